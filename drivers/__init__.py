@@ -1,0 +1,1 @@
+"""Cameras and motors, real and simulated."""

@@ -1,0 +1,100 @@
+"""What every camera offers, whether real, simulated or replayed from files."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
+from polarlab.processing.region import Region
+
+
+@dataclass(frozen=True)
+class CameraInfo:
+    id: str
+    """Names the camera on the command line and in remembered settings."""
+    name: str
+    layout: Layout
+    """Of the whole sensor; each frame carries the layout of its own region."""
+    sensor_width: int
+    sensor_height: int
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Range:
+    minimum: float
+    maximum: float
+    step: float = 0.0
+    """Allowed values lie whole steps above the minimum; 0 allows any."""
+
+    def nearest(self, value: float) -> float:
+        value = min(max(value, self.minimum), self.maximum)
+        if not self.step:
+            return value
+        value = self.minimum + round((value - self.minimum) / self.step) * self.step
+        return value if value <= self.maximum + 1e-9 * self.step else value - self.step
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    """A setting that the camera lacks is None."""
+
+    exposure_s: float | None
+    gain_db: float | None
+    frame_rate_hz: float | None
+    pixel_format: str
+    region: Region
+
+
+@dataclass(frozen=True)
+class CameraLimits:
+    """What may be asked for now. A setting that the camera lacks has no range."""
+
+    exposure_s: Range | None
+    gain_db: Range | None
+    frame_rate_hz: Range | None
+    pixel_formats: tuple[str, ...]
+    width: Range
+    height: Range
+    offset_x: Range
+    offset_y: Range
+
+    def nearest_region(self, region: Region) -> Region:
+        """The allowed region closest to the one asked for."""
+        x, width = _nearest_span(region.x, region.width, self.offset_x, self.width)
+        y, height = _nearest_span(region.y, region.height, self.offset_y, self.height)
+        return Region(x, y, width, height)
+
+
+def _nearest_span(offset: int, size: int, offsets: Range, sizes: Range) -> tuple[int, int]:
+    size = round(sizes.nearest(size))
+    room = Range(offsets.minimum, min(offsets.maximum, sizes.maximum - size), offsets.step)
+    return round(room.nearest(offset)), size
+
+
+class Camera(Protocol):
+    """An open camera. One thread owns it, and every fault is a `DeviceError`."""
+
+    @property
+    def info(self) -> CameraInfo: ...
+
+    def settings(self) -> CameraSettings: ...
+
+    def limits(self) -> CameraLimits: ...
+
+    def apply(self, settings: CameraSettings) -> CameraSettings:
+        """Set the nearest allowed values, streaming or not, and return those read back.
+
+        Every later frame carries the settings that it was really taken with.
+        """
+
+    def start(self) -> None:
+        """Begin free-running."""
+
+    def next_frame(self, timeout_s: float) -> RawFrame | None:
+        """The next whole frame, or None if none came in time. Ids rise by one, so a gap means lost frames."""
+
+    def stop(self) -> None: ...
+
+    def close(self) -> None:
+        """Stop and let go of the camera. Safe to call twice, and after a fault."""

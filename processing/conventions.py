@@ -1,0 +1,18 @@
+"""The definitions behind every number, as they are written into exported files."""
+
+from types import MappingProxyType
+
+ANGLES_DEG = (0, 45, 90, 135)
+COLOURS = ("R", "G", "B")
+
+CONVENTIONS = MappingProxyType(
+    {
+        "channels": "(H, W, 4, C); angles 0, 45, 90, 135 degrees; colours R, G, B or grey; linear; black 0, white 1",
+        "s0": "(I0 + I45 + I90 + I135) / 2",
+        "s1": "I0 - I90",
+        "s2": "I45 - I135",
+        "dolp": "sqrt(S1^2 + S2^2) / S0, within 0..1; 0 where S0 <= 0",
+        "aop": "atan2(S2, S1) / 2, in degrees, in [0, 180), counter-clockwise from image right as displayed",
+        "validity": "bit flags, 0 where valid: 1 clipped, 2 too dark, 4 more than fully polarized",
+    }
+)

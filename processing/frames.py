@@ -1,0 +1,99 @@
+"""Raw frames: a sensor's samples, with all that is needed to read them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.layout import Layout
+from polarlab.processing.region import Region
+
+MAX_PIXELS = 256_000_000
+
+# Sensors saturate a little short of their top code: 4094 of 4095, or 65504 of 65535.
+_CLIPPED_FRACTION = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class RawFrame:
+    """One immutable mosaic. Levels are in the units of `pixels`; what is not known is None."""
+
+    pixels: Array
+    layout: Layout
+    white_level: float
+    black_level: float = 0.0
+    exposure_s: float | None = None
+    gain_db: float | None = None
+    time_s: float | None = None
+    """When the frame was taken, in seconds since 1970 UTC."""
+    frame_id: int = 0
+    pixel_format: str | None = None
+    sensor_offset: tuple[int, int] = (0, 0)
+    """The (x, y) of the first pixel on the sensor."""
+    source: str = ""
+    """The camera or file that the frame came from."""
+    simulated: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":
+            raise InputError(
+                f"A raw mosaic is a 2-D array of numbers, but this one is {self.pixels.dtype} "
+                f"with shape {self.pixels.shape}."
+            )
+        if not (math.isfinite(self.white_level - self.black_level) and self.white_level > self.black_level):
+            raise InputError(f"The white level ({self.white_level}) must lie above the black ({self.black_level}).")
+        read_only = self.pixels.view()
+        read_only.flags.writeable = False
+        object.__setattr__(self, "pixels", read_only)
+
+    @staticmethod
+    def from_array(
+        pixels: Array, layout: str | Layout, *, white_level: float | None = None, black_level: float = 0.0
+    ) -> "RawFrame":
+        """Wrap an array. Unless it is given, white is the largest value of an integer type, or 1 for floats."""
+        pixels = np.asarray(pixels)
+        if white_level is None:
+            white_level = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "ui" else 1.0
+        return RawFrame(pixels, Layout.parse(layout), float(white_level), float(black_level))
+
+    @property
+    def height(self) -> int:
+        return int(self.pixels.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.pixels.shape[1])
+
+    @property
+    def bounds(self) -> Region:
+        return Region(0, 0, self.width, self.height)
+
+    @property
+    def clip_level(self) -> float:
+        """Samples at or above this count as clipped."""
+        return self.black_level + _CLIPPED_FRACTION * (self.white_level - self.black_level)
+
+    def normalized(self) -> Floats:
+        """The samples with black at 0 and white at 1, unclipped."""
+        samples: Floats = np.subtract(self.pixels, self.black_level, dtype=np.float32)
+        samples /= np.float32(self.white_level - self.black_level)
+        return samples
+
+    def cropped(self, region: Region) -> "RawFrame":
+        region.require_inside(self.width, self.height)
+        return replace(
+            self,
+            pixels=self.pixels[region.slices],
+            layout=self.layout.cropped(region.x, region.y),
+            sensor_offset=(self.sensor_offset[0] + region.x, self.sensor_offset[1] + region.y),
+        )
+
+    def mirrored(self) -> "RawFrame":
+        """Flip left to right."""
+        return replace(self, pixels=self.pixels[:, ::-1], layout=self.layout.mirrored(self.width))
+
+    def flipped(self) -> "RawFrame":
+        """Flip top to bottom."""
+        return replace(self, pixels=self.pixels[::-1], layout=self.layout.flipped(self.height))

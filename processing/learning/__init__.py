@@ -1,0 +1,1 @@
+"""Generated scenes, and the fitting of filters and dictionaries."""

@@ -1,0 +1,64 @@
+"""Which pixels hold numbers that cannot be trusted."""
+
+from enum import IntFlag
+
+import cv2
+import numpy as np
+
+from polarlab.processing.arrays import Array, Bytes
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.region import Region
+
+
+class Invalid(IntFlag):
+    """The bits of a validity mask, which is 0 where a pixel is valid."""
+
+    CLIPPED = 1
+    DARK = 2
+    IMPOSSIBLE = 4
+
+
+DARK_CELL_SUM = 0.02
+"""A cell whose four samples add up to less than this, with white at 1, is too dark: S0 is under 0.01."""
+
+IMPOSSIBLE_DOLP = 1.05
+"""Noise carries fully polarized light a little past 1, so only a DoLP beyond this is marked."""
+
+
+def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Array) -> Bytes:
+    """`Invalid` bits as (H, W, C) for a region of a frame, whose demosaiced Stokes values are given."""
+    mask = np.zeros(s0.shape, np.uint8)
+    reach = frame.layout.period
+    left, top = max(region.x - 2 * reach, 0), max(region.y - 2 * reach, 0)
+    right = min(region.x + region.width + 2 * reach, frame.width)
+    bottom = min(region.y + region.height + 2 * reach, frame.height)
+    around = frame.cropped(Region(left, top, right - left, bottom - top))
+    inner = region._replace(x=region.x - left, y=region.y - top)
+
+    # A clipped sample spoils every pixel, of any colour, that is interpolated from it.
+    spread = np.ones((2 * reach - 1, 2 * reach - 1), np.uint8)
+    mask |= cv2.dilate((around.pixels >= around.clip_level).view(np.uint8), spread)[inner.slices][..., None]
+    mask |= _dark(around, inner, (left % 2, top % 2)) * np.uint8(Invalid.DARK)
+    mask |= (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
+    return mask
+
+
+def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> Array:
+    """Whether the nearest whole cell of each colour is too dark, as (H, W, C). Green has two, which are averaged."""
+    layout = frame.layout
+    samples = frame.normalized()
+    sums = np.zeros((region.height, region.width, layout.colours), np.float32)
+    if layout.colour_phase is None:
+        cells = [(first_mono_cell[1], first_mono_cell[0], 0, 1.0)]
+    else:
+        row, column = layout.colour_phase
+        cells = [((2 * y - row) % 4, (2 * x - column) % 4, y + x, 1 / (1 + (y != x))) for y, x in np.ndindex(2, 2)]
+    period = layout.period
+    for top, left, colour, weight in cells:
+        upper, lower = samples[top:-1:period], samples[top + 1 :: period]
+        pairs = upper + lower
+        cell_sums = weight * (pairs[:, left:-1:period] + pairs[:, left + 1 :: period])
+        rows = (np.arange(region.y, region.y + region.height) - top + period // 2 - 1) // period
+        columns = (np.arange(region.x, region.x + region.width) - left + period // 2 - 1) // period
+        sums[..., colour] += cell_sums.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
+    return sums < DARK_CELL_SUM
