@@ -1,0 +1,14 @@
+"""Every test runs without a screen, and keeps its settings, logs and output away from the user's own."""
+
+import os
+
+import pytest
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True)
+def polarlab_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("POLARLAB_HOME", str(home))
+    return home
