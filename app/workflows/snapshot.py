@@ -1,0 +1,71 @@
+"""Saving one frame and its products."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from threading import Event
+
+from polarlab.processing.demosaic import BEST_METHOD, demosaic
+from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.files.npz import write_npz
+from polarlab.processing.files.provenance import SourceFile
+from polarlab.processing.files.raw_tiff import write_raw_tiff
+from polarlab.processing.files.writing import OutputExistsError
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.progress import Progress, raise_if_cancelled
+
+
+def save_snapshot(
+    frame: RawFrame,
+    folder: Path,
+    *,
+    method: str = BEST_METHOD,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> Path:
+    """Save the raw frame, then its products beside it, and return the raw file's path.
+
+    The raw frame is saved even if `cancel` is already set, and stays whatever happens to the products.
+    """
+    raw_path = save_raw(frame, folder)
+    save_products(frame, raw_path, method=method, progress=progress, cancel=cancel)
+    return raw_path
+
+
+def save_raw(frame: RawFrame, folder: Path) -> Path:
+    """The quick half of a snapshot: the raw frame, under a new name made of the local time."""
+    stem = f"snapshot-{datetime.now():%Y%m%d-%H%M%S}"
+    number = 0
+    while True:
+        number += 1
+        path = Path(folder) / (f"{stem}.tif" if number == 1 else f"{stem}-{number}.tif")
+        with suppress(OutputExistsError):
+            if not _products_path(path).is_file():
+                write_raw_tiff(path, frame)
+                return path
+
+
+def save_products(
+    frame: RawFrame,
+    raw_path: Path,
+    *,
+    method: str = BEST_METHOD,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> None:
+    """The slow half of a snapshot. A plain sensor has no products."""
+    if not frame.layout.is_polarized:
+        return
+    try:
+        raise_if_cancelled(cancel)
+        image = demosaic(frame, method=method, progress=progress, cancel=cancel)
+        raise_if_cancelled(cancel)
+        write_npz(_products_path(raw_path), image, SourceFile.of(raw_path))
+    except CancelledError as error:
+        raise CancelledError(f"Cancelled. The raw frame is saved as {raw_path}.") from error
+    except PolarlabError as error:
+        raise PolarlabError(f"The raw frame is saved as {raw_path}, but its products are not. {error}") from error
+
+
+def _products_path(raw_path: Path) -> Path:
+    return raw_path.with_suffix(".npz")

@@ -1,0 +1,68 @@
+"""Which sample value is white, in a file that does not say."""
+
+import numpy as np
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+
+# With this many different values, low bits that are all zero are no coincidence.
+_TELLING_LEVELS = 16
+
+
+class BitsNeededError(InputError):
+    """The samples fit more than one bit depth, so the user must state it."""
+
+
+def require_valid_bits(bits: int | None) -> None:
+    if bits is not None and not 8 <= bits <= 16:
+        raise InputError(f"A depth of {bits} bits is not supported. State a depth from 8 to 16.")
+
+
+def white_level_of(pixels: Array, bits: int | None) -> float:
+    """Floats and 8-bit samples have one meaning, so `bits` concerns wider integers only."""
+    if pixels.dtype.kind == "f":
+        return 1.0
+    if pixels.dtype == np.uint8:
+        return 255.0
+    brightest = int(pixels.max())
+    if bits is None:
+        if pixels.dtype != np.uint16:
+            raise BitsNeededError(f"Its {pixels.dtype} samples do not say which value is white. State it with --bits.")
+        if brightest <= 4095:
+            raise BitsNeededError(
+                "No sample of this 16-bit file is above 4095, so it may be 12-bit or merely dark. "
+                "State its depth with --bits 12 or --bits 16."
+            )
+        return float(2**16 - 2 ** _padding_bits(pixels))
+    if brightest < 2**bits:
+        return float(2**bits - 1)
+    step = 2 ** (16 - bits)
+    if brightest < 2**16 and _used_bits(pixels) % step == 0:
+        return float(2**16 - step)
+    raise BitsNeededError(
+        f"Its samples reach {brightest}, which does not fit {bits} bits aligned either way. "
+        "State the right depth with --bits."
+    )
+
+
+def may_be_dark_and_left_aligned(pixels: Array, white_level: float) -> bool:
+    """Whether samples that were read as right-aligned have the empty low bits of left-aligned ones."""
+    if pixels.dtype != np.uint16 or white_level >= 2**15:
+        return False
+    used = _used_bits(pixels)
+    return used != 0 and used % (2**16 // (int(white_level) + 1)) == 0
+
+
+def _used_bits(pixels: Array) -> int:
+    return int(np.bitwise_or.reduce(pixels, axis=None))
+
+
+def _padding_bits(pixels: Array) -> int:
+    """How many low bits left-alignment has left empty."""
+    used = _used_bits(pixels)
+    padding = next((count for count in (8, 6, 4, 2) if used % 2**count == 0), 0)
+    if not padding:
+        return 0
+    occurs = np.zeros(2**16, bool)
+    occurs[pixels] = True
+    return padding if occurs.sum() >= _TELLING_LEVELS or occurs[2**16 - 2**padding] else 0

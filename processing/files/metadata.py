@@ -1,0 +1,56 @@
+"""What Polarlab stores beside pixels, and how."""
+
+import json
+from dataclasses import fields
+from importlib.metadata import version
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.conventions import CONVENTIONS
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
+
+
+class Record(BaseModel):
+    """Stored data: frozen, and a key that is not known is refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def to_json(self) -> str:
+        """As pure ASCII, which every container can hold."""
+        return json.dumps(self.model_dump())
+
+
+class FileRecord(Record):
+    """What every file says of itself. Each format fixes its own `format` and `version`."""
+
+    format: str
+    version: int
+    polarlab_version: str = Field(default_factory=lambda: version("polarlab"))
+    conventions: dict[str, str] = Field(default_factory=lambda: dict(CONVENTIONS))
+
+
+class FrameMetadata(Record):
+    """All of a `RawFrame` but its pixels."""
+
+    layout: str
+    white_level: float
+    black_level: float
+    exposure_s: float | None
+    gain_db: float | None
+    time_s: float | None
+    frame_id: int
+    pixel_format: str | None
+    sensor_offset: tuple[int, int]
+    source: str
+    simulated: bool
+
+    @classmethod
+    def of(cls, frame: RawFrame) -> Self:
+        values = {field.name: getattr(frame, field.name) for field in fields(frame) if field.name != "pixels"}
+        return cls.model_validate(values | {"layout": frame.layout.name})
+
+    def frame_with(self, pixels: Array) -> RawFrame:
+        return RawFrame(pixels, Layout.parse(self.layout), **self.model_dump(exclude={"layout"}))
