@@ -1,0 +1,38 @@
+"""The live view, without Qt: a window states what is on screen and gets finished tiles back."""
+
+from polarlab.app.workflows.live.session import LiveSession
+from polarlab.app.workflows.live.sources import Source, available_sources, replay_source
+from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Rates, Tile
+from polarlab.app.workflows.live.view import DETAIL_METHOD, DETAIL_SIDE, QUICK, DetailRequest, TileRequest, View
+from polarlab.processing.colour_maps import Legend, LegendKind, legend
+from polarlab.processing.display import AopMap, DisplaySettings, Product, Quantity, channel_products
+from polarlab.processing.histogram import Histogram
+from polarlab.processing.probe import Probe
+
+__all__ = [
+    "DETAIL_METHOD",
+    "DETAIL_SIDE",
+    "QUICK",
+    "AopMap",
+    "CameraState",
+    "DetailRequest",
+    "DisplaySettings",
+    "Histogram",
+    "Legend",
+    "LegendKind",
+    "LiveSession",
+    "LiveState",
+    "Phase",
+    "Probe",
+    "Product",
+    "Quantity",
+    "Rates",
+    "Source",
+    "Tile",
+    "TileRequest",
+    "View",
+    "available_sources",
+    "channel_products",
+    "legend",
+    "replay_source",
+]

@@ -1,0 +1,97 @@
+"""One live view: a source, the lanes that process its frames, and the state that a window shows."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+from polarlab.app.workflows.live.board import Board
+from polarlab.app.workflows.live.camera_thread import CameraThread, FrameListener
+from polarlab.app.workflows.live.quick_lane import QuickLane
+from polarlab.app.workflows.live.slow_lanes import DetailLane, WholeFrameLane
+from polarlab.app.workflows.live.sources import Source
+from polarlab.app.workflows.live.state import LiveState
+from polarlab.app.workflows.live.view import View
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.histogram import grey_world_gains
+
+
+class LiveSession:
+    """Every method but `close` and `wait_until` returns at once, and may be called from any thread.
+
+    `notify` is called, on any thread, when there is a new state, and not again until `take_state` has been
+    called. It must not block or call the session: post a queued signal whose slot calls `take_state`.
+    """
+
+    def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
+        self._board = Board(notify)
+        self._camera = CameraThread(self._board)
+        self._threads = (self._camera, QuickLane(self._board), DetailLane(self._board), WholeFrameLane(self._board))
+        for thread in self._threads:
+            thread.start()
+
+    def open(self, source: Source) -> None:
+        """Close what is open, and stream from a camera."""
+        self._board.change_source(source)
+
+    def show_still(self, frame: RawFrame) -> None:
+        """Close what is open, and show one frame."""
+        self._board.change_source(None, frame)
+
+    def pause(self) -> None:
+        """Hold the newest frame. The camera runs on, so that frame listeners miss nothing."""
+        self._board.set_paused(True)
+
+    def resume(self) -> None:
+        self._board.set_paused(False)
+
+    def set_view(self, view: View) -> None:
+        """Say what is on screen. Cheap enough to call on every mouse move."""
+        self._board.set_view(view)
+
+    def change_camera(self, **settings: Any) -> None:
+        """Ask for new values of fields of `CameraSettings`. What the camera made of them appears in the state."""
+        self._camera.change(settings)
+
+    def auto_expose(self) -> None:
+        """Set the exposure once, so that the brightest raw samples stay just short of clipping."""
+        self._camera.auto_expose()
+
+    def measure_white_balance(self) -> tuple[float, float, float]:
+        """The gains, for `DisplaySettings`, that make the frame on screen grey on average."""
+        frame = self._board.state.frame
+        return (1.0, 1.0, 1.0) if frame is None else grey_world_gains(frame)
+
+    def add_frame_listener(self, listener: FrameListener) -> None:
+        """Have every frame, paused or not, handed over on the camera's thread. The listener must not block."""
+        self._camera.add_listener(listener)
+
+    def remove_frame_listener(self, listener: FrameListener) -> None:
+        self._camera.remove_listener(listener)
+
+    def take_state(self) -> LiveState:
+        """The newest state. Each error is handed over once."""
+        return self._board.take_state()
+
+    def wait_until(self, condition: Callable[[LiveState], object], timeout_s: float) -> LiveState:
+        """Take states until one meets the condition, for callers without an event loop. Raises `TimeoutError`.
+
+        The errors of all the states taken are carried along.
+        """
+        return self._board.wait_until(condition, timeout_s)
+
+    def close(self, timeout_s: float = 30.0) -> bool:
+        """Cancel all work, close the camera, and say whether every thread ended in time. Safe to call again.
+
+        It takes moments, unless a kernel is being compiled for the first time, so hide the window first.
+        """
+        self._board.close()
+        deadline_s = time.monotonic() + timeout_s
+        for thread in self._threads:
+            thread.join(max(deadline_s - time.monotonic(), 0))
+        return not any(thread.is_alive() for thread in self._threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

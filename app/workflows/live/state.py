@@ -1,0 +1,79 @@
+"""What a live session hands to a window."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from polarlab.app.workflows.live.sources import Source
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings
+from polarlab.processing.arrays import Bytes
+from polarlab.processing.display import Product
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.histogram import Histogram
+from polarlab.processing.probe import Probe
+from polarlab.processing.region import Region
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    """Nothing is open, or the source failed before its first frame."""
+    OPENING = "opening"
+    STREAMING = "streaming"
+    PAUSED = "paused"
+    STILL = "still"
+    """A file, or the last frame of a camera that failed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    product: Product
+    pixels: Bytes
+    """(height, width, 4), contiguous opaque RGBA, never written again. Stretch it over `region`."""
+    region: Region
+    """The part of the frame that the pixels cover exactly. At 1:1 and closer there is one for each frame pixel."""
+    frame_id: int
+    method: str
+    """`QUICK`, one of `METHODS`, or `raw` where nothing was interpolated."""
+
+
+@dataclass(frozen=True)
+class CameraState:
+    info: CameraInfo
+    settings: CameraSettings
+    limits: CameraLimits
+
+
+@dataclass(frozen=True)
+class Rates:
+    camera_hz: float = 0.0
+    display_hz: float = 0.0
+    """New frames whose tiles the window took."""
+    detail_hz: float = 0.0
+    skipped_frames: int = 0
+    """Frames of this source that arrived while streaming and were never shown."""
+    lost_frames: int = 0
+    """Frames that the camera took and did not deliver."""
+
+
+@dataclass(frozen=True, eq=False)
+class LiveState:
+    """All that a window shows. A part that has not changed is the same object as before, so compare with `is`."""
+
+    phase: Phase = Phase.IDLE
+    source: Source | None = None
+    camera: CameraState | None = None
+    auto_exposing: bool = False
+    frame: RawFrame | None = None
+    """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for."""
+    tiles: tuple[Tile, ...] = ()
+    """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
+    detail: Tile | None = None
+    histogram: Histogram | None = None
+    probe: Probe | None = None
+    rates: Rates = field(default_factory=Rates)
+    progress: float | None = None
+    """The finished fraction of the whole frame's demosaicing, or None when there is none under way."""
+    progress_method: str | None = None
+    settled: bool = False
+    """Every view shows what was last asked for, by its final method, or has failed with a message."""
+    errors: tuple[str, ...] = ()
+    """Faults since the last state was taken, in the operator's words."""

@@ -1,0 +1,63 @@
+"""What a window says is on screen. Positions are in the pixels of the frame, whose first is (0, 0)."""
+
+from dataclasses import dataclass, field
+
+from polarlab.processing.demosaic import METHODS
+from polarlab.processing.display import DisplaySettings, Product
+from polarlab.processing.errors import InputError
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.region import Region
+
+QUICK = "quick"
+"""Stands for the preview wherever a method is named."""
+
+DETAIL_METHOD = "admm"
+DETAIL_SIDE = 256
+
+
+@dataclass(frozen=True)
+class TileRequest:
+    """A product, and the device pixels that the view's region takes on screen."""
+
+    product: Product
+    width: int
+    height: int
+
+    def size_for(self, region: Region) -> tuple[int, int]:
+        """The width and height to compute: the region's shape, fitted to the tile and never enlarged."""
+        scale = min(self.width / region.width, self.height / region.height, 1)
+        return max(round(region.width * scale), 1), max(round(region.height * scale), 1)
+
+
+@dataclass(frozen=True)
+class DetailRequest:
+    product: Product
+    centre: tuple[int, int] | None = None
+    """(x, y), or None for the middle of the frame."""
+    side: int = DETAIL_SIDE
+
+    def region_in(self, frame: RawFrame) -> Region:
+        """The pane, moved and shrunk as far as it must be to lie inside the frame."""
+        x, y = self.centre or (frame.width // 2, frame.height // 2)
+        width, height = min(self.side, frame.width), min(self.side, frame.height)
+        left = min(max(x - width // 2, 0), frame.width - width)
+        top = min(max(y - height // 2, 0), frame.height - height)
+        return Region(left, top, width, height)
+
+
+@dataclass(frozen=True)
+class View:
+    tiles: tuple[TileRequest, ...] = ()
+    region: Region | None = None
+    """What every tile shows, or None for the whole frame. It may reach outside the frame."""
+    display: DisplaySettings = field(default_factory=DisplaySettings)
+    method: str = QUICK
+    """`QUICK` or one of `METHODS`. With `QUICK`, a paused or still frame goes through ADMM."""
+    detail: DetailRequest | None = None
+    probe: tuple[int, int] | None = None
+    """The (x, y) of the pixel to report."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tiles", tuple(self.tiles))
+        if self.method not in (QUICK, *METHODS):
+            raise InputError(f"Unknown method {self.method!r}. Use one of {', '.join((QUICK, *METHODS))}.")

@@ -1,0 +1,66 @@
+"""The numbers at one pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarlab.processing.arrays import Floats
+from polarlab.processing.conventions import ANGLES_DEG
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.region import Region
+from polarlab.processing.stokes import dolp_and_aop, stokes
+from polarlab.processing.validity import Invalid, validity_mask
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The light in one colour, or summed over all."""
+
+    channels: tuple[float, ...]
+    """At 0°, 45°, 90° and 135°."""
+    s0: float
+    s1: float
+    s2: float
+    dolp: float
+    aop_deg: float
+    validity: Invalid
+
+
+@dataclass(frozen=True)
+class Probe:
+    x: int
+    y: int
+    frame_id: int
+    method: str
+    raw_value: float
+    """In the frame's own units."""
+    raw_angle_deg: int | None
+    raw_colour: int | None
+    """The index into `COLOURS` of this pixel's filter."""
+    colours: tuple[Reading, ...]
+    """Red, green and blue; or grey; or nothing from a plain sensor."""
+    total: Reading | None
+    """From the Stokes values summed over the colours."""
+    validity: Invalid
+
+
+def probe_pixel(frame: RawFrame, x: int, y: int, channels: Floats | None, method: str) -> Probe:
+    """`channels` are the pixel's own (4, C), as `method` made them. A plain sensor has none."""
+    layout, pixel = frame.layout.cropped(x, y), Region(x, y, 1, 1)
+    raw_value = frame.pixels[y, x].item()
+    if channels is None:
+        flags = validity_mask(frame, pixel, *np.zeros((3, 1, 1, 1), np.float32))
+        return Probe(x, y, frame.frame_id, method, raw_value, None, None, (), None, Invalid(flags.item()))
+    flags = validity_mask(frame, pixel, *stokes(channels[None, None]))[0, 0]
+    colours = tuple(_reading(channels[:, colour], int(flag)) for colour, flag in enumerate(flags))
+    # A colour without light adds nothing to the sum, so only what holds for every colour spoils it.
+    total = _reading(channels.sum(axis=1), int(np.bitwise_and.reduce(flags)))
+    angle_deg = ANGLES_DEG[layout.angle_indices(1, 1).item()]
+    colour = layout.colour_indices(1, 1).item() if layout.colours == 3 else None
+    return Probe(x, y, frame.frame_id, method, raw_value, angle_deg, colour, colours, total, total.validity)
+
+
+def _reading(intensities: Floats, flags: int) -> Reading:
+    values = stokes(intensities[:, None])
+    s0, s1, s2, dolp, aop_deg = (float(value[0]) for value in (*values, *dolp_and_aop(*values)))
+    return Reading(tuple(intensities.tolist()), s0, s1, s2, dolp, aop_deg, Invalid(flags))
