@@ -1,0 +1,200 @@
+"""A polarization camera that needs no hardware."""
+
+import time
+from functools import cached_property
+
+import numpy as np
+
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Range
+from polarlab.drivers.errors import DeviceError
+from polarlab.drivers.pacing import FrameClock
+from polarlab.drivers.simulated.scene import Scene, SceneView
+from polarlab.drivers.simulated.sensor import IMX250, REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
+from polarlab.drivers.simulated.showcase import showcase
+from polarlab.drivers.validation import checked_number
+from polarlab.processing.arrays import Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import IMX250MYR, Layout
+from polarlab.processing.region import Region
+
+BUFFERED_FRAMES = 3
+"""How many frames wait for a late reader. Older ones are lost."""
+
+_MIN_SIDE, _MAX_SIDE = 8, 4096
+_EXPOSURE_S = Range(2e-5, 10.0)
+_GAIN_DB = Range(0.0, 24.0)
+_FRAME_RATE_HZ = Range(0.1, 500.0)
+_ROWS_PER_S = 75 * 2048
+
+
+class SimulatedCamera:
+    """Shows the moving showcase, or another scene of the sensor's size, through an IMX250's noise.
+
+    A frame is rendered when it is asked for, as it was at the moment it fell due, so the camera needs no thread.
+    """
+
+    def __init__(
+        self,
+        layout: Layout | str = IMX250MYR,
+        width: int = 2448,
+        height: int = 2048,
+        seed: int = 0,
+        *,
+        scene: Scene | None = None,
+    ) -> None:
+        layout = Layout.parse(layout)
+        if not (_MIN_SIDE <= width <= _MAX_SIDE and _MIN_SIDE <= height <= _MAX_SIDE):
+            raise InputError(f"A simulated sensor cannot be {width}×{height}. Use sides of {_MIN_SIDE} to {_MAX_SIDE}.")
+        if scene is not None:
+            if (scene.width, scene.height) != (width, height):
+                raise InputError(f"The scene is {scene.width}×{scene.height}. Make it {width}×{height}, as the sensor.")
+            self.scene = scene
+        if not layout.is_polarized:
+            camera_id, kind = "sim-plain", "plain"
+        elif layout.colours == 3:
+            camera_id, kind = "sim", "colour polarization"
+        else:
+            camera_id, kind = "sim-mono", "mono polarization"
+        self._info = CameraInfo(camera_id, f"Simulated {kind} camera", layout, width, height, simulated=True)
+        family = "BayerRG" if layout.colours == 3 else "Mono"
+        self._bits = {f"{family}8": 8, f"{family}12": 12}
+        self._sensor = Sensor(IMX250, width, seed)
+        self._exposure_s = REFERENCE_EXPOSURE_S if layout.is_polarized else REFERENCE_EXPOSURE_S / 2
+        self._gain_db = 0.0
+        self._wanted_rate_hz = 24.0
+        self._pixel_format = f"{family}12"
+        self._region = Region(0, 0, width, height)
+        self._view: SceneView | None = None
+        self._clock: FrameClock | None = None
+        self._clock_first_id = self._next_id = 0
+        # The scene's time 0, on the clock that paces frames and in seconds since 1970.
+        self._origin: tuple[float, float] | None = None
+        self._closed = False
+
+    @cached_property
+    def scene(self) -> Scene:
+        return showcase(self._info.sensor_width, self._info.sensor_height)
+
+    @property
+    def info(self) -> CameraInfo:
+        return self._info
+
+    def settings(self) -> CameraSettings:
+        return CameraSettings(self._exposure_s, self._gain_db, self._frame_rate_hz, self._pixel_format, self._region)
+
+    def limits(self) -> CameraLimits:
+        width, height = self._info.sensor_width, self._info.sensor_height
+        return CameraLimits(
+            exposure_s=_EXPOSURE_S,
+            gain_db=_GAIN_DB,
+            frame_rate_hz=self._frame_rates_hz,
+            pixel_formats=tuple(self._bits),
+            width=Range(_MIN_SIDE, width, 1),
+            height=Range(_MIN_SIDE, height, 1),
+            offset_x=Range(0, width - _MIN_SIDE, 1),
+            offset_y=Range(0, height - _MIN_SIDE, 1),
+        )
+
+    def apply(self, settings: CameraSettings) -> CameraSettings:
+        self._require_open()
+        name, before = self._info.name, self.settings()
+        if settings.pixel_format not in self._bits:
+            raise DeviceError(f"{name} has no pixel format {settings.pixel_format!r}. Use {' or '.join(self._bits)}.")
+        exposure_s = checked_number(name, "exposure", settings.exposure_s, self._exposure_s)
+        gain_db = checked_number(name, "gain", settings.gain_db, self._gain_db)
+        rate_hz = checked_number(name, "frame rate", settings.frame_rate_hz, self._frame_rate_hz)
+        region = self.limits().nearest_region(settings.region)
+
+        # A rate that a long exposure held down comes back with a short one.
+        if rate_hz != before.frame_rate_hz:
+            self._wanted_rate_hz = rate_hz
+        if region != self._region:
+            self._region, self._view = region, None
+        self._exposure_s, self._gain_db = _EXPOSURE_S.nearest(exposure_s), _GAIN_DB.nearest(gain_db)
+        self._pixel_format = settings.pixel_format
+        if self._clock is not None and self.settings() != before:
+            self._skip_lost_frames(self._clock)
+            self.stop()
+            self.start()
+        return self.settings()
+
+    def start(self) -> None:
+        self._require_open()
+        if self._clock is not None:
+            return
+        self._current_view()
+        # Loading the kernel now, and not during the first frame, loses no frames.
+        self._sensor.expose(np.zeros((1, 1), np.float32), 1.0, 0.0, self._bits[self._pixel_format], 0)
+        self._clock = FrameClock(self._frame_rate_hz, self._exposure_s)
+        self._clock_first_id = self._next_id
+        self._origin = self._origin or (self._clock.started_s, time.time())
+
+    def next_frame(self, timeout_s: float) -> RawFrame | None:
+        self._require_open()
+        if self._clock is None or self._origin is None:
+            raise DeviceError(f"{self._info.name} is not streaming. Start it first.")
+        self._skip_lost_frames(self._clock)
+        frame_id, number = self._next_id, self._next_id - self._clock_first_id
+        if not self._clock.wait_for(number, timeout_s):
+            return None
+        self._next_id += 1
+        origin_clock_s, origin_utc_s = self._origin
+        time_s = origin_utc_s + (self._clock.started_s - origin_clock_s + number * self._clock.period_s)
+        bits = self._bits[self._pixel_format]
+        black, white = levels(bits)
+        light = self._current_view().at(time_s - origin_utc_s)
+        return RawFrame(
+            self._sensor.expose(light, self._exposure_s, self._gain_db, bits, frame_id),
+            self._region_layout,
+            white_level=float(white),
+            black_level=float(black),
+            exposure_s=self._exposure_s,
+            gain_db=self._gain_db,
+            time_s=time_s,
+            frame_id=frame_id,
+            pixel_format=self._pixel_format,
+            sensor_offset=(self._region.x, self._region.y),
+            source=self._info.name,
+            simulated=True,
+        )
+
+    def truth(self, frame: RawFrame) -> Floats:
+        """The (H, W, 4, C) channels behind one of this camera's frames, or a crop of one: no noise, no clipping."""
+        if self._origin is None or frame.time_s is None or frame.exposure_s is None or frame.gain_db is None:
+            raise InputError("The truth is known only for a frame that this camera took.")
+        region = Region(*frame.sensor_offset, frame.width, frame.height)
+        channels = self.scene.channels(frame.time_s - self._origin[1], region, self._info.layout.colours)
+        channels *= np.float32(brightness(frame.exposure_s, frame.gain_db))
+        return channels
+
+    def stop(self) -> None:
+        self._clock = None
+
+    def close(self) -> None:
+        self.stop()
+        self._view, self._closed = None, True
+
+    @property
+    def _frame_rates_hz(self) -> Range:
+        fastest_hz = min(1 / self._exposure_s, _ROWS_PER_S / self._region.height)
+        return Range(_FRAME_RATE_HZ.minimum, _FRAME_RATE_HZ.nearest(fastest_hz))
+
+    @property
+    def _frame_rate_hz(self) -> float:
+        return self._frame_rates_hz.nearest(self._wanted_rate_hz)
+
+    @property
+    def _region_layout(self) -> Layout:
+        return self._info.layout.cropped(self._region.x, self._region.y)
+
+    def _current_view(self) -> SceneView:
+        self._view = self._view or SceneView(self.scene, pixel_responses(self._region_layout), self._region)
+        return self._view
+
+    def _skip_lost_frames(self, clock: FrameClock) -> None:
+        self._next_id = max(self._next_id, self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise DeviceError(f"{self._info.name} is closed. Open it again.")
