@@ -1,0 +1,70 @@
+"""The `polarlab` command.
+
+Commands import the numerical code and Qt inside their functions, so that `--help` and `--version` answer at once.
+"""
+
+import logging
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from polarlab.app.cli.convert import convert
+from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
+from polarlab.app.cli.view import view
+from polarlab.app.workflows.places import log_file, start_logging
+
+_INTERRUPTED_STATUS = 130
+_log = logging.getLogger(__name__)
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(view)
+app.command()(convert)
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """See, capture, measure and export with polarization cameras. Without a command, open the window."""
+    if show_version:
+        print_result(f"polarlab {version('polarlab')}")
+        raise typer.Exit
+    start_logging()
+    if context.invoked_subcommand is None:
+        view()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its status. Whatever goes wrong ends in one line."""
+    tolerate_narrow_encodings()
+    try:
+        status = typer.main.get_command(app).main(arguments, prog_name="polarlab", standalone_mode=False)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "polarlab")
+        print_message(f"Error: {error.format_message()} (See `{command} --help`.)")
+        return error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        status = _INTERRUPTED_STATUS
+    except Exception as error:
+        return _report(error)
+    if status == _INTERRUPTED_STATUS:
+        print_message("Cancelled.")
+    return int(status or 0)
+
+
+def _report(error: Exception) -> int:
+    from polarlab.processing.errors import CancelledError, PolarlabError
+
+    if isinstance(error, CancelledError):
+        print_message(error)
+        return _INTERRUPTED_STATUS
+    if isinstance(error, PolarlabError):
+        _log.info("The command stopped: %s", error)
+        print_message(f"Error: {error}")
+    else:
+        _log.error("The command failed", exc_info=error)
+        print_message(f"Error: Polarlab failed with {error!r}. Please report it, with the log: {log_file()}")
+    return 1

@@ -1,0 +1,115 @@
+"""Set Polarlab up in .venv and run it. Needs only Python 3.11 or later.
+
+python installer/launch.py [ARGUMENTS]         run `polarlab`; without arguments, open the window
+python installer/launch.py --test [ARGUMENTS]  run the tests; the arguments go to pytest
+python installer/launch.py --prepare [EXTRAS]  only install, with extras such as test,lint
+"""
+
+import sys
+
+if sys.version_info < (3, 11):  # noqa: UP036 - an older Python must get this far
+    sys.exit("Polarlab needs Python 3.11 or later. Get it from python.org, and run this command with it.")
+
+import hashlib
+import importlib.util
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import system_packages
+from system_packages import SetupError
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class Environment:
+    """The project's .venv, and a record of what was installed into it."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / ".venv"
+        self.python = self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        self._record = self.folder / "polarlab-installed"
+        self._unfinished = self.folder / "polarlab-installing"
+
+    def prepare(self, extras: set[str]) -> None:
+        recorded = self._record.read_text("utf-8").split() if self._record.exists() else []
+        fingerprint = self._fingerprint()
+        if recorded[:1] == [fingerprint] and extras <= set(recorded[1:]) and self._runs("pass"):
+            return
+        extras = extras | set(recorded[1:])
+        if not self._runs("import pip._internal.cli.main"):
+            self._create()
+        self._install(extras)
+        self._record.write_text(" ".join([fingerprint, *sorted(extras)]), "utf-8")
+
+    def _fingerprint(self) -> str:
+        # The install points at this folder, so moving the project calls for another.
+        return hashlib.sha256(os.fsencode(self.root) + (self.root / "pyproject.toml").read_bytes()).hexdigest()
+
+    def _runs(self, code: str) -> bool:
+        try:
+            return subprocess.run([self.python, "-c", code], capture_output=True).returncode == 0
+        except OSError:
+            return False
+
+    def _create(self) -> None:
+        if sys.platform == "linux" and importlib.util.find_spec("ensurepip") is None:
+            system_packages.install([system_packages.VENV])
+        print(f"Creating {self.folder}", file=sys.stderr)
+        # A broken environment may be the one that runs this script, so the base interpreter makes the new one.
+        base_python = getattr(sys, "_base_executable", sys.executable)
+        if subprocess.call([base_python, "-m", "venv", "--clear", self.folder], stdout=sys.stderr):
+            raise SetupError(f"Could not create {self.folder}. Check that the folder is writable and has space.")
+
+    def _install(self, extras: set[str]) -> None:
+        print("Installing Polarlab. The first time, this takes a few minutes.", file=sys.stderr)
+        # pip would take a package that an interrupted run left half unpacked for a whole one.
+        repair = ["--ignore-installed"] if self._unfinished.exists() else []
+        self._unfinished.touch()
+        self._record.unlink(missing_ok=True)
+        project = f".[{','.join(sorted(extras))}]" if extras else "."
+        command = [str(self.python), "-m", "pip", "install", "--disable-pip-version-check", *repair, "-e", project]
+        if subprocess.call(command, cwd=self.root, stdout=sys.stderr):
+            raise SetupError("Installing failed, as shown above. Check the network and free space, then try again.")
+        self._unfinished.unlink()
+
+
+def launch(arguments: list[str]) -> int:
+    first, rest = arguments[0] if arguments else "view", arguments[1:]
+    if sys.platform == "linux" and first in ("view", "--test", "--prepare"):
+        missing = system_packages.missing_for_qt()
+        if missing:
+            system_packages.install(missing)
+
+    environment = Environment(ROOT)
+    if first == "--prepare":
+        environment.prepare(set(",".join(rest).replace(",", " ").split()))
+        return 0
+    if first == "--test":
+        environment.prepare({"test"})
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+        return _run([str(environment.python), "-m", "pytest", "-n", "auto", "--maxprocesses", "8", *rest], ROOT)
+    environment.prepare(set())
+    # -P keeps the user's own scripts in the current folder from shadowing modules.
+    return _run([str(environment.python), "-P", "-m", "polarlab.app", *arguments], None)
+
+
+def _run(command: list[str], folder: Path | None) -> int:
+    if sys.platform != "win32":
+        os.chdir(folder or Path.cwd())
+        os.execv(command[0], command)
+    # Windows cannot replace a process. Ctrl+C reaches the child too, which must be left to finish cleanly.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    return subprocess.call(command, cwd=folder)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(launch(sys.argv[1:]))
+    except (SetupError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to finish.", file=sys.stderr)
+        sys.exit(130)
