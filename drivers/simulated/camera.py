@@ -60,7 +60,7 @@ class SimulatedCamera:
         family = "BayerRG" if layout.colours == 3 else "Mono"
         self._bits = {f"{family}8": 8, f"{family}12": 12}
         self._sensor = Sensor(IMX250, width, seed)
-        self._exposure_s = REFERENCE_EXPOSURE_S if layout.is_polarized else REFERENCE_EXPOSURE_S / 2
+        self._exposure_s = REFERENCE_EXPOSURE_S if layout.is_polarized else 0.6 * REFERENCE_EXPOSURE_S
         self._gain_db = 0.0
         self._wanted_rate_hz = 24.0
         self._pixel_format = f"{family}12"

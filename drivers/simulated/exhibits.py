@@ -53,10 +53,10 @@ def evening_sky(grid: Grid) -> Drawing:
     from_sun_rad = np.sqrt(grid.x**2 + above**2) / 750
     dolp = 0.3 * np.sin(from_sun_rad) ** 2 / (1 + np.cos(from_sun_rad) ** 2)
     _, s1, s2 = optics.linear_light(np.degrees(np.arctan2(above, grid.x)) + 90, dolp)
-    blue = (0.075, 0.12, 0.25)
-    lights = [*_stokes_lights(blue), _light(_UNPOLARIZED, (0.42, 0.15, 0.0))]
+    blue = (0.045, 0.095, 0.27)
+    lights = [*_stokes_lights(blue), _light(_UNPOLARIZED, (0.85, 0.27, 0.0))]
     everywhere = np.ones_like(dolp)
-    return Drawing([everywhere, s1, s2, np.exp(-3 * from_sun_rad**2)], everywhere, np.array(lights))
+    return Drawing([everywhere, s1, s2, np.exp(-4 * from_sun_rad**2)], everywhere, np.array(lights))
 
 
 def glossy_sphere(grid: Grid, radius: float, colour: Colour) -> Drawing:
@@ -93,7 +93,7 @@ def glossy_sphere(grid: Grid, radius: float, colour: Colour) -> Drawing:
 
 
 def stressed_disc(grid: Grid, size: float, radius: float) -> Drawing:
-    """A plastic disc in a press before a polarized screen, with a crossed polarizer over its left half."""
+    """A plastic disc in a press before a polarized screen, with a crossed polarizer cut to fit its left half."""
     stress, axis_deg = optics.loaded_disc_stress(grid.x / radius, grid.y / radius)
     distance = grid.radius()
     plastic = grid.inside(distance - radius)
@@ -102,7 +102,7 @@ def stressed_disc(grid: Grid, size: float, radius: float) -> Drawing:
     jaws *= grid.inside(radius - 3 - np.abs(grid.y))
     # The disc's faces reflect 8%, and its ground edge scatters most of the light.
     open_area = (screen - jaws) * (1 - 0.08 * plastic) * (1 - 0.7 * grid.inside(np.abs(distance - radius) - 1))
-    sheet = grid.inside(grid.x)
+    sheet = grid.inside(grid.x) * plastic
     bare, covered = open_area * (1 - sheet), open_area * sheet
     incoming = (SCREEN_S0 * optics.linear_light(STRESS_SCREEN_AOP_DEG)).astype(np.float32)
     # Fringes wash out where they are finer than the samples, or of so high an order that a band spans a whole one.
@@ -149,7 +149,7 @@ def colour_chart(grid: Grid, patch: float) -> Drawing:
     down = np.array([grid.inside(np.abs(grid.y[:, 0] + (i - 1.5) * patch) - 0.43 * patch) for i in range(4)])
     reflectances = np.array(_CHART_PERCENT, np.float32) / 100
     shapes = [
-        cover * frame + down.T @ (_PAPER_S0 * reflectances[..., band] - frame) @ across
+        cover * frame + np.einsum("yj,jx->yx", down.T @ (_PAPER_S0 * reflectances[..., band] - frame), across)
         for band, frame in enumerate(_FRAME)
     ]
     return Drawing(shapes, cover, np.array([_light(_UNPOLARIZED, band) for band in np.eye(3)]))

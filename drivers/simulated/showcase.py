@@ -35,7 +35,7 @@ def showcase(width: int, height: int) -> Scene:
         stage.place(partial(exhibits.sugar_cells, width=410, height=118, radius=42), 410, 118, *SUGAR_CENTRE),
         stage.place(partial(exhibits.colour_chart, patch=CHART_PATCH), 388, 264, *CHART_CENTRE),
         stage.place(black_sphere, 2 * BLACK_SPHERE_RADIUS, 2 * BLACK_SPHERE_RADIUS, *BLACK_SPHERE_CENTRE),
-        stage.place(partial(exhibits.glossy_sphere, radius=128, colour=(0.85, 0.035, 0.03)), 256, 256, 425, -335),
+        stage.place(partial(exhibits.glossy_sphere, radius=128, colour=(1.1, 0.02, 0.015)), 256, 256, 425, -335),
     )
     ring = stage.animate(
         partial(exhibits.polarizer, radius=46), 92, [partial(_ring_pose, index) for index in range(POLARIZER_COUNT)]
@@ -45,10 +45,10 @@ def showcase(width: int, height: int) -> Scene:
 
 
 def _ring_pose(index: int, time_s: float, drawn_light: Array) -> Pose:
-    """The ring turns counter-clockwise, and each polarizer's axis points at the hub. A pale gel tells them apart."""
+    """The ring turns counter-clockwise; each polarizer's axis points at the hub. Coloured gels tell them apart."""
     angle_deg = 360 * index / POLARIZER_COUNT + RING_TURN_DEG_PER_S * time_s
     light = drawn_light.copy()
-    gel = colorsys.hsv_to_rgb(index / POLARIZER_COUNT, 0.7, exhibits.SCREEN_S0)
+    gel = colorsys.hsv_to_rgb(index / POLARIZER_COUNT, 0.82, exhibits.SCREEN_S0)
     light[0] = np.outer(linear_light(angle_deg), gel)
     angle_rad = math.radians(angle_deg)
     x, y = RING_CENTRE
