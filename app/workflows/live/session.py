@@ -38,7 +38,7 @@ class LiveSession:
         self._board.change_source(None, frame)
 
     def pause(self) -> None:
-        """Hold the newest frame. The camera runs on, so that frame listeners miss nothing."""
+        """Hold the frame on screen. The camera runs on, so that frame listeners miss nothing."""
         self._board.set_paused(True)
 
     def resume(self) -> None:

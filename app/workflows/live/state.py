@@ -29,7 +29,7 @@ class Tile:
     pixels: Bytes
     """(height, width, 4), contiguous opaque RGBA, never written again. Stretch it over `region`."""
     region: Region
-    """The part of the frame that the pixels cover exactly. At 1:1 and closer there is one for each frame pixel."""
+    """The part of the frame that the pixels cover exactly. There are never more of them than it has pixels."""
     frame_id: int
     method: str
     """`QUICK`, one of `METHODS`, or `raw` where nothing was interpolated."""

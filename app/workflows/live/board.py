@@ -1,0 +1,275 @@
+"""Where the threads of a live session meet: the newest inputs, the newest results, and one lock.
+
+Nothing queues. A new frame or view replaces the old one, and each lane works on whatever is newest when it is free.
+"""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from polarlab.app.workflows.live.rates import RateCounter
+from polarlab.app.workflows.live.sources import Source
+from polarlab.app.workflows.live.state import LiveState, Phase
+from polarlab.app.workflows.live.view import DETAIL_METHOD, QUICK, View
+from polarlab.processing.arrays import Floats
+from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.frames import RawFrame
+
+_log = logging.getLogger(__name__)
+
+_KEPT_ERRORS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class WholeFrame:
+    """A demosaiced frame, kept so that views can be painted from it again."""
+
+    frame: RawFrame
+    serial: int
+    channels: Floats
+    method: str
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    epoch: int = 0
+    """Rises with every change of source."""
+    source: Source | None = None
+    frame: RawFrame | None = None
+    serial: int = 0
+    """Counts the frames that were offered for display, which a camera's own ids do not."""
+    held: bool = False
+    """The frame is paused or still."""
+    view: View = field(default_factory=View)
+    whole: WholeFrame | None = None
+    whole_epoch: int = 0
+    """Rises whenever `whole_method` changes."""
+
+    @property
+    def whole_method(self) -> str | None:
+        """What the whole frame is to go through."""
+        if self.frame is None or not self.frame.layout.is_polarized:
+            return None
+        return self.view.method if self.view.method != QUICK else DETAIL_METHOD if self.held else None
+
+
+class Board:
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self.changed = threading.Condition()
+        self.inputs = Inputs()
+        self.state = LiveState()
+        self.closed = False
+        self.lanes: list[Lane] = []
+        self.rates = RateCounter()
+        self._notify = notify
+        self._notified = False
+        self._shown_serial = 0
+        self._errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold the lock, then wake the lanes and, if its state changed, the window."""
+        with self.changed:
+            before = self.state
+            yield
+            for lane in self.lanes:
+                lane.cancel_if_useless(self.inputs)
+            settled = self.inputs.frame is not None and all(lane.has_answered(self.inputs) for lane in self.lanes)
+            if settled != self.state.settled:
+                self.state = replace(self.state, settled=settled)
+            tell = (self.state is not before or bool(self._errors)) and not (self._notified or self.closed)
+            self._notified |= tell
+            self.changed.notify_all()
+        if tell:
+            try:
+                self._notify()
+            except Exception:
+                _log.exception("The window could not be notified")
+
+    def change_source(self, source: Source | None, still: RawFrame | None = None) -> None:
+        with self.changing():
+            self.inputs = Inputs(self.inputs.epoch + 1, source, still, held=still is not None, view=self.inputs.view)
+            self.state = LiveState(Phase.OPENING if source else Phase.STILL, source)
+            self.rates, self._shown_serial = RateCounter(), 0
+
+    def set_view(self, view: View) -> None:
+        with self.changing():
+            self._change_inputs(view=view)
+
+    def set_paused(self, paused: bool) -> None:
+        with self.changing():
+            if self.inputs.source is None or paused == self.inputs.held:
+                return
+            if paused and self.state.frame is not None:
+                self._change_inputs(held=True, frame=self.state.frame, serial=self._shown_serial)
+            else:
+                self._change_inputs(held=paused)
+            if self.state.phase is not Phase.OPENING:
+                self.state = replace(self.state, phase=Phase.PAUSED if paused else Phase.STREAMING)
+
+    def offer_frame(self, epoch: int, frame: RawFrame) -> None:
+        with self.changing():
+            if epoch != self.inputs.epoch:
+                return
+            wanted = not self.inputs.held or self.inputs.frame is None
+            self.rates.count_arrival(frame.frame_id, offered=wanted)
+            if wanted:
+                self._change_inputs(frame=frame, serial=self.rates.offered)
+            if self.state.phase is Phase.OPENING:
+                self.state = replace(self.state, phase=Phase.PAUSED if self.inputs.held else Phase.STREAMING)
+
+    def lose_source(self, epoch: int) -> None:
+        """The last frame stays on screen, so that it can still be saved."""
+        with self.changing():
+            if epoch == self.inputs.epoch:
+                self._change_inputs(source=None, held=True)
+                phase = Phase.IDLE if self.inputs.frame is None else Phase.STILL
+                self.state = replace(self.state, phase=phase, camera=None, auto_exposing=False, rates=self.rates.idle())
+
+    def keep_whole(self, job: Inputs, whole: WholeFrame) -> None:
+        with self.changing():
+            if (job.epoch, job.whole_epoch) == (self.inputs.epoch, self.inputs.whole_epoch):
+                self._change_inputs(whole=whole)
+
+    def publish(self, epoch: int, **parts: Any) -> None:
+        """Replace parts of the state, unless they belong to a source that has gone."""
+        with self.changing():
+            if epoch == self.inputs.epoch:
+                self.state = replace(self.state, **parts)
+
+    def publish_frame(self, job: Inputs, frame: RawFrame, serial: int, **parts: Any) -> None:
+        """Tiles that lag a pan or a stream are still worth showing. Those of other products are not."""
+        with self.changing():
+            now = self.inputs
+            same_products = [tile.product for tile in job.view.tiles] == [tile.product for tile in now.view.tiles]
+            if job.epoch == now.epoch and same_products and (frame is now.frame or not now.held):
+                self.state, self._shown_serial = replace(self.state, frame=frame, **parts), serial
+
+    def report(self, message: str) -> None:
+        with self.changing():
+            if message not in self._errors:
+                self._errors.append(message)
+
+    def take_state(self) -> LiveState:
+        with self.changed:
+            self._notified = False
+            self.rates.count_shown(self._shown_serial)
+            errors = tuple(self._errors)
+            self._errors.clear()
+            return replace(self.state, errors=errors) if errors else self.state
+
+    def wait_until(self, condition: Callable[[LiveState], object], timeout_s: float) -> LiveState:
+        deadline_s = time.monotonic() + timeout_s
+        errors: tuple[str, ...] = ()
+        with self.changed:
+            while True:
+                state = self.take_state()
+                errors += state.errors
+                if condition(state := replace(state, errors=errors)):
+                    return state
+                if (left_s := deadline_s - time.monotonic()) <= 0 or self.closed:
+                    raise TimeoutError(" ".join(("The live view did not get there in time.", *errors)))
+                self.changed.wait(left_s)
+
+    def close(self) -> None:
+        with self.changing():
+            self.closed = True
+            self.inputs = Inputs(self.inputs.epoch + 1)
+
+    def _change_inputs(self, **changes: Any) -> None:
+        inputs = replace(self.inputs, **changes)
+        if inputs.whole_method != self.inputs.whole_method:
+            inputs = replace(inputs, whole=None, whole_epoch=inputs.whole_epoch + 1)
+        elif inputs.held and inputs.whole is not None and inputs.whole.frame is not inputs.frame:
+            inputs = replace(inputs, whole=None)
+        self.inputs = inputs
+
+
+def operator_message(error: Exception, activity: str) -> str:
+    if isinstance(error, PolarlabError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"{activity} ran out of memory. Choose a smaller camera region, or close other programs."
+    return f"{activity} failed unexpectedly ({type(error).__name__}). The log file has the details."
+
+
+class Lane(threading.Thread, ABC):
+    """A thread that works whenever what it is asked, or what it is asked about, has changed."""
+
+    def __init__(self, board: Board, activity: str) -> None:
+        super().__init__(name=f"live: {activity}", daemon=True)
+        self.board = board
+        self.cancel = threading.Event()
+        self._activity = activity
+        self._running: Inputs | None = None
+        self._done: tuple[object, object] | None = None
+        self._last_fault: str | None = None
+        self._ahead = tuple(board.lanes[:1])
+        board.lanes.append(self)
+
+    @abstractmethod
+    def question(self, inputs: Inputs) -> object:
+        """The inputs, other than the frame, on which this lane's result depends."""
+
+    def subject(self, inputs: Inputs) -> object:
+        """The part of the inputs that a stream keeps replacing."""
+        return inputs.frame
+
+    @abstractmethod
+    def work(self, job: Inputs) -> None:
+        """Compute and publish."""
+
+    def is_useless(self, job: Inputs, now: Inputs) -> bool:
+        return job.epoch != now.epoch
+
+    def cancel_if_useless(self, now: Inputs) -> None:
+        if self._running is not None and self.is_useless(self._running, now):
+            self.cancel.set()
+
+    def has_answered(self, inputs: Inputs) -> bool:
+        """On a stream any recent frame will do, since there is always a newer one."""
+        question, subject = self._task(inputs)
+        return self._done is not None and self._done[0] == question and (not inputs.held or self._done[1] == subject)
+
+    def run(self) -> None:
+        while self._work_once():
+            pass
+
+    def _work_once(self) -> bool:
+        with self.board.changed:
+            self.board.changed.wait_for(lambda: self.board.closed or self._has_work())
+            if self.board.closed:
+                return False
+            job = self._running = self.board.inputs
+            self.cancel.clear()
+            if self._done is not None and self._done[0] != self._task(job)[0]:
+                self._done = (None, None)  # Going back to the last question must not look answered meanwhile.
+        done = self._task(job)
+        try:
+            self.work(job)
+            self._last_fault = None
+        except CancelledError:
+            done = (None, None)
+        except Exception as error:
+            # A stream would repeat one fault with every frame.
+            if (message := operator_message(error, self._activity)) != self._last_fault:
+                _log.exception("%s failed", self._activity)
+                self.board.report(message)
+            self._last_fault = message
+        with self.board.changing():
+            self._running, self._done = None, done
+        return True
+
+    def _task(self, inputs: Inputs) -> tuple[object, object]:
+        return (inputs.epoch, self.question(inputs)), self.subject(inputs)
+
+    def _has_work(self) -> bool:
+        # Kernels compile one at a time, so the first lane's go first and the first picture does not wait for ADMM's.
+        ready = self.board.inputs.frame is not None and all(lane._done is not None for lane in self._ahead)
+        return ready and self._task(self.board.inputs) != self._done

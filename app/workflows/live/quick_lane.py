@@ -1,0 +1,153 @@
+"""The lane that paints what is on screen, and reads the histogram and the probe."""
+
+import time
+
+from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
+from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.view import QUICK, TileRequest, View
+from polarlab.processing.arrays import Floats
+from polarlab.processing.demosaic import demosaic
+from polarlab.processing.display import Quantity
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.histogram import Histogram, raw_histogram
+from polarlab.processing.painting import Painter
+from polarlab.processing.preview import demosaiced_planes, quick_planes, raw_planes
+from polarlab.processing.probe import Probe, probe_pixel
+from polarlab.processing.region import Region
+
+RAW = "raw"
+ZOOMED_METHOD = "wiener"
+
+# Demosaicing pays when the screen can show its detail, and can keep up when the region is this small.
+_ZOOMED_STEP = 2.0
+_ZOOMED_PIXELS = 800_000
+
+# Tiles that differ this little in size share one reduction.
+_SHARED_SIZE_RATIO = 1.1
+
+_HISTOGRAM_INTERVAL_S = 0.1
+
+
+class TileRenderer:
+    """The tiles of one region of one frame. It keeps what they are painted from, so repainting is cheap."""
+
+    def __init__(self, frame: RawFrame, region: Region, whole: WholeFrame | None = None) -> None:
+        self.frame, self.region, self.whole = frame, region, whole
+        self._zoomed: Floats | None = None
+        self._painters: list[tuple[str, Painter]] = []
+
+    def render(self, view: View) -> tuple[Tile, ...]:
+        requests = [request for request in view.tiles if request.product.exists_for(self.frame.layout)]
+        largest_first = sorted(requests, key=lambda request: request.size_for(self.region), reverse=True)
+        painters = {request: self._painter(request) for request in largest_first}
+        self._painters = list(dict.fromkeys(painters.values()))
+        tiles = []
+        for request in requests:
+            method, painter = painters[request]
+            pixels = painter.paint(request.product, view.display)
+            tiles.append(Tile(request.product, pixels, self.region, self.frame.frame_id, method))
+        return tuple(tiles)
+
+    def _painter(self, request: TileRequest) -> tuple[str, Painter]:
+        frame, region = self.frame, self.region
+        method, width, height = self._plan(request)
+        slack = 1 if (width, height) == region[2:] else _SHARED_SIZE_RATIO
+        for made_by, painter in self._painters:
+            fits = width <= painter.width <= slack * width and height <= painter.height <= slack * height
+            if made_by == method and fits:
+                return method, painter
+        if method == RAW:
+            planes = raw_planes(frame, region)
+        elif method == QUICK:
+            planes = quick_planes(frame, region, width, height)
+        elif self.whole is not None:
+            planes = demosaiced_planes(frame, self.whole.channels, frame.bounds, region, width, height)
+        else:
+            if self._zoomed is None:
+                self._zoomed = demosaic(frame, method=method, region=region).channels
+            planes = demosaiced_planes(frame, self._zoomed, region, region, width, height)
+        self._painters.append((method, Painter(planes, frame.layout)))
+        return self._painters[-1]
+
+    def _plan(self, request: TileRequest) -> tuple[str, int, int]:
+        """The method and the size of a tile."""
+        region, layout = self.region, self.frame.layout
+        width, height = request.size_for(region)
+        if request.product.quantity is Quantity.RAW or not layout.is_polarized:
+            if (width, height) == region[2:]:
+                return RAW, width, height
+        elif self.whole is not None:
+            return self.whole.method, width, height
+        elif region.width < _ZOOMED_STEP * width and region.width * region.height <= _ZOOMED_PIXELS:
+            return ZOOMED_METHOD, width, height
+        # The quick path holds no detail finer than half a period.
+        step = max(layout.period // 2, 1)
+        return QUICK, min(width, -(-region.width // step)), min(height, -(-region.height // step))
+
+
+class QuickLane(Lane):
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, "The preview")
+        self._renderer: TileRenderer | None = None
+        self._tiles: tuple[object, tuple[Tile, ...]] = (None, ())
+        self._histogram: tuple[RawFrame, int, float, Histogram] | None = None
+
+    def question(self, inputs: Inputs) -> object:
+        view = inputs.view
+        return view.tiles, view.region, view.display, view.probe, inputs.held, inputs.whole and inputs.whole.method
+
+    def subject(self, inputs: Inputs) -> object:
+        return inputs.frame, inputs.whole
+
+    def work(self, job: Inputs) -> None:
+        assert job.frame is not None
+        frame, serial = (job.whole.frame, job.whole.serial) if job.whole else (job.frame, job.serial)
+        tiles: tuple[Tile, ...] = ()
+        histogram = probe = None
+        try:
+            # The histogram follows the camera even when a slow method lags it, since exposure is set by it.
+            histogram = self._histogram_of(job.frame, job)
+            tiles = self._tiles_of(frame, job)
+            probe = _probe(frame, job)
+        finally:
+            self.board.publish_frame(job, frame, serial, tiles=tiles, histogram=histogram, probe=probe)
+
+    def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
+        view, renderer = job.view, self._renderer
+        region = _visible(view.region or frame.bounds, frame)
+        if region is None:
+            return ()
+        if renderer is None or (renderer.frame, renderer.region, renderer.whole) != (frame, region, job.whole):
+            renderer = self._renderer = TileRenderer(frame, region, job.whole)
+        if (key := (renderer, view.tiles, view.display)) != self._tiles[0]:
+            self._tiles = key, renderer.render(view)
+        return self._tiles[1]
+
+    def _histogram_of(self, frame: RawFrame, job: Inputs) -> Histogram:
+        now_s = time.monotonic()
+        if self._histogram is not None:
+            counted, epoch, time_s, histogram = self._histogram
+            recent = epoch == job.epoch and not job.held and now_s - time_s < _HISTOGRAM_INTERVAL_S
+            if counted is frame or recent:
+                return histogram
+        self._histogram = frame, job.epoch, now_s, raw_histogram(frame)
+        return self._histogram[-1]
+
+
+def _visible(region: Region, frame: RawFrame) -> Region | None:
+    left, top = max(region.x, 0), max(region.y, 0)
+    right, bottom = min(region.x + region.width, frame.width), min(region.y + region.height, frame.height)
+    return Region(left, top, right - left, bottom - top) if left < right and top < bottom else None
+
+
+def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
+    pixel = job.view.probe and _visible(Region(*job.view.probe, 1, 1), frame)
+    if not pixel:
+        return None
+    x, y = pixel[:2]
+    if not frame.layout.is_polarized:
+        return probe_pixel(frame, x, y, None, RAW)
+    if job.whole is not None:
+        return probe_pixel(frame, x, y, job.whole.channels[y, x], job.whole.method)
+    channels = demosaic(frame, method=ZOOMED_METHOD, region=pixel, threads=1).channels
+    return probe_pixel(frame, x, y, channels[0, 0], ZOOMED_METHOD)

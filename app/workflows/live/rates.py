@@ -1,0 +1,57 @@
+"""Frame rates and frame counts for the status bar."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from polarlab.app.workflows.live.state import Rates
+
+_WINDOW_S = 2.0
+
+
+class RateMeter:
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock = clock
+        self._times_s: deque[float] = deque(maxlen=512)
+
+    def tick(self) -> None:
+        self._times_s.append(now_s := self._clock())
+        while len(self._times_s) > 2 and self._times_s[0] < now_s - _WINDOW_S:
+            self._times_s.popleft()
+
+    def hz(self) -> float:
+        """The recent rate, or 0 once events have plainly stopped."""
+        if len(self._times_s) < 2 or self._times_s[-1] <= self._times_s[0]:
+            return 0.0
+        interval_s = (self._times_s[-1] - self._times_s[0]) / (len(self._times_s) - 1)
+        return 1 / interval_s if self._clock() - self._times_s[-1] < max(1.0, 3 * interval_s) else 0.0
+
+
+class RateCounter:
+    """The counts of one source. The board's lock guards it."""
+
+    def __init__(self) -> None:
+        self.offered = 0
+        self.detail = RateMeter()
+        self._camera, self._display = RateMeter(), RateMeter()
+        self._last_id: int | None = None
+        self._last_shown = self._skipped = self._lost = 0
+
+    def count_arrival(self, frame_id: int, *, offered: bool) -> None:
+        self._camera.tick()
+        self.offered += offered
+        if self._last_id is not None:
+            self._lost += max(frame_id - self._last_id - 1, 0)
+        self._last_id = frame_id
+
+    def count_shown(self, serial: int) -> None:
+        if serial > self._last_shown:
+            self._display.tick()
+            self._skipped += serial - self._last_shown - 1
+            self._last_shown = serial
+
+    def now(self) -> Rates:
+        return Rates(self._camera.hz(), self._display.hz(), self.detail.hz(), self._skipped, self._lost)
+
+    def idle(self) -> Rates:
+        return Rates(skipped_frames=self._skipped, lost_frames=self._lost)

@@ -1,0 +1,98 @@
+"""The work that can be cancelled. The pane and the whole frame each have a thread, so neither waits for the other."""
+
+import os
+
+from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
+from polarlab.app.workflows.live.quick_lane import RAW
+from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.view import DETAIL_METHOD
+from polarlab.processing.demosaic import demosaic
+from polarlab.processing.display import Product, Quantity
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.painting import Painter
+from polarlab.processing.preview import demosaiced_planes, raw_planes
+from polarlab.processing.region import Region
+
+
+def _threads(job: Inputs) -> int | None:
+    """All cores for a held frame. A stream's preview keeps one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return None if job.held else max(cores - 1, 1)
+
+
+class DetailLane(Lane):
+    """ADMM at 1:1. Every result comes from one frame alone, so nothing that moves leaves a ghost."""
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, "The detail pane")
+        self._kept: tuple[tuple[RawFrame, Region, str], Painter] | None = None
+
+    def question(self, inputs: Inputs) -> object:
+        return inputs.view.detail and (inputs.view.detail, inputs.view.display)
+
+    def subject(self, inputs: Inputs) -> object:
+        return inputs.view.detail and inputs.frame
+
+    def is_useless(self, job: Inputs, now: Inputs) -> bool:
+        # A pane that is being dragged is left to finish: cancelling at each move would never show anything.
+        moved_on = now.held and job.frame is not now.frame
+        return job.epoch != now.epoch or moved_on or (job.view.detail is not None and now.view.detail is None)
+
+    def work(self, job: Inputs) -> None:
+        frame, request = job.frame, job.view.detail
+        if frame is None or request is None:
+            self._kept = None
+            self.board.publish(job.epoch, detail=None)
+            return
+        product = request.product if request.product.exists_for(frame.layout) else Product(Quantity.S0)
+        method = DETAIL_METHOD if frame.layout.is_polarized and product.quantity is not Quantity.RAW else RAW
+        key = frame, request.region_in(frame), method
+        if self._kept is None or self._kept[0] != key:
+            self._kept = key, self._painter(job, *key)
+        tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method)
+        with self.board.changed:
+            now = self.board.inputs
+            wanted = now.view.detail is not None and now.view.detail.product == request.product
+            self.board.rates.detail.tick()
+        self.board.publish(job.epoch, **({"detail": tile} if wanted else {}))
+
+    def _painter(self, job: Inputs, frame: RawFrame, region: Region, method: str) -> Painter:
+        if method == RAW:
+            return Painter(raw_planes(frame, region), frame.layout)
+        if job.whole is not None and job.whole.frame is frame and job.whole.method == method:
+            channels, covered = job.whole.channels, frame.bounds
+        else:
+            image = demosaic(frame, method=method, region=region, threads=_threads(job), cancel=self.cancel)
+            channels, covered = image.channels, region
+        return Painter(demosaiced_planes(frame, channels, covered, region, *region[2:]), frame.layout)
+
+
+class WholeFrameLane(Lane):
+    def __init__(self, board: Board) -> None:
+        super().__init__(board, "Demosaicing the whole frame")
+
+    def question(self, inputs: Inputs) -> object:
+        return inputs.whole_epoch, bool(inputs.view.tiles)
+
+    def subject(self, inputs: Inputs) -> object:
+        return inputs.frame if inputs.whole_method and inputs.view.tiles else None
+
+    def is_useless(self, job: Inputs, now: Inputs) -> bool:
+        # A newer frame of a stream is no reason to stop, or a slow method would never finish one.
+        moved_on = now.held and job.frame is not now.frame
+        return job.epoch != now.epoch or self.question(job) != self.question(now) or moved_on
+
+    def work(self, job: Inputs) -> None:
+        frame, method = job.frame, job.whole_method
+        if frame is None or method is None or not job.view.tiles or (job.whole and job.whole.frame is frame):
+            return
+
+        def report(fraction: float | None) -> None:
+            self.board.publish(job.epoch, progress=fraction, progress_method=None if fraction is None else method)
+
+        report(0.0)
+        try:
+            image = demosaic(frame, method=method, threads=_threads(job), progress=report, cancel=self.cancel)
+            self.board.keep_whole(job, WholeFrame(frame, job.serial, image.channels, method))
+        finally:
+            report(None)
