@@ -64,10 +64,10 @@ class Outcome:
 
 def plan_conversions(inputs: Iterable[Path], folder: Path, settings: ConvertSettings) -> list[Conversion]:
     """Pair each file, named or within a named folder, with an output of its own."""
-    unique: dict[str, Path] = {}
+    unique: dict[bytes, Path] = {}
     for path in inputs:
         for source in _frames_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112 - this one never raises
-            unique.setdefault(os.path.realpath(source), source)
+            unique.setdefault(_full_name(source), source)
     sources = list(unique.values())
     return [
         Conversion(source, folder / f"{name}.{settings.format}")
@@ -136,11 +136,16 @@ def _frames_in(folder: Path) -> list[Path]:
     return frames
 
 
+def _full_name(path: Path) -> bytes:
+    """The same however the file's folder is spelt."""
+    return os.fsencode(Path(os.path.realpath(path.parent), path.name))
+
+
 def _distinct_names(sources: list[Path]) -> list[str]:
     """Each source's stem, lengthened only where it is shared."""
     longer_names: tuple[Callable[[Path], str], ...] = (
         lambda path: f"{path.absolute().parent.name}-{path.stem}-{path.suffix[1:]}",
-        lambda path: f"{path.stem}-{sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:12]}",
+        lambda path: f"{path.stem}-{sha256(_full_name(path)).hexdigest()[:12]}",
     )
     names = [source.stem for source in sources]
     for longer_name in longer_names:

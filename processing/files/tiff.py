@@ -64,9 +64,10 @@ def _has_next_page(tiff: TiffFile) -> bool:
 
 
 def _grey_values(page: TiffPage, planes: Array) -> Array:
-    if page.extrasamples and planes.shape[2] in (2, 4):
+    if planes.shape[2] in (2, 4):
+        # OpenCV writes alpha without naming it, so a constant last plane counts as alpha too.
         extra = planes[..., -1]
-        if page.extrasamples[-1] == EXTRASAMPLE.UNASSALPHA or extra.min() == extra.max():
+        if EXTRASAMPLE.UNASSALPHA in page.extrasamples or extra.min() == extra.max():
             planes = planes[..., :-1]
     pixels = single_plane(planes)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:

@@ -1,0 +1,104 @@
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
+from threading import Event
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from polarlab.app.workflows.snapshot import save_raw, save_snapshot
+from polarlab.processing import CancelledError, InputError, Layout, PolarlabError, RawFrame
+from polarlab.processing.files.reading import LayoutNeededError, find_frames, read_frame
+
+FRAME = RawFrame(
+    np.random.default_rng(0).integers(0, 4096, (17, 22), np.uint16),
+    Layout.parse("imx250myr+1+2"),
+    white_level=4095,
+    black_level=12,
+    exposure_s=0.0125,
+    gain_db=3.5,
+    time_s=1_800_000_000.123456,
+    frame_id=np.int64(41),
+    pixel_format="BayerRG12",
+    sensor_offset=(1, 2),
+    source="カメラ <1>",
+    simulated=True,
+)
+
+
+@pytest.mark.parametrize("frame", [FRAME, FRAME.mirrored(), replace(FRAME, pixels=FRAME.normalized())])
+def test_a_snapshot_reopens_with_everything(tmp_path, frame):
+    reopened = read_frame(save_raw(frame, tmp_path / "снимки"))
+    for field in fields(RawFrame):
+        np.testing.assert_equal(getattr(reopened, field.name), getattr(frame, field.name))
+
+
+def test_another_library_reads_the_pixels_and_metadata(tmp_path):
+    with Image.open(save_raw(FRAME, tmp_path)) as image:
+        np.testing.assert_array_equal(image, FRAME.pixels)
+        header = json.loads(image.tag_v2[270])
+    assert (header["format"], header["version"], header["frame"]["exposure_s"]) == ("polarlab-raw", 1, 0.0125)
+
+
+def test_products_name_their_raw_file(tmp_path):
+    path = save_snapshot(FRAME, tmp_path, method="bilinear")
+    with np.load(path.with_suffix(".npz"), allow_pickle=False) as products:
+        provenance = json.loads(products["provenance"].item())
+        assert products["channels"].shape == (17, 22, 4, 3)
+    assert provenance["source"] == {"name": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    assert provenance["frame"]["simulated"] is True
+
+
+def test_the_raw_frame_survives_a_cancel(tmp_path):
+    cancel = Event()
+    cancel.set()
+    with pytest.raises(CancelledError):
+        save_snapshot(FRAME, tmp_path, cancel=cancel)
+    (path,) = tmp_path.iterdir()
+    np.testing.assert_array_equal(read_frame(path).pixels, FRAME.pixels)
+
+
+def test_a_failure_of_the_products_says_that_the_raw_frame_is_safe(tmp_path, monkeypatch):
+    def fail(*_):
+        raise PolarlabError("The disk is full.")
+
+    monkeypatch.setattr("polarlab.app.workflows.snapshot.write_npz", fail)
+    with pytest.raises(PolarlabError, match=r"raw frame is saved.*disk is full"):
+        save_snapshot(FRAME, tmp_path, method="bilinear")
+    assert len(find_frames(tmp_path)) == 1
+
+
+def test_a_plain_sensor_saves_its_raw_frame_alone(tmp_path):
+    path = save_snapshot(replace(FRAME, layout=Layout.parse("mono")), tmp_path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_simultaneous_snapshots_never_collide(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        paths = list(pool.map(lambda index: save_raw(replace(FRAME, frame_id=index), tmp_path), range(12)))
+    assert [read_frame(path).frame_id for path in paths] == list(range(12))
+
+
+def test_the_recorded_layout_wins_with_a_warning(tmp_path, caplog):
+    assert read_frame(save_raw(FRAME, tmp_path), layout="imx250mzr").layout == FRAME.layout
+    assert "not imx250mzr" in caplog.text
+
+
+def test_metadata_that_an_editor_carried_over_is_not_trusted(tmp_path):
+    description = tifffile.tiffcomment(save_raw(FRAME, tmp_path))
+    tifffile.imwrite(tmp_path / "flipped.tif", FRAME.pixels[::-1], description=description, metadata=None)
+    with pytest.raises(LayoutNeededError, match="edited"):
+        read_frame(tmp_path / "flipped.tif")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [('"version": 1', '"version": 2', "Update Polarlab"), ("gain_db", "gain", "damaged")]
+)
+def test_unknown_metadata_is_refused(tmp_path, old, new, cause):
+    path = save_raw(FRAME, tmp_path)
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_frame(path)
