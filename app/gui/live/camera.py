@@ -1,0 +1,167 @@
+"""The camera's controls. They show what the camera read back, not what it was asked for."""
+
+import math
+
+from pydantic import Field, PositiveFloat
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSlider
+
+from polarlab.app.gui.live.section import Section
+from polarlab.app.gui.settings import Remembered
+from polarlab.app.gui.widgets import choice_box, disable_because, explain, form, guard_wheel, number_box, row
+from polarlab.app.gui.workspace import Services
+from polarlab.app.workflows.live import CameraState, LiveState, Phase
+from polarlab.drivers.camera import Range
+from polarlab.processing.region import Region
+
+_SLIDER_STEPS_PER_STOP = 12
+_SHORTEST_EXPOSURE_S = 1e-6
+
+
+class _OneCamera(Remembered):
+    exposure_s: PositiveFloat | None = None
+    gain_db: float | None = None
+    frame_rate_hz: PositiveFloat | None = None
+    pixel_format: str | None = None
+
+
+class _Remembered(Remembered):
+    cameras: dict[str, _OneCamera] = Field(default_factory=dict)
+
+
+def _slider_position(exposure_s: float) -> int:
+    return round(_SLIDER_STEPS_PER_STOP * math.log2(max(exposure_s, _SHORTEST_EXPOSURE_S)))
+
+
+class CameraSection(Section):
+    title = "Camera"
+    crop_requested = Signal()
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._remembered = services.settings.section("cameras", _Remembered).cameras
+        self._state = LiveState()
+        change = services.session.change_camera
+
+        self.exposure_box = number_box("Exposure time, in milliseconds", " ms", 3)
+        self.exposure_box.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+        self.exposure_box.valueChanged.connect(lambda value_ms: change(exposure_s=value_ms / 1000))
+        self.exposure_slider = QSlider(Qt.Orientation.Horizontal, pageStep=_SLIDER_STEPS_PER_STOP)
+        self.exposure_slider.valueChanged.connect(lambda at: change(exposure_s=2 ** (at / _SLIDER_STEPS_PER_STOP)))
+        explain(self.exposure_slider, "Exposure time, on a scale of stops")
+        guard_wheel(self.exposure_slider)
+        self.auto_button = QPushButton("Auto")
+        self.auto_button.clicked.connect(lambda: services.session.auto_expose())
+        explain(self.auto_button, "Set the exposure once, just short of clipping (E)")
+        self.gain_box = number_box("Analogue gain, in decibels. It adds noise: lengthen the exposure first.", " dB", 1)
+        self.gain_box.valueChanged.connect(lambda value: change(gain_db=value))
+        self.rate_box = number_box("Frames a second. A long exposure lowers it.", " fps", 1)
+        self.rate_box.valueChanged.connect(lambda value: change(frame_rate_hz=value))
+        self.format_box = choice_box("Pixel format. More bits resolve weaker polarization.")
+        self.format_box.setSizePolicy(self.gain_box.sizePolicy())
+        self.format_box.textActivated.connect(lambda name: change(pixel_format=name))
+        self.region_boxes = [
+            number_box(f"The region's {name}, in sensor pixels") for name in ("left", "top", "width", "height")
+        ]
+        for box in self.region_boxes:
+            box.valueChanged.connect(self._apply_region)
+        self.crop_button = QPushButton("Crop to view")
+        self.crop_button.clicked.connect(self.crop_requested)
+        explain(self.crop_button, "Read out only the part of the sensor that is on screen")
+        self.whole_button = QPushButton("Whole sensor")
+        self.whole_button.clicked.connect(self._use_whole_sensor)
+        explain(self.whole_button, "Read out the whole sensor")
+
+        layout = form(self)
+        layout.addRow("Exposure", self.exposure_box)
+        layout.addRow(row(self.exposure_slider, self.auto_button))
+        layout.addRow("Gain", self.gain_box)
+        layout.addRow("Frame rate", self.rate_box)
+        layout.addRow("Format", self.format_box)
+        layout.addRow("Left, top", row(*self.region_boxes[:2]))
+        layout.addRow("Size", row(*self.region_boxes[2:]))
+        layout.addRow(row(self.crop_button, self.whole_button))
+        self._show_camera(self._state)
+
+    def show_state(self, state: LiveState, previous: LiveState) -> None:
+        self._state = state
+        if state.camera is not None and state.camera is not previous.camera:
+            self._remember(state.camera, is_new=previous.camera is None or previous.source is not state.source)
+        if (
+            state.camera is not previous.camera
+            or state.phase is not previous.phase
+            or state.auto_exposing != previous.auto_exposing
+        ):
+            self._show_camera(state)
+
+    def _remember(self, camera: CameraState, *, is_new: bool) -> None:
+        # Files differ from one replay to the next, and have no exposure to set.
+        if camera.limits.exposure_s is None:
+            return
+        if is_new and (before := self._remembered.get(camera.info.id)):
+            wanted = before.model_dump(exclude_none=True)
+            if before.pixel_format not in camera.limits.pixel_formats:
+                wanted.pop("pixel_format", None)
+            self.services.session.change_camera(**wanted)
+        else:
+            self._remembered[camera.info.id] = _OneCamera.model_validate(camera.settings, from_attributes=True)
+
+    def _show_camera(self, state: LiveState) -> None:
+        camera = state.camera
+        if camera is None:
+            reason = "The camera is opening." if state.phase is Phase.OPENING else "No camera is open."
+            for box in (self.exposure_box, self.gain_box, self.rate_box, *self.region_boxes):
+                _show_number(box, None, None, reason)
+            self.format_box.clear()
+            for control in (self.exposure_slider, self.auto_button, self.format_box, self.crop_button):
+                disable_because(control, reason)
+            disable_because(self.whole_button, reason)
+            return
+        settings, limits = camera.settings, camera.limits
+        fixed = "This source cannot change this setting."
+        _show_number(self.exposure_box, settings.exposure_s, limits.exposure_s, fixed, factor=1000)
+        _show_number(self.gain_box, settings.gain_db, limits.gain_db, fixed)
+        _show_number(self.rate_box, settings.frame_rate_hz, limits.frame_rate_hz, fixed)
+        spans = (limits.offset_x, limits.offset_y, limits.width, limits.height)
+        can_crop = any(span.minimum < span.maximum for span in spans[2:])
+        for box, value, span in zip(self.region_boxes, settings.region, spans, strict=True):
+            _show_number(box, value, span if can_crop else None, fixed)
+            box.setSingleStep(span.step or 1)
+        for button in (self.crop_button, self.whole_button):
+            disable_because(button, None if can_crop else fixed)
+
+        if limits.exposure_s and settings.exposure_s and not self.exposure_slider.isSliderDown():
+            with QSignalBlocker(self.exposure_slider):
+                ends = limits.exposure_s.minimum, limits.exposure_s.maximum
+                self.exposure_slider.setRange(*map(_slider_position, ends))
+                self.exposure_slider.setValue(_slider_position(settings.exposure_s))
+        disable_because(self.exposure_slider, None if limits.exposure_s else fixed)
+        busy = "The exposure is being found." if state.auto_exposing else None
+        disable_because(self.auto_button, busy if limits.exposure_s else fixed)
+
+        formats = limits.pixel_formats or (settings.pixel_format,)
+        if formats != tuple(map(self.format_box.itemText, range(self.format_box.count()))):
+            self.format_box.clear()
+            self.format_box.addItems(formats)
+        self.format_box.setCurrentText(settings.pixel_format)
+        disable_because(self.format_box, None if len(formats) > 1 else "This source has only one pixel format.")
+
+    def _apply_region(self) -> None:
+        self.services.session.change_camera(region=Region(*(round(box.value()) for box in self.region_boxes)))
+
+    def _use_whole_sensor(self) -> None:
+        if camera := self._state.camera:
+            self.services.session.change_camera(
+                region=Region(0, 0, camera.info.sensor_width, camera.info.sensor_height)
+            )
+
+
+def _show_number(box: QDoubleSpinBox, value: float | None, span: Range | None, reason: str, factor: float = 1) -> None:
+    """`reason` says why, if the number cannot be changed."""
+    disable_because(box, None if span and value is not None else reason)
+    with QSignalBlocker(box):
+        box.setSpecialValueText("–" if value is None else "")
+        value = value or 0
+        span = span or Range(value, value)
+        box.setRange(min(span.minimum, value) * factor, max(span.maximum, value) * factor)
+        box.setValue(value * factor)

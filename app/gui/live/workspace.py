@@ -1,0 +1,307 @@
+"""The Live workspace: it gathers what its parts want on screen, and hands them what the session made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, Field
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayout
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.live.camera import CameraSection
+from polarlab.app.gui.live.canvas import Canvas
+from polarlab.app.gui.live.detail import DetailSection
+from polarlab.app.gui.live.display import DisplaySection
+from polarlab.app.gui.live.histogram import HistogramSection
+from polarlab.app.gui.live.legends import LegendStrip
+from polarlab.app.gui.live.probe import ProbeSection
+from polarlab.app.gui.live.section import Section
+from polarlab.app.gui.live.snapshots import Snapshots
+from polarlab.app.gui.live.sources import SourcePicker
+from polarlab.app.gui.live.status import LiveStatus
+from polarlab.app.gui.live.view_bar import ViewBar
+from polarlab.app.gui.live.views import NO_FRAME, NO_POLARIZATION, method_name
+from polarlab.app.gui.settings import Remembered, one_of
+from polarlab.app.gui.widgets import SidePanel, action, choice_box, disable_because, explain, plain_label, spacer
+from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.workflows.live import DETAIL_SIDE, QUICK, LiveState, Phase, View
+from polarlab.processing.demosaic import METHODS
+from polarlab.processing.layout import MONO
+
+LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
+RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, ProbeSection)
+
+_READINGS_INTERVAL_MS = 100
+_Kind = TypeVar("_Kind", bound=Section)
+
+
+class _Remembered(Remembered):
+    method: Annotated[str, AfterValidator(one_of((QUICK, *METHODS)))] = QUICK
+    folded: set[str] = Field(default_factory=set)
+    panels_shown: bool = True
+
+
+class LiveWorkspace(Workspace):
+    title = "Live"
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self.state = LiveState()
+        self.view = View()
+        self._remembered = services.settings.section("live", _Remembered)
+        self._ticks = 0
+        self.sources = SourcePicker(services)
+        self.snapshots = Snapshots(services)
+        self.canvas = Canvas()
+        self.legends = LegendStrip()
+        self.view_bar = ViewBar(services.settings, self.canvas)
+        self.status = LiveStatus()
+        services.status_bar.addPermanentWidget(self.status)
+        self._sections: list[Section] = []
+        self._panels = (self._panel(252, LEFT_SECTIONS), self._panel(DETAIL_SIDE + 26, RIGHT_SECTIONS))
+        self._detail, self._probe = self.section(DetailSection), self.section(ProbeSection)
+        self._display = self.section(DisplaySection)
+        self._lay_out(self._tool_bar())
+        self._fill_menus()
+
+        self.canvas.view_changed.connect(self._request_view)
+        self.canvas.hovered.connect(self._probe.follow)
+        self.canvas.clicked.connect(self._probe.pin)
+        self.canvas.detail_moved.connect(self._detail.move_to)
+        self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
+        self.view_bar.changed.connect(self._request_view)
+        self._detail.pane.clicked.connect(self._probe.pin)
+        self.section(CameraSection).crop_requested.connect(self._crop_to_view)
+        self.sources.opened.connect(self._show_phase)
+        self.sources.opened.connect(self.canvas.setFocus)
+        services.feed.arrived.connect(self._show_state)
+        self._readings_timer = QTimer(self, interval=_READINGS_INTERVAL_MS)
+        self._readings_timer.timeout.connect(self._show_some_readings)
+        self._readings_timer.start()
+        self._show_phase()
+
+    def section(self, kind: type[_Kind]) -> _Kind:
+        return next(section for section in self._sections if isinstance(section, kind))
+
+    @property
+    def is_filled(self) -> bool:
+        """Whether every view on screen has its picture; on a still frame, its final one."""
+        state, view = self.state, self.view
+        if state.frame is None or not view.tiles or state.histogram is None or state.probe is None:
+            return False
+        if any(request.product not in self.canvas.tiles for request in view.tiles):
+            return False
+        has_detail = state.detail is not None or view.detail is None or not state.frame.layout.is_polarized
+        return has_detail and (state.settled or state.phase is Phase.STREAMING)
+
+    def show_readings(self) -> None:
+        for part in (self.status, *self._sections):
+            part.show_readings(self.state)
+
+    def open_paths(self, paths: Sequence[Path]) -> bool:
+        self.sources.open_paths(paths)
+        return True
+
+    def shut_down(self) -> None:
+        self._readings_timer.stop()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.DevicePixelRatioChange):
+            self._request_view()
+        return super().event(event)
+
+    def _panel(self, width_px: int, kinds: Sequence[type[Section]]) -> SidePanel:
+        panel = SidePanel(width_px, self._remembered.folded)
+        for kind in kinds:
+            section = kind(self.services)
+            panel.add_section(section.title, section)
+            section.view_changed.connect(self._request_view)
+            self._sections.append(section)
+        return panel
+
+    def _tool_bar(self) -> QToolBar:
+        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        bar.addWidget(self.sources)
+        bar.addSeparator()
+        tip = "Open raw PNG or TIFF mosaics. Several play as a sequence."
+        self.open_action = action(bar, "&Open…", "Ctrl+O", tip, lambda: self.sources.browse(folder=False), icon="open")
+        tip = "Hold this frame and put all of it through ADMM, or go on"
+        self.pause_action = action(bar, "Pause", "Space", tip, self._toggle_pause, icon="pause")
+        tip = "Save the raw frame on screen, and its ADMM products"
+        self.snapshot_action = action(bar, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
+        self.snapshot_action.setAutoRepeat(False)
+        self.pause_action.setAutoRepeat(False)
+        bar.addWidget(spacer())
+        badge = plain_label("SIMULATED", "badge")
+        explain(badge, "These frames are computed, not measured. Snapshots of them say so too.")
+        self.simulated_badge = bar.addWidget(badge)
+        bar.addWidget(spacer())
+        bar.addWidget(plain_label("Method ", "muted"))
+        self.method_box = choice_box(
+            "How the views are demosaiced. Quick keeps up with the camera, and gives way to ADMM on a paused or "
+            "still frame. The others work on the whole frame, as often as they can.",
+            [(method_name(method), method) for method in (QUICK, *METHODS)],
+        )
+        self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.method))
+        self.method_box.activated.connect(self._choose_method)
+        bar.addWidget(self.method_box)
+        # A list that kept the focus would take the next shortcut for a search of its entries.
+        for box in (self.method_box, self.view_bar.product_box, self.view_bar.colour_box, self._detail.product_box):
+            box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        return bar
+
+    def _lay_out(self, tool_bar: QToolBar) -> None:
+        middle = QVBoxLayout()
+        middle.addWidget(self.view_bar)
+        middle.addWidget(self.canvas, 1)
+        middle.addWidget(self.legends)
+        body = QHBoxLayout()
+        body.setSpacing(1)
+        middle.setSpacing(0)
+        body.addWidget(self._panels[0])
+        body.addLayout(middle, 1)
+        body.addWidget(self._panels[1])
+        whole = QVBoxLayout(self)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.setSpacing(0)
+        whole.addWidget(tool_bar)
+        whole.addLayout(body, 1)
+        self._show_panels(self._remembered.panels_shown)
+        self.setFocusProxy(self.canvas)
+
+    def _fill_menus(self) -> None:
+        def pressing(text: str, keys: str, button: QAbstractButton) -> QAction:
+            return action(self, text, keys, text.replace("&", ""), button.click)
+
+        sources, snapshots, camera = self.sources, self.snapshots, self.section(CameraSection)
+        self.reopen_action = action(self, "&Reopen with another layout…", "", "Choose again", sources.reopen)
+        balance = pressing("Auto &white balance", "W", self._display.balance_button)
+        expose = pressing("Auto &exposure", "E", camera.auto_button)
+        self._followers = {balance: self._display.balance_button, expose: camera.auto_button}
+        self.menus = {
+            "&File": [
+                self.open_action,
+                action(self, "Open a &folder…", "Ctrl+Shift+O", "Play its frames", lambda: sources.browse(folder=True)),
+                self.reopen_action,
+                None,
+                self.snapshot_action,
+                action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
+                action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
+            ],
+            "&Camera": [self.pause_action, expose],
+            "&View": [
+                *self.view_bar.mode_actions.values(),
+                None,
+                *self.view_bar.zoom_actions,
+                None,
+                balance,
+                pressing("Show or hide the &marks", "M", self._display.marks_box),
+                pressing("&Pin or free the probe", "P", self._probe.pinned_box),
+                action(self, "&Copy the probe's values", "Ctrl+C", "Copy them for a spreadsheet", self._probe.copy),
+                action(
+                    self, "Show or hide the &side panels", "F9", "Give the views the whole window", self._toggle_panels
+                ),
+            ],
+        }
+
+    def _request_view(self) -> None:
+        frame, display = self.state.frame, self._display.settings
+        if not self.isVisible():
+            return
+        detail = self._detail.request(frame, self.view_bar.colour)
+        if frame is None:
+            self.canvas.arrange((), 1, 1)
+            self.legends.describe((), display, MONO)
+            self.view = View(display=display, method=self._remembered.method)
+        else:
+            self.canvas.arrange(self.view_bar.grid, frame.width, frame.height)
+            probe = self._detail.pane.probe = self._probe.pixel_in(frame)
+            self.canvas.show_markers(self._detail.pane.region, probe)
+            self.legends.describe(
+                (*self.canvas.tile_rects, *([detail.product] if detail else [])), display, frame.layout
+            )
+            region = self.canvas.viewport.visible_region()
+            self.view = View(self.canvas.requests(), region, display, self._remembered.method, detail, probe)
+        self.view_bar.show_zoom()
+        self.services.session.set_view(self.view)
+
+    def _show_state(self, state: LiveState, previous: LiveState) -> None:
+        self.state = state
+        if state.tiles is not previous.tiles:
+            self.canvas.show_tiles(state.tiles)
+        for section in self._sections:
+            section.show_state(state, previous)
+        if (geometry := _geometry(state)) != _geometry(previous):
+            if state.frame:
+                self.view_bar.set_layout(state.frame.layout)
+                if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
+                    self._probe.recentre()
+                    self._detail.recentre()
+            self._request_view()
+        if geometry != _geometry(previous) or state.phase is not previous.phase or state.source is not previous.source:
+            self._show_phase()
+
+    def _show_phase(self) -> None:
+        state, frame = self.state, self.state.frame
+        is_paused = state.phase is Phase.PAUSED
+        self.pause_action.setText("Resume" if is_paused else "Pause")
+        self.pause_action.setIcon(theme.icon("play" if is_paused else "pause"))
+        is_live = is_paused or state.phase is Phase.STREAMING
+        disable_because(self.pause_action, None if is_live else "No camera or sequence is running.")
+        disable_because(self.snapshot_action, None if frame else NO_FRAME)
+        disable_because(self.method_box, NO_POLARIZATION if frame and not frame.layout.is_polarized else None)
+        no_choice = "No file is open whose layout or depth you chose."
+        disable_because(self.reopen_action, None if self.sources.has_stated_files else no_choice)
+        is_simulated = bool(frame.simulated if frame else state.source and state.source.simulated)
+        self.simulated_badge.setVisible(is_simulated)
+        name = self.sources.currentText()
+        self.window().setWindowTitle(f"{name} – Polarlab" if name else "Polarlab")
+        waiting = "Nothing is open. Choose a source, or drop raw PNG or TIFF mosaics here."
+        self.canvas.show_notice("" if frame else waiting if state.phase is Phase.IDLE else f"Opening {name}…")
+
+    def _show_some_readings(self) -> None:
+        """The two panels take turns, so that no tick holds up a frame for long."""
+        self._ticks += 1
+        for section in self._sections:
+            if section.isVisible() and self._panels[self._ticks % 2].isAncestorOf(section):
+                section.show_readings(self.state)
+        if self._ticks % 4 == 0:
+            self.status.show_readings(self.state)
+            for entry, button in self._followers.items():
+                entry.setEnabled(button.isEnabled())
+                entry.setToolTip(button.toolTip())
+
+    def _toggle_pause(self) -> None:
+        if self.state.phase is Phase.PAUSED:
+            self.services.session.resume()
+        else:
+            self.services.session.pause()
+
+    def _save_snapshot(self) -> None:
+        if self.state.frame:
+            self.snapshots.save(self.state.frame)
+
+    def _choose_method(self) -> None:
+        self._remembered.method = self.method_box.currentData()
+        self._request_view()
+
+    def _crop_to_view(self) -> None:
+        if frame := self.state.frame:
+            visible, (left, top) = self.canvas.viewport.visible_region(), frame.sensor_offset
+            self.services.session.change_camera(region=visible._replace(x=visible.x + left, y=visible.y + top))
+
+    def _toggle_panels(self) -> None:
+        self._show_panels(not self._remembered.panels_shown)
+
+    def _show_panels(self, shown: bool) -> None:
+        self._remembered.panels_shown = shown
+        for panel in self._panels:
+            panel.setVisible(shown)
+
+
+def _geometry(state: LiveState) -> object:
+    """What the arrangement of the window depends on."""
+    frame = state.frame
+    return frame and (frame.width, frame.height, frame.layout, frame.simulated)

@@ -1,0 +1,116 @@
+"""Starts the window."""
+
+import gc
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.theme import apply_theme
+from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.places import start_logging
+from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.layout import Layout
+
+_FILL_TIMEOUT_S = 600.0
+
+
+def run(
+    path: Path | None = None,
+    *,
+    layout: Layout | None = None,
+    bits: int | None = None,
+    screenshot: Path | None = None,
+) -> int:
+    """Show a file or folder, or else the source used last, until the window is closed.
+
+    With `screenshot`, save the window once its views are filled and return. Faults are then raised, not shown.
+    """
+    start_logging()
+    application = start_application()
+    window = MainWindow(remember=screenshot is None)
+    try:
+        with running(window):
+            live = window.workspace(LiveWorkspace)
+            live.sources.asks = screenshot is None
+            window.show()
+            if path is None:
+                live.sources.open_remembered()
+            else:
+                live.sources.open_paths([path], layout, bits)
+            if screenshot is None:
+                return application.exec()
+            wait_until_filled(window)
+            save_screenshot(window, screenshot)
+            return 0
+    finally:
+        window.shut_down()
+        window.deleteLater()
+
+
+def start_application() -> QApplication:
+    existing = QApplication.instance()
+    application = existing if isinstance(existing, QApplication) else QApplication(sys.argv[:1])
+    application.setApplicationName("Polarlab")
+    apply_theme(application)
+    return application
+
+
+@contextmanager
+def running(window: MainWindow) -> Iterator[None]:
+    """Set the process up for a window: unexpected faults reach its banner, and Ctrl+C closes it cleanly."""
+    hook, interval_s = sys.excepthook, sys.getswitchinterval()
+    sys.excepthook = lambda _kind, error, _traceback: window.banner.show_error(error)
+    handlers = {
+        number: signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    # Painting gives up the interpreter's lock many times a frame, and must get it back promptly.
+    sys.setswitchinterval(0.0005)
+    # A full collection over everything imported so far would hold up the window for several frames.
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.excepthook = hook
+        sys.setswitchinterval(interval_s)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def wait_until_filled(window: MainWindow) -> None:
+    """Run the window until its views are filled. Raises whatever its banner reports first."""
+    live, deadline_s = window.workspace(LiveWorkspace), time.monotonic() + _FILL_TIMEOUT_S
+    while True:
+        run_events(0.1)
+        if window.banner.error is not None:
+            raise window.banner.error
+        if not window.isVisible():
+            raise CancelledError("The window was closed before its views were filled.")
+        if live.is_filled and not live.sources.is_reading:
+            return
+        if time.monotonic() > deadline_s:
+            raise PolarlabError(f"The views were not filled in {_FILL_TIMEOUT_S:.0f} s. Try a smaller frame.")
+
+
+def run_events(duration_s: float) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(round(1000 * duration_s), loop.quit)
+    loop.exec()
+
+
+def save_screenshot(window: MainWindow, path: Path) -> None:
+    window.workspace(LiveWorkspace).show_readings()
+    QApplication.processEvents()
+    encoded = QBuffer()
+    window.grab().save(encoded, "PNG")
+    with atomic_write(path, overwrite=True) as file:
+        file.write(encoded.data().data())

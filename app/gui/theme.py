@@ -1,0 +1,124 @@
+"""Colours, fonts and icons. The greys stay quiet, so that colour on screen means data or a state."""
+
+from pathlib import Path
+
+from PySide6.QtGui import QColor, QFont, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+import polarlab.resources
+
+CANVAS = "#0d1014"
+WINDOW = "#15191f"
+PANEL = "#1a1f26"
+CONTROL = "#252c36"
+HOVER = "#303946"
+LINE = "#2c343f"
+TEXT = "#dde3ea"
+MUTED = "#96a1b0"
+DISABLED = "#626c7a"
+ACCENT = "#5cb8e6"
+SELECTED = "#24445a"
+WARNING = "#e8b552"
+ERROR = "#f08585"
+CHANNEL_COLOURS = {"R": "#f07c7c", "G": "#6fcf8a", "B": "#74a9f5", "Grey": TEXT}
+
+_RESOURCES = Path(polarlab.resources.__file__).parent
+
+
+def icon(name: str) -> QIcon:
+    return QIcon(str(_RESOURCES / f"icon-{name}.svg"))
+
+
+def font(size_px: int = 12, *, bold: bool = False) -> QFont:
+    chosen = QApplication.font()
+    chosen.setPixelSize(size_px)
+    chosen.setBold(bold)
+    return chosen
+
+
+def apply_theme(application: QApplication) -> None:
+    # Restyling an application is slow, and once is enough.
+    if application.styleSheet():
+        return
+    application.setStyle("Fusion")
+    application.setWindowIcon(QIcon(str(_RESOURCES / "polarlab.svg")))
+    application.setFont(font())
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(CONTROL), QColor(WINDOW))
+    for roles, colour in (
+        ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText), TEXT),
+        ((role.Base, role.AlternateBase), PANEL),
+        ((role.Highlight,), SELECTED),
+        ((role.Link, role.Accent), ACCENT),
+        ((role.PlaceholderText,), DISABLED),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(DISABLED))
+    application.setPalette(palette)
+    application.setStyleSheet(_style_sheet())
+
+
+def _style_sheet() -> str:
+    def image(name: str) -> str:
+        return f'image: url("{(_RESOURCES / f"icon-{name}.svg").as_posix()}")'
+
+    return f"""
+    QToolTip {{ background: {CONTROL}; color: {TEXT}; border: 1px solid {HOVER}; padding: 4px; }}
+    QMenuBar, QStatusBar {{ background: {WINDOW}; }}
+    QMenuBar::item {{ padding: 4px 10px; }}
+    QMenuBar::item:selected {{ background: {CONTROL}; }}
+    QStatusBar {{ border-top: 1px solid {LINE}; color: {MUTED}; }}
+    QStatusBar::item {{ border: none; }}
+    QStatusBar QLabel {{ color: {MUTED}; padding: 0 8px; }}
+    QToolBar {{ background: {PANEL}; border: none; border-bottom: 1px solid {LINE}; padding: 4px 6px; spacing: 3px; }}
+    QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 6px; }}
+    QToolButton {{ border: none; border-radius: 4px; padding: 4px 5px; }}
+    QToolButton:hover {{ background: {HOVER}; }}
+    QToolButton:checked, QToolButton:pressed {{ background: {SELECTED}; }}
+    QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 3px 0; }}
+    QToolButton[role="heading"]:hover {{ color: {TEXT}; }}
+    QPushButton, QComboBox, QAbstractSpinBox, QLineEdit {{
+        background: {CONTROL}; border: 1px solid {CONTROL}; border-radius: 4px; padding: 2px 6px; min-height: 17px;
+    }}
+    QPushButton {{ padding: 2px 10px; }}
+    QPushButton:hover, QComboBox:hover {{ background: {HOVER}; }}
+    QPushButton:pressed, QPushButton:checked, QPushButton:default {{ background: {SELECTED}; }}
+    QPushButton:focus, QComboBox:focus, QAbstractSpinBox:focus, QLineEdit:focus {{ border-color: {ACCENT}; }}
+    QPushButton:disabled, QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{
+        background: transparent; border-color: {LINE}; color: {DISABLED};
+    }}
+    QComboBox::drop-down {{ border: none; width: 18px; }}
+    QComboBox::down-arrow {{ {image("down")}; width: 12px; height: 12px; }}
+    QComboBox QAbstractItemView {{ background: {CONTROL}; selection-background-color: {SELECTED}; outline: none; }}
+    QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: none; width: 14px; }}
+    QAbstractSpinBox::up-arrow {{ {image("up")}; width: 9px; height: 9px; }}
+    QAbstractSpinBox::down-arrow {{ {image("down")}; width: 9px; height: 9px; }}
+    QCheckBox::indicator {{ width: 13px; height: 13px; border-radius: 3px; background: {HOVER}; }}
+    QCheckBox::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
+    QSlider::groove:horizontal {{ height: 3px; background: {HOVER}; border-radius: 1px; }}
+    QSlider::handle:horizontal {{ background: {ACCENT}; width: 11px; margin: -4px 0; border-radius: 5px; }}
+    QSlider::handle:horizontal:disabled {{ background: {DISABLED}; }}
+    QProgressBar {{ background: {CONTROL}; border: none; border-radius: 2px; max-height: 5px; }}
+    QProgressBar::chunk {{ background: {ACCENT}; border-radius: 2px; }}
+    QScrollArea {{ border: none; }}
+    QScrollBar:vertical {{ background: {PANEL}; width: 8px; }}
+    QScrollBar::handle:vertical {{ background: {HOVER}; border-radius: 4px; min-height: 30px; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
+    QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+    QTabWidget::pane {{ border: none; }}
+    QTabBar::tab {{ padding: 6px 14px; color: {MUTED}; border-bottom: 2px solid transparent; }}
+    QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
+    QLabel[role="muted"] {{ color: {MUTED}; }}
+    QLabel[role="warning"] {{ color: {WARNING}; }}
+    QLabel[role="badge"] {{
+        background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 1px 6px; font-weight: bold;
+    }}
+    QFrame[role="panel"] {{ background: {PANEL}; }}
+    QFrame[role="section"] {{ border-bottom: 1px solid {LINE}; }}
+    QFrame[role="error"] {{ background: #3d2226; border-left: 3px solid {ERROR}; }}
+    QToolButton[role="choice"] {{ background: {PANEL}; border: 2px solid {LINE}; padding: 6px; }}
+    QToolButton[role="choice"]:hover, QToolButton[role="choice"]:focus {{ border-color: {MUTED}; }}
+    QToolButton[role="choice"]:checked {{ background: {SELECTED}; border-color: {ACCENT}; }}
+    """

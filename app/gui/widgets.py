@@ -1,0 +1,194 @@
+"""Small building blocks that every workspace shares."""
+
+import html
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
+from PySide6.QtGui import QAction, QImage, QKeySequence
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from polarlab.app.gui import theme
+from polarlab.processing.arrays import Bytes
+
+_IMAGE_FORMATS = {
+    1: QImage.Format.Format_Grayscale8,
+    3: QImage.Format.Format_RGB888,
+    4: QImage.Format.Format_RGBX8888,
+}
+
+
+def image_over(pixels: Bytes) -> QImage:
+    """Wrap C-contiguous grey, RGB or RGBX pixels without copying them. Keep the array while the image is in use."""
+    height, width = pixels.shape[:2]
+    depth = pixels.shape[2] if pixels.ndim == 3 else 1
+    return QImage(pixels.data, width, height, width * depth, _IMAGE_FORMATS[depth])
+
+
+def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """A label that never takes its text for markup."""
+    label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    label.setProperty("role", role)
+    return label
+
+
+def plain_tip(text: str) -> str:
+    """Text for a tooltip, wrapped, and never taken for markup."""
+    return f"<qt>{html.escape(text)}</qt>"
+
+
+def explain(control: QWidget | QAction, tip: str) -> None:
+    """Give a control the tooltip that it shows while it is enabled."""
+    control.setProperty("tip", tip)
+    control.setToolTip(plain_tip(tip))
+
+
+def disable_because(control: QWidget | QAction, reason: str | None) -> None:
+    """Disable a control and say why in its tooltip; with no reason, enable it."""
+    control.setEnabled(not reason)
+    control.setToolTip(plain_tip(reason or control.property("tip") or ""))
+
+
+def action(
+    parent: QWidget,
+    text: str,
+    shortcut: str,
+    tip: str,
+    on_trigger: Callable[[], object],
+    *,
+    icon: str = "",
+    checkable: bool = False,
+) -> QAction:
+    made = QAction(text, parent, checkable=checkable)
+    made.setShortcuts([QKeySequence(keys) for keys in shortcut.split()])
+    explain(made, f"{tip} ({made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})" if shortcut else tip)
+    if icon:
+        made.setIcon(theme.icon(icon))
+        made.setIconVisibleInMenu(False)
+    made.triggered.connect(lambda: on_trigger())
+    parent.addAction(made)
+    return made
+
+
+class _WheelGuard(QObject):
+    """Scrolling a panel must not change whichever setting passes under the pointer."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel and isinstance(watched, QWidget) and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
+
+
+def guard_wheel(control: QWidget) -> None:
+    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    control.installEventFilter(_WheelGuard(control))
+
+
+def number_box(tip: str, suffix: str = "", decimals: int = 0, step: float = 1.0) -> QDoubleSpinBox:
+    """Its value changes when typing is finished, not at each key."""
+    box = QDoubleSpinBox(suffix=suffix, decimals=decimals, singleStep=step, keyboardTracking=False)
+    box.setCorrectionMode(QDoubleSpinBox.CorrectionMode.CorrectToNearestValue)
+    box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    explain(box, tip)
+    guard_wheel(box)
+    return box
+
+
+def choice_box(tip: str, choices: Sequence[tuple[str, object]] = ()) -> QComboBox:
+    box = QComboBox()
+    for text, value in choices:
+        box.addItem(text, value)
+    explain(box, tip)
+    guard_wheel(box)
+    return box
+
+
+def file_dialog(parent: QWidget, title: str, folder: Path, mode: QFileDialog.FileMode) -> QFileDialog:
+    """Connect its signals and `open` it: unlike `exec`, that lets the window close at any moment."""
+    dialog = QFileDialog(parent, title, str(folder))
+    dialog.setFileMode(mode)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == QFileDialog.FileMode.Directory)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return dialog
+
+
+def spacer() -> QWidget:
+    """Pushes what follows it in a toolbar to the right."""
+    widget = QWidget()
+    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+    return widget
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget, 1 if widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Ignored else 0)
+    return layout
+
+
+def form(parent: QWidget) -> QFormLayout:
+    layout = QFormLayout(parent)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setHorizontalSpacing(8)
+    layout.setVerticalSpacing(5)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    return layout
+
+
+class SidePanel(QScrollArea):
+    """A column of sections that fold away. `folded` holds the titles of those that are, and is kept up to date."""
+
+    def __init__(self, width_px: int, folded: set[str]) -> None:
+        super().__init__(widgetResizable=True)
+        self._folded = folded
+        self.setFixedWidth(width_px)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        body = QFrame()
+        body.setProperty("role", "panel")
+        body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._column = QVBoxLayout(body)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(0)
+        self._column.addStretch(1)
+        self.setWidget(body)
+
+    def add_section(self, title: str, content: QWidget) -> None:
+        heading = QToolButton()
+        heading.setText(title)
+        heading.setProperty("role", "heading")
+        heading.setIconSize(QSize(11, 11))
+        heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        explain(heading, "Fold or unfold this section")
+
+        def fold(folded: bool) -> None:
+            (self._folded.add if folded else self._folded.discard)(title)
+            heading.setIcon(theme.icon("right" if folded else "down"))
+            content.setVisible(not folded)
+
+        section = QFrame()
+        section.setProperty("role", "section")
+        layout = QVBoxLayout(section)
+        layout.setContentsMargins(10, 3, 10, 7)
+        layout.setSpacing(2)
+        layout.addWidget(heading)
+        layout.addWidget(content)
+        self._column.insertWidget(self._column.count() - 1, section)
+        heading.clicked.connect(lambda: fold(title not in self._folded))
+        fold(title in self._folded)

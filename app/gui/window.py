@@ -1,0 +1,167 @@
+"""The main window: a shell of menus, banner and status bar around the workspaces."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QTabWidget, QVBoxLayout, QWidget
+
+from polarlab.app.gui.banner import Banner, show_in_desktop
+from polarlab.app.gui.feed import Feed
+from polarlab.app.gui.help import show_about, show_shortcuts
+from polarlab.app.gui.job_status import JobStatus
+from polarlab.app.gui.jobs import Job, Jobs
+from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.settings import Remembered, Settings
+from polarlab.app.gui.widgets import action
+from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.workflows.live import LiveState
+from polarlab.app.workflows.places import log_file, settings_folder
+from polarlab.processing.errors import PolarlabError
+
+WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace,)
+
+_ROOMY = QSize(1600, 940)
+_FRAME_MARGINS = QMargins(4, 32, 4, 4)
+_Kind = TypeVar("_Kind", bound=Workspace)
+
+
+class _Remembered(Remembered):
+    geometry: str = ""
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, *, remember: bool = True) -> None:
+        """With `remember` off, the settings are read but never written."""
+        super().__init__()
+        self.setWindowTitle("Polarlab")
+        self.setAcceptDrops(True)
+        self._remember = remember
+        self._closing = self._closed = False
+        self.banner = Banner()
+        self.services = Services(
+            settings=Settings(settings_folder() / "window.json"),
+            feed=Feed(self),
+            jobs=Jobs(self.banner.show_error, self),
+            banner=self.banner,
+            status_bar=self.statusBar(),
+        )
+        self.services.feed.arrived.connect(self._show_session_errors)
+        self.services.jobs.changed.connect(self._on_jobs_changed)
+        self.services.jobs.failed.connect(self._on_job_failed)
+        self.job_status = JobStatus(self.services.jobs)
+        self.statusBar().addPermanentWidget(self.job_status)
+        self.statusBar().setSizeGripEnabled(False)
+
+        self._workspaces = [kind(self.services) for kind in WORKSPACES]
+        self._tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
+        for workspace in self._workspaces:
+            self._tabs.addTab(workspace, workspace.title)
+        body = QWidget()
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.banner)
+        column.addWidget(self._tabs, 1)
+        self.setCentralWidget(body)
+
+        self._menus = self._own_menus()
+        self._tabs.currentChanged.connect(self._fill_menus)
+        self._fill_menus()
+        self._workspaces[0].setFocus()
+
+        self._remembered = self.services.settings.section("window", _Remembered)
+        if not self.restoreGeometry(QByteArray.fromBase64(self._remembered.geometry.encode(errors="replace"))):
+            self.resize(self.screen().availableSize().shrunkBy(_FRAME_MARGINS).boundedTo(_ROOMY))
+
+    def workspace(self, kind: type[_Kind]) -> _Kind:
+        return next(workspace for workspace in self._workspaces if isinstance(workspace, kind))
+
+    def _own_menus(self) -> dict[str, list[QAction | None]]:
+        action(self, "Dismiss the message", "Esc", "Hide the error banner", self.banner.hide)
+        return {
+            "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self.close)],
+            "&View": [action(self, "F&ull screen", "F11", "Fill the screen", self._toggle_full_screen)],
+            "&Help": [
+                action(self, "&Shortcuts", "F1", "List the keys and mouse gestures", lambda: show_shortcuts(self)),
+                action(self, "Show the &log", "", "Open the log file", lambda: show_in_desktop(log_file())),
+                action(self, "&About Polarlab", "", "The version and the conventions", lambda: show_about(self)),
+            ],
+        }
+
+    def _fill_menus(self) -> None:
+        added = self._workspaces[self._tabs.currentIndex()].menus
+        for entry in self.menuBar().actions():
+            entry.parent().deleteLater()
+        self.menuBar().clear()
+        for title in sorted({**self._menus, **added}, key=lambda title: title == "&Help"):
+            menu = self.menuBar().addMenu(title)
+            menu.setToolTipsVisible(True)
+            for item in (*added.get(title, ()), None, *self._menus.get(title, ())):
+                if item is None:
+                    menu.addSeparator()
+                else:
+                    menu.addAction(item)
+
+    def _toggle_full_screen(self) -> None:
+        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _local_paths(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Accepting a move would let the file manager delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        paths = _local_paths(event.mimeData())
+        for workspace in (self._workspaces[self._tabs.currentIndex()], *self._workspaces):
+            if workspace.open_paths(paths):
+                self._tabs.setCurrentWidget(workspace)
+                return
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if any(job.must_finish for job in self.services.jobs.running):
+            event.ignore()
+            # Asked twice, the window stops waiting for what can be cancelled.
+            if self._closing:
+                for job in self.services.jobs.running:
+                    job.cancel.set()
+            self._closing = True
+            self.job_status.announce_exit(True)
+        else:
+            self.shut_down()
+
+    def _show_session_errors(self, state: LiveState) -> None:
+        if state.errors:
+            self.banner.show_error(PolarlabError(" ".join(dict.fromkeys(state.errors))))
+
+    def _on_jobs_changed(self) -> None:
+        if self._closing and not any(job.must_finish for job in self.services.jobs.running):
+            self.close()
+
+    def _on_job_failed(self, job: Job) -> None:
+        # Closing now would hide that the work being waited for has failed.
+        if job.must_finish:
+            self._closing = False
+            self.job_status.announce_exit(False)
+
+    def shut_down(self) -> None:
+        """Save the settings, and end every thread. Safe to call twice."""
+        if self._closed:
+            return
+        self._closed = True
+        self._remembered.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        for workspace in self._workspaces:
+            workspace.shut_down()
+        if self._remember:
+            self.services.settings.save()
+        self.hide()
+        self.services.feed.close()
+        self.services.jobs.close()
+
+
+def _local_paths(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
