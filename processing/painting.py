@@ -14,6 +14,7 @@ from polarlab.processing.stokes import fill_dolp_and_aop
 
 _F = np.float32
 _OPAQUE = 0xFF000000
+_NEVER_SET = 0x80
 
 
 class Painter:
@@ -28,7 +29,7 @@ class Painter:
         self._polarization: dict[int | None, tuple[Floats, Floats]] = {}
 
     def paint(self, product: Product, display: DisplaySettings) -> Bytes:
-        """(h, w, 4) opaque RGBA."""
+        """(h, w, 4) opaque RGBA. A picture of all colours is dark only where each is; raw samples never are."""
         scale, table = _packed_legend(product, display, self._layout)
         colours = self._channels.shape[1]
         colour = product.colour if colours == 3 else 0
@@ -44,8 +45,9 @@ class Painter:
             wrap = table[0] if product.quantity is Quantity.AOP else table[-1]
             _paint_scale(values, _F(scale.low), _F(steps / (scale.high - scale.low)), table, wrap, out)
         if display.mark_invalid:
-            every = colour is None or product.quantity is Quantity.RAW
-            dark_bits = sum(DARK_BITS[:colours]) if every else DARK_BITS[colour or 0]
+            dark_bits = sum(DARK_BITS) if colour is None else DARK_BITS[colour]
+            if product.quantity is Quantity.RAW:
+                dark_bits = _NEVER_SET
             clipped, dark = _packed(np.array([scale.clipped_rgb, scale.dark_rgb]))
             _paint_marks(self._marks, np.uint8(dark_bits), clipped, dark, out)
         return out.view(np.uint8).reshape(self.height, self.width, 4)

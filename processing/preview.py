@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Bytes, Floats
 from polarlab.processing.compiled import kernel
 from polarlab.processing.errors import InputError
@@ -60,8 +61,8 @@ def quick_planes(frame: RawFrame, region: Region, width: int, height: int) -> Pl
     gains = (16 / np.bincount(channel_of.ravel()) / span).astype(np.float32)
     channels, samples = np.empty((len(gains), height, width), np.float32), _samples(frame)
     _reduce_mosaic(samples, rows, columns, channel_of, gains, np.float32(frame.black_level / span), channels)
-    channels = channels.reshape(-1, layout.colours, height, width)
-    return Planes(channels, _marks(frame, samples, channels, rows, columns, 0))
+    planes = channels.reshape(-1, layout.colours, height, width)
+    return Planes(planes, _marks(frame, samples, planes, rows, columns, 0))
 
 
 def demosaiced_planes(
@@ -83,9 +84,11 @@ def demosaiced_planes(
 
 
 def raw_planes(frame: RawFrame, region: Region) -> Planes:
-    """The samples themselves, with only those marked that are clipped."""
+    """The samples themselves. Nothing is interpolated, so a clipped sample spoils no other."""
     part = frame.cropped(region)
-    return Planes(np.ascontiguousarray(part.normalized())[None, None], (part.pixels >= part.clip_level).view(np.uint8))
+    clipped = np.ascontiguousarray(part.pixels >= part.clip_level).view(np.uint8)
+    marks = clipped if frame.layout.is_polarized else _exact_marks(frame, region)
+    return Planes(np.ascontiguousarray(part.normalized())[None, None], marks)
 
 
 def _samples(frame: RawFrame) -> Array:
@@ -98,8 +101,8 @@ def _samples(frame: RawFrame) -> Array:
 
 def _exact_marks(frame: RawFrame, region: Region) -> Bytes:
     # Clipping and darkness are judged on raw samples, so no Stokes values need computing for them.
-    zero = np.zeros(1, np.float32)
-    mask = validity_mask(frame, region, np.broadcast_to(zero, (*region[:1:-1], frame.layout.colours)), zero, zero)
+    zero, shape = np.zeros(1, np.float32), (region.height, region.width, frame.layout.colours)
+    mask = validity_mask(frame, region, np.broadcast_to(zero, shape), zero, zero)
     marks: Bytes = np.ascontiguousarray(mask[..., 0] & np.uint8(Invalid.CLIPPED))
     for colour in range(frame.layout.colours):
         marks |= ((mask[..., colour] & np.uint8(Invalid.DARK)) != 0) * np.uint8(DARK_BITS[colour])
@@ -155,33 +158,35 @@ def _add_weighted(sums: Floats, line: Array, weight: np.float32) -> None:
 def _reduce_mosaic(
     samples: Array, rows: _Taps, columns: _Taps, channel_of: Array, gains: Floats, black: np.float32, out: Floats
 ) -> None:
-    """Sum down the columns first, a line for each of the four row phases, since that vectorizes."""
+    """Sum down the columns into a line for each row phase, then along it with all 16 phases side by side."""
     left, right, taps = columns.base[0], columns.stop[-1], columns.weights.shape[1]
-    sums = np.empty((4, columns.base[-1] + taps - left), np.float32)
-    phases = np.empty((4, out.shape[2]), np.float32)
-    weights, starts = columns.weights.reshape(-1), columns.base
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)  # Unsigned indices never wrap.
+    length, width = columns.base[-1] + taps - left, out.shape[2]
+    sums, interleaved = np.empty((4, length), np.float32), np.empty(4 * length, np.float32)
+    phases, weights = np.empty(16 * width, np.float32), np.repeat(columns.weights, 4)
     for i in range(out.shape[1]):
         sums[:] = 0
         for y in range(rows.first[i], rows.stop[i]):
             _add_weighted(sums[y % 4], samples[y, left:right], rows.weights[i, y - rows.base[i]])
+        _interleave(sums[0], sums[1], sums[2], sums[3], interleaved)
+        for j in range(width):
+            start, total = 4 * (columns.base[j] - left), lanes.repeated(np.float32(0))
+            for k in range(0, 4 * taps, 16):
+                weight = lanes.load(weights, 4 * taps * j + k)
+                total = lanes.multiply_add(lanes.load(interleaved, start + k), weight, total)
+            lanes.store(phases, 16 * j, total)
         for channel in range(out.shape[0]):
             out[channel, i] = -black
-        for row_phase in range(4):
-            line = sums[row_phase]
-            for j in range(out.shape[2]):
-                x, k = np.uint64(starts[j] - left), np.uint64(j * taps)
-                a = b = c = d = np.float32(0)
-                for _ in range(taps // 4):
-                    a += line[x] * weights[k]
-                    b += line[x + one] * weights[k + one]
-                    c += line[x + two] * weights[k + two]
-                    d += line[x + three] * weights[k + three]
-                    x, k = x + four, k + four
-                phases[0, j], phases[1, j], phases[2, j], phases[3, j] = a, b, c, d
-            for column_phase in range(4):
-                channel = channel_of[row_phase, column_phase]
-                _add_weighted(out[channel, i], phases[column_phase], gains[channel])
+        for phase in range(16):
+            channel = channel_of[phase % 4, phase // 4]
+            line, gain, values = out[channel, i], gains[channel], phases[phase:]
+            for j in range(width):
+                line[j] += gain * values[np.uint64(16 * j)]
+
+
+@kernel
+def _interleave(a: Floats, b: Floats, c: Floats, d: Floats, out: Floats) -> None:
+    for x in range(a.size):
+        out[4 * x], out[4 * x + 1], out[4 * x + 2], out[4 * x + 3] = a[x], b[x], c[x], d[x]
 
 
 @kernel

@@ -53,8 +53,11 @@ def probe_pixel(frame: RawFrame, x: int, y: int, channels: Floats | None, method
         return Probe(x, y, frame.frame_id, method, raw_value, None, None, (), None, Invalid(flags.item()))
     flags = validity_mask(frame, pixel, *stokes(channels[None, None]))[0, 0]
     colours = tuple(_reading(channels[:, colour], int(flag)) for colour, flag in enumerate(flags))
-    # A colour without light adds nothing to the sum, so only what holds for every colour spoils it.
-    total = _reading(channels.sum(axis=1), int(np.bitwise_and.reduce(flags)))
+    # A colour without light adds nothing to the sum, which is too dark only if every colour is.
+    shared = int(np.bitwise_and.reduce(flags)) & ~Invalid.IMPOSSIBLE
+    summed = channels.sum(axis=1, keepdims=True)
+    impossible = validity_mask(frame, pixel, *stokes(np.broadcast_to(summed, (1, 1, *channels.shape))))[0, 0, 0]
+    total = _reading(summed[:, 0], shared | (int(impossible) & Invalid.IMPOSSIBLE))
     angle_deg = ANGLES_DEG[layout.angle_indices(1, 1).item()]
     colour = layout.colour_indices(1, 1).item() if layout.colours == 3 else None
     return Probe(x, y, frame.frame_id, method, raw_value, angle_deg, colour, colours, total, total.validity)

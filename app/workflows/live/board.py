@@ -15,7 +15,7 @@ from typing import Any
 
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.sources import Source
-from polarlab.app.workflows.live.state import LiveState, Phase
+from polarlab.app.workflows.live.state import LiveState, Phase, Tile
 from polarlab.app.workflows.live.view import DETAIL_METHOD, QUICK, View
 from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import CancelledError, PolarlabError
@@ -144,12 +144,21 @@ class Board:
                 self.state = replace(self.state, **parts)
 
     def publish_frame(self, job: Inputs, frame: RawFrame, serial: int, **parts: Any) -> None:
-        """Tiles that lag a pan or a stream are still worth showing. Those of other products are not."""
+        """Tiles that lag a pan or a stream are still worth showing. Those of other products are cancelled."""
         with self.changing():
             now = self.inputs
             same_products = [tile.product for tile in job.view.tiles] == [tile.product for tile in now.view.tiles]
-            if job.epoch == now.epoch and same_products and (frame is now.frame or not now.held):
-                self.state, self._shown_serial = replace(self.state, frame=frame, **parts), serial
+            if job.epoch != now.epoch or not same_products or (now.held and frame is not now.frame):
+                raise CancelledError
+            self.state, self._shown_serial = replace(self.state, frame=frame, **parts), serial
+
+    def publish_detail(self, job: Inputs, tile: Tile) -> None:
+        with self.changing():
+            asked, now = job.view.detail, self.inputs.view.detail
+            if job.epoch != self.inputs.epoch or asked is None or now is None or asked.product != now.product:
+                raise CancelledError
+            self.rates.detail.tick()
+            self.state = replace(self.state, detail=tile)
 
     def report(self, message: str) -> None:
         with self.changing():

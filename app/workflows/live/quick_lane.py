@@ -1,5 +1,6 @@
 """The lane that paints what is on screen, and reads the histogram and the probe."""
 
+import math
 import time
 
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
@@ -80,9 +81,9 @@ class TileRenderer:
             return self.whole.method, width, height
         elif region.width < _ZOOMED_STEP * width and region.width * region.height <= _ZOOMED_PIXELS:
             return ZOOMED_METHOD, width, height
-        # The quick path holds no detail finer than half a period.
-        step = max(layout.period // 2, 1)
-        return QUICK, min(width, -(-region.width // step)), min(height, -(-region.height // step))
+        # The quick path holds no detail finer than this, so more pixels would only cost time.
+        step = max(0.75 * layout.period, 1)
+        return QUICK, min(width, math.ceil(region.width / step)), min(height, math.ceil(region.height / step))
 
 
 class QuickLane(Lane):
@@ -149,5 +150,6 @@ def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
         return probe_pixel(frame, x, y, None, RAW)
     if job.whole is not None:
         return probe_pixel(frame, x, y, job.whole.channels[y, x], job.whole.method)
-    channels = demosaic(frame, method=ZOOMED_METHOD, region=pixel, threads=1).channels
-    return probe_pixel(frame, x, y, channels[0, 0], ZOOMED_METHOD)
+    around = _visible(Region(x - 4, y - 4, 9, 9), frame) or pixel
+    channels = demosaic(frame, method=ZOOMED_METHOD, region=around, threads=1).channels
+    return probe_pixel(frame, x, y, channels[y - around.y, x - around.x], ZOOMED_METHOD)

@@ -50,11 +50,7 @@ class DetailLane(Lane):
         if self._kept is None or self._kept[0] != key:
             self._kept = key, self._painter(job, *key)
         tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method)
-        with self.board.changed:
-            now = self.board.inputs
-            wanted = now.view.detail is not None and now.view.detail.product == request.product
-            self.board.rates.detail.tick()
-        self.board.publish(job.epoch, **({"detail": tile} if wanted else {}))
+        self.board.publish_detail(job, tile)
 
     def _painter(self, job: Inputs, frame: RawFrame, region: Region, method: str) -> Painter:
         if method == RAW:

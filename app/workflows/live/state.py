@@ -74,6 +74,9 @@ class LiveState:
     """The finished fraction of the whole frame's demosaicing, or None when there is none under way."""
     progress_method: str | None = None
     settled: bool = False
-    """Every view shows what was last asked for, by its final method, or has failed with a message."""
+    """Every view shows what was last asked for, by its final method, or has failed with a message.
+
+    On a stream any recent frame counts. It is never true without a frame, so watch `errors` too.
+    """
     errors: tuple[str, ...] = ()
     """Faults since the last state was taken, in the operator's words."""

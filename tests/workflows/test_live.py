@@ -1,0 +1,358 @@
+"""The live session, driven as a window drives it."""
+
+import queue
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polarlab.app.workflows.live import (
+    QUICK,
+    DetailRequest,
+    DisplaySettings,
+    LiveSession,
+    Phase,
+    Product,
+    Source,
+    TileRequest,
+    View,
+    available_sources,
+    channel_products,
+    quick_lane,
+    replay_source,
+    slow_lanes,
+)
+from polarlab.app.workflows.live.rates import RateCounter, RateMeter
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Range
+from polarlab.drivers.errors import DeviceError, DeviceLostError
+from polarlab.processing import CancelledError, InputError, RawFrame, Region, demosaic
+from polarlab.processing.layout import IMX250MYR
+
+# The first use compiles the demosaicers.
+PATIENCE_S = 200
+S0, DOLP, AOP, RAW = (Product(name) for name in ("s0", "dolp", "aop", "raw"))
+LINEAR = DisplaySettings(gamma=1.0, mark_invalid=False)
+OVERVIEW = View((TileRequest(S0, 24, 16), TileRequest(AOP, 24, 16)), display=LINEAR)
+WITH_PANE = replace(OVERVIEW, detail=DetailRequest(Product("channel", 45), (50, 30), 32))
+
+
+def random_frame(seed=0, layout="imx250myr"):
+    pixels = np.random.default_rng(seed).integers(40, 200, (64, 96), np.uint8)
+    return replace(RawFrame.from_array(pixels, layout), frame_id=seed)
+
+
+class HandFedCamera:
+    """Delivers the frames and faults put in `feed` or, given a radiance, exposes a flat scene one frame late."""
+
+    info = CameraInfo("fed", "Test camera", IMX250MYR, 96, 64)
+
+    def __init__(self, radiance=None, exposure_s=0.01):
+        self.feed, self.threads, self.closed = queue.Queue(), set(), threading.Event()
+        self.source = Source("fed", "Test camera", lambda: self)
+        self._radiance, self._in_flight_s = radiance, exposure_s
+        self._settings = CameraSettings(exposure_s, 0.0, 24.0, "Mono8", Region(0, 0, 96, 64))
+
+    def settings(self):
+        return self._settings
+
+    def limits(self):
+        return CameraLimits(Range(1e-5, 10), Range(0, 24), Range(1, 99), ("Mono8",), *[Range(0, 96)] * 4)
+
+    def apply(self, settings):
+        self.threads.add(threading.current_thread())
+        if settings.pixel_format != "Mono8":
+            raise DeviceError("Test camera has only Mono8.")
+        self._settings = settings
+
+    def start(self):
+        self.threads.add(threading.current_thread())
+
+    def next_frame(self, timeout_s):
+        if self._radiance is not None:
+            time.sleep(0.002)
+            exposure_s, self._in_flight_s = self._in_flight_s, self._settings.exposure_s
+            pixels = np.full((64, 96), min(int(255 * self._radiance * exposure_s), 255), np.uint8)
+            return RawFrame(pixels, IMX250MYR, 255, exposure_s=exposure_s)
+        try:
+            item = self.feed.get(timeout=timeout_s)
+        except queue.Empty:
+            return None
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    def close(self):
+        self.threads.add(threading.current_thread())
+        self.closed.set()
+
+
+class WatchedDemosaic:
+    """Records the slow lanes' calls, and holds whole frames back until `release` is set."""
+
+    def __init__(self):
+        self.calls, self.release, self.cancelled = [], threading.Event(), queue.Queue()
+        self.release.set()
+
+    def __call__(self, frame, *, method, region=None, progress=None, cancel=None, threads=None):
+        self.calls.append((method, region))
+        while region is None and not self.release.wait(0.005):
+            progress(0.5)
+            if cancel.is_set():
+                self.cancelled.put(method)
+                raise CancelledError
+        return demosaic(frame, method=method, region=region, progress=progress, cancel=cancel, threads=threads)
+
+
+@pytest.fixture
+def session():
+    session = LiveSession()
+    yield session
+    assert session.close(PATIENCE_S)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("live")]
+
+
+@pytest.fixture
+def watched(monkeypatch):
+    monkeypatch.setattr(slow_lanes, "demosaic", watched := WatchedDemosaic())
+    return watched
+
+
+def wait(session, condition=lambda state: state.settled, errors=0):
+    state = session.wait_until(lambda state: len(state.errors) > errors or condition(state), PATIENCE_S)
+    assert len(state.errors) == errors, state.errors
+    return state
+
+
+def stream(session, view=OVERVIEW):
+    camera = HandFedCamera()
+    session.set_view(view)
+    session.open(camera.source)
+    camera.feed.put(random_frame(0))
+    return camera
+
+
+def assert_shows(tile, linear_rgb):
+    assert np.abs(tile.pixels[..., :3] - 255 * np.clip(linear_rgb, 0, 1)).max() < 0.55
+
+
+@pytest.mark.parametrize(("source", "channels"), list(zip(available_sources(160, 128), (12, 4), strict=True)))
+def test_a_simulated_camera_fills_every_view(session, source, channels):
+    session.open(source)
+    layout = wait(session, lambda state: state.camera).camera.info.layout
+    products = (*channel_products(layout), S0, DOLP, AOP)
+    session.set_view(View(tuple(TileRequest(p, 40, 40) for p in products), detail=DetailRequest(AOP, side=32)))
+    session.change_camera(exposure_s=0.002)
+    state = wait(session, lambda state: state.settled and state.frame.exposure_s == 0.002 and state.rates.display_hz)
+    assert state.phase is Phase.STREAMING
+    assert state.camera.settings.exposure_s == 0.002
+    assert len(state.tiles) == channels + 3
+    assert {(t.pixels.shape, t.method, t.frame_id) for t in state.tiles} == {((32, 40, 4), QUICK, state.frame.frame_id)}
+    assert (state.detail.method, state.detail.region) == ("admm", Region(64, 48, 32, 32))
+    assert state.rates.camera_hz > 0
+
+
+def test_files_replay_as_a_camera(session, tmp_path):
+    frames = {tmp_path / f"{seed}.png": random_frame(seed) for seed in range(2)}
+    session.open(replay_source(list(frames), frames.get, 50))
+    for frame in frames.values():
+        wait(session, lambda state, frame=frame: state.frame and np.array_equal(state.frame.pixels, frame.pixels))
+
+
+def test_a_still_settles_to_admm_and_is_never_demosaiced_again(session, watched):
+    frame = random_frame()
+    truth = demosaic(frame, method="admm")
+    session.set_view(WITH_PANE)
+    session.show_still(frame)
+    state = wait(session)
+    assert (state.phase, state.progress, [tile.method for tile in state.tiles]) == (Phase.STILL, None, ["admm"] * 2)
+    assert_shows(state.detail, truth.channels[14:46, 34:66, 1])
+    assert_shows(state.tiles[0], truth.s0.reshape(16, 4, 24, 4, 3).mean(axis=(1, 3)) / 2)
+
+    calls = len(watched.calls)
+    moved = replace(WITH_PANE.detail, centre=(999, -5))
+    session.set_view(replace(WITH_PANE, region=Region(81, -4, 20, 14), detail=moved, probe=(7, 9)))
+    state = wait(session)
+    assert state.tiles[0].region == Region(81, 0, 15, 10)
+    assert_shows(state.tiles[0], truth.s0[:10, 81:] / 2)
+    assert_shows(state.detail, truth.channels[:32, 64:, 1])
+    assert state.probe.method == "admm"
+    assert [reading.dolp for reading in state.probe.colours] == pytest.approx(truth.dolp[9, 7], abs=1e-6)
+    assert len(watched.calls) == calls
+
+
+def test_a_stream_zoomed_in_uses_wiener_and_leaves_no_ghosts(session):
+    view = replace(WITH_PANE, region=Region(11, 5, 24, 16), probe=(95, 63))
+    camera = stream(session, replace(view, tiles=(*view.tiles, TileRequest(RAW, 24, 16))))
+    wait(session)
+    camera.feed.put(frame := random_frame(1))
+    state = wait(session, lambda state: state.frame is frame and state.detail.frame_id == 1)
+    wiener = demosaic(frame, method="wiener")
+    assert [tile.method for tile in state.tiles] == ["wiener", "wiener", "raw"]
+    assert_shows(state.tiles[0], wiener.s0[5:21, 11:35] / 2)
+    assert_shows(state.tiles[2], frame.pixels[5:21, 11:35, None] / 255)
+    assert_shows(state.detail, demosaic(frame, method="admm").channels[14:46, 34:66, 1])
+    assert (state.probe.method, state.probe.raw_value) == ("wiener", frame.pixels[63, 95])
+    assert state.probe.total.s0 == pytest.approx(wiener.s0[63, 95].sum())
+
+
+def test_pausing_holds_the_frame_on_screen_while_listeners_get_all(session):
+    heard = queue.Queue()
+    session.add_frame_listener(heard.put)
+    camera = stream(session)
+    shown = wait(session).frame
+    session.pause()
+    for seed in (1, 2):
+        camera.feed.put(random_frame(seed))
+    assert [heard.get(timeout=PATIENCE_S).frame_id for _ in range(3)] == [0, 1, 2]
+    state = wait(session)
+    assert (state.phase, state.frame, state.tiles[0].method) == (Phase.PAUSED, shown, "admm")
+    session.resume()
+    camera.feed.put(random_frame(5))
+    state = wait(session, lambda state: state.frame.frame_id == 5 and state.rates.lost_frames == 2)
+    assert (state.phase, state.tiles[0].method) == (Phase.STREAMING, QUICK)
+
+
+def test_a_chosen_method_neither_starves_the_pane_nor_outlives_the_choice(session, watched):
+    watched.release.clear()
+    camera = stream(session, replace(WITH_PANE, method="admm"))
+    wait(session, lambda state: state.progress == 0.5)
+    camera.feed.put(random_frame(1))
+    state = wait(session, lambda state: state.frame.frame_id == 1 and state.detail and state.detail.frame_id == 1)
+    assert (state.settled, state.progress_method, state.tiles[0].method) == (False, "admm", QUICK)
+    assert watched.cancelled.empty()
+
+    session.set_view(replace(WITH_PANE, method="bilinear"))
+    assert watched.cancelled.get(timeout=PATIENCE_S) == "admm"
+    watched.release.set()
+    assert [(tile.method, tile.frame_id) for tile in wait(session).tiles] == [("bilinear", 1)] * 2
+
+
+def test_another_source_or_closing_cancels_slow_work(session, watched):
+    watched.release.clear()
+    session.set_view(OVERVIEW)
+    session.show_still(random_frame(1))
+    wait(session, lambda state: state.progress == 0.5)
+    session.show_still(random_frame(2))
+    assert watched.cancelled.get(timeout=PATIENCE_S) == "admm"
+    assert wait(session, lambda state: state.progress == 0.5 and state.tiles).tiles[0].frame_id == 2
+    assert session.close(PATIENCE_S)
+    assert watched.cancelled.get_nowait() == "admm"
+
+
+def test_a_plain_sensor_shows_intensity_alone(session, watched):
+    frame = random_frame(layout="mono")
+    session.set_view(replace(WITH_PANE, method="admm", probe=(1, 2)))
+    session.show_still(frame)
+    state = wait(session)
+    assert [tile.product for tile in state.tiles] == [S0]
+    assert_shows(state.tiles[0], frame.pixels.reshape(16, 4, 24, 4, 1).mean(axis=(1, 3)) / 255)
+    assert (state.detail.method, state.probe.total, watched.calls) == ("raw", None, [])
+
+
+def test_a_busy_window_is_notified_once_and_then_gets_the_newest_frame():
+    notices = []
+    with LiveSession(lambda: notices.append(1)) as session:
+        camera, last = stream(session), threading.Event()
+        session.add_frame_listener(lambda frame: frame.frame_id == 30 and last.set())
+        for seed in range(1, 31):
+            camera.feed.put(random_frame(seed))
+        assert last.wait(PATIENCE_S)
+        assert len(notices) == 1
+        assert wait(session, lambda state: state.frame and state.frame.frame_id == 30).tiles[0].frame_id == 30
+        wait(session, lambda state: state.rates.skipped_frames >= 28)
+    assert camera.closed.is_set()
+
+
+@pytest.mark.parametrize(("radiance", "start_s"), [(4e3, 1.0), (3.0, 1e-5), (100.0, 0.012), (100.0, 0.0085)])
+def test_auto_exposure_converges_from_clipped_or_black(session, radiance, start_s):
+    camera = HandFedCamera(radiance, start_s)
+    session.open(camera.source)
+    session.auto_expose()
+    state = wait(session, lambda state: not state.auto_exposing)
+    assert 0.78 < radiance * state.camera.settings.exposure_s < 0.92
+
+
+@pytest.mark.parametrize(("radiance", "advice"), [(0.0, "Add light"), (1e9, "close the iris")])
+def test_auto_exposure_says_when_no_exposure_will_do(session, radiance, advice):
+    session.open(HandFedCamera(radiance).source)
+    session.auto_expose()
+    state = wait(session, lambda state: not state.auto_exposing, errors=1)
+    assert advice in state.errors[0]
+    assert state.camera.settings.exposure_s <= 1
+
+
+def test_a_refused_setting_is_reported_and_a_lost_camera_leaves_its_last_frame(session):
+    camera = stream(session)
+    frame = wait(session).frame
+    with pytest.raises(InputError, match="no setting 'iso'"):
+        session.change_camera(iso=100)
+    session.change_camera(pixel_format="RGB8")
+    assert wait(session, lambda state: state.errors, errors=1).phase is Phase.STREAMING
+    camera.feed.put(DeviceLostError("Test camera stopped answering."))
+    state = wait(session, lambda state: state.phase is Phase.STILL and state.settled, errors=1)
+    assert (state.errors, state.frame, state.camera) == (("Test camera stopped answering.",), frame, None)
+    assert camera.closed.is_set()
+    assert [thread.name for thread in camera.threads] == ["live: camera"]
+
+
+def test_a_source_that_will_not_open_does_not_stop_the_next(session):
+    def refuse():
+        raise DeviceError("It is in use.")
+
+    session.open(Source("busy", "Busy camera", refuse))
+    assert wait(session, lambda state: state.phase is Phase.IDLE, errors=1).errors == ("It is in use.",)
+    stream(session)
+    assert wait(session).tiles
+
+
+def test_a_fault_in_a_lane_is_logged_and_reported_once_and_the_lane_lives(session, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(quick_lane, "quick_planes", lambda *_: 1 / 0)
+        camera = stream(session)
+        assert "The preview failed" in wait(session, errors=1).errors[0]
+        camera.feed.put(random_frame(1))
+        assert not wait(session, lambda state: state.frame.frame_id == 1).tiles
+    camera.feed.put(random_frame(2))
+    assert wait(session, lambda state: state.frame.frame_id == 2).tiles
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_flurry_of_requests_ends_with_what_was_last_asked_for(session, seed):
+    rng = np.random.default_rng(seed)
+    views = [OVERVIEW, WITH_PANE, View(), replace(WITH_PANE, method="bicubic", region=Region(500, 0, 9, 9))]
+    actions = [
+        lambda: session.open(HandFedCamera(50.0).source),
+        lambda: session.show_still(random_frame(1)),
+        session.pause,
+        session.resume,
+        *(lambda view=view: session.set_view(view) for view in views),
+    ]
+    for index in (0, *rng.integers(0, len(actions), 60)):
+        actions[index]()
+        time.sleep(rng.choice([0, 0.002]))
+    session.set_view(WITH_PANE)
+    session.pause()
+    state = wait(session)
+    assert [(tile.product, tile.method) for tile in state.tiles] == [(S0, "admm"), (AOP, "admm")]
+    assert_shows(state.detail, demosaic(state.frame, method="admm").channels[14:46, 34:66, 1])
+
+
+def test_rates_are_measured_and_fall_to_zero_when_frames_stop():
+    now_s = [0.0]
+    meter = RateMeter(lambda: now_s[0])
+    for index in range(100):
+        now_s[0] = index / 25
+        meter.tick()
+    assert meter.hz() == pytest.approx(25)
+    now_s[0] += 2
+    assert meter.hz() == 0
+
+    counter = RateCounter()
+    for frame_id in (7, 8, 9, 12, 13):
+        counter.count_arrival(frame_id, offered=True)
+    for serial in (1, 1, 5):
+        counter.count_shown(serial)
+    assert (counter.now().skipped_frames, counter.now().lost_frames) == (3, 2)
