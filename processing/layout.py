@@ -81,7 +81,7 @@ class Layout:
         """Each pixel's index into `ANGLES_DEG`, as (height, width)."""
         if self.angles_deg is None:
             raise InputError("A plain mono sensor measures no polarization. Name a polarization layout instead.")
-        cell = np.reshape(self.angles_deg, (2, 2)) // 45
+        cell: Array = np.reshape(self.angles_deg, (2, 2)) // 45
         return cell[np.ix_(np.arange(height) % 2, np.arange(width) % 2)]
 
     def colour_indices(self, height: int, width: int) -> Array:

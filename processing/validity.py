@@ -29,16 +29,14 @@ def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Arr
     """`Invalid` bits as (H, W, C) for a region of a frame, whose demosaiced Stokes values are given."""
     mask = np.zeros(s0.shape, np.uint8)
     reach = frame.layout.period
-    left, top = max(region.x - 2 * reach, 0), max(region.y - 2 * reach, 0)
-    right = min(region.x + region.width + 2 * reach, frame.width)
-    bottom = min(region.y + region.height + 2 * reach, frame.height)
-    around = frame.cropped(Region(left, top, right - left, bottom - top))
-    inner = region._replace(x=region.x - left, y=region.y - top)
+    surroundings = region.grown(2 * reach).intersection(frame.bounds)
+    around, inner = frame.cropped(surroundings), region.relative_to(surroundings)
 
     # A clipped sample spoils every pixel, of any colour, that is interpolated from it.
     spread = np.ones((2 * reach - 1, 2 * reach - 1), np.uint8)
-    mask |= cv2.dilate((around.pixels >= around.clip_level).view(np.uint8), spread)[inner.slices][..., None]
-    mask |= _dark(around, inner, (left % 2, top % 2)) * np.uint8(Invalid.DARK)
+    clipped = np.asarray(cv2.dilate((around.pixels >= around.clip_level).view(np.uint8), spread), np.uint8)
+    mask |= clipped[inner.slices][..., None]
+    mask |= _dark(around, inner, (surroundings.x % 2, surroundings.y % 2)) * np.uint8(Invalid.DARK)
     mask |= (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
     return mask
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS, demosaic
+from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.errors import CancelledError, InputError, PolarlabError
 from polarlab.processing.files.depth import require_valid_bits
 from polarlab.processing.files.npz import write_npz
@@ -45,8 +46,8 @@ class ConvertSettings:
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
         if self.preset != "default" and self.method != "admm":
             raise InputError(f"The preset {self.preset!r} belongs to admm, not {self.method}. Drop one of the two.")
-        if self.model is not None and not self.model.exists():
-            raise InputError(f"There is no model at {self.model}. Check the path, or make one with `polarlab train`.")
+        if self.model is not None:
+            load_model(self.model)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,30 @@
 """From a raw mosaic to all channels at every pixel."""
 
+from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 from threading import Event
 
-import cv2
-import numpy as np
-
 from polarlab.processing.arrays import Array
-from polarlab.processing.frames import RawFrame
+from polarlab.processing.demosaic.admm import PRESETS, Admm, AdmmSettings
+from polarlab.processing.demosaic.interpolation import Interpolation, cubic, linear
+from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.demosaic.tiles import Mosaic, Solver, solve_in_tiles
+from polarlab.processing.demosaic.wiener import Wiener
+from polarlab.processing.errors import InputError
+from polarlab.processing.frames import MAX_PIXELS, RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import Layout
 from polarlab.processing.progress import Progress
 from polarlab.processing.region import Region
-from polarlab.processing.stokes import dolp_and_aop, stokes
+
+__all__ = ["ADMM_PRESETS", "BEST_METHOD", "METHODS", "AdmmSettings", "demosaic"]
 
 METHODS = ("bilinear", "bicubic", "wiener", "admm")
 BEST_METHOD = "admm"
-ADMM_PRESETS = ("default", "paper")
+ADMM_PRESETS = tuple(PRESETS)
+
+_LEAST_SIDE = 8
 
 
 def demosaic(
@@ -27,19 +35,71 @@ def demosaic(
     white_level: float | None = None,
     black_level: float | None = None,
     region: Region | None = None,
-    admm: str = "default",
-    model: Path | None = None,
+    admm: str | AdmmSettings = "default",
+    model: Path | Model | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     cancel: Event | None = None,
 ) -> PolarImage:
-    """With `region`, only that part is computed, and it equals the same part of the whole result."""
-    frame = raw if isinstance(raw, RawFrame) else RawFrame.from_array(raw, layout, white_level=white_level)
-    region = region or frame.bounds
-    part, period = frame.cropped(region), frame.layout.period
-    channels = np.zeros((part.height, part.width, 4 * part.layout.colours), np.float32)
-    for (y, x), c in np.ndenumerate(part.layout.channel_indices(period, period)):
-        channels[..., c] = cv2.resize(part.normalized()[y::period, x::period], (part.width, part.height))
-    channels = channels.reshape(part.height, part.width, 4, -1)
-    s = stokes(channels)
-    return PolarImage(channels, s[0], *dolp_and_aop(*s), method, {}, frame, region)
+    """Recover every angle and colour at every pixel, with S0, DoLP and AoP.
+
+    `raw` is a frame, or a 2-D array with its `layout`. Integers are scaled by their type's maximum unless a
+    `white_level` is given; floats are taken as they are. With `region`, only that part is computed, and it equals
+    the same part of the whole result. `admm` is a preset's name or settings, and `model` replaces the shipped
+    one. All cores work unless `threads` says otherwise. Setting `cancel` ends the call with `CancelledError`.
+    """
+    frame = _as_frame(raw, layout, white_level, black_level)
+    region = frame.bounds if region is None else Region(*map(int, region))
+    region.require_inside(frame.width, frame.height)
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
+    if isinstance(admm, str) and admm not in PRESETS:
+        raise InputError(f"Unknown ADMM preset {admm!r}. Choose one of {', '.join(PRESETS)}.")
+
+    mosaic = Mosaic(frame, cancel)
+    solver: Solver
+    settings: dict[str, object] = {}
+    if method in ("bilinear", "bicubic"):
+        solver = Interpolation(mosaic.layout, linear if method == "bilinear" else cubic)
+    else:
+        learned = model if isinstance(model, Model) else load_model(model)
+        settings = {"model": learned.description, "model_sha256": learned.checksum}
+        solver = _wiener(mosaic.layout, learned)
+        if method == "admm":
+            chosen = PRESETS[admm] if isinstance(admm, str) else admm
+            settings |= asdict(chosen)
+            solver = _admm(mosaic.layout, learned, chosen)
+    return PolarImage(*solve_in_tiles(solver, mosaic, region, threads, progress), method, settings, frame, region)
+
+
+def _as_frame(
+    raw: Array | RawFrame, layout: str | Layout | None, white_level: float | None, black_level: float | None
+) -> RawFrame:
+    if isinstance(raw, RawFrame):
+        if layout is not None and Layout.parse(layout) != raw.layout:
+            raise InputError(f"This frame's layout is {raw.layout}, not {layout}. Leave the layout out.")
+        frame = replace(
+            raw,
+            white_level=raw.white_level if white_level is None else white_level,
+            black_level=raw.black_level if black_level is None else black_level,
+        )
+    elif layout is None:
+        raise InputError('An array does not say its layout. Pass layout="imx250myr", "imx250mzr" or another.')
+    else:
+        frame = RawFrame.from_array(raw, layout, white_level=white_level, black_level=black_level or 0.0)
+    if min(frame.pixels.shape) < _LEAST_SIDE or frame.pixels.size > MAX_PIXELS:
+        raise InputError(
+            f"A mosaic must measure at least {_LEAST_SIDE}×{_LEAST_SIDE} and at most {MAX_PIXELS // 10**6} "
+            f"megapixels, but this one is {frame.width}×{frame.height}."
+        )
+    return frame
+
+
+@lru_cache(maxsize=16)
+def _wiener(layout: Layout, model: Model) -> Wiener:
+    return Wiener(layout, model.for_sensor(layout.colours).covariance)
+
+
+@lru_cache(maxsize=8)
+def _admm(layout: Layout, model: Model, settings: AdmmSettings) -> Admm:
+    return Admm(layout, _wiener(layout, model), model.for_sensor(layout.colours).dictionaries, settings)

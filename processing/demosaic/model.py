@@ -1,0 +1,125 @@
+"""What `wiener` and `admm` have learned, and its file: an NPZ of plain arrays with a JSON header."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from polarlab import resources
+from polarlab.processing import lanes
+from polarlab.processing.arrays import Array
+from polarlab.processing.demosaic.dictionary import Dictionary
+from polarlab.processing.demosaic.wiener import LAGS
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import FileRecord
+from polarlab.processing.files.writing import atomic_write
+
+SHIPPED_MODEL = Path(resources.__file__).with_name("demosaic.npz")
+
+_SENSORS = {3: "colour", 1: "mono"}
+_DICTIONARIES = ("wide", "paper", "polarimetric")
+_MOST_BYTES = 500_000_000
+
+
+class _Header(FileRecord):
+    format: Literal["polarlab-model"] = "polarlab-model"
+    version: Literal[1] = 1
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """A model's knowledge of one kind of sensor."""
+
+    covariance: Array
+    dictionaries: Mapping[str, Dictionary]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    description: str
+    priors: Mapping[int, Priors]
+    """By the sensor's number of colours."""
+
+    def for_sensor(self, colours: int) -> Priors:
+        if colours not in self.priors:
+            raise InputError(f"This model has learned nothing about {_SENSORS[colours]} sensors. Choose another.")
+        return self.priors[colours]
+
+    @cached_property
+    def checksum(self) -> str:
+        """The SHA-256 of the arrays, by which exports name the model."""
+        digest = hashlib.sha256()
+        for _, array in sorted(self._arrays().items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        header = _Header(description=self.description).to_json()
+        with atomic_write(path, overwrite=overwrite) as file:
+            np.savez(file, allow_pickle=False, header=np.array(header), **self._arrays())
+
+    def _arrays(self) -> dict[str, Array]:
+        arrays = {}
+        for colours, priors in self.priors.items():
+            arrays[f"{_SENSORS[colours]}.covariance"] = priors.covariance
+            for name, dictionary in priors.dictionaries.items():
+                arrays |= {f"{_SENSORS[colours]}.{name}.{part}": array for part, array in vars(dictionary).items()}
+        return arrays
+
+
+def load_model(path: Path | None = None) -> Model:
+    """A model from `polarlab train`, or the shipped one. It is read again only when its file changes."""
+    path = Path(path or SHIPPED_MODEL)
+    try:
+        status = path.stat()
+        return _read(path.resolve(), status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} is damaged, from a newer Polarlab, or no model at all. Make one with `polarlab train`."
+        ) from error
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, _modified_ns: int, _size: int) -> Model:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        if sum(member.file_size for member in arrays.zip.infolist()) > _MOST_BYTES:
+            raise ValueError("too large")
+        header = _Header.model_validate_json(str(arrays["header"]))
+        priors = {}
+        for colours, sensor in _SENSORS.items():
+            if f"{sensor}.covariance" in arrays:
+                dictionaries = {
+                    name: Dictionary(*(arrays[f"{sensor}.{name}.{part.name}"] for part in fields(Dictionary)))
+                    for name in _DICTIONARIES
+                }
+                priors[colours] = _checked(Priors(arrays[f"{sensor}.covariance"], dictionaries), colours)
+    return Model(header.description, priors)
+
+
+def _checked(priors: Priors, colours: int) -> Priors:
+    """The kernels check no bounds, so every shape is checked here."""
+    fits = priors.covariance.shape == (LAGS, LAGS, 4 * colours, 4 * colours) and np.isfinite(priors.covariance).all()
+    for name, dictionary in priors.dictionaries.items():
+        atoms, dimensions = dictionary.atoms.shape
+        side, channels = 8 if name == "wide" else 4, 4 if name == "polarimetric" else 4 * colours
+        fits = (
+            fits
+            and dictionary.patches.shape == (atoms, side, side, channels)
+            and dictionary.analysis.shape == (side * side * channels, dimensions)
+            and atoms % lanes.WIDTH == dimensions % lanes.WIDTH == 0
+            and 0 < atoms <= lanes.RANKED_INDICES
+            and 0 < dimensions <= side * side * channels
+            and all(array.dtype == np.float32 and np.isfinite(array).all() for array in vars(dictionary).values())
+        )
+    if not fits:
+        raise ValueError("arrays of the wrong shape")
+    return priors

@@ -1,0 +1,67 @@
+"""Orthogonal matching pursuit, from a signal's correlations with the atoms and their Gram matrix alone."""
+
+import numpy as np
+
+from polarlab.processing import lanes
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.compiled import inline_kernel, kernel
+
+# An atom this close to the span of those already chosen would only amplify rounding.
+_LEAST_NEW_ENERGY = np.float32(1e-4)
+
+
+@inline_kernel
+def pursue(correlations: Floats, row: int, gram: Floats, basis: Floats, chosen: Array, coefficients: Floats) -> int:
+    """Choose up to `chosen.size` unit atoms for one signal, fit their coefficients, and return how many.
+
+    `correlations[row]` is used up. `basis` is scratch space of (chosen.size, atoms): row k holds every atom's
+    component along the k-th chosen direction, once that is made orthogonal to the earlier ones.
+    """
+    atoms = gram.shape[0]
+    first = row * atoms
+    best = lanes.repeated(np.float32(0))
+    for at in range(0, atoms, lanes.WIDTH):
+        best = lanes.keep_largest(best, lanes.load(correlations, first + at), at)
+    count = 0
+    while count < chosen.size:
+        atom = lanes.index_of_largest(best)
+        energy = np.float32(1)
+        for k in range(count):
+            energy -= basis[k, atom] * basis[k, atom]
+        if energy < _LEAST_NEW_ENERGY:
+            break
+        length = np.sqrt(energy)
+        chosen[count], coefficients[count] = atom, correlations[row, atom] / length
+        if count + 1 < chosen.size:
+            zero = best = lanes.repeated(np.float32(0))
+            scale, removed = lanes.repeated(np.float32(1) / length), lanes.repeated(-coefficients[count])
+            for at in range(0, atoms, lanes.WIDTH):
+                overlap = zero
+                for k in range(count):
+                    along = lanes.load_repeated(basis, k * atoms + atom)
+                    overlap = lanes.multiply_add(along, lanes.load(basis, k * atoms + at), overlap)
+                direction = lanes.multiply_add(overlap, lanes.repeated(np.float32(-1)), lanes.load(gram, atom * atoms + at))
+                direction = lanes.multiply_add(direction, scale, zero)
+                left = lanes.multiply_add(direction, removed, lanes.load(correlations, first + at))
+                lanes.store(basis, count * atoms + at, direction)
+                lanes.store(correlations, first + at, left)
+                best = lanes.keep_largest(best, left, at)
+        basis[count, atom] = length
+        count += 1
+    # Back from the orthogonal directions to the atoms themselves.
+    for k in range(count - 1, -1, -1):
+        for later in range(k + 1, count):
+            coefficients[k] -= basis[k, chosen[later]] * coefficients[later]
+        coefficients[k] /= basis[k, chosen[k]]
+    return count
+
+
+@kernel
+def pursue_all(correlations: Floats, gram: Floats, sparsity: int) -> tuple[Array, Floats]:
+    """Atom indices and coefficients, each (signals, sparsity); unused places hold -1 and 0."""
+    chosen = np.full((len(correlations), sparsity), -1, np.int64)
+    coefficients = np.zeros((len(correlations), sparsity), np.float32)
+    basis = np.empty((sparsity, len(gram)), np.float32)
+    for row in range(len(correlations)):
+        pursue(correlations, row, gram, basis, chosen[row], coefficients[row])
+    return chosen, coefficients

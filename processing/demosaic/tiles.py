@@ -1,0 +1,162 @@
+"""Running a method over a frame in tiles, on all cores.
+
+Tiles lie on a grid of 4×4 blocks that is tied to the frame, and each reads as far around itself as its method
+reaches. A pixel therefore comes out the same, bit for bit, whichever region or tile it is computed in.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import pairwise
+from threading import Event
+from typing import Protocol
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.compiled import kernel
+from polarlab.processing.errors import InputError
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
+from polarlab.processing.progress import Progress, raise_if_cancelled
+from polarlab.processing.region import Region
+from polarlab.processing.stokes import fill_dolp_and_aop
+
+BLOCK = 4
+
+# Past this, memory bandwidth is spent, and more threads would only hold more tiles.
+_MOST_THREADS = 16
+
+
+class Mosaic:
+    """A frame's samples, continued past its edges by repeating the outermost period."""
+
+    def __init__(self, frame: RawFrame, cancel: Event | None) -> None:
+        self._frame = frame
+        self.cancel = cancel
+        row, column = frame.layout.colour_phase or (0, 0)
+        self._origin = (-column, -row)
+        self.layout: Layout = frame.layout.cropped(*self._origin)
+        """The layout at the corner of every block. With colour, that is a red cell's corner."""
+        self.bounds = self.in_whole_blocks(frame.bounds)
+
+    def in_whole_blocks(self, region: Region) -> Region:
+        x = region.x - (region.x - self._origin[0]) % BLOCK
+        y = region.y - (region.y - self._origin[1]) % BLOCK
+        width, height = region.x + region.width - x, region.y + region.height - y
+        return Region(x, y, width + -width % BLOCK, height + -height % BLOCK)
+
+    def samples(self, region: Region) -> Floats:
+        """Any region, with black at 0 and white at 1."""
+        frame = self._frame
+        inside = region.intersection(frame.bounds)
+        samples = np.empty((region.height, region.width), np.float32)
+        samples[inside.relative_to(region).slices] = frame.pixels[inside.slices]
+        if inside != region:
+            rows, outside_rows = self._continued(region.y, region.height, frame.height)
+            columns, outside_columns = self._continued(region.x, region.width, frame.width)
+            samples[outside_rows] = frame.pixels[np.ix_(rows[outside_rows], columns)]
+            samples[:, outside_columns] = frame.pixels[np.ix_(rows, columns[outside_columns])]
+        if frame.black_level:
+            samples -= np.float32(frame.black_level)
+        samples /= np.float32(frame.white_level - frame.black_level)
+        if frame.pixels.dtype.kind == "f" and not np.isfinite(samples).all():
+            raise InputError("The mosaic holds NaN or infinite samples. Replace them with numbers first.")
+        return samples
+
+    def _continued(self, start: int, count: int, size: int) -> tuple[Array, Array]:
+        period = self.layout.period
+        wanted = np.arange(start, start + count)
+        found = np.where(wanted < 0, wanted % period, wanted)
+        found = np.where(wanted >= size, size - period + (wanted - size) % period, found)
+        return found, found != wanted
+
+
+class Solver(Protocol):
+    """A method, prepared for one layout."""
+
+    @property
+    def tile_size(self) -> tuple[int, int]:
+        """The largest (width, height) worth solving at once."""
+
+    def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
+        """C-ordered (h, w, 4·C) channels, and the region that they cover, which holds `tile`."""
+
+
+def solve_in_tiles(
+    solver: Solver, mosaic: Mosaic, region: Region, threads: int | None, progress: Progress | None
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The channels, S0, DoLP and AoP of a region."""
+    shape = (region.height, region.width, mosaic.layout.colours)
+    channels = np.empty((*shape[:2], 4, shape[2]), np.float32)
+    s0, dolp, aop = (np.empty(shape, np.float32) for _ in range(3))
+    rows = [array.reshape(region.height, -1) for array in (channels, s0, dolp, aop)]
+
+    def fill(tile: Region) -> None:
+        raise_if_cancelled(mosaic.cancel)
+        solved, covered = solver.solve(mosaic, tile)
+        wanted = tile.intersection(region)
+        source, target = wanted.relative_to(covered), wanted.relative_to(region)
+        _store(solved.reshape(len(solved), -1), source.x, source.y, *target, shape[2], *rows)
+
+    tiles = _split(mosaic.in_whole_blocks(region), *solver.tile_size)
+    pool = ThreadPoolExecutor(min(threads or available_cores(), _MOST_THREADS), "demosaic")
+    try:
+        for finished, future in enumerate(as_completed([pool.submit(fill, tile) for tile in tiles]), 1):
+            future.result()
+            if progress:
+                progress(finished / len(tiles))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return channels, s0, dolp, aop
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _split(region: Region, most_width: int, most_height: int) -> list[Region]:
+    def edges(start: int, size: int, most: int) -> list[int]:
+        count = -(-size // most)
+        return [start + size // BLOCK * i // count * BLOCK for i in range(count + 1)]
+
+    return [
+        Region(left, top, right - left, bottom - top)
+        for top, bottom in pairwise(edges(region.y, region.height, most_height))
+        for left, right in pairwise(edges(region.x, region.width, most_width))
+    ]
+
+
+@kernel
+def _store(
+    solved: Floats,
+    from_x: int,
+    from_y: int,
+    x: int,
+    y: int,
+    width: int,
+    height: int,
+    colours: int,
+    channels: Floats,
+    s0: Floats,
+    dolp: Floats,
+    aop: Floats,
+) -> None:
+    """Copy a tile out and derive its products while each row is still in the cache. Arrays are (rows, values)."""
+    s1, s2 = np.empty(width * colours, np.float32), np.empty(width * colours, np.float32)
+    first, last = x * colours, (x + width) * colours
+    for row in range(height):
+        source = solved[from_y + row, 4 * colours * from_x :]
+        target, total = channels[y + row, 4 * first : 4 * last], s0[y + row, first:last]
+        for i in range(target.size):
+            target[i] = source[i]
+        if colours == 1:
+            for i in range(width):
+                i0, i45, i90, i135 = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
+                total[i], s1[i], s2[i] = ((i0 + i90) + (i45 + i135)) * np.float32(0.5), i0 - i90, i45 - i135
+        else:
+            for pixel in range(width):
+                for colour in range(3):
+                    at, i = 12 * pixel + colour, 3 * pixel + colour
+                    i0, i45, i90, i135 = source[at], source[at + 3], source[at + 6], source[at + 9]
+                    total[i], s1[i], s2[i] = ((i0 + i90) + (i45 + i135)) * np.float32(0.5), i0 - i90, i45 - i135
+        fill_dolp_and_aop(total, s1, s2, dolp[y + row, first:last], aop[y + row, first:last])

@@ -1,0 +1,131 @@
+"""Sixteen float32 values that compiled kernels treat as one, in whatever vector registers the processor has.
+
+The compiler vectorizes plain loops well, but will not keep a block of sums in registers across a loop, and that
+is what filters and dictionaries spend their time on. Nothing here checks bounds.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)  # type: ignore[untyped-decorator]
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_LANES = _LanesType()
+
+if TYPE_CHECKING:
+
+    def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]: ...  # type: ignore[no-redef]
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+
+
+def _repeat(builder: Any, value: Any, vector_type: Any = _VECTOR) -> Any:
+    first = builder.insert_element(ir.Constant(vector_type, None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(_INTEGERS, None))
+
+
+def _call(builder: Any, name: str, result_type: Any, arguments: Any) -> Any:
+    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
+
+
+def _is_dense(array: Any) -> bool:
+    return bool(isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C")
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Sixteen values of a C-ordered array, from a flat index on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_pointer(context, builder, signature, arguments), _VECTOR.as_pointer())
+        return builder.load(pointer, align=4, typ=_VECTOR)
+
+    return (_LANES(array, types.intp), generate) if _is_dense(array) else None
+
+
+@intrinsic
+def load_repeated(_: Any, array: Any, index: Any) -> Any:
+    """The value at a flat index of a C-ordered array, in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _repeat(builder, builder.load(_pointer(context, builder, signature, arguments)))
+
+    return (_LANES(array, types.intp), generate) if _is_dense(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_pointer(context, builder, signature, arguments), _VECTOR.as_pointer())
+        builder.store(arguments[2], pointer, align=4)
+
+    return (types.void(array, types.intp, _LANES), generate) if _is_dense(array) else None
+
+
+@intrinsic
+def repeated(_: Any, value: Any) -> Any:
+    return _LANES(types.float32), lambda _context, builder, _signature, arguments: _repeat(builder, arguments[0])
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _VECTOR, arguments)
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+RANKED_INDICES = 1024
+
+
+@intrinsic
+def keep_largest(_: Any, best: Any, values: Any, first_index: Any) -> Any:
+    """A running search for the largest magnitude, starting from `repeated(0)`.
+
+    Each index, below `RANKED_INDICES`, rides in the lowest bits of its value, so that one integer maximum tracks
+    both. Magnitudes within 1e-4 of each other may therefore tie.
+    """
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        best, values = (builder.bitcast(lanes, _INTEGERS) for lanes in arguments[:2])
+        indices = builder.add(_repeat(builder, arguments[2], _INTEGERS), _INTEGERS(list(range(WIDTH))))
+        keys = builder.or_(builder.and_(values, _INTEGERS([2**31 - RANKED_INDICES] * WIDTH)), indices)
+        return builder.bitcast(builder.select(builder.icmp_signed(">", keys, best), keys, best), _VECTOR)
+
+    return _LANES(_LANES, _LANES, types.int32), generate
+
+
+@intrinsic
+def index_of_largest(_: Any, best: Any) -> Any:
+    """The outcome of a `keep_largest` search."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        keys = builder.bitcast(arguments[0], _INTEGERS)
+        key = _call(builder, f"llvm.vector.reduce.smax.v{WIDTH}i32", ir.IntType(32), [keys])
+        return builder.zext(builder.and_(key, key.type(RANKED_INDICES - 1)), context.get_value_type(types.intp))
+
+    return types.intp(_LANES), generate
