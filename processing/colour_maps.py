@@ -14,7 +14,7 @@ from polarlab.processing.layout import Layout
 Rgb = tuple[int, int, int]
 
 # Each mark lies outside the colours of the maps that it is drawn on.
-_PINK, _WHITE, _NAVY, _GREY = (255, 0, 128), (255, 255, 255), (8, 24, 88), (72, 72, 72)
+_PINK, _WHITE, _NAVY, _GREY = (196, 58, 112), (255, 255, 255), (8, 24, 88), (72, 72, 72)
 
 # Björn Ottosson's Oklab space, in which equal distances look about equally different.
 _OKLAB_TO_CONE_ROOTS = np.array(

@@ -69,7 +69,7 @@ def demosaiced_planes(
     frame: RawFrame, channels: Floats, covered: Region, region: Region, width: int, height: int
 ) -> Planes:
     """Reduce a region to `width` × `height`, from the (H, W, 4, C) channels of the part `covered` of a frame."""
-    inner = region._replace(x=region.x - covered.x, y=region.y - covered.y)
+    inner = region.relative_to(covered)
     inner.require_inside(covered.width, covered.height)
     rows = _taps(inner.y, inner.height, height, covered.height, 1)
     columns = _taps(inner.x, inner.width, width, covered.width, 1)

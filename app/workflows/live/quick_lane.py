@@ -115,8 +115,8 @@ class QuickLane(Lane):
 
     def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
         view, renderer = job.view, self._renderer
-        region = _visible(view.region or frame.bounds, frame)
-        if region is None:
+        region = (view.region or frame.bounds).intersection(frame.bounds)
+        if not (region.width and region.height):
             return ()
         if renderer is None or (renderer.frame, renderer.region, renderer.whole) != (frame, region, job.whole):
             renderer = self._renderer = TileRenderer(frame, region, job.whole)
@@ -135,21 +135,13 @@ class QuickLane(Lane):
         return self._histogram[-1]
 
 
-def _visible(region: Region, frame: RawFrame) -> Region | None:
-    left, top = max(region.x, 0), max(region.y, 0)
-    right, bottom = min(region.x + region.width, frame.width), min(region.y + region.height, frame.height)
-    return Region(left, top, right - left, bottom - top) if left < right and top < bottom else None
-
-
 def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
-    pixel = job.view.probe and _visible(Region(*job.view.probe, 1, 1), frame)
-    if not pixel:
+    x, y = job.view.probe or (-1, -1)
+    if not (0 <= x < frame.width and 0 <= y < frame.height):
         return None
-    x, y = pixel[:2]
     if not frame.layout.is_polarized:
         return probe_pixel(frame, x, y, None, RAW)
     if job.whole is not None:
         return probe_pixel(frame, x, y, job.whole.channels[y, x], job.whole.method)
-    around = _visible(Region(x - 4, y - 4, 9, 9), frame) or pixel
-    channels = demosaic(frame, method=ZOOMED_METHOD, region=around, threads=1).channels
-    return probe_pixel(frame, x, y, channels[y - around.y, x - around.x], ZOOMED_METHOD)
+    channels = demosaic(frame, method=ZOOMED_METHOD, region=Region(x, y, 1, 1), threads=1).channels
+    return probe_pixel(frame, x, y, channels[0, 0], ZOOMED_METHOD)

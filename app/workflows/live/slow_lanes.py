@@ -1,12 +1,11 @@
 """The work that can be cancelled. The pane and the whole frame each have a thread, so neither waits for the other."""
 
-import os
-
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
 from polarlab.app.workflows.live.quick_lane import RAW
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import DETAIL_METHOD
 from polarlab.processing.demosaic import demosaic
+from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.display import Product, Quantity
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.painting import Painter
@@ -16,8 +15,7 @@ from polarlab.processing.region import Region
 
 def _threads(job: Inputs) -> int | None:
     """All cores for a held frame. A stream's preview keeps one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return None if job.held else max(cores - 1, 1)
+    return None if job.held else max(available_cores() - 1, 1)
 
 
 class DetailLane(Lane):
