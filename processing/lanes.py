@@ -5,12 +5,12 @@ is what filters and dictionaries spend their time on. Nothing here checks bounds
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 WIDTH = 16
 
@@ -23,7 +23,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
         super().__init__(name="Lanes")
 
 
-@register_model(_LanesType)  # type: ignore[untyped-decorator]
+@register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
@@ -31,9 +31,11 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 _LANES = _LanesType()
 
-if TYPE_CHECKING:
 
-    def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]: ...  # type: ignore[no-redef]
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation by the code that it generates. Callers leave out the first argument."""
+    operation: Callable[..., Any] = extending.intrinsic(definition)
+    return operation
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

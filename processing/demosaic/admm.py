@@ -34,8 +34,10 @@ class AdmmSettings:
     start: Literal["wiener", "bicubic"] = "wiener"
     dictionary: Literal["wide", "paper"] = "wide"
     """The chromatic dictionary: partly whitened 8×8 patches, or the paper's plain 4×4 ones."""
-    atoms_a_patch: int = 10
-    rho_chromatic: float = 1.05
+    chromatic_atoms: int = 10
+    polarimetric_atoms: int = 4
+    """How many atoms OMP gives each patch."""
+    rho_chromatic: float = 0.6
     rho_polarimetric: float = 0.05
     most_iterations: int = 4
     tolerance: float = 1e-3
@@ -47,7 +49,8 @@ class AdmmSettings:
         if not (
             self.start in ("wiener", "bicubic")
             and self.dictionary in ("wide", "paper")
-            and 1 <= self.atoms_a_patch <= 32
+            and 1 <= self.chromatic_atoms <= 32
+            and 1 <= self.polarimetric_atoms <= 32
             and 1 <= self.most_iterations <= 200
             and 0 < self.rho_chromatic < np.inf
             and 0 <= self.rho_polarimetric < np.inf
@@ -61,7 +64,7 @@ class AdmmSettings:
 
 PRESETS = {
     "default": AdmmSettings(),
-    "paper": AdmmSettings("bicubic", "paper", 8, 1.05, 1.05, 50, 1e-3, fit_samples=False),
+    "paper": AdmmSettings("bicubic", "paper", 8, 8, 1.05, 1.05, 50, 1e-3, fit_samples=False),
 }
 
 # Where each iteration's grid of chromatic patches starts, so that no edge between patches stays in one place.
@@ -77,8 +80,8 @@ class Admm:
         self._settings, self._linear = settings, linear
         self._start: Solver = linear if settings.start == "wiener" else Interpolation(layout, cubic)
         chromatic = dictionaries[settings.dictionary]
-        self._chromatic = PatchCoder(chromatic, settings.atoms_a_patch, stride=chromatic.side // 2)
-        self._polarimetric = PatchCoder(dictionaries["polarimetric"], settings.atoms_a_patch, stride=BLOCK)
+        self._chromatic = PatchCoder(chromatic, settings.chromatic_atoms, stride=chromatic.side // 2)
+        self._polarimetric = PatchCoder(dictionaries["polarimetric"], settings.polarimetric_atoms, stride=BLOCK)
         self._angle_at = layout.angle_indices(BLOCK, BLOCK)
         self._colour_at = layout.colour_indices(BLOCK, BLOCK)
 

@@ -90,9 +90,10 @@ def load_model(path: Path | None = None) -> Model:
 
 @lru_cache(maxsize=4)
 def _read(path: Path, _modified_ns: int, _size: int) -> Model:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        if sum(member.file_size for member in arrays.zip.infolist()) > _MOST_BYTES:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
             raise ValueError("too large")
+    with np.load(path, allow_pickle=False) as arrays:
         header = _Header.model_validate_json(str(arrays["header"]))
         priors = {}
         for colours, sensor in _SENSORS.items():
@@ -107,7 +108,8 @@ def _read(path: Path, _modified_ns: int, _size: int) -> Model:
 
 def _checked(priors: Priors, colours: int) -> Priors:
     """The kernels check no bounds, so every shape is checked here."""
-    fits = priors.covariance.shape == (LAGS, LAGS, 4 * colours, 4 * colours) and np.isfinite(priors.covariance).all()
+    covariance = priors.covariance
+    fits = covariance.shape == (LAGS, LAGS, 4 * colours, 4 * colours) and bool(np.isfinite(covariance).all())
     for name, dictionary in priors.dictionaries.items():
         atoms, dimensions = dictionary.atoms.shape
         side, channels = 8 if name == "wide" else 4, 4 if name == "polarimetric" else 4 * colours

@@ -40,7 +40,9 @@ def pursue(correlations: Floats, row: int, gram: Floats, basis: Floats, chosen: 
                 for k in range(count):
                     along = lanes.load_repeated(basis, k * atoms + atom)
                     overlap = lanes.multiply_add(along, lanes.load(basis, k * atoms + at), overlap)
-                direction = lanes.multiply_add(overlap, lanes.repeated(np.float32(-1)), lanes.load(gram, atom * atoms + at))
+                direction = lanes.multiply_add(
+                    overlap, lanes.repeated(np.float32(-1)), lanes.load(gram, atom * atoms + at)
+                )
                 direction = lanes.multiply_add(direction, scale, zero)
                 left = lanes.multiply_add(direction, removed, lanes.load(correlations, first + at))
                 lanes.store(basis, count * atoms + at, direction)

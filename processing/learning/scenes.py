@@ -1,7 +1,7 @@
 """Random ground-truth scenes, from which the shipped models are learned.
 
-A scene is a pile of overlapping shapes made of a few materials, seen through an imperfect lens. Half are lit by
-polarized light, some through stressed plastic, where colour and polarization change together.
+A scene is a pile of overlapping shapes made of a few materials, seen through an imperfect lens. Some are lit by
+polarized light, often through stressed plastic, where colour and polarization change together.
 """
 
 from collections.abc import Iterator
@@ -178,7 +178,9 @@ def _photograph(rng: Generator, stokes: Floats, size: int) -> Floats:
     seen = np.empty((size, size, 3, 3), np.float32)
     for colour in range(3):
         across, down = np.exp(-0.5 * ((taps_px - shifts_px[colour, :, None]) / blur_px[colour]) ** 2)
-        blurred = cv2.sepFilter2D(np.ascontiguousarray(stokes[..., colour]), -1, across / across.sum(), down / down.sum())
+        blurred = cv2.sepFilter2D(
+            np.ascontiguousarray(stokes[..., colour]), -1, across / across.sum(), down / down.sum()
+        )
         seen[..., colour] = blurred[::_OVERSAMPLING, ::_OVERSAMPLING]
     angles_deg = np.array(ANGLES_DEG)[:, None]
     channels = intensity_behind_polarizer(seen[:, :, :1], seen[:, :, 1:2], seen[:, :, 2:], angles_deg)

@@ -19,10 +19,10 @@ from polarlab.processing.learning.ksvd import DictionaryRecipe, learn_dictionary
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 RECIPES = {
-    (3, "wide"): DictionaryRecipe(side=8, dimensions=128, whitening=0.65),
+    (3, "wide"): DictionaryRecipe(side=8, dimensions=128, whitening=0.62),
     (3, "paper"): DictionaryRecipe(side=4, dimensions=192),
     (3, "polarimetric"): DictionaryRecipe(side=BLOCK, dimensions=64),
-    (1, "wide"): DictionaryRecipe(side=8, dimensions=96, whitening=0.65),
+    (1, "wide"): DictionaryRecipe(side=8, dimensions=96, whitening=0.33),
     (1, "paper"): DictionaryRecipe(side=4, dimensions=64),
     (1, "polarimetric"): DictionaryRecipe(side=BLOCK, dimensions=64),
 }
