@@ -59,12 +59,14 @@ class ImportDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         column.addWidget(buttons)
+        # A focus ring around the first choice would look like a guess.
+        self.setFocus()
         self._check()
 
     def _ask_layout(self, column: QVBoxLayout) -> None:
         text = (
-            "The file does not say which sensor took it. Each choice shows the picture, a close-up and DoLP. "
-            "A grid in the close-up means a wrong choice; so does a colour choice that shows no colour."
+            "The file does not say which sensor took it. Each choice shows the picture, a close-up of a smooth "
+            "part, and DoLP. A grid in the close-up means a wrong choice; so does a colour choice without colour."
         )
         column.addWidget(plain_label(text, "muted", wrap=True))
         group, choices = QButtonGroup(self), QHBoxLayout()

@@ -34,7 +34,7 @@ def run(
     With `screenshot`, save the window once its views are filled and return. Faults are then raised, not shown.
     """
     start_logging()
-    application = start_application()
+    start_application()
     window = MainWindow(remember=screenshot is None)
     try:
         with running(window):
@@ -46,7 +46,10 @@ def run(
             else:
                 live.sources.open_paths([path], layout, bits)
             if screenshot is None:
-                return application.exec()
+                # Ending the application's own loop would stop every later loop in a script that called us.
+                loop = QEventLoop()
+                window.closed.connect(loop.quit)
+                return loop.exec()
             wait_until_filled(window)
             save_screenshot(window, screenshot)
             return 0

@@ -95,6 +95,8 @@ def _style_sheet() -> str:
     QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: none; width: 14px; }}
     QAbstractSpinBox::up-arrow {{ {image("up")}; width: 9px; height: 9px; }}
     QAbstractSpinBox::down-arrow {{ {image("down")}; width: 9px; height: 9px; }}
+    QAbstractSpinBox[role="narrow"] {{ padding: 2px 0; }}
+    QAbstractSpinBox[role="narrow"]::up-button, QAbstractSpinBox[role="narrow"]::down-button {{ width: 0; }}
     QCheckBox::indicator {{ width: 13px; height: 13px; border-radius: 3px; background: {HOVER}; }}
     QCheckBox::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
     QSlider::groove:horizontal {{ height: 3px; background: {HOVER}; border-radius: 1px; }}
@@ -113,7 +115,7 @@ def _style_sheet() -> str:
     QLabel[role="muted"] {{ color: {MUTED}; }}
     QLabel[role="warning"] {{ color: {WARNING}; }}
     QLabel[role="badge"] {{
-        background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 1px 6px; font-weight: bold;
+        background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 0 8px; margin: 4px 0; font-weight: bold;
     }}
     QFrame[role="panel"] {{ background: {PANEL}; }}
     QFrame[role="section"] {{ border-bottom: 1px solid {LINE}; }}

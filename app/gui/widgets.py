@@ -100,7 +100,8 @@ def guard_wheel(control: QWidget) -> None:
 
 def number_box(tip: str, suffix: str = "", decimals: int = 0, step: float = 1.0) -> QDoubleSpinBox:
     """Its value changes when typing is finished, not at each key."""
-    box = QDoubleSpinBox(suffix=suffix, decimals=decimals, singleStep=step, keyboardTracking=False)
+    box = QDoubleSpinBox(suffix=suffix, decimals=decimals, singleStep=step)
+    box.setKeyboardTracking(False)
     box.setCorrectionMode(QDoubleSpinBox.CorrectionMode.CorrectToNearestValue)
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     explain(box, tip)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt
+from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import Banner, show_in_desktop
 from polarlab.app.gui.feed import Feed
@@ -32,6 +32,8 @@ class _Remembered(Remembered):
 
 
 class MainWindow(QMainWindow):
+    closed = Signal()
+
     def __init__(self, *, remember: bool = True) -> None:
         """With `remember` off, the settings are read but never written."""
         super().__init__()
@@ -92,8 +94,9 @@ class MainWindow(QMainWindow):
 
     def _fill_menus(self) -> None:
         added = self._workspaces[self._tabs.currentIndex()].menus
-        for entry in self.menuBar().actions():
-            entry.parent().deleteLater()
+        for menu in self.menuBar().findChildren(QMenu):
+            if menu.title():
+                menu.deleteLater()
         self.menuBar().clear()
         for title in sorted({**self._menus, **added}, key=lambda title: title == "&Help"):
             menu = self.menuBar().addMenu(title)
@@ -161,6 +164,7 @@ class MainWindow(QMainWindow):
         self.hide()
         self.services.feed.close()
         self.services.jobs.close()
+        self.closed.emit()
 
 
 def _local_paths(data: QMimeData) -> list[Path]:

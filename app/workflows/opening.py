@@ -15,6 +15,7 @@ from polarlab.processing.files.depth import white_level_of
 from polarlab.processing.files.reading import BitsNeededError, LayoutNeededError, find_frames, read_frame
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO, Layout
+from polarlab.processing.region import Region
 from polarlab.processing.stokes import stokes
 
 _DEPTHS = (8, 10, 12, 14, 16)
@@ -60,7 +61,7 @@ def open_files(paths: Sequence[Path], layout: Layout | None, bits: int | None) -
 
 
 def layout_preview(sample: RawFrame, layout: Layout, width: int, height: int) -> Bytes:
-    """RGB: the whole picture, above a close-up and DoLP side by side. A wrong layout leaves a grid in the close-up."""
+    """RGB: the whole picture, above a stretched close-up and DoLP. A wrong layout leaves a grid in the close-up."""
     frame = replace(sample, layout=layout)
     channels = _cell_channels(frame, frame.width // width)
     intensity = channels.mean(axis=2)
@@ -69,13 +70,9 @@ def layout_preview(sample: RawFrame, layout: Layout, width: int, height: int) ->
     picture = np.zeros((height, width, 3), np.uint8)
     _paste(picture[: height - side - 2], _gamma(intensity / white))
 
-    # The brightest part of an ordinary scene is often clipped, and the darkest is noise.
-    grey = intensity.mean(axis=2)
-    row, column = np.unravel_index(np.abs(cv2.blur(grey, (9, 9)) - np.percentile(grey, 75)).argmin(), grey.shape)
-    top = max(min(int(row) * frame.height // grey.shape[0], frame.height - _CLOSE_UP_PX), 0) // 4 * 4
-    left = max(min(int(column) * frame.width // grey.shape[1], frame.width - _CLOSE_UP_PX), 0) // 4 * 4
-    part = replace(frame, pixels=frame.pixels[top : top + _CLOSE_UP_PX, left : left + _CLOSE_UP_PX])
-    _paste(picture[-side:, : side - 1], _gamma(_cell_channels(part, 1).mean(axis=2) / white))
+    close_up = _cell_channels(frame.cropped(_flat_part(sample)), 1).mean(axis=2)
+    contrast = close_up / max(float(close_up.mean()), 1e-9) - 1
+    _paste(picture[-side:, : side - 1], _gamma(0.3 + 0.8 * contrast))
 
     if layout.is_polarized:
         s0, s1, s2 = (values.sum(axis=2) for values in stokes(channels))
@@ -90,6 +87,19 @@ def depth_preview(sample: RawFrame, white_level: float, width: int, height: int)
     picture = np.zeros((height, width, 3), np.uint8)
     _paste(picture, _gamma(_cell_channels(frame, frame.width // width).mean(axis=2)))
     return picture
+
+
+def _flat_part(sample: RawFrame) -> Region:
+    """A smooth, well-lit square, the same for every layout, so that any pattern in it is the mosaic's own."""
+    side = min(_CLOSE_UP_PX, sample.width, sample.height)
+    step = max(max(sample.width, sample.height) // 128 * 4, 4)
+    squares = np.lib.stride_tricks.sliding_window_view(sample.pixels, (side, side))[::step, ::step]
+    levels = squares[..., ::4, ::4].astype(np.float32)
+    means = levels.mean(axis=(2, 3))
+    roughness = levels.std(axis=(2, 3)) / np.maximum(means, 1e-9)
+    roughness += (means < np.median(means)) + (squares.max(axis=(2, 3)) >= sample.clip_level) * np.float32(2)
+    row, column = np.unravel_index(roughness.argmin(), roughness.shape)
+    return Region(int(column) * step, int(row) * step, side, side)
 
 
 def _cell_channels(frame: RawFrame, spacing_px: int) -> Array:

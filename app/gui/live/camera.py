@@ -46,7 +46,8 @@ class CameraSection(Section):
         self.exposure_box = number_box("Exposure time, in milliseconds", " ms", 3)
         self.exposure_box.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
         self.exposure_box.valueChanged.connect(lambda value_ms: change(exposure_s=value_ms / 1000))
-        self.exposure_slider = QSlider(Qt.Orientation.Horizontal, pageStep=_SLIDER_STEPS_PER_STOP)
+        self.exposure_slider = QSlider(Qt.Orientation.Horizontal)
+        self.exposure_slider.setPageStep(_SLIDER_STEPS_PER_STOP)
         self.exposure_slider.valueChanged.connect(lambda at: change(exposure_s=2 ** (at / _SLIDER_STEPS_PER_STOP)))
         explain(self.exposure_slider, "Exposure time, on a scale of stops")
         guard_wheel(self.exposure_slider)
@@ -159,6 +160,9 @@ class CameraSection(Section):
 def _show_number(box: QDoubleSpinBox, value: float | None, span: Range | None, reason: str, factor: float = 1) -> None:
     """`reason` says why, if the number cannot be changed."""
     disable_because(box, None if span and value is not None else reason)
+    is_being_typed_in = box.hasFocus() and box.cleanText() != box.textFromValue(box.value())
+    if is_being_typed_in:
+        return
     with QSignalBlocker(box):
         box.setSpecialValueText("–" if value is None else "")
         value = value or 0

@@ -83,6 +83,11 @@ class Canvas(QWidget):
         self._grid = grid
         self._place_tiles()
 
+    def clear(self) -> None:
+        """The pan and zoom stay, for the next frame of the same size."""
+        self._grid = ()
+        self._place_tiles()
+
     def show_tiles(self, tiles: Sequence[Tile]) -> None:
         methods = {product: tile.method for product, tile in self.tiles.items()}
         self._images = {tile.product: image_over(tile.pixels) for tile in tiles}

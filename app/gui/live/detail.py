@@ -113,8 +113,8 @@ class DetailSection(Section):
         self._centre = x, y
         self.view_changed.emit()
 
-    def recentre(self) -> None:
-        self._centre = None
+    def start_at(self, centre: tuple[int, int] | None) -> None:
+        self._centre = centre
 
     def request(self, frame: RawFrame | None, colour: int | None) -> DetailRequest | None:
         """A pane that is out of sight costs nothing."""

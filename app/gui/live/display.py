@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPushButton
 
 from polarlab.app.gui.live.section import Section
@@ -45,8 +45,11 @@ class DisplaySection(Section):
         ]
         for box in self.balance_boxes:
             box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+            box.setProperty("role", "narrow")
+            box.setAlignment(Qt.AlignmentFlag.AlignCenter)
             box.valueChanged.connect(lambda: self._change(white_balance=[each.value() for each in self.balance_boxes]))
         self.balance_button = QPushButton("Auto")
+        self.balance_button.setStyleSheet("padding: 2px 6px")
         self.balance_button.clicked.connect(self._balance)
         explain(self.balance_button, "Set the white balance once, so that the frame is grey on average (W)")
         self.map_box = choice_box(

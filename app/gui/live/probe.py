@@ -48,9 +48,7 @@ class _Table(QWidget):
         super().__init__()
         self.readings: dict[str, Reading] = {}
         self.setFixedHeight(_ROW_PX * (len(_ROWS) + 1))
-        explain(
-            self, "Linear values, with the sensor's white at 1. Amber ones cannot be trusted. Ctrl+C copies them."
-        )
+        explain(self, "Linear values, with the sensor's white at 1. Amber ones cannot be trusted. Ctrl+C copies them.")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -78,6 +76,7 @@ class ProbeSection(Section):
         self._pixel: tuple[int, int] | None = None
         self._shown: Probe | None = None
         self._top = 0.0
+        self._before_pinning: tuple[tuple[int, int] | None, bool] = None, False
         self.place_label = plain_label()
         self.raw_label = plain_label(role="muted")
         self.raw_label.setFont(theme.font(11))
@@ -86,7 +85,7 @@ class ProbeSection(Section):
         self.pinned_box = QCheckBox("Pinned")
         explain(self.pinned_box, "Keep the probe in place (P). Unpinned, it follows the pointer; a click pins it.")
         self.table = _Table()
-        self._plot = small_plot(92)
+        self._plot = small_plot(84)
         self._plot.setXRange(-6, 194, padding=0)
         self._plot.getAxis("bottom").setTicks([[(angle, f"{angle}°") for angle in (*ANGLES_DEG, 180)]])
         self._plot.getAxis("left").setWidth(34)
@@ -105,13 +104,19 @@ class ProbeSection(Section):
             self._pixel = x, y
             self.view_changed.emit()
 
+    def undo_pin(self) -> None:
+        """The first click of a double-click was not meant for the probe."""
+        self._pixel, was_pinned = self._before_pinning
+        self.pinned_box.setChecked(was_pinned)
+
     def pin(self, x: int, y: int) -> None:
+        self._before_pinning = self._pixel, self.pinned_box.isChecked()
         self._pixel = x, y
         self.pinned_box.setChecked(True)
         self.view_changed.emit()
 
-    def recentre(self) -> None:
-        self._pixel = None
+    def start_at(self, pixel: tuple[int, int] | None) -> None:
+        self._pixel = pixel
         self.pinned_box.setChecked(False)
 
     def pixel_in(self, frame: RawFrame) -> tuple[int, int]:

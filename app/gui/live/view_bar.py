@@ -58,6 +58,7 @@ class ViewBar(QToolBar):
             self.mode_actions[mode] = group.addAction(action(self, mode, str(key), tip, choose, checkable=True))
         self.addSeparator()
         self.product_box = choice_box("The product to show large", [(title, title) for title in PRODUCTS])
+        self.product_box.setPlaceholderText("Product…")
         self.product_box.textActivated.connect(lambda title: self._choose(mode=Mode.SINGLE, product=title))
         self.colour_box = choice_box(
             "The colour behind S0, S1, S2, DoLP, AoP and the angle pictures",
@@ -97,6 +98,8 @@ class ViewBar(QToolBar):
             disable_because(entry, None if mode.exists_for(layout) else NO_POLARIZATION)
         self.mode_actions[self.mode].setChecked(True)
         offer_products(self.product_box, self._remembered.product, layout)
+        if self.mode is not Mode.SINGLE:
+            self.product_box.setCurrentIndex(-1)
         disable_because(self.colour_box, None if layout.colours == 3 else NO_COLOUR)
         self.colour_box.setCurrentIndex(0 if self.colour is None or layout.colours == 1 else self.colour + 1)
 

@@ -28,12 +28,15 @@ from polarlab.app.gui.widgets import SidePanel, action, choice_box, disable_beca
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.live import DETAIL_SIDE, QUICK, LiveState, Phase, View
 from polarlab.processing.demosaic import METHODS
+from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
 
 LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
 RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, ProbeSection)
 
 _READINGS_INTERVAL_MS = 100
+_SHOWCASE_DETAIL = (0.66, 0.20)
+_SHOWCASE_PROBE = (0.56, 0.88)
 _Kind = TypeVar("_Kind", bound=Section)
 
 
@@ -70,6 +73,7 @@ class LiveWorkspace(Workspace):
         self.canvas.hovered.connect(self._probe.follow)
         self.canvas.clicked.connect(self._probe.pin)
         self.canvas.detail_moved.connect(self._detail.move_to)
+        self.canvas.tile_activated.connect(self._probe.undo_pin)
         self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.view_bar.changed.connect(self._request_view)
         self._detail.pane.clicked.connect(self._probe.pin)
@@ -97,8 +101,9 @@ class LiveWorkspace(Workspace):
         return has_detail and (state.settled or state.phase is Phase.STREAMING)
 
     def show_readings(self) -> None:
-        for part in (self.status, *self._sections):
-            part.show_readings(self.state)
+        self.status.show_readings(self.state)
+        for section in self._sections:
+            section.show_readings(self.state)
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
         self.sources.open_paths(paths)
@@ -108,7 +113,7 @@ class LiveWorkspace(Workspace):
         self._readings_timer.stop()
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Show, QEvent.Type.DevicePixelRatioChange):
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
             self._request_view()
         return super().event(event)
 
@@ -209,10 +214,11 @@ class LiveWorkspace(Workspace):
     def _request_view(self) -> None:
         frame, display = self.state.frame, self._display.settings
         if not self.isVisible():
+            self.services.session.set_view(View())
             return
         detail = self._detail.request(frame, self.view_bar.colour)
         if frame is None:
-            self.canvas.arrange((), 1, 1)
+            self.canvas.clear()
             self.legends.describe((), display, MONO)
             self.view = View(display=display, method=self._remembered.method)
         else:
@@ -237,11 +243,16 @@ class LiveWorkspace(Workspace):
             if state.frame:
                 self.view_bar.set_layout(state.frame.layout)
                 if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
-                    self._probe.recentre()
-                    self._detail.recentre()
+                    self._place_markers(state.frame)
             self._request_view()
         if geometry != _geometry(previous) or state.phase is not previous.phase or state.source is not previous.source:
             self._show_phase()
+
+    def _place_markers(self, frame: RawFrame) -> None:
+        """Start in the middle; but the middle of the simulated scene is bare wall, so there start on the exhibits."""
+        is_showcase = self.state.source is not None and self.state.source.simulated
+        for section, (across, down) in ((self._detail, _SHOWCASE_DETAIL), (self._probe, _SHOWCASE_PROBE)):
+            section.start_at((round(across * frame.width), round(down * frame.height)) if is_showcase else None)
 
     def _show_phase(self) -> None:
         state, frame = self.state, self.state.frame

@@ -1,0 +1,86 @@
+import pytest
+from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QDialog, QLabel
+
+from polarlab.app.gui.live.camera import CameraSection
+from polarlab.app.gui.live.display import DisplaySection
+from polarlab.app.gui.live.histogram import HistogramSection
+from polarlab.app.workflows.live import DisplaySettings
+from support.window import write_mosaic
+
+
+def test_camera_settings_reach_the_frames(operator):
+    camera = operator.live.section(CameraSection)
+    operator.type_into(camera.exposure_box, "2.5")
+    operator.type_into(camera.gain_box, "6")
+    operator.type_into(camera.rate_box, "12")
+    operator.choose(camera.format_box, "BayerRG8")
+    operator.wait(lambda: operator.state.frame.pixel_format == "BayerRG8")
+    assert (operator.state.frame.exposure_s, operator.state.frame.gain_db) == pytest.approx((0.0025, 6), rel=0.01)
+    assert operator.state.camera.settings.frame_rate_hz == pytest.approx(12)
+
+
+def test_a_box_returns_to_what_the_camera_read_back(operator):
+    left_box = operator.live.section(CameraSection).region_boxes[0]
+    operator.type_into(left_box, "40")
+    assert left_box.value() == 40
+    operator.wait(lambda: left_box.value() == 0)  # The whole width leaves no room to move.
+
+
+def test_scrolling_past_a_box_does_not_change_it(operator):
+    box = operator.live.section(CameraSection).gain_box
+    operator.wheel(box, box.rect().center(), 3)
+    assert box.value() == 0
+
+
+def test_cropping_to_the_view_and_back(operator):
+    camera = operator.live.section(CameraSection)
+    operator.wheel(operator.canvas, operator.point("S0", 300, 200), 4)
+    visible = operator.live.view.region
+    operator.click(camera.crop_button)
+    operator.wait(lambda: operator.state.frame.width < 384)
+    frame = operator.state.frame
+    assert (*frame.sensor_offset, frame.width, frame.height) == pytest.approx(tuple(visible), abs=8)
+    assert operator.live.view.region == frame.bounds
+    operator.click(camera.whole_button)
+    operator.wait(lambda: operator.state.frame.bounds == (0, 0, 384, 320))
+
+
+def test_auto_exposure_rescues_a_clipped_frame(operator):
+    camera, histogram = operator.live.section(CameraSection), operator.live.section(HistogramSection)
+    operator.type_into(camera.exposure_box, "60")
+    operator.wait(lambda: operator.state.histogram.clipped_share > 0.2)
+    operator.wait(lambda: histogram.clipped_label.text().endswith("% clipped"))
+    operator.press("E")
+    operator.wait(lambda: operator.state.histogram.clipped_share < 0.02 and not operator.state.auto_exposing)
+    assert camera.exposure_box.value() < 30
+
+
+def test_display_settings_reach_the_views_and_legends(operator):
+    display = operator.live.section(DisplaySection)
+    operator.type_into(display.boxes["gamma"], "1")
+    operator.type_into(display.boxes["dolp_top"], "0.25")
+    operator.choose(display.map_box, "HSV")
+    operator.press("W")
+    shown = operator.live.view.display
+    assert (shown.gamma, shown.aop_map) == (1, "hsv")
+    assert shown.white_balance != (1, 1, 1)
+    assert operator.live.legends.legends["DoLP"].high == 0.25
+    operator.click(display.reset_button)
+    assert operator.live.view.display == DisplaySettings()
+
+
+def test_every_control_has_a_tooltip_and_disabled_ones_say_why(idle, tmp_path):
+    idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QAbstractSlider)
+    controls = [each for kind in kinds for each in idle.live.findChildren(kind) if each.isVisible()]
+    controls = [each for each in controls if not each.inherits("QScrollBar")]
+    assert all(each.toolTip() for each in controls)
+    disabled = [each for each in controls if not each.isEnabled()]
+    assert idle.live.section(CameraSection).exposure_box in disabled
+    assert all("No camera" in each.toolTip() or "no colour" in each.toolTip() for each in disabled)
+
+
+def test_the_shortcut_list_names_the_keys(idle):
+    idle.press("F1")
+    texts = [label.text() for label in idle.dialog(QDialog).findChildren(QLabel)]
+    assert texts[texts.index("Ctrl+S") + 1] == "Snapshot"

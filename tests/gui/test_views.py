@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PySide6.QtCore import QPoint, QPointF, QSizeF
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from polarlab.app.gui.live.detail import DetailSection
+from polarlab.app.gui.live.probe import ProbeSection
+from polarlab.app.gui.live.viewport import Viewport, actual_size_scale
+from polarlab.app.gui.live.views import PRODUCTS
+from polarlab.app.workflows.live import LegendKind, Phase
+from support.window import LEFT, RIGHT, write_mosaic
+
+
+def colour_at(widget, point):
+    return widget.grab().toImage().pixelColor(point * widget.devicePixelRatio()).getRgb()[:3]
+
+
+def test_the_first_launch_shows_15_tiles_and_admm_from_a_marked_simulator(operator):
+    assert operator.titles()[:5] == ["0° R", "45° R", "90° R", "135° R", "S0"]
+    assert operator.titles()[9::5] == ["DoLP", "AoP"]
+    assert operator.tile("135° B").right() < operator.tile("AoP").left()
+    assert {tile.method for tile in operator.canvas.tiles.values()} == {"quick"}
+    assert operator.live.simulated_badge.isVisible()
+    assert list(operator.live.legends.legends) == ["Intensity", "S0", "DoLP", "AoP"]
+    operator.wait(lambda: "ADMM" in operator.live.section(DetailSection).caption.text())
+    operator.wait(lambda: operator.live.status.camera.text().endswith("fps"))
+    assert operator.live.status.skipped.text().startswith("Skipped")
+
+
+def test_the_window_fits_a_small_laptop(operator):
+    assert operator.window.minimumSizeHint().width() <= 1280
+    assert operator.window.minimumSizeHint().height() <= 600
+    assert all(operator.canvas.rect().contains(place.toRect()) for place in operator.canvas.tile_rects.values())
+
+
+def test_keys_buttons_and_lists_choose_every_view(operator):
+    operator.press("2")
+    operator.wait_for_tiles("0°", "45°", "90°", "135°")
+    operator.click(operator.button("Composite"))
+    operator.wait_for_tiles("AoP and DoLP")
+    assert operator.live.legends.legends["AoP and DoLP"].kind is LegendKind.DISC
+    operator.press("5")
+    operator.wait_for_tiles("Raw mosaic")
+    for title in PRODUCTS:
+        operator.choose(operator.live.view_bar.product_box, title)
+        operator.wait_for_tiles(title)
+        operator.window.repaint()
+    operator.choose(operator.live.view_bar.colour_box, "Blue")
+    operator.wait_for_tiles("135° B")
+
+
+def test_a_double_click_enlarges_a_tile_and_returns(operator):
+    grid = operator.titles()
+    QTest.mouseDClick(operator.canvas, LEFT, pos=operator.tile("45° G").center().toPoint())
+    operator.wait_for_tiles("45° G")
+    QTest.mouseDClick(operator.canvas, LEFT, pos=operator.canvas.rect().center())
+    operator.wait_for_tiles(*grid)
+
+
+def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
+    whole = operator.state.frame.bounds
+    at = operator.point("DoLP", 100, 200)
+    operator.wheel(operator.canvas, at, 8)
+    zoomed = operator.live.view.region
+    assert zoomed.width < whole.width / 5
+    assert (zoomed.x + zoomed.width * 100 / 384, zoomed.y + zoomed.height * 200 / 320) == pytest.approx(
+        (100, 200), abs=4
+    )
+
+    start = operator.tile("0° R").center().toPoint()
+    operator.drag(operator.canvas, start, start - QPoint(40, 0))
+    panned = operator.live.view.region
+    assert panned.x - zoomed.x == pytest.approx(40 / operator.canvas.viewport.scale, abs=1)
+    operator.wait(lambda: {tile.region for tile in operator.canvas.tiles.values()} == {panned})
+
+    operator.press("2")
+    assert tuple(operator.live.view.region) == pytest.approx(tuple(panned), abs=2)
+    operator.press("Z")
+    assert operator.live.view_bar.zoom_label.text() == "100%"
+    operator.press("F")
+    assert operator.live.view.region == whole
+
+
+def test_the_detail_pane_moves_by_its_marker_by_right_click_and_by_hand(operator):
+    pane = operator.live.section(DetailSection).pane
+    QTest.mouseClick(operator.canvas, RIGHT, pos=operator.point("S0", 2, 2))
+    operator.wait(lambda: pane.tile.region == (0, 0, 256, 256))
+    operator.drag(operator.canvas, operator.point("90° B", 100, 100), operator.point("90° B", 160, 140))
+    assert tuple(pane.region) == pytest.approx((60, 40, 256, 256), abs=3)
+    moved = pane.region
+    operator.drag(pane, QPoint(100, 100), QPoint(120, 110))
+    operator.wait(lambda: pane.tile.region == moved._replace(x=moved.x - 20, y=moved.y - 10))
+    operator.press("Shift+Right")
+    assert pane.region.x == moved.x + 12
+
+
+def test_a_folded_detail_pane_is_not_computed(operator):
+    operator.click(operator.button("Detail"))
+    assert operator.live.view.detail is None
+    operator.click(operator.button("Detail"))
+    assert operator.live.view.detail is not None
+
+
+def test_pausing_or_choosing_a_method_changes_what_the_views_say(operator):
+    def methods():
+        return {tile.method for tile in operator.canvas.tiles.values()}
+
+    operator.press("Space")
+    operator.wait(lambda: operator.state.phase is Phase.PAUSED and methods() == {"admm"})
+    operator.click(operator.button("Resume"))
+    operator.wait(lambda: methods() == {"quick"})
+    operator.choose(operator.live.method_box, "Bilinear")
+    operator.wait(lambda: methods() == {"bilinear"})
+
+
+def test_the_probe_shows_hand_computed_values(idle, tmp_path):
+    idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    probe = idle.live.section(ProbeSection)
+    idle.press("3")
+    QTest.mouseMove(idle.canvas, idle.point("DoLP", 5, 5))
+    QTest.mouseMove(idle.canvas, idle.point("DoLP", 10, 12))
+    idle.wait(lambda: probe.place_label.text() == "x 10, y 12 · ADMM")
+    QTest.mouseClick(idle.canvas, LEFT, pos=idle.point("DoLP", 20, 31))
+    idle.press("Right")
+    QTest.mouseMove(idle.canvas, idle.point("DoLP", 60, 50))
+    idle.wait(lambda: probe.place_label.text().startswith("x 21, y 31"))
+    assert probe.raw_label.text() == "Raw 150 at 0°"
+    angles_deg, intensities = probe.curves["Grey"].getData()
+    assert intensities == pytest.approx((100 + 50 * np.cos(np.radians(2 * angles_deg))) / 255, abs=1e-3)
+
+    idle.press("Ctrl+C")
+    names, values = (line.split("\t") for line in QApplication.clipboard().text().splitlines()[1:])
+    copied = dict(zip(names, values, strict=True))
+    assert (float(copied["S0"]), float(copied["DoLP"])) == pytest.approx((200 / 255, 0.5), abs=1e-3)
+
+
+def test_tiles_are_painted_in_the_colours_of_their_legends(idle, tmp_path):
+    idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    legends = idle.live.legends.legends
+    assert colour_at(idle.canvas, idle.point("DoLP", 10, 10)) == pytest.approx(legends["DoLP"].table[128], abs=3)
+    assert colour_at(idle.canvas, idle.point("AoP", 10, 10)) == pytest.approx(legends["AoP"].table[0], abs=3)
+
+
+def test_clipped_pixels_are_marked_until_the_marks_are_hidden(idle, tmp_path):
+    idle.open_as(write_mosaic(tmp_path / "white.png", [[255, 255], [255, 255]]), "imx250mzr")
+    at = idle.point("S0", 10, 10)
+    assert colour_at(idle.canvas, at) == idle.live.legends.legends["S0"].clipped_rgb
+    idle.press("M")
+    idle.wait(lambda: colour_at(idle.canvas, at) == (255, 255, 255))
+
+
+def test_a_plain_sensor_shows_intensity_and_says_why_the_rest_is_disabled(idle, tmp_path):
+    idle.open_as(write_mosaic(tmp_path / "plain.png"), "mono")
+    assert idle.titles() == ["S0"]
+    assert not idle.button("Channels").isEnabled()
+    assert "intensity only" in idle.button("Channels").toolTip()
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    frame=st.tuples(st.integers(1, 5000), st.integers(1, 5000)),
+    tile=st.tuples(st.integers(8, 2000), st.integers(8, 2000)),
+    moves=st.lists(st.tuples(st.floats(1e-3, 1e3), st.floats(-3000, 3000), st.floats(-3000, 3000)), max_size=4),
+)
+def test_no_pan_or_zoom_loses_the_frame(frame, tile, moves):
+    viewport = Viewport()
+    viewport.frame, viewport.tile = QSizeF(*frame), QSizeF(*tile)
+    assert viewport.visible_region() == (0, 0, *frame)
+    for scale, x, y in moves:
+        viewport.set_scale(scale, viewport.middle / 2)
+        viewport.pan(QPointF(x, y))
+        viewport.visible_region().require_inside(*frame)
+
+
+@pytest.mark.parametrize(("ratio", "screen_pixels"), [(1, 1), (1.25, 1), (1.5, 2), (2, 2)])
+def test_actual_size_covers_whole_screen_pixels(ratio, screen_pixels):
+    assert actual_size_scale(ratio) * ratio == pytest.approx(screen_pixels)
