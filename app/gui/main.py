@@ -1,6 +1,7 @@
 """Starts the window."""
 
 import gc
+import logging
 import signal
 import sys
 import time
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QEventLoop, QTimer
+from PySide6.QtCore import QBuffer, QEventLoop, QSize, Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.live.workspace import LiveWorkspace
@@ -20,6 +21,8 @@ from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.layout import Layout
 
 _FILL_TIMEOUT_S = 600.0
+_SCREENSHOT_SIZE = QSize(1366, 768)
+_log = logging.getLogger(__name__)
 
 
 def run(
@@ -40,6 +43,9 @@ def run(
         with running(window):
             live = window.workspace(LiveWorkspace)
             live.sources.asks = screenshot is None
+            if screenshot is not None:
+                window.setWindowState(Qt.WindowState.WindowNoState)
+                window.resize(_SCREENSHOT_SIZE)
             window.show()
             if path is None:
                 live.sources.open_remembered()
@@ -71,6 +77,7 @@ def running(window: MainWindow) -> Iterator[None]:
     """Set the process up for a window: unexpected faults reach its banner, and Ctrl+C closes it cleanly."""
     hook, interval_s = sys.excepthook, sys.getswitchinterval()
     sys.excepthook = lambda _kind, error, _traceback: window.banner.show_error(error)
+    qt_handler = qInstallMessageHandler(lambda _kind, _context, message: _log.info("Qt: %s", message))
     handlers = {
         number: signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
         for number in (signal.SIGINT, signal.SIGTERM)
@@ -83,6 +90,7 @@ def running(window: MainWindow) -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+        qInstallMessageHandler(qt_handler)
         sys.excepthook = hook
         sys.setswitchinterval(interval_s)
         for number, handler in handlers.items():

@@ -167,6 +167,7 @@ def test_another_workspace_gets_a_tab_and_rests_the_live_view(launch, monkeypatc
 def test_a_screenshot_is_saved_once_the_views_are_filled(qapp, tmp_path):
     assert run(write_mosaic(tmp_path / "half.png"), layout=IMX250MYR, screenshot=tmp_path / "shot.png") == 0
     picture = QImage(str(tmp_path / "shot.png")).convertToFormat(QImage.Format.Format_RGBX8888)
+    assert picture.size().toTuple() == (1366, 768)
     pixels = np.frombuffer(picture.constBits(), np.uint8).reshape(-1, 4)[:, :3].astype(int)
     viridis_middle = (33, 145, 140)
     assert (np.abs(pixels - viridis_middle).max(axis=1) <= 3).sum() > 1000

@@ -31,7 +31,7 @@ def test_the_first_launch_shows_15_tiles_and_admm_from_a_marked_simulator(operat
 
 
 def test_the_window_fits_a_small_laptop(operator):
-    assert operator.window.minimumSizeHint().width() <= 1280
+    assert operator.window.minimumSizeHint().width() <= 1366 / 1.25
     assert operator.window.minimumSizeHint().height() <= 600
     assert all(operator.canvas.rect().contains(place.toRect()) for place in operator.canvas.tile_rects.values())
 

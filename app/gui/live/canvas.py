@@ -69,7 +69,7 @@ class Canvas(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setMinimumSize(320, 200)
+        self.setMinimumSize(540, 200)
         self.setAccessibleName("Views")
 
     def arrange(self, grid: Grid, width: int, height: int) -> None:

@@ -13,6 +13,7 @@ from polarlab.app.workflows.live import DisplaySettings, Legend, LegendKind, Pro
 from polarlab.processing.layout import Layout
 
 _WIDEST_PX = 210
+_NARROWEST_PITCH_PX = 192
 _SPACING_PX = 22
 _RADIUS_PX = 36
 _Align = Qt.AlignmentFlag
@@ -48,8 +49,11 @@ class LegendStrip(QWidget):
                 return
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
             painter.setFont(theme.font(11))
-            pitch = min(self.width() // len(self.legends), _WIDEST_PX + _SPACING_PX)
-            left = (self.width() - pitch * len(self.legends) + _SPACING_PX) // 2
+            shrink = min(self.width() / (_NARROWEST_PITCH_PX * len(self.legends)), 1)
+            painter.scale(shrink, shrink)
+            width = round(self.width() / shrink)
+            pitch = min(width // len(self.legends), _WIDEST_PX + _SPACING_PX)
+            left = (width - pitch * len(self.legends) + _SPACING_PX) // 2
             for index, (title, scale) in enumerate(self.legends.items()):
                 area = QRectF(left + index * pitch, 4, pitch - _SPACING_PX, 60)
                 (self._paint_bar if scale.kind is LegendKind.BAR else self._paint_wheel)(painter, area, title, scale)

@@ -84,6 +84,7 @@ class LiveWorkspace(Workspace):
         self._readings_timer = QTimer(self, interval=_READINGS_INTERVAL_MS)
         self._readings_timer.timeout.connect(self._show_some_readings)
         self._readings_timer.start()
+        self._follow_buttons()
         self._show_phase()
 
     def section(self, kind: type[_Kind]) -> _Kind:
@@ -239,6 +240,7 @@ class LiveWorkspace(Workspace):
             self.canvas.show_tiles(state.tiles)
         for section in self._sections:
             section.show_state(state, previous)
+        self._follow_buttons()
         if (geometry := _geometry(state)) != _geometry(previous):
             if state.frame:
                 self.view_bar.set_layout(state.frame.layout)
@@ -280,9 +282,11 @@ class LiveWorkspace(Workspace):
                 section.show_readings(self.state)
         if self._ticks % 4 == 0:
             self.status.show_readings(self.state)
-            for entry, button in self._followers.items():
-                entry.setEnabled(button.isEnabled())
-                entry.setToolTip(button.toolTip())
+
+    def _follow_buttons(self) -> None:
+        for entry, button in self._followers.items():
+            entry.setEnabled(button.isEnabled())
+            entry.setToolTip(button.toolTip())
 
     def _toggle_pause(self) -> None:
         if self.state.phase is Phase.PAUSED:
