@@ -34,9 +34,9 @@ def white_level_of(pixels: Array, bits: int | None) -> float:
                 "State its depth with --bits 12 or --bits 16."
             )
         return float(2**16 - 2 ** _padding_bits(pixels))
-    if brightest < 2**bits:
-        return float(2**bits - 1)
     step = 2 ** (16 - bits)
+    if brightest < 2**bits and not _is_dark_and_left_aligned(pixels, bits):
+        return float(2**bits - 1)
     if brightest < 2**16 and _used_bits(pixels) % step == 0:
         return float(2**16 - step)
     raise BitsNeededError(
@@ -53,6 +53,24 @@ def may_be_dark_and_left_aligned(pixels: Array, white_level: float) -> bool:
     return used != 0 and used % (2**16 // (int(white_level) + 1)) == 0
 
 
+def _is_dark_and_left_aligned(pixels: Array, bits: int) -> bool:
+    """Noise fills a sensor's lowest bit, so three neighbouring codes above empty bits show where that bit lies."""
+    step = 2 ** (16 - bits)
+    if pixels.dtype != np.uint16 or step == 1 or _used_bits(pixels) % step:
+        return False
+    # A frame that stops at the last code below 2**bits has saturated there: it is a coarser one, aligned right.
+    if pixels.max() == 2**bits - step:
+        return False
+    occurs = _occurring(pixels)[::step]
+    return bool((occurs[:-2] & occurs[1:-1] & occurs[2:]).any())
+
+
+def _occurring(pixels: Array) -> Array:
+    occurs = np.zeros(2**16, bool)
+    occurs[pixels] = True
+    return occurs
+
+
 def _used_bits(pixels: Array) -> int:
     return int(np.bitwise_or.reduce(pixels, axis=None))
 
@@ -63,6 +81,5 @@ def _padding_bits(pixels: Array) -> int:
     padding = next((count for count in (8, 6, 4, 2) if used % 2**count == 0), 0)
     if not padding:
         return 0
-    occurs = np.zeros(2**16, bool)
-    occurs[pixels] = True
+    occurs = _occurring(pixels)
     return padding if occurs.sum() >= _TELLING_LEVELS or occurs[2**16 - 2**padding] else 0

@@ -125,6 +125,15 @@ def test_neither_layout_nor_depth_is_guessed(tmp_path):
     assert read(path, bits=16).white_level == 65535
 
 
+@pytest.mark.parametrize(("bits", "codes"), [(12, 3), (12, 200), (10, 12), (14, 900)])
+@pytest.mark.parametrize("aligned_left", [False, True])
+def test_a_dark_frame_keeps_its_brightness_aligned_either_way(tmp_path, caplog, bits, codes, aligned_left):
+    dark = GREY_16 % codes
+    tifffile.imwrite(tmp_path / "a.tif", dark << (16 - bits) * aligned_left)
+    np.testing.assert_allclose(read(tmp_path / "a.tif", bits=bits).normalized(), dark / (2**bits - 1), rtol=1e-6)
+    assert not caplog.text
+
+
 def test_a_frame_that_may_be_dark_and_left_aligned_is_pointed_out(tmp_path, caplog):
     tifffile.imwrite(tmp_path / "a.tif", GREY_8.astype(np.uint16) << 4)
     assert read(tmp_path / "a.tif", bits=12).white_level == 4095
