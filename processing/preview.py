@@ -20,7 +20,7 @@ from polarlab.processing.compiled import kernel
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
-from polarlab.processing.validity import DARK_CELL_SUM, Invalid, validity_mask
+from polarlab.processing.validity import DARK_CELL_SUM, clipped_and_dark
 
 CLIPPED_BIT = 1
 DARK_BITS = (2, 4, 8)
@@ -100,12 +100,10 @@ def _samples(frame: RawFrame) -> Array:
 
 
 def _exact_marks(frame: RawFrame, region: Region) -> Bytes:
-    # Clipping and darkness are judged on raw samples, so no Stokes values need computing for them.
-    zero, shape = np.zeros(1, np.float32), (region.height, region.width, frame.layout.colours)
-    mask = validity_mask(frame, region, np.broadcast_to(zero, shape), zero, zero)
-    marks: Bytes = np.ascontiguousarray(mask[..., 0] & np.uint8(Invalid.CLIPPED))
-    for colour in range(frame.layout.colours):
-        marks |= ((mask[..., colour] & np.uint8(Invalid.DARK)) != 0) * np.uint8(DARK_BITS[colour])
+    clipped, dark = clipped_and_dark(frame, region)
+    marks: Bytes = clipped * np.uint8(CLIPPED_BIT)
+    for bit, plane in zip(DARK_BITS, dark, strict=False):
+        marks |= plane * np.uint8(bit)
     return marks
 
 

@@ -27,7 +27,15 @@ IMPOSSIBLE_DOLP = 1.05
 
 def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Array) -> Bytes:
     """`Invalid` bits as (H, W, C) for a region of a frame, whose demosaiced Stokes values are given."""
-    mask = np.zeros(s0.shape, np.uint8)
+    mask = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
+    clipped, dark = clipped_and_dark(frame, region)
+    for colour, plane in enumerate(dark):
+        mask[..., colour] |= clipped * np.uint8(Invalid.CLIPPED) | plane * np.uint8(Invalid.DARK)
+    return np.asarray(mask, np.uint8)
+
+
+def clipped_and_dark(frame: RawFrame, region: Region) -> tuple[Bytes, list[Bytes]]:
+    """What the raw samples alone tell, as (H, W) planes of 0 and 1: one for clipping, and one a colour for darkness."""
     reach = frame.layout.period
     surroundings = region.grown(2 * reach).intersection(frame.bounds)
     around, inner = frame.cropped(surroundings), region.relative_to(surroundings)
@@ -35,17 +43,14 @@ def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Arr
     # A clipped sample spoils every pixel, of any colour, that is interpolated from it.
     spread = np.ones((2 * reach - 1, 2 * reach - 1), np.uint8)
     clipped = np.asarray(cv2.dilate((around.pixels >= around.clip_level).view(np.uint8), spread), np.uint8)
-    mask |= clipped[inner.slices][..., None]
-    mask |= _dark(around, inner, (surroundings.x % 2, surroundings.y % 2)) * np.uint8(Invalid.DARK)
-    mask |= (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
-    return mask
+    return clipped[inner.slices], _dark(around, inner, (surroundings.x % 2, surroundings.y % 2))
 
 
-def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> Array:
-    """Whether the nearest whole cell of each colour is too dark, as (H, W, C). Green has two, which are averaged."""
+def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> list[Bytes]:
+    """Whether the nearest whole cell of each colour is too dark. Green has two, which are averaged."""
     layout = frame.layout
     samples = frame.normalized()
-    sums = np.zeros((region.height, region.width, layout.colours), np.float32)
+    sums: dict[int, Array] = {}
     if layout.colour_phase is None:
         cells = [(first_mono_cell[1], first_mono_cell[0], 0, 1.0)]
     else:
@@ -58,5 +63,8 @@ def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> 
         cell_sums = weight * (pairs[:, left:-1:period] + pairs[:, left + 1 :: period])
         rows = (np.arange(region.y, region.y + region.height) - top + period // 2 - 1) // period
         columns = (np.arange(region.x, region.x + region.width) - left + period // 2 - 1) // period
-        sums[..., colour] += cell_sums.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
-    return sums < DARK_CELL_SUM
+        nearest = cell_sums.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
+        if colour in sums:
+            nearest += sums[colour]
+        sums[colour] = nearest
+    return [(sums[colour] < DARK_CELL_SUM).view(np.uint8) for colour in range(layout.colours)]

@@ -74,6 +74,14 @@ def test_darkness_is_per_colour_and_clipping_spreads_to_neighbours(offset):
         assert np.array_equal(demosaic(raw, layout, "bilinear", region=region).validity, validity[region.slices])
 
 
+def test_green_is_dark_by_the_mean_of_its_two_cells():
+    raw = np.zeros((16, 16), np.float32)
+    first_green = (IMX250MYR.colour_indices(16, 16) == 1) & (np.arange(16)[:, None] % 4 < 2)
+    for level, expected in (0.009, Invalid.DARK), (0.011, 0):
+        raw[first_green] = level
+        assert (demosaic(raw, IMX250MYR, "bilinear").validity[..., 1] & Invalid.DARK == expected).all()
+
+
 @needs_real_data
 @pytest.mark.parametrize("method", METHODS)
 def test_four_real_polarizers(method):
