@@ -20,7 +20,7 @@ from polarlab.processing.compiled import kernel
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
-from polarlab.processing.validity import DARK_CELL_SUM, clipped_and_dark
+from polarlab.processing.validity import DARK_CELL_SUM, clipped_and_dark, clipping_reach
 
 CLIPPED_BIT = 1
 DARK_BITS = (2, 4, 8)
@@ -80,7 +80,7 @@ def demosaiced_planes(
         return Planes(planes, _exact_marks(frame, region))
     rows = rows._replace(first=rows.first + covered.y, stop=rows.stop + covered.y)
     columns = columns._replace(first=columns.first + covered.x, stop=columns.stop + covered.x)
-    return Planes(planes, _marks(frame, _samples(frame), planes, rows, columns, frame.layout.period - 1))
+    return Planes(planes, _marks(frame, _samples(frame), planes, rows, columns, clipping_reach(frame.layout)))
 
 
 def raw_planes(frame: RawFrame, region: Region) -> Planes:

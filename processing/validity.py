@@ -7,6 +7,7 @@ import numpy as np
 
 from polarlab.processing.arrays import Array, Bytes
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
 from polarlab.processing.region import Region
 
 
@@ -34,14 +35,18 @@ def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Arr
     return np.asarray(mask, np.uint8)
 
 
+def clipping_reach(layout: Layout) -> int:
+    """How many pixels away a clipped sample spoils the result: all that `bicubic` reads, and most that the rest do."""
+    return 2 * layout.period - 1 if layout.is_polarized else 0
+
+
 def clipped_and_dark(frame: RawFrame, region: Region) -> tuple[Bytes, list[Bytes]]:
     """What the raw samples alone tell, as (H, W) planes of 0 and 1: one for clipping, and one a colour for darkness."""
-    reach = frame.layout.period
-    surroundings = region.grown(2 * reach).intersection(frame.bounds)
+    surroundings = region.grown(2 * frame.layout.period).intersection(frame.bounds)
     around, inner = frame.cropped(surroundings), region.relative_to(surroundings)
 
     # A clipped sample spoils every pixel, of any colour, that is interpolated from it.
-    spread = np.ones((2 * reach - 1, 2 * reach - 1), np.uint8)
+    spread = np.ones((2 * clipping_reach(frame.layout) + 1,) * 2, np.uint8)
     clipped = np.asarray(cv2.dilate((around.pixels >= around.clip_level).view(np.uint8), spread), np.uint8)
     return clipped[inner.slices], _dark(around, inner, (surroundings.x % 2, surroundings.y % 2))
 

@@ -69,9 +69,19 @@ def test_darkness_is_per_colour_and_clipping_spreads_to_neighbours(offset):
     raw[20, 20] = 1
     validity = demosaic(raw, layout, "bilinear").validity
     assert validity[:8].reshape(-1, 3).tolist() == [[0, 0, Invalid.DARK]] * 8 * 43
-    assert np.argwhere(validity[..., 0] & Invalid.CLIPPED)[[0, -1]].tolist() == [[17, 17], [23, 23]]
+    assert np.argwhere(validity[..., 0] & Invalid.CLIPPED)[[0, -1]].tolist() == [[13, 13], [27, 27]]
     for region in Region(19, 22, 5, 3), Region(42, 40, 1, 1):
         assert np.array_equal(demosaic(raw, layout, "bilinear", region=region).validity, validity[region.slices])
+
+
+@pytest.mark.parametrize("layout", [IMX250MYR, IMX250MZR])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_clipped_glint_leaves_the_dolp_of_valid_pixels_alone(layout, method):
+    y, x = np.mgrid[:64, :64]
+    glint = np.float32(0.2 + 4 * np.exp(-((x - 31.3) ** 2 + (y - 30.6) ** 2) / 18))
+    unclipped = demosaic(glint, layout, method, white_level=8)
+    clipped = demosaic(np.minimum(glint, 1), layout, method)
+    assert np.abs(clipped.dolp - unclipped.dolp)[clipped.validity == 0].max() < 0.025
 
 
 def test_green_is_dark_by_the_mean_of_its_two_cells():
