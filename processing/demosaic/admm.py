@@ -45,6 +45,9 @@ class AdmmSettings:
     fit_samples: bool = True
     """End by spreading what is left of y − M·x through the Wiener filter, so that measured samples come back."""
 
+    least_contrast: float = 0.2
+    """OMP stops at an atom fainter than this, relative to its patch's brightness: it would only be fitting noise."""
+
     def __post_init__(self) -> None:
         if not (
             self.start in ("wiener", "bicubic")
@@ -55,6 +58,7 @@ class AdmmSettings:
             and 0 < self.rho_chromatic < np.inf
             and 0 <= self.rho_polarimetric < np.inf
             and self.tolerance >= 0
+            and self.least_contrast >= 0
         ):
             raise InputError(
                 "ADMM needs a wiener or bicubic start, the wide or paper dictionary, 1 to 32 atoms a patch, "
@@ -64,7 +68,7 @@ class AdmmSettings:
 
 PRESETS = {
     "default": AdmmSettings(),
-    "paper": AdmmSettings("bicubic", "paper", 8, 8, 1.05, 1.05, 50, 1e-3, fit_samples=False),
+    "paper": AdmmSettings("bicubic", "paper", 8, 8, 1.05, 1.05, 50, 1e-3, fit_samples=False, least_contrast=0.0),
 }
 
 # Where each iteration's grid of chromatic patches starts, so that no edge between patches stays in one place.
@@ -80,7 +84,7 @@ class Admm:
         self._settings, self._linear = settings, linear
         self._start: Solver = linear if settings.start == "wiener" else Interpolation(layout, cubic)
         chromatic = dictionaries[settings.dictionary]
-        self._chromatic = PatchCoder(chromatic, settings.chromatic_atoms, stride=chromatic.side // 2)
+        self._chromatic = PatchCoder(chromatic, settings.chromatic_atoms, chromatic.side // 2, settings.least_contrast)
         self._polarimetric = PatchCoder(dictionaries["polarimetric"], settings.polarimetric_atoms, stride=BLOCK)
         self._angle_at = layout.angle_indices(BLOCK, BLOCK)
         self._colour_at = layout.colour_indices(BLOCK, BLOCK)

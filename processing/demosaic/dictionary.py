@@ -35,7 +35,9 @@ class Dictionary:
 class PatchCoder:
     """Replaces an image by the weighted mean of its overlapping patches' sparse approximations."""
 
-    def __init__(self, dictionary: Dictionary, sparsity: int, stride: int) -> None:
+    def __init__(self, dictionary: Dictionary, sparsity: int, stride: int, least_contrast: float = 0.0) -> None:
+        """No atom is spent on less than `least_contrast` times a patch's brightness."""
+        self._least_contrast = np.float32(least_contrast)
         self.side, self._sparsity, self._stride = dictionary.side, sparsity, stride
         self._analysis, self._atoms = _panels(dictionary.analysis), _panels(dictionary.atoms.T)
         self._gram = np.ascontiguousarray(dictionary.atoms @ dictionary.atoms.T)
@@ -49,7 +51,16 @@ class PatchCoder:
         """Add to `out` every patch, on a grid that starts at `offset`, that touches a wanted block."""
         corners = _corners(wanted_blocks, offset[0] % self._stride, offset[1] % self._stride, self._stride, self.side)
         _add_patches(
-            image, corners, self._analysis, self._atoms, self._gram, self._patches, self._window, self._sparsity, out
+            image,
+            corners,
+            self._analysis,
+            self._atoms,
+            self._gram,
+            self._patches,
+            self._window,
+            self._sparsity,
+            self._least_contrast,
+            out,
         )
 
 
@@ -89,6 +100,7 @@ def _add_patches(
     patches: Floats,
     window: Floats,
     sparsity: int,
+    least_contrast: np.float32,
     out: Floats,
 ) -> None:
     count, side, _, channels = patches.shape
@@ -104,7 +116,11 @@ def _add_patches(
         _multiply(signals, taps, analysis, reduced)
         _multiply(reduced, taps[: reduced.shape[1]], atoms, correlations)
         for i in range(batch):
-            used = pursue(correlations, i, gram, basis, chosen, coefficients)
+            brightness = np.float32(0)
+            for channel in range(channels):
+                brightness += abs(means[i, channel])
+            least_gain = least_contrast * brightness / np.float32(channels)
+            used = pursue(correlations, i, gram, basis, chosen, coefficients, least_gain)
             for row in range(side):
                 for column in range(0, line, lanes.WIDTH):
                     at, target = row * line + column, corners[first + i] * channels + row * pitch + column

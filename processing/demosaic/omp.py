@@ -9,11 +9,23 @@ from polarlab.processing.compiled import inline_kernel, kernel
 # An atom this close to the span of those already chosen would only amplify rounding.
 _LEAST_NEW_ENERGY = np.float32(1e-4)
 
+# However faint, a patch gets this many: a gentle slope left uncoded would turn into false polarization.
+_SURE_ATOMS = 5
+
 
 @inline_kernel
-def pursue(correlations: Floats, row: int, gram: Floats, basis: Floats, chosen: Array, coefficients: Floats) -> int:
+def pursue(
+    correlations: Floats,
+    row: int,
+    gram: Floats,
+    basis: Floats,
+    chosen: Array,
+    coefficients: Floats,
+    least_gain: np.float32,
+) -> int:
     """Choose up to `chosen.size` unit atoms for one signal, fit their coefficients, and return how many.
 
+    The search ends early at an atom that would explain a length of `least_gain` or less.
     `correlations[row]` is used up. `basis` is scratch space of (chosen.size, atoms): row k holds every atom's
     component along the k-th chosen direction, once that is made orthogonal to the earlier ones.
     """
@@ -28,9 +40,9 @@ def pursue(correlations: Floats, row: int, gram: Floats, basis: Floats, chosen: 
         energy = np.float32(1)
         for k in range(count):
             energy -= basis[k, atom] * basis[k, atom]
-        if energy < _LEAST_NEW_ENERGY:
-            break
         length = np.sqrt(energy)
+        if energy < _LEAST_NEW_ENERGY or (count >= _SURE_ATOMS and abs(correlations[row, atom]) <= least_gain * length):
+            break
         chosen[count], coefficients[count] = atom, correlations[row, atom] / length
         if count + 1 < chosen.size:
             zero = best = lanes.repeated(np.float32(0))
@@ -65,5 +77,5 @@ def pursue_all(correlations: Floats, gram: Floats, sparsity: int) -> tuple[Array
     coefficients = np.zeros((len(correlations), sparsity), np.float32)
     basis = np.empty((sparsity, len(gram)), np.float32)
     for row in range(len(correlations)):
-        pursue(correlations, row, gram, basis, chosen[row], coefficients[row])
+        pursue(correlations, row, gram, basis, chosen[row], coefficients[row], np.float32(0))
     return chosen, coefficients

@@ -51,7 +51,8 @@ def _design(layout: Layout, covariance: Array, y: Array, x: Array, channel: Arra
     """The rows, columns and (taps, outputs) weights that predict these outputs of a block."""
     rows, columns = np.mgrid[-MARGIN : MARGIN + BLOCK, -MARGIN : MARGIN + BLOCK].reshape(2, -1)
     distances = np.hypot(rows - y.mean(), columns - x.mean())
-    nearest = np.sort(np.argsort(distances, kind="stable")[: _TAPS[layout.colours]])
+    # Adding the farthest, and so the smallest, terms first keeps rounding low.
+    nearest = np.argsort(distances, kind="stable")[: _TAPS[layout.colours]][::-1]
     rows, columns = rows[nearest, None], columns[nearest, None]
     seen = layout.channel_indices(BLOCK, BLOCK)[rows % BLOCK, columns % BLOCK]
     among_taps = covariance[abs(rows - rows.T), abs(columns - columns.T), seen, seen.T]
