@@ -1,7 +1,9 @@
 """What every camera offers, whether real, simulated or replayed from files."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Literal, Protocol, runtime_checkable
 
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import Layout
@@ -18,6 +20,19 @@ class CameraInfo:
     sensor_width: int
     sensor_height: int
     simulated: bool = False
+    serial_number: str = ""
+    state: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The features that keep the data linear, as read back from the camera."""
+
+
+@dataclass(frozen=True)
+class FrameCounters:
+    """Frames lost since the camera was opened. Each is counted once, and leaves a gap in the ids."""
+
+    incomplete: int = 0
+    """Arrived damaged, and were thrown away."""
+    missing: int = 0
+    """Never arrived."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,55 @@ class Camera(Protocol):
     def next_frame(self, timeout_s: float) -> RawFrame | None:
         """The next whole frame, or None if none came in time. Ids rise by one, so a gap means lost frames."""
 
+    def capture(self, cancel: Event | None = None) -> RawFrame:
+        """One frame whose exposure began after this call did. A camera that was free-running goes on afterwards.
+
+        The wait is bounded, and raises `CancelledError` once `cancel` is set.
+        """
+
+    def counters(self) -> FrameCounters: ...
+
     def stop(self) -> None: ...
 
     def close(self) -> None:
         """Stop and let go of the camera. Safe to call twice, and after a fault."""
+
+
+FeatureValue = bool | int | float | str
+FeatureKind = Literal["boolean", "integer", "float", "enumeration", "string", "command"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One of a camera's own features, as it stood when it was listed."""
+
+    name: str
+    label: str
+    category: tuple[str, ...]
+    """The branches of the tree above it, outermost first."""
+    kind: FeatureKind
+    value: FeatureValue | None
+    """None for a command, and for a feature that cannot be read now."""
+    description: str = ""
+    unit: str = ""
+    range: Range | None = None
+    choices: tuple[str, ...] = ()
+    refusal: str = ""
+    """Why it cannot be changed; empty if it can."""
+
+    @property
+    def writable(self) -> bool:
+        return not self.refusal
+
+
+@runtime_checkable
+class FeatureCamera(Protocol):
+    """A camera with features beyond `CameraSettings`. Call these on the thread that owns it."""
+
+    def features(self) -> tuple[Feature, ...]: ...
+
+    def set_feature(self, name: str, value: FeatureValue | None = None) -> Feature:
+        """Set a feature, or run a command, and return it as read back. Text is read as the feature's own type.
+
+        Raises `DeviceError`, with the reason, for a change that would falsify the data or write to the camera's memory.
+        """

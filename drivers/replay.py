@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Range
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.validation import checked_number
-from polarlab.processing.errors import PolarlabError
+from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
 
@@ -31,7 +32,7 @@ class ReplayCamera:
         self._rate_hz = _FRAME_RATE_HZ.nearest(checked_number("The replay", "frame rate", frame_rate_hz, 5.0))
         self._held: tuple[Path, RawFrame] | None = None
         self._clock: FrameClock | None = None
-        self._next_number = self._next_id = 0
+        self._next_number = self._next_id = self._unreadable = 0
         self._closed = False
         first = self._first_readable()
         name = f"Replay of {paths[0].name if len(paths) == 1 else f'{len(paths)} files'}"
@@ -75,10 +76,27 @@ class ReplayCamera:
             return None
         # After a hold-up, go on at the set pace instead of hurrying to catch up.
         self._next_number = max(self._next_number, self._clock.newest()) + 1
+        return self._next_file()
+
+    def capture(self, cancel: Event | None = None) -> RawFrame:
+        """The next file, at once. It keeps the time at which it was really taken."""
+        self._require_open()
+        if cancel is not None and cancel.is_set():
+            raise CancelledError
+        return self._next_file()
+
+    def counters(self) -> FrameCounters:
+        return FrameCounters(incomplete=self._unreadable)
+
+    def _next_file(self) -> RawFrame:
         frame_id = self._next_id
         self._next_id += 1
         path = self._paths[frame_id % len(self._paths)]
-        frame = self._load(path)
+        try:
+            frame = self._load(path)
+        except DeviceError:
+            self._unreadable += 1
+            raise
         return replace(frame, frame_id=frame_id, source=frame.source or str(path))
 
     def stop(self) -> None:

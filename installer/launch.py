@@ -44,6 +44,19 @@ class Environment:
         self._install(extras)
         self._record.write_text(" ".join([fingerprint, *sorted(extras)]), "utf-8")
 
+    def prepare_simulator(self) -> None:
+        """Fetch TLSimu, a simulated camera for the tests, which only an older genicam package holds."""
+        folder = self.folder / "gentl-simulator"
+        finished = folder / "polarlab-installed"
+        if finished.exists():
+            return
+        # Its Python code is never imported, so the wheel of any Python version will do.
+        options = ["--no-deps", "--upgrade", "--only-binary=:all:", "--python-version=3.11", "--target", str(folder)]
+        command = [str(self.python), "-m", "pip", "install", "--disable-pip-version-check", *options, "genicam==1.5.0"]
+        if subprocess.call(command, stdout=sys.stderr):
+            raise SetupError("Fetching the simulated camera failed, as shown above. Check the network, then try again.")
+        finished.touch()
+
     def _fingerprint(self) -> str:
         # The install points at this folder, so moving the project calls for another.
         return hashlib.sha256(os.fsencode(self.root) + (self.root / "pyproject.toml").read_bytes()).hexdigest()
@@ -85,10 +98,14 @@ def launch(arguments: list[str]) -> int:
 
     environment = Environment(ROOT)
     if first == "--prepare":
-        environment.prepare(set(",".join(rest).replace(",", " ").split()))
+        extras = set(",".join(rest).replace(",", " ").split())
+        environment.prepare(extras)
+        if "test" in extras:
+            environment.prepare_simulator()
         return 0
     if first == "--test":
         environment.prepare({"test"})
+        environment.prepare_simulator()
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         return _run([str(environment.python), "-m", "pytest", "-n", "auto", "--maxprocesses", "8", *rest], ROOT)
     environment.prepare(set())

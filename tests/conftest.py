@@ -5,6 +5,9 @@ import os
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# Vendors' GenTL producers broadcast on the network and seize cameras. Subprocesses inherit this.
+os.environ["POLARLAB_SIMULATOR_PRODUCERS_ONLY"] = "1"
+os.environ.pop("GENICAM_GENTL64_PATH", None)
 
 
 @pytest.fixture(autouse=True)
