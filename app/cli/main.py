@@ -11,8 +11,10 @@ from typing import Annotated
 import typer
 
 from polarlab.app.cli.convert import convert
+from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
 from polarlab.app.cli.train import train
+from polarlab.app.cli.verify import verify
 from polarlab.app.cli.view import view
 from polarlab.app.workflows.places import log_file, start_logging
 
@@ -22,6 +24,8 @@ _log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(view)
 app.command()(convert)
+app.command()(record)
+app.command()(verify)
 app.command()(train)
 
 

@@ -1,0 +1,119 @@
+"""Recording a number of frames from a camera that the calling thread owns."""
+
+import logging
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from polarlab.app.workflows.recorder import Recorder, RecorderStatus
+from polarlab.drivers.camera import Camera, CameraSettings
+from polarlab.drivers.errors import DeviceError
+from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.progress import Progress
+from polarlab.processing.region import Region
+
+SILENCE_S = 5.0
+"""How long a camera may send no whole frame, on top of three frame periods."""
+
+_POLL_S = 0.1
+_log = logging.getLogger(__name__)
+
+
+def set_up_camera(
+    camera: Camera,
+    *,
+    exposure_s: float | None = None,
+    gain_db: float | None = None,
+    frame_rate_hz: float | None = None,
+    pixel_format: str | None = None,
+    region: Region | None = None,
+) -> CameraSettings:
+    """Change the settings that are given, and warn of each that the camera could only come near."""
+    info, before = camera.info, camera.settings()
+    wanted = before
+    if pixel_format is not None:
+        formats = {name.casefold(): name for name in camera.limits().pixel_formats}
+        if pixel_format.casefold() not in formats:
+            raise InputError(f"{info.name} has no pixel format {pixel_format!r}. Use {', '.join(formats.values())}.")
+        wanted = replace(wanted, pixel_format=formats[pixel_format.casefold()])
+    if region is not None:
+        region.require_inside(info.sensor_width, info.sensor_height)
+        wanted = replace(wanted, region=region)
+    numbers = (
+        ("exposure_s", exposure_s, "exposure", 1000, "ms"),
+        ("gain_db", gain_db, "gain", 1, "dB"),
+        ("frame_rate_hz", frame_rate_hz, "frame rate", 1, "Hz"),
+    )
+    for field, value, name, scale, unit in numbers:
+        if value is None:
+            continue
+        if not math.isfinite(value) or (value <= 0 and field != "gain_db"):
+            raise InputError(f"The {name} cannot be {value * scale:g} {unit}. Give a positive number.")
+        if getattr(before, field) is None:
+            raise InputError(f"{info.name} has no {name} to set. Leave that option out.")
+        wanted = replace(wanted, **{field: value})  # type: ignore[arg-type]
+    actual = before if wanted == before else camera.apply(wanted)
+    for field, value, name, scale, unit in numbers:
+        if value is not None and not math.isclose(read_back := getattr(actual, field), value, rel_tol=0.005):
+            _log.warning("The %s is %g %s, the nearest that the camera allows.", name, read_back * scale, unit)
+    if region not in (None, actual.region):
+        _log.warning("The region is %d,%d,%d,%d, the nearest that the camera allows.", *actual.region)
+    return actual
+
+
+def record_frames(
+    camera: Camera,
+    path: Path,
+    frames: int,
+    *,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> RecorderStatus:
+    """Stream until `frames` are stored. A fault of the camera or the disk is the result's `failure`, not raised."""
+    settings = camera.settings()
+    recorder = Recorder(path, camera.info, settings, frames=frames, overwrite=overwrite)
+    failure = None
+    try:
+        for_a_frame_s = max(settings.exposure_s or 0.0, 1 / (settings.frame_rate_hz or math.inf))
+        _stream(camera, recorder, frames, SILENCE_S + 3 * for_a_frame_s, progress, cancel or Event())
+    except PolarlabError as error:
+        failure = str(error)
+        recorder.stop(failure)
+    finally:
+        recorder.stop("It was interrupted.")
+        try:
+            camera.stop()
+        except DeviceError as error:
+            _log.info("The camera did not stop: %s", error)
+        finally:
+            status = recorder.finish()
+    return replace(status, failure=status.failure or failure)
+
+
+def _stream(
+    camera: Camera, recorder: Recorder, frames: int, patience_s: float, progress: Progress | None, cancel: Event
+) -> None:
+    camera.start()
+    incomplete = incomplete_at_last_frame = camera.counters().incomplete
+    last_frame_s = time.monotonic()
+    while recorder.accepting and not cancel.is_set():
+        try:
+            frame = camera.next_frame(_POLL_S)
+        finally:
+            counted, incomplete = incomplete, camera.counters().incomplete
+            recorder.count_incomplete(max(incomplete - counted, 0))
+        if frame is not None:
+            recorder.offer(frame)
+            if progress is not None:
+                progress(recorder.status().written / frames)
+            last_frame_s, incomplete_at_last_frame = time.monotonic(), incomplete
+        elif time.monotonic() - last_frame_s > patience_s:
+            if incomplete > incomplete_at_last_frame:
+                raise DeviceError(
+                    f"{camera.info.name} sent only damaged frames for {patience_s:.0f} s. "
+                    "Check its cable and packet size, or lower the frame rate."
+                )
+            raise DeviceError(f"{camera.info.name} sent no frame for {patience_s:.0f} s. Check its cable and power.")

@@ -1,0 +1,131 @@
+"""Checking that what Polarlab stored is still whole."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from threading import Event
+
+from polarlab.processing.errors import InputError
+from polarlab.processing.files import tiff
+from polarlab.processing.files.raw_tiff import parse_header
+from polarlab.processing.files.recording import DamagedFrameError, Recording, is_recording
+from polarlab.processing.files.recording_format import Losses
+from polarlab.processing.files.stored import DAMAGED
+from polarlab.processing.progress import Progress, raise_if_cancelled
+
+_MOST_LISTED = 12
+_UNKNOWN = "It is not a Polarlab recording or snapshot, so it has no checksums. Name a file that Polarlab wrote."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    summary: str
+    notes: tuple[str, ...] = ()
+    """Worth knowing, but no damage: frames that were lost before they could be stored, for one."""
+    problems: tuple[str, ...] = ()
+
+    @property
+    def whole(self) -> bool:
+        return not self.problems
+
+
+def verify(path: Path, *, progress: Progress | None = None, cancel: Event | None = None) -> Verdict:
+    """Read all of `path` against its checksums. What cannot be checked at all is an `InputError`."""
+    if not os.path.exists(path):
+        raise InputError(f"{path} does not exist. Check the path.")
+    for recognises, check in _KINDS:
+        if recognises(path):
+            return check(path, progress, cancel)
+    raise InputError(f"{path}: {_UNKNOWN}")
+
+
+def frames_in_words(count: int) -> str:
+    return f"{count} frame{'' if count == 1 else 's'}"
+
+
+def losses_in_words(losses: Losses) -> str:
+    return f"Lost {frames_in_words(losses.total)} while recording: {losses}."
+
+
+def _check_recording(path: Path, progress: Progress | None, cancel: Event | None) -> Verdict:
+    with Recording(path) as recording:
+        count, damaged, unlinked = len(recording), [], []
+        for index in range(count):
+            raise_if_cancelled(cancel)
+            try:
+                recording[index]
+                # A kill can come between the last page and the link to it.
+                if not recording.is_linked(index) and (recording.finished or index != count - 2):
+                    unlinked.append(index)
+            except DamagedFrameError:
+                damaged.append(index)
+            if progress is not None:
+                progress((index + 1) / count)
+
+    problems = []
+    if not recording.finished:
+        planned = recording.header.planned_frames
+        problems.append(
+            f"It was cut off, or is still being written: it has no ending. It opens with {frames_in_words(count)}"
+            + (f" of the {planned} planned." if planned else ".")
+        )
+    if damaged:
+        problems.append(f"Damaged frames, counted from 0: {_as_ranges(damaged)}. Copy the file again.")
+    if unlinked:
+        problems.append(f"Other programs cannot read past the damaged TIFF link at frame {_as_ranges(unlinked)}.")
+    camera = recording.header.camera
+    summary = f"a recording of {frames_in_words(count)} from {camera.name}{' (simulated)' if camera.simulated else ''}"
+    return Verdict(summary, tuple(_recording_notes(recording)), tuple(problems))
+
+
+def _recording_notes(recording: Recording) -> list[str]:
+    notes = []
+    if recording.ending and recording.ending.stopped_by:
+        notes.append(f"It ended early. {recording.ending.stopped_by}")
+    if recording.ending and recording.ending.losses.total:
+        notes.append(losses_in_words(recording.ending.losses))
+    if gaps := recording.gaps():
+        places = [f"{gap.missing or 'a restart'} before frame {gap.index}" for gap in gaps]
+        notes.append(f"Gaps in the frame ids: {_listed(places)}.")
+    return notes
+
+
+def _check_snapshot(path: Path, _progress: Progress | None, _cancel: Event | None) -> Verdict:
+    try:
+        with path.open("rb") as file:
+            start = file.read(4)
+    except OSError as error:
+        raise InputError(f"{path}: Cannot read the file ({error.strerror}). Check its permissions.") from error
+    if not start.startswith(tiff.SIGNATURES):
+        raise InputError(f"{path}: {_UNKNOWN if start else 'The file is empty. Copy it again.'}")
+    try:
+        stored = tiff.read_tiff(path)
+        header = parse_header(stored.description)
+    except Exception as error:  # The codecs raise many types for broken data.
+        return Verdict("a TIFF file", problems=(str(error) if isinstance(error, InputError) else DAMAGED,))
+    if header is None:
+        raise InputError(f"{path}: {_UNKNOWN}")
+    summary = f"a snapshot from {header.frame.source or 'a camera'}{' (simulated)' if header.frame.simulated else ''}"
+    if header.describes(stored.pixels):
+        return Verdict(summary)
+    return Verdict(summary, problems=("Its pixels were edited or damaged after it was saved. Use the original.",))
+
+
+def _as_ranges(indices: Sequence[int]) -> str:
+    runs = ([index for _, index in run] for _, run in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]))
+    return _listed([f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+_Check = Callable[[Path, Progress | None, Event | None], Verdict]
+# The first kind that recognises a path checks it.
+_KINDS: tuple[tuple[Callable[[Path], bool], _Check], ...] = (
+    (lambda path: path.is_file() and is_recording(path), _check_recording),
+    (Path.is_file, _check_snapshot),
+)
