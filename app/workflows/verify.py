@@ -1,6 +1,5 @@
 """Checking that what Polarlab stored is still whole."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -33,8 +32,12 @@ class Verdict:
 
 def verify(path: Path, *, progress: Progress | None = None, cancel: Event | None = None) -> Verdict:
     """Read all of `path` against its checksums. What cannot be checked at all is an `InputError`."""
-    if not os.path.exists(path):
-        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        path.stat()
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"Cannot reach {path} ({error.strerror}). Check the path and its permissions.") from error
     for recognises, check in _KINDS:
         if recognises(path):
             return check(path, progress, cancel)
@@ -87,7 +90,7 @@ def _recording_notes(recording: Recording) -> list[str]:
     if recording.ending and recording.ending.losses.total:
         notes.append(losses_in_words(recording.ending.losses))
     if gaps := recording.gaps():
-        places = [f"{gap.missing or 'a restart'} before frame {gap.index}" for gap in gaps]
+        places = [f"{gap.missing or 'a restart'} before frame {gap.before_index}" for gap in gaps]
         notes.append(f"Gaps in the frame ids: {_listed(places)}.")
     return notes
 

@@ -29,8 +29,8 @@ class DamagedFrameError(InputError):
 
 
 class Gap(NamedTuple):
-    index: int
-    """Of the first frame after the gap."""
+    before_index: int
+    """The first frame after the gap."""
     missing: int | None
     """None where the ids start again, as when a camera is reconnected."""
 
@@ -38,7 +38,7 @@ class Gap(NamedTuple):
 def is_recording(path: Path | str) -> bool:
     """By its first bytes, whatever its name."""
     try:
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             return _opens_a_recording(file.read(form.OPENING.size))
     except OSError:
         return False

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 from imagecodecs import deflate_crc32
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.files.metadata import FileRecord, Record
@@ -44,7 +44,7 @@ class RecordedCamera(Record):
     layout: str
     sensor_size: tuple[int, int]
     frame_rate_hz: float | None = None
-    state: dict[str, bool | int | float | str] = {}
+    state: dict[str, bool | int | float | str] = Field(default_factory=dict)
 
 
 class RecordingHeader(FileRecord):
@@ -179,7 +179,7 @@ def first_page_offset(header_text_bytes: int) -> int:
 
 def samples_crc32(pixels: Array) -> int:
     """Of contiguous little-endian samples. It equals zlib's, which would take much of a core at camera rate."""
-    return int(deflate_crc32(pixels.reshape(-1).view(np.uint8).data))
+    return int(deflate_crc32(pixels.reshape(-1).view(np.uint8).data))  # type: ignore[arg-type]
 
 
 def _head_crc32(head: bytes | bytearray) -> int:

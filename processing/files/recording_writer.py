@@ -20,9 +20,13 @@ from polarlab.processing.frames import RawFrame
 
 
 def require_free_name(path: Path, *, overwrite: bool) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
+    try:
+        exists = path.exists()
+    except OSError as error:
+        raise PolarlabError(f"Cannot write {path} ({error.strerror}). Choose another name or folder.") from error
+    if exists and not path.is_file():
         raise InputError(f"{path} is a folder or a device, and a recording is one file. Name a file, such as run.tif.")
-    if os.path.exists(path) and not overwrite:
+    if exists and not overwrite:
         raise OutputExistsError(path)
 
 

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -7,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from support.gentl import TLSIMU, TLSIMU_ID, VIKY
 
 from polarlab.app.cli.main import main
 from polarlab.processing.files.raw_tiff import write_raw_tiff
 from polarlab.processing.files.recording import Recording
 from polarlab.processing.frames import RawFrame
+from support.gentl import TLSIMU, VIKY
 
 SMALL = ["record", "--camera", "sim", "--region", "1,2,64,48", "--frame-rate", "100", "--exposure-ms", "2"]
 POLARLAB = [sys.executable, "-m", "polarlab.app"]
@@ -107,3 +108,23 @@ def test_verify_checks_snapshots_and_refuses_other_files(capsys):
         capsys.readouterr()
         assert main(["verify", name]) == 1
         assert cause in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(("producer", "side"), [(TLSIMU, 512), (VIKY, 400)], ids=["TLSimu", "viky"])
+def test_it_records_from_a_simulator_producer_through_the_real_adapter(producer, side):
+    def run(*arguments):
+        process = subprocess.run([*POLARLAB, *arguments], capture_output=True, timeout=200)
+        assert process.returncode == 0, process.stderr
+        return process.stdout
+
+    devices = json.loads(run("devices", "--cti", producer, "--json"))
+    camera_id = next(each["id"] for each in devices if each["kind"] == "camera" and not each["id"].startswith("sim"))
+    run("record", "--camera", camera_id, "--cti", producer, "--frames", "50", "-o", "run")
+    assert main(["verify", "run"]) == 0
+    with Recording("run") as recording:
+        frames = list(recording)
+        assert recording.header.camera.simulated
+        assert frames[-1].frame_id - frames[0].frame_id == 49 + sum(gap.missing for gap in recording.gaps())
+    assert [frame.pixels.shape for frame in frames] == [(side, side)] * 50
+    assert len({frame.pixels.tobytes() for frame in frames}) > 1
+    assert [frame.time_s for frame in frames] == sorted(frame.time_s for frame in frames)

@@ -188,5 +188,5 @@ def test_a_newer_version_asks_for_an_update(tmp_path):
     writer = RecordingWriter(tmp_path / "run", RecordingHeader(camera=CAMERA).model_copy(update={"version": 2}))
     writer.append(FRAMES[0])
     writer.finish()
-    with pytest.raises(InputError, match="version 2. Update"):
+    with pytest.raises(InputError, match=r"version 2\. Update"):
         Recording(writer.path)
