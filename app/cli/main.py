@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from polarlab.app.cli.convert import convert
+from polarlab.app.cli.devices import devices
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
 from polarlab.app.cli.train import train
@@ -24,6 +25,7 @@ _log = logging.getLogger(__name__)
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(view)
 app.command()(convert)
+app.command()(devices)
 app.command()(record)
 app.command()(verify)
 app.command()(train)

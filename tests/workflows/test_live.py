@@ -25,7 +25,7 @@ from polarlab.app.workflows.live import (
     slow_lanes,
 )
 from polarlab.app.workflows.live.rates import RateCounter, RateMeter
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Range
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing import CancelledError, InputError, RawFrame, Region, demosaic
 from polarlab.processing.layout import IMX250MYR
@@ -82,6 +82,9 @@ class HandFedCamera:
         if isinstance(item, Exception):
             raise item
         return item
+
+    def counters(self):
+        return FrameCounters()
 
     def close(self):
         self.threads.add(threading.current_thread())

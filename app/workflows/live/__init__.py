@@ -1,7 +1,7 @@
 """The live view, without Qt: a window states what is on screen and gets finished tiles back."""
 
 from polarlab.app.workflows.live.session import LiveSession
-from polarlab.app.workflows.live.sources import Source, available_sources, replay_source
+from polarlab.app.workflows.live.sources import Source, available_sources, camera_source, replay_source
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Rates, Tile
 from polarlab.app.workflows.live.view import DETAIL_METHOD, DETAIL_SIDE, QUICK, DetailRequest, TileRequest, View
 from polarlab.processing.colour_maps import Legend, LegendKind, legend
@@ -32,6 +32,7 @@ __all__ = [
     "TileRequest",
     "View",
     "available_sources",
+    "camera_source",
     "channel_products",
     "legend",
     "replay_source",

@@ -13,12 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from polarlab.app.workflows.devices.calls import operator_message
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Tile
 from polarlab.app.workflows.live.view import DETAIL_METHOD, QUICK, View
 from polarlab.processing.arrays import Floats
-from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.errors import CancelledError
 from polarlab.processing.frames import RawFrame
 
 _log = logging.getLogger(__name__)
@@ -95,7 +96,8 @@ class Board:
     def change_source(self, source: Source | None, still: RawFrame | None = None) -> None:
         with self.changing():
             self.inputs = Inputs(self.inputs.epoch + 1, source, still, held=still is not None, view=self.inputs.view)
-            self.state = LiveState(Phase.OPENING if source else Phase.STILL, source)
+            phase = Phase.OPENING if source else Phase.IDLE if still is None else Phase.STILL
+            self.state = LiveState(phase, source, borrower=self.state.borrower)
             self.rates, self._shown_serial = RateCounter(), 0
 
     def set_view(self, view: View) -> None:
@@ -110,7 +112,7 @@ class Board:
                 self._change_inputs(held=True, frame=self.state.frame, serial=self._shown_serial)
             else:
                 self._change_inputs(held=paused)
-            if self.state.phase is not Phase.OPENING:
+            if self.state.phase not in (Phase.OPENING, Phase.RECONNECTING):
                 self.state = replace(self.state, phase=Phase.PAUSED if paused else Phase.STREAMING)
 
     def offer_frame(self, epoch: int, frame: RawFrame) -> None:
@@ -130,7 +132,17 @@ class Board:
             if epoch == self.inputs.epoch:
                 self._change_inputs(source=None, held=True)
                 phase = Phase.IDLE if self.inputs.frame is None else Phase.STILL
-                self.state = replace(self.state, phase=phase, camera=None, auto_exposing=False, rates=self.rates.idle())
+                self._show_no_camera(phase)
+
+    def await_source(self, epoch: int) -> None:
+        with self.changing():
+            if epoch == self.inputs.epoch:
+                self._show_no_camera(Phase.RECONNECTING)
+
+    def regain_source(self, epoch: int) -> None:
+        with self.changing():
+            if epoch == self.inputs.epoch and self.state.phase is Phase.RECONNECTING:
+                self.state = replace(self.state, phase=Phase.PAUSED if self.inputs.held else Phase.STREAMING)
 
     def keep_whole(self, job: Inputs, whole: WholeFrame) -> None:
         with self.changing():
@@ -191,6 +203,10 @@ class Board:
             self.closed = True
             self.inputs = Inputs(self.inputs.epoch + 1)
 
+    def _show_no_camera(self, phase: Phase) -> None:
+        rates = self.rates.idle()
+        self.state = replace(self.state, phase=phase, camera=None, features=None, auto_exposing=False, rates=rates)
+
     def _change_inputs(self, **changes: Any) -> None:
         inputs = replace(self.inputs, **changes)
         if inputs.whole_method != self.inputs.whole_method:
@@ -198,14 +214,6 @@ class Board:
         elif inputs.held and inputs.whole is not None and inputs.whole.frame is not inputs.frame:
             inputs = replace(inputs, whole=None)
         self.inputs = inputs
-
-
-def operator_message(error: Exception, activity: str) -> str:
-    if isinstance(error, PolarlabError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return f"{activity} ran out of memory. Choose a smaller camera region, or close other programs."
-    return f"{activity} failed unexpectedly ({type(error).__name__}). The log file has the details."
 
 
 class Lane(threading.Thread, ABC):

@@ -9,6 +9,7 @@ from polarlab.app.workflows.live.view import QUICK, TileRequest, View
 from polarlab.processing.arrays import Floats
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.display import Quantity
+from polarlab.processing.focus import focus_measure
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import Histogram, raw_histogram
 from polarlab.processing.painting import Painter
@@ -92,6 +93,7 @@ class QuickLane(Lane):
         self._renderer: TileRenderer | None = None
         self._tiles: tuple[object, tuple[Tile, ...]] = (None, ())
         self._histogram: tuple[RawFrame, int, float, Histogram] | None = None
+        self._focus: tuple[object, float | None] = (None, None)
 
     def question(self, inputs: Inputs) -> object:
         view = inputs.view
@@ -104,14 +106,15 @@ class QuickLane(Lane):
         assert job.frame is not None
         frame, serial = (job.whole.frame, job.whole.serial) if job.whole else (job.frame, job.serial)
         tiles: tuple[Tile, ...] = ()
-        histogram = probe = None
+        histogram = probe = focus = None
         try:
             # The histogram follows the camera even when a slow method lags it, since exposure is set by it.
             histogram = self._histogram_of(job.frame, job)
             tiles = self._tiles_of(frame, job)
             probe = _probe(frame, job)
+            focus = self._focus_of(job.frame, job)
         finally:
-            self.board.publish_frame(job, frame, serial, tiles=tiles, histogram=histogram, probe=probe)
+            self.board.publish_frame(job, frame, serial, tiles=tiles, histogram=histogram, probe=probe, focus=focus)
 
     def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
         view, renderer = job.view, self._renderer
@@ -123,6 +126,12 @@ class QuickLane(Lane):
         if (key := (renderer, view.tiles, view.display)) != self._tiles[0]:
             self._tiles = key, renderer.render(view)
         return self._tiles[1]
+
+    def _focus_of(self, frame: RawFrame, job: Inputs) -> float | None:
+        """Measured as often as the histogram is counted."""
+        if (key := (self._histogram and self._histogram[0], job.view.region)) != self._focus[0]:
+            self._focus = key, focus_measure(frame, job.view.region)
+        return self._focus[1]
 
     def _histogram_of(self, frame: RawFrame, job: Inputs) -> Histogram:
         now_s = time.monotonic()

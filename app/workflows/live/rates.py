@@ -3,8 +3,10 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from polarlab.app.workflows.live.state import Rates
+from polarlab.drivers.camera import FrameCounters
 
 _WINDOW_S = 2.0
 
@@ -32,6 +34,7 @@ class RateCounter:
 
     def __init__(self) -> None:
         self.offered = 0
+        self.counters = FrameCounters()
         self.detail = RateMeter()
         self._camera, self._display = RateMeter(), RateMeter()
         self._last_id: int | None = None
@@ -44,6 +47,10 @@ class RateCounter:
             self._lost += max(frame_id - self._last_id - 1, 0)
         self._last_id = frame_id
 
+    def restart_ids(self) -> None:
+        """The next id does not follow from the last, so their gap is no loss."""
+        self._last_id = None
+
     def count_shown(self, serial: int) -> None:
         if serial > self._last_shown:
             self._display.tick()
@@ -51,7 +58,13 @@ class RateCounter:
             self._last_shown = serial
 
     def now(self) -> Rates:
-        return Rates(self._camera.hz(), self._display.hz(), self.detail.hz(), self._skipped, self._lost)
+        return replace(
+            self.idle(), camera_hz=self._camera.hz(), display_hz=self._display.hz(), detail_hz=self.detail.hz()
+        )
 
     def idle(self) -> Rates:
-        return Rates(skipped_frames=self._skipped, lost_frames=self._lost)
+        incomplete, missing = self.counters.incomplete, self.counters.missing
+        lost = max(self._lost, incomplete + missing)
+        return Rates(
+            skipped_frames=self._skipped, lost_frames=lost, incomplete_frames=incomplete, missing_frames=missing
+        )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 from polarlab.app.workflows.live.board import Board
@@ -11,12 +12,13 @@ from polarlab.app.workflows.live.slow_lanes import DetailLane, WholeFrameLane
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import View
+from polarlab.drivers.camera import Camera, FeatureValue
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import grey_world_gains
 
 
 class LiveSession:
-    """Every method but `close` and `wait_until` returns at once, and may be called from any thread.
+    """Every method but `close`, `wait_until` and `borrow_camera` returns at once, and may be called from any thread.
 
     `notify` is called, on any thread, when there is a new state, and not again until `take_state` has been
     called. It must not block or call the session: post a queued signal whose slot calls `take_state`.
@@ -37,6 +39,10 @@ class LiveSession:
         """Close what is open, and show one frame."""
         self._board.change_source(None, frame)
 
+    def close_camera(self) -> None:
+        """Let go of the camera, so that other programs can use it. Its last frame stays on screen."""
+        self._board.change_source(None, self._board.state.frame)
+
     def pause(self) -> None:
         """Hold the frame on screen. The camera runs on, so that frame listeners miss nothing."""
         self._board.set_paused(True)
@@ -55,6 +61,25 @@ class LiveSession:
     def auto_expose(self) -> None:
         """Set the exposure once, so that the brightest raw samples stay just short of clipping."""
         self._camera.auto_expose()
+
+    def list_features(self) -> None:
+        """Ask for the camera's own features. They appear in the state."""
+        self._camera.list_features()
+
+    def set_feature(self, name: str, value: FeatureValue | None = None) -> None:
+        """Set a feature, or run a command. A refusal appears in the state's errors."""
+        self._camera.set_feature(name, value)
+
+    def borrow_camera(
+        self, borrower: str = "a running job", *, show_frames: bool = True
+    ) -> AbstractContextManager[Camera]:
+        """Lend the open camera, stopped, to a job on another thread, or raise `DeviceError`.
+
+        The job's frames are shown, but do not reach frame listeners. Afterwards the camera streams again with the
+        settings that it had. A source chosen meanwhile opens only then. `borrower` completes "in use by …".
+        After a `DeviceLostError` the loan is over: borrow again once the camera has reconnected.
+        """
+        return self._camera.lend(borrower, show_frames)
 
     def measure_white_balance(self) -> tuple[float, float, float]:
         """The gains, for `DisplaySettings`, that make the frame on screen grey on average."""
@@ -85,6 +110,7 @@ class LiveSession:
         It takes moments, unless a kernel is being compiled for the first time, so hide the window first.
         """
         self._board.close()
+        self._camera.cancel_loan()
         deadline_s = time.monotonic() + timeout_s
         for thread in self._threads:
             thread.join(max(deadline_s - time.monotonic(), 0))

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from polarlab.app.workflows.devices.search import open_camera
+from polarlab.app.workflows.devices.simulated import open_simulated_camera
 from polarlab.drivers.camera import Camera
+from polarlab.drivers.discovery import Found
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
 
@@ -17,14 +20,29 @@ class Source:
     open: Callable[[], Camera] = field(compare=False)
     """Called on the thread that will own the camera."""
     simulated: bool = False
+    reconnects: bool = False
+    """When the camera stops answering, `open` is tried until it is back."""
 
 
 def available_sources(width: int = 2448, height: int = 2048) -> tuple[Source, ...]:
     """The default comes first. The size is that of the simulated sensors."""
     return (
-        Source("sim", "Simulated colour camera", partial(_open_simulated, IMX250MYR, width, height), simulated=True),
-        Source("sim-mono", "Simulated mono camera", partial(_open_simulated, IMX250MZR, width, height), simulated=True),
+        Source(
+            "sim", "Simulated colour camera", partial(open_simulated_camera, IMX250MYR, width, height), simulated=True
+        ),
+        Source(
+            "sim-mono",
+            "Simulated mono camera",
+            partial(open_simulated_camera, IMX250MZR, width, height),
+            simulated=True,
+        ),
     )
+
+
+def camera_source(found: Found[Camera], *, producers: Sequence[Path] = (), layout: Layout | None = None) -> Source:
+    """A camera from `find_devices`. Each opening looks for it afresh, since a replugged camera has a new address."""
+    open_by_id = partial(open_camera, found.id, producers=tuple(producers), layout=layout)
+    return Source(found.id, found.name, open_by_id, found.simulated, reconnects=True)
 
 
 def replay_source(paths: Sequence[Path], read: Callable[[Path], RawFrame], frame_rate_hz: float = 5.0) -> Source:
@@ -33,9 +51,3 @@ def replay_source(paths: Sequence[Path], read: Callable[[Path], RawFrame], frame
 
     name = f"Replay of {paths[0].name}" if len(paths) == 1 else f"Replay of {len(paths)} files"
     return Source("replay", name, partial(ReplayCamera, tuple(paths), read, frame_rate_hz))
-
-
-def _open_simulated(layout: Layout, width: int, height: int) -> Camera:
-    from polarlab.drivers.simulated.camera import SimulatedCamera
-
-    return SimulatedCamera(layout=layout, width=width, height=height)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from polarlab.app.workflows.live.sources import Source
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.arrays import Bytes
 from polarlab.processing.display import Product
 from polarlab.processing.frames import RawFrame
@@ -19,6 +19,8 @@ class Phase(StrEnum):
     OPENING = "opening"
     STREAMING = "streaming"
     PAUSED = "paused"
+    RECONNECTING = "reconnecting"
+    """The camera stopped answering, and is being looked for. Its last frame stays."""
     STILL = "still"
     """A file, or the last frame of a camera that failed."""
 
@@ -40,6 +42,7 @@ class CameraState:
     info: CameraInfo
     settings: CameraSettings
     limits: CameraLimits
+    has_features: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,10 @@ class Rates:
     """Frames of this source that arrived while streaming and were never shown."""
     lost_frames: int = 0
     """Frames that the camera took and did not deliver."""
+    incomplete_frames: int = 0
+    """Of the lost frames, those that arrived damaged, by the camera's own count."""
+    missing_frames: int = 0
+    """Of the lost frames, those that never arrived."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +69,18 @@ class LiveState:
     source: Source | None = None
     camera: CameraState | None = None
     auto_exposing: bool = False
+    features: tuple[Feature, ...] | None = None
+    """None until `list_features` has been answered. Listed again after every `set_feature` and reconnection."""
+    borrower: str | None = None
+    """The job that has borrowed the camera. Changes asked for meanwhile wait for its end."""
     frame: RawFrame | None = None
     """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for."""
     tiles: tuple[Tile, ...] = ()
     """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
     detail: Tile | None = None
     histogram: Histogram | None = None
+    focus: float | None = None
+    """The `focus_measure` of the middle of the view. It peaks at best focus; its size depends on the scene."""
     probe: Probe | None = None
     rates: Rates = field(default_factory=Rates)
     progress: float | None = None

@@ -1,0 +1,88 @@
+"""`polarlab devices`."""
+
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
+
+if TYPE_CHECKING:
+    from polarlab.drivers.discovery import Search
+
+_FIELDS = ("id", "kind", "name", "serial_number", "connection", "simulated", "needs_layout")
+
+
+def devices(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="What to self-test; by default every real device.")
+    ] = None,
+    cti: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Also load this GenTL producer.")] = None,
+    port: Annotated[list[str] | None, typer.Option("--port", metavar="PORT", help="Also try this serial port.")] = None,
+    remember: Annotated[bool, typer.Option("--remember", help="Keep --cti and --port for every later search.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="List the devices as JSON.")] = False,
+    run_self_test: Annotated[bool, typer.Option("--self-test", help="Exercise the devices. Motors will move.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="REPORT", help="Where the self-test's report goes.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the report if it exists.")] = False,
+) -> None:
+    """List cameras and motors, and say why any is missing. With --self-test, exercise them and write a report."""
+    from polarlab.app.workflows.devices import find_devices, remember_port, remember_producer
+    from polarlab.processing.errors import InputError
+
+    if (ids or output) and not run_self_test:
+        raise InputError("Ids and --output belong to the self-test. Add --self-test, or leave them out.")
+    if as_json and run_self_test:
+        raise InputError("The self-test's report is text. Leave out --json.")
+    producers, ports = [path.expanduser() for path in cti or ()], port or []
+    if remember:
+        if missing := [path for path in producers if not path.is_file()]:
+            raise InputError(f"There is no producer at {missing[0]}. Name the .cti file of the camera's maker.")
+        for path in producers:
+            remember_producer(path)
+        for name in ports:
+            remember_port(name)
+    search = find_devices(producers=producers, ports=ports)
+    if run_self_test:
+        _self_test(search, ids or [], output or Path(time.strftime("self-test-%Y%m%d-%H%M%S.txt")), overwrite)
+        return
+    if as_json:
+        print_result(json.dumps([{name: getattr(found, name) for name in _FIELDS} for found in search.devices]))
+    else:
+        print_result(_table(search) + "\n" * bool(search.problems))
+    for problem in search.problems:
+        (print_message if as_json else print_result)(f"{problem.kind.capitalize()}: {problem.cause} {problem.remedy}")
+
+
+def _table(search: "Search[Any]") -> str:
+    rows = [("ID", "KIND", "NAME", "CONNECTION")]
+    for found in search.devices:
+        name = found.name + " (needs a layout)" * found.needs_layout
+        rows.append((found.id, found.kind, name, "simulated" if found.simulated else found.connection))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _self_test(search: "Search[Any]", ids: list[str], output: Path, overwrite: bool) -> None:
+    from polarlab.app.workflows.devices import self_test, subjects_for
+    from polarlab.processing.errors import InputError
+    from polarlab.processing.files.writing import OutputExistsError, make_folder
+
+    subjects = subjects_for(search, ids)
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name a file for the report.")
+    if output.exists() and not overwrite:
+        raise OutputExistsError(output)
+    make_folder(output.parent)
+    with cancel_on_interrupt() as cancel, show_progress("Testing") as progress:
+        report = self_test(subjects, problems=() if ids else search.problems, progress=progress, cancel=cancel)
+    print_result(report.text())
+    report.write(output, overwrite=overwrite)
+    print_message(f"{report.summary} The report is in {output}.")
+    if not subjects:
+        print_message("Connect a device, or name simulated ones: polarlab devices --self-test sim-rig sim-wheel")
+    if not report.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,49 @@
+"""Cameras and motors, without Qt: finding, opening, remembering, driving and testing them."""
+
+from polarlab.app.workflows.devices.controller import DeviceController
+from polarlab.app.workflows.devices.report import Check, DeviceReport, Outcome, SelfTestReport
+from polarlab.app.workflows.devices.search import find_devices, open_camera, open_found, open_rotator, open_wheel
+from polarlab.app.workflows.devices.self_test import Subject, self_test, subjects_for
+from polarlab.app.workflows.devices.settings import (
+    DeviceSettings,
+    load_settings,
+    remember_connected,
+    remember_layout,
+    remember_mounting,
+    remember_port,
+    remember_producer,
+    remember_wheel,
+)
+from polarlab.app.workflows.devices.simulated import shared_bench
+from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind, MotorState, RotatorState, WheelState
+
+__all__ = [
+    "Activity",
+    "Check",
+    "DeviceController",
+    "DeviceReport",
+    "DeviceSettings",
+    "DevicesState",
+    "MotorKind",
+    "MotorState",
+    "Outcome",
+    "RotatorState",
+    "SelfTestReport",
+    "Subject",
+    "WheelState",
+    "find_devices",
+    "load_settings",
+    "open_camera",
+    "open_found",
+    "open_rotator",
+    "open_wheel",
+    "remember_connected",
+    "remember_layout",
+    "remember_mounting",
+    "remember_port",
+    "remember_producer",
+    "remember_wheel",
+    "self_test",
+    "shared_bench",
+    "subjects_for",
+]

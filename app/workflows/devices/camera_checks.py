@@ -1,0 +1,169 @@
+"""The self-test of a camera."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from threading import Event
+
+import numpy as np
+
+from polarlab.app.workflows.devices.checks import Checklist, Verdict, verdict
+from polarlab.app.workflows.devices.report import Outcome
+from polarlab.drivers.camera import Camera
+from polarlab.processing.arrays import Floats
+from polarlab.processing.errors import CancelledError
+from polarlab.processing.frames import RawFrame
+
+_STREAMED_FRAMES = 30
+_LONGEST_STREAM_S = 3.0
+_FRAME_PATIENCE_S = 10.0
+_LEAST_RATE_FRACTION = 0.8
+_LONGEST_EXPOSURE_S = 1.0
+_BRIGHT_LEVEL = 0.7
+_LEAST_SIGNAL = 0.02
+_NONLINEARITY = 0.02
+_FRESHNESS_ROUNDS = 3
+
+
+def camera_checklist(camera: Camera, cancel: Event) -> Checklist:
+    checks = _CameraChecks(camera, cancel)
+    steps = {"Identity": checks.identity, "State": checks.state}
+    steps |= {f"Format {name}": partial(checks.pixel_format, name) for name in camera.limits().pixel_formats}
+    steps |= {"Frame rate": checks.stream, "Fresh frames": checks.freshness, "Linearity": checks.linearity}
+    return Checklist(steps, checks.put_back)
+
+
+class _CameraChecks:
+    def __init__(self, camera: Camera, cancel: Event) -> None:
+        self._camera, self._cancel = camera, cancel
+        self._before = camera.settings()
+
+    def identity(self) -> Verdict:
+        info = self._camera.info
+        serial = f", serial number {info.serial_number}" if info.serial_number else ""
+        return Outcome.PASSED, f"{info.name}{serial}, {info.sensor_width}×{info.sensor_height}, layout {info.layout}"
+
+    def state(self) -> Verdict:
+        before, after = self._before, self._camera.apply(self._before)
+        facts = {name: value for name, value in vars(after).items() if value is not None} | {**self._camera.info.state}
+        detail = ", ".join(f"{name}={value}" for name, value in facts.items())
+        return verdict(after == before, detail if after == before else f"wrote {before}, but read back {detail}")
+
+    def pixel_format(self, name: str) -> Verdict:
+        settings = self._camera.apply(replace(self._before, pixel_format=name))
+        frame = self._camera.capture(self._cancel)
+        lowest, highest = frame.pixels.min(), frame.pixels.max()
+        is_right = frame.pixel_format == name and (frame.width, frame.height) == settings.region[2:]
+        return verdict(
+            is_right and highest <= frame.white_level,
+            f"{frame.width}×{frame.height} {frame.pixel_format}, samples {lowest} to {highest}, "
+            f"black {frame.black_level:g}, white {frame.white_level:g}",
+        )
+
+    def stream(self) -> Verdict:
+        camera = self._camera
+        settings, counted = camera.apply(self._before), camera.counters()
+        arrivals_s: list[float] = []
+        camera.start()
+        try:
+            while len(arrivals_s) < 3 or (
+                len(arrivals_s) < _STREAMED_FRAMES and arrivals_s[-1] - arrivals_s[0] < _LONGEST_STREAM_S
+            ):
+                if not self._await_frame():
+                    return Outcome.FAILED, f"frames stopped after {len(arrivals_s)}. Check the cable and the firewall."
+                arrivals_s.append(time.perf_counter())
+        finally:
+            camera.stop()
+        counters, set_hz = camera.counters(), settings.frame_rate_hz
+        incomplete, missing = counters.incomplete - counted.incomplete, counters.missing - counted.missing
+        rate_hz = (len(arrivals_s) - 1) / (arrivals_s[-1] - arrivals_s[0])
+        detail = f"{len(arrivals_s)} frames at {rate_hz:.1f} a second" + (f" (set: {set_hz:.1f})" if set_hz else "")
+        detail += f", {incomplete} incomplete, {missing} missing"
+        if not incomplete + missing and rate_hz >= _LEAST_RATE_FRACTION * (set_hz or 0):
+            return Outcome.PASSED, detail
+        if camera.info.simulated and not incomplete:
+            return Outcome.SKIPPED, f"{detail}. A simulated camera is only as fast as this computer."
+        return Outcome.FAILED, f"{detail}. Check the cable and the port's speed, or lower the frame rate."
+
+    def freshness(self) -> Verdict:
+        """A stale frame shows the brightness of the exposure before its own."""
+        if isinstance(exposure_s := self._bright_exposure_s(), str):
+            return Outcome.SKIPPED, exposure_s
+        levels = []
+        self._camera.start()
+        try:
+            for _ in range(_FRESHNESS_ROUNDS):
+                for fraction in (1.0, 0.25):
+                    # Free-running meanwhile leaves frames of the last exposure waiting.
+                    self._await_frame()
+                    levels.append(float(_samples(self._expose(fraction * exposure_s)).mean()))
+        finally:
+            self._camera.stop()
+        long, short = levels[0::2], levels[1::2]
+        listed = ", ".join(f"{level:.3f}" for level in levels)
+        return verdict(min(long) > 1.5 * max(short), f"long and short exposures in turn gave mean levels of {listed}")
+
+    def linearity(self) -> Verdict:
+        if isinstance(exposure_s := self._bright_exposure_s(), str):
+            return Outcome.SKIPPED, exposure_s
+        # The first exposure comes again last, to tell a changing scene from a crooked response.
+        frames = (self._expose(fraction * exposure_s) for fraction in (1.0, 0.125, 0.25, 0.5, 0.75, 1.0))
+        times_s, samples = zip(*((frame.exposure_s, _samples(frame)) for frame in frames), strict=True)
+        unclipped = np.maximum(samples[0], samples[-1]) < 0.95
+        levels = np.array([plane[unclipped].mean(dtype=np.float64) for plane in samples])
+        if (drift := abs(levels[-1] / levels[0] - 1)) > _NONLINEARITY / 2:
+            return Outcome.SKIPPED, f"the light changed by {drift:.1%} meanwhile. Aim at a still, steadily lit scene."
+        if len(set(times_s)) < 4:
+            return Outcome.SKIPPED, "the scene allows too few exposures. Dim the light."
+        slope, offset = np.polyfit(times_s, levels, 1)
+        deviation = np.abs(levels - slope * np.array(times_s) - offset).max() / levels.max()
+        return verdict(
+            bool(deviation <= _NONLINEARITY and abs(offset) <= 0.5 * levels.max()),
+            f"within {deviation:.2%} of a straight line from {min(times_s) * 1e3:.3g} to {max(times_s) * 1e3:.3g} ms, "
+            f"which gives {offset:+.4f} of white at no exposure",
+        )
+
+    def put_back(self) -> Verdict:
+        self._camera.stop()
+        after = self._camera.apply(self._before)
+        return verdict(after == self._before, "settings as before" if after == self._before else f"now {after}")
+
+    def _bright_exposure_s(self) -> float | str:
+        """An exposure that is bright and hardly clips, or why there is none."""
+        exposure_s, allowed = self._before.exposure_s, self._camera.limits().exposure_s
+        if exposure_s is None or allowed is None:
+            return "the camera has no exposure to set"
+        shortest_s, longest_s = 8 * allowed.minimum, min(allowed.maximum, max(_LONGEST_EXPOSURE_S, exposure_s))
+        for _ in range(8):
+            tried_s = min(max(exposure_s, shortest_s), longest_s)
+            samples = _samples(self._expose(tried_s))
+            level = float(np.quantile(samples, 0.98))
+            exposure_s = tried_s / 4 if level > 0.95 else tried_s * _BRIGHT_LEVEL / max(level, 0.02)
+            if 0.4 <= level <= 0.95 or tried_s == (shortest_s if level > 0.95 else longest_s):
+                break
+        if level > 0.95:
+            return "the scene is too bright. Dim the light, or close the aperture."
+        if samples.mean() < _LEAST_SIGNAL:
+            return "the scene is too dark. Take off the lens cap, or add light."
+        return tried_s
+
+    def _expose(self, exposure_s: float) -> RawFrame:
+        self._camera.apply(replace(self._before, exposure_s=exposure_s))
+        return self._camera.capture(self._cancel)
+
+    def _await_frame(self) -> bool:
+        settings = self._camera.settings()
+        period_s = max(settings.exposure_s or 0, 1 / (settings.frame_rate_hz or 1))
+        deadline_s = time.monotonic() + _FRAME_PATIENCE_S + 2 * period_s
+        while time.monotonic() < deadline_s:
+            if self._cancel.is_set():
+                raise CancelledError
+            if self._camera.next_frame(0.1) is not None:
+                return True
+        return False
+
+
+def _samples(frame: RawFrame) -> Floats:
+    """Some 100,000 pixels, with black at 0 and white at 1. An odd step meets every channel of a mosaic."""
+    step = int((frame.pixels.size / 100_000) ** 0.5) | 1
+    return replace(frame, pixels=frame.pixels[::step, ::step]).normalized()

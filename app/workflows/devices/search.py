@@ -1,0 +1,123 @@
+"""Finding devices of every kind, real and simulated, and opening them by id with their remembered settings."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from polarlab.app.workflows.devices.calls import close_quietly, operator_message
+from polarlab.app.workflows.devices.settings import DeviceSettings, load_settings
+from polarlab.app.workflows.devices.simulated import simulated_devices
+from polarlab.drivers.camera import Camera
+from polarlab.drivers.discovery import Found, Kind, Problem, Search
+from polarlab.drivers.errors import DeviceError
+from polarlab.drivers.motors import FilterWheel, Rotator
+from polarlab.processing.errors import InputError
+from polarlab.processing.layout import Layout
+
+KINDS: tuple[Kind, ...] = ("camera", "rotator", "wheel")
+
+_log = logging.getLogger(__name__)
+
+
+def find_devices(
+    *, producers: Sequence[Path] = (), ports: Sequence[str] = (), kinds: Sequence[Kind] = KINDS
+) -> Search[Any]:
+    """Real devices, then simulated ones. `producers` and `ports` are tried besides the remembered ones.
+
+    It can take seconds. A fault in the search for one kind becomes a problem, and hides no other kind.
+    """
+    settings = load_settings()
+    searches = [_find_real(kind, settings, producers, ports) for kind in kinds]
+    real = [device for search in searches for device in search.devices]
+    simulated = [device for device in simulated_devices() if device.kind in kinds]
+    return Search((*real, *simulated), tuple(problem for search in searches for problem in search.problems))
+
+
+def open_camera(camera_id: str, *, producers: Sequence[Path] = (), layout: Layout | None = None) -> Camera:
+    """Open a camera on the thread that will own it. A missing one is a `DeviceError` that says what to do.
+
+    `layout` names the mosaic of a model that Polarlab does not know, in place of any remembered one.
+    """
+    return open_found(_find_one("camera", camera_id, producers, ()), layout=layout)  # type: ignore[no-any-return]
+
+
+def open_rotator(rotator_id: str, *, ports: Sequence[str] = ()) -> Rotator:
+    """Like `open_camera`. The rotator has its remembered mounting."""
+    return open_found(_find_one("rotator", rotator_id, (), ports))  # type: ignore[no-any-return]
+
+
+def open_wheel(wheel_id: str, *, ports: Sequence[str] = ()) -> FilterWheel:
+    """Like `open_camera`. The wheel has its remembered speed."""
+    return open_found(_find_one("wheel", wheel_id, (), ports))  # type: ignore[no-any-return]
+
+
+def open_found(found: Found[Any], *, layout: Layout | None = None) -> Any:
+    """Open what a search has found, with its remembered settings."""
+    if found.kind == "camera":
+        return _open_camera(found, layout)
+    settings = load_settings()
+    motor = found.open()
+    try:
+        if found.kind == "rotator":
+            motor.mounting = settings.rotator(found.id).mounting
+        elif (fast := settings.wheel(found.id).fast) is not None and fast != motor.is_fast():
+            motor.set_fast(fast)
+    except BaseException:
+        close_quietly(motor.close, found.name)
+        raise
+    return motor
+
+
+def _open_camera(found: Found[Camera], layout: Layout | None) -> Camera:
+    if found.simulated:
+        camera = found.open()
+        if layout not in (None, camera.info.layout):
+            camera.close()
+            raise InputError(f"{found.name} has the layout {camera.info.layout}, not {layout}. Name no layout.")
+        return camera
+    if layout is None and (remembered := load_settings().camera(found.id).layout):
+        layout = Layout.parse(remembered)
+    return found.open(layout=layout)
+
+
+def _find_one(kind: Kind, device_id: str, producers: Sequence[Path], ports: Sequence[str]) -> Found[Any]:
+    device_id = device_id.strip()
+    for device in simulated_devices():
+        if (device.kind, device.id) == (kind, device_id):
+            return device
+    search = _find_real(kind, load_settings(), producers, ports)
+    for device in search.devices:
+        if device.id == device_id:
+            return device
+    raise missing_device(kind, device_id, search)
+
+
+def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceError:
+    parts = [f"No {what} has the id {device_id!r}."]
+    if real_ids := [device.id for device in search.devices if not device.simulated]:
+        parts.append(f"Found: {', '.join(real_ids)}.")
+    parts += [f"{problem.cause} {problem.remedy}" for problem in search.problems]
+    parts.append("`polarlab devices` lists what is connected.")
+    return DeviceError(" ".join(parts))
+
+
+def _find_real(kind: Kind, settings: DeviceSettings, producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:
+    try:
+        return _finder(kind, (*settings.producers, *producers), (*settings.ports, *ports))()
+    except Exception as error:
+        _log.exception("The search for a %s failed", kind)
+        cause = operator_message(error, f"The search for a {kind}")
+        return Search((), (Problem(kind, cause, "Plug the device in again, and search once more."),))
+
+
+def _finder(kind: Kind, producers: Sequence[Path], ports: Sequence[str]) -> Callable[[], Search[Any]]:
+    # The vendors' libraries load only when a real device is looked for.
+    if kind == "camera":
+        from polarlab.drivers.genicam.discovery import find_cameras
+
+        return partial(find_cameras, tuple(dict.fromkeys(producers)))
+    from polarlab.drivers.thorlabs.discovery import find_rotators, find_wheels
+
+    return partial(find_rotators if kind == "rotator" else find_wheels, tuple(dict.fromkeys(ports)))

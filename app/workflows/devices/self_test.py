@@ -1,0 +1,114 @@
+"""Exercising devices, for the window and the command line alike."""
+
+import logging
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from threading import Event
+from typing import Any
+
+from polarlab.app.workflows.devices.calls import operator_message
+from polarlab.app.workflows.devices.camera_checks import camera_checklist
+from polarlab.app.workflows.devices.checks import Checklist, Verdict
+from polarlab.app.workflows.devices.motor_checks import rotator_checklist, wheel_checklist
+from polarlab.app.workflows.devices.report import Check, DeviceReport, Outcome, SelfTestReport
+from polarlab.app.workflows.devices.search import missing_device, open_found
+from polarlab.drivers.discovery import Found, Kind, Problem, Search
+from polarlab.drivers.errors import DeviceLostError
+from polarlab.processing.errors import CancelledError
+
+_log = logging.getLogger(__name__)
+
+_CHECKLISTS: dict[Kind, Callable[[Any, Event], Checklist]] = {
+    "camera": camera_checklist,
+    "rotator": rotator_checklist,
+    "wheel": wheel_checklist,
+}
+_LIBRARIES = ("polarlab", "harvesters", "genicam", "thorlabs-apt-device", "pyserial")
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    kind: Kind
+    hold: Callable[[], AbstractContextManager[Any]]
+    """Opens or borrows the device: a window passes `session.borrow_camera` or `controller.borrow_rotator`."""
+
+
+def subjects_for(search: Search[Any], ids: Sequence[str] = ()) -> tuple[Subject, ...]:
+    """The devices with these ids or, without ids, every real one. Each is opened for its test and closed again."""
+    by_id = {device.id: device for device in search.devices}
+    for device_id in ids:
+        if device_id not in by_id:
+            raise missing_device("device", device_id, search)
+    chosen = dict.fromkeys(ids) or [device.id for device in search.devices if not device.simulated]
+    return tuple(Subject(device_id, by_id[device_id].kind, partial(_opened, by_id[device_id])) for device_id in chosen)
+
+
+def self_test(
+    subjects: Sequence[Subject],
+    *,
+    problems: Sequence[Problem] = (),
+    progress: Callable[[float], None] = lambda fraction: None,
+    cancel: Event | None = None,
+) -> SelfTestReport:
+    """Test each device in turn, and put it back as it was. It blocks, and the motors move.
+
+    A device's faults go into the report, as do a search's `problems`. Only `CancelledError` is raised.
+    """
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    reports: list[DeviceReport] = []
+    for subject in subjects:
+        reports.append(_test(subject, lambda part: progress((len(reports) + part) / len(subjects)), cancel or Event()))
+    progress(1.0)
+    software = [f"{name} {version(name)}" for name in _LIBRARIES]
+    software += [f"Python {platform.python_version()}", platform.platform()]
+    return SelfTestReport(started, ", ".join(software), tuple(reports), tuple(problems))
+
+
+def _opened(found: Found[Any]) -> AbstractContextManager[Any]:
+    return closing(open_found(found))
+
+
+def _test(subject: Subject, progress: Callable[[float], None], cancel: Event) -> DeviceReport:
+    checks: list[Check] = []
+    name, simulated = subject.id, False
+    try:
+        with subject.hold() as device:
+            name, simulated = device.info.name, device.info.simulated
+            checklist = _CHECKLISTS[subject.kind](device, cancel)
+            try:
+                for number, (title, step) in enumerate(checklist.steps.items()):
+                    if cancel.is_set():
+                        raise CancelledError
+                    progress(number / len(checklist.steps))
+                    checks.append(_check(title, step))
+            except CancelledError:
+                # The operator's Stop ends the test too, and no motor may start again after it.
+                cancel.set()
+                _check("Put back", checklist.put_back)
+                raise
+            checks.append(_check("Put back", checklist.put_back))
+    except Exception as error:
+        if cancel.is_set() or isinstance(error, CancelledError):
+            raise CancelledError from error
+        checks.append(_failure("Connection", error))
+    return DeviceReport(subject.id, subject.kind, name, simulated, tuple(checks))
+
+
+def _check(title: str, step: Callable[[], Verdict]) -> Check:
+    try:
+        return Check(title, *step())
+    except (CancelledError, DeviceLostError):
+        raise
+    except Exception as error:
+        return _failure(title, error)
+
+
+def _failure(title: str, error: Exception) -> Check:
+    _log.error("The self-test failed at %r", title, exc_info=error)
+    return Check(title, Outcome.FAILED, operator_message(error, "The check"))

@@ -1,0 +1,154 @@
+"""What is remembered about devices, for the window and the command line alike.
+
+Devices are keyed by their ids, which follow serial numbers, so a setting stays with its device on any port.
+"""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+
+from polarlab.app.workflows.places import settings_folder
+from polarlab.drivers.discovery import Kind
+from polarlab.drivers.motors import Mounting
+from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.layout import Layout
+
+_file_lock = threading.RLock()
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def changed(self, **changes: Any) -> Self:
+        """A checked copy."""
+        try:
+            return self.model_validate(dict(self) | changes)
+        except ValidationError as error:
+            raise InputError(f"That device setting is not allowed ({_first_fault(error)}). Correct it.") from error
+
+
+class CameraMemory(_Stored):
+    layout: Annotated[str, AfterValidator(lambda name: Layout.parse(name).name)] | None = None
+    """For a model that Polarlab does not know."""
+
+
+class RotatorMemory(_Stored):
+    zero_deg: FiniteFloat = 0.0
+    direction: Literal[1, -1] = 1
+
+    @property
+    def mounting(self) -> Mounting:
+        return Mounting(self.zero_deg, self.direction)
+
+
+class WheelMemory(_Stored):
+    slot_names: tuple[str, ...] = ()
+    """From slot 1 on. An empty name leaves its slot unnamed."""
+    fast: bool | None = None
+    """None leaves the wheel's speed as it is."""
+
+    def names_for(self, slot_count: int) -> tuple[str, ...]:
+        return (self.slot_names + ("",) * slot_count)[:slot_count]
+
+
+class DeviceSettings(_Stored):
+    version: Literal[1] = 1
+    producers: tuple[Path, ...] = ()
+    """GenTL producers to load besides those that are found unaided."""
+    ports: tuple[str, ...] = ()
+    """Serial ports to try besides those that are recognised."""
+    cameras: dict[str, CameraMemory] = Field(default_factory=dict)
+    rotators: dict[str, RotatorMemory] = Field(default_factory=dict)
+    wheels: dict[str, WheelMemory] = Field(default_factory=dict)
+    connected: dict[Kind, str] = Field(default_factory=dict)
+    """The id of the device of each kind that the operator last left connected."""
+
+    def camera(self, device_id: str) -> CameraMemory:
+        return self.cameras.get(device_id, CameraMemory())
+
+    def rotator(self, device_id: str) -> RotatorMemory:
+        return self.rotators.get(device_id, RotatorMemory())
+
+    def wheel(self, device_id: str) -> WheelMemory:
+        return self.wheels.get(device_id, WheelMemory())
+
+
+def settings_file() -> Path:
+    return settings_folder() / "devices.json"
+
+
+def load_settings() -> DeviceSettings:
+    """A file that cannot be read is an error, since a default in place of a polarizer's zero would falsify angles."""
+    path = settings_file()
+    try:
+        with _file_lock:
+            return DeviceSettings.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return DeviceSettings()
+    except (OSError, ValueError) as error:
+        cause = _first_fault(error) if isinstance(error, ValidationError) else error
+        raise PolarlabError(
+            f"Cannot read the device settings in {path} ({cause}). Correct the file, or delete it to start afresh."
+        ) from error
+
+
+def update_settings(change: Callable[[DeviceSettings], DeviceSettings]) -> DeviceSettings:
+    """Change the file as it is now, which keeps what another window or command has stored meanwhile."""
+    with _file_lock:
+        before = load_settings()
+        if (after := change(before)) != before:
+            with atomic_write(settings_file(), overwrite=True) as file:
+                file.write(after.model_dump_json(indent=2).encode())
+        return after
+
+
+def remember_producer(path: Path, *, keep: bool = True) -> DeviceSettings:
+    """Add a GenTL producer to every search, or with `keep=False` drop it."""
+    return update_settings(lambda old: old.changed(producers=_listed(old.producers, Path(path).absolute(), keep)))
+
+
+def remember_port(port: str, *, keep: bool = True) -> DeviceSettings:
+    """Add a serial port to every search, or with `keep=False` drop it."""
+    return update_settings(lambda old: old.changed(ports=_listed(old.ports, port.strip(), keep)))
+
+
+def remember_layout(camera_id: str, layout: Layout | str) -> DeviceSettings:
+    memory = CameraMemory(layout=Layout.parse(layout).name)
+    return update_settings(lambda old: old.changed(cameras=old.cameras | {camera_id: memory}))
+
+
+def remember_mounting(rotator_id: str, mounting: Mounting) -> DeviceSettings:
+    memory = RotatorMemory().changed(zero_deg=mounting.zero_deg, direction=mounting.direction)
+    return update_settings(lambda old: old.changed(rotators=old.rotators | {rotator_id: memory}))
+
+
+def remember_wheel(wheel_id: str, **changes: Any) -> DeviceSettings:
+    """Store new values of fields of `WheelMemory`."""
+    return update_settings(
+        lambda old: old.changed(wheels=old.wheels | {wheel_id: old.wheel(wheel_id).changed(**changes)})
+    )
+
+
+def remember_connected(kind: Kind, device_id: str | None) -> DeviceSettings:
+    """None says that the operator disconnected the device of this kind."""
+
+    def change(old: DeviceSettings) -> DeviceSettings:
+        return old.changed(connected={key: id_ for key, id_ in (old.connected | {kind: device_id}).items() if id_})
+
+    return update_settings(change)
+
+
+_Item = TypeVar("_Item")
+
+
+def _listed(items: tuple[_Item, ...], item: _Item, keep: bool) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys((*items, item))) if keep else tuple(other for other in items if other != item)
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))

@@ -1,0 +1,44 @@
+"""The simulated devices. They are opened only when asked for by their own ids."""
+
+import threading
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from polarlab.drivers.camera import Camera
+from polarlab.drivers.discovery import Found, Kind
+from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
+
+if TYPE_CHECKING:
+    from polarlab.drivers.simulated.bench import Bench
+
+_bench_lock = threading.Lock()
+
+
+def simulated_devices() -> tuple[Found[Any], ...]:
+    devices: tuple[tuple[str, Kind, str, Any], ...] = (
+        ("sim", "camera", "Simulated colour camera", partial(open_simulated_camera, IMX250MYR)),
+        ("sim-mono", "camera", "Simulated mono camera", partial(open_simulated_camera, IMX250MZR)),
+        ("sim-rig", "camera", "Simulated rig camera", lambda: shared_bench().open_camera()),
+        ("sim-rotator", "rotator", "Simulated rotator", lambda: shared_bench().open_rotator()),
+        ("sim-wheel", "wheel", "Simulated filter wheel", lambda: shared_bench().open_wheel()),
+    )
+    return tuple(Found(*device, simulated=True) for device in devices)
+
+
+def open_simulated_camera(layout: Layout, width: int = 2448, height: int = 2048) -> Camera:
+    from polarlab.drivers.simulated.camera import SimulatedCamera
+
+    return SimulatedCamera(layout=layout, width=width, height=height)
+
+
+def shared_bench() -> "Bench":
+    """The one bench of this process, on which `sim-rig` looks through `sim-rotator` and `sim-wheel`."""
+    with _bench_lock:
+        return _bench()
+
+
+@cache
+def _bench() -> "Bench":
+    from polarlab.drivers.simulated.bench import Bench
+
+    return Bench()

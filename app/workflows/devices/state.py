@@ -1,0 +1,61 @@
+"""What the device controller hands to a window."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from polarlab.app.workflows.devices.settings import DeviceSettings
+from polarlab.drivers.discovery import Search
+from polarlab.drivers.motors import MotorInfo, Mounting, RotatorStatus
+
+MotorKind = Literal["rotator", "wheel"]
+
+
+class Activity(StrEnum):
+    DISCONNECTED = "disconnected"
+    CONNECTING = "connecting"
+    READY = "ready"
+    HOMING = "homing"
+    MOVING = "moving"
+    LOST = "lost"
+    """It stopped answering, and is connected again as soon as it is back. It is never moved unasked."""
+
+
+@dataclass(frozen=True)
+class MotorState:
+    activity: Activity = Activity.DISCONNECTED
+    device_id: str | None = None
+    """The device that is connected, being connected, or lost."""
+    info: MotorInfo | None = None
+    """None unless it is connected."""
+    borrower: str | None = None
+    """The job that has borrowed it. Meanwhile the operator can only stop it."""
+
+
+@dataclass(frozen=True)
+class RotatorState(MotorState):
+    status: RotatorStatus | None = None
+    """As last read. During a move, that is where the move began."""
+    mounting: Mounting = field(default_factory=Mounting)
+
+
+@dataclass(frozen=True)
+class WheelState(MotorState):
+    slot: int | None = None
+    """Counted from 1. None while it is not known."""
+    slot_names: tuple[str, ...] = ()
+    """One for every slot, empty where it has no name."""
+    fast: bool = False
+
+
+@dataclass(frozen=True)
+class DevicesState:
+    found: Search[Any] = field(default_factory=lambda: Search(()))
+    """The result of the last search: cameras, rotators and wheels, with what is missing and why."""
+    searching: bool = False
+    rotator: RotatorState = field(default_factory=RotatorState)
+    wheel: WheelState = field(default_factory=WheelState)
+    settings: DeviceSettings = field(default_factory=DeviceSettings)
+    """As of the last search."""
+    errors: tuple[str, ...] = ()
+    """Faults since the last state was taken, in the operator's words."""
