@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ import pytest
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.replay import ReplayCamera
 from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.processing.errors import CancelledError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO
 from polarlab.processing.region import Region
+from support.gentl import TLSIMU, TLSIMU_ID, VIKY, VIKY_ID, open_camera
 
 PATIENCE_S = 30
 
@@ -30,6 +33,8 @@ OPENERS = {
     "sim-mono": lambda: SimulatedCamera(IMX250MZR, 64, 48),
     "sim-plain": lambda: SimulatedCamera(MONO, 63, 47),
     "replay": open_replay,
+    "viky": lambda: open_camera(VIKY, VIKY_ID),
+    "tlsimu": lambda: open_camera(TLSIMU, TLSIMU_ID),
 }
 
 
@@ -95,7 +100,7 @@ def test_frames_after_a_change_carry_it(camera, region):
 
 
 def test_frames_are_paced_numbered_and_never_touched_again(camera):
-    period_s = 1 / change(camera, frame_rate_hz=50).frame_rate_hz
+    period_s = 1 / (change(camera, frame_rate_hz=50).frame_rate_hz or math.inf)
     started_s = time.perf_counter()
     camera.start()
     first = camera.next_frame(PATIENCE_S)
@@ -108,7 +113,8 @@ def test_frames_are_paced_numbered_and_never_touched_again(camera):
 
 
 def test_a_wait_ends_at_its_deadline(camera):
-    change(camera, frame_rate_hz=0.1)
+    if change(camera, frame_rate_hz=0.1).frame_rate_hz is None:
+        pytest.skip("This camera cannot be slowed down.")
     camera.start()
     assert camera.next_frame(PATIENCE_S) is not None
     assert camera.next_frame(0.01) is None
@@ -132,6 +138,32 @@ def test_a_closed_camera_says_so(camera):
     camera.start()
     camera.close()
     camera.close()
-    for call in (camera.start, lambda: camera.next_frame(0), lambda: camera.apply(settings)):
+    for call in (camera.start, camera.capture, lambda: camera.next_frame(0), lambda: camera.apply(settings)):
         with pytest.raises(DeviceError, match="closed"):
             call()
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_captures_whether_streaming_or_not_and_goes_on_as_before(camera, streaming):
+    if streaming:
+        camera.start()
+        camera.next_frame(PATIENCE_S)
+    began_s = time.time()
+    first, second = camera.capture(), camera.capture()
+    assert_taken_with(first, camera.settings(), camera.info)
+    assert first.time_s is None or began_s <= first.time_s <= second.time_s
+    assert second.frame_id > first.frame_id
+    if streaming:
+        assert camera.next_frame(PATIENCE_S).frame_id > second.frame_id
+    else:
+        with pytest.raises(DeviceError, match="Start it"):
+            camera.next_frame(0)
+    assert camera.counters().incomplete == 0
+
+
+def test_a_cancelled_capture_leaves_the_camera_usable(camera):
+    cancel = Event()
+    cancel.set()
+    with pytest.raises(CancelledError):
+        camera.capture(cancel)
+    assert_taken_with(camera.capture(Event()), camera.settings(), camera.info)

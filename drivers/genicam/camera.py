@@ -1,0 +1,373 @@
+"""A GenICam camera. It has run against simulator producers only; docs/cameras.md lists what hardware must confirm."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from threading import Event
+from typing import Literal
+
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature, FeatureValue, FrameCounters
+from polarlab.drivers.errors import DeviceError, DeviceLostError
+from polarlab.drivers.genicam.controls import Controls
+from polarlab.drivers.genicam.features import categories, describe, refusal_of, typed_value
+from polarlab.drivers.genicam.models import Model
+from polarlab.drivers.genicam.nodes import FAULTS, Nodes, cause_of
+from polarlab.drivers.genicam.producers import Connection
+from polarlab.drivers.genicam.stream import Arrival, Stream
+from polarlab.drivers.validation import checked_number
+from polarlab.processing.errors import CancelledError
+from polarlab.processing.frames import RawFrame
+
+POLL_S = 0.05
+PROBE_EVERY_S = 0.5
+TRANSFER_S = 0.2
+"""Allowed for a frame to be read out and to arrive. A full 16-bit frame takes half of it over GigE."""
+PATIENCE_S = 4.0
+"""How long past its due time a whole frame is waited for."""
+_TRIGGER_ATTEMPTS = 3
+
+
+class GenICamCamera:
+    def __init__(self, connection: Connection, info: CameraInfo, model: Model) -> None:
+        self._connection, self._info = connection, info
+        self._nodes = Nodes(connection.acquirer.remote_device.node_map)
+        self._mode: Literal["free", "triggered"] | None = None
+        self._running = self._closed = self._skip_one = False
+        self._lost = ""
+        self._clear_at_s = self._probed_s = self._waited_s = 0.0
+        self._damaged_before = 0
+        try:
+            with self._talking("be set up"):
+                if not all(map(self._nodes.readable, ("Width", "Height", "PixelFormat"))):
+                    raise DeviceError(f"{info.name} does not describe an image. Update its producer and firmware.")
+                # A program that crashed may have left it running, with its settings locked.
+                with suppress(*FAULTS):
+                    if self._nodes.writable("AcquisitionStop"):
+                        self._nodes.execute("AcquisitionStop")
+                    self._nodes.write("TLParamsLocked", 0)
+                self._controls = Controls(self._nodes, info.name, model, info.layout)
+                self._stream = Stream(connection.acquirer, self._nodes, info.name)
+                self._categories = categories(self._nodes)
+                self._note_unlocked()
+        except BaseException:
+            connection.close()
+            raise
+        whole = self.settings().region
+        self._info = replace(info, sensor_width=whole.width, sensor_height=whole.height)
+
+    @property
+    def info(self) -> CameraInfo:
+        return replace(self._info, state=dict(self._controls.linear.values))
+
+    def settings(self) -> CameraSettings:
+        return self._controls.settings
+
+    def limits(self) -> CameraLimits:
+        return self._controls.limits
+
+    def counters(self) -> FrameCounters:
+        return self._stream.counters
+
+    def apply(self, settings: CameraSettings) -> CameraSettings:
+        name, before, formats = self._info.name, self.settings(), self.limits().pixel_formats
+        with self._talking("take these settings"):
+            if settings.pixel_format not in formats:
+                raise DeviceError(f"{name} has no raw format {settings.pixel_format!r}. Use {', '.join(formats)}.")
+            checked_number(name, "exposure", settings.exposure_s, 0)
+            checked_number(name, "gain", settings.gain_db, 0)
+            checked_number(name, "frame rate", settings.frame_rate_hz, 0)
+            if settings != before:
+                # Frames do not say what they were taken with, so none may straddle a change.
+                self._halt()
+                with self._or_back_to(before):
+                    self._controls.write(settings)
+        return self.settings()
+
+    def start(self) -> None:
+        with self._talking("start"):
+            self._run_freely()
+            self._running = True
+
+    def next_frame(self, timeout_s: float) -> RawFrame | None:
+        with self._talking("send a frame"):
+            if not self._running:
+                raise DeviceError(f"{self._info.name} is not streaming. Start it first.")
+            deadline_s = time.monotonic() + timeout_s
+            self._run_freely()
+            while True:
+                arrival = self._poll(min(deadline_s - time.monotonic(), POLL_S))
+                if arrival is not None:
+                    return self._frame(arrival)
+                if time.monotonic() >= deadline_s:
+                    return None
+
+    def capture(self, cancel: Event | None = None) -> RawFrame:
+        """Stays armed afterwards, so a burst is quick. `next_frame` goes back to free-running."""
+        with self._talking("capture a frame"):
+            _check(cancel)
+            try:
+                if self._mode == "triggered" or self._arm():
+                    return self._frame(self._triggered(cancel))
+                return self._frame(self._restarted(cancel))
+            except (CancelledError, DeviceError, *FAULTS):
+                # The frame may yet come, and must not pass for the answer to the next trigger.
+                self._expect_stragglers()
+                with suppress(*FAULTS):
+                    self._halt()
+                raise
+
+    def stop(self) -> None:
+        self._running = False
+        if not self._closed and not self._lost:
+            with self._talking("stop"):
+                self._halt()
+
+    def close(self) -> None:
+        if not self._closed:
+            with suppress(DeviceError):
+                self.stop()
+            self._closed = True
+            self._connection.close()
+
+    def features(self) -> tuple[Feature, ...]:
+        with self._talking("list its features"):
+            return tuple(map(self._describe, self._categories))
+
+    def set_feature(self, name: str, value: FeatureValue | None = None) -> Feature:
+        camera = self._info.name
+        with self._talking(f"set {name}"):
+            if name not in self._categories:
+                raise DeviceError(f"{camera} has no feature {name!r}. Choose one from its list.")
+            before = self._describe(name)
+            if before.refusal:
+                raise DeviceError(f"{name} of {camera} cannot be changed. {before.refusal}")
+            try:
+                typed = typed_value(before, value)
+            except ValueError as error:
+                raise DeviceError(f"{camera} cannot set {name} to {value!r}. {error}") from error
+            self._halt()
+            with self._or_back_to(self.settings()):
+                self._write_feature(before, typed)
+                self._controls.write(self.settings())
+            self._note_unlocked()
+            return self._describe(name)
+
+    def _write_feature(self, before: Feature, value: FeatureValue) -> None:
+        node = self._nodes.find(before.name)
+        if before.kind == "command":
+            node.execute()
+        else:
+            node.value = value
+        # A maker's own feature may change the standard ones behind our back.
+        with suppress(DeviceError):
+            self._controls.restore_linear()
+        disturbed = self._controls.linear.corrected + self._controls.linear.faults
+        if disturbed:
+            if before.value is not None:
+                node.value = before.value
+            raise DeviceError(
+                f"{before.name} of {self._info.name} cannot be changed. It alters {disturbed[0]}, and so the data."
+            )
+
+    def _describe(self, name: str) -> Feature:
+        unlocked = name in self._unlocked or self._nodes.writable(name)
+        return describe(self._nodes, name, self._categories[name], unlocked)
+
+    def _note_unlocked(self) -> None:
+        """A running stream locks features that `set_feature`, which stops it, can still change."""
+        self._unlocked = {name for name in self._categories if not refusal_of(name) and self._nodes.writable(name)}
+
+    def _run_freely(self) -> None:
+        if self._mode != "free":
+            self._halt()
+            self._begin("free")
+
+    def _begin(self, mode: Literal["free", "triggered"]) -> None:
+        self._mode = mode
+        self._reset_patience()
+        try:
+            self._stream.start()
+        except FAULTS:
+            self._halt()
+            raise
+
+    def _halt(self) -> None:
+        mode, self._mode = self._mode, None
+        if mode is not None:
+            self._stream.stop()
+        if mode == "free":
+            self._expect_stragglers()
+        elif mode == "triggered":
+            self._nodes.write("TriggerMode", "Off")
+
+    def _expect_stragglers(self) -> None:
+        """A camera finishes the exposure that it has begun, and may send it into the next stream."""
+        self._clear_at_s = max(self._clear_at_s, time.monotonic() + (self.settings().exposure_s or 0) + TRANSFER_S)
+        self._skip_one = True
+
+    def _arm(self) -> bool:
+        """Start a stream that waits for software triggers, if the camera has them."""
+        self._halt()
+        nodes = self._nodes
+        if nodes.find("TriggerSoftware") is None:
+            return False
+        for selector in ("ExposureStart", "FrameStart"):
+            nodes.write("TriggerSelector", selector)
+        nodes.write("TriggerSource", "Software")
+        if nodes.read("TriggerSource") != "Software" or nodes.read("TriggerSelector") == "AcquisitionStart":
+            return False
+        nodes.write("TriggerMode", "On")
+        if nodes.read("TriggerMode") != "On":
+            return False
+        self._clear_at_s = max(self._clear_at_s, time.monotonic() + TRANSFER_S)
+        self._begin("triggered")
+        return True
+
+    def _triggered(self, cancel: Event | None) -> Arrival:
+        exposure_s = self.settings().exposure_s or 0
+        for _ in range(_TRIGGER_ATTEMPTS):
+            self._wait_for_silence(cancel)
+            self._wait_until(self._is_armed, cancel, "never became ready for a trigger")
+            self._reset_patience()
+            triggered_s, began_s = time.time(), time.monotonic()
+            self._nodes.execute("TriggerSoftware")
+            arrival = None
+            while arrival is None and self.counters().incomplete == self._damaged_before:
+                _check(cancel)
+                arrival = self._poll(POLL_S)
+            # A frame that came sooner than it could be exposed is an old one. The clock is coarse on Windows.
+            if arrival is not None and time.monotonic() - began_s >= exposure_s - 0.02:
+                return replace(arrival, time_s=triggered_s)
+            self._expect_stragglers()
+        raise self._damaged()
+
+    def _is_armed(self) -> bool:
+        armed = (
+            self._nodes.find("TriggerArmed").get_value(False, True) if self._nodes.readable("TriggerArmed") else True
+        )
+        return bool(armed) and self._nodes.writable("TriggerSoftware")
+
+    def _wait_for_silence(self, cancel: Event | None) -> None:
+        def silent() -> bool:
+            was_due = time.monotonic() >= self._clear_at_s
+            if self._stream.discard(0 if was_due else POLL_S):
+                self._clear_at_s = max(self._clear_at_s, time.monotonic() + TRANSFER_S)
+                return False
+            return was_due
+
+        self._wait_until(silent, cancel, "keeps sending frames without a trigger, so none is provably fresh")
+        self._skip_one = False
+
+    def _wait_until(self, condition: Callable[[], bool], cancel: Event | None, failure: str) -> None:
+        deadline_s = max(time.monotonic(), self._clear_at_s) + PATIENCE_S
+        while not condition():
+            _check(cancel)
+            self._probe()
+            if time.monotonic() > deadline_s:
+                raise DeviceError(f"{self._info.name} {failure}. Unplug it, and connect again.")
+            time.sleep(0.001)
+
+    def _restarted(self, cancel: Event | None) -> Arrival:
+        """Without a trigger, a fresh frame is one from a stream that began after the call."""
+        self._expect_stragglers()
+        self._begin("free")
+        while (arrival := self._poll(POLL_S)) is None:
+            _check(cancel)
+        if not self._running:
+            self._halt()
+        return arrival
+
+    def _poll(self, timeout_s: float) -> Arrival | None:
+        began_s, settings = time.monotonic(), self.settings()
+        if self._skip_one or began_s < self._clear_at_s:
+            if self._stream.discard(timeout_s):
+                self._skip_one = False
+                self._reset_patience()
+        elif (arrival := self._stream.take(timeout_s, settings.region)) is not None:
+            self._reset_patience()
+            return arrival
+        # Only time spent waiting counts: a caller that was busy elsewhere has not been let down.
+        self._waited_s += time.monotonic() - began_s
+        self._probe()
+        period_s = 1 / settings.frame_rate_hz if settings.frame_rate_hz and self._mode == "free" else 0
+        if self._waited_s > PATIENCE_S + 1.5 * max(period_s, settings.exposure_s or 0):
+            if self.counters().incomplete > self._damaged_before:
+                self._reset_patience()
+                raise self._damaged()
+            raise self._lose("sends no frames. Check its cable and, for GigE, the firewall and the packet size.")
+        return None
+
+    def _reset_patience(self) -> None:
+        self._waited_s, self._damaged_before = 0.0, self.counters().incomplete
+        self._probed_s = time.monotonic()
+
+    def _probe(self) -> None:
+        if time.monotonic() - self._probed_s > PROBE_EVERY_S:
+            self._require_answer()
+            self._probed_s = time.monotonic()
+
+    def _require_answer(self) -> None:
+        if not self._nodes.answers():
+            raise self._lose("stopped answering. Check its cable and power.")
+
+    def _lose(self, reason: str) -> DeviceLostError:
+        self._lost = f"{self._info.name} {reason}"
+        return DeviceLostError(self._lost)
+
+    def _damaged(self) -> DeviceError:
+        return DeviceError(
+            f"{self._info.name} sends no usable frames ({self.counters().incomplete} incomplete so far). "
+            "Lower the frame rate, and check the cable and, for GigE, jumbo frames."
+        )
+
+    def _frame(self, arrival: Arrival) -> RawFrame:
+        settings, linear, form = self.settings(), self._controls.linear, arrival.pixel_format
+        white_level = form.white_level(linear.converter_bits)
+        return RawFrame(
+            arrival.pixels,
+            self._info.layout.cropped(settings.region.x, settings.region.y),
+            white_level,
+            linear.black_fraction * white_level,
+            settings.exposure_s,
+            settings.gain_db,
+            arrival.time_s,
+            arrival.frame_id,
+            form.name,
+            (settings.region.x, settings.region.y),
+            self._info.name,
+            self._info.simulated,
+        )
+
+    @contextmanager
+    def _or_back_to(self, settings: CameraSettings) -> Iterator[None]:
+        """After a change that failed half way, what frames say of themselves must still be true."""
+        try:
+            yield
+        except (DeviceError, *FAULTS):
+            try:
+                self._controls.write(settings)
+                self._controls.restore_linear()
+            except (DeviceError, *FAULTS) as error:
+                self._require_answer()
+                raise self._lose("is in an unknown state after a refused change. Connect again.") from error
+            raise
+
+    @contextmanager
+    def _talking(self, task: str) -> Iterator[None]:
+        if self._closed:
+            raise DeviceError(f"{self._info.name} is closed. Open it again.")
+        if self._lost:
+            raise DeviceLostError(self._lost)
+        try:
+            yield
+        except FAULTS as error:
+            self._require_answer()
+            raise DeviceError(
+                f"{self._info.name} could not {task}: {cause_of(error)}. Try again, or reconnect it."
+            ) from error
+
+
+def _check(cancel: Event | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise CancelledError
