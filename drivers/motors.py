@@ -4,9 +4,19 @@ One thread owns each device. Every call has a deadline, and every fault is a `De
 stops the motion, where the device can be stopped, and raises `CancelledError`.
 """
 
+import math
 from dataclasses import dataclass
+from numbers import Integral
 from threading import Event
 from typing import Protocol
+
+from polarlab.drivers.errors import DeviceError
+from polarlab.processing.errors import CancelledError, InputError
+
+STAGE_RANGE_DEG = 15_000.0
+"""How far from home a stage may go. A K10CR1's 32-bit counter overflows a little beyond."""
+STAGE_SPEED_DEG_S = 10.0
+STAGE_ACCELERATION_DEG_S2 = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,19 @@ class Mounting:
 
     zero_deg: float = 0.0
     direction: int = 1
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.zero_deg) or self.direction not in (1, -1):
+            raise InputError(
+                f"A polarizer cannot have zero {self.zero_deg}° and direction {self.direction}. "
+                "Give a finite zero, and a direction of 1 or -1."
+            )
+
+    def stage_deg(self, angle_deg: float) -> float:
+        return self.zero_deg + self.direction * angle_deg
+
+    def angle_deg(self, stage_deg: float) -> float:
+        return self.direction * (stage_deg - self.zero_deg) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 @dataclass(frozen=True)
@@ -85,3 +108,43 @@ class FilterWheel(Protocol):
 
     def close(self) -> None:
         """Let go of the device. Safe to call twice, and after a fault."""
+
+
+def turn_time_s(
+    step_deg: float, speed_deg_s: float = STAGE_SPEED_DEG_S, acceleration_deg_s2: float = STAGE_ACCELERATION_DEG_S2
+) -> float:
+    """From rest to rest: speed up, cruise if there is room, and slow down."""
+    distance_deg = abs(step_deg)
+    if distance_deg * acceleration_deg_s2 < speed_deg_s**2:
+        return 2 * math.sqrt(distance_deg / acceleration_deg_s2)
+    return distance_deg / speed_deg_s + speed_deg_s / acceleration_deg_s2
+
+
+def slot_steps(from_slot: int, to_slot: int, slot_count: int) -> int:
+    """The short way round a wheel, negative when it is backwards."""
+    forward = (to_slot - from_slot) % slot_count
+    return forward if 2 * forward <= slot_count else forward - slot_count
+
+
+def wheel_time_s(from_slot: int, to_slot: int, slot_count: int, fast: bool) -> float:
+    return abs(slot_steps(from_slot, to_slot, slot_count)) * (1.0 if fast else 2.0)
+
+
+def require_reachable(device: str, stage_deg: float) -> None:
+    if not abs(stage_deg) <= STAGE_RANGE_DEG:
+        raise DeviceError(f"{device} cannot turn to {stage_deg:g}°. Stay within ±{STAGE_RANGE_DEG:g}° of home.")
+
+
+def require_homed(device: str, homed: bool) -> None:
+    if not homed:
+        raise DeviceError(f"{device} has not been homed since it was switched on. Home it first.")
+
+
+def require_slot(device: str, slot: int, slot_count: int) -> None:
+    if isinstance(slot, bool) or not isinstance(slot, Integral) or not 1 <= slot <= slot_count:
+        raise DeviceError(f"{device} has no slot {slot!r}. Use a whole number from 1 to {slot_count}.")
+
+
+def raise_if_cancelled(cancel: Event | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise CancelledError

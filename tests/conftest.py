@@ -5,6 +5,8 @@ import os
 import pytest
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# Only pseudo-terminals can be listed or opened, here and in subprocesses, so a lab's real motors are never touched.
+os.environ["POLARLAB_SERIAL_PORTS"] = "/dev/pts/*,/dev/ttys[0-9]*"
 # Vendors' GenTL producers broadcast on the network and seize cameras. Subprocesses inherit this.
 os.environ["POLARLAB_SIMULATOR_PRODUCERS_ONLY"] = "1"
 os.environ.pop("GENICAM_GENTL64_PATH", None)

@@ -2,18 +2,20 @@
 
 import time
 from functools import cached_property
+from threading import Event
 
 import numpy as np
 
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Range
+from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError
+from polarlab.drivers.motors import raise_if_cancelled
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
 from polarlab.drivers.simulated.sensor import IMX250, REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
 from polarlab.drivers.simulated.showcase import showcase
 from polarlab.drivers.validation import checked_number
 from polarlab.processing.arrays import Floats
-from polarlab.processing.errors import InputError
+from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, Layout
 from polarlab.processing.region import Region
@@ -70,6 +72,8 @@ class SimulatedCamera:
         self._clock_first_id = self._next_id = 0
         # The scene's time 0, on the clock that paces frames and in seconds since 1970.
         self._origin: tuple[float, float] | None = None
+        self._missing = 0
+        self._speed_up = 1.0
         self._closed = False
 
     @cached_property
@@ -138,12 +142,35 @@ class SimulatedCamera:
         frame_id, number = self._next_id, self._next_id - self._clock_first_id
         if not self._clock.wait_for(number, timeout_s):
             return None
-        self._next_id += 1
+        return self._take(frame_id, self._clock.started_s + number * self._clock.period_s)
+
+    def capture(self, cancel: Event | None = None) -> RawFrame:
+        self._require_open()
+        raise_if_cancelled(cancel)
+        streaming = self._clock is not None
+        self.stop()
+        try:
+            began_s = time.perf_counter()
+            self._origin = self._origin or (began_s, time.time())
+            if (cancel or Event()).wait(self._exposure_s / self._speed_up):
+                raise CancelledError
+            return self._take(self._next_id, began_s)
+        finally:
+            if streaming:
+                self.start()
+
+    def counters(self) -> FrameCounters:
+        return FrameCounters(missing=self._missing)
+
+    def _take(self, frame_id: int, began_s: float) -> RawFrame:
+        """The frame whose exposure began at this reading of the clock that paces frames."""
+        assert self._origin is not None
+        self._next_id = frame_id + 1
         origin_clock_s, origin_utc_s = self._origin
-        time_s = origin_utc_s + (self._clock.started_s - origin_clock_s + number * self._clock.period_s)
+        time_s = origin_utc_s + (began_s - origin_clock_s)
         bits = self._bits[self._pixel_format]
         black, white = levels(bits)
-        light = self._current_view().at(time_s - origin_utc_s)
+        light = self._light(began_s, time_s - origin_utc_s)
         return RawFrame(
             self._sensor.expose(light, self._exposure_s, self._gain_db, bits, frame_id),
             self._region_layout,
@@ -193,7 +220,14 @@ class SimulatedCamera:
         return self._view
 
     def _skip_lost_frames(self, clock: FrameClock) -> None:
-        self._next_id = max(self._next_id, self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
+        self._skip_to(self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
+
+    def _skip_to(self, frame_id: int) -> None:
+        self._missing += max(frame_id - self._next_id, 0)
+        self._next_id = max(self._next_id, frame_id)
+
+    def _light(self, clock_s: float, scene_time_s: float) -> Floats:
+        return self._current_view().at(scene_time_s)
 
     def _require_open(self) -> None:
         if self._closed:
