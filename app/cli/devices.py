@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_
 
 if TYPE_CHECKING:
     from polarlab.drivers.discovery import Search
+    from polarlab.processing.layout import Layout
 
 _FIELDS = ("id", "kind", "name", "serial_number", "connection", "simulated", "needs_layout")
 
@@ -21,7 +23,12 @@ def devices(
     ] = None,
     cti: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Also load this GenTL producer.")] = None,
     port: Annotated[list[str] | None, typer.Option("--port", metavar="PORT", help="Also try this serial port.")] = None,
-    remember: Annotated[bool, typer.Option("--remember", help="Keep --cti and --port for every later search.")] = False,
+    layout: Annotated[
+        str | None, typer.Option("--layout", metavar="L", help="The mosaic of a camera whose model is not known.")
+    ] = None,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Keep --cti and --port, and --layout for the cameras named.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="List the devices as JSON.")] = False,
     run_self_test: Annotated[bool, typer.Option("--self-test", help="Exercise the devices. Motors will move.")] = False,
     output: Annotated[
@@ -30,11 +37,23 @@ def devices(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the report if it exists.")] = False,
 ) -> None:
     """List cameras and motors, and say why any is missing. With --self-test, exercise them and write a report."""
-    from polarlab.app.workflows.devices import find_devices, remember_port, remember_producer
+    from polarlab.app.workflows.devices import (
+        find_devices,
+        load_settings,
+        remember_layout,
+        remember_port,
+        remember_producer,
+    )
+    from polarlab.app.workflows.devices.search import missing_device
     from polarlab.processing.errors import InputError
+    from polarlab.processing.layout import Layout
 
-    if (ids or output) and not run_self_test:
-        raise InputError("Ids and --output belong to the self-test. Add --self-test, or leave them out.")
+    mosaic = None if layout is None else Layout.parse(layout)
+    keeps_layout = bool(remember and mosaic and ids)
+    if not run_self_test and (output or ((ids or mosaic) and not keeps_layout)):
+        raise InputError(
+            "Add --self-test to test devices, or name a layout with: polarlab devices ID --layout L --remember"
+        )
     if as_json and run_self_test:
         raise InputError("The self-test's report is text. Leave out --json.")
     producers, ports = [path.expanduser() for path in cti or ()], port or []
@@ -46,9 +65,17 @@ def devices(
         for name in ports:
             remember_port(name)
     search = find_devices(producers=producers, ports=ports)
+    if keeps_layout and mosaic is not None:
+        for camera_id in ids or ():
+            if not any((found.id, found.kind) == (camera_id, "camera") for found in search.devices):
+                raise missing_device("camera", camera_id, search)
+            remember_layout(camera_id, mosaic)
     if run_self_test:
-        _self_test(search, ids or [], output or Path(time.strftime("self-test-%Y%m%d-%H%M%S.txt")), overwrite)
+        _self_test(search, ids or [], mosaic, output or Path(time.strftime("self-test-%Y%m%d-%H%M%S.txt")), overwrite)
         return
+    settings = load_settings()
+    listed = (replace(one, needs_layout=False) if settings.camera(one.id).layout else one for one in search.devices)
+    search = replace(search, devices=tuple(listed))
     if as_json:
         print_result(json.dumps([{name: getattr(found, name) for name in _FIELDS} for found in search.devices]))
     else:
@@ -61,17 +88,19 @@ def _table(search: "Search[Any]") -> str:
     rows = [("ID", "KIND", "NAME", "CONNECTION")]
     for found in search.devices:
         name = found.name + " (needs a layout)" * found.needs_layout
-        rows.append((found.id, found.kind, name, "simulated" if found.simulated else found.connection))
+        rows.append(
+            (found.id, found.kind, name, " ".join(filter(None, ("simulated" * found.simulated, found.connection))))
+        )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _self_test(search: "Search[Any]", ids: list[str], output: Path, overwrite: bool) -> None:
+def _self_test(search: "Search[Any]", ids: list[str], layout: "Layout | None", output: Path, overwrite: bool) -> None:
     from polarlab.app.workflows.devices import self_test, subjects_for
     from polarlab.processing.errors import InputError
     from polarlab.processing.files.writing import OutputExistsError, make_folder
 
-    subjects = subjects_for(search, ids)
+    subjects = subjects_for(search, ids, layout)
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file for the report.")
     if output.exists() and not overwrite:

@@ -8,7 +8,7 @@ from typing import Any
 
 from polarlab.app.workflows.devices.calls import close_quietly, operator_message
 from polarlab.app.workflows.devices.settings import DeviceSettings, load_settings
-from polarlab.app.workflows.devices.simulated import simulated_devices
+from polarlab.app.workflows.devices.simulated import is_built_in, simulated_devices
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.discovery import Found, Kind, Problem, Search
 from polarlab.drivers.errors import DeviceError
@@ -71,7 +71,7 @@ def open_found(found: Found[Any], *, layout: Layout | None = None) -> Any:
 
 
 def _open_camera(found: Found[Camera], layout: Layout | None) -> Camera:
-    if found.simulated:
+    if is_built_in(found):
         camera = found.open()
         if layout not in (None, camera.info.layout):
             camera.close()
@@ -96,7 +96,7 @@ def _find_one(kind: Kind, device_id: str, producers: Sequence[Path], ports: Sequ
 
 def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceError:
     parts = [f"No {what} has the id {device_id!r}."]
-    if real_ids := [device.id for device in search.devices if not device.simulated]:
+    if real_ids := [device.id for device in search.devices if not is_built_in(device)]:
         parts.append(f"Found: {', '.join(real_ids)}.")
     parts += [f"{problem.cause} {problem.remedy}" for problem in search.problems]
     parts.append("`polarlab devices` lists what is connected.")

@@ -17,9 +17,11 @@ from polarlab.app.workflows.devices.checks import Checklist, Verdict
 from polarlab.app.workflows.devices.motor_checks import rotator_checklist, wheel_checklist
 from polarlab.app.workflows.devices.report import Check, DeviceReport, Outcome, SelfTestReport
 from polarlab.app.workflows.devices.search import missing_device, open_found
+from polarlab.app.workflows.devices.simulated import is_built_in
 from polarlab.drivers.discovery import Found, Kind, Problem, Search
 from polarlab.drivers.errors import DeviceLostError
 from polarlab.processing.errors import CancelledError
+from polarlab.processing.layout import Layout
 
 _log = logging.getLogger(__name__)
 
@@ -39,14 +41,19 @@ class Subject:
     """Opens or borrows the device: a window passes `session.borrow_camera` or `controller.borrow_rotator`."""
 
 
-def subjects_for(search: Search[Any], ids: Sequence[str] = ()) -> tuple[Subject, ...]:
-    """The devices with these ids or, without ids, every real one. Each is opened for its test and closed again."""
+def subjects_for(search: Search[Any], ids: Sequence[str] = (), layout: Layout | None = None) -> tuple[Subject, ...]:
+    """The devices with these ids or, without ids, all but the built-in simulated ones.
+
+    Each is opened for its test and closed again. `layout` is for cameras of unknown models.
+    """
     by_id = {device.id: device for device in search.devices}
     for device_id in ids:
         if device_id not in by_id:
             raise missing_device("device", device_id, search)
-    chosen = dict.fromkeys(ids) or [device.id for device in search.devices if not device.simulated]
-    return tuple(Subject(device_id, by_id[device_id].kind, partial(_opened, by_id[device_id])) for device_id in chosen)
+    chosen = dict.fromkeys(ids) or [device.id for device in search.devices if not is_built_in(device)]
+    return tuple(
+        Subject(device_id, by_id[device_id].kind, partial(_opened, by_id[device_id], layout)) for device_id in chosen
+    )
 
 
 def self_test(
@@ -70,8 +77,8 @@ def self_test(
     return SelfTestReport(started, ", ".join(software), tuple(reports), tuple(problems))
 
 
-def _opened(found: Found[Any]) -> AbstractContextManager[Any]:
-    return closing(open_found(found))
+def _opened(found: Found[Any], layout: Layout | None) -> AbstractContextManager[Any]:
+    return closing(open_found(found, layout=layout if found.needs_layout else None))
 
 
 def _test(subject: Subject, progress: Callable[[float], None], cancel: Event) -> DeviceReport:

@@ -25,6 +25,11 @@ def simulated_devices() -> tuple[Found[Any], ...]:
     return tuple(Found(*device, simulated=True) for device in devices)
 
 
+def is_built_in(found: Found[Any]) -> bool:
+    """The cameras of a simulator's GenTL producer are simulated too, but are opened like real ones."""
+    return found in simulated_devices()
+
+
 def open_simulated_camera(layout: Layout, width: int = 2448, height: int = 2048) -> Camera:
     from polarlab.drivers.simulated.camera import SimulatedCamera
 
