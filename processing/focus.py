@@ -34,9 +34,9 @@ def focus_measure(frame: RawFrame, region: Region | None = None) -> float | None
         samples = pixels[y::side, x::side].astype(np.float32)
         halves[(y + x) % 2] += samples
         usable &= samples < frame.clip_level
-    halves = (halves * np.float32(2 / side**2) - np.float32(frame.black_level)) / np.float32(
-        frame.white_level - frame.black_level
-    )
+    halves *= 2 / side**2
+    halves -= frame.black_level
+    halves /= frame.white_level - frame.black_level
 
     energy = 0.0
     for images, valid in ((halves, usable), (halves.transpose(0, 2, 1), usable.T)):

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 from polarlab.app.workflows.devices.borrowed import BorrowedRotator, BorrowedWheel
@@ -13,7 +12,6 @@ from polarlab.app.workflows.devices.motor_thread import MotorThread, RotatorThre
 from polarlab.app.workflows.devices.search import find_devices
 from polarlab.app.workflows.devices.settings import load_settings, remember_mounting, remember_wheel
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind
-from polarlab.drivers.discovery import Found, Kind, Search
 from polarlab.drivers.motors import FilterWheel, Mounting, Rotator
 from polarlab.processing.errors import PolarlabError
 
@@ -168,22 +166,9 @@ class DeviceController:
                 self._wants_search = False
             settings, found = shared.state.settings, shared.state.found
             try:
-                found = self._with_connected(find_devices())
+                found = find_devices()
                 settings = load_settings()
             except Exception as error:
                 shared.report(error, "The search for devices")
             with shared.changing():
                 shared.state = replace(shared.state, found=found, settings=settings, searching=self._wants_search)
-
-    def _with_connected(self, found: Search[Any]) -> Search[Any]:
-        """A search cannot ask a motor whose port we hold, and would call it missing or busy."""
-        devices, problems = found.devices, found.problems
-        kind: Kind
-        for kind, motor in self._motors.items():
-            if (info := motor.state.info) is None or info.simulated:
-                continue
-            problems = tuple(problem for problem in problems if problem.kind != kind)
-            if all(device.id != info.id for device in devices):
-                reopen = partial(motor.open_motor, info.id)
-                devices = (Found(info.id, kind, info.name, reopen, info.serial_number, info.port), *devices)
-        return Search(devices, problems)

@@ -1,7 +1,9 @@
 """Finding devices of every kind, real and simulated, and opening them by id with their remembered settings."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,9 @@ from polarlab.processing.layout import Layout
 KINDS: tuple[Kind, ...] = ("camera", "rotator", "wheel")
 
 _log = logging.getLogger(__name__)
+
+# A port that one thread is asking would look busy to another, as when a window searches and connects at once.
+_serial_ports = threading.Lock()
 
 
 def find_devices(
@@ -58,7 +63,8 @@ def open_found(found: Found[Any], *, layout: Layout | None = None) -> Any:
     if found.kind == "camera":
         return _open_camera(found, layout)
     settings = load_settings()
-    motor = found.open()
+    with nullcontext() if found.simulated else _serial_ports:
+        motor = found.open()
     try:
         if found.kind == "rotator":
             motor.mounting = settings.rotator(found.id).mounting
@@ -105,7 +111,8 @@ def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceErro
 
 def _find_real(kind: Kind, settings: DeviceSettings, producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:
     try:
-        return _finder(kind, (*settings.producers, *producers), (*settings.ports, *ports))()
+        with nullcontext() if kind == "camera" else _serial_ports:
+            return _finder(kind, (*settings.producers, *producers), (*settings.ports, *ports))()
     except Exception as error:
         _log.exception("The search for a %s failed", kind)
         cause = operator_message(error, f"The search for a {kind}")
