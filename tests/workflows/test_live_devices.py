@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from polarlab.app.workflows.live import LiveSession, Phase, Source, camera_thread
+from polarlab.app.workflows.devices import Subject, find_devices, self_test
+from polarlab.app.workflows.live import LiveSession, Phase, Source, camera_source, camera_thread
 from polarlab.drivers.camera import Feature, FrameCounters
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.processing.layout import MONO
+from support.gentl import TLSIMU, TLSIMU_ID
 
 PATIENCE_S = 200
 
@@ -128,3 +131,22 @@ def test_closing_the_camera_waits_for_the_job(session):
         assert camera.capture().exposure_s == 0.004
     with pytest.raises(DeviceError, match="No camera is open"), session.borrow_camera():
         pass
+
+
+def test_a_genicam_camera_streams_lists_its_features_and_is_self_tested_on_loan():
+    found = {camera.id: camera for camera in find_devices(producers=[TLSIMU], kinds=["camera"]).devices}
+    with LiveSession() as session:
+        session.open(camera_source(found[TLSIMU_ID], producers=[TLSIMU], layout=MONO))
+        session.list_features()
+        state = session.wait_until(lambda state: state.errors or (state.frame and state.features), PATIENCE_S)
+        assert state.errors == ()
+        assert state.camera.has_features
+        with session.borrow_camera() as camera:
+            captured = camera.capture()
+        state = session.wait_until(lambda state: state.errors or state.frame.time_s > captured.time_s, PATIENCE_S)
+        assert state.errors == ()
+        checks = self_test([Subject(TLSIMU_ID, "camera", session.borrow_camera)]).devices[0].checks
+        assert {check.name: check.outcome for check in checks}.items() >= {
+            "Format Mono8": "passed",
+            "Put back": "passed",
+        }.items()
