@@ -123,6 +123,9 @@ def _set_gains(nodes: Nodes, state: LinearState) -> None:
             _enforce(nodes, _Rule("Gain", 0.0 if gain_is_in_db(nodes) else 1.0), entry, state)
     for entry in ("AnalogAll", "All"):
         nodes.write("GainSelector", entry)
+    if not gain_is_in_db(nodes):
+        # Frames could not record it, so it is held at one known value.
+        _enforce(nodes, _Rule("Gain", 1.0, required=False), "", state)
 
 
 def _set_black_level(nodes: Nodes, state: LinearState) -> None:

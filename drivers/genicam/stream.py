@@ -8,7 +8,7 @@ from typing import Any
 from genicam import gentl
 from harvesters.core import Callback
 
-from polarlab.drivers.camera import FrameCounters
+from polarlab.drivers.camera import FeatureValue, FrameCounters
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam.nodes import FAULTS, Nodes
 from polarlab.processing.arrays import Array
@@ -28,7 +28,7 @@ _VENDOR_CODES = {
     0x810C0047: "PolarizeMono12p",
     0x810C0006: "PolarizeMono12Packed",
 }
-_TRANSPORT = {
+_TRANSPORT: dict[str, FeatureValue] = {
     "StreamBufferHandlingMode": "OldestFirst",
     "StreamAutoNegotiatePacketSize": True,
     "StreamPacketResendEnable": True,
