@@ -60,3 +60,37 @@ class Banner(QFrame):
         self.error = error
         self.message.setText(words[:_LONGEST_MESSAGE])
         self.show()
+
+
+class WarningBanner(QFrame):
+    """For what went ahead, but perhaps not as the operator meant."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "caution")
+        self._is_dismissed = False
+        self.message = plain_label(wrap=True)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.dismiss_button = QToolButton()
+        self.dismiss_button.setIcon(theme.icon("close"))
+        self.dismiss_button.clicked.connect(self.dismiss)
+        explain(self.dismiss_button, "Dismiss this warning (Esc)")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(12, 5, 6, 5)
+        layout.addWidget(self.message, 1)
+        layout.addWidget(self.dismiss_button)
+        self.hide()
+
+    def show_warning(self, words: str) -> None:
+        """Files that play in a loop warn at every turn, so only a source's first warning is shown."""
+        if self.isHidden() and not self._is_dismissed:
+            self.message.setText(words[:_LONGEST_MESSAGE])
+            self.show()
+
+    def dismiss(self) -> None:
+        self._is_dismissed |= not self.isHidden()
+        self.hide()
+
+    def reset(self) -> None:
+        self._is_dismissed = False
+        self.hide()

@@ -47,6 +47,8 @@ def run(
                 window.setWindowState(Qt.WindowState.WindowNoState)
                 window.resize(_SCREENSHOT_SIZE)
             window.show()
+            if screenshot is None:
+                window.find_devices()
             if path is None:
                 live.sources.open_remembered()
             else:

@@ -99,6 +99,8 @@ def _style_sheet() -> str:
     QAbstractSpinBox[role="narrow"]::up-button, QAbstractSpinBox[role="narrow"]::down-button {{ width: 0; }}
     QCheckBox::indicator {{ width: 13px; height: 13px; border-radius: 3px; background: {HOVER}; }}
     QCheckBox::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
+    QRadioButton::indicator {{ width: 12px; height: 12px; border-radius: 6px; background: {HOVER}; }}
+    QRadioButton::indicator:checked {{ background: {ACCENT}; }}
     QSlider::groove:horizontal {{ height: 3px; background: {HOVER}; border-radius: 1px; }}
     QSlider::handle:horizontal {{ background: {ACCENT}; width: 11px; margin: -4px 0; border-radius: 5px; }}
     QSlider::handle:horizontal:disabled {{ background: {DISABLED}; }}
@@ -114,12 +116,20 @@ def _style_sheet() -> str:
     QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
     QLabel[role="muted"] {{ color: {MUTED}; }}
     QLabel[role="warning"] {{ color: {WARNING}; }}
+    QLabel[role="fault"] {{ color: {ERROR}; }}
+    QLabel[role="tag"] {{
+        background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 0 4px; font-size: 10px; font-weight: bold;
+    }}
     QLabel[role="badge"] {{
         background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 0 8px; margin: 4px 0; font-weight: bold;
     }}
     QFrame[role="panel"] {{ background: {PANEL}; }}
     QFrame[role="section"] {{ border-bottom: 1px solid {LINE}; }}
     QFrame[role="error"] {{ background: #3d2226; border-left: 3px solid {ERROR}; }}
+    QFrame[role="caution"] {{ background: #3a3120; border-left: 3px solid {WARNING}; }}
+    QTreeView {{ background: {PANEL}; border: 1px solid {LINE}; outline: none; }}
+    QTreeView::item {{ min-height: 20px; }}
+    QHeaderView::section {{ background: {WINDOW}; color: {MUTED}; border: none; padding: 3px 6px; }}
     QToolButton[role="choice"] {{ background: {PANEL}; border: 2px solid {LINE}; padding: 6px; }}
     QToolButton[role="choice"]:hover, QToolButton[role="choice"]:focus {{ border-color: {MUTED}; }}
     QToolButton[role="choice"]:checked {{ background: {SELECTED}; border-color: {ACCENT}; }}

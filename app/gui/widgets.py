@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QPushButton,
     QScrollArea,
     QSizePolicy,
     QToolButton,
@@ -81,6 +82,13 @@ def action(
     made.triggered.connect(lambda: on_trigger())
     parent.addAction(made)
     return made
+
+
+def push_button(text: str, tip: str, on_click: Callable[[], object]) -> QPushButton:
+    button = QPushButton(text, autoDefault=False)
+    explain(button, tip)
+    button.clicked.connect(lambda: on_click())
+    return button
 
 
 class _WheelGuard(QObject):
@@ -169,7 +177,8 @@ class SidePanel(QScrollArea):
         self._column.addStretch(1)
         self.setWidget(body)
 
-    def add_section(self, title: str, content: QWidget) -> None:
+    def add_section(self, title: str, content: QWidget) -> QWidget:
+        """Returns the section with its heading, to hide where it does not apply."""
         heading = QToolButton()
         heading.setText(title)
         heading.setProperty("role", "heading")
@@ -193,3 +202,4 @@ class SidePanel(QScrollArea):
         self._column.insertWidget(self._column.count() - 1, section)
         heading.clicked.connect(lambda: fold(title not in self._folded))
         fold(title in self._folded)
+        return section

@@ -3,19 +3,23 @@
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QMargins, QMimeData, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
 
-from polarlab.app.gui.banner import Banner, show_in_desktop
+from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
+from polarlab.app.gui.devices.feed import DeviceFeed
+from polarlab.app.gui.devices.panel import DevicesPanel
 from polarlab.app.gui.feed import Feed
 from polarlab.app.gui.help import show_about, show_shortcuts
 from polarlab.app.gui.job_status import JobStatus
 from polarlab.app.gui.jobs import Job, Jobs
 from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.notices import FileWarnings
 from polarlab.app.gui.settings import Remembered, Settings
 from polarlab.app.gui.widgets import action
 from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.workflows.devices import DevicesState
 from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.places import log_file, settings_folder
 from polarlab.processing.errors import PolarlabError
@@ -40,16 +44,25 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("Polarlab")
         self.setAcceptDrops(True)
         self._remember = remember
-        self._closing = self._closed = False
+        self._closing = self._closed = self._wants_motors = False
         self.banner = Banner()
+        self.warnings = WarningBanner()
+        self._file_warnings = FileWarnings(self)
+        self._file_warnings.logged.connect(self.warnings.show_warning, Qt.ConnectionType.QueuedConnection)
+        tip = "Connect, move and test cameras and motors"
         self.services = Services(
             settings=Settings(settings_folder() / "window.json"),
             feed=Feed(self),
+            device_feed=DeviceFeed(self),
+            devices_action=action(self, "&Devices", "Ctrl+D", tip, self._show_devices, icon="devices", checkable=True),
             jobs=Jobs(self.banner.show_error, self),
             banner=self.banner,
+            warnings=self.warnings,
             status_bar=self.statusBar(),
         )
         self.services.feed.arrived.connect(self._show_session_errors)
+        self.services.device_feed.arrived.connect(self._show_session_errors)
+        self.services.device_feed.arrived.connect(self._connect_motors)
         self.services.jobs.changed.connect(self._on_jobs_changed)
         self.services.jobs.failed.connect(self._on_job_failed)
         self.job_status = JobStatus(self.services.jobs)
@@ -60,12 +73,20 @@ class MainWindow(QMainWindow):
         self._tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
         for workspace in self._workspaces:
             self._tabs.addTab(workspace, workspace.title)
+        self.devices_panel = DevicesPanel(self.services)
+        self.devices_panel.hide()
+        self.devices_panel.cameras.connect_requested.connect(self.workspace(LiveWorkspace).sources.open_camera)
+        self.devices_panel.cameras.disconnect_requested.connect(self.workspace(LiveWorkspace).sources.close_camera)
+        beside = QHBoxLayout()
+        beside.addWidget(self._tabs, 1)
+        beside.addWidget(self.devices_panel)
         body = QWidget()
         column = QVBoxLayout(body)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.banner)
-        column.addWidget(self._tabs, 1)
+        column.addWidget(self.warnings)
+        column.addLayout(beside, 1)
         self.setCentralWidget(body)
 
         self._menus = self._own_menus()
@@ -80,11 +101,43 @@ class MainWindow(QMainWindow):
     def workspace(self, kind: type[_Kind]) -> _Kind:
         return next(workspace for workspace in self._workspaces if isinstance(workspace, kind))
 
+    def find_devices(self) -> None:
+        """Search, and then connect the motors that were left connected."""
+        self.services.devices.search()
+        self._wants_motors = True
+
+    def _connect_motors(self, state: DevicesState) -> None:
+        # A search holds ports for a moment, and a motor that was opened meanwhile would seem to be in use.
+        if self._wants_motors and not state.searching:
+            self._wants_motors = False
+            self.services.devices.connect_remembered()
+
+    def _show_devices(self) -> None:
+        is_shown = self.services.devices_action.isChecked()
+        if not is_shown:
+            self.devices_panel.hide()
+        self._make_room()
+        # Until the layouts have caught up, the panel would push the window wider.
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        self.devices_panel.setVisible(is_shown)
+
+    def _make_room(self) -> None:
+        for workspace in self._workspaces:
+            workspace.make_room(self.services.devices_action.isChecked() and self.width() < _ROOMY.width())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.devices_panel.isVisible():
+            self._make_room()
+
     def _own_menus(self) -> dict[str, list[QAction | None]]:
-        action(self, "Dismiss the message", "Esc", "Hide the error banner", self.banner.hide)
+        action(self, "Dismiss the message", "Esc", "Hide the error or warning", self._dismiss_message)
         return {
             "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self.close)],
             "&View": [action(self, "F&ull screen", "F11", "Fill the screen", self._toggle_full_screen)],
+            "&Devices": [
+                self.services.devices_action,
+                action(self, "&Stop the motors", "Ctrl+.", "Stop every motor now", self.services.devices.stop),
+            ],
             "&Help": [
                 action(self, "&Shortcuts", "F1", "List the keys and mouse gestures", lambda: show_shortcuts(self)),
                 action(self, "Show the &log", "", "Open the log file", lambda: show_in_desktop(log_file())),
@@ -98,7 +151,7 @@ class MainWindow(QMainWindow):
             if menu.title():
                 menu.deleteLater()
         self.menuBar().clear()
-        for title in sorted({**self._menus, **added}, key=lambda title: title == "&Help"):
+        for title in sorted({**self._menus, **added}, key=lambda title: (title == "&Help", title == "&Devices")):
             menu = self.menuBar().addMenu(title)
             menu.setToolTipsVisible(True)
             for item in (*added.get(title, ()), None, *self._menus.get(title, ())):
@@ -106,6 +159,10 @@ class MainWindow(QMainWindow):
                     menu.addSeparator()
                 else:
                     menu.addAction(item)
+
+    def _dismiss_message(self) -> None:
+        self.banner.hide()
+        self.warnings.dismiss()
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
@@ -137,7 +194,7 @@ class MainWindow(QMainWindow):
         else:
             self.shut_down()
 
-    def _show_session_errors(self, state: LiveState) -> None:
+    def _show_session_errors(self, state: LiveState | DevicesState) -> None:
         if state.errors:
             self.banner.show_error(PolarlabError(" ".join(dict.fromkeys(state.errors))))
 
@@ -162,8 +219,11 @@ class MainWindow(QMainWindow):
         if self._remember:
             self.services.settings.save()
         self.hide()
-        self.services.feed.close()
+        # Jobs go first, since one may have a device to give back.
         self.services.jobs.close()
+        self.services.device_feed.close()
+        self.services.feed.close()
+        self._file_warnings.close()
         self.closed.emit()
 
 

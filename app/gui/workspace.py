@@ -7,10 +7,12 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QStatusBar, QWidget
 
-from polarlab.app.gui.banner import Banner
+from polarlab.app.gui.banner import Banner, WarningBanner
+from polarlab.app.gui.devices.feed import DeviceFeed
 from polarlab.app.gui.feed import Feed
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.settings import Settings
+from polarlab.app.workflows.devices import DeviceController
 from polarlab.app.workflows.live import LiveSession
 
 
@@ -18,13 +20,21 @@ from polarlab.app.workflows.live import LiveSession
 class Services:
     settings: Settings
     feed: Feed
+    device_feed: DeviceFeed
+    devices_action: QAction
+    """Shows or hides the Devices panel. Put it in a workspace's toolbar."""
     jobs: Jobs
     banner: Banner
+    warnings: WarningBanner
     status_bar: QStatusBar
 
     @property
     def session(self) -> LiveSession:
         return self.feed.session
+
+    @property
+    def devices(self) -> DeviceController:
+        return self.device_feed.controller
 
 
 class Workspace(QWidget):
@@ -41,6 +51,9 @@ class Workspace(QWidget):
     def open_paths(self, paths: Sequence[Path]) -> bool:
         """Open files or folders that were dropped on the window, or return False to leave them to the others."""
         return False
+
+    def make_room(self, wanted: bool) -> None:
+        """The Devices panel is open in a narrow window, so hide what can be spared; or that is over."""
 
     def shut_down(self) -> None:
         """Stop timers and bring the remembered settings up to date. The window is closing."""

@@ -6,7 +6,9 @@ from PySide6.QtCore import QEvent
 from polarlab.app.gui.live import sources
 from polarlab.app.gui.theme import apply_theme
 from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.devices import simulated
 from polarlab.app.workflows.live import available_sources
+from polarlab.drivers.simulated.bench import Bench
 from support.window import Operator
 
 
@@ -48,3 +50,11 @@ def operator(launch):
 @pytest.fixture
 def idle(launch):
     return launch(source=False)
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """A small, quick bench of the test's own behind `sim-rig`, `sim-rotator` and `sim-wheel`."""
+    bench = Bench(160, 120, speed_up=40)
+    monkeypatch.setattr(simulated, "shared_bench", lambda: bench)
+    return bench

@@ -5,7 +5,7 @@ import numpy as np
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QToolButton
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QToolButton
 
 from polarlab.app.gui.import_dialog import ImportDialog
 from polarlab.app.gui.live.workspace import LiveWorkspace
@@ -106,6 +106,25 @@ class Operator:
 
         self.wait(shown)
         return shown()
+
+    def pick_file(self, path):
+        dialog = self.dialog(QFileDialog)
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+
+    def open_devices(self):
+        self.click(self.button("Devices"))
+        self.wait_for_search()
+        return self.window.devices_panel
+
+    def wait_for_search(self):
+        feed = self.window.services.device_feed
+        self.wait(lambda: feed.state.found.devices and not (feed.state.searching or feed.controller.state.searching))
+
+    def connect(self, section, name):
+        self.choose(section.device_box, name)
+        self.click(section.connect_button)
+        self.wait(section.controls.isVisible)
 
     def open_as(self, path, layout):
         self.drop(path)

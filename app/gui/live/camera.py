@@ -6,16 +6,27 @@ from pydantic import Field, PositiveFloat
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSlider
 
+from polarlab.app.gui.live.features import FeatureDialog
 from polarlab.app.gui.live.section import Section
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import choice_box, disable_because, explain, form, guard_wheel, number_box, row
+from polarlab.app.gui.widgets import (
+    choice_box,
+    disable_because,
+    explain,
+    form,
+    guard_wheel,
+    number_box,
+    push_button,
+    row,
+)
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.live import CameraState, LiveState, Phase
-from polarlab.drivers.camera import Range
+from polarlab.drivers.camera import FeatureValue, Range
 from polarlab.processing.region import Region
 
 _SLIDER_STEPS_PER_STOP = 12
 _SHORTEST_EXPOSURE_S = 1e-6
+_AWAY = {Phase.OPENING: "The camera is opening.", Phase.RECONNECTING: "The camera is reconnecting."}
 
 
 class _OneCamera(Remembered):
@@ -72,6 +83,9 @@ class CameraSection(Section):
         self.whole_button = QPushButton("Whole sensor")
         self.whole_button.clicked.connect(self._use_whole_sensor)
         explain(self.whole_button, "Read out the whole sensor")
+        self.features_button = push_button("More…", "Every other feature of the camera (Ctrl+F)", self._open_features)
+        self.features = FeatureDialog(self, services.session.list_features, self._set_feature)
+        self._is_setting_feature = False
 
         layout = form(self)
         layout.addRow("Exposure", self.exposure_box)
@@ -81,19 +95,43 @@ class CameraSection(Section):
         layout.addRow("Format", self.format_box)
         layout.addRow("Left, top", row(*self.region_boxes[:2]))
         layout.addRow("Size", row(*self.region_boxes[2:]))
-        layout.addRow(row(self.crop_button, self.whole_button))
+        for button in (self.crop_button, self.whole_button, self.features_button):
+            button.setStyleSheet("padding: 2px 3px")
+        layout.addRow(row(self.crop_button, self.whole_button, self.features_button))
         self._show_camera(self._state)
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
         self._state = state
-        if state.camera is not None and state.camera is not previous.camera:
+        if state.camera is not None and state.camera is not previous.camera and not state.borrower:
             self._remember(state.camera, is_new=previous.camera is None or previous.source is not state.source)
         if (
             state.camera is not previous.camera
             or state.phase is not previous.phase
             or state.auto_exposing != previous.auto_exposing
+            or state.borrower != previous.borrower
         ):
             self._show_camera(state)
+        if self.features.isVisible() or state.features is not previous.features:
+            self._show_features(state, previous)
+
+    def _open_features(self) -> None:
+        self.services.session.list_features()
+        self.features.show()
+        self.features.raise_()
+        self.features.search_edit.setFocus()
+
+    def _set_feature(self, name: str, value: FeatureValue | None) -> None:
+        self._is_setting_feature = True
+        self.services.session.set_feature(name, value)
+
+    def _show_features(self, state: LiveState, previous: LiveState) -> None:
+        if state.source is not previous.source:
+            self.features.close()
+        if is_listed_again := state.features is not previous.features:
+            self.features.show_features(state.features or ())
+        if self._is_setting_feature and state.errors:
+            self.features.show_refusal(" ".join(state.errors))
+        self._is_setting_feature &= not is_listed_again
 
     def _remember(self, camera: CameraState, *, is_new: bool) -> None:
         # Files differ from one replay to the next, and have no exposure to set.
@@ -109,20 +147,34 @@ class CameraSection(Section):
 
     def _show_camera(self, state: LiveState) -> None:
         camera = state.camera
-        if camera is None:
-            reason = "The camera is opening." if state.phase is Phase.OPENING else "No camera is open."
+        if camera is None or state.borrower or state.phase is Phase.RECONNECTING:
+            reason = (
+                f"The camera is in use by {state.borrower}."
+                if state.borrower
+                else _AWAY.get(state.phase, "No camera is open.")
+            )
             for box in (self.exposure_box, self.gain_box, self.rate_box, *self.region_boxes):
                 _show_number(box, None, None, reason)
             self.format_box.clear()
             for control in (self.exposure_slider, self.auto_button, self.format_box, self.crop_button):
                 disable_because(control, reason)
             disable_because(self.whole_button, reason)
+            disable_because(self.features_button, reason)
             return
         settings, limits = camera.settings, camera.limits
         fixed = "This source cannot change this setting."
-        _show_number(self.exposure_box, settings.exposure_s, limits.exposure_s, fixed, factor=1000)
-        _show_number(self.gain_box, settings.gain_db, limits.gain_db, fixed)
-        _show_number(self.rate_box, settings.frame_rate_hz, limits.frame_rate_hz, fixed)
+        lacks = "This source has no {} to set.".format
+        _show_number(self.exposure_box, settings.exposure_s, limits.exposure_s, lacks("exposure"), factor=1000)
+        _show_number(self.gain_box, settings.gain_db, limits.gain_db, lacks("gain"))
+        _show_number(self.rate_box, settings.frame_rate_hz, limits.frame_rate_hz, lacks("frame rate"))
+        for box, allowed in ((self.gain_box, limits.gain_db), (self.rate_box, limits.frame_rate_hz)):
+            box.setSingleStep(max(allowed.step if allowed else 0, 1))
+        # Arrows that step by less than the camera can would be read back as no change.
+        step_ms, kinds = 1000 * limits.exposure_s.step if limits.exposure_s else 0, QDoubleSpinBox.StepType
+        is_coarse = step_ms > self.exposure_box.value() / 100
+        self.exposure_box.setStepType(kinds.DefaultStepType if is_coarse else kinds.AdaptiveDecimalStepType)
+        self.exposure_box.setSingleStep(max(step_ms, 0.001))
+        disable_because(self.features_button, None if camera.has_features else "This source has no further features.")
         spans = (limits.offset_x, limits.offset_y, limits.width, limits.height)
         can_crop = any(span.minimum < span.maximum for span in spans[2:])
         for box, value, span in zip(self.region_boxes, settings.region, spans, strict=True):
@@ -136,9 +188,9 @@ class CameraSection(Section):
                 ends = limits.exposure_s.minimum, limits.exposure_s.maximum
                 self.exposure_slider.setRange(*map(_slider_position, ends))
                 self.exposure_slider.setValue(_slider_position(settings.exposure_s))
-        disable_because(self.exposure_slider, None if limits.exposure_s else fixed)
+        disable_because(self.exposure_slider, None if limits.exposure_s else lacks("exposure"))
         busy = "The exposure is being found." if state.auto_exposing else None
-        disable_because(self.auto_button, busy if limits.exposure_s else fixed)
+        disable_because(self.auto_button, busy if limits.exposure_s else lacks("exposure"))
 
         formats = limits.pixel_formats or (settings.pixel_format,)
         if formats != tuple(map(self.format_box.itemText, range(self.format_box.count()))):

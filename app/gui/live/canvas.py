@@ -62,6 +62,8 @@ class Canvas(QWidget):
         self.probe: tuple[int, int] | None = None
         self.notice = ""
         """Shown instead of the tiles."""
+        self.is_plain = False
+        """Whether the sensor lacks polarizers, so that S0 is simply its intensity."""
         self._grid: Grid = ()
         self._images: dict[Product, QImage] = {}
         self._pictures = QRegion()
@@ -173,7 +175,8 @@ class Canvas(QWidget):
             caption = QRectF(place.x() + 1, place.y() - _CAPTION_PX, place.width() - 2, _CAPTION_PX)
             painter.setFont(theme.font(12, bold=True))
             painter.setPen(QColor(theme.CHANNEL_COLOURS["Grey" if product.colour is None else COLOURS[product.colour]]))
-            painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, product.title)
+            title = "Intensity" if self.is_plain and product.title == "S0" else product.title
+            painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, title)
             if tile := self.tiles.get(product):
                 painter.setFont(theme.font(11))
                 painter.setPen(QColor(theme.ACCENT if tile.method == "admm" else theme.MUTED))
@@ -266,8 +269,12 @@ class Canvas(QWidget):
             self.tile_activated.emit(found[0])
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        if found := self._tile_at(event.position()):
-            self.zoom(event.angleDelta().y() / 120, event.position() - found[1].topLeft())
+        """Between tiles, zoom about the nearest point of the nearest one."""
+        if self.notice or not self.tile_rects:
+            return
+        at = event.position()
+        place = min(self.tile_rects.values(), key=lambda place: (_nearest_in(place, at) - at).manhattanLength())
+        self.zoom(event.angleDelta().y() / 120, _nearest_in(place, at) - place.topLeft())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         step = next((step for key, step in _ARROWS.items() if key == event.key()), None)
@@ -278,6 +285,11 @@ class Canvas(QWidget):
             self.clicked.emit(self.probe[0] + step[0], self.probe[1] + step[1])
         else:
             super().keyPressEvent(event)
+
+
+def _nearest_in(place: QRectF, point: QPointF) -> QPointF:
+    x = min(max(point.x(), place.left()), place.right())
+    return QPointF(x, min(max(point.y(), place.top()), place.bottom()))
 
 
 def centre_of(region: Region) -> tuple[int, int]:

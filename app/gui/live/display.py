@@ -63,7 +63,7 @@ class DisplaySection(Section):
         self.reset_button.clicked.connect(lambda: self._change(**vars(DisplaySettings())))
         explain(self.reset_button, "Return to the default display. None of these settings changes a number.")
 
-        layout = form(self)
+        self._form = layout = form(self)
         layout.addRow("Gamma", self.boxes["gamma"])
         layout.addRow("Brightness", self.boxes["brightness"])
         layout.addRow("White", row(*self.balance_boxes, self.balance_button))
@@ -79,6 +79,10 @@ class DisplaySection(Section):
         return self._remembered.settings
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
+        is_polarized = state.frame is None or state.frame.layout.is_polarized
+        if is_polarized != self._form.isRowVisible(self.map_box):
+            for control in (self.boxes["dolp_top"], self.boxes["stokes_top"], self.map_box):
+                self._form.setRowVisible(control, is_polarized)
         reason = NO_FRAME if state.frame is None else NO_COLOUR if state.frame.layout.colours == 1 else None
         if reason != self._no_balance:
             self._no_balance = reason

@@ -40,6 +40,8 @@ class LegendStrip(QWidget):
             self._shown, self._display = shown, display
             ordered = sorted(shown[0], key=lambda product: list(Quantity).index(product.quantity))
             self.legends = {_title(product): legend(product, display, layout) for product in ordered}
+            if not layout.is_polarized and "S0" in self.legends:
+                self.legends["Intensity"] = self.legends.pop("S0")
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -139,6 +139,8 @@ class ProbeSection(Section):
         self._shown = probe = state.probe
         self.table.readings = readings = _readings(probe)
         self.table.update()
+        for widget in (self.table, self._plot):
+            widget.setVisible(state.frame is None or state.frame.layout.is_polarized)
         self._plot_readings({name: reading for name, reading in readings.items() if name in self.curves})
         if probe is None:
             self.place_label.clear()

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog
 
+from polarlab.app.gui.devices.layout_dialog import LayoutDialog
 from polarlab.app.gui.import_dialog import ImportDialog
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import explain, file_dialog, guard_wheel
 from polarlab.app.gui.workspace import Services
-from polarlab.app.workflows.live import available_sources, replay_source
+from polarlab.app.workflows.devices import DevicesState, load_settings, remember_layout
+from polarlab.app.workflows.live import Source, available_sources, camera_source, replay_source
 from polarlab.app.workflows.opening import Opened, Question, open_files
+from polarlab.drivers.discovery import Found
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.reading import FRAME_SUFFIXES, read_frame
 from polarlab.processing.layout import Layout
@@ -37,25 +41,37 @@ class SourcePicker(QComboBox):
         """Whether a file that does not describe itself brings up a dialog, rather than an error."""
         self._services = services
         self._remembered = services.settings.section("source", _Remembered)
-        self._cameras = available_sources()
+        self._built_in = self._cameras = available_sources()
+        self._found: dict[str, Found[Any]] = {}
+        self._awaited_id: str | None = None
         self._reading: Job | None = None
         self._open_index = -1
         self.setFixedWidth(232)
         self.setPlaceholderText("Choose a source")
-        self.addItems([camera.name for camera in self._cameras])
-        self._list_files()
+        self._list_entries()
+        services.device_feed.arrived.connect(self._show_found)
         self.activated.connect(self._open_entry)
         explain(self, "The camera or files on screen. Choose a camera again to reconnect it.")
         guard_wheel(self)
 
     @property
     def is_reading(self) -> bool:
-        return self._reading in self._services.jobs.running
+        return self._reading in self._services.jobs.running or self.is_searching
 
     @property
-    def has_stated_files(self) -> bool:
-        """Whether files are open whose layout or depth came from the operator."""
+    def is_searching(self) -> bool:
+        return self._awaited_id is not None
+
+    @property
+    def has_stated_layout(self) -> bool:
+        """Whether the layout or depth of what is open came from the operator."""
+        if self._open_camera:
+            return self._open_camera.id in self._found and self._found[self._open_camera.id].needs_layout
         return self._open_index == len(self._cameras) and bool(self._remembered.layout or self._remembered.bits)
+
+    @property
+    def _open_camera(self) -> Source | None:
+        return self._cameras[self._open_index] if 0 <= self._open_index < len(self._cameras) else None
 
     def open_remembered(self) -> None:
         ids = [camera.id for camera in self._cameras]
@@ -64,8 +80,39 @@ class SourcePicker(QComboBox):
         elif self._remembered.camera in ids:
             self._open_entry(ids.index(self._remembered.camera))
         else:
-            missing = f"The camera used last time, {self._remembered.camera}, was not found. Choose a source."
+            self._awaited_id = self._remembered.camera
+            if not self._services.devices.state.searching:
+                self._services.devices.search()
+            self.opened.emit()
+
+    def open_camera(self, camera_id: str) -> None:
+        self._open_entry([camera.id for camera in self._cameras].index(camera_id))
+
+    def close_camera(self) -> None:
+        self._services.session.close_camera()
+        self._remembered.camera = None
+        self._mark_open(-1)
+
+    def _show_found(self, state: DevicesState, previous: DevicesState) -> None:
+        if state.found is not previous.found:
+            in_use, had_files = self._open_camera, self._open_index == len(self._cameras)
+            cameras = {camera.id: camera for camera in self._built_in}
+            for found in state.found.devices:
+                if found.kind == "camera" and found.id not in cameras:
+                    cameras[found.id], self._found[found.id] = camera_source(found), found
+            if in_use:
+                cameras[in_use.id] = in_use
+            self._cameras = tuple(cameras.values())
+            self._open_index = list(cameras).index(in_use.id) if in_use else len(cameras) if had_files else -1
+            self._list_entries()
+        if (awaited_id := self._awaited_id) and not state.searching:
+            self._awaited_id = None
+            if any(camera.id == awaited_id for camera in self._cameras):
+                self.open_camera(awaited_id)
+                return
+            missing = f"The camera used last time, {awaited_id}, was not found. See Devices, or choose a source."
             self._services.banner.show_error(PolarlabError(missing))
+            self.opened.emit()
 
     def browse(self, *, folder: bool) -> None:
         start = self._remembered.paths[0].parent if self._remembered.paths else Path.home()
@@ -79,17 +126,22 @@ class SourcePicker(QComboBox):
         dialog.open()
 
     def reopen(self) -> None:
-        self.open_paths(self._remembered.paths)
+        if camera := self._open_camera:
+            self._ask_layout(camera)
+        else:
+            self.open_paths(self._remembered.paths)
 
     def open_paths(self, paths: Sequence[Path], layout: Layout | None = None, bits: int | None = None) -> None:
         """What is on screen stays until the first file has been read."""
         if paths:
             self._abandon_reading()
+            self._services.warnings.reset()
             whole = [path.absolute() for path in paths]
             show = partial(self._show_files, whole, layout, bits)
             self._reading = self._services.jobs.start("Opening", lambda _: open_files(whole, layout, bits), show)
 
     def _abandon_reading(self) -> None:
+        self._awaited_id = None
         if self._reading:
             self._reading.cancel.set()
 
@@ -111,15 +163,22 @@ class SourcePicker(QComboBox):
         remembered = self._remembered
         remembered.camera, remembered.paths, remembered.bits = None, paths, bits
         remembered.layout = None if layout is None else layout.name
-        self._list_files()
+        self._list_entries()
         self._mark_open(len(self._cameras))
 
     def _open_entry(self, index: int) -> None:
         if index < len(self._cameras):
             self._abandon_reading()
-            self._remembered.camera = self._cameras[index].id
-            self._services.session.open(self._cameras[index])
-            self._mark_open(index)
+            camera = self._cameras[index]
+            if camera.id in self._found and self._found[camera.id].needs_layout:
+                self.setCurrentIndex(self._open_index)
+                self._reading = self._services.jobs.start(
+                    "",
+                    lambda _: load_settings().camera(camera.id).layout,
+                    lambda layout: self._start(camera) if layout or not self.asks else self._ask_layout(camera),
+                )
+            else:
+                self._start(camera)
             return
         self.setCurrentIndex(self._open_index)
         try:
@@ -128,11 +187,37 @@ class SourcePicker(QComboBox):
             layout = None
         self.open_paths(self._remembered.paths, layout, self._remembered.bits)
 
-    def _list_files(self) -> None:
-        self.removeItem(len(self._cameras))
+    def _ask_layout(self, camera: Source) -> None:
+        def remember() -> None:
+            if layout := dialog.chosen_layout:
+                self._reading = self._services.jobs.start(
+                    "", lambda _: remember_layout(camera.id, layout), lambda _: self._start(camera)
+                )
+
+        dialog = LayoutDialog(camera.name, self)
+        dialog.accepted.connect(remember)
+        dialog.open()
+
+    def _start(self, camera: Source) -> None:
+        self._services.warnings.reset()
+        self._remembered.camera = camera.id
+        self._services.session.open(camera)
+        # A search may have ended without this camera while its layout was being asked for.
+        if camera not in self._cameras:
+            self._cameras += (camera,)
+            self._list_entries()
+        self._mark_open(self._cameras.index(camera))
+
+    def _list_entries(self) -> None:
+        self.clear()
+        for camera in self._cameras:
+            is_unmarked = camera.simulated and "simulated" not in camera.name.lower()
+            self.addItem(f"Simulated: {camera.name}" if is_unmarked else camera.name)
         if paths := self._remembered.paths:
             name = self.fontMetrics().elidedText(paths[0].name, Qt.TextElideMode.ElideMiddle, 190)
             self.addItem(name if len(paths) == 1 else f"{len(paths)} files from {paths[0].parent.name}")
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
+        self.setCurrentIndex(self._open_index)
 
     def _mark_open(self, index: int) -> None:
         self._open_index = index

@@ -7,13 +7,14 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, Field
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayout
+from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QLayout, QToolBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.camera import CameraSection
 from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.detail import DetailSection
 from polarlab.app.gui.live.display import DisplaySection
+from polarlab.app.gui.live.focus import FocusSection
 from polarlab.app.gui.live.histogram import HistogramSection
 from polarlab.app.gui.live.legends import LegendStrip
 from polarlab.app.gui.live.probe import ProbeSection
@@ -32,7 +33,7 @@ from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
 
 LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
-RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, ProbeSection)
+RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, FocusSection, ProbeSection)
 
 _READINGS_INTERVAL_MS = 100
 _SHOWCASE_DETAIL = (0.66, 0.20)
@@ -55,6 +56,8 @@ class LiveWorkspace(Workspace):
         self.view = View()
         self._remembered = services.settings.section("live", _Remembered)
         self._ticks = 0
+        self._is_crowded = False
+        self._frames: dict[type[Section], QWidget] = {}
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services)
         self.canvas = Canvas()
@@ -110,6 +113,13 @@ class LiveWorkspace(Workspace):
         self.sources.open_paths(paths)
         return True
 
+    def make_room(self, wanted: bool) -> None:
+        self._is_crowded = wanted
+        self._show_panels(self._remembered.panels_shown)
+        for layout in self.findChildren(QLayout):
+            layout.invalidate()
+        self.updateGeometry()
+
     def shut_down(self) -> None:
         self._readings_timer.stop()
 
@@ -122,7 +132,7 @@ class LiveWorkspace(Workspace):
         panel = SidePanel(width_px, self._remembered.folded)
         for kind in kinds:
             section = kind(self.services)
-            panel.add_section(section.title, section)
+            self._frames[kind] = panel.add_section(section.title, section)
             section.view_changed.connect(self._request_view)
             self._sections.append(section)
         return panel
@@ -153,6 +163,8 @@ class LiveWorkspace(Workspace):
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.method))
         self.method_box.activated.connect(self._choose_method)
         bar.addWidget(self.method_box)
+        bar.addSeparator()
+        bar.addAction(self.services.devices_action)
         # A list that kept the focus would take the next shortcut for a search of its entries.
         for box in (self.method_box, self.view_bar.product_box, self.view_bar.colour_box, self._detail.product_box):
             box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -185,7 +197,12 @@ class LiveWorkspace(Workspace):
         self.reopen_action = action(self, "&Reopen with another layout…", "", "Choose again", sources.reopen)
         balance = pressing("Auto &white balance", "W", self._display.balance_button)
         expose = pressing("Auto &exposure", "E", camera.auto_button)
-        self._followers = {balance: self._display.balance_button, expose: camera.auto_button}
+        features = pressing("All &features…", "Ctrl+F", camera.features_button)
+        self._followers = {
+            balance: self._display.balance_button,
+            expose: camera.auto_button,
+            features: camera.features_button,
+        }
         self.menus = {
             "&File": [
                 self.open_action,
@@ -196,7 +213,7 @@ class LiveWorkspace(Workspace):
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
-            "&Camera": [self.pause_action, expose],
+            "&Camera": [self.pause_action, expose, features],
             "&View": [
                 *self.view_bar.mode_actions.values(),
                 None,
@@ -223,6 +240,7 @@ class LiveWorkspace(Workspace):
             self.legends.describe((), display, MONO)
             self.view = View(display=display, method=self._remembered.method)
         else:
+            self.canvas.is_plain = not frame.layout.is_polarized
             self.canvas.arrange(self.view_bar.grid, frame.width, frame.height)
             probe = self._detail.pane.probe = self._probe.pixel_in(frame)
             self.canvas.show_markers(self._detail.pane.region, probe)
@@ -264,14 +282,19 @@ class LiveWorkspace(Workspace):
         is_live = is_paused or state.phase is Phase.STREAMING
         disable_because(self.pause_action, None if is_live else "No camera or sequence is running.")
         disable_because(self.snapshot_action, None if frame else NO_FRAME)
-        disable_because(self.method_box, NO_POLARIZATION if frame and not frame.layout.is_polarized else None)
-        no_choice = "No file is open whose layout or depth you chose."
-        disable_because(self.reopen_action, None if self.sources.has_stated_files else no_choice)
+        is_plain = frame is not None and not frame.layout.is_polarized
+        disable_because(self.method_box, NO_POLARIZATION if is_plain else None)
+        self._frames[DetailSection].setVisible(not is_plain)
+        self._frames[FocusSection].setVisible(is_plain)
+        no_choice = "Nothing is open whose layout or depth you chose."
+        disable_because(self.reopen_action, None if self.sources.has_stated_layout else no_choice)
         is_simulated = bool(frame.simulated if frame else state.source and state.source.simulated)
         self.simulated_badge.setVisible(is_simulated)
         name = self.sources.currentText()
         self.window().setWindowTitle(f"{name} – Polarlab" if name else "Polarlab")
         waiting = "Nothing is open. Choose a source, or drop raw PNG or TIFF mosaics here."
+        if self.sources.is_searching:
+            waiting = "Looking for the camera used last time…"
         self.canvas.show_notice("" if frame else waiting if state.phase is Phase.IDLE else f"Opening {name}…")
 
     def _show_some_readings(self) -> None:
@@ -312,8 +335,8 @@ class LiveWorkspace(Workspace):
 
     def _show_panels(self, shown: bool) -> None:
         self._remembered.panels_shown = shown
-        for panel in self._panels:
-            panel.setVisible(shown)
+        self._panels[0].setVisible(shown)
+        self._panels[1].setVisible(shown and not self._is_crowded)
 
 
 def _geometry(state: LiveState) -> object:

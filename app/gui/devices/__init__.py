@@ -1,0 +1,1 @@
+"""The Devices panel, which every workspace shares."""
