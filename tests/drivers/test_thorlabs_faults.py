@@ -1,0 +1,190 @@
+"""The real drivers against emulators that misbehave."""
+
+import struct
+from threading import Event
+
+import pytest
+
+from polarlab.drivers.errors import DeviceError, DeviceLostError
+from polarlab.drivers.simulated.mechanics import StageMechanism
+from polarlab.processing.errors import CancelledError
+from support.motors import emulated_rotator, emulated_wheel, fails_in_time, needs_terminal, once_moving
+
+pytestmark = needs_terminal
+PASSING_FAULTS = [
+    ("drop_replies", 2),
+    ("garble_replies", 3),
+    ("delay_replies", 1),
+    ("ignore_moves", 1),
+    ("stop_short", 1),
+]
+HOME = bytes.fromhex("43 04 01 00 50 01")
+
+
+@pytest.fixture
+def homed():
+    with emulated_rotator() as (rotator, emulator):
+        rotator.home()
+        yield rotator, emulator
+
+
+@pytest.fixture
+def turret():
+    with emulated_wheel() as pair:
+        yield pair
+
+
+def test_reference_bytes_for_45_degrees(homed):
+    rotator, emulator = homed
+    rotator.move_to(45)
+    assert bytes.fromhex("53 04 06 00 d0 01 01 00 00 c0 5d 00") in list(emulator.received)
+    assert (rotator.info.id, rotator.info.firmware, rotator.info.simulated) == ("k10cr-55000001", "1.0.3", False)
+
+
+def test_parameters_are_written_and_read_back_before_homing():
+    with emulated_rotator() as (rotator, emulator):
+        assert HOME not in list(emulator.received)
+        emulator.power_cycle()
+        emulator.received.clear()
+        assert rotator.home().homed
+        sent = list(emulator.received)
+    before = sent[: sent.index(HOME)]
+    velocity = bytes.fromhex("13 04 0e 00 d0 01") + struct.pack("<H3l", 1, 0, 15_020, 73_300_775)
+    homing = bytes.fromhex("40 04 0e 00 d0 01") + struct.pack("<3H2l", 1, 2, 1, 73_300_775, 546_133)
+    assert before[before.index(velocity) + 1][:2] == b"\x14\x04"
+    assert before[before.index(homing) + 1][:2] == b"\x41\x04"
+
+
+def test_parameters_that_do_not_stick_prevent_homing():
+    with emulated_rotator() as (rotator, emulator):
+        emulator.power_cycle()
+        emulator.faults.ignore_settings = True
+        with fails_in_time(DeviceError, "did not keep"):
+            rotator.home()
+        assert HOME not in list(emulator.received)
+
+
+def test_a_36_second_home_with_no_reply_is_confirmed_by_polling():
+    with emulated_rotator(StageMechanism(100, position_deg=350)) as (rotator, emulator):
+        emulator.announces_arrival = False
+        assert rotator.home().homed
+        assert emulator.stage.position() == 0
+
+
+def test_homing_can_be_cancelled():
+    with emulated_rotator(StageMechanism(1, position_deg=350)) as (rotator, emulator):
+        cancel = Event()
+        with once_moving(emulator.stage, cancel.set), fails_in_time(CancelledError, "Cancelled"):
+            rotator.home(cancel)
+        status = rotator.status()
+        assert not (status.moving or status.homed)
+
+
+@pytest.mark.parametrize("action", [lambda rotator: rotator.home(), lambda rotator: rotator.move_to(45)])
+def test_a_jammed_stage_is_stopped(homed, action):
+    rotator, emulator = homed
+    emulator.faults.jammed = True
+    with fails_in_time(DeviceError, "was still"):
+        action(rotator)
+    assert not rotator.status().moving
+
+
+def test_status_that_lags_does_not_end_a_small_move_or_a_second_home(homed):
+    rotator, emulator = homed
+    emulator.start_lag_s = 0.05
+    emulator.stage.speed_up = 10
+    rotator.home()
+    assert emulator.stage.reading() == (0, False, False, True)
+    assert rotator.move_to(0.05).angle_deg == pytest.approx(0.05, abs=1e-4)
+
+
+def test_a_near_miss_is_reported_as_it_is_and_a_wide_one_refused(homed):
+    rotator, emulator = homed
+    emulator.bare_announcements = True
+    emulator.end_error_deg = 0.05
+    assert rotator.move_to(45).angle_deg == pytest.approx(45.05, abs=1e-4)
+    emulator.end_error_deg = -0.2
+    with fails_in_time(DeviceError, "stopped at 89.80°, short of 90.00°"):
+        rotator.move_to(90)
+
+
+@pytest.mark.parametrize(("fault", "count"), PASSING_FAULTS)
+def test_the_rotator_recovers(homed, fault, count):
+    rotator, emulator = homed
+    emulator.faults.delay_s = 0.15
+    for action, expected_deg in ((lambda: rotator.move_by(45), 45), (rotator.home, 0)):
+        setattr(emulator.faults, fault, count)
+        status = action()
+        assert (status.angle_deg, emulator.stage.position()) == pytest.approx((expected_deg,) * 2, abs=1e-4)
+        assert getattr(emulator.faults, fault) == 0
+
+
+def test_a_garbled_reply_never_gives_a_wrong_position(homed, turret):
+    (rotator, stage_emulator), (wheel, wheel_emulator) = homed, turret
+    expected = rotator.move_to(45)
+    for _ in range(25):
+        stage_emulator.faults.garble_replies = wheel_emulator.faults.garble_replies = 1
+        assert (rotator.status(), wheel.slot()) == (expected, 1)
+
+
+def test_a_power_cut_during_a_move_is_named(homed):
+    rotator, emulator = homed
+    with once_moving(emulator.stage, emulator.power_cycle), fails_in_time(DeviceError, "lost its home"):
+        rotator.move_to(14_000)
+
+
+@pytest.mark.parametrize("fault", ["vanish", "stall"])
+@pytest.mark.parametrize("kind", ["rotator", "wheel"])
+def test_a_motor_lost_during_a_move(request, kind, fault):
+    motor, emulator = request.getfixturevalue("homed" if kind == "rotator" else "turret")
+    mechanism = emulator.stage if kind == "rotator" else emulator.wheel
+    mechanism.speed_up = 0.1
+    strike = emulator.vanish if fault == "vanish" else lambda: setattr(emulator.faults, "stalled", True)
+    with once_moving(mechanism, strike), fails_in_time(DeviceLostError, "Check its cable"):
+        motor.move_to(4)
+    with pytest.raises(DeviceLostError):
+        motor.move_to(1)
+
+
+def test_the_wheel_is_darkened_and_its_memory_left_alone(turret):
+    wheel, emulator = turret
+    assert emulator.switches["sensors"] == 0
+    assert wheel.info.firmware == "1.04"
+    assert {command for command in list(emulator.received) if b"=" in command or b"save" in command} == {b"sensors=0\r"}
+
+
+@pytest.mark.parametrize(("pause_s", "prompt"), [(0.022, b"> "), (0, b" ")])
+def test_slow_replies_and_a_missing_prompt_are_read_back(turret, pause_s, prompt):
+    wheel, emulator = turret
+    emulator.pause_s, emulator.prompt = pause_s, prompt
+    assert wheel.move_to(3) == emulator.wheel.slot() == 3
+    sent = list(emulator.received)
+    assert b"pos?\r" in sent[sent.index(b"pos=3\r") :]
+
+
+@pytest.mark.parametrize(("fault", "count"), PASSING_FAULTS)
+def test_the_wheel_recovers(turret, fault, count):
+    wheel, emulator = turret
+    emulator.faults.delay_s = 0.15
+    setattr(emulator.faults, fault, count)
+    assert wheel.move_to(4) == emulator.wheel.slot() == 4
+    assert getattr(emulator.faults, fault) == 0
+
+
+def test_the_wheel_arrives_without_its_prompt(turret):
+    wheel, emulator = turret
+    emulator.wheel.speed_up = 10
+    with once_moving(emulator.wheel, lambda: setattr(emulator.faults, "drop_replies", 1)):
+        assert wheel.move_to(4) == 4
+
+
+def test_a_wheel_that_fails_for_good(turret):
+    wheel, emulator = turret
+    emulator.faults.stop_short, emulator.faults.ignore_settings = 99, True
+    with fails_in_time(DeviceError, "stopped at slot 2, short of slot 3"):
+        wheel.move_to(3)
+    with fails_in_time(DeviceError, "did not keep speed=0"):
+        wheel.set_fast(False)
+    emulator.faults.jammed = True
+    with fails_in_time(DeviceLostError, "does not answer"):
+        wheel.move_to(5)
