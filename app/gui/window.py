@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QEvent, QMargins, QMimeData, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QHBoxLayout, QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
 from polarlab.app.gui.devices.feed import DeviceFeed
@@ -27,6 +27,7 @@ from polarlab.processing.errors import PolarlabError
 WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace,)
 
 _ROOMY = QSize(1600, 940)
+_CROWDED_WIDTH_PX = 800
 _FRAME_MARGINS = QMargins(4, 32, 4, 4)
 _Kind = TypeVar("_Kind", bound=Workspace)
 
@@ -117,13 +118,14 @@ class MainWindow(QMainWindow):
         if not is_shown:
             self.devices_panel.hide()
         self._make_room()
-        # Until the layouts have caught up, the panel would push the window wider.
-        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         self.devices_panel.setVisible(is_shown)
 
     def _make_room(self) -> None:
+        is_crowded = self.services.devices_action.isChecked() and self.width() < _ROOMY.width()
+        # The workspaces' own minimum shrinks too late to keep the panel from pushing the window wider.
+        self._tabs.setMinimumWidth(_CROWDED_WIDTH_PX if is_crowded else 0)
         for workspace in self._workspaces:
-            workspace.make_room(self.services.devices_action.isChecked() and self.width() < _ROOMY.width())
+            workspace.make_room(is_crowded)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self.devices_panel.isVisible():

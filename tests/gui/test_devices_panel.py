@@ -22,7 +22,9 @@ def homed_rotator(operator):
 
 
 def test_the_panel_fits_a_small_screen_and_says_what_is_missing(idle):
-    panel = idle.open_devices()
+    idle.press("Ctrl+D")
+    idle.wait_for_search()
+    panel = idle.window.devices_panel
     assert (idle.window.width(), idle.window.height()) == (1366, 700)
     assert "No GenTL producer" in texts(panel.missing)
     assert "No real camera" in texts(panel.cameras)

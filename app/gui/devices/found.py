@@ -110,8 +110,12 @@ class MissingSection(_Listing):
         dialog.setLabelText(
             "The motor's port, such as COM5 or /dev/ttyUSB0.\nPolarlab will write to it to ask what it is."
         )
-        dialog.textValueSelected.connect(lambda port: port.strip() and self._change(partial(remember_port, port)))
+        dialog.textValueSelected.connect(self._add_port)
         dialog.open()
+
+    def _add_port(self, port: str) -> None:
+        if port.strip():
+            self._change(partial(remember_port, port))
 
     def _change(self, change: Callable[[], object]) -> None:
         self._services.jobs.start("", lambda _: change(), lambda _: self._services.devices.search())

@@ -81,8 +81,8 @@ class DisplaySection(Section):
     def show_state(self, state: LiveState, previous: LiveState) -> None:
         is_polarized = state.frame is None or state.frame.layout.is_polarized
         if is_polarized != self._form.isRowVisible(self.map_box):
-            for control in (self.boxes["dolp_top"], self.boxes["stokes_top"], self.map_box):
-                self._form.setRowVisible(control, is_polarized)
+            for field in (self.boxes["dolp_top"], self.boxes["stokes_top"], self.map_box):
+                self._form.setRowVisible(field, is_polarized)
         reason = NO_FRAME if state.frame is None else NO_COLOUR if state.frame.layout.colours == 1 else None
         if reason != self._no_balance:
             self._no_balance = reason

@@ -41,7 +41,8 @@ class FeatureDialog(QDialog):
         self.items: dict[str, QTreeWidgetItem] = {}
         self.search_edit = QLineEdit(placeholderText="Search names, groups and descriptions", clearButtonEnabled=True)
         self.search_edit.textChanged.connect(self._filter)
-        self.tree = QTreeWidget(uniformRowHeights=True)
+        self.tree = QTreeWidget()
+        self.tree.setUniformRowHeights(True)
         self.tree.setHeaderLabels(["Feature", "Value"])
         self.tree.setColumnWidth(0, 310)
         self.tree.currentItemChanged.connect(self._select)

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, Field
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QLayout, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.camera import CameraSection
@@ -116,9 +116,6 @@ class LiveWorkspace(Workspace):
     def make_room(self, wanted: bool) -> None:
         self._is_crowded = wanted
         self._show_panels(self._remembered.panels_shown)
-        for layout in self.findChildren(QLayout):
-            layout.invalidate()
-        self.updateGeometry()
 
     def shut_down(self) -> None:
         self._readings_timer.stop()
