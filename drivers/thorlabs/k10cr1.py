@@ -158,7 +158,10 @@ class K10CR1:
         try:
             for _ in range(_MOVE_ATTEMPTS):
                 self._port.write(command)
-                status = self._follow(target, status, cancel, homing)
+                status, started = self._follow(target, status, cancel, homing)
+                if homing and not started:
+                    # A stage that lost steps still says "homed at 0", so only a homing that was seen counts.
+                    continue
                 if _is_near(status, target) and (status.homed or not must_be_homed):
                     return self._described(status)
                 if must_be_homed and not (homing or status.homed):
@@ -167,14 +170,16 @@ class K10CR1:
             with suppress(DeviceError):
                 self._halt()
             raise
+        if not started:
+            raise DeviceError(f"{self.info.name} did not start to move. Replug it, connect again, and home it.")
         goal = "home" if homing else f"{self.mounting.angle_deg(target / COUNTS_PER_DEG):.2f}°"
         raise DeviceError(
             f"{self.info.name} stopped at {self._described(status).angle_deg:.2f}°, short of {goal}. "
             "Check that it turns freely, and home it."
         )
 
-    def _follow(self, target: int, before: apt.Status, cancel: Event | None, homing: bool) -> apt.Status:
-        """Poll until the stage has arrived, or has stood still for too long somewhere else."""
+    def _follow(self, target: int, before: apt.Status, cancel: Event | None, homing: bool) -> tuple[apt.Status, bool]:
+        """Poll until the stage has arrived, or has stood still for too long. Also says whether it ever started."""
         distance_deg = _LONGEST_HOME_DEG if homing else (target - before.counts) / COUNTS_PER_DEG
         allowed_s = self._deadlines.motion_s(turn_time_s(distance_deg))
         began_s = active_s = time.monotonic()
@@ -194,7 +199,7 @@ class K10CR1:
             elif (started and _is_near(status, target) and (status.homed or not homing)) or (
                 asked_s - active_s > self._deadlines.start_s
             ):
-                return status
+                return status, started
             time.sleep(self._deadlines.poll_s)
 
 

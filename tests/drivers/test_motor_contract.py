@@ -147,7 +147,7 @@ def test_wheel_speed_and_closing(wheel, bench):
     assert wheel.is_fast()
     assert wheel.move_time_s(1, wheel.slot_count) * SPEED_UP == pytest.approx(1)
     wheel.set_fast(False)
-    assert not (wheel.is_fast() or bench.wheel.fast)
+    assert (wheel.is_fast(), bench.wheel.fast) == (False, False)
     assert wheel.move_time_s(1, 3) * SPEED_UP == pytest.approx(4)
     wheel.close()
     wheel.close()

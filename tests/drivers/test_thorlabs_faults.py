@@ -77,7 +77,7 @@ def test_homing_can_be_cancelled():
         with once_moving(emulator.stage, cancel.set), fails_in_time(CancelledError, "Cancelled"):
             rotator.home(cancel)
         status = rotator.status()
-        assert not (status.moving or status.homed)
+        assert (status.moving, status.homed) == (False, False)
 
 
 @pytest.mark.parametrize("action", [lambda rotator: rotator.home(), lambda rotator: rotator.move_to(45)])
@@ -96,6 +96,13 @@ def test_status_that_lags_does_not_end_a_small_move_or_a_second_home(homed):
     rotator.home()
     assert emulator.stage.reading() == (0, False, False, True)
     assert rotator.move_to(0.05).angle_deg == pytest.approx(0.05, abs=1e-4)
+
+
+def test_an_ignored_home_does_not_pass_for_done(homed):
+    rotator, emulator = homed
+    emulator.faults.ignore_moves = 99
+    with fails_in_time(DeviceError, "did not start"):
+        rotator.home()
 
 
 def test_a_near_miss_is_reported_as_it_is_and_a_wide_one_refused(homed):
