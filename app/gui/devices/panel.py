@@ -15,7 +15,7 @@ from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.devices import DevicesState
 from polarlab.app.workflows.live import LiveState
 
-_WIDTH_PX = 340
+_WIDTH_PX = 316
 
 
 class _Remembered(Remembered):
