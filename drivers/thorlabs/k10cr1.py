@@ -155,10 +155,12 @@ class K10CR1:
         self, command: bytes, target: int, status: apt.Status, cancel: Event | None, *, homing: bool
     ) -> RotatorStatus:
         must_be_homed = homing or status.homed
+        ever_started = False
         try:
             for _ in range(_MOVE_ATTEMPTS):
                 self._port.write(command)
                 status, started = self._follow(target, status, cancel, homing)
+                ever_started |= started
                 if homing and not started:
                     # A stage that lost steps still says "homed at 0", so only a homing that was seen counts.
                     continue
@@ -170,7 +172,7 @@ class K10CR1:
             with suppress(DeviceError):
                 self._halt()
             raise
-        if not started:
+        if not ever_started:
             raise DeviceError(f"{self.info.name} did not start to move. Replug it, connect again, and home it.")
         goal = "home" if homing else f"{self.mounting.angle_deg(target / COUNTS_PER_DEG):.2f}°"
         raise DeviceError(
