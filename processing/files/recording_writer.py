@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,8 @@ from polarlab.processing.files.recording_format import Ending, Losses, PageHead,
 from polarlab.processing.files.writing import OutputExistsError, atomic_write
 from polarlab.processing.frames import RawFrame
 
+SYNC_INTERVAL_S = 1.0
+
 
 def require_free_name(path: Path, *, overwrite: bool) -> None:
     try:
@@ -30,6 +33,39 @@ def require_free_name(path: Path, *, overwrite: bool) -> None:
         raise OutputExistsError(path)
 
 
+class _Syncer(threading.Thread):
+    """Bounds what a power cut can take. With a thread and a handle of its own, it does not make appends wait."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(name="recording: sync", daemon=True)
+        self.has_news = False
+        self._fault: OSError | None = None
+        self._ended = threading.Event()
+        self._descriptor = os.open(path, os.O_RDWR)
+        self.start()
+
+    def run(self) -> None:
+        try:
+            while not self._ended.wait(SYNC_INTERVAL_S):
+                if self.has_news:
+                    self.has_news = False
+                    os.fsync(self._descriptor)
+        except OSError as error:
+            self._fault = error
+        finally:
+            with suppress(OSError):
+                os.close(self._descriptor)
+
+    def raise_fault(self) -> None:
+        """The system may report a failed write only once, so a later sync that succeeds proves nothing."""
+        if self._fault is not None:
+            raise self._fault
+
+    def end(self) -> None:
+        self._ended.set()
+        self.join()
+
+
 class RecordingWriter:
     """For one thread. The file appears with its first frame, so a failed start replaces and leaves nothing."""
 
@@ -40,6 +76,7 @@ class RecordingWriter:
         self._overwrite = overwrite
         self._header, self._header_text = header, header.to_json().encode()
         self._file: FileIO | None = None
+        self._syncer: _Syncer | None = None
         self._end = form.first_page_offset(len(self._header_text))
         self._last_link_at = 0
         self._head_bytes = 0
@@ -65,6 +102,8 @@ class RecordingWriter:
         )
         directory_at = self._end + form.PREFIX.size
         with self._explaining_faults():
+            if self._syncer is not None:
+                self._syncer.raise_fault()
             if self.frames == 0:
                 self._create(directory_at, parts)
             else:
@@ -75,6 +114,8 @@ class RecordingWriter:
         self._last_link_at = self._end + form.LINK_AT
         self._end += head.page_bytes
         self.frames += 1
+        if self._syncer is not None:
+            self._syncer.has_news = True
 
     def finish(self, losses: Losses | None = None, stopped_by: str | None = None) -> None:
         """Mark the recording as finished, wait until it is on the disk, and close it."""
@@ -84,6 +125,9 @@ class RecordingWriter:
         text = ending.to_json().encode()
         try:
             with self._explaining_faults():
+                if self._syncer is not None:
+                    self._syncer.end()
+                    self._syncer.raise_fault()
                 self._file.truncate(self._end)
                 # The ending must not reach the disk before the frames that it vouches for.
                 os.fsync(self._file.fileno())
@@ -94,6 +138,8 @@ class RecordingWriter:
 
     def close(self) -> None:
         """Without `finish`, this leaves a recording that reads as cut off."""
+        if self._syncer is not None:
+            self._syncer.end()
         file, self._file = self._file, None
         if file is not None:
             with suppress(OSError):
@@ -106,6 +152,7 @@ class RecordingWriter:
             file.write((opening + text).ljust(self._end, b"\0"))
             file.writelines(first_page)
         self._file = FileIO(self.path, "r+")
+        self._syncer = _Syncer(self.path)
 
     def _write_at(self, offset: int, *parts: bytes | memoryview) -> None:
         if self._file is None:

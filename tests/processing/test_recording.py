@@ -1,6 +1,7 @@
 import errno
 import json
 import random
+import threading
 import zlib
 from pathlib import Path
 
@@ -190,3 +191,26 @@ def test_a_newer_version_asks_for_an_update(tmp_path):
     writer.finish()
     with pytest.raises(InputError, match=r"version 2\. Update"):
         Recording(writer.path)
+
+
+def test_frames_are_synced_while_recording_and_a_failed_sync_is_not_passed_off_as_finished(tmp_path, monkeypatch):
+    monkeypatch.setattr(recording_writer, "SYNC_INTERVAL_S", 0.01)
+    writer = RecordingWriter(tmp_path / "run.tif", RecordingHeader(camera=CAMERA))
+    writer.append(ramp(0))
+    syncing, appended = threading.Event(), threading.Event()
+
+    def fail_slowly(_):
+        syncing.set()
+        appended.wait(60)
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recording_writer.os, "fsync", fail_slowly)
+        writer.append(ramp(1))
+        assert syncing.wait(60)
+        writer.append(ramp(2))
+        appended.set()
+    with pytest.raises(PolarlabError, match="Input/output error"):
+        writer.finish()
+    with Recording(writer.path) as recording:
+        assert (len(recording), recording.finished) == (3, False)
