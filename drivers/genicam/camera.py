@@ -200,6 +200,7 @@ class GenICamCamera:
             self._expect_stragglers()
         elif mode == "triggered":
             self._nodes.write("TriggerMode", "Off")
+        self._controls.restore_rate()
 
     def _expect_stragglers(self) -> None:
         """A camera finishes the exposure that it has begun, and may send it into the next stream."""
@@ -217,8 +218,11 @@ class GenICamCamera:
         nodes.write("TriggerSource", "Software")
         if nodes.read("TriggerSource") != "Software" or nodes.read("TriggerSelector") == "AcquisitionStart":
             return False
+        # First, since triggering may lock the rate.
+        self._controls.lift_rate()
         nodes.write("TriggerMode", "On")
         if nodes.read("TriggerMode") != "On":
+            self._controls.restore_rate()
             return False
         self._clear_at_s = max(self._clear_at_s, time.monotonic() + TRANSFER_S)
         self._begin("triggered")
@@ -226,7 +230,7 @@ class GenICamCamera:
 
     def _triggered(self, cancel: Event | None) -> Arrival:
         exposure_s = self.settings().exposure_s or 0
-        for _ in range(_TRIGGER_ATTEMPTS):
+        for attempts_left in reversed(range(_TRIGGER_ATTEMPTS)):
             self._wait_for_silence(cancel)
             self._wait_until(self._is_armed, cancel, "never became ready for a trigger")
             self._reset_patience()
@@ -236,6 +240,11 @@ class GenICamCamera:
             while arrival is None and self.counters().incomplete == self._damaged_before:
                 _check(cancel)
                 arrival = self._poll(POLL_S)
+                if arrival is None and attempts_left and self._waited_s > PATIENCE_S / 2 + 1.5 * exposure_s:
+                    # A busy camera ignores a trigger, and a network can lose a whole frame. The restart flushes both.
+                    self._stream.stop()
+                    self._begin("triggered")
+                    break
             # A frame that came sooner than it could be exposed is an old one. The clock is coarse on Windows.
             if arrival is not None and time.monotonic() - began_s >= exposure_s - 0.02:
                 return replace(arrival, time_s=triggered_s)

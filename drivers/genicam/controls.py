@@ -22,6 +22,7 @@ class Controls:
 
     def __init__(self, nodes: Nodes, name: str, model: Model, layout: Layout) -> None:
         self._nodes, self._name, self._model = nodes, name, model
+        self._is_rate_lifted = False
         # Binning and processing hide formats, so they go first. What is still wrong is judged in the final format.
         self.linear = make_linear(nodes)
         self._limiter = nodes.first_readable("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled")
@@ -67,6 +68,21 @@ class Controls:
             nodes.read("PixelFormat"),
             Region(*(nodes.read(name) or 0 for name in ("OffsetX", "OffsetY", "Width", "Height"))),
         )
+
+    def lift_rate(self) -> None:
+        """A camera delays or ignores triggers that come faster than its frame rate, which is meant for the preview."""
+        allowed, nodes = self.limits.frame_rate_hz, self._nodes
+        if allowed is not None and self.settings.frame_rate_hz != allowed.maximum:
+            exposure_us = nodes.read(self._exposure)
+            self._is_rate_lifted = True
+            nodes.write(self._rate, allowed.maximum)
+            if nodes.read(self._exposure) != exposure_us:
+                self.restore_rate()
+
+    def restore_rate(self) -> None:
+        if self._is_rate_lifted:
+            self.write(self.settings)
+            self._is_rate_lifted = False
 
     def restore_linear(self) -> None:
         self.linear = make_linear(self._nodes)

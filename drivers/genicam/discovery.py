@@ -23,7 +23,8 @@ _TAKEN = (_STATUS.DEVICE_ACCESS_STATUS_READONLY, _STATUS.DEVICE_ACCESS_STATUS_BU
 _FREE_IT = "Close any other program that uses it, such as ArenaView or SpinView."
 _REACH_IT = "Put a GigE camera on the adapter's subnet; for USB on Linux, install the maker's udev rules."
 _INSTALL = (
-    "Install Lucid's Arena SDK or FLIR's Spinnaker with its 64-bit GenTL producer, or name a .cti file with --cti."
+    "Install Lucid's Arena SDK or FLIR's Spinnaker with its 64-bit GenTL producer, or name a .cti file: "
+    "with 'Add a producer' in the window, or --cti on the command line."
 )
 # harvesters also lets plain errors out of a producer whose description file it cannot use.
 _PRODUCER_FAULTS = (*FAULTS, OSError, ValueError, RuntimeError)

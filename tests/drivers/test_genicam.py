@@ -86,6 +86,8 @@ def test_no_producer_is_explained_and_vendor_folders_are_searched_outside_tests(
     monkeypatch.setenv("PROGRAMFILES", str(tmp_path))
     (problem,) = find_cameras().problems
     assert "No GenTL producer" in problem.cause
+    assert "Add a producer" in problem.remedy
+    assert "--cti" in problem.remedy
     monkeypatch.delenv("POLARLAB_SIMULATOR_PRODUCERS_ONLY")
     assert producer_files() == [(folder / "GenTL_LUCID_v140.cti").resolve()]
 
@@ -370,3 +372,27 @@ def test_a_gain_that_is_a_factor_is_not_passed_off_as_decibels(connect):
     camera = connect("Acme 5", nodes, "mono")
     assert camera.settings().gain_db is None
     assert (camera.info.state["Gain"], values_of(camera)["Gain"]) == ("1.0", 1.0)
+
+
+def test_a_burst_of_captures_pays_for_no_restart_no_wait_and_no_preview_rate(flir, monkeypatch):
+    settings = change(flir, frame_rate_hz=2, exposure_s=0.001)
+    flir.start()
+    first = flir.capture()
+    with monkeypatch.context() as patch:
+        patch.setattr(adapter, "TRANSFER_S", 600)
+        for name in ("start", "stop"):
+            patch.setattr(ImageAcquirer, name, lambda _: pytest.fail("The stream was restarted."))
+        assert flir.apply(settings) == settings
+        assert [flir.capture().frame_id - first.frame_id for _ in range(5)] == [1, 2, 3, 4, 5]
+        assert flir._clear_at_s < time.monotonic()
+    assert flir._nodes.read("AcquisitionFrameRate") == 75
+    assert flir.next_frame(PATIENCE_S)
+    assert (flir._nodes.read("AcquisitionFrameRate"), flir.settings()) == (2, settings)
+
+
+def test_an_ignored_trigger_is_sent_again(connect, monkeypatch):
+    camera = connect()
+    execute, ignored = camera._nodes.execute, []
+    monkeypatch.setattr(camera._nodes, "execute", lambda name: execute(name) if ignored else ignored.append(name))
+    assert camera.capture().width == 512
+    assert ignored == ["TriggerSoftware"]
