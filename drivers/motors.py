@@ -5,10 +5,11 @@ stops the motion, where the device can be stopped, and raises `CancelledError`.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from threading import Event
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from polarlab.drivers.errors import DeviceError
 from polarlab.processing.errors import CancelledError, InputError
@@ -84,6 +85,12 @@ class Rotator(Protocol):
 
     def close(self) -> None:
         """Stop and let go of the device. Safe to call twice, and after a fault."""
+
+
+@runtime_checkable
+class ReportsProgress(Protocol):
+    on_progress: Callable[[RotatorStatus], None]
+    """Called on the owning thread with readings taken while the stage turns. They are for display only."""
 
 
 class FilterWheel(Protocol):

@@ -1,5 +1,6 @@
 """A polarizer mount and a filter wheel that need no hardware."""
 
+from collections.abc import Callable
 from threading import Event
 
 from polarlab.drivers.errors import DeviceError
@@ -31,8 +32,11 @@ class _SimulatedMotor:
             raise DeviceError(f"{self.info.name} is closed. Open it again.")
 
 
-def _came_to_rest(mechanism: StageMechanism | WheelMechanism, cancel: Event | None) -> bool:
+def _came_to_rest(
+    mechanism: StageMechanism | WheelMechanism, cancel: Event | None, meanwhile: Callable[[], None] = lambda: None
+) -> bool:
     while (remaining_s := mechanism.remaining_s()) > 0:
+        meanwhile()
         if (cancel or Event()).wait(min(remaining_s, 0.1)):
             return False
     return True
@@ -42,6 +46,7 @@ class SimulatedRotator(_SimulatedMotor):
     def __init__(self, stage: StageMechanism) -> None:
         super().__init__(ROTATOR_INFO)
         self.mounting = Mounting()
+        self.on_progress: Callable[[RotatorStatus], None] = lambda status: None
         self._stage = stage
 
     def status(self) -> RotatorStatus:
@@ -84,8 +89,12 @@ class SimulatedRotator(_SimulatedMotor):
             raise DeviceError(f"{self.info.name} stopped at {status.angle_deg:.2f}°, short of its target. Try again.")
         return status
 
+    def _report_progress(self) -> None:
+        if (status := self.status()).moving:
+            self.on_progress(status)
+
     def _finish(self, cancel: Event | None) -> RotatorStatus:
-        if not _came_to_rest(self._stage, cancel):
+        if not _came_to_rest(self._stage, cancel, self._report_progress):
             self._stage.stop()
             raise CancelledError
         return self.status()

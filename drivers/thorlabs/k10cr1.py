@@ -5,6 +5,7 @@ Only polled status is trusted: the messages that announce the end of a move are 
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 
@@ -69,6 +70,7 @@ class K10CR1:
 
     def __init__(self, port_name: str, deadlines: Deadlines = DEFAULT_DEADLINES) -> None:
         self.mounting = Mounting()
+        self.on_progress: Callable[[RotatorStatus], None] = lambda status: None
         self._deadlines = deadlines
         self._port = _open(port_name)
         self._link = apt.AptLink(self._port, deadlines)
@@ -192,6 +194,7 @@ class K10CR1:
             status = self._confirmed_status(cancel)
             started = started or status != before
             if status.moving:
+                self.on_progress(self._described(status))
                 active_s = time.monotonic()
                 if asked_s - began_s > allowed_s:
                     raise DeviceError(

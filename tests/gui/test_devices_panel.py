@@ -3,7 +3,10 @@ import threading
 import pytest
 from PySide6.QtWidgets import QInputDialog, QLabel, QPushButton
 
-from polarlab.app.workflows.devices import Activity, controller, load_settings, remember_connected
+from polarlab.app.workflows.devices import Activity, controller, load_settings, remember_connected, remember_port
+from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
+from polarlab.processing.layout import IMX250MYR, MONO
+from support.motors import needs_terminal
 
 pytestmark = pytest.mark.usefixtures("bench")
 
@@ -126,3 +129,38 @@ def test_the_self_test_saves_its_report(idle, tmp_path):
     idle.wait(path.exists)
     assert "(wheel sim-wheel), SIMULATED" in path.read_text("utf-8")
     assert "(camera sim-rig), SIMULATED" in path.read_text("utf-8")
+
+
+def test_here_makes_a_negative_reading_zero_and_not_a_whole_turn(idle):
+    rotator = homed_rotator(idle)
+    idle.click(rotator.back_button)
+    idle.wait(lambda: rotator.position_label.text() == "-5.000°")
+    idle.click(rotator.zero_button)
+    idle.wait(lambda: rotator.position_label.text() == "0.000°")
+
+
+@needs_terminal
+def test_the_panel_follows_a_real_driver_until_its_cable_is_pulled(idle):
+    with K10CR1Emulator(speed_up=20) as emulator:
+        remember_port(emulator.port)
+        rotator, shown = idle.open_devices().rotator, []
+        idle.window.services.device_feed.arrived.connect(lambda *_: shown.append(rotator.position_label.text()))
+        idle.connect(rotator, "Thorlabs K10CR1")
+        assert not rotator.simulated_tag.isVisible()
+        idle.click(rotator.home_button)
+        idle.wait(lambda: rotator.position_label.text() == "0.000°")
+        shown.clear()
+        idle.type_into(rotator.angle_box, "720")
+        idle.wait(lambda: len({text for text in shown if text[0].isdigit()} - {"0.000°", "720.000°"}) >= 2)
+        emulator.vanish()
+        idle.wait(lambda: rotator.status_label.text().startswith("Lost") and idle.window.banner.isVisible())
+        assert not rotator.position_label.isVisible()
+
+
+def test_a_plain_camera_offers_intensity_in_place_of_s0(idle):
+    bar = idle.live.view_bar
+    bar.set_layout(MONO)
+    assert (bar.product_box.currentText(), bar.product_box.findText("S0")) == ("Intensity", -1)
+    bar.product_box.activated.emit(bar.product_box.currentIndex())
+    bar.set_layout(IMX250MYR)
+    assert (bar.product_box.currentText(), bar.product_box.findText("Intensity")) == ("S0", -1)

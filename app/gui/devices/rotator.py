@@ -1,5 +1,6 @@
 """The polarizer's mount."""
 
+import math
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
@@ -54,8 +55,11 @@ class RotatorSection(MotorSection):
         self._state = rotator = state.rotator
         status, borrowed = rotator.status, self.show_connection(state, rotator)
         is_busy = rotator.activity is not Activity.READY
-        if status is None or rotator.activity is Activity.HOMING:
+        if status is None:
             self.position_label.setText("–")
+        elif rotator.activity is Activity.HOMING:
+            # Until home is found, the reading shows progress but is no polarizer angle.
+            self.position_label.setText(f"({status.stage_deg:z.1f}°)" if status.moving else "–")
         elif not status.homed:
             self.position_label.setText("Not homed")
         else:
@@ -89,4 +93,4 @@ class RotatorSection(MotorSection):
 
     def _zero_here(self) -> None:
         if status := self._state.status:
-            self.controller.set_mounting(replace(self._state.mounting, zero_deg=status.stage_deg % 360))
+            self.controller.set_mounting(replace(self._state.mounting, zero_deg=math.fmod(status.stage_deg, 360)))

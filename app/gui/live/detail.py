@@ -97,7 +97,7 @@ class DetailSection(Section):
         self._centre: tuple[int, int] | None = None
         self.product_box = choice_box("What the detail pane shows", [(title, title) for title in PRODUCTS])
         self.product_box.setCurrentText(self._remembered.product)
-        self.product_box.textActivated.connect(self._choose)
+        self.product_box.activated.connect(lambda: self._choose(self.product_box.currentData()))
         self.caption = plain_label()
         self.caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.caption.setStyleSheet(f"color: {theme.ACCENT}")

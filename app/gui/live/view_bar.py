@@ -39,7 +39,8 @@ def offer_products(box: QComboBox, chosen: str, layout: Layout) -> None:
     for index, product in enumerate(PRODUCTS.values()):
         model.item(index).setEnabled(product.exists_for(layout))
         model.item(index).setToolTip("" if product.exists_for(layout) else NO_POLARIZATION)
-    box.setCurrentText(product_for(chosen, None, layout).title)
+    box.setItemText(box.findData("S0"), "S0" if layout.is_polarized else "Intensity")
+    box.setCurrentIndex(box.findData(product_for(chosen, None, layout).title))
 
 
 class ViewBar(QToolBar):
@@ -59,7 +60,9 @@ class ViewBar(QToolBar):
         self.addSeparator()
         self.product_box = choice_box("The product to show large", [(title, title) for title in PRODUCTS])
         self.product_box.setPlaceholderText("Product…")
-        self.product_box.textActivated.connect(lambda title: self._choose(mode=Mode.SINGLE, product=title))
+        self.product_box.activated.connect(
+            lambda: self._choose(mode=Mode.SINGLE, product=self.product_box.currentData())
+        )
         self.colour_box = choice_box(
             "The colour behind S0, S1, S2, DoLP, AoP and the angle pictures",
             [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)],

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from polarlab.app.workflows.devices.search import open_rotator, open_wheel
 from polarlab.app.workflows.devices.settings import load_settings, remember_connected
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind, MotorState
 from polarlab.drivers.errors import DeviceError, DeviceLostError
-from polarlab.drivers.motors import FilterWheel, Rotator
+from polarlab.drivers.motors import FilterWheel, ReportsProgress, Rotator, RotatorStatus
 from polarlab.processing.errors import CancelledError, PolarlabError
 
 _Motor = TypeVar("_Motor", bound=Rotator | FilterWheel)
@@ -24,6 +25,7 @@ _log = logging.getLogger(__name__)
 
 POLL_S = 0.5
 RECONNECT_S = 2.0
+_PROGRESS_S = 0.05
 _MOST_ORDERS = 16
 _KEPT_ERRORS = 20
 
@@ -329,8 +331,18 @@ class MotorThread(threading.Thread, ABC, Generic[_Motor]):
 
 
 class RotatorThread(MotorThread[Rotator]):
+    _next_progress_s = 0.0
+
     def open_motor(self, device_id: str) -> Rotator:
-        return open_rotator(device_id)
+        rotator = open_rotator(device_id)
+        if isinstance(rotator, ReportsProgress):
+            rotator.on_progress = self._show_progress
+        return rotator
+
+    def _show_progress(self, status: RotatorStatus) -> None:
+        if (now_s := time.monotonic()) >= self._next_progress_s:
+            self._next_progress_s = now_s + _PROGRESS_S
+            self.publish(status=status)
 
     def describe(self, motor: Rotator) -> dict[str, Any]:
         return {"mounting": motor.mounting}

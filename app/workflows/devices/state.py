@@ -35,7 +35,7 @@ class MotorState:
 @dataclass(frozen=True)
 class RotatorState(MotorState):
     status: RotatorStatus | None = None
-    """As last read. During a move, that is where the move began."""
+    """As last read, which is several times a second during a move."""
     mounting: Mounting = field(default_factory=Mounting)
 
 

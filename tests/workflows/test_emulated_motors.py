@@ -1,0 +1,56 @@
+"""The controller and the self-test on the real drivers, over the emulators."""
+
+import pytest
+
+from polarlab.app.cli.main import main
+from polarlab.app.workflows.devices import Activity, DeviceController, find_devices, motor_thread, remember_port
+from polarlab.drivers.simulated.fw102c_emulator import FW102CEmulator
+from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
+from support.motors import needs_terminal, once_moving
+
+pytestmark = needs_terminal
+PATIENCE_S = 60
+
+
+@pytest.mark.parametrize(("emulate", "last_check"), [(K10CR1Emulator, "Move by -1°"), (FW102CEmulator, "Slot 1")])
+def test_the_self_test_passes_on_a_named_port(emulate, last_check, tmp_path):
+    report = tmp_path / "report.txt"
+    with emulate(speed_up=50) as emulator:
+        assert main(["devices", "--port", emulator.port, "--self-test", "-o", str(report)]) == 0
+    assert f"passed   {last_check}" in report.read_text("utf-8")
+    assert "SIMULATED" not in report.read_text("utf-8")
+
+
+def test_a_cable_pulled_during_the_self_test_is_in_the_report(tmp_path):
+    report = tmp_path / "report.txt"
+    with K10CR1Emulator(speed_up=20) as emulator, once_moving(emulator.stage, emulator.vanish):
+        assert main(["devices", "--port", emulator.port, "--self-test", "-o", str(report)]) == 1
+    assert "was disconnected" in report.read_text("utf-8")
+
+
+def test_a_wheel_that_vanishes_loses_its_slot_and_is_connected_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(motor_thread, "RECONNECT_S", 0.05)
+    port = tmp_path / "port"
+    remember_port(str(port))
+    with DeviceController() as controller, FW102CEmulator(speed_up=50) as first, FW102CEmulator() as second:
+        port.symlink_to(first.port)
+        controller.connect("wheel", find_devices(kinds=["wheel"]).devices[0].id)
+        controller.move_wheel(3)
+        controller.wait_until(lambda state: state.wheel.slot == 3, PATIENCE_S)
+        first.vanish()
+        port.unlink()
+        lost = controller.wait_until(lambda state: state.wheel.activity is Activity.LOST, PATIENCE_S)
+        assert lost.wheel.slot is None
+        assert "was disconnected" in lost.errors[0]
+        port.symlink_to(second.port)
+        assert controller.wait_until(lambda state: state.wheel.info, PATIENCE_S).wheel.slot == 1
+
+
+def test_status_arrives_during_a_homing():
+    with K10CR1Emulator(speed_up=5) as emulator, DeviceController() as controller:
+        emulator.faults.jammed = True
+        remember_port(emulator.port)
+        controller.connect("rotator", find_devices(kinds=["rotator"]).devices[0].id)
+        controller.home()
+        homing = controller.wait_until(lambda state: state.rotator.status and state.rotator.status.moving, PATIENCE_S)
+        assert homing.rotator.activity is Activity.HOMING
