@@ -1,9 +1,12 @@
 """The live session with a camera that has features, loses its cable, and is borrowed."""
 
 import threading
+import time
 from dataclasses import replace
 
 import pytest
+from genicam import gentl
+from harvesters.core import ImageAcquirer
 
 from polarlab.app.workflows.devices import Subject, find_devices, self_test
 from polarlab.app.workflows.live import LiveSession, Phase, Source, camera_source, camera_thread
@@ -11,6 +14,8 @@ from polarlab.drivers.camera import Feature, FrameCounters
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.simulated.camera import SimulatedCamera
 from polarlab.processing.layout import MONO
+from polarlab.processing.region import Region
+from support.disguise import FLIR, disguise
 from support.gentl import TLSIMU, TLSIMU_ID
 
 PATIENCE_S = 200
@@ -150,3 +155,48 @@ def test_a_genicam_camera_streams_lists_its_features_and_is_self_tested_on_loan(
             "Format Mono8": "passed",
             "Put back": "passed",
         }.items()
+
+
+def test_a_genicam_camera_comes_back_from_a_pulled_cable_with_its_settings_and_features(monkeypatch, tmp_path):
+    def fail(*_):
+        raise gentl.IoException("The device is gone.")
+
+    def indicator(state):
+        return {feature.name: feature.value for feature in state.features or ()}.get("DeviceIndicatorMode")
+
+    # The added nodes go back to their defaults on each opening, as after a loss of power.
+    disguise(monkeypatch, tmp_path, "Blackfly S BFS-U3-51S5PC", FLIR)
+    monkeypatch.setattr(camera_thread, "RECONNECT_S", 0.05)
+    found = {camera.id: camera for camera in find_devices(producers=[TLSIMU], kinds=["camera"]).devices}
+    with LiveSession() as session:
+        session.open(camera_source(found[TLSIMU_ID], producers=[TLSIMU]))
+        session.set_feature("DeviceIndicatorMode", "Inactive")
+        session.change_camera(exposure_s=0.002, gain_db=6.0, frame_rate_hz=20.0, region=Region(3, 2, 20, 16))
+        before = session.wait_until(lambda state: state.frame and state.frame.gain_db == 6, PATIENCE_S)
+        assert before.errors == ()
+        with monkeypatch.context() as unplugged:
+            unplugged.setattr(ImageAcquirer, "try_fetch", lambda *_, timeout, **__: time.sleep(timeout))
+            unplugged.setattr(gentl.Port, "read", fail)
+            unplugged.setattr(gentl.Port, "write", fail)
+            state = session.wait_until(lambda state: state.errors, PATIENCE_S)
+            assert state.phase is Phase.RECONNECTING
+            assert "cable" in state.errors[0]
+        plugged_s = time.time()
+        after = session.wait_until(lambda state: state.errors or state.frame.time_s > plugged_s, PATIENCE_S)
+        assert (after.errors, after.phase, indicator(after)) == ((), Phase.STREAMING, "Inactive")
+        assert after.camera.settings == before.camera.settings
+        assert (after.frame.exposure_s, after.frame.layout) == (0.002, before.frame.layout)
+        assert after.camera.info.state["GammaEnable"] == "False"
+
+
+def test_a_camera_that_refuses_its_earlier_settings_streams_on_and_says_so(session, socket, monkeypatch):
+    def refuse(*_):
+        raise DeviceError("The link is too slow.")
+
+    socket.pull()
+    session.wait_until(lambda state: state.errors, PATIENCE_S)
+    monkeypatch.setattr(PluggedCamera, "apply", refuse)
+    socket.is_plugged = True
+    state = session.wait_until(lambda state: state.phase is not Phase.RECONNECTING, PATIENCE_S)
+    assert state.phase is Phase.STREAMING
+    assert "without its earlier settings. The link is too slow." in state.errors[0]

@@ -43,7 +43,12 @@ class CameraSetup:
             except PolarlabError as error:
                 refusals.append(error)
         if self.settings is not None:
-            camera.apply(self.settings)
+            try:
+                camera.apply(self.settings)
+            except DeviceLostError:
+                raise
+            except PolarlabError as error:
+                refusals.append(DeviceError(f"{camera.info.name} is back without its earlier settings. {error}"))
         return refusals
 
 
