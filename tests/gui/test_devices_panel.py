@@ -29,7 +29,7 @@ def test_the_panel_fits_a_small_screen_and_says_what_is_missing(idle):
     idle.wait_for_search()
     panel = idle.window.devices_panel
     assert (idle.window.width(), idle.window.height()) == (1366, 700)
-    assert "No GenTL producer" in texts(panel.missing)
+    idle.wait(lambda: "No GenTL producer" in texts(panel.missing))
     assert "No real camera" in texts(panel.cameras)
     assert panel.rotator.device_box.currentIndex() == -1
     assert not panel.rotator.connect_button.isEnabled()

@@ -1,6 +1,7 @@
 """The controller and the self-test on the real drivers, over the emulators."""
 
 import pytest
+from serial.tools.list_ports_common import ListPortInfo
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.devices import Activity, DeviceController, find_devices, motor_thread, remember_port
@@ -54,3 +55,17 @@ def test_status_arrives_during_a_homing():
         controller.home()
         homing = controller.wait_until(lambda state: state.rotator.status and state.rotator.status.moving, PATIENCE_S)
         assert homing.rotator.activity is Activity.HOMING
+
+
+def test_a_remembered_port_is_left_alone_once_another_device_has_its_name(monkeypatch):
+    emulator = K10CR1Emulator(speed_up=50)
+    usb = ListPortInfo(emulator.port, skip_link_detection=True)
+    usb.vid, usb.pid, usb.serial_number = 0x0403, 0x6001, "A1"
+    monkeypatch.setattr("serial.tools.list_ports.comports", lambda: [usb])
+    with emulator:
+        remember_port(emulator.port)
+        usb.serial_number = "B2"
+        assert all(found.simulated for found in find_devices().devices)
+        assert not emulator.received
+        usb.serial_number = "A1"
+        assert any(found.connection == emulator.port for found in find_devices().devices)

@@ -112,7 +112,7 @@ def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceErro
 def _find_real(kind: Kind, settings: DeviceSettings, producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:
     try:
         with nullcontext() if kind == "camera" else _serial_ports:
-            return _finder(kind, (*settings.producers, *producers), (*settings.ports, *ports))()
+            return _finder(kind, (*settings.producers, *producers), (*settings.unchanged_ports(), *ports))()
     except Exception as error:
         _log.exception("The search for a %s failed", kind)
         cause = operator_message(error, f"The search for a {kind}")

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 from polarlab.app.workflows.places import settings_folder
 from polarlab.drivers.discovery import Kind
 from polarlab.drivers.motors import Mounting
+from polarlab.drivers.thorlabs.discovery import usb_identity
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.layout import Layout
@@ -61,11 +62,17 @@ class DeviceSettings(_Stored):
     """GenTL producers to load besides those that are found unaided."""
     ports: tuple[str, ...] = ()
     """Serial ports to try besides those that are recognised."""
+    port_identities: dict[str, str] = Field(default_factory=dict)
+    """The USB device that each port led to when it was named."""
     cameras: dict[str, CameraMemory] = Field(default_factory=dict)
     rotators: dict[str, RotatorMemory] = Field(default_factory=dict)
     wheels: dict[str, WheelMemory] = Field(default_factory=dict)
     connected: dict[Kind, str] = Field(default_factory=dict)
     """The id of the device of each kind that the operator last left connected."""
+
+    def unchanged_ports(self) -> tuple[str, ...]:
+        """Names such as COM5 pass to other devices, which must not be written to."""
+        return tuple(port for port in self.ports if usb_identity(port) == self.port_identities.get(port, ""))
 
     def camera(self, device_id: str) -> CameraMemory:
         return self.cameras.get(device_id, CameraMemory())
@@ -113,7 +120,13 @@ def remember_producer(path: Path, *, keep: bool = True) -> DeviceSettings:
 
 def remember_port(port: str, *, keep: bool = True) -> DeviceSettings:
     """Add a serial port to every search, or with `keep=False` drop it."""
-    return update_settings(lambda old: old.changed(ports=_listed(old.ports, port.strip(), keep)))
+    port = port.strip()
+
+    def change(old: DeviceSettings) -> DeviceSettings:
+        ports, identities = _listed(old.ports, port, keep), old.port_identities | {port: usb_identity(port)}
+        return old.changed(ports=ports, port_identities={name: identities.get(name, "") for name in ports})
+
+    return update_settings(change)
 
 
 def remember_layout(camera_id: str, layout: Layout | str) -> DeviceSettings:
