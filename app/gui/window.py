@@ -1,11 +1,12 @@
 """The main window: a shell of menus, banner and status bar around the workspaces."""
 
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
 from polarlab.app.gui.devices.feed import DeviceFeed
@@ -71,9 +72,19 @@ class MainWindow(QMainWindow):
         self.statusBar().setSizeGripEnabled(False)
 
         self._workspaces = [kind(self.services) for kind in WORKSPACES]
-        self._tabs = QTabWidget(tabBarAutoHide=True, documentMode=True)
-        for workspace in self._workspaces:
-            self._tabs.addTab(workspace, workspace.title)
+        self._tabs = QStackedWidget()
+        self.tab_bar = QTabBar(drawBase=False, usesScrollButtons=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        for number, workspace in enumerate(self._workspaces, 1):
+            self._tabs.addWidget(workspace)
+            self.tab_bar.addTab(workspace.title)
+            self.tab_bar.setTabToolTip(number - 1, f"Show the {workspace.title} workspace (Alt+{number})")
+            workspace.handed_over.connect(self._hand_over)
+        self.tab_bar.currentChanged.connect(self._tabs.setCurrentIndex)
+        self._tabs.currentChanged.connect(self.tab_bar.setCurrentIndex)
+        # Beside the menus, the tabs take no height from the views.
+        self.tab_bar.setStyleSheet("QTabBar::tab { padding: 3px 18px; font-weight: bold; }")
+        self.menuBar().setNativeMenuBar(False)
+        self.menuBar().setCornerWidget(self.tab_bar, Qt.Corner.TopLeftCorner)
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
         self.devices_panel.cameras.connect_requested.connect(self.workspace(LiveWorkspace).sources.open_camera)
@@ -92,6 +103,7 @@ class MainWindow(QMainWindow):
 
         self._menus = self._own_menus()
         self._tabs.currentChanged.connect(self._fill_menus)
+        self._tabs.currentChanged.connect(lambda index: self._workspaces[index].setFocus())
         self._fill_menus()
         self._workspaces[0].setFocus()
 
@@ -101,6 +113,11 @@ class MainWindow(QMainWindow):
 
     def workspace(self, kind: type[_Kind]) -> _Kind:
         return next(workspace for workspace in self._workspaces if isinstance(workspace, kind))
+
+    def _hand_over(self, title: str, paths: list[Path]) -> None:
+        workspace = next(workspace for workspace in self._workspaces if workspace.title == title)
+        self._tabs.setCurrentWidget(workspace)
+        workspace.open_paths(paths)
 
     def find_devices(self) -> None:
         """Search, and then connect the motors that were left connected."""
@@ -135,7 +152,13 @@ class MainWindow(QMainWindow):
         action(self, "Dismiss the message", "Esc", "Hide the error or warning", self._dismiss_message)
         return {
             "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self.close)],
-            "&View": [action(self, "F&ull screen", "F11", "Fill the screen", self._toggle_full_screen)],
+            "&View": [
+                *(
+                    action(self, each.title, f"Alt+{number}", "Show it", partial(self._tabs.setCurrentWidget, each))
+                    for number, each in enumerate(self._workspaces, 1)
+                ),
+                action(self, "F&ull screen", "F11", "Fill the screen", self._toggle_full_screen),
+            ],
             "&Devices": [
                 self.services.devices_action,
                 action(self, "&Stop the motors", "Ctrl+.", "Stop every motor now", self.services.devices.stop),
@@ -185,7 +208,9 @@ class MainWindow(QMainWindow):
                 return
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if any(job.must_finish for job in self.services.jobs.running):
+        if not all(workspace.may_close(self.close) for workspace in self._workspaces):
+            event.ignore()
+        elif any(job.must_finish for job in self.services.jobs.running):
             event.ignore()
             # Asked twice, the window stops waiting for what can be cancelled.
             if self._closing:

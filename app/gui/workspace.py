@@ -1,9 +1,10 @@
 """What the window gives each of its workspaces, and what it expects of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QStatusBar, QWidget
 
@@ -41,6 +42,8 @@ class Workspace(QWidget):
     """One page of the window. Its menus and shortcuts work only while it is shown."""
 
     title = ""
+    handed_over = Signal(str, object)
+    """Asks the window to show the workspace with this title, and to open these paths there."""
 
     def __init__(self, services: Services) -> None:
         super().__init__()
@@ -54,6 +57,10 @@ class Workspace(QWidget):
 
     def make_room(self, wanted: bool) -> None:
         """The Devices panel is open in a narrow window, so hide what can be spared; or that is over."""
+
+    def may_close(self, close: Callable[[], object]) -> bool:
+        """Whether the window may close now. A workspace that asks the operator first calls `close` on a yes."""
+        return True
 
     def shut_down(self) -> None:
         """Stop timers and bring the remembered settings up to date. The window is closing."""
