@@ -1,0 +1,22 @@
+"""What must be noted of each raw frame before averaging hides it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarlab.processing.frames import RawFrame
+
+
+@dataclass(frozen=True)
+class FrameReading:
+    level: float
+    """The mean sample, with black at 0 and white at 1."""
+    clipped_share: float
+
+
+def read_frame(frame: RawFrame) -> FrameReading:
+    pixels = frame.pixels
+    # An integer limit spares converting every sample to a float.
+    limit = frame.clip_level if pixels.dtype.kind == "f" else int(np.ceil(frame.clip_level))
+    level = (float(pixels.mean(dtype=np.float64)) - frame.black_level) / (frame.white_level - frame.black_level)
+    return FrameReading(level, int(np.count_nonzero(pixels >= limit)) / pixels.size)
