@@ -16,6 +16,7 @@ from polarlab.drivers.motors import (
     turn_time_s,
     wheel_time_s,
 )
+from polarlab.drivers.simulated.cable import Cable
 
 _REMEMBERED_MOVES = 256
 _HOME_SEARCH_DEG = 8.0
@@ -44,6 +45,9 @@ class _Move(NamedTuple):
 class _Axis:
     def __init__(self, position: float, speed_up: float) -> None:
         self.speed_up = speed_up
+        self.cable = Cable()
+        self.worked_s = 0.0
+        """How long the moves so far would take at real speed."""
         self._lock = threading.RLock()
         now_s = time.perf_counter()
         self._moves = deque([_Move(now_s, now_s, position, position)], maxlen=_REMEMBERED_MOVES)
@@ -60,6 +64,7 @@ class _Axis:
 
     def _go(self, end: float, duration_s: float, ramp: float = 0.5) -> None:
         now_s = time.perf_counter()
+        self.worked_s += duration_s
         self._moves.append(_Move(now_s, now_s + duration_s / self.speed_up, self.position(now_s), end, ramp))
 
 

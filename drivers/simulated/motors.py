@@ -15,6 +15,7 @@ from polarlab.drivers.motors import (
     turn_time_s,
     wheel_time_s,
 )
+from polarlab.drivers.simulated.cable import Cable
 from polarlab.drivers.simulated.mechanics import StageMechanism, WheelMechanism
 from polarlab.processing.errors import CancelledError
 
@@ -23,13 +24,15 @@ WHEEL_INFO = MotorInfo("sim-wheel", "Simulated filter wheel", "SIM-WHEEL", simul
 
 
 class _SimulatedMotor:
-    def __init__(self, info: MotorInfo) -> None:
+    def __init__(self, info: MotorInfo, cable: Cable) -> None:
+        self._require_connected = cable.connect(info.name)
         self.info = info
         self._closed = False
 
     def _require_open(self) -> None:
         if self._closed:
             raise DeviceError(f"{self.info.name} is closed. Open it again.")
+        self._require_connected()
 
 
 def _came_to_rest(
@@ -44,7 +47,7 @@ def _came_to_rest(
 
 class SimulatedRotator(_SimulatedMotor):
     def __init__(self, stage: StageMechanism) -> None:
-        super().__init__(ROTATOR_INFO)
+        super().__init__(ROTATOR_INFO, stage.cable)
         self.mounting = Mounting()
         self.on_progress: Callable[[RotatorStatus], None] = lambda status: None
         self._stage = stage
@@ -104,7 +107,7 @@ class SimulatedWheel(_SimulatedMotor):
     """Like the real one, it cannot be stopped: a cancelled move runs on, and the next call waits for it."""
 
     def __init__(self, wheel: WheelMechanism) -> None:
-        super().__init__(WHEEL_INFO)
+        super().__init__(WHEEL_INFO, wheel.cable)
         self._wheel = wheel
 
     @property
@@ -141,5 +144,6 @@ class SimulatedWheel(_SimulatedMotor):
 
     def _wait(self, cancel: Event | None) -> None:
         self._require_open()
-        if not _came_to_rest(self._wheel, cancel):
+        if not _came_to_rest(self._wheel, cancel, self._require_open):
             raise CancelledError
+        self._require_open()
