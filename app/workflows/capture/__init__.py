@@ -1,0 +1,14 @@
+"""Capturing datasets, without Qt.
+
+    expected = forecast(plan, width, height, folder)     # .duration_s, .disk_bytes, .free_bytes, .fits, .in_words()
+    run = CaptureRun(plan, folder, resume=False, retake=(), unattended=False, on_change=show)
+    state = run.run(Rig(camera, rotator, wheel))         # Blocks. Motors are None for a polarization camera.
+
+`run` gives the last `CaptureState`, whose phase says how it ended; it raises nothing. `on_change(state)` is called
+on the thread of `run`. Any thread may read `run.state`, and call `run.decide(Decision.ACCEPT)`, `run.pause()`,
+`run.resume()` and `run.cancel()`. `Rig(..., bench=bench)` puts a different scene on a simulated bench for each name.
+"""
+
+from polarlab.app.workflows.capture.state import CaptureState, Decision, Phase, Review, SceneOutcome
+
+__all__ = ["CaptureState", "Decision", "Phase", "Review", "SceneOutcome"]

@@ -1,0 +1,86 @@
+"""What a capture run tells of itself. Every value is immutable, so any thread may keep it."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+from polarlab.processing.arrays import Floats
+from polarlab.processing.checks import Verdict
+from polarlab.processing.frames import RawFrame
+
+
+class Phase(Enum):
+    PREPARING = "preparing"
+    """Opening the dataset, homing, and reading the devices."""
+    WAITING = "waiting"
+    """For the operator to arrange the scene. Answer `Decision.CAPTURE` or `Decision.SKIP`."""
+    CAPTURING = "capturing"
+    PAUSED = "paused"
+    REVIEWING = "reviewing"
+    """`CaptureState.review` is to be judged. Answer with any `Decision` but `CAPTURE`."""
+    SAVING = "saving"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+    @property
+    def ended(self) -> bool:
+        return self in (Phase.FINISHED, Phase.CANCELLED, Phase.FAILED)
+
+
+class Decision(StrEnum):
+    CAPTURE = "capture"
+    ACCEPT = "accept"
+    """A scene with faults is stored as flagged."""
+    CORRECT = "correct"
+    """Accept, with the measured shifts undone in the images. The raw planes stay as they were taken."""
+    RETAKE = "retake"
+    SKIP = "skip"
+    """Leave this scene for a later run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """A scene that has been taken and judged, and is not yet stored."""
+
+    scene: str
+    attempt: int
+    verdict: Verdict
+    angles_deg: tuple[float, ...]
+    colours: tuple[str, ...]
+    exposures_s: tuple[float, ...]
+    """One for each colour."""
+    planes: Floats
+    """(H, W, angles, colours), on the one scale of the stored images. A mosaic is demosaiced, for display only."""
+    mosaic: RawFrame | None = None
+    """What will be stored, if the plan uses a polarization camera."""
+
+
+@dataclass(frozen=True)
+class SceneOutcome:
+    scene: str
+    verdict: Verdict
+    attempts: int
+    flagged: bool
+
+
+@dataclass(frozen=True)
+class CaptureState:
+    phase: Phase = Phase.PREPARING
+    activity: str = ""
+    """What is going on, in words. Once the run has ended: how it ended, and what to do next."""
+    scene: str = ""
+    attempt: int = 0
+    scene_fraction: float = 0.0
+    scenes_done: int = 0
+    """Of the plan's scenes, those in the dataset, whichever run took them. For a retake, those retaken."""
+    scene_count: int = 0
+    remaining_s: float = 0.0
+    """The rig's time for the scenes still to take, without the operator's."""
+    review: Review | None = None
+    """From a scene's verdict until the next attempt begins."""
+    stored: tuple[SceneOutcome, ...] = ()
+    """The scenes that this run has put safely on the disk."""
+
+    @property
+    def fraction(self) -> float:
+        return min((self.scenes_done + self.scene_fraction) / max(self.scene_count, 1), 1.0)
