@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from threading import Event
 
+from polarlab.app.workflows.live.model import ChosenModel, model_for
 from polarlab.processing.demosaic import BEST_METHOD, demosaic
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.files.npz import write_npz
@@ -50,6 +51,7 @@ def save_products(
     raw_path: Path,
     *,
     method: str = BEST_METHOD,
+    model: ChosenModel | None = None,
     progress: Progress | None = None,
     cancel: Event | None = None,
 ) -> None:
@@ -58,7 +60,8 @@ def save_products(
         return
     try:
         raise_if_cancelled(cancel)
-        image = demosaic(frame, method=method, progress=progress, cancel=cancel)
+        learned = model_for(method, model, frame.layout)
+        image = demosaic(frame, method=method, model=learned, progress=progress, cancel=cancel)
         raise_if_cancelled(cancel)
         write_npz(_products_path(raw_path), image, SourceFile.of(raw_path))
     except CancelledError as error:

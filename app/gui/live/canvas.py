@@ -91,10 +91,10 @@ class Canvas(QWidget):
         self._place_tiles()
 
     def show_tiles(self, tiles: Sequence[Tile]) -> None:
-        methods = {product: tile.method for product, tile in self.tiles.items()}
+        methods = {product: (tile.method, tile.model) for product, tile in self.tiles.items()}
         self._images = {tile.product: image_over(tile.pixels) for tile in tiles}
         self.tiles = {tile.product: tile for tile in tiles}
-        same_captions = methods == {tile.product: tile.method for tile in tiles}
+        same_captions = methods == {tile.product: (tile.method, tile.model) for tile in tiles}
         self.update(self._pictures if same_captions else QRegion(self.rect()))
 
     def show_markers(self, detail: Region | None, probe: tuple[int, int] | None) -> None:
@@ -180,7 +180,7 @@ class Canvas(QWidget):
             if tile := self.tiles.get(product):
                 painter.setFont(theme.font(11))
                 painter.setPen(QColor(theme.ACCENT if tile.method == "admm" else theme.MUTED))
-                painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, method_name(tile.method))
+                painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, method_name(tile.method, tile.model))
 
     def _paint_pictures(self, painter: QPainter) -> None:
         ratio, markers = self.devicePixelRatioF(), []

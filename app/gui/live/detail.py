@@ -132,6 +132,8 @@ class DetailSection(Section):
         notice = "" if state.frame is None else "Starting ADMM. The first run on a computer takes longer."
         if state.frame is not None and not state.frame.layout.is_polarized:
             notice = "A plain sensor needs no demosaicing."
+        elif state.model_fault:
+            notice = "The chosen model cannot be used. Choose another under Model."
         if state.detail is not self.pane.tile or notice != self.pane.notice:
             self.pane.tile, self.pane.notice = state.detail, notice
             self.pane.update()
@@ -140,7 +142,8 @@ class DetailSection(Section):
         tile, rate_hz = state.detail, state.rates.detail_hz
         rate = f" · {rate_hz:.1f}/s" if rate_hz and state.phase is Phase.STREAMING else ""
         colour = "" if tile is None or tile.product.colour is None else f"{COLOURS[tile.product.colour]} · "
-        self.caption.setText(f"{colour}{method_name(tile.method)} · 1:1{rate}" if tile else "")
+        scale = "" if tile is None or tile.model else f" · 1:1{rate}"  # There is no room for both.
+        self.caption.setText(f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else "")
 
     def showEvent(self, event: QShowEvent) -> None:
         self.view_changed.emit()

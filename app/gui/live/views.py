@@ -3,7 +3,7 @@
 from dataclasses import replace
 from enum import StrEnum
 
-from polarlab.app.workflows.live import QUICK, Product, Quantity, channel_products
+from polarlab.app.workflows.live import QUICK, ChosenModel, Product, Quantity, channel_products
 from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.layout import Layout
 
@@ -31,8 +31,8 @@ class Mode(StrEnum):
         return layout.is_polarized or self in (Mode.SINGLE, Mode.RAW)
 
 
-def method_name(method: str) -> str:
-    return {QUICK: "Quick", "admm": "ADMM"}.get(method, method.capitalize())
+def method_name(method: str, model: ChosenModel | None = None) -> str:
+    return {QUICK: "Quick", "admm": "ADMM"}.get(method, method.capitalize()) + (", own model" if model else "")
 
 
 def product_for(title: str, colour: int | None, layout: Layout) -> Product:

@@ -17,6 +17,7 @@ from polarlab.app.gui.live.display import DisplaySection
 from polarlab.app.gui.live.focus import FocusSection
 from polarlab.app.gui.live.histogram import HistogramSection
 from polarlab.app.gui.live.legends import LegendStrip
+from polarlab.app.gui.live.model_box import ModelBox
 from polarlab.app.gui.live.probe import ProbeSection
 from polarlab.app.gui.live.section import Section
 from polarlab.app.gui.live.snapshots import Snapshots
@@ -60,6 +61,7 @@ class LiveWorkspace(Workspace):
         self._frames: dict[type[Section], QWidget] = {}
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services)
+        self.model_box = ModelBox(services)
         self.canvas = Canvas()
         self.legends = LegendStrip()
         self.view_bar = ViewBar(services.settings, self.canvas)
@@ -79,6 +81,7 @@ class LiveWorkspace(Workspace):
         self.canvas.tile_activated.connect(self._probe.undo_pin)
         self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.view_bar.changed.connect(self._request_view)
+        self.model_box.changed.connect(self._request_view)
         self._detail.pane.clicked.connect(self._probe.pin)
         self.section(CameraSection).crop_requested.connect(self._crop_to_view)
         self.sources.opened.connect(self._show_phase)
@@ -160,6 +163,9 @@ class LiveWorkspace(Workspace):
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.method))
         self.method_box.activated.connect(self._choose_method)
         bar.addWidget(self.method_box)
+        bar.addWidget(plain_label(" Model ", "muted"))
+        bar.addWidget(self.model_box)
+        self.model_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         bar.addSeparator()
         bar.addAction(self.services.devices_action)
         # A list that kept the focus would take the next shortcut for a search of its entries.
@@ -227,15 +233,15 @@ class LiveWorkspace(Workspace):
         }
 
     def _request_view(self) -> None:
-        frame, display = self.state.frame, self._display.settings
+        frame, display, model = self.state.frame, self._display.settings, self.model_box.chosen
         if not self.isVisible():
-            self.services.session.set_view(View())
+            self.services.session.set_view(View(model=model))
             return
         detail = self._detail.request(frame, self.view_bar.colour)
         if frame is None:
             self.canvas.clear()
             self.legends.describe((), display, MONO)
-            self.view = View(display=display, method=self._remembered.method)
+            self.view = View(display=display, method=self._remembered.method, model=model)
         else:
             self.canvas.is_plain = not frame.layout.is_polarized
             self.canvas.arrange(self.view_bar.grid, frame.width, frame.height)
@@ -245,7 +251,7 @@ class LiveWorkspace(Workspace):
                 (*self.canvas.tile_rects, *([detail.product] if detail else [])), display, frame.layout
             )
             region = self.canvas.viewport.visible_region()
-            self.view = View(self.canvas.requests(), region, display, self._remembered.method, detail, probe)
+            self.view = View(self.canvas.requests(), region, display, self._remembered.method, detail, probe, model)
         self.view_bar.show_zoom()
         self.services.session.set_view(self.view)
 
@@ -281,6 +287,7 @@ class LiveWorkspace(Workspace):
         disable_because(self.snapshot_action, None if frame else NO_FRAME)
         is_plain = frame is not None and not frame.layout.is_polarized
         disable_because(self.method_box, NO_POLARIZATION if is_plain else None)
+        disable_because(self.model_box, NO_POLARIZATION if is_plain else None)
         self._frames[DetailSection].setVisible(not is_plain)
         self._frames[FocusSection].setVisible(is_plain)
         no_choice = "Nothing is open whose layout or depth you chose."
@@ -316,7 +323,7 @@ class LiveWorkspace(Workspace):
 
     def _save_snapshot(self) -> None:
         if self.state.frame:
-            self.snapshots.save(self.state.frame)
+            self.snapshots.save(self.state.frame, self.model_box.chosen)
 
     def _choose_method(self) -> None:
         self._remembered.method = self.method_box.currentData()

@@ -1,5 +1,6 @@
 """The live view, without Qt: a window states what is on screen and gets finished tiles back."""
 
+from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.sources import Source, available_sources, camera_source, replay_source
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Rates, Tile
@@ -15,6 +16,7 @@ __all__ = [
     "QUICK",
     "AopMap",
     "CameraState",
+    "ChosenModel",
     "DetailRequest",
     "DisplaySettings",
     "Histogram",

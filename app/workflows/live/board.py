@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from polarlab.app.workflows.devices.calls import operator_message
+from polarlab.app.workflows.live.model import ChosenModel, model_behind
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Tile
@@ -35,6 +36,7 @@ class WholeFrame:
     serial: int
     channels: Floats
     method: str
+    model: ChosenModel | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Inputs:
     view: View = field(default_factory=View)
     whole: WholeFrame | None = None
     whole_epoch: int = 0
-    """Rises whenever `whole_method` changes."""
+    """Rises whenever `whole_method` or `whole_model` changes."""
 
     @property
     def whole_method(self) -> str | None:
@@ -58,6 +60,10 @@ class Inputs:
         if self.frame is None or not self.frame.layout.is_polarized:
             return None
         return self.view.method if self.view.method != QUICK else DETAIL_METHOD if self.held else None
+
+    @property
+    def whole_model(self) -> ChosenModel | None:
+        return model_behind(self.whole_method or QUICK, self.view.model)
 
 
 class Board:
@@ -209,7 +215,7 @@ class Board:
 
     def _change_inputs(self, **changes: Any) -> None:
         inputs = replace(self.inputs, **changes)
-        if inputs.whole_method != self.inputs.whole_method:
+        if (inputs.whole_method, inputs.whole_model) != (self.inputs.whole_method, self.inputs.whole_model):
             inputs = replace(inputs, whole=None, whole_epoch=inputs.whole_epoch + 1)
         elif inputs.held and inputs.whole is not None and inputs.whole.frame is not inputs.frame:
             inputs = replace(inputs, whole=None)

@@ -4,6 +4,7 @@ import math
 import time
 
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
+from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_for
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import QUICK, TileRequest, View
 from polarlab.processing.arrays import Floats
@@ -33,8 +34,10 @@ _HISTOGRAM_INTERVAL_S = 0.1
 class TileRenderer:
     """The tiles of one region of one frame. It keeps what they are painted from, so repainting is cheap."""
 
-    def __init__(self, frame: RawFrame, region: Region, whole: WholeFrame | None = None) -> None:
-        self.frame, self.region, self.whole = frame, region, whole
+    def __init__(
+        self, frame: RawFrame, region: Region, whole: WholeFrame | None = None, model: ChosenModel | None = None
+    ) -> None:
+        self.frame, self.region, self.whole, self.model = frame, region, whole, model
         self._zoomed: Floats | None = None
         self._painters: list[tuple[str, Painter]] = []
 
@@ -47,7 +50,8 @@ class TileRenderer:
         for request in requests:
             method, painter = painters[request]
             pixels = painter.paint(request.product, view.display)
-            tiles.append(Tile(request.product, pixels, self.region, self.frame.frame_id, method))
+            model = model_behind(method, self.model)
+            tiles.append(Tile(request.product, pixels, self.region, self.frame.frame_id, method, model))
         return tuple(tiles)
 
     def _painter(self, request: TileRequest) -> tuple[str, Painter]:
@@ -66,7 +70,8 @@ class TileRenderer:
             planes = demosaiced_planes(frame, self.whole.channels, frame.bounds, region, width, height)
         else:
             if self._zoomed is None:
-                self._zoomed = demosaic(frame, method=method, region=region).channels
+                model = model_for(method, self.model, frame.layout)
+                self._zoomed = demosaic(frame, method=method, model=model, region=region).channels
             planes = demosaiced_planes(frame, self._zoomed, region, region, width, height)
         self._painters.append((method, Painter(planes, frame.layout)))
         return self._painters[-1]
@@ -75,12 +80,13 @@ class TileRenderer:
         """The method and the size of a tile."""
         region, layout = self.region, self.frame.layout
         width, height = request.size_for(region)
+        is_zoomed = region.width < _ZOOMED_STEP * width and region.width * region.height <= _ZOOMED_PIXELS
         if request.product.quantity is Quantity.RAW or not layout.is_polarized:
             if (width, height) == region[2:]:
                 return RAW, width, height
         elif self.whole is not None:
             return self.whole.method, width, height
-        elif region.width < _ZOOMED_STEP * width and region.width * region.height <= _ZOOMED_PIXELS:
+        elif is_zoomed and (self.model is None or self.model.serves(layout)):
             return ZOOMED_METHOD, width, height
         # The quick path holds no detail finer than this, so more pixels would only cost time.
         step = max(0.75 * layout.period, 1)
@@ -97,7 +103,8 @@ class QuickLane(Lane):
 
     def question(self, inputs: Inputs) -> object:
         view = inputs.view
-        return view.tiles, view.region, view.display, view.probe, inputs.held, inputs.whole and inputs.whole.method
+        whole_method = inputs.whole and inputs.whole.method
+        return view.tiles, view.region, view.display, view.probe, view.model, inputs.held, whole_method
 
     def subject(self, inputs: Inputs) -> object:
         return inputs.frame, inputs.whole
@@ -107,22 +114,37 @@ class QuickLane(Lane):
         frame, serial = (job.whole.frame, job.whole.serial) if job.whole else (job.frame, job.serial)
         tiles: tuple[Tile, ...] = ()
         histogram = probe = focus = None
+        model = job.view.model if frame.layout.is_polarized else None
+        model_fault = model is not None and not model.serves(frame.layout)
         try:
             # The histogram follows the camera even when a slow method lags it, since exposure is set by it.
             histogram = self._histogram_of(job.frame, job)
             tiles = self._tiles_of(frame, job)
-            probe = _probe(frame, job)
             focus = self._focus_of(job.frame, job)
+            if model and model_fault and job.view.tiles and not job.whole:
+                model.for_layout(frame.layout)  # Raises the reason.
+            probe = _probe(frame, job)
         finally:
-            self.board.publish_frame(job, frame, serial, tiles=tiles, histogram=histogram, probe=probe, focus=focus)
+            self.board.publish_frame(
+                job,
+                frame,
+                serial,
+                tiles=tiles,
+                histogram=histogram,
+                probe=probe,
+                probe_model=model_behind(probe.method, model) if probe else None,
+                model_fault=model_fault,
+                focus=focus,
+            )
 
     def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
         view, renderer = job.view, self._renderer
         region = (view.region or frame.bounds).intersection(frame.bounds)
         if not (region.width and region.height):
             return ()
-        if renderer is None or (renderer.frame, renderer.region, renderer.whole) != (frame, region, job.whole):
-            renderer = self._renderer = TileRenderer(frame, region, job.whole)
+        wanted = frame, region, job.whole, view.model
+        if renderer is None or (renderer.frame, renderer.region, renderer.whole, renderer.model) != wanted:
+            renderer = self._renderer = TileRenderer(*wanted)
         if (key := (renderer, view.tiles, view.display)) != self._tiles[0]:
             self._tiles = key, renderer.render(view)
         return self._tiles[1]
@@ -152,5 +174,6 @@ def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
         return probe_pixel(frame, x, y, None, RAW)
     if job.whole is not None:
         return probe_pixel(frame, x, y, job.whole.channels[y, x], job.whole.method)
-    channels = demosaic(frame, method=ZOOMED_METHOD, region=Region(x, y, 1, 1), threads=1).channels
+    model = model_for(ZOOMED_METHOD, job.view.model, frame.layout)
+    channels = demosaic(frame, method=ZOOMED_METHOD, model=model, region=Region(x, y, 1, 1), threads=1).channels
     return probe_pixel(frame, x, y, channels[0, 0], ZOOMED_METHOD)

@@ -1,6 +1,7 @@
 """The work that can be cancelled. The pane and the whole frame each have a thread, so neither waits for the other."""
 
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
+from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_for
 from polarlab.app.workflows.live.quick_lane import RAW
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import DETAIL_METHOD
@@ -23,10 +24,10 @@ class DetailLane(Lane):
 
     def __init__(self, board: Board) -> None:
         super().__init__(board, "The detail pane")
-        self._kept: tuple[tuple[RawFrame, Region, str], Painter] | None = None
+        self._kept: tuple[tuple[RawFrame, Region, str, ChosenModel | None], Painter] | None = None
 
     def question(self, inputs: Inputs) -> object:
-        return inputs.view.detail and (inputs.view.detail, inputs.view.display)
+        return inputs.view.detail and (inputs.view.detail, inputs.view.display, inputs.view.model)
 
     def subject(self, inputs: Inputs) -> object:
         return inputs.view.detail and inputs.frame
@@ -44,19 +45,29 @@ class DetailLane(Lane):
             return
         product = request.product if request.product.exists_for(frame.layout) else Product(Quantity.S0)
         method = DETAIL_METHOD if frame.layout.is_polarized and product.quantity is not Quantity.RAW else RAW
-        key = frame, request.region_in(frame), method
+        model = model_behind(method, job.view.model)
+        if model and not model.serves(frame.layout):
+            # The preview reports why. A picture by the model before must not stay.
+            self.board.publish(job.epoch, detail=None)
+            return
+        key = frame, request.region_in(frame), method, model
         if self._kept is None or self._kept[0] != key:
             self._kept = key, self._painter(job, *key)
-        tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method)
+        tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method, model)
         self.board.publish_detail(job, tile)
 
-    def _painter(self, job: Inputs, frame: RawFrame, region: Region, method: str) -> Painter:
+    def _painter(
+        self, job: Inputs, frame: RawFrame, region: Region, method: str, chosen: ChosenModel | None
+    ) -> Painter:
         if method == RAW:
             return Painter(raw_planes(frame, region), frame.layout)
         if job.whole is not None and job.whole.frame is frame and job.whole.method == method:
             channels, covered = job.whole.channels, frame.bounds
         else:
-            image = demosaic(frame, method=method, region=region, threads=_threads(job), cancel=self.cancel)
+            model = model_for(method, chosen, frame.layout)
+            image = demosaic(
+                frame, method=method, model=model, region=region, threads=_threads(job), cancel=self.cancel
+            )
             channels, covered = image.channels, region
         return Painter(demosaiced_planes(frame, channels, covered, region, *region[2:]), frame.layout)
 
@@ -84,9 +95,12 @@ class WholeFrameLane(Lane):
         def report(fraction: float | None) -> None:
             self.board.publish(job.epoch, progress=fraction, progress_method=None if fraction is None else method)
 
+        model = model_for(method, job.whole_model, frame.layout)
         report(0.0)
         try:
-            image = demosaic(frame, method=method, threads=_threads(job), progress=report, cancel=self.cancel)
-            self.board.keep_whole(job, WholeFrame(frame, job.serial, image.channels, method))
+            image = demosaic(
+                frame, method=method, model=model, threads=_threads(job), progress=report, cancel=self.cancel
+            )
+            self.board.keep_whole(job, WholeFrame(frame, job.serial, image.channels, method, job.whole_model))
         finally:
             report(None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.sources import Source
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.arrays import Bytes
@@ -35,6 +36,8 @@ class Tile:
     frame_id: int
     method: str
     """`QUICK`, one of `METHODS`, or `raw` where nothing was interpolated."""
+    model: ChosenModel | None = None
+    """The operator's own model, if it made these pixels."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,9 @@ class LiveState:
     focus: float | None = None
     """The `focus_measure` of the middle of the view. It peaks at best focus; its size depends on the scene."""
     probe: Probe | None = None
+    probe_model: ChosenModel | None = None
+    model_fault: bool = False
+    """The chosen model is unreadable or does not fit this sensor, so all that needs it stays empty."""
     rates: Rates = field(default_factory=Rates)
     progress: float | None = None
     """The finished fraction of the whole frame's demosaicing, or None when there is none under way."""

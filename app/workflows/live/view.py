@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.display import DisplaySettings, Product
 from polarlab.processing.errors import InputError
@@ -56,6 +57,8 @@ class View:
     detail: DetailRequest | None = None
     probe: tuple[int, int] | None = None
     """The (x, y) of the pixel to report."""
+    model: ChosenModel | None = None
+    """None is the shipped one."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tiles", tuple(self.tiles))
