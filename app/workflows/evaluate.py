@@ -1,0 +1,277 @@
+"""Scoring methods: mosaic the ground truth, recover it, and compare."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from polarlab.processing.arrays import Bytes, Floats
+from polarlab.processing.comparison import busiest_crop, draw_comparison
+from polarlab.processing.conventions import CONVENTIONS
+from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS, demosaic
+from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.ground_truth import (
+    TruthScene,
+    file_stems,
+    fingerprint,
+    is_among,
+    listed,
+    open_ground_truth,
+    seen_by,
+    sensor_for,
+)
+from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.layout import Layout
+from polarlab.processing.metrics import BORDER_PX, DEFINITIONS, LEAST_SIDE, Scores, compare, mean_scores
+from polarlab.processing.progress import Progress, raise_if_cancelled
+from polarlab.processing.sheets import write_picture
+
+HEADINGS = ("PSNR dB", "SSIM", "CIEDE2000", "S0 dB", "DoLP dB", "AoP °")
+"""For the fields of `Scores`, in order."""
+REPORT_FORMATS = ("table", "csv", "json")
+
+_DECIMALS = (2, 4, 2, 2, 2, 2)
+_UNLEARNED_METHODS = ("bilinear", "bicubic")
+
+
+@dataclass(frozen=True)
+class EvaluateSettings:
+    dataset: Path
+    methods: tuple[str, ...] = (BEST_METHOD,)
+    models: tuple[Path | None, ...] = (None,)
+    """Each method that learns is scored with each model. None is the shipped one."""
+    preset: str = "default"
+    layout: Layout | None = None
+    """By default Sony's colour sensor, or its mono one for grey scenes and with `mono`."""
+    mono: bool = False
+    tags: tuple[str, ...] = ()
+    all_scenes: bool = False
+    """Disregard the train and test tags."""
+    include_flagged: bool = False
+    bits: int | None = None
+    crops: Path | None = None
+    """A folder for each scene's side-by-side picture."""
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    label: str
+    method: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    scenes: dict[str, Scores] = field(default_factory=dict)
+    trained_on: list[str] = field(default_factory=list)
+    """The scored scenes that the model has learned from."""
+
+    @property
+    def mean(self) -> Scores:
+        return mean_scores(list(self.scenes.values()))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    dataset: str
+    layout: Layout
+    results: tuple[MethodResult, ...]
+    notes: tuple[str, ...]
+    """Which scenes were left out."""
+    warnings: tuple[str, ...]
+    """Why a score may mislead."""
+    pictures: dict[str, Path]
+    """By scene, if `crops` was set."""
+
+
+def evaluate(
+    settings: EvaluateSettings,
+    *,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+    on_note: Callable[[str], None] = lambda note: None,
+    on_picture: Callable[[str, Bytes], None] | None = None,
+) -> Evaluation:
+    """Score every method on every chosen scene. `on_picture` gets each scene's name and its crops as (H, W, 3) RGB."""
+    candidates = _candidates(settings)
+    truth = open_ground_truth(
+        settings.dataset,
+        tags=settings.tags,
+        split=None if settings.all_scenes else "test",
+        include_flagged=settings.include_flagged,
+        bits=settings.bits,
+    )
+    for note in truth.notes:
+        on_note(note)
+    pictures = _picture_paths(settings, truth.scenes)
+    layout, steps = None, len(truth.scenes) * len(candidates)
+    for number, scene in enumerate(truth.scenes):
+        raise_if_cancelled(cancel)
+        channels = scene.load()
+        if min(channels.shape[:2]) < LEAST_SIDE:
+            raise InputError(f"{scene.name} is too small to score: each side needs {LEAST_SIDE} pixels.")
+        layout = layout or sensor_for(channels, settings.layout, settings.mono)
+        mark, channels = fingerprint(channels), seen_by(layout, channels, scene.name)
+        raw = layout.mosaic(channels)
+        window = busiest_crop(channels, BORDER_PX) if pictures or on_picture else None
+        crops: dict[str, Floats] = {}
+        for step, (result, model) in enumerate(candidates, number * len(candidates) + 1):
+            image = demosaic(raw, layout, result.method, admm=settings.preset, model=model, cancel=cancel)
+            result.settings.update(image.settings)
+            result.scenes[scene.name] = compare(channels, image.channels, cancel)
+            if model and model.trained_on is not None and is_among(mark, model.trained_on):
+                result.trained_on.append(scene.name)
+            if window:
+                crops[result.label] = image.channels[window.slices].copy()
+            del image
+            if progress:
+                progress(step / steps)
+        if window:
+            title = f"{scene.name}: {window.width} x {window.height} pixels from ({window.x}, {window.y})"
+            picture = draw_comparison(title, channels[window.slices], crops)
+            if pictures:
+                write_picture(pictures[scene.name], picture, overwrite=settings.overwrite)
+            if on_picture:
+                on_picture(scene.name, picture)
+    assert layout is not None
+    results = tuple(result for result, _ in candidates)
+    return Evaluation(truth.name, layout, results, truth.notes, _warnings(results), pictures)
+
+
+def format_scores(scores: Scores) -> tuple[str, ...]:
+    """The cells under `HEADINGS`."""
+    pairs = zip(astuple(scores), _DECIMALS, strict=True)
+    return tuple("-" if value is None else f"{value:.{decimals}f}" for value, decimals in pairs)
+
+
+def format_report(evaluation: Evaluation, report_format: str, *, per_scene: bool = False) -> str:
+    require_report_format(report_format)
+    return {"table": _as_table, "csv": _as_csv, "json": _as_json}[report_format](evaluation, per_scene)
+
+
+def write_report(
+    path: Path, evaluation: Evaluation, report_format: str, *, per_scene: bool = False, overwrite: bool = False
+) -> None:
+    text = format_report(evaluation, report_format, per_scene=per_scene) + "\n"
+    with atomic_write(path, overwrite=overwrite) as file:
+        # Excel reads UTF-8 only behind a byte order mark.
+        file.write(text.encode("utf-8-sig" if report_format == "csv" else "utf-8", "backslashreplace"))
+
+
+def require_report_format(report_format: str) -> None:
+    if report_format not in REPORT_FORMATS:
+        raise InputError(f"Unknown format {report_format!r}. Choose one of {', '.join(REPORT_FORMATS)}.")
+
+
+def _candidates(settings: EvaluateSettings) -> list[tuple[MethodResult, Model | None]]:
+    if settings.preset not in ADMM_PRESETS:
+        raise InputError(f"Unknown ADMM preset {settings.preset!r}. Choose one of {', '.join(ADMM_PRESETS)}.")
+    if not settings.methods:
+        raise InputError(f"No method is chosen. Choose any of {', '.join(METHODS)}.")
+    paths = list(dict.fromkeys(settings.models or (None,)))
+    if any(paths) and set(settings.methods) <= set(_UNLEARNED_METHODS):
+        raise InputError("Interpolation uses no model. Add the method wiener or admm, or leave the model out.")
+    candidates: list[tuple[MethodResult, Model | None]] = []
+    for method in dict.fromkeys(settings.methods):
+        if method not in METHODS:
+            raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
+        if method in _UNLEARNED_METHODS:
+            candidates.append((MethodResult(method, method), None))
+            continue
+        for path in paths:
+            details = [settings.preset] if method == "admm" and settings.preset != "default" else []
+            if path:
+                is_ambiguous = sum(other.name == path.name for other in paths if other) > 1
+                details.append(str(path) if is_ambiguous else path.name)
+            label = f"{method} ({', '.join(details)})" if details else method
+            candidates.append((MethodResult(label, method), load_model(path)))
+    return candidates
+
+
+def _picture_paths(settings: EvaluateSettings, scenes: tuple[TruthScene, ...]) -> dict[str, Path]:
+    if settings.crops is None:
+        return {}
+    paths = {name: settings.crops / f"{stem}-crops.png" for name, stem in file_stems(scenes).items()}
+    for path in paths.values():
+        if path.exists() and not settings.overwrite:
+            raise OutputExistsError(path)
+    return paths
+
+
+def _warnings(results: tuple[MethodResult, ...]) -> tuple[str, ...]:
+    warnings = []
+    for result in results:
+        if result.trained_on:
+            warnings.append(
+                f"{result.label} was trained on {len(result.trained_on)} of the {len(result.scenes)} scored scenes "
+                f"({listed(result.trained_on)}), which flatters it. Score it on scenes that it has not seen."
+            )
+        if perfect := [name for name, scores in result.scenes.items() if math.inf in astuple(scores)]:
+            warnings.append(
+                f"{result.label} has a perfect score on {listed(perfect)}, which makes its mean infinite. "
+                "Check for a blank image."
+            )
+    return tuple(warnings)
+
+
+def _as_table(evaluation: Evaluation, per_scene: bool) -> str:
+    count = len(evaluation.results[0].scenes)
+    rows = [(f"{count} scene{'s' * (count != 1)}, {evaluation.layout}", *HEADINGS)]
+    for result in evaluation.results:
+        rows.append((result.label, *format_scores(result.mean)))
+        if per_scene:
+            rows += [(f"  {name}", *format_scores(scores)) for name, scores in result.scenes.items()]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+
+
+def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["method", "scene", "scenes", "trained_on", *DEFINITIONS])
+    for result in evaluation.results:
+        writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean)])
+        for name, scores in result.scenes.items() if per_scene else ():
+            writer.writerow([result.label, _spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)])
+    return text.getvalue().rstrip("\n")
+
+
+def _spreadsheet_text(name: str) -> str:
+    """An apostrophe keeps a name from becoming a formula, a number, a date or a truth value."""
+    lower = name.lower()
+    months = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+    is_date = lower.startswith(months) and any(character.isdigit() for character in name)
+    # Where lists are separated by semicolons or tabs, those would start a new cell.
+    name = name.translate(dict.fromkeys(map(ord, ";\t\r\n"), " "))
+    return name if name[:1].isalpha() and not is_date and lower not in ("true", "false") else f"'{name}"
+
+
+def _as_json(evaluation: Evaluation, per_scene: bool) -> str:
+    def numbers(scores: Scores) -> dict[str, float | str | None]:
+        return {name: "Infinity" if value == math.inf else value for name, value in asdict(scores).items()}
+
+    methods = [
+        {"label": result.label, "method": result.method, "settings": result.settings}
+        | {"trained_on": result.trained_on, "mean": numbers(result.mean)}
+        | ({"scenes": {name: numbers(scores) for name, scores in result.scenes.items()}} if per_scene else {})
+        for result in evaluation.results
+    ]
+    report = {
+        "format": "polarlab-evaluation",
+        "version": 1,
+        "polarlab_version": version("polarlab"),
+        "dataset": evaluation.dataset,
+        "scenes": list(evaluation.results[0].scenes),
+        "layout": evaluation.layout.name,
+        "methods": methods,
+        "notes": evaluation.notes,
+        "warnings": evaluation.warnings,
+        "border_px": BORDER_PX,
+        "definitions": DEFINITIONS,
+        "conventions": dict(CONVENTIONS),
+    }
+    return json.dumps(report, indent=2, allow_nan=False)
