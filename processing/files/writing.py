@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from polarlab.processing.errors import PolarlabError
 
+PARTIAL_PREFIX = ".partial-"
+
 
 class OutputExistsError(PolarlabError):
     """The name is taken, and nobody asked to overwrite."""
@@ -29,7 +31,7 @@ def atomic_write(path: Path, *, overwrite: bool = False) -> Iterator[BinaryIO]:
 def atomic_path(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     """Like `atomic_write`, for libraries that want a name. The temporary one is hidden and keeps the suffix."""
     path = Path(path)
-    temporary = path.parent / f".partial-{secrets.token_hex(6)}{path.suffix}"
+    temporary = path.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{path.suffix}"
     make_folder(path.parent)
     try:
         if not overwrite and path.exists():
@@ -42,9 +44,9 @@ def atomic_path(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             temporary.replace(path)
         else:
             _rename_to_free_name(temporary, path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
-        raise PolarlabError(f"Cannot write {path}: {_cause_and_remedy(error)}") from error
+        raise PolarlabError(f"Cannot write {path}: {cause_and_remedy(error)}") from error
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -55,7 +57,7 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise PolarlabError(f"Cannot create the folder {folder}: {_cause_and_remedy(error)}") from error
+        raise PolarlabError(f"Cannot create the folder {folder}: {cause_and_remedy(error)}") from error
 
 
 def _rename_to_free_name(temporary: Path, path: Path) -> None:
@@ -72,7 +74,7 @@ def _rename_to_free_name(temporary: Path, path: Path) -> None:
         raise
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make a rename survive a power cut. Windows and some network shares cannot be asked to."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
@@ -82,7 +84,7 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _cause_and_remedy(error: OSError) -> str:
+def cause_and_remedy(error: OSError) -> str:
     if error.errno == errno.ENOSPC:
         return "the disk is full. Free some space or choose another folder."
     if isinstance(error, PermissionError) or error.errno == errno.EROFS:

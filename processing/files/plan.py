@@ -1,0 +1,287 @@
+"""Capture plans: what to capture, as a small TOML file that the window and the command line run alike."""
+
+import difflib
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+
+from polarlab.processing.conventions import ANGLES_DEG, COLOURS
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import Record
+from polarlab.processing.files.writing import atomic_write
+
+MOST_SCENES = 2000
+MOST_ANGLES = 72
+MOST_TAGS = 32
+MOST_NAME_CHARACTERS = 60
+MOST_PLAN_BYTES = 1_000_000
+MANIFEST_NAME = "dataset.json"
+
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
+_SETTINGS_OF_MOTORS = ("angles_deg", "filters", "settle_s", "correct_shifts", "dark_slot")
+
+
+def checked_name(name: str) -> str:
+    """A name that makes one and the same folder on Windows, macOS and Linux. Others raise `InputError`."""
+    name = unicodedata.normalize("NFC", name)
+    if not 1 <= len(name) <= MOST_NAME_CHARACTERS:
+        raise InputError(f"A name has 1 to {MOST_NAME_CHARACTERS} characters, but one has {len(name)}. Rename it.")
+    if bad := [letter for letter in name if letter in '<>:"/\\|?*' or unicodedata.category(letter) in ("Cc", "Cs")]:
+        raise InputError(f"{name!r} cannot name a folder, because of {bad[0]!r}. Leave that character out.")
+    if name != name.strip().strip("."):
+        raise InputError(f"{name!r} begins or ends with a dot or a space. Remove it.")
+    if _WINDOWS_DEVICE.fullmatch(name) or name.casefold() == MANIFEST_NAME:
+        raise InputError(f"{name!r} is reserved, by Windows or by the dataset. Choose another name.")
+    return name
+
+
+def checked_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    """Without outer spaces, blanks and repeats."""
+    tidy = tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in tags))))
+    if len(tidy) > MOST_TAGS or any(len(tag) > MOST_NAME_CHARACTERS for tag in tidy):
+        raise InputError(f"Use at most {MOST_TAGS} tags, of at most {MOST_NAME_CHARACTERS} characters each.")
+    return tidy
+
+
+def angle_name(angle_deg: float) -> str:
+    """How an angle stands in file names: `45`, `22.5`."""
+    return f"{angle_deg + 0.0:g}"
+
+
+def _numbered(number: int) -> str:
+    return f"scene-{number:03d}"
+
+
+def _require_distinct(names: Iterable[str]) -> None:
+    seen: set[str] = set()
+    for name in names:
+        # Windows compares capitals, and macOS folded letters.
+        if (key := name.upper().casefold()) in seen:
+            raise InputError(f"{name!r} is given twice (capitals make no difference). Change or remove one.")
+        seen.add(key)
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Tags = Annotated[tuple[str, ...], AfterValidator(checked_tags)]
+Slot = Annotated[int, Field(strict=True, ge=1, le=12)]
+Exposure = Annotated[float, Field(strict=True, ge=1e-6, le=60)]
+
+
+class Filter(Record):
+    name: Name
+    slot: Slot
+    exposure_s: Exposure | None = None
+    """None finds it for each scene, at the brightest angle."""
+
+
+class PlannedScene(Record):
+    name: Name
+    tags: Tags = ()
+
+
+class Plan(Record):
+    """Make one from users' values with `Plan.of` or `changed`, whose errors are meant to be read."""
+
+    version: Literal[1] = 1
+    kind: Literal["rig", "mosaic"] = "rig"
+    """A mono camera behind a turning polarizer and filters, or a polarization camera with no motors."""
+    angles_deg: tuple[Annotated[float, Field(strict=True, ge=-360, le=360)], ...] = Field(
+        default=tuple(map(float, ANGLES_DEG)), max_length=MOST_ANGLES
+    )
+    filters: tuple[Filter, ...] = tuple(Filter(name=name, slot=slot) for slot, name in enumerate(COLOURS, 1))
+    """R, G and B, always held in that order, or one filter for grey images."""
+    exposure_s: Exposure | None = None
+    """Of a mosaic, and of each filter that states none. None finds it for each scene."""
+    frames: int = Field(default=4, strict=True, ge=1, le=1000)
+    """Averaged into each plane."""
+    settle_s: float = Field(default=0.1, strict=True, ge=0, le=60)
+    darks: bool = True
+    dark_slot: Slot | None = 5
+    """The wheel's opaque slot. None (`"none"` in the file) means that the operator covers the lens."""
+    retries: int = Field(default=2, strict=True, ge=0, le=10)
+    """How often an unattended run takes a faulty scene again before it flags it."""
+    correct_shifts: bool = False
+    tags: Tags = ()
+    """Given to every scene."""
+    scenes: tuple[PlannedScene, ...] = Field(
+        default=tuple(PlannedScene(name=_numbered(number)) for number in range(1, 51)),
+        min_length=1,
+        max_length=MOST_SCENES,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_words(cls, values: Any) -> Any:
+        """TOML has no null. A camera on its own has no shutter, so it takes darks only when asked to."""
+        if not isinstance(values, dict):
+            return values
+        values = {"darks": values.get("kind") != "mosaic"} | values
+        for key, word in (("dark_slot", "none"), ("exposure_s", "auto")):
+            if values.get(key) == word:
+                values[key] = None
+        if isinstance(filters := values.get("filters"), list):
+            values["filters"] = [
+                item | {"exposure_s": None} if isinstance(item, dict) and item.get("exposure_s") == "auto" else item
+                for item in filters
+            ]
+        return values
+
+    @field_validator("scenes", mode="before")
+    @classmethod
+    def _read_count_or_names(cls, scenes: Any) -> Any:
+        if type(scenes) is int:
+            _require_scene_count(scenes)
+            return [{"name": _numbered(number)} for number in range(1, scenes + 1)]
+        if not isinstance(scenes, list | tuple):
+            raise InputError('Give a whole number, or a list of names such as ["apple", "glass"].')
+        _require_scene_count(len(scenes))
+        return [{"name": scene} if isinstance(scene, str) else scene for scene in scenes]
+
+    @field_validator("scenes")
+    @classmethod
+    def _check_scenes(cls, scenes: tuple[PlannedScene, ...]) -> tuple[PlannedScene, ...]:
+        _require_distinct(scene.name for scene in scenes)
+        return scenes
+
+    @field_validator("angles_deg")
+    @classmethod
+    def _check_angles(cls, angles_deg: tuple[float, ...]) -> tuple[float, ...]:
+        _require_distinct(map(angle_name, angles_deg))
+        if len({round(angle % 180, 3) % 180 for angle in angles_deg}) < 3:
+            raise InputError("Polarization needs three different angles, and 180 equals 0. Add an angle.")
+        return angles_deg
+
+    @field_validator("filters")
+    @classmethod
+    def _check_filters(cls, filters: tuple[Filter, ...]) -> tuple[Filter, ...]:
+        if len(filters) == 1:
+            return filters
+        if sorted(item.name for item in filters) != sorted(COLOURS):
+            raise InputError('Give three filters named "R", "G" and "B", or a single one for grey images.')
+        if len({item.slot for item in filters}) < len(filters):
+            raise InputError("Two filters share a slot. Give each its own.")
+        return tuple(sorted(filters, key=lambda item: COLOURS.index(item.name)))
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.kind == "mosaic":
+            for key in _SETTINGS_OF_MOTORS:
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise InputError(f'{key}: A plan of kind "mosaic" uses no motors. Remove this key.')
+        elif self.darks and self.dark_slot in {item.slot for item in self.filters}:
+            raise InputError(f'dark_slot: Slot {self.dark_slot} holds a filter. Name the opaque slot, or "none".')
+        for scene in self.scenes:
+            checked_tags(self.tags + scene.tags)
+        return self
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        if type(version := values.get("version")) is int and version > 1:
+            raise InputError(f"It is a plan of format version {version}. Update Polarlab to open it.")
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise InputError(_in_words(error)) from None
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(MOST_PLAN_BYTES + 1)
+            if len(data) > MOST_PLAN_BYTES:
+                raise InputError("It is over 1 MB, too large for a plan. Check that it is the right file.")
+            if not (values := tomllib.loads(data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))):
+                raise InputError("It holds no settings. Write at least `version = 1`.")
+            return cls.of(values)
+        except OSError as error:
+            raise InputError(f"Cannot read the plan {path} ({error.strerror}). Check the path.") from error
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: It is not UTF-8 text. Save it again, with the encoding UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
+            raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
+        with atomic_write(Path(path), overwrite=overwrite) as file:
+            file.write(self.to_toml().encode())
+
+    def to_toml(self) -> str:
+        values = self.model_dump(mode="json", exclude_none=True) | {"dark_slot": self.dark_slot or "none"}
+        if not any(scene.tags for scene in self.scenes):
+            is_numbered = all(name == _numbered(number) for number, name in enumerate(self.scene_names, 1))
+            values["scenes"] = len(self.scenes) if is_numbered else self.scene_names
+        unused = _SETTINGS_OF_MOTORS if self.kind == "mosaic" else ()
+        return tomli_w.dumps({key: value for key, value in values.items() if key not in unused})
+
+    def changed(self, **values: Any) -> Self:
+        """A checked copy. A change of `kind` to "mosaic" drops the motors' settings."""
+        unused = set(_SETTINGS_OF_MOTORS) if values.get("kind") == "mosaic" else None
+        return self.of(self.model_dump(exclude=unused) | values)
+
+    def with_scene_count(self, count: int) -> Self:
+        """The first `count` scenes, with numbered ones added where the plan has too few."""
+        _require_scene_count(count)
+        taken = {name.casefold() for name in self.scene_names}
+        names = map(_numbered, range(len(self.scenes) + 1, count + len(self.scenes) + 1))
+        return self.changed(scenes=[*self.scenes, *(name for name in names if name not in taken)][:count])
+
+    @property
+    def scene_names(self) -> tuple[str, ...]:
+        return tuple(scene.name for scene in self.scenes)
+
+    def tags_of(self, name: str) -> tuple[str, ...]:
+        return checked_tags(self.tags + next(scene.tags for scene in self.scenes if scene.name == name))
+
+    def exposure_of(self, colour: Filter) -> float | None:
+        """In seconds, or None if it is to be found."""
+        return self.exposure_s if colour.exposure_s is None else colour.exposure_s
+
+    def differences(self, new: "Plan") -> list[str]:
+        """Why `new` cannot go on with a dataset that this plan began. It may add scenes."""
+        before, after = self.model_dump(mode="json", exclude={"scenes"}), new.model_dump(mode="json")
+        found = [f"{key} was {value} and is now {after[key]}" for key, value in before.items() if value != after[key]]
+        tags = {scene.name: scene.tags for scene in new.scenes}
+        if dropped := [name for name in self.scene_names if name not in tags]:
+            found.append(f"it leaves out {len(dropped)} of the {len(self.scenes)} scenes, first {dropped[0]}")
+        if retagged := [scene.name for scene in self.scenes if tags.get(scene.name, scene.tags) != scene.tags]:
+            found.append(f"the tags of {retagged[0]} differ")
+        return found
+
+
+def _require_scene_count(count: int) -> None:
+    if not 1 <= count <= MOST_SCENES:
+        raise InputError(f"A plan holds 1 to {MOST_SCENES} scenes, not {count}. Change the number.")
+
+
+def _in_words(error: ValidationError) -> str:
+    # A misspelt key also shows up as a missing one, which says less.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    place = fault["loc"]
+    key = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in place)
+    if fault["type"] == "extra_forbidden":
+        known = list((Plan if len(place) == 1 else Filter if place[0] == "filters" else PlannedScene).model_fields)
+        if len(place) > 1 and place[-1] in Plan.model_fields:
+            advice = f"Move it above the first [[{place[0]}]] line."
+        elif close := difflib.get_close_matches(str(place[-1]).lower(), known, 1):
+            advice = f"Did you mean {close[0]}?"
+        else:
+            advice = f"Use one of: {', '.join(known)}."
+        return f"{key}: This key is not known here. {advice}"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "missing":
+        return f"{key}: This key is missing. Add it."
+    wanted = {
+        "tuple_type": "It should be a list in square brackets",
+        "model_type": 'It should be a name in quotes, or a table such as {name = "R", slot = 1}',
+        "too_long": f"It should have at most {MOST_ANGLES} entries",
+    }.get(fault["type"], fault["msg"].replace("Input", "It"))
+    return f"{key}: {wanted}, but is {fault['input']!r:.60}. Change it."
