@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from polarlab.app.cli.calibrate import calibrate
 from polarlab.app.cli.convert import convert
 from polarlab.app.cli.devices import devices
 from polarlab.app.cli.record import record
@@ -29,6 +30,7 @@ app.command()(devices)
 app.command()(record)
 app.command()(verify)
 app.command()(train)
+app.add_typer(calibrate, name="calibrate")
 
 
 @app.callback(invoke_without_command=True)
