@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from polarlab.processing.files.metadata import Record
 
 Kind = Literal["clipping", "underexposure", "drift", "flicker", "duplicate", "shift", "focus", "inconsistent"]
@@ -15,7 +17,7 @@ class Finding(Record):
     severity: Severity
     sentence: str
     """What is wrong, by how much, and what to do."""
-    numbers: dict[str, float] = {}
+    numbers: dict[str, float] = Field(default_factory=dict)
     planes: tuple[tuple[int, int], ...] = ()
     """The planes concerned, each as (angle index, colour index)."""
 

@@ -1,0 +1,46 @@
+"""A colour out of focus, found as the blur that makes another colour's edges look like its own."""
+
+import itertools
+
+import numpy as np
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.checks.stack import Stack
+from polarlab.processing.checks.tiles import SMOOTHING_PX, busiest_tiles, dot, reach_px, sample_tiles, standardized
+from polarlab.processing.checks.verdict import Finding
+
+BLUR_LIMIT_PX = 1.0
+_BLURS_PX = np.array([0, 0.5, 0.75, 0.95, 1.2, 1.5, 2, 2.5, 3, 4])
+_SIDE, _TILES, _MIN_TILES = 16, 100, 4
+
+
+def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
+    """`colour_xy_px` (C, 2) says where each colour lies, since a shift would spoil the match."""
+    means = stack.planes.mean(1)
+    widths_px = np.hypot(SMOOTHING_PX, _BLURS_PX)
+    corners, _ = busiest_tiles(means.mean(0), _SIDE, reach_px(widths_px[-1]) + 1, _TILES)
+    if len(means) < 2 or len(corners) < _MIN_TILES:
+        return []
+    blurred = [
+        [standardized(sample_tiles(mean, corners, _SIDE, xy_px, width_px)) for width_px in widths_px]
+        for mean, xy_px in zip(means, colour_xy_px, strict=True)
+    ]
+    signed_px = np.concatenate([-_BLURS_PX[:0:-1], _BLURS_PX])
+    found = []
+    for sharp, soft in itertools.permutations(range(len(means)), 2):
+        softer = [dot(blurred[sharp][0], tiles) for tiles in blurred[soft][:0:-1]]
+        matches = np.abs(softer + [dot(tiles, blurred[soft][0]) for tiles in blurred[sharp]])
+        # Blur also improves a match by removing noise, so only tiles that then match closely have a say.
+        blurs_px = signed_px[matches.argmax(0)][matches.max(0) > 0.97]
+        if len(blurs_px) >= _MIN_TILES and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
+            found.append((float(np.median(blurs_px)), soft, sharp))
+    blur_px, soft, sharp = max(found, default=(0.0, 0, 0))
+    if blur_px <= BLUR_LIMIT_PX:
+        return []
+    sentence = (
+        f"{stack.colours[soft]} is out of focus: it looks like {stack.colours[sharp]} under a blur of "
+        f"{'at least' if blur_px == _BLURS_PX[-1] else 'about'} {blur_px:.1f} pixels. Refocus between the two colours "
+        "or close the aperture, and retake."
+    )
+    planes = tuple((angle, soft) for angle in range(len(stack.angles_deg)))
+    return [Finding(kind="focus", severity="fault", sentence=sentence, numbers={"blur_px": blur_px}, planes=planes)]
