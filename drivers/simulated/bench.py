@@ -102,7 +102,7 @@ class Bench:
         self.scene = Scene.uniform(self.width, self.height, 0.7 * linear_light(axis_deg, 0.998))
 
     def truth(self, angle_deg: float, slot: int, exposure_s: float = REFERENCE_EXPOSURE_S) -> Floats:
-        """The (H, W) plane at 0 dB, with black at 0 and white at 1. Of the faults, it has `lamp` and `transmissions`."""
+        """The (H, W) plane at 0 dB, from 0 (black) to 1 (white). Of the faults, it has `lamp` and `transmissions`."""
         response = self._response(angle_deg, slot) * self.faults.lamp * exposure_s / REFERENCE_EXPOSURE_S
         return SceneView(self.scene, response[None, None], Region(0, 0, self.width, self.height)).at(0.0)
 

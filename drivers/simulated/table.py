@@ -149,7 +149,7 @@ class _Table:
         mirrored = across * np.sqrt(s * p) * np.sign(facing - 1 / np.hypot(1, 1.5)).astype(_F)
         total, kept = (s + p + (s - p) * along) / 2, (s - p + (s + p) * along) / 2
         gloss = np.array([total, kept * cosine - mirrored * sine, kept * sine + mirrored * cosine])
-        paint = self._texture(*facing.shape, place.radius_px / self.rng.uniform(1.5, 4))
+        paint = self._texture(facing.shape[0], facing.shape[1], place.radius_px / self.rng.uniform(1.5, 4))
         self._cover(place, cover, self._matte(paint * (0.3 + 0.65 * facing)) + 1.5 * gloss[:, None])
 
     def _cover(self, place: _Place, cover: Floats, light: Array) -> None:
@@ -182,7 +182,7 @@ class _Table:
             case _:
                 pattern = coarse * (scale_px / 4)
         grain = np.clip(1 + 0.1 * self._noise(height, width, 3.0) + 0.06 * coarse, 0.6, 1.3)
-        return self._two_tone(np.clip(0.5 + pattern / 2, 0, 1)) * grain
+        return np.asarray(self._two_tone(np.clip(0.5 + pattern / 2, 0, 1)) * grain, _F)
 
     def _two_tone(self, share: Array) -> Floats:
         """Two colours, of which one is the darker in R, G and B alike."""

@@ -144,7 +144,7 @@ def fit_malus(stage_deg: Sequence[float], levels: Sequence[float]) -> MalusFit:
             f"The light strays from Malus's law by {scatter / amplitude:.1%}. "
             "Use a steady lamp, keep the reference still, and tighten the polarizer in its mount."
         )
-    gradient = np.array([-sine, cosine, 0, 0]) / (2 * amplitude**2)
+    gradient = np.array([0, -sine, cosine, 0]) / (2 * amplitude**2)
     uncertainty_rad = scatter * math.sqrt(gradient @ np.linalg.solve(fit.jac.T @ fit.jac, gradient))
     peak_deg = math.degrees(math.atan2(sine, cosine)) / 2
     return MalusFit(peak_deg, math.degrees(uncertainty_rad), float(contrast), tuple(stage_deg), tuple(levels))
