@@ -9,9 +9,9 @@ from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_pr
 
 
 def verify(
-    path: Annotated[Path, typer.Argument(metavar="PATH", readable=False, help="A recording or a snapshot.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", readable=False, help="A dataset, recording or snapshot.")],
 ) -> None:
-    """Check that a recording or snapshot is whole, and name what is not."""
+    """Check that a dataset, recording or snapshot is whole, and name what is not."""
     from polarlab.app.workflows import verify as workflow
 
     with cancel_on_interrupt() as cancel, show_progress("Verifying") as progress:

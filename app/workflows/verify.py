@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from threading import Event
 
 from polarlab.processing.errors import InputError
 from polarlab.processing.files import tiff
+from polarlab.processing.files.dataset import Dataset, StoredScene, is_dataset
+from polarlab.processing.files.dataset_format import SCENE_RECORD, DamagedError, SceneRecord, read_record
 from polarlab.processing.files.raw_tiff import parse_header
 from polarlab.processing.files.recording import DamagedFrameError, Recording, is_recording
 from polarlab.processing.files.recording_format import Losses
@@ -15,7 +18,7 @@ from polarlab.processing.files.stored import DAMAGED
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 _MOST_LISTED = 12
-_UNKNOWN = "It is not a Polarlab recording or snapshot, so it has no checksums. Name a file that Polarlab wrote."
+_UNKNOWN = "It is not a Polarlab recording or snapshot, nor a dataset, so it has no checksums. Name one of those."
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,59 @@ def _check_snapshot(path: Path, _progress: Progress | None, _cancel: Event | Non
     return Verdict(summary, problems=("Its pixels were edited or damaged after it was saved. Use the original.",))
 
 
+def _check_dataset(folder: Path, progress: Progress | None, cancel: Event | None) -> Verdict:
+    try:
+        dataset = Dataset(folder)
+    except DamagedError as error:
+        # Each scene carries its own checksums, so a lost manifest hides no other damage.
+        loose = sorted(path.parent for path in folder.glob(f"[!.]*/{SCENE_RECORD}"))
+        _, problems = _check_scenes([partial(_loose_scene, path) for path in loose], progress, cancel)
+        return Verdict("a dataset without a readable list of scenes", problems=(str(error), *problems))
+
+    records, problems = _check_scenes([partial(dataset.scene, name) for name in dataset.names], progress, cancel)
+    gone = [
+        f"The accepted scene {name} is missing. Restore its folder, or resume to capture it again."
+        for name in dataset.missing
+    ]
+    notes = []
+    if unfinished := [name for name in dataset.remaining if name not in dataset.missing]:
+        notes.append(f"It is unfinished. `polarlab capture --resume` goes on from {dataset.remaining[0]}.")
+    if flagged := [record.name for record in records if record.details.flagged]:
+        notes.append(f"Flagged by the checks at capture: {_listed(flagged)}.")
+    if others := sorted({path.name for path in folder.iterdir() if path.is_dir()} - set(dataset.names)):
+        notes.append(
+            f"Other programs may mistake these folders for scenes: {_listed(others)}. "
+            "Resuming clears those of an interrupted capture."
+        )
+    planned = len(dataset.plan.scenes)
+    count = f"{len(dataset)} of {planned}" if unfinished or gone else str(planned)
+    simulated = " (simulated)" if any(record.details.simulated for record in records) else ""
+    summary = f"a dataset of {count} scene{'' if planned == 1 else 's'}{simulated}"
+    return Verdict(summary, tuple(notes), (*gone, *problems))
+
+
+def _loose_scene(folder: Path) -> StoredScene:
+    return StoredScene(folder, read_record(folder / SCENE_RECORD, SceneRecord))
+
+
+def _check_scenes(
+    openers: Sequence[Callable[[], StoredScene]], progress: Progress | None, cancel: Event | None
+) -> tuple[list[SceneRecord], list[str]]:
+    records: list[SceneRecord] = []
+    problems: list[str] = []
+    for done, open_scene in enumerate(openers, 1):
+        raise_if_cancelled(cancel)
+        try:
+            scene = open_scene()
+            records.append(scene.record)
+            problems.extend(scene.problems())
+        except InputError as error:
+            problems.append(str(error))
+        if progress is not None:
+            progress(done / len(openers))
+    return records, problems
+
+
 def _as_ranges(indices: Sequence[int]) -> str:
     runs = ([index for _, index in run] for _, run in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]))
     return _listed([f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
@@ -131,4 +187,5 @@ _Check = Callable[[Path, Progress | None, Event | None], Verdict]
 _KINDS: tuple[tuple[Callable[[Path], bool], _Check], ...] = (
     (lambda path: path.is_file() and is_recording(path), _check_recording),
     (Path.is_file, _check_snapshot),
+    (is_dataset, _check_dataset),
 )

@@ -35,6 +35,10 @@ class DamagedError(InputError):
     """A file of a dataset is missing, or is not what was written."""
 
 
+class UnreadableError(DamagedError):
+    """A file is there but cannot be read, which may pass."""
+
+
 class DeviceIdentity(Record):
     role: str
     """`camera`, `rotator` or `wheel`."""
@@ -130,10 +134,14 @@ def write_record(path: Path, record: SceneRecord | Manifest) -> None:
 def read_record(path: Path, kind: type[_Stored]) -> _Stored:
     try:
         values = json.loads(path.read_bytes())
+        if "polarlab_version" not in values and "sha256" not in values:
+            raise InputError(f"{path} was not written by Polarlab. Choose another folder.")
         if values["version"] <= 1:
             if values.pop("sha256") != _digest_of_values(values):
                 raise ValueError("wrong checksum")
             return kind.model_validate(values)
+    except InputError as error:
+        raise DamagedError(str(error)) from None
     except OSError as error:
         raise unreadable(path, error) from error
     except (ValueError, KeyError, TypeError) as error:
@@ -154,7 +162,7 @@ def damaged(path: Path) -> DamagedError:
 def unreadable(path: Path, error: OSError) -> DamagedError:
     if isinstance(error, FileNotFoundError):
         return DamagedError(f"{path} is missing. Restore it from a copy.")
-    return DamagedError(f"{path} cannot be read ({error.strerror}). Check the disk and the permissions.")
+    return UnreadableError(f"{path} cannot be read ({error.strerror}). Check the disk and the permissions.")
 
 
 def _digest_of_values(values: dict[str, Any]) -> str:

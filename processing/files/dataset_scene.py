@@ -137,13 +137,13 @@ def _png(image: Floats) -> bytes:
 
 
 def _cells(frame: RawFrame) -> Floats:
-    """(h, w, 4, C): the four samples of each cell, with colours wherever the layout has them."""
-    samples = frame.normalized()[: frame.height // 4 * 4, : frame.width // 4 * 4]
-    return (
-        samples.reshape(frame.height // 4, 4, frame.width // 4, 4)
-        .swapaxes(1, 2)
-        .reshape(frame.height // 4, frame.width // 4, 16, 1)
-    )
+    """(h, w, 1, C): one pixel for each 4×4 period of the mosaic."""
+    top, left = (-phase % 4 for phase in frame.layout.colour_phase or (0, 0))
+    rows, columns = (frame.height - top) // 4, (frame.width - left) // 4
+    samples = frame.normalized()[top : top + 4 * rows, left : left + 4 * columns]
+    cells = cv2.resize(samples, (2 * columns, 2 * rows), interpolation=cv2.INTER_AREA)
+    colours = (cells[::2, ::2], cells[::2, 1::2], cells[1::2, 1::2])[: frame.layout.colours]
+    return np.stack(colours, axis=-1, dtype=np.float32)[:, :, None]
 
 
 def _thumbnail(images: Floats) -> bytes:

@@ -27,6 +27,7 @@ from polarlab.processing.files.dataset_format import (
     DamagedError,
     Manifest,
     SceneRecord,
+    UnreadableError,
     write_record,
 )
 from polarlab.processing.files.dataset_scene import CapturedScene, write_scene
@@ -63,7 +64,9 @@ class DatasetWriter:
         self._lock = FileLock(self.folder / LOCK, blocking=False, thread_local=False)
         with self._explaining_errors():
             # Checked before locking too, so that not even a lock file is left in someone else's folder.
-            if not is_dataset(self.folder):
+            if is_dataset(self.folder):
+                Dataset(self.folder)
+            else:
                 self._require_room(plan)
             make_folder(self.folder)
             try:
@@ -130,6 +133,8 @@ class DatasetWriter:
         own, replaced = self.folder / name, self.folder / (REPLACED_PREFIX + name)
         with self._changing, self._explaining_errors():
             self._require_open()
+            if not all((staged.folder / file).is_file() for file in (SCENE_RECORD, *staged.record.files)):
+                raise InputError(f"This take of {name} was already accepted or discarded. Take the scene again.")
             self._settle(replaced)
             if own.exists():
                 self._prepare_retake(staged, retake)
@@ -227,6 +232,8 @@ class DatasetWriter:
             raise InputError(f"The scene {name} is already accepted. Ask for a retake to replace it.")
         try:
             old = dataset.scene(name).record
+        except UnreadableError:
+            raise  # Going on would drop notes that are still there.
         except DamagedError:
             return  # A retake is how a damaged scene is repaired.
         inherited = {"tags": old.tags, "notes": old.notes}
