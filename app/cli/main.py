@@ -13,6 +13,8 @@ import typer
 from polarlab.app.cli.calibrate import calibrate
 from polarlab.app.cli.convert import convert
 from polarlab.app.cli.devices import devices
+from polarlab.app.cli.evaluate import evaluate
+from polarlab.app.cli.export_dataset import export_dataset
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
 from polarlab.app.cli.train import train
@@ -30,6 +32,8 @@ app.command()(devices)
 app.command()(record)
 app.command()(verify)
 app.command()(train)
+app.command()(evaluate)
+app.command()(export_dataset)
 app.add_typer(calibrate, name="calibrate")
 
 

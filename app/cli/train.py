@@ -5,37 +5,52 @@ from typing import Annotated
 
 import typer
 
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_progress
+from polarlab.app.cli.options import DATASET_HELP, AllScenesOption, BitsOption, FlaggedOption, TagsOption
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 
 
 def train(
+    dataset: Annotated[Path | None, typer.Argument(metavar="[DATASET]", readable=False, help=DATASET_HELP)] = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The model to write.")] = Path(
         "demosaic.npz"
     ),
-    scenes: Annotated[int, typer.Option(min=1, max=100_000, help="How many scenes to generate.")] = 600,
+    tags: TagsOption = None,
+    all_scenes: AllScenesOption = False,
+    include_flagged: FlaggedOption = False,
+    bits: BitsOption = None,
+    scenes: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="Without a dataset, how many scenes to generate: 600.")
+    ] = None,
     patches: Annotated[int, typer.Option(min=1000, max=500_000, help="Patches for each dictionary.")] = 60_000,
     rounds: Annotated[int, typer.Option(min=1, max=1000, help="Rounds of K-SVD.")] = 50,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same scenes and patches.")] = 0,
+    picture: Annotated[
+        bool | None,
+        typer.Option("--atoms/--no-atoms", help="Draw the atoms in <model>-atoms.png. On by default with a dataset."),
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model if it exists.")] = False,
 ) -> None:
-    """Fit the filters and dictionaries to generated scenes. The defaults rebuild the shipped model."""
-    from polarlab.processing.files.writing import OutputExistsError, make_folder
-    from polarlab.processing.learning.scenes import generate_scenes
-    from polarlab.processing.learning.training import train_model
+    """Fit the filters and dictionaries to a dataset. Without one, the defaults rebuild the shipped model."""
+    from polarlab.app.workflows import train as workflow
 
-    if output.exists() and not overwrite:
-        raise OutputExistsError(output)
-    make_folder(output.parent)
+    if dataset and scenes:
+        raise typer.BadParameter("--scenes counts generated scenes. Choose a dataset's scenes with --tag.")
+    settings = workflow.TrainSettings(
+        output=output,
+        dataset=dataset,
+        tags=tuple(tags or ()),
+        all_scenes=all_scenes,
+        include_flagged=include_flagged,
+        bits=bits,
+        generated_scenes=scenes or workflow.TrainSettings.generated_scenes,
+        patches=patches,
+        rounds=rounds,
+        seed=seed,
+        picture=dataset is not None if picture is None else picture,
+        overwrite=overwrite,
+    )
     with cancel_on_interrupt() as cancel, show_progress("Training") as progress:
-        model = train_model(
-            generate_scenes(scenes, seed),
-            scenes,
-            f"{scenes} generated scenes, seed {seed}",
-            patches=patches,
-            rounds=rounds,
-            seed=seed,
-            progress=progress,
-            cancel=cancel,
-        )
-    model.save(output, overwrite=overwrite)
-    print_result(output)
+        result = workflow.train(settings, progress=progress, cancel=cancel, on_note=print_message)
+    print_result(result.model)
+    if result.picture:
+        print_result(result.picture)

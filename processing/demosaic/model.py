@@ -46,6 +46,8 @@ class Model:
     description: str
     priors: Mapping[int, Priors]
     """By the sensor's number of colours."""
+    trained_on: Array | None = None
+    """A fingerprint of each ground-truth scene that it has learned from, one a row."""
 
     def for_sensor(self, colours: int) -> Priors:
         if colours not in self.priors:
@@ -62,8 +64,9 @@ class Model:
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         header = _Header(description=self.description).to_json()
+        arrays = self._arrays() | ({} if self.trained_on is None else {"trained_on": self.trained_on})
         with atomic_write(path, overwrite=overwrite) as file:
-            np.savez(file, allow_pickle=False, header=np.array(header), **self._arrays())
+            np.savez(file, allow_pickle=False, header=np.array(header), **arrays)
 
     def _arrays(self) -> dict[str, Array]:
         arrays = {}
@@ -103,7 +106,8 @@ def _read(path: Path, _modified_ns: int, _size: int) -> Model:
                     for name in _DICTIONARIES
                 }
                 priors[colours] = _checked(Priors(arrays[f"{sensor}.covariance"], dictionaries), colours)
-    return Model(header.description, priors)
+        trained_on = np.asarray(arrays["trained_on"], np.float32) if "trained_on" in arrays else None
+    return Model(header.description, priors, trained_on)
 
 
 def _checked(priors: Priors, colours: int) -> Priors:

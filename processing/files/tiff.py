@@ -25,23 +25,33 @@ _LOSSLESS = {
 
 def read_tiff(path: Path) -> StoredMosaic:
     with TiffFile(path) as tiff:
-        page = _only_page(tiff)
-        require_within_limit(page.imagewidth, page.imagelength)
-        if page.compression not in _LOSSLESS:
-            raise InputError(LOSSY)
-        if page.samplesperpixel > 4:
-            raise InputError(f"It has {page.samplesperpixel} channels, so it is no raw mosaic. Save the raw frame.")
-        # tifffile would fill missing strips with zeros.
-        strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-        if len(strips) < np.prod(page.chunked) or not all(
-            start and length and start + length <= tiff.filehandle.size for start, length in strips
-        ):
-            raise InputError(DAMAGED)
-        separate_planes = page.asarray(squeeze=False)[:, 0]
-        planes = np.moveaxis(separate_planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
-        pixels = _grey_values(page, planes)
+        page = whole_page(tiff)
+        pixels = _grey_values(page, planes_of(page))
         is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
         return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description)
+
+
+def whole_page(tiff: TiffFile) -> TiffPage:
+    """A file's one image, unless it is too large, lossy or cut short."""
+    page = _only_page(tiff)
+    require_within_limit(page.imagewidth, page.imagelength)
+    if page.compression not in _LOSSLESS:
+        raise InputError(LOSSY)
+    if page.samplesperpixel > 4:
+        raise InputError(f"It has {page.samplesperpixel} channels, so it is no raw mosaic. Save the raw frame.")
+    # tifffile would fill missing strips with zeros.
+    strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    if len(strips) < np.prod(page.chunked) or not all(
+        start and length and start + length <= tiff.filehandle.size for start, length in strips
+    ):
+        raise InputError(DAMAGED)
+    return page
+
+
+def planes_of(page: TiffPage) -> Array:
+    """(H, W, samples), whether they are stored together or apart."""
+    separate_planes = page.asarray(squeeze=False)[:, 0]
+    return np.moveaxis(separate_planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 
 
 def _only_page(tiff: TiffFile) -> TiffPage:

@@ -1,7 +1,7 @@
 """From ground-truth scenes to a model."""
 
 from collections.abc import Iterable
-from itertools import count
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.random import Generator
 
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.demosaic.admm import fill_colour_means, polarimetric_view
+from polarlab.processing.demosaic.dictionary import Dictionary
 from polarlab.processing.demosaic.model import Model, Priors
-from polarlab.processing.demosaic.tiles import BLOCK
+from polarlab.processing.demosaic.tiles import BLOCK, available_cores
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.learning.covariance import of_one_colour, summed_covariance, without_preferred_direction
@@ -27,7 +28,9 @@ RECIPES = {
     (1, "polarimetric"): DictionaryRecipe(side=BLOCK, dimensions=64),
 }
 
-_LEAST_SIDE = 32
+LEAST_SIDE = 32
+
+_REPORT_INTERVAL_S = 0.2
 _READING_SHARE = 0.3
 
 
@@ -53,8 +56,8 @@ def train_model(
     covariances: dict[int, Array] = {}
     samples: dict[tuple[int, str], list[Floats]] = {}
     for number, scene in enumerate(scenes, 1):
-        if min(scene.shape[:2]) < _LEAST_SIDE:
-            raise InputError(f"Scene {number} is too small to learn from: each side needs {_LEAST_SIDE} pixels.")
+        if min(scene.shape[:2]) < LEAST_SIDE:
+            raise InputError(f"Scene {number} is too small to learn from: each side needs {LEAST_SIDE} pixels.")
         covariance, colours = summed_covariance(scene), scene.shape[3]
         views = {1: (scene[..., [number % colours]], of_one_colour(covariance)), colours: (scene, covariance)}
         for colours, (view, view_covariance) in views.items():
@@ -67,20 +70,47 @@ def train_model(
     if not covariances or any(covariance[0, 0].trace() < 1e-6 for covariance in covariances.values()):
         raise InputError("The scenes hold no detail to learn from. Train on scenes with edges and texture.")
 
-    finished_rounds, all_rounds = count(1), rounds * len(samples)
-
-    def after_round() -> None:
-        report(_READING_SHARE + (1 - _READING_SHARE) * next(finished_rounds) / all_rounds)
-
-    priors = {}
-    for colours, covariance in covariances.items():
-        dictionaries = {
-            name: learn_dictionary(np.concatenate(samples.pop((colours, name)))[:patches], recipe, rounds, after_round)
-            for (recipe_colours, name), recipe in RECIPES.items()
-            if recipe_colours == colours
-        }
-        priors[colours] = Priors(without_preferred_direction(covariance / covariance[0, 0].trace()), dictionaries)
+    dictionaries = _learn_side_by_side(
+        samples, patches, rounds, lambda fraction: report(_READING_SHARE + (1 - _READING_SHARE) * fraction)
+    )
+    priors = {
+        colours: Priors(
+            without_preferred_direction(covariance / covariance[0, 0].trace()),
+            {name: dictionaries[colours, name] for recipe_colours, name in RECIPES if recipe_colours == colours},
+        )
+        for colours, covariance in covariances.items()
+    }
     return Model(description, priors)
+
+
+def _learn_side_by_side(
+    samples: dict[tuple[int, str], list[Floats]], patches: int, rounds: int, report: Progress
+) -> dict[tuple[int, str], Dictionary]:
+    """One thread a dictionary. They share nothing, so the result does not depend on their order."""
+    keys = sorted(samples, key=lambda key: -RECIPES[key].dimensions)
+    finished_rounds: list[tuple[int, str]] = []
+    stop = Event()
+
+    def learn(key: tuple[int, str]) -> Dictionary:
+        def after_round() -> None:
+            raise_if_cancelled(stop)
+            finished_rounds.append(key)
+
+        return learn_dictionary(np.concatenate(samples.pop(key))[:patches], RECIPES[key], rounds, after_round)
+
+    pool = ThreadPoolExecutor(available_cores(), "polarlab-train")
+    try:
+        futures = {key: pool.submit(learn, key) for key in keys}
+        pending = set(futures.values())
+        while pending:
+            done, pending = wait(pending, _REPORT_INTERVAL_S)
+            for future in done:
+                future.result()
+            report(len(finished_rounds) / (rounds * len(keys)))
+        return {key: future.result() for key, future in futures.items()}
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def _draw_patches(rng: Generator, scene: Floats, side: int, polarimetric: bool, wanted: int) -> Floats:

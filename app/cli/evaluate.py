@@ -1,0 +1,83 @@
+"""`polarlab evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polarlab.app.cli.options import (
+    DATASET_HELP,
+    AllScenesOption,
+    BitsOption,
+    FlaggedOption,
+    MonoOption,
+    SensorOption,
+    TagsOption,
+)
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
+
+
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)],
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="NAME", help="bilinear, bicubic, wiener or admm (the default). Repeatable."),
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="PATH", help="A model from `polarlab train`, or `shipped`. Repeatable."),
+    ] = None,
+    preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
+    layout: SensorOption = None,
+    mono: MonoOption = False,
+    tags: TagsOption = None,
+    all_scenes: AllScenesOption = False,
+    include_flagged: FlaggedOption = False,
+    bits: BitsOption = None,
+    per_scene: Annotated[bool, typer.Option("--per-scene", help="List each scene's scores too.")] = False,
+    report_format: Annotated[
+        str | None, typer.Option("--format", metavar="NAME", help="table, csv or json. By default, as -o ends.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the scores here, and show the table.")
+    ] = None,
+    crops: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw each scene's crops and error maps into this folder.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")] = False,
+) -> None:
+    """Mosaic ground truth, recover it, and score the methods."""
+    from polarlab.app.workflows import evaluate as workflow
+    from polarlab.processing import Layout
+    from polarlab.processing.files.writing import OutputExistsError, make_folder
+
+    ending = output.suffix.lower()[1:] if output else ""
+    chosen = "json" if as_json else (report_format or (ending if ending in ("csv", "json") else "table")).lower()
+    workflow.require_report_format(chosen)
+    if output:
+        if output.is_dir() or (output.exists() and not overwrite):
+            raise OutputExistsError(output)
+        make_folder(output.parent)
+    settings = workflow.EvaluateSettings(
+        dataset=dataset,
+        methods=tuple(name.strip().lower() for names in methods or () for name in names.split(","))
+        or workflow.EvaluateSettings.methods,
+        models=tuple(None if model == "shipped" else Path(model) for model in models or ["shipped"]),
+        preset=preset.lower(),
+        layout=None if layout is None else Layout.parse(layout),
+        mono=mono,
+        tags=tuple(tags or ()),
+        all_scenes=all_scenes,
+        include_flagged=include_flagged,
+        bits=bits,
+        crops=crops,
+        overwrite=overwrite,
+    )
+    with cancel_on_interrupt() as cancel, show_progress("Scoring") as progress:
+        evaluation = workflow.evaluate(settings, progress=progress, cancel=cancel, on_note=print_message)
+    print_result(workflow.format_report(evaluation, "table" if output else chosen, per_scene=per_scene))
+    for warning in evaluation.warnings:
+        print_message(f"Warning: {warning}")
+    if output:
+        workflow.write_report(output, evaluation, chosen, per_scene=per_scene, overwrite=overwrite)

@@ -1,0 +1,39 @@
+"""`polarlab export-dataset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polarlab.app.cli.options import DATASET_HELP, BitsOption, FlaggedOption, MonoOption, SensorOption, TagsOption
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
+
+
+def export_dataset(
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    export_format: Annotated[str, typer.Option("--format", metavar="NAME", help="tokyo, kaust or mosaics.")],
+    layout: SensorOption = None,
+    mono: MonoOption = False,
+    tags: TagsOption = None,
+    include_flagged: FlaggedOption = False,
+    bits: BitsOption = None,
+) -> None:
+    """Write a dataset in a public benchmark's MAT layout, or as simulated mosaics."""
+    from polarlab.app.workflows import dataset_export as workflow
+    from polarlab.processing import Layout
+
+    settings = workflow.ExportSettings(
+        dataset=dataset,
+        output=output,
+        format=export_format.lower(),
+        layout=None if layout is None else Layout.parse(layout),
+        mono=mono,
+        tags=tuple(tags or ()),
+        include_flagged=include_flagged,
+        bits=bits,
+    )
+    with cancel_on_interrupt() as cancel, show_progress("Exporting") as progress:
+        result = workflow.export_dataset(settings, progress=progress, cancel=cancel, on_note=print_message)
+    for path in (*result.files, result.contact_sheet, result.manifest):
+        print_result(path)

@@ -1,0 +1,121 @@
+"""Scenes in MATLAB files, as the Tokyo Tech and KAUST datasets store them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+from scipy import io
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.conventions import ANGLES_DEG
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.angle_images import require_scene_shape, stack_angles
+from polarlab.processing.files.stored import DAMAGED
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.stokes import intensity_behind_polarizer, stokes
+
+_TOKYO = tuple(f"RGB_{angle}" for angle in ANGLES_DEG)
+_KAUST = ("Itot", "DoLP", "AoLP")
+_RESIDUAL = "polarlab_residual"
+
+
+def holds_scene(path: Path) -> bool:
+    """Judged by the names of its variables alone."""
+    with _naming(path):
+        return bool(_wanted(_shapes(path)))
+
+
+def read_mat(path: Path, bits: int | None = None) -> Floats:
+    """(H, W, 4, C) from a file of either layout, in any version up to 7.3."""
+    with _naming(path):
+        shapes = _shapes(path)
+        names = _wanted(shapes)
+        if len({shapes[name] for name in names}) != 1:
+            raise InputError("Its images are missing or differ in size. Save them at one size.")
+        require_scene_shape(shapes[names[0]])
+        arrays = _read(path, names)
+        return stack_angles(arrays if names == _TOKYO else _from_polarization(*arrays), bits)
+
+
+def write_tokyo(path: Path, channels: Floats) -> None:
+    _write(path, {name: channels[:, :, index] for index, name in enumerate(_TOKYO)})
+
+
+def write_kaust(path: Path, channels: Floats) -> None:
+    exact = channels.astype(np.float64)
+    s0, s1, s2 = stokes(exact)
+    # Noise can take DoLP past 1. Limiting it would change the angle images that a loader derives.
+    dolp = np.divide(np.hypot(s1, s2), s0, out=np.zeros_like(s0), where=s0 != 0)
+    aop_deg = np.degrees(np.arctan2(s2, s1)) / 2 % 180
+    residual = exact[:, :, ::2].sum(2) - exact[:, :, 1::2].sum(2)
+    _write(path, dict(zip((*_KAUST, _RESIDUAL), (s0, dolp, aop_deg, residual), strict=True)))
+
+
+def _write(path: Path, images: Mapping[str, Array]) -> None:
+    doubles = {
+        name: np.asarray(image[..., 0] if image.shape[2] == 1 else image, np.float64) for name, image in images.items()
+    }
+    with atomic_write(path) as file:
+        io.savemat(file, doubles, do_compression=True)
+
+
+def _from_polarization(s0: Array, dolp: Array, aop_deg: Array, residual: Array | float = 0.0) -> list[Array]:
+    if s0.dtype.kind != "f":
+        raise InputError(f"Its Itot is {s0.dtype}. Save it as floats, on which white is 2.")
+    # Black pixels have no DoLP, and MATLAB's 0/0 stores NaN for it.
+    polarized, doubled_rad = np.where(s0 == 0, 0, dolp) * s0, 2 * np.radians(np.where(s0 == 0, 0, aop_deg))
+    if not (np.isfinite(polarized).all() and np.isfinite(doubled_rad).all()):
+        raise InputError("Some values are NaN or infinite. Replace them with numbers first.")
+    s1, s2 = polarized * np.cos(doubled_rad), polarized * np.sin(doubled_rad)
+    return [
+        (intensity_behind_polarizer(s0, s1, s2, angle) + (-1) ** index * residual / 4).astype(np.float32)
+        for index, angle in enumerate(ANGLES_DEG)
+    ]
+
+
+def _wanted(shapes: Mapping[str, object]) -> tuple[str, ...]:
+    if all(name in shapes for name in _TOKYO):
+        return _TOKYO
+    if all(name in shapes for name in _KAUST):
+        return (*_KAUST, _RESIDUAL) if _RESIDUAL in shapes else _KAUST
+    for names in (_TOKYO, _KAUST):
+        if sum(name in shapes for name in names) > 1:
+            missing = ", ".join(name for name in names if name not in shapes)
+            raise InputError(f"It lacks {missing}. Save {', '.join(names)} in it.")
+    return ()
+
+
+def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "r", locking=False) as file:
+            own = (name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink))
+            return {name: file[name].shape[::-1] for name in own if isinstance(file[name], h5py.Dataset)}
+    with path.open("rb") as file:
+        return {name: shape for name, shape, _ in io.whosmat(file)}
+
+
+def _read(path: Path, names: Sequence[str]) -> list[Array]:
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "r", locking=False) as file:
+            # MATLAB stores columns first, so HDF5 shows its axes reversed.
+            return [file[name][()].T for name in names]
+    with path.open("rb") as file:
+        # MATLAB packs doubles that are whole numbers as integers, which must not be scaled as such.
+        arrays = io.loadmat(file, variable_names=names, mat_dtype=True)
+    return [arrays[name] for name in names]
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{path}: Cannot open the file ({error.strerror}). Check its permissions.") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: There is not enough memory to read it. Close other programs.") from error
+    except Exception as error:  # Both libraries raise many types for broken data.
+        raise InputError(f"{path}: {DAMAGED}") from error
