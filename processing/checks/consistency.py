@@ -52,9 +52,9 @@ def _rms(values: Array) -> float:
 def _block_noise(first: Array, second: Array) -> float:
     """Of the difference of two planes' block means. The finest chequer of that difference holds little but noise."""
     step = 2 * max(1, min(first.shape) // 256)
-    corners = [(plane[y:, x:][: len(plane) - 1 : step, : plane.shape[1] - 1 : step]) for plane in (first, second)
-               for y, x in ((0, 0), (1, 1), (0, 1), (1, 0))]  # fmt: skip
-    chequer = np.tensordot([1, 1, -1, -1, -1, -1, 1, 1], corners, 1)
+    height, width = first.shape
+    corners = [np.s_[y : height - 1 + y : step, x : width - 1 + x : step] for y, x in np.ndindex(2, 2)]
+    chequer = np.tensordot([1, -1, -1, 1], [first[corner] - second[corner] for corner in corners], 1)
     return _rms(chequer) / 2 / _BLOCK
 
 
@@ -117,7 +117,8 @@ def _check_colour(stack: Stack, aligned: Stack, colour: int) -> Finding | None:
 
 def _check_wheel(stack: Stack) -> list[Finding]:
     """Two colours that match at one angle and differ at all others. In a grey scene they match at every angle."""
-    if len(stack.angles_deg) < 3 or len(stack.colours) < 2:
+    basis = unexplained_basis(stack.angles_deg)
+    if not basis.size or len(stack.colours) < 2:
         return []
     blocks = np.stack([_blocks(planes) for planes in stack.planes])
     for first, second in itertools.combinations(range(len(blocks)), 2):
@@ -130,10 +131,7 @@ def _check_wheel(stack: Stack) -> list[Finding]:
             continue
         scale = levels[:, angle].ravel()
         if gaps[angle] < 1.5 * _block_noise(*(stack.planes[[first, second], angle] / scale[:, None, None])):
-            basis = unexplained_basis(stack.angles_deg)
-            misfit = (
-                max(2 * _rms(np.tensordot(basis.T, each, 1)) / _rms(each) for each in patterns) if basis.size else 0
-            )
+            misfit = max(2 * _rms(np.tensordot(basis.T, each, 1)) / _rms(each) for each in patterns)
             if misfit > IMBALANCE_LIMIT:
                 pair = ((angle, first), (angle, second))
                 sentence = (

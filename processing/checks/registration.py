@@ -19,6 +19,7 @@ _INDEPENDENT_SAMPLES = 8
 """About how many a smoothed tile holds."""
 _TILE_FLOOR_PX = 0.08
 """No tile is trusted beyond this, since shading and glints move an edge a little however low the noise."""
+_COMMON_SHARE = 0.4
 _SEARCH_SIDE = 256
 
 
@@ -28,7 +29,7 @@ class Offset:
 
     xy_px: Array
     information: Array
-    """The 2×2 inverse covariance. It is zero along a direction in which nothing can be told."""
+    """The 2×2 inverse covariance. It is near zero along a direction in which nothing can be told."""
     support: float = 0.0
 
 
@@ -119,4 +120,9 @@ def _consensus(weights: Array, pulls: Array, zones: Array) -> Offset:
     by_zone = np.stack([np.bincount(zones, trust * score) for score in scores.T], 1)
     slope = np.einsum("n,nij->ij", trust**2, weights) + ridge
     spread = by_zone.T @ by_zone + slope
-    return Offset(xy_px, slope @ np.linalg.solve(spread, slope), float(trust.sum()))
+    # Where tiles scatter, polarization is shaping the edges, and part of that error is common to all of them.
+    sizes = np.trace(weights, axis1=1, axis2=2)
+    strays = (scores * (pulls - xy_px)).sum(1) / sizes
+    common = _COMMON_SHARE**2 * np.quantile(strays, 0.5, weights=sizes, method="inverted_cdf") * np.eye(2)
+    inverse = np.linalg.inv(slope)
+    return Offset(xy_px, np.linalg.inv(inverse @ spread @ inverse + common), float(trust.sum()))

@@ -10,17 +10,19 @@ from polarlab.processing.checks.tiles import SMOOTHING_PX, busiest_tiles, dot, r
 from polarlab.processing.checks.verdict import Finding
 
 BLUR_LIMIT_PX = 1.0
-_BLURS_PX = np.array([0, 0.5, 0.75, 0.95, 1.2, 1.5, 2, 2.5, 3, 4])
-_SIDE, _TILES, _MIN_TILES = 16, 100, 4
+_BLURS_PX = np.array([0, 0.5, 0.75, 0.95, 1.2, 1.5, 2, 2.5, 3, 4, 6, 9])
+_SIDE, _TILES, _MIN_TILES = 16, 100, 3
 
 
 def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
     """`colour_xy_px` (C, 2) says where each colour lies, since a shift would spoil the match."""
     means = stack.planes.mean(1)
     widths_px = np.hypot(SMOOTHING_PX, _BLURS_PX)
-    corners, _ = busiest_tiles(means.mean(0), _SIDE, reach_px(widths_px[-1]) + 1, _TILES)
+    corners, _ = busiest_tiles(means.mean(0), _SIDE, 4, _TILES)
     if len(means) < 2 or len(corners) < _MIN_TILES:
         return []
+    border = reach_px(widths_px[-1])
+    means, corners = np.pad(means, ((0, 0), (border, border), (border, border)), "edge"), corners + border
     blurred = [
         [standardized(sample_tiles(mean, corners, _SIDE, xy_px, width_px)) for width_px in widths_px]
         for mean, xy_px in zip(means, colour_xy_px, strict=True)
@@ -29,9 +31,12 @@ def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
     found = []
     for sharp, soft in itertools.permutations(range(len(means)), 2):
         softer = [dot(blurred[sharp][0], tiles) for tiles in blurred[soft][:0:-1]]
-        matches = np.abs(softer + [dot(tiles, blurred[soft][0]) for tiles in blurred[sharp]])
-        # Blur also improves a match by removing noise, so only tiles that then match closely have a say.
-        blurs_px = signed_px[matches.argmax(0)][matches.max(0) > 0.97]
+        misfits = 1 - np.square(softer + [dot(tiles, blurred[soft][0]) for tiles in blurred[sharp]])
+        best = misfits.min(0)
+        # Blur also improves a match by removing noise or unlike detail, but then more of it never does harm. So a
+        # tile has a say only if it matches closely at one blur, and much worse at both extremes.
+        decisive = (best < 0.03) & (np.minimum(misfits[0], misfits[-1]) > 4 * best + 0.01)
+        blurs_px = signed_px[misfits.argmin(0)][decisive]
         if len(blurs_px) >= _MIN_TILES and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
             found.append((float(np.median(blurs_px)), soft, sharp))
     blur_px, soft, sharp = max(found, default=(0.0, 0, 0))
@@ -39,7 +44,7 @@ def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
         return []
     sentence = (
         f"{stack.colours[soft]} is out of focus: it looks like {stack.colours[sharp]} under a blur of "
-        f"{'at least' if blur_px == _BLURS_PX[-1] else 'about'} {blur_px:.1f} pixels. Refocus between the two colours "
+        f"about {blur_px:.1f} pixels. Refocus between the two colours "
         "or close the aperture, and retake."
     )
     planes = tuple((angle, soft) for angle in range(len(stack.angles_deg)))

@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from polarlab.processing.arrays import Array, Floats
@@ -18,7 +19,8 @@ ANGLE_LIMIT_PX = 0.25
 COLOUR_LIMIT_PX = 0.35
 _SIGMAS = 4.0
 _SMALLEST_PX = 0.08
-_UNKNOWN_PX = 10.0
+_ALIKE = 0.4
+_VAGUE_INFORMATION = 1e-4
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Positions:
     covariance: Array
     """(N, 2, N, 2)."""
     anchor: int
+    agreement: float = 0.0
+    """The share of tiles that back a typical pair's shift."""
 
     def between(self, first: int, second: int) -> tuple[float, float]:
         """A distance and its uncertainty, or the uncertainty in the better direction where there is no distance."""
@@ -55,7 +59,7 @@ class Positions:
 
 
 def solve_positions(count: int, offsets: Mapping[tuple[int, int], Offset]) -> Positions:
-    normal, right = np.eye(2 * count) / _UNKNOWN_PX**4, np.zeros(2 * count)
+    normal, right = np.eye(2 * count) * _VAGUE_INFORMATION, np.zeros(2 * count)
     for (first, second), offset in offsets.items():
         link = np.kron(np.eye(count)[second] - np.eye(count)[first], np.eye(2))
         normal += link.T @ offset.information @ link
@@ -81,7 +85,8 @@ def angle_positions(stack: Stack, colour: int) -> Positions:
                 offsets[first, second] = measure_offset(planes[first], planes[second], tiles)
         if all(offset.support > len(tiles[0]) / 4 for offset in offsets.values()):
             break
-    return solve_positions(len(planes), offsets)
+    support = float(np.median([offset.support for offset in offsets.values()] or [0]))
+    return replace(solve_positions(len(planes), offsets), agreement=support / max(len(tiles[0]), 1))
 
 
 def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array]:
@@ -93,8 +98,9 @@ def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array
         aligned[colour, angle] = moved(stack.planes[colour, angle], *-xy_px[colour, angle])
     strays, unchecked = [], []
     for colour, positions in enumerate(by_colour):
-        if xy_px[colour].any() and _misfit(stack, aligned[colour]) > 1.1 * _misfit(stack, stack.planes[colour]):
-            # Undoing a real shift cannot take the planes further from I0 + I90 = I45 + I135.
+        if xy_px[colour].any() and not _is_confirmed(stack, colour, aligned[colour], positions):
+            doubted = np.hypot(*xy_px[colour].T) > ANGLE_LIMIT_PX
+            unchecked += [(angle, colour) for angle in np.flatnonzero(doubted).tolist()]
             aligned[colour], xy_px[colour] = stack.planes[colour], 0
         elif (widest := positions.widest())[0] > ANGLE_LIMIT_PX:
             strays.append((*widest, colour))
@@ -104,6 +110,8 @@ def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array
             if positions.between(positions.anchor, angle)[1] > ANGLE_LIMIT_PX and not xy_px[colour, angle].any()
         ]
     findings = [_angle_finding(stack, strays)] if strays else []
+    unlike = [colour for colour, positions in enumerate(by_colour) if positions.agreement <= _ALIKE]
+    unplaced = _check_sums(Stack(aligned, stack.angles_deg, stack.colours), unlike)
 
     means = aligned.mean(1)
     tiles = choose_tiles(means.mean(0))
@@ -132,27 +140,58 @@ def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array
             ),
         )
         for colour, angle in np.argwhere(xy_px.any(2)).tolist()
-        if findings
+        if findings and not unplaced
     ]
-    if unchecked:
+    findings += unplaced
+    if unchecked := sorted(set(unchecked)):
         sentence = (
-            f"Too little detail to rule out a shift in {stack.names(unchecked)}. A printed card in a corner of the "
+            f"Too little shared detail to rule out a shift in {stack.names(unchecked)}. A printed card in a corner of the "
             "scene would allow it."
         )
         findings.append(Finding(kind="shift", severity="note", sentence=sentence, planes=tuple(unchecked)))
     return findings, shifts, Stack(aligned, stack.angles_deg, stack.colours), colours.clear_xy_px()
 
 
+def _is_confirmed(stack: Stack, colour: int, aligned: Floats, positions: Positions) -> bool:
+    """Undoing a real shift cannot take planes further from I0 + I90 = I45 + I135, whatever the polarization.
+
+    Some shifts leave that sum alone. They are believed only of planes that look much alike.
+    """
+    allowed = 1.1 if positions.agreement > _ALIKE else 0.8
+    return _misfit(stack, aligned) <= allowed * _misfit(stack, stack.planes[colour])
+
+
 def _misfit(stack: Stack, planes: Floats) -> float:
     # Blocks hide the noise that interpolation smooths away, and the border holds what a moved plane never saw.
     rows, columns = (slice(length // 10, length - length // 10) for length in planes.shape[1:])
-    blocks = np.stack([block_means(plane[rows, columns], 3).ravel() for plane in planes])
-    residuals = unexplained_basis(stack.angles_deg).T.astype(np.float32) @ blocks
-    return float(np.square(residuals).sum())
+    blocks = np.stack([block_means(plane[rows, columns], 3) for plane in planes])
+    residuals = np.tensordot(unexplained_basis(stack.angles_deg).T.astype(np.float32), blocks, 1)
+    # Only edges count, so that a change of light does not drown them.
+    return sum(float(np.square(residual - cv2.blur(residual, (5, 5))).sum()) for residual in residuals)
+
+
+def _check_sums(stack: Stack, colours: list[int]) -> list[Finding]:
+    """I0 + I90 and I45 + I135 are one picture under any light. That proves a shift, but cannot tell of which plane."""
+    basis = unexplained_basis(stack.angles_deg).astype(np.float32)
+    for colour in colours if basis.size else ():
+        first, second = (np.tensordot(np.maximum(sign * basis[:, 0], 0), stack.planes[colour], 1) for sign in (1, -1))
+        sums = solve_positions(2, {(0, 1): measure_offset(first, second, choose_tiles(first + second))})
+        distance_px, uncertainty_px, *_ = sums.widest()
+        if distance_px > ANGLE_LIMIT_PX:
+            sentence = (
+                f"Sums of the {stack.colours[colour]} planes that must be the same picture lie {distance_px:.2f} ± "
+                f"{uncertainty_px:.2f} pixels apart. The scene is too strongly polarized to tell which plane moved, "
+                "so this cannot be corrected. Steady the scene and the camera, and retake."
+            )
+            planes = tuple((angle, colour) for angle in range(len(stack.angles_deg)))
+            return [_fault(sentence, distance_px, uncertainty_px, planes)]
+    return []
 
 
 def _angle_finding(stack: Stack, strays: list[tuple[float, float, int, int, int]]) -> Finding:
-    distance_px, uncertainty_px, steady, stray, colour = max(strays)
+    # Colours that tell of the same shift are several measurements of it, of which the largest would overstate it.
+    similar = sorted(found for found in strays if found[0] > max(strays)[0] / 1.5)
+    distance_px, uncertainty_px, steady, stray, colour = similar[len(similar) // 2]
     sentence = (
         f"{stack.names([(stray, colour)])} lies {distance_px:.2f} ± {uncertainty_px:.2f} pixels from "
         f"{stack.names([(steady, colour)])}, which gives edges false polarization. Correct the shifts, or steady the "
