@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from polarlab.app.cli.calibrate import calibrate
+from polarlab.app.cli.capture import capture
 from polarlab.app.cli.convert import convert
 from polarlab.app.cli.devices import devices
 from polarlab.app.cli.evaluate import evaluate
@@ -30,6 +31,7 @@ app.command()(view)
 app.command()(convert)
 app.command()(devices)
 app.command()(record)
+app.command()(capture)
 app.command()(verify)
 app.command()(train)
 app.command()(evaluate)

@@ -9,6 +9,24 @@ on the thread of `run`. Any thread may read `run.state`, and call `run.decide(De
 `run.resume()` and `run.cancel()`. `Rig(..., bench=bench)` puts a different scene on a simulated bench for each name.
 """
 
+from polarlab.app.workflows.capture.estimate import Forecast, forecast
+from polarlab.app.workflows.capture.rig import Rig
+from polarlab.app.workflows.capture.run import CaptureRun, scenes_to_take
+from polarlab.app.workflows.capture.simulation import SIMULATED_SIZE, bench_rig, simulated_rig
 from polarlab.app.workflows.capture.state import CaptureState, Decision, Phase, Review, SceneOutcome
 
-__all__ = ["CaptureState", "Decision", "Phase", "Review", "SceneOutcome"]
+__all__ = [
+    "SIMULATED_SIZE",
+    "CaptureRun",
+    "CaptureState",
+    "Decision",
+    "Forecast",
+    "Phase",
+    "Review",
+    "Rig",
+    "SceneOutcome",
+    "bench_rig",
+    "forecast",
+    "scenes_to_take",
+    "simulated_rig",
+]

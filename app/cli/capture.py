@@ -1,0 +1,249 @@
+"""`polarlab capture`."""
+
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+
+if TYPE_CHECKING:
+    from polarlab.app.workflows.capture import CaptureRun, CaptureState, Rig
+    from polarlab.drivers.discovery import Kind
+    from polarlab.processing.checks import Verdict
+    from polarlab.processing.files.plan import Plan
+
+
+def _device_option(flag: str) -> Any:
+    return typer.Option(flag, metavar="ID", help="An id from `polarlab devices`. By default, the only one found.")
+
+
+def capture(
+    plan_path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PLAN]", help="A TOML plan. By default the dataset's own, or the starter plan."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", readable=False, help="The dataset's folder.")
+    ] = None,
+    simulate: Annotated[bool, typer.Option("--simulate", help="Use a simulated bench, unattended and fast.")] = False,
+    scenes: Annotated[int | None, typer.Option(metavar="N", help="How many scenes the dataset is to hold.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the first unfinished scene.")] = False,
+    retake: Annotated[
+        list[str] | None, typer.Option(metavar="SCENE", help="Take this scene again, and no others.")
+    ] = None,
+    unattended: Annotated[
+        bool, typer.Option("--unattended", help="Ask nothing: retry a faulty scene, then flag it.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the time and disk space needed.")] = False,
+    write_plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="Only write the plan, as a start for your own.")
+    ] = None,
+    camera_id: Annotated[str | None, _device_option("--camera")] = None,
+    rotator_id: Annotated[str | None, _device_option("--rotator")] = None,
+    wheel_id: Annotated[str | None, _device_option("--wheel")] = None,
+    producers: Annotated[
+        list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
+    ] = None,
+    ports: Annotated[
+        list[str] | None, typer.Option("--port", metavar="PORT", help="A serial port to look for the motors on.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The frame size for --simulate, or for --dry-run with no camera.")
+    ] = None,
+) -> None:
+    """Capture a ground-truth dataset, and check each scene while it is still on the table."""
+    from polarlab.app.workflows.capture import (
+        SIMULATED_SIZE,
+        CaptureRun,
+        Phase,
+        forecast,
+        scenes_to_take,
+        simulated_rig,
+    )
+    from polarlab.processing.errors import CancelledError, PolarlabError
+
+    if simulate and (camera_id or rotator_id or wheel_id or producers or ports):
+        raise typer.BadParameter("It brings its own devices. Leave it out, or name none.", param_hint="--simulate")
+    if size is not None and not (simulate or dry_run):
+        raise typer.BadParameter("A real camera has its own. Use it with --simulate or --dry-run.", param_hint="--size")
+    if output is None and not (dry_run or write_plan):
+        raise typer.BadParameter("Name the dataset's folder.", param_hint="--output")
+    frame_size = None if size is None else _width_and_height(size)
+    plan = _chosen_plan(plan_path, output if resume or retake else None, scenes)
+    if write_plan is not None:
+        plan.save(write_plan)
+        print_result(write_plan)
+        return
+    count = len(scenes_to_take(plan, output, retake=retake or ()) if output and (resume or retake) else plan.scenes)
+
+    with show_warnings(), ExitStack() as stack:
+        devices = _Devices(stack, producers or [], ports or [])
+        if dry_run:
+            if frame_size is None and not simulate:
+                region = devices.open("camera", camera_id, " For a forecast alone, give --size WxH.").settings().region
+                frame_size = region.width, region.height
+            expected = forecast(plan, *(frame_size or SIMULATED_SIZE), output, scene_count=count)
+            print_result(expected.in_words())
+            expected.require_room(output or Path())
+            return
+        assert output is not None
+        if simulate:
+            rig = stack.enter_context(simulated_rig(plan, frame_size or SIMULATED_SIZE))
+        else:
+            rig = devices.rig(plan, camera_id, rotator_id, wheel_id)
+            region = rig.camera.settings().region
+            print_message(forecast(plan, region.width, region.height, output, scene_count=count).in_words())
+        cancel = stack.enter_context(cancel_on_interrupt())
+        operator = stack.enter_context(closing(_Operator()))
+        operator.run = CaptureRun(
+            plan,
+            output,
+            resume=resume,
+            retake=retake or (),
+            unattended=unattended or simulate,
+            on_change=operator.follow,
+            cancel=cancel,
+        )
+        state = operator.run.run(rig)
+
+    ending = state.activity.replace("Resume to take", "Add --resume to take")
+    if state.phase is Phase.FAILED:
+        raise PolarlabError(ending)
+    if state.phase is Phase.CANCELLED:
+        raise CancelledError(ending)
+    print_message(ending)
+
+
+def _chosen_plan(path: Path | None, resumed: Path | None, scenes: int | None) -> "Plan":
+    from polarlab.processing.files.dataset import Dataset, is_dataset
+    from polarlab.processing.files.plan import Plan
+
+    if path is not None:
+        plan = Plan.load(path)
+    else:
+        plan = Dataset(resumed).plan if resumed is not None and is_dataset(resumed) else Plan()
+    return plan if scenes is None else plan.with_scene_count(scenes)
+
+
+def _width_and_height(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"\s*([1-9]\d{0,4})\s*[xX×]\s*([1-9]\d{0,4})\s*", text)):
+        raise typer.BadParameter("Give a width and a height, such as 720x540.", param_hint="--size")
+    return int(found[1]), int(found[2])
+
+
+class _Devices:
+    def __init__(self, stack: ExitStack, producers: list[Path], ports: list[str]) -> None:
+        self._stack, self._producers, self._ports = stack, producers, ports
+
+    def rig(self, plan: "Plan", camera_id: str | None, rotator_id: str | None, wheel_id: str | None) -> "Rig":
+        from polarlab.app.workflows.capture.rig import Rig, slots_of
+        from polarlab.app.workflows.devices import shared_bench
+
+        camera = self.open("camera", camera_id, " To try without one, add --simulate.")
+        if plan.kind == "mosaic":
+            return Rig(camera)
+        rotator = self.open("rotator", rotator_id)
+        wheel = self.open("wheel", wheel_id) if wheel_id or len(slots_of(plan)) > 1 else None
+        return Rig(camera, rotator, wheel, shared_bench() if camera.info.id == "sim-rig" else None)
+
+    def open(self, kind: "Kind", device_id: str | None, hint: str = "") -> Any:
+        from polarlab.app.workflows.devices import find_devices, open_found
+        from polarlab.app.workflows.devices.search import missing_device
+        from polarlab.app.workflows.devices.simulated import is_built_in, simulated_devices
+        from polarlab.drivers.errors import DeviceError
+
+        matches = [found for found in simulated_devices() if (found.kind, found.id) == (kind, device_id)]
+        if not matches:
+            search = find_devices(producers=self._producers, ports=self._ports, kinds=(kind,))
+            matches = [found for found in search.devices if not is_built_in(found) and device_id in (None, found.id)]
+            if not matches and device_id is not None:
+                raise missing_device(kind, device_id, search)
+        if not matches:
+            raise DeviceError(f"No {kind} was found. `polarlab devices` says why.{hint}")
+        if len(matches) > 1:
+            raise DeviceError(f"Found {', '.join(found.id for found in matches)}. Choose one with --{kind}.")
+        return self._stack.enter_context(closing(open_found(matches[0])))
+
+
+class _Operator:
+    """Shows the run's progress, and puts its questions."""
+
+    run: "CaptureRun"
+
+    def __init__(self) -> None:
+        self._bar = ExitStack()
+        self._progress: Callable[[float], None] | None = None
+        self._stored = 0
+
+    def close(self) -> None:
+        self._bar.close()
+        self._progress = None
+
+    def follow(self, state: "CaptureState") -> None:
+        from polarlab.app.workflows.capture import Phase
+
+        for outcome in state.stored[self._stored :]:
+            print_result(self.run.folder / outcome.scene)
+            if outcome.flagged:
+                sentences = " ".join(finding.sentence for finding in outcome.verdict.faults)
+                print_message(f"Warning: {outcome.scene} is flagged. {sentences}")
+        self._stored = len(state.stored)
+        if state.phase is Phase.WAITING:
+            self._ask(f"{state.activity}.", {"c": "capture", "s": "skip"}, "c")
+        elif state.phase is Phase.REVIEWING and state.review is not None:
+            self._review(state.scene, state.review.verdict)
+        elif state.phase is Phase.PREPARING and state.activity.startswith("Homing") and not state.scene:
+            print_message(f"{state.activity}.")
+        elif state.phase is Phase.CAPTURING:
+            self._progress = self._progress or self._bar.enter_context(show_progress("Capturing"))
+            self._progress(state.fraction)
+
+    def _review(self, scene: str, verdict: "Verdict") -> None:
+        self.close()
+        for finding in verdict.findings:
+            print_message(f"{finding.severity.capitalize()}: {finding.sentence}")
+        choices = {"a": "accept", "r": "retake"} | ({"c": "correct"} if verdict.shifts else {}) | {"s": "skip"}
+        self._ask(f"{scene}: {verdict.summary}.", choices, "a" if verdict.passed else "r")
+
+    def _ask(self, question: str, choices: dict[str, str], default: str) -> None:
+        from polarlab.app.workflows.capture import Decision
+
+        self.close()
+        keys = ", ".join(f"{key}{' or Enter' * (key == default)}: {word}" for key, word in choices.items())
+        while True:
+            print_message(f"{question} [{keys}, q: quit]")
+            key = _read_key() or default
+            if key == "q":
+                self.run.cancel()
+                return
+            if key in choices:
+                self.run.decide(Decision(choices[key]))
+                return
+
+
+def _read_key() -> str:
+    """One key from a terminal, or the first letter of a line from a pipe. Enter is empty."""
+    try:
+        with _interruptible():
+            answer = typer.getchar() if sys.stdin.isatty() else input()
+    except EOFError:
+        print_message("No answer can be read. To run without questions, add --unattended.")
+        return "q"
+    except KeyboardInterrupt:
+        return "q"
+    return answer.strip()[:1].lower()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

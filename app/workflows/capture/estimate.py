@@ -1,0 +1,107 @@
+"""The time and disk space that a plan needs."""
+
+import shutil
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from polarlab.app.workflows.capture.route import colour_order, path_time_s, quickest_route
+from polarlab.drivers.motors import turn_time_s, wheel_time_s
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.files.dataset_scene import scene_size_bytes
+from polarlab.processing.files.plan import Plan
+
+ASSUMED_EXPOSURE_S = 0.02
+"""Stands in for an exposure that is yet to be found."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    scene_count: int
+    scene_s: float
+    """Motion, settling and exposure. Arranging the scenes, homing and retakes come on top."""
+    scene_bytes: int
+    """At most."""
+    free_bytes: int | None
+    """None if there is no folder to ask about."""
+
+    @property
+    def duration_s(self) -> float:
+        return self.scene_count * self.scene_s
+
+    @property
+    def disk_bytes(self) -> int:
+        return self.scene_count * self.scene_bytes
+
+    @property
+    def fits(self) -> bool:
+        return self.free_bytes is None or self.disk_bytes <= self.free_bytes
+
+    def in_words(self) -> str:
+        free = "" if self.free_bytes is None else f" ({size_in_words(self.free_bytes)} free)"
+        return (
+            f"{scenes_in_words(self.scene_count)}: about {time_in_words(self.duration_s)} of motion and exposure, "
+            f"and up to {size_in_words(self.disk_bytes)} on the disk{free}."
+        )
+
+    def require_room(self, folder: Path) -> None:
+        if self.free_bytes is not None and not self.fits:
+            raise PolarlabError(
+                f"The disk of {folder} is too full: {size_in_words(self.free_bytes)} is free, and "
+                f"{scenes_in_words(self.scene_count)} can take {size_in_words(self.disk_bytes)}. Free some space."
+            )
+
+
+def forecast(
+    plan: Plan, width: int, height: int, folder: Path | None = None, *, scene_count: int | None = None
+) -> Forecast:
+    """For frames of this size, and for all of the plan's scenes unless `scene_count` says how many are left."""
+    count = len(plan.scenes) if scene_count is None else scene_count
+    free = None if folder is None else free_bytes(folder)
+    return Forecast(count, _scene_time_s(plan), scene_size_bytes(plan, width, height), free)
+
+
+def free_bytes(folder: Path) -> int | None:
+    """On the disk that holds this folder, or will."""
+    folder = Path(folder).absolute()
+    for place in (folder, *folder.parents):
+        try:
+            return shutil.disk_usage(place).free
+        except OSError:
+            continue
+    return None
+
+
+def scenes_in_words(count: int) -> str:
+    return "1 scene" if count == 1 else f"{count} scenes"
+
+
+def time_in_words(duration_s: float) -> str:
+    if duration_s < 90:
+        return f"{duration_s:.0f} s"
+    hours, minutes = divmod(round(duration_s / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def size_in_words(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
+
+
+def _scene_time_s(plan: Plan) -> float:
+    if plan.kind == "mosaic":
+        return (1 + plan.darks) * plan.frames * (plan.exposure_s or ASSUMED_EXPOSURE_S)
+    slots = [item.slot for item in plan.filters]
+    wheel_s = partial(wheel_time_s, slot_count=6 if max(*slots, plan.dark_slot or 1) <= 6 else 12, fast=True)
+    order = colour_order(slots, slots[0], wheel_s)
+    visited = [slots[index] for index in order]
+    planes_s = [plan.frames * (plan.exposure_of(item) or ASSUMED_EXPOSURE_S) for item in plan.filters]
+    stop_s = sum(wheel_s(*step) for step in pairwise(visited)) + sum(planes_s) + len(slots) * plan.settle_s
+    path_deg = quickest_route(plan.angles_deg, min(plan.angles_deg)).path_deg
+
+    # The wheel takes its darks, and returns, while the polarizer makes its last move.
+    last_slot = visited[-(len(plan.angles_deg) % 2)]
+    via = [plan.dark_slot] if plan.darks and plan.dark_slot else []
+    return_s = sum(wheel_s(*step) for step in pairwise([last_slot, *via, visited[0]])) + plan.darks * sum(planes_s)
+    closing_s = max(turn_time_s(path_deg[-1] - path_deg[-2]), return_s) + plan.settle_s + planes_s[order[0]]
+    return path_time_s(path_deg[:-1]) + len(plan.angles_deg) * stop_s + closing_s

@@ -1,0 +1,144 @@
+"""The camera's part of a capture: metering, averaging and darks."""
+
+import logging
+import math
+import re
+import time
+from dataclasses import dataclass, replace
+from threading import Event
+
+import cv2
+import numpy as np
+
+from polarlab.drivers.camera import Camera
+from polarlab.drivers.errors import DeviceError
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.checks import FrameReading, read_frame
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.frames import RawFrame
+
+TARGET_PEAK = 0.7
+"""Leaves room for an angle that is a third brighter, so that most scenes never change their exposure."""
+HIGHEST_PEAK = 0.95
+LONGEST_FOUND_EXPOSURE_S = 2.0
+
+_GOOD_PEAKS = (0.6, 0.78)
+_IGNORED_SHARE = 2e-5
+"""Of the samples: a few stuck pixels must not set the exposure."""
+_METERING_STEPS = 12
+_STREAM_RESTART_S = 0.2
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    frame: RawFrame
+    """In the sensor's counts."""
+    readings: tuple[FrameReading, ...]
+    started_s: float
+    finished_s: float
+
+    def above(self, dark: "Average | None") -> Floats:
+        """With the dark, or else the stated black level, at 0, and the sensor's range as 1."""
+        frame = self.frame
+        if dark is None:
+            return frame.normalized()
+        light: Floats = frame.pixels - dark.frame.pixels
+        light /= np.float32(frame.white_level - frame.black_level)
+        return light
+
+
+class Exposer:
+    def __init__(self, camera: Camera, frames: int, cancel: Event) -> None:
+        self._camera, self._frames, self._cancel = camera, frames, cancel
+        self._original = self._settings = camera.settings()
+        self._asked_s = self._settings.exposure_s
+
+    @property
+    def exposure_s(self) -> float:
+        """As read back."""
+        assert self._settings.exposure_s is not None
+        return self._settings.exposure_s
+
+    def prepare(self) -> None:
+        """Leave the 8 bits of a quick preview for 12, or for the nearest that the camera has."""
+        self._camera.stop()
+        if _bits(self._settings.pixel_format) < 12:
+            best = max(self._camera.limits().pixel_formats, key=lambda name: (min(_bits(name), 12), -_bits(name)))
+            self._settings = self._camera.apply(replace(self._settings, pixel_format=best))
+
+    def put_back(self) -> None:
+        try:
+            self._camera.apply(self._original)
+        except PolarlabError as error:
+            _log.info("The camera's settings were not put back: %s", error)
+
+    def set(self, exposure_s: float, spare_s: float = 0.0) -> None:
+        """A change restarts a real camera's stream. A frame thrown away in a move's `spare_s` gets that over with."""
+        if exposure_s in (self._asked_s, self.exposure_s):
+            return
+        self._settings = self._camera.apply(replace(self._settings, exposure_s=exposure_s))
+        self._asked_s = exposure_s
+        if spare_s > _STREAM_RESTART_S + self.exposure_s:
+            self._camera.capture(self._cancel)
+
+    def take(self) -> RawFrame:
+        frame = self._camera.capture(self._cancel)
+        if frame.exposure_s is not None and not math.isclose(frame.exposure_s, self.exposure_s, rel_tol=1e-4):
+            raise DeviceError(f"{self._camera.info.name} changed its exposure by itself. Connect it again.")
+        return frame
+
+    def metered(self, frame: RawFrame) -> RawFrame:
+        """Set the exposure that suits this view, starting from a frame of it, and return a frame taken with that."""
+        limits = self._camera.limits().exposure_s
+        assert limits is not None
+        for _ in range(_METERING_STEPS):
+            level, before_s = peak(frame), self.exposure_s
+            if _GOOD_PEAKS[0] <= level <= _GOOD_PEAKS[1]:
+                break
+            factor = 0.2 if level >= 0.995 else TARGET_PEAK / max(level, 0.01)
+            self.set(limits.nearest(min(before_s * factor, LONGEST_FOUND_EXPOSURE_S)))
+            if self.exposure_s == before_s:
+                break
+            frame = self.take()
+        return frame
+
+    def average(self, first: RawFrame | None = None) -> Average:
+        first = first or self.take()
+        total, readings = (
+            first.pixels.astype(np.uint32 if first.pixels.dtype.kind == "u" else float),
+            [read_frame(first)],
+        )
+        for _ in range(self._frames - 1):
+            frame = self.take()
+            total += frame.pixels
+            readings.append(read_frame(frame))
+        mean = replace(first, pixels=np.divide(total, self._frames, dtype=np.float32))
+        return Average(mean, tuple(readings), first.time_s or time.time(), time.time())
+
+
+def peak(frame: RawFrame) -> float:
+    """The level of the brightest detail, with black at 0 and white at 1."""
+    samples = frame.pixels.ravel()
+    rank = samples.size - 1 - int(samples.size * _IGNORED_SHARE)
+    return (float(np.partition(samples, rank)[rank]) - frame.black_level) / (frame.white_level - frame.black_level)
+
+
+def shows_light(dark: RawFrame, lit: RawFrame) -> bool:
+    """Whether a supposed dark is bright, or holds a picture of the scene. Subtracting it would falsify every plane."""
+    shade, scene = _coarse(dark), _coarse(lit)
+    if np.median(shade) > 0.2:
+        return True
+    # In a scene with no light of its own, the sensor's pattern is all that either shows.
+    if np.ptp(shade) < 0.005 or np.ptp(scene) < 0.05:
+        return False
+    return bool(np.corrcoef(shade, scene)[0, 1] > 0.6)
+
+
+def _coarse(frame: RawFrame) -> Array:
+    means = cv2.resize(np.array(frame.pixels, np.float32), (8, 8), interpolation=cv2.INTER_AREA)
+    return (np.ravel(means) - frame.black_level) / (frame.white_level - frame.black_level)
+
+
+def _bits(pixel_format: str) -> int:
+    return int((re.findall(r"\d+", pixel_format) or [8])[-1])

@@ -1,0 +1,312 @@
+"""A capture run: scene after scene, each accepted or retaken, and safe on the disk before it counts."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from polarlab.app.workflows.capture.estimate import forecast, scenes_in_words
+from polarlab.app.workflows.capture.exposing import Exposer
+from polarlab.app.workflows.capture.rig import Motors, Rig
+from polarlab.app.workflows.capture.scene import MosaicTaker, RigTaker, Take
+from polarlab.app.workflows.capture.state import CaptureState, Decision, Phase, Review, SceneOutcome
+from polarlab.app.workflows.devices.calls import operator_message
+from polarlab.drivers.simulated.scene import Scene
+from polarlab.processing.checks import correct_shifts
+from polarlab.processing.conventions import ANGLES_DEG, COLOURS
+from polarlab.processing.errors import CancelledError, InputError
+from polarlab.processing.files.dataset import Dataset, is_dataset
+from polarlab.processing.files.dataset_format import DamagedError, SceneDetails
+from polarlab.processing.files.dataset_scene import CapturedScene
+from polarlab.processing.files.dataset_writer import DatasetWriter
+from polarlab.processing.files.plan import Plan
+from polarlab.processing.progress import raise_if_cancelled
+
+_POLL_S = 0.05
+_ANSWERS = {
+    Phase.WAITING: {Decision.CAPTURE, Decision.SKIP},
+    Phase.REVIEWING: set(Decision) - {Decision.CAPTURE},
+}
+_SCALE = "Every colour is scaled to reference_exposure_s, in which 1 is the sensor's white. There is no white balance."
+_log = logging.getLogger(__name__)
+
+
+class _SkippedError(Exception):
+    pass
+
+
+def scenes_to_take(plan: Plan, folder: Path, *, retake: Sequence[str] = ()) -> tuple[str, ...]:
+    """Those to retake or, if there are none, those that the folder still lacks."""
+    held = Dataset(folder).names if is_dataset(folder) else ()
+    for name in retake:
+        if name not in plan.scene_names:
+            raise InputError(f"The plan has no scene {name!r} to retake. Give a name such as {plan.scene_names[0]}.")
+    return tuple(dict.fromkeys(retake)) or tuple(name for name in plan.scene_names if name not in held)
+
+
+class CaptureRun:
+    """Call `run` once. Any thread, and `on_change` itself, may call the other methods."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path | str,
+        *,
+        resume: bool = False,
+        retake: Sequence[str] = (),
+        unattended: bool = False,
+        on_change: Callable[[CaptureState], None] = lambda state: None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        self.plan, self.folder = plan, Path(folder)
+        self._resume, self._retake, self._unattended = resume or bool(retake), tuple(retake), unattended
+        self._on_change, self._cancel = on_change, cancel or threading.Event()
+        self._state = CaptureState(scene_count=len(plan.scenes))
+        self._changed = threading.Condition()
+        self._decision: Decision | None = None
+        self._paused = self._lens_covered = False
+        self._saving: Future[SceneOutcome] | None = None
+        self._kept_old: list[str] = []
+
+    @property
+    def state(self) -> CaptureState:
+        return self._state
+
+    def decide(self, decision: Decision) -> bool:
+        """Answer what the run is asking. An answer that does not fit, such as a second key press, gives False."""
+        with self._changed:
+            if self._decision is not None or decision not in _ANSWERS.get(self._state.phase, ()):
+                return False
+            self._decision = decision
+            self._changed.notify_all()
+            return True
+
+    def pause(self) -> None:
+        """Hold before the next plane."""
+        self._paused = True
+
+    def resume(self) -> None:
+        self._paused = False
+
+    def cancel(self) -> None:
+        """Stop the motors and drop the scene in hand. A scene that is being saved is saved."""
+        self._cancel.set()
+
+    def run(self, rig: Rig) -> CaptureState:
+        """Block until the run has ended, and return how. Faults end it in `Phase.FAILED`, and are not raised."""
+        try:
+            with ExitStack() as cleanup:
+                self._run(rig, cleanup)
+        except CancelledError:
+            return self._end(Phase.CANCELLED, "Cancelled.")
+        except Exception as error:
+            _log.info("The capture stopped", exc_info=error)
+            return self._end(Phase.FAILED, operator_message(error, "The capture"))
+        return self._end(Phase.FINISHED, "")
+
+    def _run(self, rig: Rig, cleanup: ExitStack) -> None:
+        plan, self._rig = self.plan, rig
+        self._publish(activity="Preparing")
+        rig.require_fit_for(plan)
+        if plan.darks and (plan.kind == "mosaic" or not plan.dark_slot) and self._unattended and rig.bench is None:
+            raise InputError("The plan's darks need someone to cover the lens. Attend the run, or set darks = false.")
+        if self._retake and not is_dataset(self.folder):
+            raise InputError(f"{self.folder} holds no dataset, so nothing can be retaken. Check the folder's name.")
+        region = rig.camera.settings().region
+        self._size = region.width, region.height
+        if not is_dataset(self.folder):
+            forecast(plan, *self._size, self.folder).require_room(self.folder)
+
+        self._writer = cleanup.enter_context(DatasetWriter(self.folder, plan, resume=self._resume))
+        names = scenes_to_take(plan, self.folder, retake=self._retake)
+        count = len(names) if self._retake else len(plan.scenes)
+        expected = forecast(plan, *self._size, self.folder, scene_count=1 if self._retake else len(names))
+        self._publish(scene_count=count, scenes_done=count - len(names))
+        if not names:
+            return
+        self._require_same_camera()
+        expected.require_room(self.folder)
+        self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
+        cleanup.callback(self._collect, wait=True)
+        taker = self._prepare(cleanup)
+
+        for number, name in enumerate(names):
+            remaining_s = (len(names) - number) * expected.scene_s / rig.speed_up
+            self._publish(scene=name, attempt=0, scene_fraction=0.0, remaining_s=remaining_s, phase=Phase.PREPARING)
+            room_for = 1 + (self._saving is not None)
+            forecast(plan, *self._size, self.folder, scene_count=room_for).require_room(self.folder)
+            with suppress(_SkippedError):
+                self._scene(name, taker)
+
+    def _prepare(self, cleanup: ExitStack) -> MosaicTaker | RigTaker:
+        plan, rig = self.plan, self._rig
+        exposer = Exposer(rig.camera, plan.frames, self._cancel)
+        cleanup.callback(exposer.put_back)
+        exposer.prepare()
+        self._devices = rig.identities(plan)
+        if plan.kind == "mosaic" or rig.rotator is None:
+            return MosaicTaker(plan, exposer, self._report, self._cover_lens)
+        motors = Motors(rig.rotator, rig.wheel, plan.settle_s / rig.speed_up, self._cancel)
+        cleanup.enter_context(closing(motors))
+        motors.home(lambda activity: self._publish(activity=activity))
+        return RigTaker(plan, exposer, self._report, self._cover_lens, motors)
+
+    def _require_same_camera(self) -> None:
+        dataset, simulated = self._writer.dataset, self._rig.camera.info.simulated
+        for name in dataset.names:
+            with suppress(DamagedError):
+                record = dataset.scene(name).record
+                if record.details.simulated != simulated:
+                    held, other = ("real", "simulated") if simulated else ("simulated", "real")
+                    raise InputError(f"{self.folder} holds {held} scenes. Choose another folder for {other} ones.")
+                if (record.width, record.height) != self._size:
+                    raise InputError(
+                        f"The scenes in {self.folder} are {record.width}×{record.height}, but the camera now gives "
+                        f"{self._size[0]}×{self._size[1]}. Use the same camera and region."
+                    )
+                return
+
+    def _scene(self, name: str, taker: MosaicTaker | RigTaker) -> None:
+        attempt, best = 0, None
+        while True:
+            attempt += 1
+            self._arrange(name, attempt)
+            started_s = time.time()
+            take = taker.take()
+            review = self._review(name, attempt, take)
+            if self._unattended:
+                self._publish(review=review, activity=take.verdict.summary)
+                if best is None or self._fault_count(take) <= self._fault_count(best[0]):
+                    best = take, started_s
+                if self._fault_count(take) and attempt <= self.plan.retries:
+                    continue
+                take, started_s = best
+                if self._fault_count(take) and self._holds_sound(name):
+                    self._kept_old.append(name)
+                    return
+                decision = Decision.ACCEPT
+            elif (decision := self._ask(Phase.REVIEWING, take.verdict.summary, review=review)) is Decision.RETAKE:
+                continue
+            self._collect(wait=True)
+            self._publish(phase=Phase.SAVING, activity=f"Saving {name}")
+            correct = decision is Decision.CORRECT or self.plan.correct_shifts
+            self._saving = self._saver.submit(self._save, name, take, attempt, started_s, correct)
+            # An operator clears the table next, so must first know that the scene is safe.
+            self._collect(wait=not self._unattended)
+            return
+
+    def _arrange(self, name: str, attempt: int) -> None:
+        bench, covered = self._rig.bench, self._lens_covered
+        if bench is not None and (attempt == 1 or covered):
+            number, tags = self.plan.scene_names.index(name) + 1, self.plan.tags_of(name)
+            bench.show_table(number, polarized="polarized" in tags or (number % 5 == 0 and "unpolarized" not in tags))
+        if not self._unattended and (attempt == 1 or covered):
+            self._ask(Phase.WAITING, f"Uncover the lens, and arrange {name}" if covered else f"Arrange {name}")
+        self._lens_covered = False
+        self._publish(phase=Phase.CAPTURING, attempt=attempt, review=None, scene_fraction=0.0)
+
+    def _cover_lens(self) -> None:
+        self._lens_covered = True
+        if not self._unattended:
+            self._ask(Phase.WAITING, "Cover the lens, for the darks")
+        if (bench := self._rig.bench) is not None:
+            bench.scene = Scene.uniform(bench.scene.width, bench.scene.height, (0.0, 0.0, 0.0))
+
+    def _review(self, name: str, attempt: int, take: Take) -> Review:
+        angles_deg, colours = self.plan.angles_deg, tuple(item.name for item in self.plan.filters)
+        exposures_s = take.exposures_s
+        if take.mosaic is not None:
+            angles_deg = tuple(map(float, ANGLES_DEG))
+            colours = tuple(COLOURS) if take.images.shape[3] == 3 else ("grey",)
+            exposures_s *= len(colours)
+        take.images.flags.writeable = False
+        return Review(name, attempt, take.verdict, angles_deg, colours, exposures_s, take.images, take.mosaic)
+
+    def _fault_count(self, take: Take) -> int:
+        return 0 if self.plan.correct_shifts and take.verdict.correctable else len(take.verdict.kinds)
+
+    def _holds_sound(self, name: str) -> bool:
+        """Nobody has chosen a faulty retake over a good scene."""
+        dataset = self._writer.dataset
+        if name in dataset.names:
+            with suppress(DamagedError):
+                scene = dataset.scene(name)
+                return not scene.record.details.flagged and not any(scene.problems())
+        return False
+
+    def _save(self, name: str, take: Take, attempts: int, started_s: float, correct: bool) -> SceneOutcome:
+        verdict, images, originals = take.verdict, take.images if take.mosaic is None else None, None
+        if correct and verdict.shifts and images is not None:
+            images, originals = correct_shifts(images, verdict.shifts), images
+        flagged = not (verdict.passed or (originals is not None and verdict.correctable))
+        details = SceneDetails(
+            simulated=any(device.simulated for device in self._devices),
+            started_s=started_s,
+            finished_s=max(plane.details.finished_s or started_s for plane in take.planes),
+            devices=self._devices,
+            exposures_s=take.exposures_s,
+            colour_scales=take.colour_scales,
+            verdict=verdict,
+            flagged=flagged,
+            attempts=attempts,
+            extra={"reference_exposure_s": min(take.exposures_s), "scale": _SCALE},
+        )
+        self._writer.add(name, CapturedScene(details, take.planes, images, originals), retake=name in self._retake)
+        return SceneOutcome(name, verdict, attempts, flagged)
+
+    def _collect(self, *, wait: bool) -> None:
+        """Count the scene that was being saved, or raise what stopped it."""
+        if self._saving is not None and (wait or self._saving.done()):
+            saving, self._saving = self._saving, None
+            state, outcome = self._state, saving.result()
+            fraction = 0.0 if outcome.scene == state.scene else state.scene_fraction
+            self._publish(stored=(*state.stored, outcome), scenes_done=state.scenes_done + 1, scene_fraction=fraction)
+
+    def _report(self, activity: str, fraction: float) -> None:
+        self._collect(wait=self._paused)
+        if self._paused:
+            self._publish(phase=Phase.PAUSED, activity="Paused")
+            while self._paused and not self._cancel.wait(_POLL_S):
+                pass
+        raise_if_cancelled(self._cancel)
+        self._publish(phase=Phase.CAPTURING, activity=activity, scene_fraction=fraction)
+
+    def _ask(self, phase: Phase, activity: str, **changes: Any) -> Decision:
+        raise_if_cancelled(self._cancel)
+        self._publish(phase=phase, activity=activity, **changes)
+        with self._changed:
+            # An acceptance that came just before a cancel still counts.
+            while self._decision is None:
+                raise_if_cancelled(self._cancel)
+                self._changed.wait(_POLL_S)
+            decision, self._decision = self._decision, None
+            self._state = replace(self._state, phase=Phase.CAPTURING)
+        if decision is Decision.SKIP:
+            raise _SkippedError
+        return decision
+
+    def _end(self, phase: Phase, cause: str) -> CaptureState:
+        state, parts = self._state, [cause]
+        flagged = sum(outcome.flagged for outcome in state.stored)
+        if phase is Phase.FINISHED or state.scenes_done or state.scene:
+            verb = "Retook" if self._retake else "The dataset holds"
+            parts.append(f"{verb} {state.scenes_done} of {scenes_in_words(state.scene_count)}.")
+            if flagged:
+                parts.append(f"This run flagged {flagged}.")
+            if self._kept_old:
+                parts.append(f"The retake of {', '.join(self._kept_old)} was faulty, so the earlier one stays.")
+            if state.scenes_done < state.scene_count and not self._retake:
+                parts.append("Resume to take the rest.")
+        activity = " ".join(filter(None, parts))
+        self._publish(phase=phase, activity=activity, scene_fraction=0.0, remaining_s=0.0)
+        return self._state
+
+    def _publish(self, **changes: Any) -> None:
+        with self._changed:
+            state = self._state = replace(self._state, **changes)
+        self._on_change(state)

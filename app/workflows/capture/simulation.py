@@ -1,0 +1,53 @@
+"""Simulated devices for any plan, sped up."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import cast
+
+from polarlab.app.workflows.capture.rig import Rig, SimulatedTable
+from polarlab.drivers.simulated.bench import Bench
+from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.drivers.simulated.scene import Scene, SceneView
+from polarlab.drivers.simulated.table import table_scene
+from polarlab.processing.files.plan import Plan
+
+SIMULATED_SIZE = (720, 540)
+SPEED_UP = 1000.0
+
+
+class TableCamera(SimulatedCamera):
+    """A colour polarization camera that looks at the bench's still lifes."""
+
+    def __init__(self, width: int, height: int, speed_up: float) -> None:
+        super().__init__(width=width, height=height, scene=Scene.uniform(width, height, (0.0, 0.0, 0.0)))
+        self.speed_up = self._speed_up = speed_up
+        self._viewed: Scene | None = None
+
+    def show_table(self, number: int, *, polarized: bool = False) -> Scene:
+        self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
+        return self.scene
+
+    def _current_view(self) -> SceneView:
+        if self._viewed is not self.scene:
+            self._view, self._viewed = None, self.scene
+        return super()._current_view()
+
+
+@contextmanager
+def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE, speed_up: float = SPEED_UP) -> Iterator[Rig]:
+    if plan.kind == "mosaic":
+        with closing(TableCamera(*size, speed_up)) as camera:
+            yield Rig(camera, bench=cast(SimulatedTable, camera))
+    else:
+        with bench_rig(Bench(*size, speed_up=speed_up)) as rig:
+            yield rig
+
+
+@contextmanager
+def bench_rig(bench: Bench) -> Iterator[Rig]:
+    with (
+        closing(bench.open_camera()) as camera,
+        closing(bench.open_rotator()) as rotator,
+        closing(bench.open_wheel()) as wheel,
+    ):
+        yield Rig(camera, rotator, wheel, bench)
