@@ -36,8 +36,13 @@ def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
         # Blur also improves a match by removing noise or unlike detail, but then more of it never does harm. So a
         # tile has a say only if it matches closely at one blur, and much worse at both extremes.
         decisive = (best < 0.03) & (np.minimum(misfits[0], misfits[-1]) > 4 * best + 0.01)
-        blurs_px = signed_px[misfits.argmin(0)][decisive]
-        if len(blurs_px) >= _MIN_TILES and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
+        if decisive.sum() < _MIN_TILES:
+            continue
+        closest = np.flatnonzero(decisive)[np.argsort(best[decisive])[: max(decisive.sum() // 2, _MIN_TILES)]]
+        blurs_px = signed_px[misfits.argmin(0)[closest]]
+        # An outline that shows in only one colour looks a little like blur. True blur explains nearly all the misfit.
+        explained = 1 - best[closest] / (misfits[len(softer), closest] + 1e-6)
+        if np.median(explained) > 0.8 and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
             found.append((float(np.median(blurs_px)), soft, sharp))
     blur_px, soft, sharp = max(found, default=(0.0, 0, 0))
     if blur_px <= BLUR_LIMIT_PX:

@@ -43,9 +43,9 @@ class Positions:
             return distance_px, float(np.sqrt(max(np.linalg.eigvalsh(covariance)[0], 0)))
         return distance_px, float(distance_px / np.sqrt(gap @ np.linalg.solve(covariance, gap)))
 
-    def is_clear(self, first: int, second: int) -> bool:
+    def is_clear(self, first: int, second: int, sigmas: float = _SIGMAS) -> bool:
         distance_px, uncertainty_px = self.between(first, second)
-        return distance_px > max(_SIGMAS * uncertainty_px, _SMALLEST_PX)
+        return distance_px > max(sigmas * uncertainty_px, _SMALLEST_PX)
 
     def widest(self) -> tuple[float, float, int, int]:
         """The largest clear distance, its uncertainty, and the two pictures, of which the second is the stray."""
@@ -54,7 +54,9 @@ class Positions:
         return max(gaps, default=(0.0, 0.0, 0, 0))
 
     def clear_xy_px(self) -> Array:
-        clear = [self.is_clear(self.anchor, index) for index in range(len(self.xy_px))]
+        # Once something has surely moved, a likely correction is better than none.
+        sigmas = _SIGMAS / 2 if self.widest()[0] > ANGLE_LIMIT_PX else _SIGMAS
+        clear = [self.is_clear(self.anchor, index, sigmas) for index in range(len(self.xy_px))]
         return np.asarray(self.xy_px * np.array(clear)[:, None])
 
 
@@ -89,9 +91,18 @@ def angle_positions(stack: Stack, colour: int) -> Positions:
     return replace(solve_positions(len(planes), offsets), agreement=support / max(len(tiles[0]), 1))
 
 
+def _from_one_angle(by_colour: list[Positions]) -> list[Positions]:
+    """Colours that counted from different angles would seem shifted against one another by a wedge."""
+    costs = sum(np.linalg.norm(each.xy_px[:, None] - each.xy_px, axis=2).sum(1) for each in by_colour)
+    for anchor in np.argsort(costs).tolist():
+        if all(each.between(each.anchor, anchor)[1] < ANGLE_LIMIT_PX for each in by_colour):
+            return [replace(each, xy_px=each.xy_px - each.xy_px[anchor], anchor=anchor) for each in by_colour]
+    return by_colour
+
+
 def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array]:
     """The findings, the shifts that undo them, the planes with their angles aligned, and where each colour lies."""
-    by_colour = [angle_positions(stack, colour) for colour in range(len(stack.colours))]
+    by_colour = _from_one_angle([angle_positions(stack, colour) for colour in range(len(stack.colours))])
     xy_px = np.stack([positions.clear_xy_px() for positions in by_colour])
     aligned = stack.planes.copy() if xy_px.any() else stack.planes
     for colour, angle in np.argwhere(xy_px.any(2)):
@@ -145,8 +156,8 @@ def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array
     findings += unplaced
     if unchecked := sorted(set(unchecked)):
         sentence = (
-            f"Too little shared detail to rule out a shift in {stack.names(unchecked)}. A printed card in a corner of the "
-            "scene would allow it."
+            f"Too little shared detail to rule out a shift in {stack.names(unchecked)}. A printed card in a corner "
+            "of the scene would allow it."
         )
         findings.append(Finding(kind="shift", severity="note", sentence=sentence, planes=tuple(unchecked)))
     return findings, shifts, Stack(aligned, stack.angles_deg, stack.colours), colours.clear_xy_px()

@@ -196,10 +196,12 @@ def test_a_shift_in_a_strongly_polarized_scene_is_reported_only_with_proof(name)
     assert shift_px(verdict) < 1.5
     if shift_px(verdict):
         # No polarization can put edges into I0 + I90 - I45 - I135, and no false correction can take them out.
-        def edges(planes):
-            residual = residual_map(planes)[..., 1]
-            return np.square(cv2.GaussianBlur(residual, (0, 0), 1) - cv2.GaussianBlur(residual, (0, 0), 4))[
-                16:-16, 16:-16
-            ]
+        colours = sorted({shift.colour_index for shift in verdict.shifts})
+        corrected = correct_shifts(planes, verdict.shifts)
+        assert residual_edges(corrected[..., colours]) < 0.7 * residual_edges(planes[..., colours])
 
-        assert edges(correct_shifts(planes, verdict.shifts)).sum() < 0.7 * edges(planes).sum()
+
+def residual_edges(planes):
+    residual = residual_map(planes)
+    edges = cv2.GaussianBlur(residual, (0, 0), 1) - cv2.GaussianBlur(residual, (0, 0), 4)
+    return float(np.square(edges[16:-16, 16:-16]).sum())
