@@ -9,6 +9,8 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QRe
 from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
+from polarlab.app.gui.capture.workspace import CaptureWorkspace
+from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.devices.feed import DeviceFeed
 from polarlab.app.gui.devices.panel import DevicesPanel
 from polarlab.app.gui.feed import Feed
@@ -25,7 +27,7 @@ from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.places import log_file, settings_folder
 from polarlab.processing.errors import PolarlabError
 
-WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace,)
+WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace, CaptureWorkspace, DatasetsWorkspace)
 
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800

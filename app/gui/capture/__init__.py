@@ -1,0 +1,1 @@
+"""The Capture workspace: plan a dataset, capture it, and judge each scene."""

@@ -1,0 +1,84 @@
+"""The verdict on a scene, and the operator's answers to a run."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QGridLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.devices.found import wrapped_label
+from polarlab.app.gui.widgets import action, disable_because, push_button
+from polarlab.app.workflows.capture import Decision, Phase, Review
+
+_ANSWERS = (
+    (Decision.CAPTURE, "Capture", "Space", "Take the scene that is on the table", (0, 0, 1, 1)),
+    (Decision.SKIP, "Skip", "S", "Leave this scene for a later run", (0, 1, 1, 1)),
+    (Decision.ACCEPT, "Accept", "A", "Store this scene. One with faults is stored as flagged", (1, 0, 1, 1)),
+    (Decision.RETAKE, "Retake", "R", "Take this scene again", (1, 1, 1, 1)),
+    (Decision.CORRECT, "Correct shifts and accept", "C", "Undo the shifts, and keep the originals too", (2, 0, 1, 2)),
+)
+
+
+class Decisions(QWidget):
+    def __init__(self, workspace: QWidget, decide: Callable[[Decision], object]) -> None:
+        super().__init__()
+        self.answers: dict[Decision, QAction] = {}
+        self.buttons: dict[Decision, QPushButton] = {}
+        self._review: Review | None = None
+        grid = QGridLayout(spacing=4)
+        for decision, text, key, tip, place in _ANSWERS:
+            answer = self.answers[decision] = action(workspace, text, key, tip, partial(decide, decision))
+            answer.setAutoRepeat(False)
+            button = self.buttons[decision] = push_button(f"{text} ({key})", tip, answer.trigger)
+            # A button with the focus would take the space bar for itself.
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            button.setStyleSheet(f"QPushButton:enabled {{ background: {theme.SELECTED}; }}")
+            grid.addWidget(button, *place)
+        self.summary = wrapped_label("")
+        self.summary.setFont(theme.font(15, bold=True))
+        self.reasons = wrapped_label("")
+        self.reasons.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.reasons.setStyleSheet(f"QLabel {{ background: {theme.PANEL}; }}")
+        scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroll.setWidget(self.reasons)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(grid)
+        column.addWidget(self.summary)
+        column.addWidget(scroll, 1)
+        self._show_verdict(None)
+
+    def show_review(self, phase: Phase | None, review: Review | None) -> None:
+        """`phase` is None while no answer is wanted."""
+        no_scene = None if phase is Phase.WAITING else "No scene is waiting to be captured."
+        no_verdict = None if phase is Phase.REVIEWING and review else "No scene is waiting to be judged."
+        reasons = {
+            Decision.CAPTURE: no_scene,
+            Decision.SKIP: no_scene and no_verdict,
+            Decision.ACCEPT: no_verdict,
+            Decision.RETAKE: no_verdict,
+            Decision.CORRECT: no_verdict or (None if review and review.verdict.shifts else "No shift was found."),
+        }
+        for decision, reason in reasons.items():
+            disable_because(self.answers[decision], reason)
+            disable_because(self.buttons[decision], reason)
+        if review is not self._review:
+            self._show_verdict(review)
+
+    def _show_verdict(self, review: Review | None) -> None:
+        self._review = review
+        verdict = review.verdict if review else None
+        colour = theme.DISABLED if verdict is None else theme.CHANNEL_COLOURS["G"] if verdict.passed else theme.ERROR
+        self.summary.setStyleSheet(f"QLabel {{ color: {colour}; }}")
+        self.summary.setText(verdict.summary if verdict else "No verdict yet")
+        if review is None:
+            self.reasons.clear()
+            return
+        findings = sorted(review.verdict.findings, key=lambda finding: finding.severity != "fault")
+        sentences = [finding.sentence for finding in findings] or ["The checks found nothing wrong."]
+        times = ", ".join(f"{1000 * exposure_s:.4g}" for exposure_s in review.exposures_s)
+        self.reasons.setText(
+            "\n\n".join((*sentences, f"{review.scene}, attempt {review.attempt}. Exposed for {times} ms."))
+        )

@@ -1,0 +1,240 @@
+"""A form for every field of a plan."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
+
+from polarlab.app.gui.widgets import choice_box, explain, file_dialog, form, plain_label, push_button, row
+from polarlab.app.gui.workspace import Services
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.plan import Plan
+
+_KINDS = (("Rig, R G B", "colour"), ("Rig, one filter", "grey"), ("Polarization camera", "mosaic"))
+_LABELS = {
+    "angles_deg": "Angles",
+    "filters": "Filters",
+    "exposure_s": "Exposure",
+    "frames": "Frames",
+    "settle_s": "Settling",
+    "dark_slot": "Dark slot",
+    "retries": "Retries",
+    "tags": "Tags",
+    "scenes": "Scenes",
+}
+_COMMA_IN_NUMBER = re.compile(r"\d,\d")
+
+
+class PlanEditor(QWidget):
+    changed = Signal()
+
+    def __init__(self, services: Services) -> None:
+        super().__init__()
+        self._services = services
+        self._folder = Path.home()
+        self._is_filling = False
+        self.plan: Plan | None = None
+        """None while the form is invalid, and then `problem` says why."""
+        self.problem = ""
+        self.new_button = push_button("New", "Start again from the default plan", lambda: self.show_plan(Plan()))
+        self.open_button = push_button("Open…", "Open a plan file", self._ask_which)
+        self.save_button = push_button("Save…", "Save the plan, for this window or polarlab capture", self._ask_where)
+        self.kind_box = choice_box("A mono camera behind a polarizer and filters, or one with no motors", _KINDS)
+        self.kind_box.activated.connect(self._choose_kind)
+        self.angles = self._line("The polarizer's angles in degrees, with spaces between them")
+        self.filters = [
+            (
+                self._line("The filter's name"),
+                self._line("Its slot in the wheel, from 1", "slot"),
+                self._line("Its exposure in milliseconds. Empty follows Exposure, below.", "auto"),
+            )
+            for _ in range(3)
+        ]
+        self.exposure = self._line("For a mosaic, and each filter that states none. Empty finds it per scene.", "auto")
+        self.frames = self._line("How many frames are averaged into each plane")
+        self.settle = self._line("The wait after each move, in seconds")
+        self.darks_box = self._check("Darks", "Take dark frames, and subtract them")
+        self.dark_slot = self._line("The wheel's opaque slot. If empty, you are asked to cover the lens.", "lens cap")
+        self.retries = self._line("How often an unattended run retakes a faulty scene before it flags it")
+        self.shifts_box = self._check("Always correct shifts", "Undo measured shifts, and keep the originals too")
+        self.tags = self._line("Tags for every scene, with commas between them", "unpolarized, train")
+        self.scenes = QPlainTextEdit(tabChangesFocus=True)
+        self.scenes.setFixedHeight(58)
+        self.scenes.textChanged.connect(self._read)
+        explain(self.scenes, "A number of scenes, or one name a line. Tags may follow a colon: glass: polarized, test")
+
+        self._form = form(self)
+        self._form.setVerticalSpacing(3)
+        self._form.addRow(row(self.new_button, self.open_button, self.save_button))
+        self._form.addRow("Kind", self.kind_box)
+        self._form.addRow("Scenes", self.scenes)
+        self._form.addRow("Tags", self.tags)
+        self._form.addRow("Angles, °", self.angles)
+        self._filter_rows = []
+        for name, slot, exposure in self.filters:
+            name.setFixedWidth(40)
+            slot.setFixedWidth(36)
+            self._filter_rows.append(row(name, slot, exposure, plain_label("ms", "muted")))
+            self._form.addRow("Filter, slot", self._filter_rows[-1])
+        self._form.addRow("Exposure, ms", self.exposure)
+        self._form.addRow("Frames", row(self.frames, plain_label("Retries"), self.retries))
+        self._form.addRow("Settling, s", self.settle)
+        self._form.addRow(self.darks_box, row(plain_label("Slot"), self.dark_slot))
+        self._form.addRow(self.shifts_box)
+        self.show_plan(Plan())
+
+    def show_plan(self, plan: Plan) -> None:
+        self._is_filling = True
+        kind = "mosaic" if plan.kind == "mosaic" else "colour" if len(plan.filters) == 3 else "grey"
+        self.kind_box.setCurrentIndex(self.kind_box.findData(kind))
+        self.angles.setText(" ".join(map(_typed, plan.angles_deg)))
+        filters = (*plan.filters, *Plan().filters[len(plan.filters) :])
+        for item, (name, slot, exposure) in zip(filters, self.filters, strict=True):
+            name.setText(item.name)
+            slot.setText(str(item.slot))
+            exposure.setText(_typed(item.exposure_s, 1000))
+        self.exposure.setText(_typed(plan.exposure_s, 1000))
+        self.frames.setText(str(plan.frames))
+        self.settle.setText(_typed(plan.settle_s))
+        self.darks_box.setChecked(plan.darks)
+        self.dark_slot.setText(_typed(plan.dark_slot))
+        self.retries.setText(str(plan.retries))
+        self.shifts_box.setChecked(plan.correct_shifts)
+        self.tags.setText(", ".join(plan.tags))
+        lines = [f"{scene.name}: {', '.join(scene.tags)}" if scene.tags else scene.name for scene in plan.scenes]
+        if plan.scenes == Plan.of({"scenes": len(plan.scenes)}).scenes:
+            lines = [str(len(lines))]
+        elif len(lines) == 1 and lines[0].isdecimal():
+            lines[0] += ":"
+        self.scenes.setPlainText("\n".join(lines))
+        self._is_filling = False
+        self._read()
+        # The form rounds numbers and splits tags, and a dataset resumes only under the very plan that began it.
+        self.plan, self.problem = plan, ""
+        self.changed.emit()
+
+    def open_path(self, path: Path) -> None:
+        self._folder = path.parent
+        self._services.jobs.start("Opening the plan", lambda _: Plan.load(path), self.show_plan)
+
+    def _line(self, tip: str, placeholder: str = "") -> QLineEdit:
+        line = QLineEdit(placeholderText=placeholder)
+        line.setMinimumWidth(30)
+        line.textChanged.connect(self._read)
+        explain(line, tip)
+        return line
+
+    def _check(self, text: str, tip: str) -> QCheckBox:
+        box = QCheckBox(text)
+        box.toggled.connect(self._read)
+        explain(box, tip)
+        return box
+
+    def _choose_kind(self) -> None:
+        kind = self.kind_box.currentData()
+        self.filters[0][0].setText("grey" if kind == "grey" else "R")
+        self.darks_box.setChecked(kind != "mosaic")
+        self._read()
+
+    def _read(self) -> None:
+        if self._is_filling:
+            return
+        kind = self.kind_box.currentData()
+        for field in (self.angles, self.settle, self.shifts_box):
+            self._form.setRowVisible(field, kind != "mosaic")
+        for index, layout in enumerate(self._filter_rows):
+            self._form.setRowVisible(layout, kind == "colour" or (kind == "grey" and index == 0))
+        self.dark_slot.setEnabled(kind != "mosaic" and self.darks_box.isChecked())
+        try:
+            self.plan, self.problem = Plan.of(self._values(kind)), ""
+        except InputError as error:
+            key = re.match(r"\w*", words := str(error))
+            unit = " Its limits are in seconds." if "exposure_s" in words else ""
+            name = key[0] if key else ""
+            self.plan, self.problem = None, _LABELS.get(name, name) + words.removeprefix(name) + unit
+        self.save_button.setEnabled(self.plan is not None)
+        self.changed.emit()
+
+    def _values(self, kind: str) -> dict[str, Any]:
+        text = self.scenes.toPlainText().strip()
+        lines = [line.partition(":") for line in text.splitlines() if line.strip()]
+        named = [{"name": name.strip(), "tags": tags.split(",")} for name, _, tags in lines]
+        values = {
+            "scenes": int(text) if text.isdecimal() and len(text) < 10 else named,
+            "tags": self.tags.text().split(","),
+            "exposure_s": _exposure_s(self.exposure.text(), "Exposure"),
+            "frames": _whole(self.frames.text(), "Frames"),
+            "retries": _whole(self.retries.text(), "Retries"),
+            "darks": self.darks_box.isChecked(),
+        }
+        if kind == "mosaic":
+            return values | {"kind": kind}
+        angles = self.angles.text().replace("°", " ").strip()
+        if _COMMA_IN_NUMBER.search(angles) and re.search(r"[\s;]", angles):
+            raise InputError("Angles: A comma inside a number is ambiguous. Write decimals with a point, as in 22.5.")
+        return values | {
+            "angles_deg": [_number(word, "Angles") for word in re.findall(r"[^\s,;]+", angles)],
+            "filters": [
+                {
+                    "name": name.text().strip(),
+                    "slot": _whole(slot.text(), f"Slot of {name.text()}"),
+                    "exposure_s": _exposure_s(exposure.text(), f"Exposure of {name.text()}"),
+                }
+                for name, slot, exposure in self.filters[: 3 if kind == "colour" else 1]
+            ],
+            "settle_s": _number(self.settle.text(), "Settling"),
+            "dark_slot": _whole(self.dark_slot.text(), "Dark slot") if self.dark_slot.text().strip() else None,
+            "correct_shifts": self.shifts_box.isChecked(),
+        }
+
+    def _dialog(self, title: str, mode: QFileDialog.FileMode) -> QFileDialog:
+        dialog = file_dialog(self, title, self._folder, mode)
+        dialog.setNameFilters(["Plans (*.toml)", "All files (*)"])
+        return dialog
+
+    def _ask_which(self) -> None:
+        dialog = self._dialog("Open a plan", QFileDialog.FileMode.ExistingFile)
+        dialog.fileSelected.connect(lambda name: self.open_path(Path(name)))
+        dialog.open()
+
+    def _ask_where(self) -> None:
+        if (plan := self.plan) is not None:
+            dialog = self._dialog("Save the plan", QFileDialog.FileMode.AnyFile)
+            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+            dialog.setDefaultSuffix("toml")
+            dialog.fileSelected.connect(lambda name: self._save(plan, Path(name)))
+            dialog.open()
+
+    def _save(self, plan: Plan, path: Path) -> None:
+        self._folder = path.parent
+        # The dialog has asked before replacing a file.
+        self._services.jobs.start(
+            "Saving the plan",
+            lambda _: plan.save(path, overwrite=True),
+            lambda _: self._services.status_bar.showMessage(f"Saved {path}", 20_000),
+            must_finish=True,
+        )
+
+
+def _typed(number: float | None, factor: float = 1) -> str:
+    return "" if number is None else f"{number * factor:.12g}"
+
+
+def _number(text: str, label: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise InputError(f"{label}: {text!r:.30} is not a number. Write decimals with a point, and no unit.") from None
+
+
+def _whole(text: str, label: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise InputError(f"{label}: {text!r:.30} is not a whole number. Type one.") from None
+
+
+def _exposure_s(text_ms: str, label: str) -> float | None:
+    return None if text_ms.strip().lower() in ("", "auto") else float(f"{_number(text_ms, label) / 1000:.12g}")

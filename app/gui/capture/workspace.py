@@ -1,0 +1,319 @@
+"""The Capture workspace: it starts a run, shows its state, and passes on the operator's answers."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QMessageBox, QProgressBar, QToolBar, QVBoxLayout
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.capture.dataset_section import DatasetSection
+from polarlab.app.gui.capture.decisions import Decisions
+from polarlab.app.gui.capture.plan_editor import PlanEditor
+from polarlab.app.gui.capture.rig_section import RigSection
+from polarlab.app.gui.capture.scene_list import SceneList, Standing, standing_of
+from polarlab.app.gui.capture.stage import Stage
+from polarlab.app.gui.capture.zero_dialog import ZeroDialog
+from polarlab.app.gui.devices.found import wrapped_label
+from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.widgets import SidePanel, action, disable_because, explain, plain_label, push_button, spacer
+from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.workflows import live
+from polarlab.app.workflows.capture import CaptureRun, CaptureState, Decision, Phase
+from polarlab.app.workflows.capture.rig import slots_of
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.files.dataset import is_dataset
+
+_INTERVAL_MS = 80
+_RUNNING = "A capture is running. Let it finish, or cancel it."
+_NOT_RUNNING = "No capture is running."
+
+
+class CaptureWorkspace(Workspace):
+    title = "Capture"
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self.run: CaptureRun | None = None
+        self.state: CaptureState | None = None
+        """Of the run under way, or else of the last one."""
+        self._job: Job | None = None
+        self._answered: CaptureState | None = None
+        self._retakes: tuple[str, ...] = ()
+        self._stored: dict[str, Standing] = {}
+        self._is_unattended = self._is_leaving = self._wants_pause = False
+        self.dataset = DatasetSection(services)
+        self.rig = RigSection(services)
+        self.editor = PlanEditor(services)
+        self.stage = Stage(services.jobs)
+        self.decisions = Decisions(self, self._decide)
+        self.scenes = SceneList()
+        self.message = wrapped_label("")
+        self.message.setFont(theme.font(13))
+        self.scene_bar = QProgressBar(textVisible=False, maximum=1000)
+        self.tally = wrapped_label("", "muted")
+        self.zero_button = push_button("Find the polarizer's zero…", "Measure a reference polarizer", self._find_zero)
+        self.retake_button = push_button(
+            "Retake selected", "Each old scene stays until its new one is accepted", self._retake_selected
+        )
+        self._lay_out(self._tool_bar())
+        self.menus = {
+            "&File": [
+                action(self, "&Open a plan…", "Ctrl+O", "Open a plan file", self.editor.open_button.click),
+                action(self, "&Save the plan…", "Ctrl+S", "Save the plan", self.editor.save_button.click),
+            ],
+            "&Capture": [self.start_action, self.pause_action, self.cancel_action, None],
+        }
+        self.menus["&Capture"] += self.decisions.answers.values()
+        self.dataset.plan_found.connect(self.editor.show_plan)
+        self.dataset.folder_edit.textChanged.connect(self._forget_run)
+        self._timer = QTimer(self, interval=_INTERVAL_MS)
+        self._timer.timeout.connect(self.refresh)
+        self._timer.start()
+
+    def open_paths(self, paths: Sequence[Path]) -> bool:
+        if not self.isVisible() or self.run or len(paths) != 1:
+            return False
+        if paths[0].suffix.lower() == ".toml":
+            self.editor.open_path(paths[0])
+        elif is_dataset(paths[0]):
+            self.dataset.folder_edit.setText(str(paths[0]))
+        else:
+            return False
+        return True
+
+    def make_room(self, wanted: bool) -> None:
+        self._right.setVisible(not wanted or self.run is not None)
+        self._left.setVisible(not wanted or self.run is None)
+
+    def may_close(self, close: Callable[[], object]) -> bool:
+        if self.run is None or self._is_leaving:
+            return True
+
+        def leave() -> None:
+            self._is_leaving = True
+            self._cancel()
+            close()
+
+        if not any(box.isVisible() for box in self.findChildren(QMessageBox)):
+            words = "A capture is running. Accepted scenes are kept, and you can resume later. End it and close?"
+            box = QMessageBox(QMessageBox.Icon.Question, "Close Polarlab", words, parent=self)
+            box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            box.addButton("End it and close", QMessageBox.ButtonRole.AcceptRole).clicked.connect(
+                lambda: QTimer.singleShot(0, self, leave)
+            )
+            box.setDefaultButton(box.addButton("Keep capturing", QMessageBox.ButtonRole.RejectRole))
+            box.open()
+        return False
+
+    def shut_down(self) -> None:
+        self._timer.stop()
+        self._cancel()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show:
+            self.refresh()
+        return super().event(event)
+
+    def refresh(self) -> None:
+        if self.run and self._job:
+            self.state = self.run.state
+            self._job.report_progress(self.state.fraction)
+            if self._job.cancel.is_set():
+                self.run.cancel()
+            if self._job not in self.services.jobs.running:
+                self._end()
+        if self.isVisible():
+            if self.run is None:
+                self.dataset.refresh(self.editor.plan, self.rig.frame_size)
+            self._show_pictures()
+            self._show_controls()
+
+    @property
+    def _with_motors(self) -> bool:
+        return bool(self.editor.kind_box.currentData() != "mosaic")
+
+    @property
+    def _asking(self) -> Phase | None:
+        """A key pressed twice must not answer the next question too, nor one whose pictures are not up yet."""
+        state = self.state if self.run and not self._is_unattended else None
+        if state is None or state is self._answered:
+            return None
+        return None if state.phase is Phase.REVIEWING and self.stage.review is not state.review else state.phase
+
+    def _show_pictures(self) -> None:
+        state = self.state if self.run else None
+        review = state.review if state else None
+        if (self._is_unattended and state and (review := review or self.stage.review)) or (state and review and state.phase in (Phase.REVIEWING, Phase.SAVING)):
+            self.stage.show_review(review)
+        else:
+            is_held = not self.rig.simulates and self.services.feed.state.phase is live.Phase.PAUSED
+            title = "Held: resume it in the Live workspace" if is_held else "Live"
+            self.stage.show_live(self.rig.viewfinder(self._with_motors, self._asking is Phase.WAITING), title)
+        self.decisions.show_review(self._asking, self.stage.review)
+
+    def _show_controls(self) -> None:
+        plan, found, state, running = self.editor.plan, self.dataset.survey, self.state, self.run and _RUNNING
+        if found:
+            self._stored = dict(found.stored)
+        if running and state:
+            self._stored.update((each.scene, standing_of(each.verdict, each.flagged)) for each in state.stored)
+        if plan:
+            self.scenes.show_scenes(plan.scene_names, self._stored, state.scene if running and state else "")
+        lack = self.rig.missing(self._with_motors, with_wheel=plan is None or len(slots_of(plan)) > 1)
+        obstacle = running or self.editor.problem or self.dataset.problem or lack
+        is_whole = plan is not None and not self._retakes and all(name in self._stored for name in plan.scene_names)
+        done = (
+            "Every scene is captured. Add scenes, retake some, or open the dataset in Datasets." if is_whole else None
+        )
+        self.start_action.setText("Resume" if found and found.plan else "Start")
+        disable_because(self.start_action, obstacle or done)
+        self.pause_action.setText("Go on" if self._wants_pause else "Pause")
+        for control in (self.pause_action, self.cancel_action):
+            disable_because(control, None if running else _NOT_RUNNING)
+        for part in (self.editor, self.dataset, self.rig.simulate_box, self.unattended_box):
+            disable_because(part, running)
+        no_motors = None if self._with_motors else "This plan uses no rotator."
+        disable_because(self.zero_button, running or no_motors or self.editor.problem or lack)
+        chosen = any(name in self._stored for name in self.scenes.selected)
+        disable_because(self.retake_button, obstacle or (None if chosen else "Select accepted scenes in the list."))
+        disable_because(self.datasets_action, None if self._stored else "No scene has been accepted yet.")
+        self.rig.show_devices(self._with_motors)
+        self.simulated_badge.setVisible(self.rig.is_simulated)
+        self._show_progress(None if running else obstacle, done)
+
+    def _show_progress(self, obstacle: str | None, done: str | None) -> None:
+        state, plan = self.state, self.editor.plan
+        ready = f"Ready. Press {self.start_action.text()}."
+        words = " ".join(filter(None, (state and state.activity, obstacle))) or done or ready
+        is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
+        style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
+        self.message.setText(words)
+        if style != self.message.styleSheet():
+            self.message.setStyleSheet(style)
+        self.scene_bar.setValue(round(1000 * state.scene_fraction) if state and self.run else 0)
+        left = (
+            f", about {max(round(state.remaining_s / 60), 1)} min of the rig's time left" if state and self.run else ""
+        )
+        self.tally.setText(f"{len(self._stored)} of {len(plan.scenes)} scenes{left}" if plan else "")
+
+    def _start(self) -> None:
+        plan, found = self.editor.plan, self.dataset.survey
+        if plan is None or found is None or self.run:
+            return
+        self._is_unattended, self._wants_pause = self.unattended_box.isChecked(), False
+        run = self.run = CaptureRun(
+            plan, found.folder, resume=found.plan is not None, retake=self._retakes, unattended=self._is_unattended
+        )
+        lend = self.rig.lender("the capture", self._with_motors)
+
+        def work(_: Job) -> None:
+            with lend() as rig:
+                run.run(rig)
+
+        self.services.banner.hide()
+        self.dataset.remember()
+        self._job = self.services.jobs.start("Capturing", work, self._check_ending, must_finish=True)
+        self._swap_panels()
+        self.setFocus()
+        self.refresh()
+
+    def _check_ending(self, _: None) -> None:
+        if self.run and self.run.state.phase is Phase.FAILED:
+            # The operator may be in another workspace, or closing the window.
+            self.services.jobs.failed.emit(self._job)
+            self.services.banner.show_error(PolarlabError(self.run.state.activity))
+
+    def _end(self) -> None:
+        state = self.state
+        retaken = {outcome.scene for outcome in state.stored} if state else set()
+        has_failed = state is not None and state.phase is Phase.FAILED
+        self._retakes = tuple(name for name in self._retakes if has_failed and name not in retaken)
+        self.state = state if state and state.phase.ended else None
+        self.run = self._job = None
+        self._is_leaving = self._wants_pause = False
+        self.dataset.read_again()
+        self._swap_panels()
+
+    def _swap_panels(self) -> None:
+        self.make_room(self._left.isHidden() or self._right.isHidden())
+
+    def _forget_run(self) -> None:
+        self.state, self._retakes, self._stored = None, (), {}
+
+    def _retake_selected(self) -> None:
+        self._retakes = tuple(name for name in self.scenes.selected if name in self._stored)
+        self._start()
+
+    def _decide(self, decision: Decision) -> None:
+        if self.run and self._asking:
+            self._answered = self.state
+            self.stage.stop()
+            self.run.decide(decision)
+            self.decisions.show_review(None, self.stage.review)
+
+    def _toggle_pause(self) -> None:
+        if self.run:
+            self._wants_pause = not self._wants_pause
+            (self.run.pause if self._wants_pause else self.run.resume)()
+
+    def _cancel(self) -> None:
+        if self.run:
+            self.run.cancel()
+
+    def _find_zero(self) -> None:
+        if plan := self.editor.plan:
+            # Sheet polarizers are at their best in the green.
+            ZeroDialog(self.services, self.rig, plan.filters[len(plan.filters) // 2].slot, self).open()
+
+    def _open_in_datasets(self) -> None:
+        if found := self.dataset.survey:
+            self.handed_over.emit("Datasets", [found.folder])
+
+    def _tool_bar(self) -> QToolBar:
+        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.start_action = action(bar, "Start", "F5", "Capture the scenes still to do", self._start, icon="play")
+        self.pause_action = action(bar, "Pause", "P", "Hold the run, or go on", self._toggle_pause, icon="pause")
+        self.cancel_action = action(bar, "Cancel", "", "End the run. Accepted scenes stay.", self._cancel, icon="close")
+        bar.addSeparator()
+        self.unattended_box = QCheckBox("Unattended")
+        explain(self.unattended_box, "Ask nothing: accept good scenes, retry faulty ones, and then flag them")
+        bar.addWidget(self.unattended_box)
+        bar.addWidget(spacer())
+        badge = plain_label("SIMULATED", "badge")
+        explain(badge, "These scenes are computed, not measured. The dataset says so too.")
+        self.simulated_badge = bar.addWidget(badge)
+        bar.addWidget(spacer())
+        tip = "Browse this dataset, train on it, evaluate it or export it"
+        self.datasets_action = action(bar, "Open in Datasets", "", tip, self._open_in_datasets, icon="open")
+        bar.addSeparator()
+        bar.addAction(self.services.devices_action)
+        return bar
+
+    def _lay_out(self, tool_bar: QToolBar) -> None:
+        self.rig.column.addWidget(self.zero_button)
+        self._left = SidePanel(280, set())
+        for title, section in (("Devices", self.rig), ("Dataset", self.dataset), ("Plan", self.editor)):
+            self._left.add_section(title, section)
+        self._right = QFrame()
+        self._right.setProperty("role", "panel")
+        self._right.setFixedWidth(272)
+        right = QVBoxLayout(self._right)
+        right.addWidget(self.decisions, 1)
+        right.addWidget(self.tally)
+        right.addWidget(self.scenes, 1)
+        right.addWidget(self.retake_button)
+        self.message.setContentsMargins(10, 5, 10, 5)
+        middle = QVBoxLayout(spacing=0)
+        middle.addWidget(self.message)
+        middle.addWidget(self.scene_bar)
+        middle.addWidget(self.stage, 1)
+        body = QHBoxLayout(spacing=1)
+        body.addWidget(self._left)
+        body.addLayout(middle, 1)
+        body.addWidget(self._right)
+        whole = QVBoxLayout(self, spacing=0)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.addWidget(tool_bar)
+        whole.addLayout(body, 1)
+        self.setFocusProxy(self.stage.gallery)
