@@ -56,7 +56,7 @@ def painted(fractions: Array, table: Bytes) -> Bytes:
 
 def as_photograph(linear: Array) -> Bytes:
     """(H, W, C) linear values in 0..1 as RGB for display."""
-    return np.rint(255 * np.broadcast_to(linear.clip(0, 1), (*linear.shape[:2], 3)) ** (1 / 2.2)).astype(np.uint8)
+    return np.asarray(np.rint(255 * np.broadcast_to(linear.clip(0, 1), (*linear.shape[:2], 3)) ** (1 / 2.2)), np.uint8)
 
 
 def scene_thumbnail(channels: Floats) -> Bytes:

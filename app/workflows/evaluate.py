@@ -220,7 +220,7 @@ def _warnings(results: tuple[MethodResult, ...]) -> tuple[str, ...]:
 
 def _as_table(evaluation: Evaluation, per_scene: bool) -> str:
     count = len(evaluation.results[0].scenes)
-    rows = [(f"{count} scene{'s' * (count != 1)}, {evaluation.layout}", *HEADINGS)]
+    rows: list[tuple[str, ...]] = [(f"{count} scene{'s' * (count != 1)}, {evaluation.layout}", *HEADINGS)]
     for result in evaluation.results:
         rows.append((result.label, *format_scores(result.mean)))
         if per_scene:
