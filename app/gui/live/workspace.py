@@ -30,6 +30,8 @@ from polarlab.app.gui.widgets import SidePanel, action, choice_box, disable_beca
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.live import DETAIL_SIDE, QUICK, LiveState, Phase, View
 from polarlab.processing.demosaic import METHODS
+from polarlab.processing.files.dataset import is_dataset
+from polarlab.processing.files.plan import MANIFEST_NAME
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
 
@@ -113,7 +115,12 @@ class LiveWorkspace(Workspace):
             section.show_readings(self.state)
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
-        self.sources.open_paths(paths)
+        if len(paths) == 1 and (paths[0].name == MANIFEST_NAME or is_dataset(paths[0])):
+            return False
+        if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
+            self.model_box.choose(paths[0])
+        else:
+            self.sources.open_paths(paths)
         return True
 
     def make_room(self, wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""The Datasets workspace: browse, verify, train, evaluate and export."""

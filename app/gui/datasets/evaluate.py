@@ -1,0 +1,190 @@
+"""Scoring methods and models on the open dataset."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QImage
+from PySide6.QtWidgets import QFileDialog, QHeaderView, QListWidget, QListWidgetItem, QTreeWidget, QTreeWidgetItem
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.datasets.annotations import Annotations
+from polarlab.app.gui.datasets.parts import (
+    PictureView,
+    SceneChoice,
+    ask_where_to_save,
+    check_box,
+    column,
+    lay_out_page,
+    paragraph,
+    side_by_side,
+)
+from polarlab.app.gui.datasets.task import TaskPage
+from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.live.model_box import MODEL_FILTER
+from polarlab.app.gui.live.views import method_name
+from polarlab.app.gui.widgets import disable_because, explain, file_dialog, image_over, plain_tip, push_button
+from polarlab.app.gui.workspace import Services
+from polarlab.app.workflows.browse import Listing
+from polarlab.app.workflows.evaluate import (
+    HEADINGS,
+    EvaluateSettings,
+    Evaluation,
+    evaluate,
+    format_scores,
+    write_report,
+)
+from polarlab.app.workflows.live.model import LEARNED_METHODS
+from polarlab.app.workflows.places import default_output_folder
+from polarlab.processing.arrays import Bytes
+from polarlab.processing.demosaic import METHODS
+from polarlab.processing.metrics import DEFINITIONS, Scores
+
+_MOST_PICTURES = 100
+_VALUE = Qt.ItemDataRole.UserRole
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+class EvaluatePage(TaskPage):
+    title = "Evaluate"
+    tip = "Mosaic each scene, recover it with each method, and compare with the truth"
+
+    def __init__(self, services: Services, annotations: Annotations) -> None:
+        super().__init__(services, annotations)
+        self.evaluation: Evaluation | None = None
+        self._pictures: dict[str, QImage] = {}
+        self.table = self._table()
+        self.caution = paragraph("warning")
+        self.caution.setContentsMargins(8, 0, 8, 0)
+        self.caution.hide()
+        self.picture = PictureView("Choose methods and click Evaluate, for their scores and for crops with error maps.")
+        self.method_boxes = {
+            method: check_box(method_name(method), "Score this method", checked=method != "bicubic")
+            for method in METHODS
+        }
+        self.models = QListWidget()
+        self.models.setFixedHeight(62)
+        explain(self.models, "Wiener and ADMM are scored with each model that is ticked")
+        self.add_model(None)
+        self.scenes = SceneChoice("Score scenes tagged train too")
+        self.mono_box = check_box("As a sensor without colour", "Mosaic for the IMX250MZR rather than the IMX250MYR")
+        self.save_buttons = {
+            kind: push_button(
+                f"Save {kind.upper()}…", "Save the means and every scene's scores", partial(self._ask, kind)
+            )
+            for kind in ("csv", "json")
+        }
+        boxes = list(self.method_boxes.values())
+        pairs = (side_by_side(*boxes[start : start + 2]) for start in range(0, len(boxes), 2))
+        self.add_button = push_button("Add a model…", "A model from Train, or from polarlab train", self._browse)
+        panel = lay_out_page(self, self.table, self.caution, self.picture)
+        panel.add_section("Methods", column(*pairs, self.mono_box))
+        panel.add_section("Models", column(self.models, self.add_button))
+        panel.add_section("Scenes", self.scenes)
+        panel.add_section("Scores", column(self.controls, side_by_side(*self.save_buttons.values())))
+        self._show(None, {})
+
+    def add_model(self, path: Path | None) -> None:
+        if path not in self._models():
+            item = QListWidgetItem(path.stem if path else "Shipped", self.models)
+            item.setData(_VALUE, str(path or ""))
+            item.setToolTip(plain_tip(str(path or "The model that comes with Polarlab")))
+        self._models()[path].setCheckState(Qt.CheckState.Checked)
+
+    def begin(self, listing: Listing) -> None:
+        methods = tuple(method for method, box in self.method_boxes.items() if box.isChecked())
+        models = tuple(path for path, item in self._models().items() if item.checkState() is Qt.CheckState.Checked)
+        if not set(methods) & set(LEARNED_METHODS):
+            models = (None,)
+        if not (methods and models):
+            self.say(f"Tick at least one {'model' if methods else 'method'}.", theme.ERROR)
+            return
+        settings = EvaluateSettings(
+            listing.path, methods, models, mono=self.mono_box.isChecked(), bits=listing.bits, **self.scenes.settings()
+        )
+        pictures: dict[str, QImage] = {}
+
+        def keep(name: str, pixels: Bytes) -> None:
+            if len(pictures) < _MOST_PICTURES:
+                pictures[name] = image_over(pixels).copy()
+
+        def work(job: Job) -> Evaluation:
+            return evaluate(settings, progress=job.report_progress, cancel=job.cancel, on_picture=keep)
+
+        self._show(None, {})
+        self.run(f"Evaluating on {listing.name}", work, lambda evaluation: self._show(evaluation, pictures))
+
+    def show_crops(self, scene: str) -> None:
+        if scene in self._pictures:
+            self.picture.show_image(self._pictures[scene])
+        elif self.evaluation:
+            self.services.status_bar.showMessage(
+                f"There are crops of the first {_MOST_PICTURES} scored scenes only.", 5000
+            )
+
+    def _table(self) -> QTreeWidget:
+        table = QTreeWidget()
+        table.setHeaderLabels(["Method", *HEADINGS])
+        table.header().setStretchLastSection(False)
+        table.header().setDefaultSectionSize(82)
+        table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for index, definition in enumerate(DEFINITIONS.values(), 1):
+            table.headerItem().setTextAlignment(index, _RIGHT)
+            table.headerItem().setToolTip(index, plain_tip(definition))
+        table.setFixedHeight(150)
+        table.currentItemChanged.connect(lambda item: item and item.parent() and self.show_crops(item.text(0)))
+        return table
+
+    def _models(self) -> dict[Path | None, QListWidgetItem]:
+        items = map(self.models.item, range(self.models.count()))
+        return {Path(item.data(_VALUE)) if item.data(_VALUE) else None: item for item in items}
+
+    def _browse(self) -> None:
+        dialog = file_dialog(self, "Add a model", default_output_folder(), QFileDialog.FileMode.ExistingFile)
+        dialog.setNameFilter(MODEL_FILTER)
+        dialog.fileSelected.connect(lambda name: self.add_model(Path(name)))
+        dialog.open()
+
+    def _show(self, evaluation: Evaluation | None, pictures: dict[str, QImage]) -> None:
+        self.evaluation, self._pictures = evaluation, pictures
+        self.table.clear()
+        self.table.setVisible(evaluation is not None)
+        self.picture.show_image(next(iter(pictures.values()), QImage()))
+        self.caution.setText("\n".join(evaluation.warnings) if evaluation else "")
+        self.caution.setVisible(bool(self.caution.text()))
+        for button in self.save_buttons.values():
+            disable_because(button, None if evaluation else "Evaluate first.")
+        if evaluation is None:
+            return
+        for result in evaluation.results:
+            self.table.addTopLevelItem(line := _line(result.label, result.mean, bool(result.trained_on)))
+            line.addChildren([_line(name, scores, name in result.trained_on) for name, scores in result.scenes.items()])
+        count = len(evaluation.results[0].scenes)
+        scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.layout}"
+        self.table.headerItem().setText(0, f"Means over {scope}")
+        self.say(
+            "\n\n".join(
+                ("Unfold a method for each scene's scores, and click a scene for its crops.", *evaluation.notes)
+            )
+        )
+
+    def _ask(self, kind: str) -> None:
+        if evaluation := self.evaluation:
+            suggestion = default_output_folder() / f"{evaluation.dataset}-scores.{kind}"
+            ask_where_to_save(self, "Save the scores", suggestion, partial(self._save, evaluation, kind))
+
+    def _save(self, evaluation: Evaluation, kind: str, path: Path) -> None:
+        self.services.jobs.start(
+            "Saving the scores",
+            lambda _: write_report(path, evaluation, kind, per_scene=True, overwrite=True),
+            lambda _: self.services.status_bar.showMessage(f"Saved {path}"),
+            must_finish=True,
+        )
+
+
+def _line(label: str, scores: Scores, is_flattered: bool) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([label, *format_scores(scores)])
+    for index in range(1, item.columnCount()):
+        item.setTextAlignment(index, _RIGHT)
+        item.setForeground(index, QColor(theme.WARNING if is_flattered else theme.TEXT))
+    return item

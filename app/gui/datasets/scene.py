@@ -1,0 +1,106 @@
+"""The chosen scene: its planes and products, its verdict, and its tags and notes."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.banner import operator_words
+from polarlab.app.gui.capture.gallery import Gallery
+from polarlab.app.gui.capture.pictures import Sheet, scene_sheet
+from polarlab.app.gui.datasets.annotations import Annotations
+from polarlab.app.gui.datasets.browser import standing_colour
+from polarlab.app.gui.datasets.parts import column, lay_out_page, paragraph, split_tags
+from polarlab.app.gui.jobs import Job, Jobs
+from polarlab.app.gui.widgets import disable_because, explain, push_button
+from polarlab.app.workflows.browse import Entry
+from polarlab.processing.progress import raise_if_cancelled
+
+_NOT_OURS = "Only a readable scene that Polarlab captured can keep tags and notes."
+
+
+class ScenePage(QWidget):
+    def __init__(self, jobs: Jobs, annotations: Annotations) -> None:
+        super().__init__()
+        self.entry: Entry | None = None
+        self._jobs, self._annotations = jobs, annotations
+        self._folder = Path()
+        self._reading: Job | None = None
+        self._turn = threading.Lock()
+        self.gallery = Gallery()
+        self.standing, self.reasons, self.facts = paragraph(), paragraph(), paragraph("muted")
+        self.standing.setFont(theme.font(13, bold=True))
+        self.tags_box = QLineEdit(placeholderText="train, polarized light")
+        explain(self.tags_box, "Separate tags with commas. Scenes tagged test are scored, and never trained on.")
+        self.notes_box = QPlainTextEdit(placeholderText="Notes", tabChangesFocus=True)
+        self.notes_box.setFixedHeight(110)
+        explain(self.notes_box, "Saved with the scene as you type")
+        self.saving = paragraph("muted")
+        self.retry_button = push_button("Save again", "Try again to save the tags and notes", annotations.save)
+        panel = lay_out_page(self, self.gallery, self.gallery.legends)
+        panel.add_section("Verdict", column(self.standing, self.reasons))
+        panel.add_section("Tags and notes", column(self.tags_box, self.notes_box, self.saving, self.retry_button))
+        self._capture_section = panel.add_section("Capture", column(self.facts))
+        self.tags_box.textEdited.connect(self._edit)
+        self.notes_box.textChanged.connect(self._edit)
+        annotations.changed.connect(self._show_saving)
+        self._show_saving()
+
+    def show_entry(self, folder: Path, entry: Entry | None, notice: str = "") -> None:
+        if self._reading:
+            self._reading.cancel.set()
+        self.entry = None  # Filling the boxes is no edit.
+        self.tags_box.setText(", ".join(entry.tags) if entry else "")
+        self.notes_box.setPlainText(entry.notes if entry else "")
+        self.entry, self._folder = entry, folder
+        for box in (self.tags_box, self.notes_box):
+            disable_because(box, None if entry and entry.stored else _NOT_OURS)
+        self.standing.setText(entry.standing if entry else "")
+        self.standing.setStyleSheet(f"color: {standing_colour(entry) if entry else theme.TEXT}")
+        self.reasons.setText(_reasons(entry) if entry else "")
+        self.facts.setText("\n".join(entry.facts()) if entry else "")
+        self._capture_section.setVisible(bool(self.facts.text()))
+        self.gallery.show_sheet(None, f"Reading {entry.name}…" if entry else notice)
+        if entry:
+            self._reading = self._jobs.start(
+                "",
+                partial(self._draw, entry),
+                self.gallery.show_sheet,
+                lambda error: self.gallery.show_sheet(None, operator_words(error)),
+            )
+
+    def _draw(self, entry: Entry, job: Job) -> Sheet:
+        # Holding an arrow key must not have every scene in memory at once.
+        with self._turn:
+            raise_if_cancelled(job.cancel)
+            scene = entry.read(job.cancel)
+            raise_if_cancelled(job.cancel)
+            suspects = {plane for fault in entry.verdict.faults for plane in fault.planes} if entry.verdict else set()
+            return scene_sheet(
+                scene.planes,
+                scene.angles_deg,
+                scene.colours,
+                scene.planes >= 1,
+                suspects,
+                with_residual=scene.is_measured,
+            )
+
+    def _edit(self) -> None:
+        if self.entry:
+            self.entry.tags, self.entry.notes = split_tags(self.tags_box.text()), self.notes_box.toPlainText()
+            self._annotations.note(self._folder, self.entry)
+
+    def _show_saving(self) -> None:
+        fault = self._annotations.fault
+        self.saving.setText(fault or ("Saving…" if self._annotations.unsaved else ""))
+        self.saving.setStyleSheet(f"color: {theme.ERROR if fault else theme.MUTED}")
+        self.retry_button.setVisible(bool(fault))
+
+
+def _reasons(entry: Entry) -> str:
+    if entry.verdict is None:
+        return entry.fault or "No verdict is stored with this scene. A sound one shows only noise in the last picture."
+    findings = sorted(entry.verdict.findings, key=lambda finding: finding.severity != "fault")
+    return "\n\n".join(finding.sentence for finding in findings) or "The checks found nothing wrong."

@@ -1,0 +1,77 @@
+"""Learning a model from the open dataset."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+
+from polarlab.app.gui.datasets.annotations import Annotations
+from polarlab.app.gui.datasets.parts import Destination, PictureView, SceneChoice, column, lay_out_page, unused_path
+from polarlab.app.gui.datasets.task import TaskPage
+from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.widgets import disable_because, form, number_box, push_button
+from polarlab.app.gui.workspace import Services
+from polarlab.app.workflows.browse import Listing
+from polarlab.app.workflows.train import TrainResult, TrainSettings, train_in_subprocess
+
+
+class TrainPage(TaskPage):
+    title = "Train"
+    tip = "Learn the filters and dictionaries of Wiener and ADMM from this dataset"
+    trained = Signal(object)
+    use_requested = Signal(object)
+    """Like `trained`, with the model's path."""
+
+    def __init__(self, services: Services, annotations: Annotations) -> None:
+        super().__init__(services, annotations)
+        self.model: Path | None = None
+        self.picture = PictureView("Click Train to learn a model from this dataset. Its atoms will appear here.")
+        self.scenes = SceneChoice("Learn from scenes tagged test too. Scores on them will then flatter the model.")
+        self.patches_box = _whole_number("Patches for each dictionary", 1000, 500_000, TrainSettings.patches, 1000)
+        self.rounds_box = _whole_number("Rounds of K-SVD", 1, 1000, TrainSettings.rounds)
+        self.seed_box = _whole_number("The same seed and scenes give the same model", 0, 10**9, TrainSettings.seed)
+        self.destination = Destination()
+        self.use_button = push_button(
+            "Use in the live view", "Choose this model there", lambda: self.use_requested.emit(self.model)
+        )
+        disable_because(self.use_button, "Train a model first.")
+        options = QWidget()
+        rows = form(options)
+        rows.addRow("Patches", self.patches_box)
+        rows.addRow("Rounds", self.rounds_box)
+        rows.addRow("Seed", self.seed_box)
+        rows.addRow("Save in", self.destination)
+        panel = lay_out_page(self, self.picture)
+        panel.add_section("Scenes", self.scenes)
+        panel.add_section("Learning", options)
+        panel.add_section("Model", column(self.controls, self.use_button))
+
+    def begin(self, listing: Listing) -> None:
+        folder, scenes = self.destination.folder, self.scenes.settings()
+        patches, rounds, seed = (round(box.value()) for box in (self.patches_box, self.rounds_box, self.seed_box))
+
+        def work(job: Job) -> tuple[TrainResult, QImage]:
+            output = unused_path(folder, f"{listing.path.stem}-model", ".npz", beside="-atoms.png")
+            settings = TrainSettings(
+                output, listing.path, bits=listing.bits, patches=patches, rounds=rounds, seed=seed, **scenes
+            )
+            result = train_in_subprocess(settings, progress=job.report_progress, cancel=job.cancel)
+            return result, QImage(str(result.picture))
+
+        self.run(f"Training on {listing.name}", work, lambda outcome: self._show(*outcome), writes=True)
+
+    def _show(self, result: TrainResult, atoms: QImage) -> None:
+        self.model = result.model
+        self.picture.show_image(atoms)
+        self.say("\n\n".join((f"Saved {result.model.name}, learned from {result.description}.", *result.notes)))
+        self.services.status_bar.showMessage(f"Saved {result.model}")
+        disable_because(self.use_button, None)
+        self.trained.emit(result.model)
+
+
+def _whole_number(tip: str, least: int, most: int, value: int, step: int = 1) -> QDoubleSpinBox:
+    box = number_box(tip, step=step)
+    box.setRange(least, most)
+    box.setValue(value)
+    return box

@@ -1,0 +1,175 @@
+"""The Datasets workspace: the open dataset's scenes, beside a page for each thing to do with them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QSizePolicy, QTabWidget, QToolBar, QVBoxLayout
+
+from polarlab.app.gui.datasets.annotations import Annotations
+from polarlab.app.gui.datasets.browser import SceneList
+from polarlab.app.gui.datasets.evaluate import EvaluatePage
+from polarlab.app.gui.datasets.export import ExportPage
+from polarlab.app.gui.datasets.scene import ScenePage
+from polarlab.app.gui.datasets.train import TrainPage
+from polarlab.app.gui.datasets.verify import VerifyPage
+from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.settings import Remembered
+from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label
+from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.workflows.browse import Entry, Listing, list_dataset
+from polarlab.app.workflows.places import default_output_folder
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.files.plan import MANIFEST_NAME
+
+_NOTHING_OPEN = (
+    "No dataset is open. Click Open, or drop its folder here.\n\nIt can be one from the Capture workspace, a folder "
+    "of scenes with images at 0°, 45°, 90° and 135°, or MAT files in the Tokyo Tech or KAUST layout."
+)
+_NO_SCENES = "This dataset has no scenes yet. Capture some, then click Reload."
+
+
+class _Remembered(Remembered):
+    last: Path | None = None
+
+
+class DatasetsWorkspace(Workspace):
+    title = "Datasets"
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self.listing: Listing | None = None
+        self._remembered = services.settings.section("datasets", _Remembered)
+        self._opening: Job | None = None
+        self._has_warned = False
+        self.annotations = Annotations(services.jobs, self)
+        self.scene_list = SceneList(services.jobs)
+        self.scene = ScenePage(services.jobs, self.annotations)
+        self.verify = VerifyPage(services, self.annotations)
+        self.train = TrainPage(services, self.annotations)
+        self.evaluate = EvaluatePage(services, self.annotations)
+        self.export = ExportPage(services, self.annotations)
+        self._tasks = (self.verify, self.train, self.evaluate, self.export)
+        self.pages = QTabWidget(documentMode=True)
+        self.pages.tabBar().setDrawBase(False)
+        self.pages.addTab(self.scene, "Scene")
+        for page in self._tasks:
+            self.pages.addTab(page, page.title)
+        body = QHBoxLayout()
+        body.setSpacing(1)
+        body.addWidget(self.scene_list)
+        body.addWidget(self.pages, 1)
+        whole = QVBoxLayout(self)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.setSpacing(0)
+        whole.addWidget(self._tool_bar())
+        whole.addLayout(body, 1)
+        self.setFocusProxy(self.scene_list)
+        self.menus = {"&File": [self.open_action, self.last_action, self.reload_action]}
+
+        self.scene_list.chosen.connect(self._show_entry)
+        self.annotations.changed.connect(self.scene_list.describe)
+        self.train.trained.connect(self.evaluate.add_model)
+        self.train.use_requested.connect(lambda model: self.handed_over.emit(LiveWorkspace.title, [model]))
+        self._show_entry(None)
+
+    def open_paths(self, paths: Sequence[Path]) -> bool:
+        if len(paths) != 1:
+            return False
+        path = paths[0].parent if paths[0].name == MANIFEST_NAME else paths[0]
+        if not (path.is_dir() or path.suffix.lower() == ".mat"):
+            return False
+        self._open(path)
+        return True
+
+    def may_close(self, close: Callable[[], object]) -> bool:
+        if not self.annotations.fault:
+            self.annotations.save()
+        elif not self._has_warned:
+            self._has_warned = True
+            self.services.banner.show_error(PolarlabError(f"{self.annotations.fault} Closing again discards them."))
+            return False
+        return True
+
+    def make_room(self, wanted: bool) -> None:
+        self.scene_list.setFixedWidth(180 if wanted else 252)
+
+    def shut_down(self) -> None:
+        self.annotations.save()
+
+    def _tool_bar(self) -> QToolBar:
+        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.open_action = action(bar, "&Open…", "Ctrl+O", "Open a dataset's folder", self._browse, icon="open")
+        self.reload_action = action(bar, "&Reload", "F5", "Read the list of scenes again", self._reload)
+        self.last_action = action(self, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
+        disable_because(self.reload_action, "No dataset is open.")
+        disable_because(self.last_action, None if self._remembered.last else "No dataset has been opened yet.")
+        bar.addSeparator()
+        self.summary = plain_label()
+        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        bar.addWidget(self.summary)
+        badge = plain_label("SIMULATED", "badge")
+        explain(badge, "Scenes of this dataset were computed, not measured.")
+        self.simulated_badge = bar.addWidget(badge)
+        self.depth_box = choice_box(
+            "How many bits the images really use, where 16-bit files do not say",
+            [("Depth as stored", None), *((f"{bits} bits", bits) for bits in (10, 12, 14, 16))],
+        )
+        self.depth_box.activated.connect(self._reload)
+        self._depth_entry = bar.addWidget(self.depth_box)
+        for entry in (self.simulated_badge, self._depth_entry):
+            entry.setVisible(False)
+        return bar
+
+    def _browse(self) -> None:
+        folder = self._remembered.last.parent if self._remembered.last else default_output_folder()
+        dialog = file_dialog(self, "Open a dataset", folder, QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(lambda name: self._open(Path(name)))
+        dialog.open()
+
+    def _open_last(self) -> None:
+        if self._remembered.last:
+            self._open(self._remembered.last)
+
+    def _reload(self) -> None:
+        if self.listing:
+            self._open(self.listing.path, self.depth_box.currentData())
+
+    def _open(self, path: Path, bits: int | None = None) -> None:
+        self.annotations.then(partial(self._read, path, bits))
+
+    def _read(self, path: Path, bits: int | None) -> None:
+        if self._opening:
+            self._opening.cancel.set()
+        self._opening = self.services.jobs.start(
+            f"Opening {path.name}", lambda job: list_dataset(path, bits, job.cancel), self._show_listing
+        )
+
+    def _show_listing(self, listing: Listing) -> None:
+        is_same = self.listing is not None and self.listing.path == listing.path
+        wanted = self.scene.entry.name if is_same and self.scene.entry else None
+        self.listing, self._remembered.last = listing, listing.path
+        self.annotations.restore(listing)
+        for note in listing.notes:
+            self.services.warnings.show_warning(note)
+        self.summary.setText(f"{listing.name} · {listing.summary}")
+        explain(self.summary, str(listing.path))
+        self.simulated_badge.setVisible(any(entry.is_simulated for entry in listing.entries))
+        self._depth_entry.setVisible(not listing.is_own)
+        self.depth_box.setCurrentIndex(max(self.depth_box.findData(listing.bits), 0))
+        for entry in (self.reload_action, self.last_action):
+            disable_because(entry, None)
+        for page in self._tasks:
+            page.set_listing(listing)
+        if not is_same:
+            self.pages.setCurrentWidget(self.scene)
+        self._show_entry(None)
+        self.scene_list.show_entries(listing.entries, wanted)
+
+    def _show_entry(self, entry: Entry | None) -> None:
+        listing = self.listing
+        self.scene.show_entry(listing.path if listing else Path(), entry, _NO_SCENES if listing else _NOTHING_OPEN)
+        if entry and self.evaluate.isVisible():
+            self.evaluate.show_crops(entry.name)
