@@ -40,7 +40,10 @@ def judge_scene(
     shift_findings, shifts, aligned, colour_xy_px = check_shifts(stack)
     broken = check_copies(stack) or check_consistency(stack, aligned)
     findings += [finding for finding in broken if not _is_explained(finding, findings)]
-    findings += shift_findings + check_focus(aligned, colour_xy_px)
+    findings += shift_findings
+    # Angles that could not be aligned blur their mean, which would pass for bad focus.
+    if shifts or all(finding.severity == "note" for finding in shift_findings):
+        findings += check_focus(aligned, colour_xy_px)
     return Verdict(findings=tuple(sorted(findings, key=lambda each: each.severity != "fault")), shifts=tuple(shifts))
 
 

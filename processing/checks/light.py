@@ -6,7 +6,7 @@ import numpy as np
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.checks.readings import FrameReading
-from polarlab.processing.checks.verdict import Finding
+from polarlab.processing.checks.verdict import Finding, Severity
 
 CLIPPED_LIMIT = 0.001
 DIM_LIMIT = 0.15
@@ -25,7 +25,7 @@ def check_clipping(share: float, where: str, planes: Planes = ()) -> list[Findin
     advice = "Shorten the exposure or dim the highlights, and retake." if fault else "Glints or hot pixels do that."
     sentence = f"{100 * share:.3g}% of the samples in {where} are clipped, and their polarization is wrong. {advice}"
     numbers = {"clipped_share": share}
-    severity = "fault" if fault else "note"
+    severity: Severity = "fault" if fault else "note"
     return [Finding(kind="clipping", severity=severity, sentence=sentence, numbers=numbers, planes=planes)]
 
 

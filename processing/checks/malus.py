@@ -12,7 +12,7 @@ from polarlab.processing.errors import InputError
 def analyser_matrix(angles_deg: Sequence[float]) -> Array:
     """(A, 3): what each angle passes of S0, S1 and S2."""
     doubled_rad = 2 * np.radians(np.asarray(angles_deg, float))
-    return np.stack([np.ones_like(doubled_rad), np.cos(doubled_rad), np.sin(doubled_rad)], 1) / 2
+    return np.asarray(np.stack([np.ones_like(doubled_rad), np.cos(doubled_rad), np.sin(doubled_rad)], 1) / 2)
 
 
 def determines_stokes(angles_deg: Sequence[float]) -> bool:

@@ -42,7 +42,8 @@ def check_focus(stack: Stack, colour_xy_px: Array) -> list[Finding]:
         blurs_px = signed_px[misfits.argmin(0)[closest]]
         # An outline that shows in only one colour looks a little like blur. True blur explains nearly all the misfit.
         explained = 1 - best[closest] / (misfits[len(softer), closest] + 1e-6)
-        if np.median(explained) > 0.8 and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
+        needed = 0.8 if len(closest) < 8 else 0.7
+        if np.median(explained) > needed and np.quantile(blurs_px, 0.25) > BLUR_LIMIT_PX / 2:
             found.append((float(np.median(blurs_px)), soft, sharp))
     blur_px, soft, sharp = max(found, default=(0.0, 0, 0))
     if blur_px <= BLUR_LIMIT_PX:

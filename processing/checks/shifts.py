@@ -126,7 +126,8 @@ def check_shifts(stack: Stack) -> tuple[list[Finding], list[Shift], Stack, Array
 
     means = aligned.mean(1)
     tiles = choose_tiles(means.mean(0))
-    pairs = itertools.combinations(range(len(means)), 2)
+    # A colour whose own angles stay apart has no one place.
+    pairs = itertools.combinations(range(0 if unplaced else len(means)), 2)
     colours = solve_positions(len(means), {(a, b): measure_offset(means[a], means[b], tiles) for a, b in pairs})
     distance_px, uncertainty_px, steady, stray = colours.widest()
     if distance_px > COLOUR_LIMIT_PX or strays:
@@ -168,7 +169,7 @@ def _is_confirmed(stack: Stack, colour: int, aligned: Floats, positions: Positio
 
     Some shifts leave that sum alone. They are believed only of planes that look much alike.
     """
-    allowed = 1.1 if positions.agreement > _ALIKE else 0.8
+    allowed = 1.1 if positions.agreement > _ALIKE else 0.6
     return _misfit(stack, aligned) <= allowed * _misfit(stack, stack.planes[colour])
 
 

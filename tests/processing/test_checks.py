@@ -194,7 +194,9 @@ def test_a_shift_in_a_strongly_polarized_scene_is_reported_only_with_proof(name)
     planes = real(f"kaust-{name}")
     verdict = judge_scene(planes)
     assert shift_px(verdict) < 1.5
-    if shift_px(verdict):
+    if shift_px(verdict) and not verdict.shifts:
+        assert any(fault.sentence.startswith("Sums") for fault in verdict.faults)
+    elif verdict.shifts:
         # No polarization can put edges into I0 + I90 - I45 - I135, and no false correction can take them out.
         colours = sorted({shift.colour_index for shift in verdict.shifts})
         corrected = correct_shifts(planes, verdict.shifts)
