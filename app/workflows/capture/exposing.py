@@ -52,7 +52,8 @@ class Exposer:
     def __init__(self, camera: Camera, frames: int, cancel: Event) -> None:
         self._camera, self._frames, self._cancel = camera, frames, cancel
         self._original = self._settings = camera.settings()
-        self._asked_s = self._settings.exposure_s
+        self._requests_s: dict[float, float] = {}
+        """By exposure, the request that gave it. A camera that rounds down may not accept its own reading back."""
 
     @property
     def exposure_s(self) -> float:
@@ -66,6 +67,10 @@ class Exposer:
         if _bits(self._settings.pixel_format) < 12:
             best = max(self._camera.limits().pixel_formats, key=lambda name: (min(_bits(name), 12), -_bits(name)))
             self._settings = self._camera.apply(replace(self._settings, pixel_format=best))
+        # An exposure that was set elsewhere could not be asked for again, so begin from one of our own.
+        request_s = float(f"{self.exposure_s:.2g}")
+        self._settings = self._camera.apply(replace(self._settings, exposure_s=request_s))
+        self._requests_s[self.exposure_s] = request_s
 
     def put_back(self) -> None:
         try:
@@ -75,10 +80,13 @@ class Exposer:
 
     def set(self, exposure_s: float, spare_s: float = 0.0) -> None:
         """A change restarts a real camera's stream. A frame thrown away in a move's `spare_s` gets that over with."""
-        if exposure_s in (self._asked_s, self.exposure_s):
+        if exposure_s in (self.exposure_s, self._requests_s.get(self.exposure_s)):
             return
-        self._settings = self._camera.apply(replace(self._settings, exposure_s=exposure_s))
-        self._asked_s = exposure_s
+        request_s = self._requests_s.get(exposure_s, exposure_s)
+        self._settings = self._camera.apply(replace(self._settings, exposure_s=request_s))
+        if exposure_s in self._requests_s and self.exposure_s != exposure_s:
+            raise DeviceError(f"{self._camera.info.name} cannot return to an exposure that it had. Connect it again.")
+        self._requests_s[self.exposure_s] = request_s
         if spare_s > _STREAM_RESTART_S + self.exposure_s:
             self._camera.capture(self._cancel)
 

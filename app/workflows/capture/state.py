@@ -52,7 +52,7 @@ class Review:
     planes: Floats
     """(H, W, angles, colours), on the one scale of the stored images. A mosaic is demosaiced, for display only."""
     mosaic: RawFrame | None = None
-    """What will be stored, if the plan uses a polarization camera."""
+    """The average less any dark, if the plan uses a polarization camera."""
 
 
 @dataclass(frozen=True)

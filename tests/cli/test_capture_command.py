@@ -1,0 +1,58 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from polarlab.app.cli.main import main
+from polarlab.app.workflows.devices import simulated
+from polarlab.drivers.simulated.bench import Bench
+from polarlab.processing.files.dataset import Dataset
+from polarlab.processing.files.plan import Plan
+
+SIMULATE = ["capture", "--simulate", "--size", "96x72"]
+DEVICES = ["--camera", "sim-rig", "--rotator", "sim-rotator", "--wheel", "sim-wheel"]
+
+
+def test_capture_resume_retake_and_verify(tmp_path, capsys):
+    folder = tmp_path / "データ"
+    assert main([*SIMULATE, "--scenes", "1", "-o", str(folder), "--resume"]) == 0
+    assert main([*SIMULATE, "-o", str(folder)]) == 1
+    assert "--resume" in capsys.readouterr().err
+    assert main([*SIMULATE, "--scenes", "2", "-o", str(folder), "--resume"]) == 0
+    assert main([*SIMULATE, "-o", str(folder), "--resume"]) == 0
+    assert capsys.readouterr().out.splitlines() == [str(folder / "scene-002")]
+    assert main([*SIMULATE, "-o", str(folder), "--retake", "scene-009"]) == 1
+    assert main([*SIMULATE, "-o", str(folder), "--retake", "scene-002"]) == 0
+    assert {path.name for path in (folder / "scene-002").glob("*.png")} == {"0.png", "45.png", "90.png", "135.png"}
+    assert main(["verify", str(folder)]) == 0
+
+
+def test_a_starter_plan_and_its_forecast(tmp_path, capsys):
+    plan = tmp_path / "plan.toml"
+    assert main(["capture", "--write-plan", str(plan), "--scenes", "10"]) == 0
+    assert main(["capture", "--write-plan", str(plan)]) == 1
+    assert len(Plan.load(plan).scenes) == 10
+    assert main(["capture", str(plan), "--dry-run", "--size", "720x540", "-o", str(tmp_path / "set")]) == 0
+    assert "10 scenes: about 5 min" in capsys.readouterr().out
+    assert not (tmp_path / "set").exists()
+
+
+@pytest.mark.parametrize(
+    ("answers", "status", "count"), [("\nr\nx\na\nc\na\n", 0, 2), ("\na\nq\n", 130, 1), ("", 130, 0)]
+)
+def test_the_operator_is_asked(tmp_path, monkeypatch, answers, status, count):
+    bench = Bench(96, 72, speed_up=5000)
+    monkeypatch.setattr(simulated, "_bench", lambda: bench)
+    monkeypatch.setattr(sys, "stdin", io.StringIO(answers))
+    assert main(["capture", *DEVICES, "--scenes", "2", "-o", str(tmp_path)]) == status
+    assert len(Dataset(tmp_path)) == count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The benchmark forks")
+def test_kills_lose_and_damage_nothing():
+    script = Path(__file__).parents[2] / "benchmarks" / "capture_kills.py"
+    result = subprocess.run([sys.executable, script, "--kills", "5"], capture_output=True, text=True, timeout=200)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "5 kills" in result.stdout
