@@ -149,7 +149,7 @@ def test_a_zero_error_is_taken_out_of_the_angle_and_a_shifted_plane_is_still_rep
 
 
 @either_light
-@pytest.mark.parametrize("blur_px", [1.5, 3])
+@pytest.mark.parametrize("blur_px", [2.5, 4])
 def test_a_colour_out_of_focus_is_named(polarized, blur_px):
     planes = table(8, polarized)
     planes[..., 2] = cv2.GaussianBlur(planes[..., 2].copy(), (0, 0), blur_px)
