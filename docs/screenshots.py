@@ -1,19 +1,26 @@
 """Regenerates the manual's screenshots from the simulated scene: python docs/screenshots.py [FOLDER]"""
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import cv2
 
+from polarlab.app.gui.capture.workspace import CaptureWorkspace
+from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.import_dialog import ImportDialog
 from polarlab.app.gui.live.views import Mode
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.main import run_events, running, save_screenshot, start_application, wait_until_filled
 from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.browse import annotate
+from polarlab.app.workflows.capture import Decision
 from polarlab.app.workflows.devices import Activity
 from polarlab.app.workflows.opening import open_files
+from polarlab.drivers.simulated.faults import BenchFaults
+from polarlab.processing.files.dataset import Dataset
 
 
 def photograph(window, folder, scratch):
@@ -52,6 +59,38 @@ def photograph_devices(window, folder):
     save_screenshot(window, folder / "devices.png")
 
 
+def photograph_capture(window, folder, scratch):
+    capture = window.workspace(CaptureWorkspace)
+    window.workspace(LiveWorkspace).sources.close_camera()
+    if window.services.devices_action.isChecked():
+        window.services.devices_action.trigger()
+    window.tab_bar.setCurrentIndex(1)
+    capture.rig.simulate_box.setChecked(True)
+    capture.dataset.folder_edit.setText(str(scratch / "captures" / "still lifes of day 1"))
+    answers = capture.decisions.answers
+    for step in (capture.start_action, *[answers[Decision.CAPTURE], answers[Decision.ACCEPT]] * 2):
+        run_until(step.isEnabled)
+        step.trigger()
+    run_until(answers[Decision.CAPTURE].isEnabled)
+    capture.rig.bench.faults = BenchFaults(wedge_px=0.4)
+    answers[Decision.CAPTURE].trigger()
+    run_until(answers[Decision.ACCEPT].isEnabled)
+    save_screenshot(window, folder / "capture.png")
+    capture.cancel_action.trigger()
+    run_until(lambda: capture.run is None)
+
+
+def photograph_datasets(window, folder, scratch):
+    datasets, dataset = window.workspace(DatasetsWorkspace), scratch / "still lifes"
+    capture = [sys.executable, "-c", "from polarlab.app.cli.main import main; main()", "capture", "--simulate"]
+    subprocess.run([*capture, "--scenes", "6", "-o", dataset], check=True)
+    for number, name in enumerate(Dataset(dataset).names):
+        annotate(dataset, name, ["test" if number % 3 == 2 else "train"], "" if number else "Lamp on for 20 minutes.")
+    datasets.handed_over.emit(datasets.title, [dataset])
+    run_until(lambda: datasets.scene.gallery.sheet and not window.services.jobs.running)
+    save_screenshot(window, folder / "datasets.png")
+
+
 def run_until(condition):
     for _ in range(1200):
         run_events(0.1)
@@ -74,6 +113,8 @@ def main():
             with running(window):
                 photograph(window, folder, Path(home))
                 photograph_devices(window, folder)
+                photograph_capture(window, folder, Path(home))
+                photograph_datasets(window, folder, Path(home))
         finally:
             window.shut_down()
 

@@ -75,7 +75,8 @@ class MainWindow(QMainWindow):
 
         self._workspaces = [kind(self.services) for kind in WORKSPACES]
         self._tabs = QStackedWidget()
-        self.tab_bar = QTabBar(drawBase=False, usesScrollButtons=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.tab_bar = QTabBar(drawBase=False, usesScrollButtons=False)
+        self.tab_bar.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for number, workspace in enumerate(self._workspaces, 1):
             self._tabs.addWidget(workspace)
             self.tab_bar.addTab(workspace.title)

@@ -61,7 +61,7 @@ class DatasetSection(QWidget):
     def remember(self) -> None:
         self._remembered.folder = self.folder_edit.text()
 
-    def refresh(self, plan: Plan | None, frame_size: tuple[int, int] | None) -> None:
+    def refresh(self, plan: Plan | None, frame_size: tuple[int, int] | None, is_sped_up: bool) -> None:
         """A folder may be on a slow drive, so jobs look at it, one at a time."""
         if self._is_stale and self._surveying not in self._jobs.running:
             self._is_stale = False
@@ -72,9 +72,9 @@ class DatasetSection(QWidget):
             else:
                 self._fault = "Give the dataset's folder by its whole path."
         found = self.survey
-        if (plan, frame_size, found) == self._asked or self._forecasting in self._jobs.running:
+        if (plan, frame_size, found, is_sped_up) == self._asked or self._forecasting in self._jobs.running:
             return
-        self._asked = plan, frame_size, found
+        self._asked = plan, frame_size, found, is_sped_up
         names = [name for name in plan.scene_names if name not in found.stored] if plan and found else []
         if plan is None or found is None or frame_size is None or not names:
             self.forecast_label.setText("" if frame_size else "The forecast needs a camera's frame size.")
@@ -82,7 +82,7 @@ class DatasetSection(QWidget):
         self._forecasting = self._jobs.start(
             "",
             lambda _: forecast(plan, *frame_size, found.folder, scene_count=len(names)).in_words(),
-            self.forecast_label.setText,
+            lambda words: self.forecast_label.setText(f"On a real rig, {words}" if is_sped_up else words),
             lambda error: self.forecast_label.setText(operator_words(error)),
         )
 

@@ -27,7 +27,8 @@ class Decisions(QWidget):
         self.answers: dict[Decision, QAction] = {}
         self.buttons: dict[Decision, QPushButton] = {}
         self._review: Review | None = None
-        grid = QGridLayout(spacing=4)
+        grid = QGridLayout()
+        grid.setSpacing(4)
         for decision, text, key, tip, place in _ANSWERS:
             answer = self.answers[decision] = action(workspace, text, key, tip, partial(decide, decision))
             answer.setAutoRepeat(False)
@@ -41,7 +42,8 @@ class Decisions(QWidget):
         self.reasons = wrapped_label("")
         self.reasons.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reasons.setStyleSheet(f"QLabel {{ background: {theme.PANEL}; }}")
-        scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(self.reasons)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)

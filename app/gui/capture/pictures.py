@@ -20,7 +20,7 @@ from polarlab.processing.preview import CLIPPED_BIT, DARK_BITS, Planes, quick_pl
 from polarlab.processing.validity import DARK_CELL_SUM
 
 DISPLAY = DisplaySettings()
-RESIDUAL_TOP = 0.05
+RESIDUAL_TOP = 0.02
 _LONGEST_SIDE_PX = 720
 _FULL = 0.99
 """A clipped sample falls a little short of 1 once its dark is subtracted."""
@@ -68,9 +68,11 @@ def scene_sheet(
         marks[:, :, angle, colour] = (
             _reduced(planes[:, :, angle, colour] >= _FULL * whites[colour], size) > 0
         ) * CLIPPED_BIT
+    is_dark = 4 * small.mean(axis=2) < DARK_CELL_SUM
 
     def plane(angle: int, colour: int) -> Picture:
-        one = Planes(*(np.ascontiguousarray(each[..., angle, colour]) for each in (small[None, None], marks)))
+        shown_marks = marks[:, :, angle, colour] | is_dark[:, :, colour] * np.uint8(DARK_BITS[0])
+        one = Planes(np.ascontiguousarray(small[None, None, :, :, angle, colour]), shown_marks)
         title = f"{angles_deg[angle]:g}° {colours[colour]}"
         return Picture(title, Painter(one, MONO).paint(_S0, DISPLAY), (angle, colour) in suspects)
 
@@ -84,7 +86,10 @@ def scene_sheet(
             legends[product.title] = legend(product, DISPLAY, IMX250MZR)
         if with_residual and len(angles_deg) > 3:
             title = "I0 + I90 − I45 − I135" if sorted(angles_deg) == list(ANGLES_DEG) else "Misfit to Malus's law"
-            products.append(Picture(title, _residual_picture(residual_map(planes, angles_deg), size)))
+            pixels = _residual_picture(residual_map(planes, angles_deg), size)
+            pixels[is_dark.all(axis=2)] = _RESIDUAL_SCALE.dark_rgb
+            pixels[marks.any(axis=(2, 3))] = _RESIDUAL_SCALE.clipped_rgb
+            products.append(Picture(title, pixels))
             legends[title] = _RESIDUAL_SCALE
         rows.append(tuple(products))
     return Sheet(tuple(rows), legends)

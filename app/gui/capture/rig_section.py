@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 from polarlab.app.gui.devices.found import wrapped_label
 from polarlab.app.gui.widgets import explain
 from polarlab.app.gui.workspace import Services
-from polarlab.app.workflows.capture import Rig
+from polarlab.app.workflows.capture import SIMULATED_SIZE, Rig
 from polarlab.app.workflows.devices import MotorState, simulated
 from polarlab.app.workflows.live import Phase
 from polarlab.drivers.camera import Camera
@@ -22,7 +22,6 @@ from polarlab.processing.layout import IMX250MYR
 if TYPE_CHECKING:
     from polarlab.drivers.simulated.bench import Bench
 
-SIMULATED_SIZE = (720, 540)
 SPEED_UP = 40
 Lender = Callable[[], AbstractContextManager[Rig]]
 

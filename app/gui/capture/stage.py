@@ -1,5 +1,6 @@
 """The middle of the workspace: the live picture, or the scene to be judged."""
 
+import time
 from collections.abc import Callable
 from threading import Event
 
@@ -20,6 +21,7 @@ class Stage(QWidget):
         super().__init__()
         self._jobs = jobs
         self._job: Job | None = None
+        self._looked_s = 0.0
         self._asked: Review | None = None
         self.review: Review | None = None
         """The scene whose pictures are on screen."""
@@ -31,7 +33,7 @@ class Stage(QWidget):
         column.addWidget(self.gallery.legends)
 
     def show_review(self, review: Review) -> None:
-        if review is self._asked:
+        if review is self._asked or (self._asked and self._job in self._jobs.running):
             return
         self.stop()
         self._asked = review
@@ -47,10 +49,10 @@ class Stage(QWidget):
             "", paint, lambda sheet: self._show(sheet, review), lambda error: self._fail(error, review)
         )
 
-    def show_live(self, look: Callable[[Event], RawFrame | None], title: str) -> None:
+    def show_live(self, look: Callable[[Event], RawFrame | None], title: str, interval_s: float) -> None:
         """Asks for one more picture, unless the last is still being made."""
-        if self._job not in self._jobs.running:
-            self._asked = None
+        if self._job not in self._jobs.running and time.monotonic() >= self._looked_s + interval_s:
+            self._asked, self._looked_s = None, time.monotonic()
 
             def paint(job: Job) -> Sheet | None:
                 frame = look(job.cancel)

@@ -19,12 +19,13 @@ from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.widgets import SidePanel, action, disable_because, explain, plain_label, push_button, spacer
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows import live
-from polarlab.app.workflows.capture import CaptureRun, CaptureState, Decision, Phase
+from polarlab.app.workflows.capture import CaptureRun, CaptureState, Decision, Phase, Review
 from polarlab.app.workflows.capture.rig import slots_of
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.files.dataset import is_dataset
 
 _INTERVAL_MS = 80
+_SIMULATED_PICTURE_S = 0.5
 _RUNNING = "A capture is running. Let it finish, or cancel it."
 _NOT_RUNNING = "No capture is running."
 
@@ -39,6 +40,7 @@ class CaptureWorkspace(Workspace):
         """Of the run under way, or else of the last one."""
         self._job: Job | None = None
         self._answered: CaptureState | None = None
+        self._last_review: Review | None = None
         self._retakes: tuple[str, ...] = ()
         self._stored: dict[str, Standing] = {}
         self._is_unattended = self._is_leaving = self._wants_pause = False
@@ -62,9 +64,9 @@ class CaptureWorkspace(Workspace):
                 action(self, "&Open a plan…", "Ctrl+O", "Open a plan file", self.editor.open_button.click),
                 action(self, "&Save the plan…", "Ctrl+S", "Save the plan", self.editor.save_button.click),
             ],
-            "&Capture": [self.start_action, self.pause_action, self.cancel_action, None],
+            "&Run": [self.start_action, self.pause_action, self.cancel_action, None],
         }
-        self.menus["&Capture"] += self.decisions.answers.values()
+        self.menus["&Run"] += self.decisions.answers.values()
         self.dataset.plan_found.connect(self.editor.show_plan)
         self.dataset.folder_edit.textChanged.connect(self._forget_run)
         self._timer = QTimer(self, interval=_INTERVAL_MS)
@@ -125,7 +127,7 @@ class CaptureWorkspace(Workspace):
                 self._end()
         if self.isVisible():
             if self.run is None:
-                self.dataset.refresh(self.editor.plan, self.rig.frame_size)
+                self.dataset.refresh(self.editor.plan, self.rig.frame_size, self.rig.simulates)
             self._show_pictures()
             self._show_controls()
 
@@ -143,17 +145,21 @@ class CaptureWorkspace(Workspace):
 
     def _show_pictures(self) -> None:
         state = self.state if self.run else None
-        review = state.review if state else None
-        if (self._is_unattended and state and (review := review or self.stage.review)) or (state and review and state.phase in (Phase.REVIEWING, Phase.SAVING)):
+        is_judging = state is not None and (self._is_unattended or state.phase in (Phase.REVIEWING, Phase.SAVING))
+        if is_judging and state and (review := state.review or self._last_review):
             self.stage.show_review(review)
         else:
             is_held = not self.rig.simulates and self.services.feed.state.phase is live.Phase.PAUSED
-            title = "Held: resume it in the Live workspace" if is_held else "Live"
-            self.stage.show_live(self.rig.viewfinder(self._with_motors, self._asking is Phase.WAITING), title)
+            self.stage.show_live(
+                self.rig.viewfinder(self._with_motors, self._asking is Phase.WAITING),
+                "Held: resume it in the Live workspace" if is_held else "Live",
+                _SIMULATED_PICTURE_S if self.rig.simulates else 0.0,
+            )
         self.decisions.show_review(self._asking, self.stage.review)
 
     def _show_controls(self) -> None:
-        plan, found, state, running = self.editor.plan, self.dataset.survey, self.state, self.run and _RUNNING
+        plan, found, state = self.editor.plan, self.dataset.survey, self.state
+        running = _RUNNING if self.run else None
         if found:
             self._stored = dict(found.stored)
         if running and state:
@@ -185,7 +191,7 @@ class CaptureWorkspace(Workspace):
     def _show_progress(self, obstacle: str | None, done: str | None) -> None:
         state, plan = self.state, self.editor.plan
         ready = f"Ready. Press {self.start_action.text()}."
-        words = " ".join(filter(None, (state and state.activity, obstacle))) or done or ready
+        words = " ".join(filter(None, (state.activity if state else None, obstacle))) or done or ready
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
         style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
         self.message.setText(words)
@@ -203,7 +209,12 @@ class CaptureWorkspace(Workspace):
             return
         self._is_unattended, self._wants_pause = self.unattended_box.isChecked(), False
         run = self.run = CaptureRun(
-            plan, found.folder, resume=found.plan is not None, retake=self._retakes, unattended=self._is_unattended
+            plan,
+            found.folder,
+            resume=found.plan is not None,
+            retake=self._retakes,
+            unattended=self._is_unattended,
+            on_change=self._keep_review,
         )
         lend = self.rig.lender("the capture", self._with_motors)
 
@@ -218,6 +229,10 @@ class CaptureWorkspace(Workspace):
         self.setFocus()
         self.refresh()
 
+    def _keep_review(self, state: CaptureState) -> None:
+        """On the run's thread. An unattended run moves on before the window's timer would see its verdict."""
+        self._last_review = state.review or self._last_review
+
     def _check_ending(self, _: None) -> None:
         if self.run and self.run.state.phase is Phase.FAILED:
             # The operator may be in another workspace, or closing the window.
@@ -230,7 +245,7 @@ class CaptureWorkspace(Workspace):
         has_failed = state is not None and state.phase is Phase.FAILED
         self._retakes = tuple(name for name in self._retakes if has_failed and name not in retaken)
         self.state = state if state and state.phase.ended else None
-        self.run = self._job = None
+        self.run = self._job = self._last_review = None
         self._is_leaving = self._wants_pause = False
         self.dataset.read_again()
         self._swap_panels()
@@ -304,15 +319,18 @@ class CaptureWorkspace(Workspace):
         right.addWidget(self.scenes, 1)
         right.addWidget(self.retake_button)
         self.message.setContentsMargins(10, 5, 10, 5)
-        middle = QVBoxLayout(spacing=0)
+        middle = QVBoxLayout()
+        middle.setSpacing(0)
         middle.addWidget(self.message)
         middle.addWidget(self.scene_bar)
         middle.addWidget(self.stage, 1)
-        body = QHBoxLayout(spacing=1)
+        body = QHBoxLayout()
+        body.setSpacing(1)
         body.addWidget(self._left)
         body.addLayout(middle, 1)
         body.addWidget(self._right)
-        whole = QVBoxLayout(self, spacing=0)
+        whole = QVBoxLayout(self)
+        whole.setSpacing(0)
         whole.setContentsMargins(0, 0, 0, 0)
         whole.addWidget(tool_bar)
         whole.addLayout(body, 1)

@@ -14,6 +14,7 @@ from polarlab.app.gui.widgets import disable_because, number_box, plain_label, p
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.capture import Rig
 from polarlab.app.workflows.capture.zero import ZeroGuide
+from polarlab.drivers.simulated.bench import Bench
 
 _SETTLE_S = 0.2
 
@@ -97,7 +98,7 @@ class ZeroDialog(QDialog):
 @contextmanager
 def _reference_shown(rig: Rig, axis_deg: float) -> Iterator[float]:
     """Plays the operator's part on a simulated bench. Yields the time to settle."""
-    if rig.bench is None:
+    if not isinstance(rig.bench, Bench):
         yield _SETTLE_S
         return
     scene = rig.bench.scene
