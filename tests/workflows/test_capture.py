@@ -1,4 +1,6 @@
+import errno
 import math
+import os
 import shutil
 import threading
 from dataclasses import replace
@@ -230,6 +232,20 @@ def test_free_space_is_checked_before_and_during(tmp_path, monkeypatch):
     assert not list(only_scene(folder).problems())
 
 
+def test_a_disk_that_fills_during_a_save_ends_the_run(tmp_path, monkeypatch):
+    def refuse(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fill(run, state):
+        if (state.phase, state.scene) == (Phase.SAVING, "scene-002"):
+            monkeypatch.setattr(os, "fsync", refuse)
+
+    state = capture(ONE.changed(scenes=3), tmp_path, small_bench(64, 48), fill)
+    assert (state.phase, state.scenes_done) == (Phase.FAILED, 1)
+    assert "disk is full" in state.activity
+    assert not list(only_scene(tmp_path).problems())
+
+
 def test_a_dark_slot_that_passes_light_is_refused(tmp_path):
     state = capture(ONE.changed(dark_slot=6), tmp_path, small_bench(64, 48))
     assert "Slot 6 lets light through" in state.activity
@@ -281,7 +297,8 @@ def test_routes_visit_every_angle_and_never_wind_up():
             assert sorted(index for index, _ in route.stops) == list(range(len(angles)))
             assert all((turned - angles[index]) % 180 == 0 for index, turned in route.stops)
             assert np.ptp(route.path_deg) <= 180
-            assert abs(at_deg := route.repeat_deg) <= 360
+            at_deg = route.repeat_deg
+            assert abs(at_deg) <= 360
 
 
 def test_the_forecast_by_hand_and_against_the_disk(tmp_path):
