@@ -97,8 +97,10 @@ def _style_sheet() -> str:
     QAbstractSpinBox::down-arrow {{ {image("down")}; width: 9px; height: 9px; }}
     QAbstractSpinBox[role="narrow"] {{ padding: 2px 0; }}
     QAbstractSpinBox[role="narrow"]::up-button, QAbstractSpinBox[role="narrow"]::down-button {{ width: 0; }}
-    QCheckBox::indicator {{ width: 13px; height: 13px; border-radius: 3px; background: {HOVER}; }}
-    QCheckBox::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
+    QCheckBox::indicator, QListView::indicator {{
+        width: 13px; height: 13px; border-radius: 3px; background: {HOVER};
+    }}
+    QCheckBox::indicator:checked, QListView::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
     QRadioButton::indicator {{ width: 12px; height: 12px; border-radius: 6px; background: {HOVER}; }}
     QRadioButton::indicator:checked {{ background: {ACCENT}; }}
     QSlider::groove:horizontal {{ height: 3px; background: {HOVER}; border-radius: 1px; }}

@@ -54,6 +54,11 @@ class Entry:
         return self.stored.record.details.flagged if self.stored else bool(self.foreign and self.foreign.flagged)
 
     @property
+    def whites(self) -> tuple[float, ...]:
+        """By colour, the value in the planes at which the sensor clipped."""
+        return (self.stored.record.details.colour_scales if self.stored else ()) or (1.0, 1.0, 1.0)
+
+    @property
     def standing(self) -> str:
         """The verdict in a few words."""
         if self.fault:

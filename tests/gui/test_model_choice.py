@@ -43,8 +43,8 @@ def test_views_pane_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     probed = np.array([reading.channels for reading in state.probe.colours]).T
     assert probed == pytest.approx(expected.channels[state.probe.y, state.probe.x], abs=1e-6)
     still.live.show_readings()
-    assert "own model" in still.live._probe.place_label.text()
-    assert "own model" in still.live._detail.caption.text()
+    assert "ADMM (own)" in still.live._probe.place_label.text()
+    assert "ADMM (own)" in still.live._detail.caption.text()
 
     still.press("Ctrl+S")
     still.wait(lambda: "with the model mine" in still.window.statusBar().currentMessage())

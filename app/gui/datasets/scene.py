@@ -78,14 +78,7 @@ class ScenePage(QWidget):
             scene = entry.read(job.cancel)
             raise_if_cancelled(job.cancel)
             suspects = {plane for fault in entry.verdict.faults for plane in fault.planes} if entry.verdict else set()
-            return scene_sheet(
-                scene.planes,
-                scene.angles_deg,
-                scene.colours,
-                scene.planes >= 1,
-                suspects,
-                with_residual=scene.is_measured,
-            )
+            return scene_sheet(scene.planes, scene.angles_deg, scene.colours, suspects, scene.is_measured, entry.whites)
 
     def _edit(self) -> None:
         if self.entry:

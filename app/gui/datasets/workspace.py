@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QSizePolicy, QTabWidget, QToolBar, QVBoxLayout
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QTabWidget, QToolBar, QVBoxLayout
 
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.browser import SceneList
@@ -17,7 +17,7 @@ from polarlab.app.gui.datasets.verify import VerifyPage
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label
+from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label, spacer
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.browse import Entry, Listing, list_dataset
 from polarlab.app.workflows.places import default_output_folder
@@ -108,8 +108,9 @@ class DatasetsWorkspace(Workspace):
         disable_because(self.last_action, None if self._remembered.last else "No dataset has been opened yet.")
         bar.addSeparator()
         self.summary = plain_label()
-        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.summary.setMaximumWidth(520)
         bar.addWidget(self.summary)
+        bar.addWidget(spacer())
         badge = plain_label("SIMULATED", "badge")
         explain(badge, "Scenes of this dataset were computed, not measured.")
         self.simulated_badge = bar.addWidget(badge)

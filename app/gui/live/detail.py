@@ -142,7 +142,8 @@ class DetailSection(Section):
         tile, rate_hz = state.detail, state.rates.detail_hz
         rate = f" · {rate_hz:.1f}/s" if rate_hz and state.phase is Phase.STREAMING else ""
         colour = "" if tile is None or tile.product.colour is None else f"{COLOURS[tile.product.colour]} · "
-        scale = "" if tile is None or tile.model else f" · 1:1{rate}"  # There is no room for both.
+        # With "(own)" there is no room for the rate.
+        scale = " · 1:1" if tile and tile.model else f" · 1:1{rate}"
         self.caption.setText(f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else "")
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -32,7 +32,7 @@ class Mode(StrEnum):
 
 
 def method_name(method: str, model: ChosenModel | None = None) -> str:
-    return {QUICK: "Quick", "admm": "ADMM"}.get(method, method.capitalize()) + (", own model" if model else "")
+    return {QUICK: "Quick", "admm": "ADMM"}.get(method, method.capitalize()) + (" (own)" if model else "")
 
 
 def product_for(title: str, colour: int | None, layout: Layout) -> Product:
