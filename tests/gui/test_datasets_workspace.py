@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
@@ -165,6 +166,10 @@ def test_scores_follow_fresh_tags_and_are_saved(idle, opened, folder, tmp_path):
     assert [(line.text(0), line.text(1)) for line in lines] == [(r.label, f"{r.mean.psnr_db:.2f}") for r in expected]
     assert [lines[0].child(index).text(0) for index in range(lines[0].childCount())] == ["cup"]
     assert not page.picture.image.isNull()
+    crops = page.picture.image
+    page.picture.show_image(QImage())
+    page.table.setCurrentItem(lines[0].child(0))
+    assert page.picture.image == crops
     for kind in ("csv", "json"):
         idle.click(page.save_buttons[kind])
         idle.pick_file(tmp_path / "scores")

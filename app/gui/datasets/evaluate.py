@@ -132,8 +132,12 @@ class EvaluatePage(TaskPage):
             table.headerItem().setTextAlignment(index, _RIGHT)
             table.headerItem().setToolTip(index, plain_tip(definition))
         table.setFixedHeight(150)
-        table.currentItemChanged.connect(lambda item: item and item.parent() and self.show_crops(item.text(0)))
+        table.currentItemChanged.connect(self._follow_table)
         return table
+
+    def _follow_table(self, item: QTreeWidgetItem | None) -> None:
+        if item is not None and item.parent() is not None:
+            self.show_crops(item.text(0))
 
     def _models(self) -> dict[Path | None, QListWidgetItem]:
         items = map(self.models.item, range(self.models.count()))
