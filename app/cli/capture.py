@@ -231,13 +231,16 @@ def _read_key() -> str:
     """One key from a terminal, or the first letter of a line from a pipe. Enter is empty."""
     try:
         with _interruptible():
-            answer = typer.getchar() if sys.stdin.isatty() else input()
+            if not sys.stdin.isatty():
+                return input().strip()[:1].lower()
+            key = typer.getchar()[:1].lower()
     except EOFError:
         print_message("No answer can be read. To run without questions, add --unattended.")
         return "q"
     except KeyboardInterrupt:
         return "q"
-    return answer.strip()[:1].lower()
+    # Only Enter takes the default. A terminal that has gone gives nothing at all, which must not accept a scene.
+    return {"\r": "", "\n": "", "": "q"}.get(key, key)
 
 
 @contextmanager

@@ -52,6 +52,8 @@ def evaluate(
     from polarlab.processing import Layout
     from polarlab.processing.files.writing import OutputExistsError, make_folder
 
+    if as_json and (report_format or "json").lower() != "json":
+        raise typer.BadParameter("It contradicts --format. Give one of them.", param_hint="--json")
     ending = output.suffix.lower()[1:] if output else ""
     chosen = "json" if as_json else (report_format or (ending if ending in ("csv", "json") else "table")).lower()
     workflow.require_report_format(chosen)

@@ -1,9 +1,12 @@
 import io
+import os
+import select
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.devices import simulated
@@ -56,3 +59,43 @@ def test_kills_lose_and_damage_nothing():
     result = subprocess.run([sys.executable, script, "--kills", "5"], capture_output=True, text=True, timeout=200)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "5 kills" in result.stdout
+
+
+@pytest.mark.parametrize(("keys", "count"), [(["\r", "\r"], 1), (["\r", " ", "\t", "q"], 0), (["\r", ""], 0)])
+def test_only_enter_takes_the_default(tmp_path, monkeypatch, keys, count):
+    bench, left = Bench(96, 72, speed_up=5000), list(keys)
+    monkeypatch.setattr(simulated, "_bench", lambda: bench)
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr(typer, "getchar", lambda: left.pop(0))
+    assert main(["capture", *DEVICES, "--scenes", "1", "-o", str(tmp_path)]) == (0 if count else 130)
+    assert (len(Dataset(tmp_path)), left) == (count, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Needs a pseudo-terminal")
+@pytest.mark.parametrize(("key", "read"), [(b"A", b"<a>"), (b"\r", b"<>"), (b"\x04", b"<q>")])
+def test_one_key_is_read_from_a_terminal(key, read):
+    keyboard, terminal = os.openpty()
+    code = "from polarlab.app.cli.capture import _read_key; print(f'<{_read_key()}>')"
+    import termios
+
+    with subprocess.Popen([sys.executable, "-c", code], stdin=terminal, stdout=subprocess.PIPE) as child:
+        try:
+            # Keys that come before the question are dropped, so wait until the terminal is raw.
+            for _ in range(3000):
+                if (
+                    not termios.tcgetattr(terminal)[3] & termios.ICANON
+                    or select.select([child.stdout], [], [], 0.02)[0]
+                ):
+                    break
+            os.write(keyboard, key)
+            assert child.communicate(timeout=60)[0].strip() == read
+        finally:
+            child.kill()
+            os.close(keyboard)
+            os.close(terminal)
+
+
+def test_two_report_formats_are_refused(tmp_path, capsys):
+    assert main(["evaluate", str(tmp_path), "--json", "--format", "csv"]) == 2
+    assert "contradicts" in capsys.readouterr().err

@@ -307,3 +307,19 @@ def test_the_forecast_by_hand_and_against_the_disk(tmp_path):
     capture(ONE, tmp_path, small_bench())
     used = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
     assert 0.8 < used / forecast(ONE, 192, 144).disk_bytes <= 1
+
+
+def test_resuming_tells_of_another_mounting_or_camera(tmp_path, caplog, monkeypatch):
+    def resumed(count, mounting, serial_number="1"):
+        with bench_rig(small_bench(32, 32)) as rig:
+            rig.rotator.mounting = mounting
+            monkeypatch.setattr(type(rig.camera), "info", replace(rig.camera.info, serial_number=serial_number))
+            state = CaptureRun(ONE.with_scene_count(count), tmp_path, resume=True, unattended=True).run(rig)
+        assert state.phase is Phase.FINISHED, state.activity
+        return "direction has changed" in state.activity, "another camera" in state.activity
+
+    assert resumed(1, Mounting(10.0, -1)) == (False, False)
+    assert resumed(2, Mounting(0.0, 1)) == (True, False)
+    assert "changed since scene-001" in caplog.text
+    assert resumed(3, Mounting(0.0, 1)) == (False, False)
+    assert resumed(4, Mounting(0.0, 1), "2") == (False, True)

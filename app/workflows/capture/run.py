@@ -72,6 +72,7 @@ class CaptureRun:
         self._paused = self._lens_covered = False
         self._saving: Future[SceneOutcome] | None = None
         self._kept_old: list[str] = []
+        self._rig_changes: list[str] = []
 
     @property
     def state(self) -> CaptureState:
@@ -130,6 +131,7 @@ class CaptureRun:
         if not names:
             return
         self._require_same_camera()
+        self._warn_of_rig_changes()
         expected.require_room(self.folder)
         self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
         cleanup.callback(self._collect, wait=True)
@@ -170,6 +172,32 @@ class CaptureRun:
                         f"{self._size[0]}×{self._size[1]}. Use the same camera and region."
                     )
                 return
+
+    def _warn_of_rig_changes(self) -> None:
+        """Not refused, since a polarizer that was remounted rightly has a new zero."""
+        dataset, details = self._writer.dataset, {}
+        for name in dataset.names:
+            with suppress(DamagedError):
+                details[name] = dataset.scene(name).record.details
+        if not details:
+            return
+        name = max(details, key=lambda name: details[name].started_s)
+        before = {device.role: device for device in details[name].devices}
+        for now in self._rig.identities(self.plan):
+            if (old := before.get(now.role)) is None:
+                continue
+            if now.role == "camera" and (old.name, old.serial_number) != (now.name, now.serial_number):
+                self._rig_changes.append(
+                    f"{name} was taken with another camera ({old.name} {old.serial_number}). "
+                    "Check that the dataset is meant to mix them."
+                )
+            if now.role == "rotator" and old.settings != now.settings:
+                self._rig_changes.append(
+                    f"The polarizer's zero or direction has changed since {name}. Unless it was remounted, angles "
+                    "differ between scenes: find the zero again, and retake those that had the wrong one."
+                )
+        for change in self._rig_changes:
+            _log.warning("%s", change)
 
     def _scene(self, name: str, taker: MosaicTaker | RigTaker) -> None:
         attempt, best = 0, None
@@ -302,6 +330,8 @@ class CaptureRun:
                 parts.append(f"The retake of {', '.join(self._kept_old)} was faulty, so the earlier one stays.")
             if state.scenes_done < state.scene_count and not self._retake:
                 parts.append("Resume to take the rest.")
+        if state.stored:
+            parts += self._rig_changes
         activity = " ".join(filter(None, parts))
         self._publish(phase=phase, activity=activity, scene_fraction=0.0, remaining_s=0.0)
         return self._state
