@@ -152,6 +152,8 @@ class MainWindow(QMainWindow):
             self._make_room()
 
     def _own_menus(self) -> dict[str, list[QAction | None]]:
+        action(self, "Next workspace", "Ctrl+Tab", "Show the next workspace", lambda: self._step_workspace(1))
+        action(self, "Previous workspace", "Ctrl+Shift+Tab", "Show the one before", lambda: self._step_workspace(-1))
         action(self, "Dismiss the message", "Esc", "Hide the error or warning", self._dismiss_message)
         return {
             "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self.close)],
@@ -187,6 +189,9 @@ class MainWindow(QMainWindow):
                     menu.addSeparator()
                 else:
                     menu.addAction(item)
+
+    def _step_workspace(self, step: int) -> None:
+        self._tabs.setCurrentIndex((self._tabs.currentIndex() + step) % self._tabs.count())
 
     def _dismiss_message(self) -> None:
         self.banner.hide()
