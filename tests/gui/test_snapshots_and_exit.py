@@ -156,7 +156,7 @@ def test_another_workspace_gets_a_tab_and_rests_the_live_view(launch, monkeypatc
     class Notes(Workspace):
         title = "Notes"
 
-    monkeypatch.setattr(shell, "WORKSPACES", (*shell.WORKSPACES, Notes))
+    monkeypatch.setattr(shell, "WORKSPACES", (shell.WORKSPACES[0], Notes))
     operator = launch()
     operator.wait_until_filled()
     operator.press("Ctrl+Tab")
