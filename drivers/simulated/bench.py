@@ -59,7 +59,7 @@ class Bench:
         self._lock = threading.Lock()
         self._scene: Scene | None = None
         self._exposed_s = 0.0
-        self._cables: dict[Device, Cable] = {"camera": Cable(), "rotator": self.stage.cable, "wheel": self.wheel.cable}
+        self.cables: dict[Device, Cable] = {"camera": Cable(), "rotator": self.stage.cable, "wheel": self.wheel.cable}
         self._frames_until_pull: dict[Device, int] = {}
         self.faults = faults or BenchFaults()
         if scene is not None:
@@ -111,18 +111,18 @@ class Bench:
         if after_frames > 0:
             self._frames_until_pull[device] = after_frames
             return
-        self._cables[device].pull()
+        self.cables[device].pull()
         if device == "rotator":
             self.stage.power_cycle()
 
     def plug_in(self) -> None:
         """Put every cable back. Devices that lost theirs must be opened again."""
         self._frames_until_pull.clear()
-        for cable in self._cables.values():
+        for cable in self.cables.values():
             cable.plug_in()
 
     def open_camera(self) -> "BenchCamera":
-        return BenchCamera(self, self._cables["camera"])
+        return BenchCamera(self)
 
     def open_rotator(self) -> SimulatedRotator:
         return SimulatedRotator(self.stage)
@@ -162,8 +162,8 @@ class Bench:
 class BenchCamera(SimulatedCamera):
     """Free-running, it keeps its oldest frames for a late reader and loses the newer ones, as a real camera does."""
 
-    def __init__(self, bench: Bench, cable: Cable) -> None:
-        self._require_connected = cable.connect(CAMERA_NAME)
+    def __init__(self, bench: Bench) -> None:
+        self._require_connected = bench.cables["camera"].connect(CAMERA_NAME)
         super().__init__(MONO, bench.width, bench.height, bench.seed, scene=bench.scene)
         self._bench = bench
         self._info = replace(self._info, id=CAMERA_ID, name=CAMERA_NAME)
