@@ -1,8 +1,14 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from polarlab.processing.files.import_preset import ImportPreset
+
+_IMPORT = "Files that do not describe themselves"
 
 LayoutOption = Annotated[
     str | None,
@@ -16,6 +22,54 @@ LayoutOption = Annotated[
 BitsOption = Annotated[
     int | None,
     typer.Option("--bits", min=8, max=16, metavar="N", help="The depth of the samples in 16-bit files, such as 12."),
+]
+ImportPresetOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--import-preset", metavar="FILE", help="Saved import settings. Options override them.", rich_help_panel=_IMPORT
+    ),
+]
+AlignmentOption = Annotated[
+    str | None,
+    typer.Option(
+        "--alignment", metavar="left|right", help="Where those bits lie in each 16-bit sample.", rich_help_panel=_IMPORT
+    ),
+]
+BlackLevelOption = Annotated[
+    float | None,
+    typer.Option("--black-level", metavar="N", help="The stored value that means no light.", rich_help_panel=_IMPORT),
+]
+SizeOption = Annotated[
+    str | None,
+    typer.Option("--size", metavar="WxH", help="The frame size of .raw and .bin files.", rich_help_panel=_IMPORT),
+]
+PixelFormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--pixel-format",
+        metavar="NAME",
+        help="Their pixel format, such as Mono8 or BayerRG12p.",
+        rich_help_panel=_IMPORT,
+    ),
+]
+ByteOrderOption = Annotated[
+    str | None,
+    typer.Option(
+        "--byte-order", metavar="little|big", help="Their byte order: little unless stated.", rich_help_panel=_IMPORT
+    ),
+]
+HeaderBytesOption = Annotated[
+    int | None,
+    typer.Option("--header-bytes", metavar="N", help="How many bytes to skip at their start.", rich_help_panel=_IMPORT),
+]
+TilesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--tiles",
+        metavar="A,B,C,D",
+        help="For four tiles in one image, their angles row by row.",
+        rich_help_panel=_IMPORT,
+    ),
 ]
 
 DATASET_HELP = "A Polarlab dataset, a folder of angle images, or Tokyo Tech or KAUST MAT files."
@@ -34,3 +88,11 @@ SensorOption = Annotated[
     ),
 ]
 MonoOption = Annotated[bool, typer.Option("--mono", help="Simulate a mono sensor, for which green stands in.")]
+
+
+def import_preset_from(file: Path | None, **options: object) -> "ImportPreset":
+    """The preset in `file`, overridden by the options that were given, which are named as its keys are."""
+    from polarlab.processing.files.import_preset import ImportPreset
+
+    saved = ImportPreset() if file is None else ImportPreset.load(file)
+    return saved.changed(**{key: value for key, value in options.items() if value is not None})

@@ -1,11 +1,14 @@
 """What a format's decoder hands to the reader, and the checks that all decoders share."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from polarlab.processing.arrays import Array
-from polarlab.processing.errors import InputError
+from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.frames import MAX_PIXELS
 
 DAMAGED = "The file is cut short or damaged. Copy or save it again."
@@ -18,6 +21,36 @@ class StoredMosaic:
     bits: int | None = None
     """The depth, where the file states one that is less than its type holds."""
     description: str = ""
+    white_level: float | None = None
+    """Where the file states it outright."""
+    pixel_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The images of one file, not yet decoded. Their pixels are (H, W), or (H, W, N) where channels differ."""
+
+    count: int
+    read: Callable[[int], StoredMosaic]
+    close: Callable[[], object] = lambda: None
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is read into one line that names it."""
+    try:
+        yield
+    except PolarlabError as error:
+        if not str(error).startswith((f"{path}:", f"{path} ")):
+            error.args = (f"{path}: {error}",)
+        raise
+    except MemoryError as error:
+        raise InputError(f"{path}: There is not enough memory to decode it. Close other programs.") from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        advice = "Check the path and its permissions."
+        raise InputError(f"{path}: Cannot open the file ({error.strerror}). {advice}") from error
+    except Exception as error:  # The codecs raise many types for broken data.
+        raise InputError(f"{path}: {DAMAGED}") from error
 
 
 def require_within_limit(width: int, height: int) -> None:
