@@ -13,7 +13,7 @@ from polarlab.processing.region import Region
 MAX_PIXELS = 256_000_000
 
 # Sensors saturate a little short of their top code: 4094 of 4095, or 65504 of 65535.
-_CLIPPED_FRACTION = 0.999
+CLIPPED_FRACTION = 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class RawFrame:
     @property
     def clip_level(self) -> float:
         """Samples at or above this count as clipped."""
-        return self.black_level + _CLIPPED_FRACTION * (self.white_level - self.black_level)
+        return self.black_level + CLIPPED_FRACTION * (self.white_level - self.black_level)
 
     def normalized(self) -> Floats:
         """The samples with black at 0 and white at 1, unclipped."""

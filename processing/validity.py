@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from polarlab.processing.arrays import Array, Bytes
-from polarlab.processing.frames import RawFrame
+from polarlab.processing.frames import CLIPPED_FRACTION, RawFrame
 from polarlab.processing.layout import Layout
 from polarlab.processing.region import Region
 
@@ -28,11 +28,24 @@ IMPOSSIBLE_DOLP = 1.05
 
 def validity_mask(frame: RawFrame, region: Region, s0: Array, s1: Array, s2: Array) -> Bytes:
     """`Invalid` bits as (H, W, C) for a region of a frame, whose demosaiced Stokes values are given."""
-    mask = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
+    mask = _impossible(s0, s1, s2)
     clipped, dark = clipped_and_dark(frame, region)
     for colour, plane in enumerate(dark):
         mask[..., colour] |= clipped * np.uint8(Invalid.CLIPPED) | plane * np.uint8(Invalid.DARK)
     return np.asarray(mask, np.uint8)
+
+
+def validity_of_channels(channels: Array, s0: Array, s1: Array, s2: Array, *, can_clip: bool = True) -> Bytes:
+    """`Invalid` bits as (H, W, C) where all four angles were measured at every pixel, which is then its own cell."""
+    mask = _impossible(s0, s1, s2) | (s0 < DARK_CELL_SUM / 2) * np.uint8(Invalid.DARK)
+    if can_clip:
+        mask |= (channels.max(axis=2) >= CLIPPED_FRACTION) * np.uint8(Invalid.CLIPPED)
+    return np.asarray(mask, np.uint8)
+
+
+def _impossible(s0: Array, s1: Array, s2: Array) -> Array:
+    mask: Array = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
+    return mask
 
 
 def clipping_reach(layout: Layout) -> int:

@@ -1,12 +1,19 @@
 """How an export was made."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import FileRecord, FrameMetadata, Record
-from polarlab.processing.image import PolarImage
+from polarlab.processing.files.products import PRODUCTS, array_names, axes_of, planes_in
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import NO_METHOD, PolarImage
+
+PROVENANCE_FORMAT = "polarlab-products"
 
 
 class SourceFile(Record):
@@ -26,18 +33,78 @@ class Provenance(FileRecord):
     format: Literal["polarlab-products"] = "polarlab-products"
     version: Literal[1] = 1
     source: SourceFile | None
-    frame: FrameMetadata
-    region: tuple[int, int, int, int]
+    source_frame: NonNegativeInt | None = None
+    """The frame's place in a source that holds several, counted from 0."""
+    frame: FrameMetadata | None
+    """The mosaic's layout, levels and camera settings; None where the channels were measured whole."""
+    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
     """The (x, y, width, height) of the frame that the arrays cover."""
+    calibration: None = None
     method: str
     settings: dict[str, Any]
+    simulated: bool
+    colours: Literal[1, 3]
+    products: tuple[str, ...] = ()
+    """Those stored as numbers: none, in a picture."""
+    axes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    planes: tuple[str, ...] = ()
+    raw_type: str | None = Field(None, pattern=r"^(u?int(8|16|32|64)|float(16|32|64))$")
+    frame_count: PositiveInt = 1
+    """How many frames this one file holds."""
+    request: dict[str, Any] = Field(default_factory=dict)
+    """What was asked for, in the asker's own terms, so that finished work can be recognised."""
+
+    @model_validator(mode="after")
+    def _require_consistent(self) -> Self:
+        if self.products != tuple(name for name in PRODUCTS if name in self.products):
+            raise ValueError(f"products must be among {', '.join(PRODUCTS)}, in that order")
+        if self.planes != tuple(plane.label for plane in planes_in(array_names(self.products), self.colours)):
+            raise ValueError("planes do not match products")
+        if "raw" in self.products and (self.frame is None or self.raw_type is None):
+            raise ValueError("raw needs frame and raw_type")
+        return self
 
     @classmethod
-    def of(cls, image: PolarImage, source: SourceFile | None) -> Self:
+    def of(
+        cls,
+        image: PolarImage | RawFrame,
+        source: SourceFile | None,
+        *,
+        source_frame: int | None = None,
+        products: Sequence[str] = (),
+        frame_count: int = 1,
+        request: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """`products` is what `choose_products` gives."""
+        frame: RawFrame | None
+        if isinstance(image, RawFrame):
+            frame, region, colours, remembered = image, image.bounds, image.layout.colours, None
+            method, settings = NO_METHOD, {}
+        else:
+            frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
+            method, settings = image.method, dict(image.settings)
+        arrays = array_names(products)
         return cls(
             source=source,
-            frame=FrameMetadata.of(image.frame),
-            region=image.region,
-            method=image.method,
-            settings=dict(image.settings),
+            source_frame=source_frame,
+            frame=remembered if frame is None else FrameMetadata.of(frame),
+            region=region,
+            method=method,
+            settings=settings,
+            simulated=image.simulated,
+            colours=3 if colours == 3 else 1,
+            products=tuple(products),
+            axes={name: axes_of(name) for name in arrays},
+            planes=tuple(plane.label for plane in planes_in(arrays, colours)),
+            raw_type=frame.pixels.dtype.name if frame is not None and "raw" in products else None,
+            frame_count=frame_count,
+            request=dict(request or {}),
         )
+
+    def shape_of(self, array: str) -> tuple[int, ...]:
+        """For one frame."""
+        lengths = {"y": self.region[3], "x": self.region[2], "angle": 4, "colour": self.colours}
+        return tuple(lengths[axis] for axis in axes_of(array))
+
+    def type_of(self, array: str) -> str:
+        return {"raw": self.raw_type or "", "validity": "uint8"}.get(array, "float32")

@@ -1,0 +1,190 @@
+"""Opening what `exports` wrote, and other programs' EXR files with Stokes layers."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.files.export_frame import FormatReader
+from polarlab.processing.files.exports import NUMERIC_FORMATS, NumericFormat
+from polarlab.processing.files.products import STOKES
+from polarlab.processing.files.provenance import PROVENANCE_FORMAT, Provenance
+from polarlab.processing.files.stored import DAMAGED, require_within_limit
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import PolarImage
+from polarlab.processing.region import Region
+
+_BY_SUFFIX = {".npz": "npz", ".tif": "ome-tiff", ".tiff": "ome-tiff", ".json": "png16", ".mat": "mat", ".exr": "exr"}
+_BY_SUFFIX |= {".h5": "hdf5", ".hdf5": "hdf5"}
+EXPORT_SUFFIXES = tuple(_BY_SUFFIX)
+
+
+class NotAnExportError(InputError):
+    """The file may be sound, but is of another kind."""
+
+
+class ExportFile:
+    """A lazy sequence of frames that threads may share. Close it, or use `with`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(path)
+        self._lock = Lock()
+        with _naming(self.path), ExitStack() as resources:
+            self.format = _format_of(self.path)
+            self._reader: FormatReader = self.format.module.Reader(self.path, resources)
+            self.provenance = _parse(self._reader.description(0))
+            """Of the first frame. None only for another program's EXR."""
+            if self.provenance is None and self.format.name != "exr":
+                raise NotAnExportError("Polarlab did not export it. Open a raw frame or an export instead.")
+            self._resources = resources.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._resources.close()
+
+    def __len__(self) -> int:
+        return 1 if self.provenance is None else self.provenance.frame_count
+
+    def provenance_of(self, index: int) -> Provenance | None:
+        index = range(len(self))[index]
+        with self._lock, _naming(self.path):
+            provenance = _parse(self._reader.description(index)) if index else self.provenance
+            if provenance is None and self.provenance is not None:
+                raise InputError(DAMAGED)
+            return provenance
+
+    def read(self, index: int = 0, *, prefer_raw: bool = True) -> RawFrame | PolarImage:
+        """The raw frame if it was exported, or else a whole image from the channels or from Stokes values."""
+        provenance, index = self.provenance_of(index), range(len(self))[index]
+        with self._lock, _naming(self.path):
+            if provenance is None:
+                return PolarImage.from_stokes(*self.format.module.foreign_stokes(self.path))
+            is_whole = bool({"channels", "stokes"} & set(provenance.products))
+            if "raw" in provenance.products and (prefer_raw or not is_whole):
+                return _raw_frame(self._reader.array("raw", index, provenance), provenance)
+            if not is_whole:
+                raise InputError(
+                    f"It holds only {', '.join(provenance.products)}, which make no whole image. "
+                    "Export it again with raw, channels or stokes."
+                )
+            return self._image(index, provenance)
+
+    def _image(self, index: int, provenance: Provenance) -> PolarImage:
+        def array(name: str) -> Array:
+            return self._reader.array(name, index, provenance)
+
+        known: dict[str, Any] = {
+            "method": provenance.method,
+            "settings": provenance.settings,
+            "simulated": provenance.simulated,
+            "validity": array("validity") if "validity" in provenance.products else None,
+        }
+        if "channels" in provenance.products:
+            image = PolarImage.from_channels(array("channels"), **known)
+        else:
+            image = PolarImage.from_stokes(*map(array, STOKES), **known)
+        placed = replace(image, region=Region(*provenance.region), frame_metadata=provenance.frame)
+        # `replace` drops the exact S1 and S2 of an image that was made from them.
+        vars(placed).update({name: vars(image)[name] for name in STOKES if name in vars(image)})
+        return placed
+
+
+def open_export(path: Path) -> ExportFile:
+    """Raises `NotAnExportError` for a sound file of another kind, and `InputError` for a bad one."""
+    return ExportFile(path)
+
+
+def read_export(path: Path, index: int = 0, *, prefer_raw: bool = True) -> RawFrame | PolarImage:
+    with open_export(path) as file:
+        return file.read(index, prefer_raw=prefer_raw)
+
+
+def read_provenance(path: Path) -> Provenance | None:
+    """From the headers alone. None unless the file is an export whose last frame is there, and never an error."""
+    try:
+        with open_export(path) as file:
+            file.provenance_of(-1)
+            return file.provenance
+    except PolarlabError:
+        return None
+
+
+def is_export(path: Path) -> bool:
+    """Whether `open_export` is the reader for it. Of a damaged TIFF, MAT or JSON file, that cannot be told."""
+    try:
+        open_export(path).close()
+    except NotAnExportError:
+        return False
+    except InputError as error:
+        return isinstance(error, _DescriptionError) or path.name.lower().endswith(
+            (".exr", ".h5", ".hdf5", ".npz", ".png16.json")
+        )
+    return True
+
+
+class _DescriptionError(InputError):
+    """The file says that it is an export, but its provenance cannot be used."""
+
+
+def _format_of(path: Path) -> NumericFormat:
+    if path.suffix.lower() not in _BY_SUFFIX:
+        raise NotAnExportError(f"Exports end in {', '.join(EXPORT_SUFFIXES)}. Open one of those.")
+    return NUMERIC_FORMATS[_BY_SUFFIX[path.suffix.lower()]]
+
+
+def _parse(description: str | None) -> Provenance | None:
+    values = json.loads(description or "null")
+    if not isinstance(values, dict) or values.get("format") != PROVENANCE_FORMAT:
+        return None
+    if values.get("version") != 1:
+        raise _DescriptionError(f"Its format version is {values.get('version')!r}, not 1. Update Polarlab.")
+    try:
+        provenance = Provenance.model_validate(values)
+        require_within_limit(*provenance.region[2:])
+    except ValidationError as error:
+        raise _DescriptionError(_first_fault(error)) from error
+    except InputError as error:
+        raise _DescriptionError(str(error)) from error
+    return provenance
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"])) or "the top"
+    return f"Its description is wrong at {place} ({fault['msg']}). Restore the file, or export it again."
+
+
+def _raw_frame(pixels: Array, provenance: Provenance) -> RawFrame:
+    assert provenance.frame is not None
+    frame, (x, y, _, _) = provenance.frame.frame_with(pixels), provenance.region
+    offset = (frame.sensor_offset[0] + x, frame.sensor_offset[1] + y)
+    return replace(frame, layout=frame.layout.cropped(x, y), sensor_offset=offset)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {_first_fault(error)}") from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"{path}: Cannot open the file ({error.strerror}). Check its name and permissions.") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: There is not enough memory to read it. Close other programs.") from error
+    except Exception as error:  # The libraries raise many types for broken data.
+        raise InputError(f"{path}: {DAMAGED}") from error

@@ -1,0 +1,60 @@
+"""What can be exported as numbers, and the name of every array and plane."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.conventions import ANGLES_DEG, COLOURS
+from polarlab.processing.errors import InputError
+
+PRODUCTS = ("raw", "channels", "stokes", "dolp", "aop", "validity")
+DEFAULT_PRODUCTS = PRODUCTS[1:]
+PRODUCT_TITLES = dict(zip(PRODUCTS, ("Raw", "Channels", "Stokes", "DoLP", "AoP", "Validity mask"), strict=True))
+STOKES = ("s0", "s1", "s2")
+
+_LABELS = {"s0": "S0", "s1": "S1", "s2": "S2", "dolp": "DoLP", "aop": "AoP"}
+
+
+class Plane(NamedTuple):
+    """One (H, W) picture of an array."""
+
+    label: str
+    array: str
+    position: tuple[int, ...]
+    """Along the array's axes after the first two."""
+
+    def of(self, values: Array) -> Array:
+        return values[:, :, *self.position]
+
+
+def choose_products(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Check names, or text such as `stokes,DoLP` or `all`, and put them in the order of `PRODUCTS`."""
+    words = names.replace(",", " ").split() if isinstance(names, str) else names
+    chosen = {word.strip().lower() for word in words}
+    if unknown := sorted(chosen - {*PRODUCTS, "all"}):
+        raise InputError(f"Unknown product {unknown[0]!r}. Choose from: {', '.join(PRODUCTS)}.")
+    if not chosen:
+        raise InputError(f"No product is chosen. Choose at least one of: {', '.join(PRODUCTS)}.")
+    return tuple(name for name in PRODUCTS if name in chosen or "all" in chosen)
+
+
+def array_names(products: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name for product in products for name in (STOKES if product == "stokes" else (product,)))
+
+
+def axes_of(array: str) -> tuple[str, ...]:
+    return {"raw": ("y", "x"), "channels": ("y", "x", "angle", "colour")}.get(array, ("y", "x", "colour"))
+
+
+def planes_in(arrays: Iterable[str], colours: int) -> Iterator[Plane]:
+    """Labelled as `raw`, `I45.G` or `DoLP.R`; without colour, as `I45` or `DoLP`."""
+    endings = [f".{colour}" for colour in COLOURS] if colours == 3 else [""]
+    for array in arrays:
+        if array == "raw":
+            yield Plane("raw", array, ())
+        elif array == "channels":
+            for index, angle_deg in enumerate(ANGLES_DEG):
+                yield from (Plane(f"I{angle_deg}{end}", array, (index, colour)) for colour, end in enumerate(endings))
+        else:
+            label = _LABELS.get(array, array)
+            yield from (Plane(label + end, array, (colour,)) for colour, end in enumerate(endings))
