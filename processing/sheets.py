@@ -6,11 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from polarlab.processing.arrays import Array, Bytes, Floats
 from polarlab.processing.colour_maps import dolp_table
 from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.lettering import draw_line, fitted, line_width
 from polarlab.processing.metrics import scored_products
 
 GAP_PX = 12
@@ -18,6 +19,7 @@ LINE_PX = 22
 BACKGROUND = (24, 26, 30)
 
 _TEXT = (226, 229, 234)
+_TEXT_PX = 12
 _THUMBNAIL_PX = 160
 
 
@@ -26,19 +28,16 @@ class Sheet:
 
     def __init__(self, width: int, height: int) -> None:
         self._image = Image.new("RGB", (width, height), BACKGROUND)
-        self._draw, self._font = ImageDraw.Draw(self._image), ImageFont.load_default(14)
+        self._draw = ImageDraw.Draw(self._image)
 
     def place(self, x: int, y: int, tile: Bytes) -> None:
         self._image.paste(Image.fromarray(tile), (x, y))
 
     def write(self, x: int, y: int, text: str, width: int, *, right: bool = False) -> None:
         """One line, which loses its middle if it is wider than `width`."""
-        shown = text = " ".join(text.split())
-        kept = min(len(text) // 2, width // 4)
-        while kept > 1 and self._font.getlength(shown) > width:
-            kept -= 1
-            shown = f"{text[:kept]}...{text[-kept:]}"
-        self._draw.text((x + width * right, y), shown, _TEXT, self._font, "ra" if right else "la")
+        shown = fitted(text, _TEXT_PX, width)
+        left = x + width - line_width(shown, _TEXT_PX) if right else x
+        draw_line(self._draw, left, y + _TEXT_PX + 1, shown, _TEXT_PX, _TEXT)
 
     def pixels(self) -> Bytes:
         return np.array(self._image)

@@ -1,0 +1,157 @@
+"""Any view as H.264 video, in which each frame stays until the next was taken."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from polarlab.processing.arrays import Bytes
+from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.figures.contents import caption, description, page_for, painted_tiles
+from polarlab.processing.figures.page import Page
+from polarlab.processing.figures.views import FigureSettings
+from polarlab.processing.files.metadata import FrameMetadata
+from polarlab.processing.files.provenance import Provenance, SourceFile
+from polarlab.processing.files.writing import atomic_path
+from polarlab.processing.image import PolarImage
+
+UNTIMED_FPS = 5.0
+
+_WIDTHS_PX = (1280, 1920)
+_TICKS_PER_S = 10_000
+_LONGEST_TICKS = 2**31 - 1
+_FPS_RANGE = (0.01, 1000)
+_BT709, _LIMITED_RANGE, _SRGB_CURVE = 1, 1, 13
+# Without look-ahead or reordering, the encoder holds the same few frames however long the video is.
+_X264 = {"crf": "16", "preset": "veryfast", "tune": "zerolatency", "g": "30"}
+
+
+class _Clock:
+    """When each frame appears, and the words that say when it was taken."""
+
+    def __init__(self, fps: float | None, speed: float) -> None:
+        if fps is not None and not _FPS_RANGE[0] <= fps <= _FPS_RANGE[1]:
+            raise InputError(f"A video has {_FPS_RANGE[0]} to {_FPS_RANGE[1]} frames a second, not {fps}.")
+        if not 0 < speed < math.inf:
+            raise InputError(f"The speed of a video must be above zero, not {speed}. Real time is 1.")
+        if fps is not None and speed != 1:
+            raise InputError("A frame rate and a speed each set a video's pace. Give only one of them.")
+        self.fps, self.speed = fps, speed
+        self._last: FrameMetadata | None = None
+        self._start_s: float | None = None
+        self._position_s, self._tick = 0.0, -1
+
+    def advance(self, frame: FrameMetadata) -> tuple[int, str]:
+        last, self._last = self._last, frame
+        if self._start_s is None:
+            self._start_s = frame.time_s
+        step_s = None
+        if self.fps is None and frame.time_s is not None:
+            step_s = 0.0 if last is None else None if last.time_s is None else (frame.time_s - last.time_s) / self.speed
+        if step_s is None or step_s < 0:
+            fps = self.fps or UNTIMED_FPS
+            step_s, pace = (1 / fps if last else 0), f"shown at {fps:g} frames/s"
+        else:
+            pace = "real time" if self.speed == 1 else f"{self.speed:g}× speed"
+        if step_s * _TICKS_PER_S >= _LONGEST_TICKS:
+            raise InputError("Two frames lie days apart, too far for a video. Raise its speed, or give a frame rate.")
+        self._position_s += step_s
+        self._tick = max(round(self._position_s * _TICKS_PER_S), self._tick + 1)
+        words = [f"frame {frame.frame_id}"] if frame.frame_id or frame.time_s is not None else []
+        if frame.time_s is not None and self._start_s is not None:
+            words.append(f"{frame.time_s - self._start_s:.3f} s")
+        words.append(pace)
+        if last and last.source == frame.source and frame.frame_id > last.frame_id + 1:
+            words.append(f"{frame.frame_id - last.frame_id - 1} missing")
+        return self._tick, " · ".join(words)
+
+
+class Mp4Writer:
+    """Made by `mp4_writer`."""
+
+    def __init__(self, container: Any, settings: FigureSettings, clock: _Clock) -> None:
+        self._container, self._settings, self._clock = container, settings, clock
+        self._canvas: tuple[Page, Bytes] | None = None
+        self._stream: Any = None
+        self._held: Any = None
+        self._last_ticks = round(_TICKS_PER_S / (clock.fps or UNTIMED_FPS))
+
+    def add(self, image: PolarImage, source: SourceFile | None = None) -> None:
+        import av
+
+        record = Provenance.of(image, source)
+        page, pixels = self._canvas = self._canvas or self._start(image, record)
+        page.paste(pixels, painted_tiles(image, page))
+        tick, timing = self._clock.advance(record.frame)
+        page.recaption(pixels, caption(record, page, timing))
+        frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
+            format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+        )
+        frame.pts, frame.time_base = tick, Fraction(1, _TICKS_PER_S)
+        self._encode(frame)
+
+    def _start(self, image: PolarImage, record: Provenance) -> tuple[Page, Bytes]:
+        page, clock = page_for(image, self._settings, _WIDTHS_PX), self._clock
+        self._container.metadata["comment"] = description(record, self._settings, fps=clock.fps, speed=clock.speed)
+        # The rate only guides the encoder. Each frame has its own time.
+        self._stream = self._container.add_stream("libx264", rate=30, options=_X264)
+        codec = self._stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = page.width, page.height, "yuv420p"
+        codec.time_base = self._stream.time_base = Fraction(1, _TICKS_PER_S)
+        codec.colorspace, codec.color_primaries = _BT709, _BT709
+        codec.color_range, codec.color_trc = _LIMITED_RANGE, _SRGB_CURVE
+        return page, page.blank()
+
+    def _encode(self, frame: Any) -> None:
+        for packet in self._stream.encode(frame):
+            if self._held is not None:
+                self._last_ticks = packet.pts - self._held.pts
+                self._store_held()
+            self._held = packet
+
+    def _store_held(self) -> None:
+        self._held.duration = self._last_ticks
+        self._container.mux(self._held)
+
+    def _finish(self) -> None:
+        if self._canvas is not None:
+            self._encode(None)
+        if self._held is None:
+            raise InputError("A video needs at least one frame. Choose a range that holds some.")
+        self._store_held()
+        self._container.close()
+
+
+@contextmanager
+def mp4_writer(
+    path: Path,
+    settings: FigureSettings | None = None,
+    *,
+    fps: float | None = None,
+    speed: float = 1.0,
+    overwrite: bool = False,
+) -> Iterator[Mp4Writer]:
+    """Call `add(image, source)` for each frame. The file appears once the block has ended without an error.
+
+    Frames follow their own times, `speed` times faster. `fps` spaces them evenly instead, as suits a dataset.
+    """
+    import av
+
+    clock = _Clock(fps, speed)
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        # FFmpeg takes names as UTF-8 on Windows too. The prefix keeps it from reading one as an address.
+        container = av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "+faststart"})
+        writer = Mp4Writer(container, settings or FigureSettings(), clock)
+        try:
+            yield writer
+            writer._finish()
+        except av.FFmpegError as error:
+            if isinstance(error, OSError):
+                raise
+            raise PolarlabError(f"Cannot write {path}: {error.strerror}. Check the free space and width.") from error
+        finally:
+            # After a failure, closing may fail too, which must not hide the cause.
+            with suppress(av.FFmpegError):
+                container.close()
