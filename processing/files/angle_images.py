@@ -24,12 +24,12 @@ _NUMBERED = re.compile(r"(?:(.*?)[ _.-]+)??(?:i|rgb|pol|deg)?(\d+)[ _-]?(?:deg|Â
 _MOST_FLOAT = 2.0
 
 
-def group_by_scene(files: Iterable[Path]) -> dict[str, dict[int, Path]]:
+def group_by_scene(files: Iterable[Path], suffixes: Sequence[str] = FRAME_SUFFIXES) -> dict[str, dict[int, Path]]:
     """One folder's angle images, by the text before the angle and then by angle."""
     groups: dict[str, dict[int, list[Path]]] = {}
     spellings: dict[str, str] = {}
     for path in files:
-        if path.suffix.lower() in FRAME_SUFFIXES and (match := _NUMBERED.fullmatch(path.stem)):
+        if path.suffix.lower() in suffixes and (match := _NUMBERED.fullmatch(path.stem)):
             prefix = spellings.setdefault((match[1] or "").casefold(), match[1] or "")
             groups.setdefault(prefix, {}).setdefault(int(match[2]), []).append(path)
     scenes = {}

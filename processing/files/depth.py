@@ -4,6 +4,9 @@ import numpy as np
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
+from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.stored import StoredMosaic
+from polarlab.processing.pixel_formats import PixelFormat
 
 # With this many different values, low bits that are all zero are no coincidence.
 _TELLING_LEVELS = 16
@@ -16,6 +19,36 @@ class BitsNeededError(InputError):
 def require_valid_bits(bits: int | None) -> None:
     if bits is not None and not 8 <= bits <= 16:
         raise InputError(f"A depth of {bits} bits is not supported. State a depth from 8 to 16.")
+
+
+def stated_white_level(pixels: Array, stored: StoredMosaic, preset: ImportPreset) -> float:
+    """By what the file states, then the user, and only then by the samples."""
+    bits, alignment = preset.bits, preset.alignment
+    if stored.bits:
+        return 2.0**stored.bits - 1
+    # Most programs write 65535 into every 16-bit PGM, whatever the camera's depth.
+    if stored.white_level and not (stored.white_level == 2**16 - 1 and bits):
+        return stored.white_level
+    if pixels.dtype.kind == "f" or pixels.dtype == np.uint8:
+        return white_level_of(pixels, bits)
+    brightest = int(pixels.max())
+    if stored.pixel_format:
+        format_bits = PixelFormat.parse(stored.pixel_format).bits
+        if format_bits < 16:
+            bits, alignment = format_bits, alignment or ("right" if brightest < 2**format_bits else None)
+        elif brightest <= 4095:
+            bits = bits or 16
+    if bits is None or alignment is None:
+        return white_level_of(pixels, bits)
+    step = 2 ** (16 - bits)
+    if alignment == "right" and brightest < 2**bits:
+        return float(2**bits - 1)
+    # Some programs fill the low bits with copies of the high ones.
+    if alignment == "left" and brightest < 2**16 and (brightest >= 2**bits or _used_bits(pixels) % step == 0):
+        return float(2**16 - (step if _used_bits(pixels) % step == 0 else 1))
+    raise BitsNeededError(
+        f"Its samples, which reach {brightest}, are not {bits} bits aligned {alignment}. Correct --bits or --alignment."
+    )
 
 
 def white_level_of(pixels: Array, bits: int | None) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from polarlab.processing.files.headerless import SizeNeededError
 from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.input import Input, Item
 from polarlab.processing.files.reading import BitsNeededError, LayoutNeededError, find_frames, read_frame
@@ -21,10 +22,6 @@ __all__ = [
 ]
 
 INPUT_SUFFIXES = (".png", ".tif", ".tiff")
-
-
-class SizeNeededError(LayoutNeededError):
-    """A headerless file's size and pixel format are not stated, or do not fit. `open_input` raises it."""
 
 
 def open_input(path: Path | str, preset: ImportPreset | None = None) -> Input:

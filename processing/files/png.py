@@ -7,12 +7,16 @@ import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.stored import StoredMosaic, require_within_limit, single_plane
+from polarlab.processing.files.stored import Stack, StoredMosaic, require_within_limit
 
 SIGNATURES = (b"\x89PNG",)
 
 
-def read_png(path: Path) -> StoredMosaic:
+def open_png(path: Path) -> Stack:
+    return Stack(1, lambda _: _read(path))
+
+
+def _read(path: Path) -> StoredMosaic:
     # Pillow checks the header and every chunk, but would cut 16-bit RGB to 8 bits, so libpng decodes.
     with path.open("rb") as file, PngImageFile(file) as header:
         require_within_limit(*header.size)
@@ -21,4 +25,4 @@ def read_png(path: Path) -> StoredMosaic:
         header.verify()
     planes = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
     # PNG never multiplies samples by their alpha, so alpha can be dropped.
-    return StoredMosaic(single_plane(planes[..., : 3 if planes.shape[2] >= 3 else 1]))
+    return StoredMosaic(planes[..., : 3 if planes.shape[2] >= 3 else 1])

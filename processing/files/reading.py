@@ -2,29 +2,41 @@
 
 import logging
 import re
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
+from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
-from polarlab.processing.files import png, tiff
+from polarlab.processing.files import bmp, headerless, npy, pgm, png, tiff
 from polarlab.processing.files.depth import (
     BitsNeededError,
     may_be_dark_and_left_aligned,
     require_valid_bits,
-    white_level_of,
+    stated_white_level,
 )
+from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.raw_tiff import parse_header
-from polarlab.processing.files.stored import DAMAGED, LOSSY, StoredMosaic
+from polarlab.processing.files.stored import LOSSY, Stack, StoredMosaic, decoding, read_bytes, single_plane
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import Layout
 
 __all__ = ["FRAME_SUFFIXES", "BitsNeededError", "LayoutNeededError", "find_frames", "read_frame"]
 
 FRAME_SUFFIXES = (".png", ".tif", ".tiff")
+IMAGE_SUFFIXES = (*FRAME_SUFFIXES, ".bmp", ".pgm", ".ppm", ".npy")
 
-_DECODERS = ((png.SIGNATURES, png.read_png), (tiff.SIGNATURES, tiff.read_tiff))
-_JPEG_SIGNATURE = b"\xff\xd8\xff"
+_Openers = tuple[tuple[tuple[bytes, ...], Callable[[Path], Stack]], ...]
+_LONG_SIGNATURES: _Openers = (
+    (png.SIGNATURES, png.open_png),
+    (tiff.SIGNATURES, tiff.open_tiff),
+    (npy.SIGNATURES, npy.open_npy),
+)
+# A headerless frame may well begin with these two bytes.
+_SHORT_SIGNATURES: _Openers = ((bmp.SIGNATURES, bmp.open_bmp), (pgm.SIGNATURES, pgm.open_pgm))
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _log = logging.getLogger(__name__)
 
 
@@ -32,84 +44,133 @@ class LayoutNeededError(InputError):
     """The file does not say its layout, so the user must."""
 
 
-def read_frame(path: Path | str, *, layout: str | Layout | None = None, bits: int | None = None) -> RawFrame:
-    """Read one mosaic. `layout` and `bits` describe files that do not describe themselves, as snapshots do."""
+def read_frame(
+    path: Path | str, *, layout: str | Layout | None = None, bits: int | None = None, preset: ImportPreset | None = None
+) -> RawFrame:
+    """Read a file's one mosaic. The options describe files that do not describe themselves, as snapshots do."""
     path = Path(path)
-    stated_layout = None if layout is None else Layout.parse(layout)
     require_valid_bits(bits)
-    try:
-        return _as_frame(path, _decode(path), stated_layout, bits)
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+    stated = {"layout": None if layout is None else Layout.parse(layout), "bits": None if bits is None else int(bits)}
+    preset = (preset or ImportPreset()).changed(**{key: value for key, value in stated.items() if value is not None})
+    with decoding(path), closing(open_stack(path, preset)) as stack:
+        if stack.count > 1:
+            raise InputError(f"It holds {stack.count} pages or frames, not one. Open it with `open_input`.")
+        return Mosaics(path, stack, preset).frame(0)
 
 
-def find_frames(folder: Path | str) -> list[Path]:
+def find_frames(folder: Path | str, suffixes: tuple[str, ...] = FRAME_SUFFIXES) -> list[Path]:
     """The PNG and TIFF files directly in a folder, with frame2 before frame10. Hidden files are left out."""
     try:
-        named = (path for path in Path(folder).iterdir() if path.suffix.lower() in FRAME_SUFFIXES)
-        return sorted((path for path in named if not path.name.startswith(".") and not path.is_dir()), key=_natural)
+        named = (path for path in Path(folder).iterdir() if path.suffix.lower() in suffixes)
+        return sorted((path for path in named if not path.name.startswith(".") and not path.is_dir()), key=natural)
     except OSError as error:
         raise InputError(f"{folder}: Cannot list this folder ({error.strerror}). Check the path.") from error
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def natural(path: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", path.stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
-def _decode(path: Path) -> StoredMosaic:
+def open_stack(path: Path, preset: ImportPreset) -> Stack:
     """Choose the decoder by the first bytes, since a renamed JPEG is still a JPEG."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot open the file ({error.strerror}). Check the path and its permissions.") from error
+    start, suffix = read_bytes(path, 0, 12), path.suffix.lower()
     if not start:
         raise InputError("The file is empty. Copy or save it again.")
-    if start.startswith(_JPEG_SIGNATURE):
+    is_headerless = suffix in headerless.SUFFIXES or (preset.size is not None and suffix not in IMAGE_SUFFIXES)
+    if start.startswith(_JPEG_START) and (
+        suffix not in headerless.SUFFIXES
+        or start[6:10] in (b"JFIF", b"Exif")
+        or read_bytes(path, path.stat().st_size - 2, 2) == _JPEG_END
+    ):
         raise InputError(LOSSY)
-    for signatures, decoder in _DECODERS:
+    for signatures, opener in _LONG_SIGNATURES + (() if is_headerless else _SHORT_SIGNATURES):
         if start.startswith(signatures):
-            try:
-                return decoder(path)
-            except InputError:
-                raise
-            except MemoryError as error:
-                raise InputError("There is not enough memory to decode it. Close other programs.") from error
-            except Exception as error:  # The codecs raise many types for broken data.
-                raise InputError(DAMAGED) from error
-    raise InputError("This is not a PNG or TIFF file. Save the raw frame in one of those formats.")
+            return opener(path)
+    if is_headerless:
+        return headerless.open_headerless(path, preset)
+    raise InputError(
+        "This is not a PNG or TIFF file, nor BMP, PGM or NPY. Save the raw frame in one of those formats, "
+        "or name a headerless file .raw."
+    )
 
 
-def _as_frame(path: Path, stored: StoredMosaic, layout: Layout | None, bits: int | None) -> RawFrame:
-    pixels = stored.pixels
+def require_intensities(pixels: Array) -> None:
     if pixels.dtype.kind not in "uif":
         raise InputError(f"Its samples are {pixels.dtype}, not intensities. Save the camera's raw frame instead.")
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise InputError("Some samples are NaN or infinite. Replace them with numbers first.")
 
-    header = parse_header(stored.description)
-    if header and header.describes(pixels):
-        frame = header.frame.frame_with(pixels)
-        if layout not in (None, frame.layout):
-            _log.warning("%s: Read with the layout that it records, %s, and not %s.", path, frame.layout, layout)
-        return frame
-    if layout is None and header:
-        raise LayoutNeededError(
-            f"This {header.frame.layout} snapshot was edited or damaged after it was saved. "
-            "Use the original, or state the present layout with --layout."
-        )
-    if layout is None:
-        raise LayoutNeededError(
-            "The file does not say its layout. State it with --layout: imx250myr (colour) or imx250mzr (mono)."
+
+class Mosaics:
+    """A file's images, all on one scale, so that a dark frame of a stack is not taken for one of fewer bits."""
+
+    def __init__(self, path: Path, stack: Stack, preset: ImportPreset) -> None:
+        self._path, self._stack, self._preset = path, stack, preset
+        self._white_levels: dict[tuple[object, ...], float] = {}
+
+    def frame(self, index: int) -> RawFrame:
+        path, layout = self._path, self._preset.parsed_layout
+        stored = self._stack.read(index)
+        require_intensities(stored.pixels)
+        pixels = single_plane(stored.pixels)
+        header = parse_header(stored.description)
+        if header and header.describes(pixels):
+            frame = header.frame.frame_with(pixels)
+            if layout not in (None, frame.layout):
+                _log.warning("%s: Read with the layout that it records, %s, and not %s.", path, frame.layout, layout)
+            return frame
+        if layout is None and header:
+            raise LayoutNeededError(
+                f"This {header.frame.layout} snapshot was edited or damaged after it was saved. "
+                "Use the original, or state the present layout with --layout."
+            )
+        if layout is None:
+            raise LayoutNeededError(
+                "The file does not say its layout. State it with --layout: imx250myr (colour) or imx250mzr (mono)."
+            )
+        return RawFrame(
+            pixels,
+            layout,
+            self.white_level(index, stored),
+            self._preset.black_level or 0.0,
+            frame_id=index,
+            pixel_format=stored.pixel_format,
+            source=path.name,
+            simulated=bool(header and header.frame.simulated),
         )
 
-    white_level = 2.0**stored.bits - 1 if stored.bits else white_level_of(pixels, bits)
-    if not stored.bits and may_be_dark_and_left_aligned(pixels, white_level):
-        _log.warning(
-            "%s: Read as %s bits aligned right, but its low bits are empty. "
-            "If it is a dark frame aligned left, use --bits 16.",
-            path,
-            bits,
-        )
-    return RawFrame(pixels, layout, white_level, source=path.name, simulated=bool(header and header.frame.simulated))
+    def white_level(self, index: int, stored: StoredMosaic) -> float:
+        pixels, preset = stored.pixels, self._preset
+        kind = (pixels.dtype, stored.bits, stored.white_level)
+        if kind not in self._white_levels:
+            evidence = self._evidence(index, stored)
+            white_level = self._white_levels[kind] = stated_white_level(evidence, stored, preset)
+            is_guessed = preset.bits and not (preset.alignment or stored.bits or stored.white_level)
+            if is_guessed and may_be_dark_and_left_aligned(evidence, white_level):
+                _log.warning(
+                    "%s: Read as %s bits aligned right, but its low bits are empty. "
+                    "If it is a dark frame aligned left, add --alignment left or use --bits 16.",
+                    self._path,
+                    preset.bits,
+                )
+        white_level = self._white_levels[kind]
+        if self._stack.count > 1 and pixels.dtype.kind != "f" and white_level < 2**15 and pixels.max() > white_level:
+            raise BitsNeededError(
+                f"Frame {index} reaches {pixels.max()}, above the others' white of {white_level:g}. "
+                "State the depth with --bits and --alignment."
+            )
+        return white_level
+
+    def _evidence(self, index: int, stored: StoredMosaic) -> Array:
+        """The first, middle and last frames decide, so the order of reading makes no difference."""
+        count, pixels = self._stack.count, stored.pixels
+        if count == 1 or pixels.dtype.kind == "f" or pixels.itemsize == 1 or stored.bits or self._preset.alignment:
+            return pixels
+        samples = []
+        for other in {0, count // 2, count - 1}:
+            with suppress(Exception):  # A damaged frame is reported when it is asked for.
+                each = pixels if other == index else self._stack.read(other).pixels
+                if each.dtype == pixels.dtype:
+                    samples.append(each.ravel())
+        return np.concatenate(samples) if samples else pixels

@@ -18,6 +18,7 @@ LOSSY = "JPEG and other lossy compression mix neighbouring angles. Save the raw 
 @dataclass(frozen=True, eq=False)
 class StoredMosaic:
     pixels: Array
+    """(H, W, N), without alpha."""
     bits: int | None = None
     """The depth, where the file states one that is less than its type holds."""
     description: str = ""
@@ -28,7 +29,7 @@ class StoredMosaic:
 
 @dataclass(frozen=True)
 class Stack:
-    """The images of one file, not yet decoded. Their pixels are (H, W), or (H, W, N) where channels differ."""
+    """The images of one file, not yet decoded."""
 
     count: int
     read: Callable[[int], StoredMosaic]
@@ -54,10 +55,24 @@ def decoding(path: Path) -> Iterator[None]:
 
 
 def require_within_limit(width: int, height: int) -> None:
+    if min(width, height) < 1:
+        raise InputError(DAMAGED)
     if width * height > MAX_PIXELS:
         raise InputError(
             f"The image is {width}×{height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Crop it first."
         )
+
+
+def read_bytes(path: Path, start: int, count: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(count)
+
+
+def without_alpha(planes: Array) -> Array:
+    """OpenCV and NumPy store alpha without naming it, so a constant last plane counts as alpha."""
+    has_alpha = planes.shape[2] in (2, 4) and planes[..., -1].min() == planes[..., -1].max()
+    return planes[..., :-1] if has_alpha else planes
 
 
 def single_plane(planes: Array) -> Array:

@@ -1,5 +1,9 @@
 """Mosaics in TIFF files."""
 
+import json
+import math
+import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +11,19 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.stored import DAMAGED, LOSSY, StoredMosaic, require_within_limit, single_plane
+from polarlab.processing.files.stored import (
+    DAMAGED,
+    LOSSY,
+    Stack,
+    StoredMosaic,
+    require_within_limit,
+    single_plane,
+    without_alpha,
+)
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
+_CHANNELS = re.compile(r'(?:^channels=| SizeC=")(\d{1,9})', re.MULTILINE)
 _LOSSLESS = {
     COMPRESSION.NONE,
     COMPRESSION.LZW,
@@ -23,20 +36,52 @@ _LOSSLESS = {
 }
 
 
-def read_tiff(path: Path) -> StoredMosaic:
-    with TiffFile(path) as tiff:
-        page = whole_page(tiff)
-        pixels = _grey_values(page, planes_of(page))
-        is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
-        return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description)
+def open_tiff(path: Path) -> Stack:
+    with ExitStack() as cleanup:
+        tiff = cleanup.enter_context(TiffFile(path))
+        indices = _image_indices(tiff)
+        first = tiff.pages.get(indices[0]).aspage()
+        _require_whole(tiff, first)
+        _require_one_channel(first)
+        count = _image_count(tiff, first, len(indices))
+        end = first.dataoffsets[0] + count * first.nbytes
+        if _has_next_page(tiff) or (count > len(indices) and not (first.is_final and end <= tiff.filehandle.size)):
+            raise InputError(DAMAGED)
+
+        def read(index: int) -> StoredMosaic:
+            if count > len(indices):
+                page, start = first, first.dataoffsets[0] + index * first.nbytes
+                samples = tiff.filehandle.read_array(f"{tiff.byteorder}{np.dtype(page.dtype).char}", page.size, start)
+                planes = _as_planes(page, samples.reshape(page.shaped))
+            else:
+                page = tiff.pages.get(indices[index]).aspage()
+                _require_whole(tiff, page)
+                planes = planes_of(page)
+            pixels = _light(page, planes)
+            is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
+            return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description)
+
+        return Stack(count, read, cleanup.pop_all().close)
 
 
 def whole_page(tiff: TiffFile) -> TiffPage:
     """A file's one image, unless it is too large, lossy or cut short."""
-    page = _only_page(tiff)
+    indices = _image_indices(tiff)
+    page = tiff.pages.get(indices[0]).aspage()
+    if (count := max(_image_count(tiff, page, len(indices)), page.imagedepth)) > 1:
+        raise InputError(f"It holds {count} pages, and only single frames are read. Save each page as its own file.")
+    if _has_next_page(tiff):
+        raise InputError(DAMAGED)
+    _require_whole(tiff, page)
+    return page
+
+
+def _require_whole(tiff: TiffFile, page: TiffPage) -> None:
     require_within_limit(page.imagewidth, page.imagelength)
     if page.compression not in _LOSSLESS:
         raise InputError(LOSSY)
+    if page.imagedepth > 1:
+        raise InputError("It is a volume. Save each frame as a page of its own.")
     if page.samplesperpixel > 4:
         raise InputError(f"It has {page.samplesperpixel} channels, so it is no raw mosaic. Save the raw frame.")
     # tifffile would fill missing strips with zeros.
@@ -45,26 +90,52 @@ def whole_page(tiff: TiffFile) -> TiffPage:
         start and length and start + length <= tiff.filehandle.size for start, length in strips
     ):
         raise InputError(DAMAGED)
-    return page
+    if page.is_tiled:
+        require_within_limit(page.tilewidth, page.tilelength * page.tiledepth)
 
 
 def planes_of(page: TiffPage) -> Array:
     """(H, W, samples), whether they are stored together or apart."""
-    separate_planes = page.asarray(squeeze=False)[:, 0]
-    return np.moveaxis(separate_planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    return _as_planes(page, page.asarray(squeeze=False))
 
 
-def _only_page(tiff: TiffFile) -> TiffPage:
-    pages = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
-    if not pages:
+def _as_planes(page: TiffPage, shaped: Array) -> Array:
+    return np.moveaxis(shaped[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+
+
+def _image_indices(tiff: TiffFile) -> list[int]:
+    """Of the pages that are no thumbnails."""
+    indices, offsets = [], set()
+    for index, each in enumerate(tiff.pages):
+        if each.offset in offsets:
+            raise InputError(DAMAGED)
+        offsets.add(each.offset)
+        if not each.aspage().is_reduced:
+            indices.append(index)
+    if not indices:
         raise InputError(DAMAGED)
-    # ImageJ and tifffile can store a whole stack behind one page.
-    count = len(pages) if len(pages) > 1 else max(pages[0].imagedepth, tiff.series[0].size // pages[0].size)
-    if count > 1:
-        raise InputError(f"It holds {count} pages, and only single frames are read. Save each page as its own file.")
-    if _has_next_page(tiff):
-        raise InputError(DAMAGED)
-    return pages[0]
+    return indices
+
+
+def _image_count(tiff: TiffFile, first: TiffPage, pages: int) -> int:
+    """ImageJ and tifffile can store a whole stack behind one page."""
+    if pages > 1:
+        return pages
+    if first.is_imagej:
+        return max(int((tiff.imagej_metadata or {}).get("images", 1)), 1)
+    if first.is_shaped and '"truncated": true' in first.description:
+        return max(int(math.prod(json.loads(first.description)["shape"]) // first.size), 1)
+    return 1
+
+
+def _require_one_channel(first: TiffPage) -> None:
+    """Other counts pass, since tifffile calls the frames of any stack channels unless it is told otherwise."""
+    match = _CHANNELS.search(first.description)
+    if match and first.samplesperpixel == 1 and int(match[1]) in (3, 4, 12):
+        raise InputError(
+            f"Its pages are {int(match[1])} channels of one picture, so it is already demosaiced. "
+            "If they are raw frames, save them as a series in time."
+        )
 
 
 def _has_next_page(tiff: TiffFile) -> bool:
@@ -73,18 +144,15 @@ def _has_next_page(tiff: TiffFile) -> bool:
     return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
-def _grey_values(page: TiffPage, planes: Array) -> Array:
-    if planes.shape[2] in (2, 4):
-        # OpenCV writes alpha without naming it, so a constant last plane counts as alpha too.
-        extra = planes[..., -1]
-        if EXTRASAMPLE.UNASSALPHA in page.extrasamples or extra.min() == extra.max():
-            planes = planes[..., :-1]
-    pixels = single_plane(planes)
+def _light(page: TiffPage, planes: Array) -> Array:
+    has_alpha = planes.shape[2] in (2, 4) and EXTRASAMPLE.UNASSALPHA in page.extrasamples
+    pixels = planes[..., :-1] if has_alpha else without_alpha(planes)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         palette = page.colormap.T
         if page.bitspersample <= 8:
             palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
-        return single_plane(palette[pixels])
+        colours: Array = palette[single_plane(pixels)]
+        return colours
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
         inverted: Array = 2**page.bitspersample - 1 - pixels
         return inverted
