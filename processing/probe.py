@@ -1,15 +1,15 @@
 """The numbers at one pixel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarlab.processing.arrays import Floats
+from polarlab.processing.arrays import Bytes, Floats
 from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
 from polarlab.processing.stokes import dolp_and_aop, stokes
-from polarlab.processing.validity import Invalid, validity_mask
+from polarlab.processing.validity import IMPOSSIBLE_DOLP, Invalid, validity_mask
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Probe:
     y: int
     frame_id: int
     method: str
-    raw_value: float
-    """In the frame's own units."""
+    raw_value: float | None
+    """In the frame's own units. None where there is no mosaic."""
     raw_angle_deg: int | None
     raw_colour: int | None
     """The index into `COLOURS` of this pixel's filter."""
@@ -52,15 +52,23 @@ def probe_pixel(frame: RawFrame, x: int, y: int, channels: Floats | None, method
         flags = validity_mask(frame, pixel, *np.zeros((3, 1, 1, 1), np.float32))
         return Probe(x, y, frame.frame_id, method, raw_value, None, None, (), None, Invalid(flags.item()))
     flags = validity_mask(frame, pixel, *stokes(channels[None, None]))[0, 0]
+    angle_deg = ANGLES_DEG[layout.angle_indices(1, 1).item()]
+    colour = layout.colour_indices(1, 1).item() if layout.colours == 3 else None
+    probe = probe_channels(x, y, channels, flags, method)
+    return replace(probe, frame_id=frame.frame_id, raw_value=raw_value, raw_angle_deg=angle_deg, raw_colour=colour)
+
+
+def probe_channels(x: int, y: int, channels: Floats, flags: Bytes, method: str) -> Probe:
+    """From a pixel's (4, C) channels and each colour's `Invalid` bits alone."""
     colours = tuple(_reading(channels[:, colour], int(flag)) for colour, flag in enumerate(flags))
     # A colour without light adds nothing to the sum, which is too dark only if every colour is.
     shared = int(np.bitwise_and.reduce(flags)) & ~Invalid.IMPOSSIBLE
+    shared |= int(np.bitwise_or.reduce(flags)) & Invalid.CLIPPED
     summed = channels.sum(axis=1, keepdims=True)
-    impossible = validity_mask(frame, pixel, *stokes(np.broadcast_to(summed, (1, 1, *channels.shape))))[0, 0, 0]
-    total = _reading(summed[:, 0], shared | (int(impossible) & Invalid.IMPOSSIBLE))
-    angle_deg = ANGLES_DEG[layout.angle_indices(1, 1).item()]
-    colour = layout.colour_indices(1, 1).item() if layout.colours == 3 else None
-    return Probe(x, y, frame.frame_id, method, raw_value, angle_deg, colour, colours, total, total.validity)
+    s0, s1, s2 = stokes(summed)
+    is_impossible = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)).item()
+    total = _reading(summed[:, 0], shared | (Invalid.IMPOSSIBLE if is_impossible else 0))
+    return Probe(x, y, 0, method, None, None, None, colours, total, total.validity)
 
 
 def _reading(intensities: Floats, flags: int) -> Reading:

@@ -1,22 +1,47 @@
 """`polarlab record`."""
 
-from contextlib import closing
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from threading import Event, Thread
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
+from rich.text import Text
 
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_warnings
+
+if TYPE_CHECKING:
+    from polarlab.app.workflows.recorder import RecorderStatus
+
+_PLAIN_INTERVAL_S = 5.0
 
 
 def record(
     camera_id: Annotated[
         str, typer.Option("--camera", metavar="ID", help="An id from `polarlab devices`; sim is the simulated camera.")
     ],
-    frames: Annotated[int, typer.Option(min=1, max=10**12, metavar="N", help="How many frames to store.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PATH", readable=False, help="The file to write, such as run.tif.")
     ],
+    frames: Annotated[int | None, typer.Option(min=1, max=10**12, metavar="N", help="End after N frames.")] = None,
+    duration: Annotated[
+        float | None, typer.Option(metavar="S", help="End after S seconds. With no limit, Ctrl+C ends it.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="S", help="A time-lapse: one frame every S seconds.")
+    ] = None,
+    pre_trigger: Annotated[
+        float | None, typer.Option(metavar="S", help="Wait for Enter, and keep the S seconds before it too.")
+    ] = None,
+    pre_trigger_mb: Annotated[
+        int, typer.Option(min=1, metavar="MB", help="The most memory that the pre-trigger buffer may take.")
+    ] = 1000,
     producers: Annotated[
         list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
     ] = None,
@@ -38,16 +63,21 @@ def record(
     """Record raw frames, with their ids, times and settings."""
     from polarlab.app.workflows.devices import open_camera
     from polarlab.app.workflows.record import record_frames, set_up_camera
+    from polarlab.app.workflows.record_plan import RecordingPlan
     from polarlab.app.workflows.verify import frames_in_words, losses_in_words
     from polarlab.processing import Layout
     from polarlab.processing.errors import CancelledError, PolarlabError
     from polarlab.processing.files.recording_writer import require_free_name
     from polarlab.processing.region import Region
 
+    plan = RecordingPlan(frames, duration, interval, pre_trigger, pre_trigger_mb * 10**6)
+    is_endless = frames is None and duration is None
     wanted_region = None if region is None else Region(*_four_numbers(region))
     stated_layout = None if layout is None else Layout.parse(layout)
     require_free_name(output, overwrite=overwrite)
-    with show_warnings(), closing(open_camera(camera_id, producers=producers or (), layout=stated_layout)) as camera:
+    connect = partial(open_camera, camera_id, producers=producers or (), layout=stated_layout)
+    trigger, no_keyboard = Event(), Event()
+    with show_warnings(), closing(connect()) as camera:
         info = camera.info
         set_up_camera(
             camera,
@@ -57,20 +87,71 @@ def record(
             pixel_format=pixel_format,
             region=wanted_region,
         )
-        with cancel_on_interrupt() as cancel, show_progress("Recording") as progress:
-            status = record_frames(camera, output, frames, overwrite=overwrite, progress=progress, cancel=cancel)
+        with cancel_on_interrupt() as cancel, _show_status() as watch:
+            if pre_trigger is not None:
+                Thread(target=_await_enter, args=(trigger, no_keyboard, cancel), daemon=True).start()
+                print_message("Press Enter to trigger the recording.")
+            if is_endless:
+                print_message("Press Ctrl+C to end the recording.")
+            status = record_frames(
+                camera, output, plan, overwrite=overwrite, watch=watch, trigger=trigger, cancel=cancel, reopen=connect
+            )
 
     if status.written:
         print_result(output)
-    kept = f"Kept {status.written} of {frames_in_words(frames)} in {output}." if status.written else "Nothing was kept."
+    early = status.before_trigger_frames if status.written else 0
+    count = f"{status.written} of {frames_in_words(frames + early)}" if frames else frames_in_words(status.written)
+    kept = f"Kept {count} in {output}." if status.written else "Nothing was kept."
     if status.losses.total and (status.written or status.losses.incomplete):
         print_message(f"Warning: {losses_in_words(status.losses)}")
+    if status.written and status.buffer_is_full:
+        print_message(
+            f"Warning: Only {status.before_trigger_s:.2f} s fitted before the trigger. Raise --pre-trigger-mb."
+        )
     if status.failure:
         raise PolarlabError(f"{status.failure} {kept}")
-    if status.written < frames:
+    if no_keyboard.is_set():
+        raise PolarlabError(f"The input ended before Enter was pressed. {kept} Use --pre-trigger in a terminal.")
+    if not (status.completed or (is_endless and status.written)):
         raise CancelledError(f"Cancelled. {kept}")
     source = f"{info.name}{' (simulated)' if info.simulated else ''}"
-    print_message(f"Recorded {frames_in_words(frames)} from {source}; {status.losses.total or 'none'} lost.")
+    before = f", {early} of them before the trigger" if pre_trigger else ""
+    print_message(
+        f"Recorded {frames_in_words(status.written)} from {source}{before}; {status.losses.total or 'none'} lost."
+    )
+
+
+def _await_enter(trigger: Event, no_keyboard: Event, cancel: Event) -> None:
+    # A thread that waits inside `sys.stdin` holds its lock, which aborts the interpreter's exit.
+    with suppress(OSError, ValueError, AttributeError):
+        while typed := os.read(sys.stdin.fileno(), 1024):
+            if b"\n" in typed:
+                trigger.set()
+                return
+    # On Windows, Ctrl+C ends the read too.
+    if not cancel.wait(0.2):
+        no_keyboard.set()
+        cancel.set()
+
+
+@contextmanager
+def _show_status() -> Iterator[Callable[["RecorderStatus"], None]]:
+    """A terminal gets one line that keeps up, and a pipe or log gets a line now and then."""
+    from polarlab.app.workflows.recorder import status_in_words
+
+    console, shown_s = Console(stderr=True), time.monotonic()
+    with console.status("Starting") as line:
+
+        def show(status: "RecorderStatus") -> None:
+            nonlocal shown_s
+            share = "" if status.fraction is None or status.armed else f"{status.fraction:.0%} · "
+            if console.is_interactive:
+                line.update(Text(share + status_in_words(status)))
+            elif time.monotonic() - shown_s >= _PLAIN_INTERVAL_S:
+                shown_s = time.monotonic()
+                print_message(share + status_in_words(status))
+
+        yield show
 
 
 def _four_numbers(text: str) -> tuple[int, int, int, int]:

@@ -1,22 +1,27 @@
-"""Recording a number of frames from a camera that the calling thread owns."""
+"""Recording from a camera that the calling thread owns."""
 
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from polarlab.app.workflows.devices.calls import close_quietly
+from polarlab.app.workflows.record_plan import RecordingPlan
 from polarlab.app.workflows.recorder import Recorder, RecorderStatus
 from polarlab.drivers.camera import Camera, CameraSettings
-from polarlab.drivers.errors import DeviceError
+from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing.errors import InputError, PolarlabError
-from polarlab.processing.progress import Progress
 from polarlab.processing.region import Region
 
 SILENCE_S = 5.0
 """How long a camera may send no whole frame, on top of three frame periods."""
 
+RECONNECT_PATIENCE_S = 60.0
+
+_RECONNECT_S = 1.0
 _POLL_S = 0.1
 _log = logging.getLogger(__name__)
 
@@ -66,40 +71,83 @@ def set_up_camera(
 def record_frames(
     camera: Camera,
     path: Path,
-    frames: int,
+    plan: RecordingPlan,
     *,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    watch: Callable[[RecorderStatus], None] | None = None,
+    trigger: Event | None = None,
     cancel: Event | None = None,
+    reopen: Callable[[], Camera] | None = None,
 ) -> RecorderStatus:
-    """Stream until `frames` are stored. A fault of the camera or the disk is the result's `failure`, not raised."""
-    settings = camera.settings()
-    recorder = Recorder(path, camera.info, settings, frames=frames, overwrite=overwrite)
-    failure = None
+    """Stream until the plan is met. A fault of the camera or the disk is the result's `failure`, not raised.
+
+    With `reopen`, a camera that is lost is closed and looked for again. Its successors are closed here.
+    """
+    settings, cancel, first = camera.settings(), cancel or Event(), camera
+    recorder = Recorder(path, camera.info, settings, plan, overwrite=overwrite)
+    for_a_frame_s = max(settings.exposure_s or 0.0, 1 / (settings.frame_rate_hz or math.inf))
+    watched_s = -math.inf
+
+    def goes_on() -> bool:
+        nonlocal watched_s
+        if trigger is not None and trigger.is_set():
+            recorder.trigger()
+        if watch is not None and time.monotonic() - watched_s >= _POLL_S:
+            watched_s = time.monotonic()
+            watch(recorder.status())
+        return recorder.accepting and not cancel.is_set()
+
     try:
-        for_a_frame_s = max(settings.exposure_s or 0.0, 1 / (settings.frame_rate_hz or math.inf))
-        _stream(camera, recorder, frames, SILENCE_S + 3 * for_a_frame_s, progress, cancel or Event())
+        while goes_on():
+            try:
+                _stream(camera, recorder, SILENCE_S + 3 * for_a_frame_s, goes_on)
+            except DeviceLostError as error:
+                if reopen is None:
+                    raise
+                recorder.lose_camera()
+                _log.warning("%s Looking for it for %.0f s.", error, RECONNECT_PATIENCE_S)
+                close_quietly(camera.close, camera.info.name)
+                camera = _reconnected(reopen, settings, goes_on, cancel, error)
+        if plan.frames is None and plan.duration_s is None:
+            recorder.stop()
     except PolarlabError as error:
-        failure = str(error)
-        recorder.stop(failure)
+        recorder.abort(str(error))
     finally:
         recorder.stop("It was interrupted.")
         try:
-            camera.stop()
-        except DeviceError as error:
-            _log.info("The camera did not stop: %s", error)
+            close_quietly(camera.stop if camera is first else camera.close, first.info.name)
         finally:
             status = recorder.finish()
-    return replace(status, failure=status.failure or failure)
+    return status
 
 
-def _stream(
-    camera: Camera, recorder: Recorder, frames: int, patience_s: float, progress: Progress | None, cancel: Event
-) -> None:
+def _reconnected(
+    reopen: Callable[[], Camera],
+    settings: CameraSettings,
+    goes_on: Callable[[], bool],
+    cancel: Event,
+    loss: DeviceLostError,
+) -> Camera:
+    deadline_s = time.monotonic() + RECONNECT_PATIENCE_S
+    while not cancel.wait(_RECONNECT_S) and goes_on() and time.monotonic() < deadline_s:
+        camera = None
+        try:
+            camera = reopen()
+            if camera.apply(settings) != settings:
+                _log.warning("The camera is back with other settings. Each frame states its own.")
+            return camera
+        except PolarlabError as error:
+            _log.debug("The camera is not back: %s", error)
+            if camera is not None:
+                close_quietly(camera.close, camera.info.name)
+    raise loss
+
+
+def _stream(camera: Camera, recorder: Recorder, patience_s: float, goes_on: Callable[[], bool]) -> None:
     camera.start()
     incomplete = incomplete_at_last_frame = camera.counters().incomplete
     last_frame_s = time.monotonic()
-    while recorder.accepting and not cancel.is_set():
+    while goes_on():
         try:
             frame = camera.next_frame(_POLL_S)
         finally:
@@ -107,8 +155,6 @@ def _stream(
             recorder.count_incomplete(max(incomplete - counted, 0))
         if frame is not None:
             recorder.offer(frame)
-            if progress is not None:
-                progress(recorder.status().written / frames)
             last_frame_s, incomplete_at_last_frame = time.monotonic(), incomplete
         elif time.monotonic() - last_frame_s > patience_s:
             if incomplete > incomplete_at_last_frame:

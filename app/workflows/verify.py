@@ -88,6 +88,10 @@ def _check_recording(path: Path, progress: Progress | None, cancel: Event | None
 
 def _recording_notes(recording: Recording) -> list[str]:
     notes = []
+    if interval_s := recording.header.interval_s:
+        notes.append(f"It is a time-lapse, with a frame every {interval_s:g} s.")
+    if recording.ending and recording.ending.trigger_index is not None:
+        notes.append(f"The trigger came after {frames_in_words(recording.ending.trigger_index)}.")
     if recording.ending and recording.ending.stopped_by:
         notes.append(f"It ended early. {recording.ending.stopped_by}")
     if recording.ending and recording.ending.losses.total:

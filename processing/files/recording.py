@@ -104,10 +104,16 @@ class Recording:
         return self._page(index)[2].frame
 
     def gaps(self) -> list[Gap]:
-        """Where the frame ids do not rise by one."""
+        """Where frames were lost or the ids start again. What a time-lapse skips on purpose is no gap."""
         steps = (after.first_id - before.first_id - before.count for before, after in pairwise(self._runs))
         indices = self._first_indices[1:-1]
-        return [Gap(index, step if step > 0 else None) for index, step in zip(indices, steps, strict=True) if step]
+        missing = {
+            index: step if step > 0 else None
+            for index, step in zip(indices, steps, strict=True)
+            if step < 0 or (step > 0 and self.header.interval_s is None)
+        }
+        missing |= {index: lost or None for index, lost in (self.ending.gaps if self.ending else ())}
+        return [Gap(index, missing[index]) for index in sorted(missing) if index < len(self)]
 
     def is_linked(self, index: int) -> bool:
         """Whether the TIFF links, which only other programs follow, lead to this frame and end with the last."""

@@ -52,6 +52,10 @@ class RecordingHeader(FileRecord):
     version: Literal[1] = 1
     camera: RecordedCamera
     planned_frames: int | None = None
+    planned_duration_s: float | None = None
+    interval_s: float | None = None
+    """Set for a time-lapse, whose ids leap on purpose."""
+    pre_trigger_s: float | None = None
 
 
 class Losses(Record):
@@ -61,10 +65,12 @@ class Losses(Record):
     incomplete: int = 0
     queue_full: int = 0
     unwritten: int = 0
+    disconnected: int = 0
+    """Estimated from the time that the camera was away, since its ids start again."""
 
     @property
     def total(self) -> int:
-        return self.camera_gap + self.incomplete + self.queue_full + self.unwritten
+        return self.camera_gap + self.incomplete + self.queue_full + self.unwritten + self.disconnected
 
     def __str__(self) -> str:
         causes = {
@@ -72,6 +78,7 @@ class Losses(Record):
             "arrived incomplete": self.incomplete,
             "came faster than the disk took them": self.queue_full,
             "could not be written": self.unwritten,
+            "fell while the camera was away (an estimate)": self.disconnected,
         }
         return ", ".join(f"{count} {cause}" for cause, count in causes.items() if count)
 
@@ -92,6 +99,10 @@ class Ending(Record):
     stopped_by: str | None
     """Why it ended early, if it did."""
     runs: tuple[Run, ...]
+    trigger_index: NonNegativeInt | None = None
+    """How many frames came before the trigger."""
+    gaps: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
+    """Those that the ids cannot tell, as (the index after it, frames lost): in a time-lapse, or at a reconnection."""
 
 
 class RunTable:

@@ -117,11 +117,24 @@ class RecordingWriter:
         if self._syncer is not None:
             self._syncer.has_news = True
 
-    def finish(self, losses: Losses | None = None, stopped_by: str | None = None) -> None:
+    def finish(
+        self,
+        losses: Losses | None = None,
+        stopped_by: str | None = None,
+        trigger_index: int | None = None,
+        gaps: tuple[tuple[int, int], ...] = (),
+    ) -> None:
         """Mark the recording as finished, wait until it is on the disk, and close it."""
         if self._file is None:
             return
-        ending = Ending(frames=self.frames, losses=losses or Losses(), stopped_by=stopped_by, runs=self._table.runs())
+        ending = Ending(
+            frames=self.frames,
+            losses=losses or Losses(),
+            stopped_by=stopped_by,
+            runs=self._table.runs(),
+            trigger_index=trigger_index,
+            gaps=gaps,
+        )
         text = ending.to_json().encode()
         try:
             with self._explaining_faults():

@@ -8,6 +8,7 @@ import pytest
 
 from polarlab.app.workflows import record, recorder
 from polarlab.app.workflows.record import record_frames
+from polarlab.app.workflows.record_plan import RecordingPlan
 from polarlab.app.workflows.recorder import RESERVED_BYTES, Recorder
 from polarlab.app.workflows.verify import verify
 from polarlab.drivers.camera import CameraInfo, CameraSettings, FrameCounters
@@ -67,7 +68,7 @@ def path(tmp_path):
 
 def test_each_loss_is_counted_once_under_its_cause(path):
     camera = ScriptedCamera(10, "damaged", 12, 16, "damaged", 19, 20)
-    status = record_frames(camera, path, 4)
+    status = record_frames(camera, path, RecordingPlan(4))
     assert (status.written, status.losses, status.failure) == (4, Losses(camera_gap=4, incomplete=2), None)
     assert not camera.streaming
     with Recording(path) as recording:
@@ -96,7 +97,7 @@ def test_a_stalled_disk_neither_blocks_the_camera_nor_fills_the_memory(path, mon
 )
 def test_a_failing_camera_ends_it_with_its_frames_kept(path, monkeypatch, afterwards, message):
     monkeypatch.setattr(record, "SILENCE_S", 0.3)
-    status = record_frames(ScriptedCamera(0, 1, afterwards=afterwards), path, 5)
+    status = record_frames(ScriptedCamera(0, 1, afterwards=afterwards), path, RecordingPlan(5))
     assert message in status.failure
     assert (status.written, status.losses.incomplete > 0) == (2, afterwards == "damaged")
     verdict = verify(path)
@@ -106,13 +107,16 @@ def test_a_failing_camera_ends_it_with_its_frames_kept(path, monkeypatch, afterw
 
 def test_a_camera_that_sends_nothing_does_not_replace_the_old_file(path):
     path.write_text("precious")
-    assert record_frames(ScriptedCamera(DeviceLostError("Unplugged.")), path, 5, overwrite=True).written == 0
+    assert (
+        record_frames(ScriptedCamera(DeviceLostError("Unplugged.")), path, RecordingPlan(5), overwrite=True).written
+        == 0
+    )
     assert [file.read_text() for file in path.parent.iterdir()] == ["precious"]
 
 
 def test_a_hard_interrupt_still_finishes_the_file(path):
     with pytest.raises(KeyboardInterrupt):
-        record_frames(ScriptedCamera(0, 1, KeyboardInterrupt()), path, 5)
+        record_frames(ScriptedCamera(0, 1, KeyboardInterrupt()), path, RecordingPlan(5))
     with Recording(path) as recording:
         assert (len(recording), recording.ending.stopped_by) == (2, "It was interrupted.")
 
@@ -126,7 +130,7 @@ def test_free_space_is_checked_before_and_during(path, monkeypatch):
     with pytest.raises(PolarlabError, match="too full"):
         Recorder(path, INFO, SETTINGS)
     room = 3_500_000
-    assert "too full" in record_frames(ScriptedCamera(0, 1, 2, 3), path, 4).failure
+    assert "too full" in record_frames(ScriptedCamera(0, 1, 2, 3), path, RecordingPlan(4)).failure
     assert not path.exists()
 
     taker = Recorder(path, INFO, SETTINGS)

@@ -1,9 +1,12 @@
 """The live view, without Qt: a window states what is on screen and gets finished tiles back."""
 
+from polarlab.app.workflows.live.board import RecordingUnderWayError
 from polarlab.app.workflows.live.model import ChosenModel
+from polarlab.app.workflows.live.playlist import Playlist, Shown
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.sources import Source, available_sources, camera_source, replay_source
-from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Rates, Tile
+from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Playback, Rates, Tile
+from polarlab.app.workflows.live.stored import STORED, ImageFrame
 from polarlab.app.workflows.live.view import DETAIL_METHOD, DETAIL_SIDE, QUICK, DetailRequest, TileRequest, View
 from polarlab.processing.colour_maps import Legend, LegendKind, legend
 from polarlab.processing.display import AopMap, DisplaySettings, Product, Quantity, channel_products
@@ -14,21 +17,27 @@ __all__ = [
     "DETAIL_METHOD",
     "DETAIL_SIDE",
     "QUICK",
+    "STORED",
     "AopMap",
     "CameraState",
     "ChosenModel",
     "DetailRequest",
     "DisplaySettings",
     "Histogram",
+    "ImageFrame",
     "Legend",
     "LegendKind",
     "LiveSession",
     "LiveState",
     "Phase",
+    "Playback",
+    "Playlist",
     "Probe",
     "Product",
     "Quantity",
     "Rates",
+    "RecordingUnderWayError",
+    "Shown",
     "Source",
     "Tile",
     "TileRequest",

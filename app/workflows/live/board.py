@@ -15,17 +15,25 @@ from typing import Any
 
 from polarlab.app.workflows.devices.calls import operator_message
 from polarlab.app.workflows.live.model import ChosenModel, model_behind
+from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.sources import Source
-from polarlab.app.workflows.live.state import LiveState, Phase, Tile
+from polarlab.app.workflows.live.state import LiveState, Phase, Playback, Tile
+from polarlab.app.workflows.live.stored import ImageFrame
 from polarlab.app.workflows.live.view import DETAIL_METHOD, QUICK, View
 from polarlab.processing.arrays import Floats
-from polarlab.processing.errors import CancelledError
+from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.frames import RawFrame
 
 _log = logging.getLogger(__name__)
 
 _KEPT_ERRORS = 20
+_LONGEST_REST_S = 2.0
+
+
+class RecordingUnderWayError(PolarlabError):
+    def __init__(self) -> None:
+        super().__init__("The camera is recording. Stop the recording in the Live workspace first.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,7 @@ class WholeFrame:
     channels: Floats
     method: str
     model: ChosenModel | None = None
+    shown: Shown | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +56,7 @@ class Inputs:
     frame: RawFrame | None = None
     serial: int = 0
     """Counts the frames that were offered for display, which a camera's own ids do not."""
+    shown: Shown | None = None
     held: bool = False
     """The frame is paused or still."""
     view: View = field(default_factory=View)
@@ -57,7 +67,7 @@ class Inputs:
     @property
     def whole_method(self) -> str | None:
         """What the whole frame is to go through."""
-        if self.frame is None or not self.frame.layout.is_polarized:
+        if self.frame is None or not self.frame.layout.is_polarized or isinstance(self.frame, ImageFrame):
             return None
         return self.view.method if self.view.method != QUICK else DETAIL_METHOD if self.held else None
 
@@ -88,6 +98,8 @@ class Board:
             for lane in self.lanes:
                 lane.cancel_if_useless(self.inputs)
             settled = self.inputs.frame is not None and all(lane.has_answered(self.inputs) for lane in self.lanes)
+            if (playback := self.state.playback) and not playback.playing and (shown := self.state.shown):
+                settled &= shown.position == playback.position
             if settled != self.state.settled:
                 self.state = replace(self.state, settled=settled)
             tell = (self.state is not before or bool(self._errors)) and not (self._notified or self.closed)
@@ -99,12 +111,38 @@ class Board:
             except Exception:
                 _log.exception("The window could not be notified")
 
-    def change_source(self, source: Source | None, still: RawFrame | None = None) -> None:
+    def require_not_recording(self) -> None:
+        if self.state.recorder is not None and self.state.recorder.accepting:
+            raise RecordingUnderWayError
+
+    @property
+    def spares_processor(self) -> bool:
+        """Whether the lanes are to leave most of the processor to a recording."""
+        recorder = self.state.recorder
+        return recorder is not None and recorder.is_demanding
+
+    def change_source(
+        self, source: Source | None, still: RawFrame | None = None, playback: Playback | None = None
+    ) -> None:
         with self.changing():
+            self.require_not_recording()
             self.inputs = Inputs(self.inputs.epoch + 1, source, still, held=still is not None, view=self.inputs.view)
             phase = Phase.OPENING if source else Phase.IDLE if still is None else Phase.STILL
             self.state = LiveState(phase, source, borrower=self.state.borrower)
             self.rates, self._shown_serial = RateCounter(), 0
+            if playback is not None:
+                self.set_playback(playback)
+
+    def set_playback(self, playback: Playback) -> None:
+        with self.changing():
+            self._change_inputs(held=not playback.playing)
+            phase = Phase.PLAYING if playback.playing else Phase.STILL
+            self.state = replace(self.state, playback=playback, phase=phase)
+
+    def offer_played(self, epoch: int, frame: RawFrame, shown: Shown) -> None:
+        with self.changing():
+            if epoch == self.inputs.epoch:
+                self._change_inputs(frame=frame, shown=shown, serial=self.inputs.serial + 1)
 
     def set_view(self, view: View) -> None:
         with self.changing():
@@ -225,6 +263,9 @@ class Board:
 class Lane(threading.Thread, ABC):
     """A thread that works whenever what it is asked, or what it is asked about, has changed."""
 
+    rest_ratio = 8.0
+    """Beside a demanding recording, it rests for this many times as long as it has worked."""
+
     def __init__(self, board: Board, activity: str) -> None:
         super().__init__(name=f"live: {activity}", daemon=True)
         self.board = board
@@ -273,7 +314,7 @@ class Lane(threading.Thread, ABC):
             self.cancel.clear()
             if self._done is not None and self._done[0] != self._task(job)[0]:
                 self._done = (None, None)  # Going back to the last question must not look answered meanwhile.
-        done = self._task(job)
+        done, began_s = self._task(job), time.monotonic()
         try:
             self.work(job)
             self._last_fault = None
@@ -287,6 +328,9 @@ class Lane(threading.Thread, ABC):
             self._last_fault = message
         with self.board.changing():
             self._running, self._done = None, done
+        rested_s = time.monotonic() + min(self.rest_ratio * (time.monotonic() - began_s), _LONGEST_REST_S)
+        while self.board.spares_processor and (left_s := rested_s - time.monotonic()) > 0:
+            time.sleep(min(left_s, 0.05))
         return True
 
     def _task(self, inputs: Inputs) -> tuple[object, object]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.devices.calls import close_quietly, operator_message
@@ -15,6 +16,8 @@ from polarlab.app.workflows.live.loan import BorrowedCamera, CameraLoan
 from polarlab.app.workflows.live.setup import CameraSetup, feature_camera
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import CameraState, Phase
+from polarlab.app.workflows.record_plan import RecordingPlan
+from polarlab.app.workflows.recorder import Recorder
 from polarlab.drivers.camera import Camera, CameraSettings, FeatureCamera, FeatureValue
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing.errors import CancelledError, InputError, PolarlabError
@@ -37,6 +40,8 @@ class CameraThread(threading.Thread):
     def __init__(self, board: Board) -> None:
         super().__init__(name="live: camera", daemon=True)
         self._board = board
+        self.recorders: list[Recorder] = []
+        """Those that may still be writing."""
         self._listeners: tuple[FrameListener, ...] = ()
         self._requests_epoch = 0
         self._changes: dict[str, Any] = {}
@@ -78,17 +83,40 @@ class CameraThread(threading.Thread):
         if not has_room:
             self._board.report(f"{name} was not set: too many changes are waiting. Let the camera catch up.")
 
+    def record(self, path: Path, plan: RecordingPlan, overwrite: bool) -> Recorder:
+        board = self._board
+        with board.changed:
+            camera, epoch = self._free_camera(), board.inputs.epoch
+        # This touches the disk, so it must not hold the lock that the camera's thread needs.
+        recorder = Recorder(path, camera.info, camera.settings, plan, overwrite=overwrite)
+        try:
+            with board.changing():
+                self._free_camera()
+                if board.inputs.epoch != epoch:
+                    raise DeviceError("The source changed as the recording began. Start it again.")
+                board.state = replace(board.state, recorder=recorder)
+                self.recorders = [*(each for each in self.recorders if not each.status().done), recorder]
+        except PolarlabError:
+            recorder.stop()
+            raise
+        return recorder
+
+    def _free_camera(self) -> CameraState:
+        state = self._board.state
+        self._board.require_not_recording()
+        if state.borrower is not None:
+            raise DeviceError(f"The camera is in use by {state.borrower}. Wait for its end, or cancel it.")
+        if state.phase is Phase.RECONNECTING:
+            raise DeviceLostError("The camera has stopped answering. Check its cable and its power.")
+        if state.camera is None or self._board.closed:
+            raise DeviceError("No camera is open. Choose one in the live view.")
+        return state.camera
+
     @contextmanager
     def lend(self, borrower: str, show_frames: bool) -> Iterator[Camera]:
         board = self._board
         with board.changing():
-            if board.state.borrower is not None:
-                raise DeviceError(f"The camera is in use by {board.state.borrower}. Wait for its end, or cancel it.")
-            if board.state.phase is Phase.RECONNECTING:
-                raise DeviceLostError("The camera has stopped answering. Check its cable and its power.")
-            if board.state.camera is None or board.closed:
-                raise DeviceError("No camera is open. Choose one in the live view.")
-            loan = self._loan = CameraLoan(board, board.state.camera.info, show_frames)
+            loan = self._loan = CameraLoan(board, self._free_camera().info, show_frames)
             board.state = replace(board.state, borrower=borrower)
         try:
             yield BorrowedCamera(loan)
@@ -121,7 +149,10 @@ class CameraThread(threading.Thread):
                 self._stay_connected(source, epoch)
             except Exception as error:
                 self._report(error, source.name)
-                board.lose_source(epoch)
+                with board.changing():
+                    if recorder := self._recorder(epoch):
+                        recorder.abort(operator_message(error, source.name))
+                    board.lose_source(epoch)
             self._end_loan(DeviceError(f"{source.name} was closed. Open it again in the live view."))
 
     def _stay_connected(self, source: Source, epoch: int) -> None:
@@ -135,6 +166,8 @@ class CameraThread(threading.Thread):
                     self._end_loan(error)
                     if not source.reconnects:
                         raise
+                    if recorder := self._recorder(epoch):
+                        recorder.lose_camera()
                     is_news = board.state.phase is not Phase.RECONNECTING
                     board.await_source(epoch)
                 if is_news:
@@ -176,14 +209,22 @@ class CameraThread(threading.Thread):
 
     def _stream(self, camera: Camera, epoch: int) -> None:
         board, rates_due_s = self._board, 0.0
+        incomplete = camera.counters().incomplete
         while board.inputs.epoch == epoch:
-            if (frame := camera.next_frame(_POLL_S)) is not None:
+            frame = camera.next_frame(_POLL_S)
+            counted, incomplete = incomplete, camera.counters().incomplete
+            if recorder := self._recorder(epoch):
+                recorder.count_incomplete(max(incomplete - counted, 0))
+                if frame is not None:
+                    recorder.offer(frame)
+            if frame is not None:
                 self._tell_listeners(frame)
                 board.offer_frame(epoch, frame)
                 self._step_auto_exposure(camera, epoch, frame)
             self._serve_requests(camera, epoch)
             if (loan := self._loan) is not None and loan.ended is None:
                 self._serve_loan(camera, epoch, loan)
+                incomplete = camera.counters().incomplete
             if (now_s := time.monotonic()) >= rates_due_s:
                 rates_due_s = now_s + _RATES_INTERVAL_S
                 self._setup.note_counters(camera.counters())
@@ -191,6 +232,10 @@ class CameraThread(threading.Thread):
                     if board.inputs.epoch == epoch:
                         board.rates.counters = self._setup.counters
                         board.state = replace(board.state, rates=board.rates.now())
+
+    def _recorder(self, epoch: int) -> Recorder | None:
+        recorder = self._board.state.recorder
+        return recorder if self._board.inputs.epoch == epoch else None
 
     def _serve_loan(self, camera: Camera, epoch: int, loan: CameraLoan) -> None:
         settings, self._auto_exposure = camera.settings(), None

@@ -6,6 +6,7 @@ import time
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
 from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_for
 from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.stored import STORED, ImageFrame, stored_histogram, stored_planes, stored_probe
 from polarlab.app.workflows.live.view import QUICK, TileRequest, View
 from polarlab.processing.arrays import Floats
 from polarlab.processing.demosaic import demosaic
@@ -62,7 +63,9 @@ class TileRenderer:
             fits = width <= painter.width <= slack * width and height <= painter.height <= slack * height
             if made_by == method and fits:
                 return method, painter
-        if method == RAW:
+        if isinstance(frame, ImageFrame):
+            planes = stored_planes(frame.image, region, width, height)
+        elif method == RAW:
             planes = raw_planes(frame, region)
         elif method == QUICK:
             planes = quick_planes(frame, region, width, height)
@@ -80,6 +83,8 @@ class TileRenderer:
         """The method and the size of a tile."""
         region, layout = self.region, self.frame.layout
         width, height = request.size_for(region)
+        if isinstance(self.frame, ImageFrame):
+            return STORED, width, height
         is_zoomed = region.width < _ZOOMED_STEP * width and region.width * region.height <= _ZOOMED_PIXELS
         if request.product.quantity is Quantity.RAW or not layout.is_polarized:
             if (width, height) == region[2:]:
@@ -94,6 +99,8 @@ class TileRenderer:
 
 
 class QuickLane(Lane):
+    rest_ratio = 3.0
+
     def __init__(self, board: Board) -> None:
         super().__init__(board, "The preview")
         self._renderer: TileRenderer | None = None
@@ -114,7 +121,7 @@ class QuickLane(Lane):
         frame, serial = (job.whole.frame, job.whole.serial) if job.whole else (job.frame, job.serial)
         tiles: tuple[Tile, ...] = ()
         histogram = probe = focus = None
-        model = job.view.model if frame.layout.is_polarized else None
+        model = job.view.model if frame.layout.is_polarized and not isinstance(frame, ImageFrame) else None
         model_fault = model is not None and not model.serves(frame.layout)
         try:
             # The histogram follows the camera even when a slow method lags it, since exposure is set by it.
@@ -129,6 +136,7 @@ class QuickLane(Lane):
                 job,
                 frame,
                 serial,
+                shown=job.whole.shown if job.whole else job.shown,
                 tiles=tiles,
                 histogram=histogram,
                 probe=probe,
@@ -162,7 +170,8 @@ class QuickLane(Lane):
             recent = epoch == job.epoch and not job.held and now_s - time_s < _HISTOGRAM_INTERVAL_S
             if counted is frame or recent:
                 return histogram
-        self._histogram = frame, job.epoch, now_s, raw_histogram(frame)
+        histogram = stored_histogram(frame.image) if isinstance(frame, ImageFrame) else raw_histogram(frame)
+        self._histogram = frame, job.epoch, now_s, histogram
         return self._histogram[-1]
 
 
@@ -170,6 +179,8 @@ def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
     x, y = job.view.probe or (-1, -1)
     if not (0 <= x < frame.width and 0 <= y < frame.height):
         return None
+    if isinstance(frame, ImageFrame):
+        return stored_probe(frame.image, x, y)
     if not frame.layout.is_polarized:
         return probe_pixel(frame, x, y, None, RAW)
     if job.whole is not None:

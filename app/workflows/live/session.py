@@ -1,33 +1,48 @@
 """One live view: a source, the lanes that process its frames, and the state that a window shows."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Self
 
 from polarlab.app.workflows.live.board import Board
 from polarlab.app.workflows.live.camera_thread import CameraThread, FrameListener
+from polarlab.app.workflows.live.player import Player
+from polarlab.app.workflows.live.playlist import Playlist
 from polarlab.app.workflows.live.quick_lane import QuickLane
 from polarlab.app.workflows.live.slow_lanes import DetailLane, WholeFrameLane
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState
+from polarlab.app.workflows.live.stored import ImageFrame, stored_grey_world_gains
 from polarlab.app.workflows.live.view import View
+from polarlab.app.workflows.record_plan import RecordingPlan
+from polarlab.app.workflows.recorder import Recorder
 from polarlab.drivers.camera import Camera, FeatureValue
+from polarlab.processing.files.inputs import ImportPreset, Input
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import grey_world_gains
+from polarlab.processing.image import PolarImage
+
+_log = logging.getLogger(__name__)
 
 
 class LiveSession:
-    """Every method but `close`, `wait_until` and `borrow_camera` returns at once, and may be called from any thread.
+    """Every method but `close`, `record`, `wait_until` and `borrow_camera` returns at once, and may be called from any thread.
 
     `notify` is called, on any thread, when there is a new state, and not again until `take_state` has been
     called. It must not block or call the session: post a queued signal whose slot calls `take_state`.
+
+    During a recording, whatever would change the source or borrow the camera raises `RecordingUnderWayError`.
     """
 
     def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
         self._board = Board(notify)
         self._camera = CameraThread(self._board)
-        self._threads = (self._camera, QuickLane(self._board), DetailLane(self._board), WholeFrameLane(self._board))
+        self._player = Player(self._board)
+        lanes = QuickLane(self._board), DetailLane(self._board), WholeFrameLane(self._board)
+        self._threads = (self._camera, self._player, *lanes)
         for thread in self._threads:
             thread.start()
 
@@ -35,9 +50,41 @@ class LiveSession:
         """Close what is open, and stream from a camera."""
         self._board.change_source(source)
 
-    def show_still(self, frame: RawFrame) -> None:
+    def show_still(self, frame: RawFrame | PolarImage) -> None:
         """Close what is open, and show one frame."""
-        self._board.change_source(None, frame)
+        self._board.change_source(None, frame if isinstance(frame, RawFrame) else ImageFrame.of(frame))
+
+    def play(self, items: Input | Playlist, preset: ImportPreset | None = None, *, playing: bool = False) -> None:
+        """Close what is open, and show the first item. The session closes `items`, even if it refuses them.
+
+        `preset` is what an `Input` was opened with. It is only handed on, in `LiveState.shown`.
+        """
+        playlist = items if isinstance(items, Playlist) else Playlist.of_input(items, preset)
+        try:
+            self._player.open(playlist, playing)
+        except BaseException:
+            playlist.close()
+            raise
+
+    def seek(self, position: int) -> None:
+        self._player.change(position=position)
+
+    def step(self, items: int) -> None:
+        """Pause playback, and move on or back."""
+        with self._board.changing():
+            self.pause()
+            if playback := self._board.state.playback:
+                self.seek(playback.position + items)
+
+    def set_speed(self, speed: float) -> None:
+        self._player.change(speed=speed)
+
+    def set_loop(self, loop: bool) -> None:
+        self._player.change(loop=loop)
+
+    def record(self, path: Path, plan: RecordingPlan, *, overwrite: bool = False) -> Recorder:
+        """Record the open camera, paused or not and across reconnections. Trigger, watch and stop the result."""
+        return self._camera.record(path, plan, overwrite)
 
     def close_camera(self) -> None:
         """Let go of the camera, so that other programs can use it. Its last frame stays on screen."""
@@ -45,9 +92,14 @@ class LiveSession:
 
     def pause(self) -> None:
         """Hold the frame on screen. The camera runs on, so that frame listeners miss nothing."""
-        self._board.set_paused(True)
+        with self._board.changing():
+            state = self._board.state
+            if state.playback and state.playback.playing:
+                self._player.change(playing=False, position=(state.shown or state.playback).position)
+            self._board.set_paused(True)
 
     def resume(self) -> None:
+        self._player.change(playing=True)
         self._board.set_paused(False)
 
     def set_view(self, view: View) -> None:
@@ -84,6 +136,8 @@ class LiveSession:
     def measure_white_balance(self) -> tuple[float, float, float]:
         """The gains, for `DisplaySettings`, that make the frame on screen grey on average."""
         frame = self._board.state.frame
+        if isinstance(frame, ImageFrame):
+            return stored_grey_world_gains(frame.image)
         return (1.0, 1.0, 1.0) if frame is None else grey_world_gains(frame)
 
     def add_frame_listener(self, listener: FrameListener) -> None:
@@ -105,12 +159,16 @@ class LiveSession:
         return self._board.wait_until(condition, timeout_s)
 
     def close(self, timeout_s: float = 30.0) -> bool:
-        """Cancel all work, close the camera, and say whether every thread ended in time. Safe to call again.
+        """Finish any recording, cancel all work, close the camera, and say whether every thread ended in time.
 
         It takes moments, unless a kernel is being compiled for the first time, so hide the window first.
         """
         self._board.close()
         self._camera.cancel_loan()
+        for recorder in self._camera.recorders:
+            recorder.stop("Polarlab was closed.")
+            if failure := recorder.finish().failure:
+                _log.error("%s", failure)
         deadline_s = time.monotonic() + timeout_s
         for thread in self._threads:
             thread.join(max(deadline_s - time.monotonic(), 0))

@@ -4,6 +4,7 @@ from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
 from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_for
 from polarlab.app.workflows.live.quick_lane import RAW
 from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.stored import STORED, ImageFrame, stored_planes
 from polarlab.app.workflows.live.view import DETAIL_METHOD
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.demosaic.tiles import available_cores
@@ -14,8 +15,10 @@ from polarlab.processing.preview import demosaiced_planes, raw_planes
 from polarlab.processing.region import Region
 
 
-def _threads(job: Inputs) -> int | None:
+def _threads(board: Board, job: Inputs) -> int | None:
     """All cores for a held frame. A stream's preview keeps one."""
+    if board.spares_processor:
+        return 1
     return None if job.held else max(available_cores() - 1, 1)
 
 
@@ -45,6 +48,7 @@ class DetailLane(Lane):
             return
         product = request.product if request.product.exists_for(frame.layout) else Product(Quantity.S0)
         method = DETAIL_METHOD if frame.layout.is_polarized and product.quantity is not Quantity.RAW else RAW
+        method = STORED if isinstance(frame, ImageFrame) else method
         model = model_behind(method, job.view.model)
         if model and not model.serves(frame.layout):
             # The preview reports why. A picture by the model before must not stay.
@@ -59,6 +63,8 @@ class DetailLane(Lane):
     def _painter(
         self, job: Inputs, frame: RawFrame, region: Region, method: str, chosen: ChosenModel | None
     ) -> Painter:
+        if isinstance(frame, ImageFrame):
+            return Painter(stored_planes(frame.image, region, *region[2:]), frame.layout)
         if method == RAW:
             return Painter(raw_planes(frame, region), frame.layout)
         if job.whole is not None and job.whole.frame is frame and job.whole.method == method:
@@ -66,7 +72,7 @@ class DetailLane(Lane):
         else:
             model = model_for(method, chosen, frame.layout)
             image = demosaic(
-                frame, method=method, model=model, region=region, threads=_threads(job), cancel=self.cancel
+                frame, method=method, model=model, region=region, threads=_threads(self.board, job), cancel=self.cancel
             )
             channels, covered = image.channels, region
         return Painter(demosaiced_planes(frame, channels, covered, region, *region[2:]), frame.layout)
@@ -99,8 +105,15 @@ class WholeFrameLane(Lane):
         report(0.0)
         try:
             image = demosaic(
-                frame, method=method, model=model, threads=_threads(job), progress=report, cancel=self.cancel
+                frame,
+                method=method,
+                model=model,
+                threads=_threads(self.board, job),
+                progress=report,
+                cancel=self.cancel,
             )
-            self.board.keep_whole(job, WholeFrame(frame, job.serial, image.channels, method, job.whole_model))
+            self.board.keep_whole(
+                job, WholeFrame(frame, job.serial, image.channels, method, job.whole_model, job.shown)
+            )
         finally:
             report(None)

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from polarlab.app.workflows.live.model import ChosenModel
+from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.sources import Source
+from polarlab.app.workflows.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.arrays import Bytes
 from polarlab.processing.display import Product
+from polarlab.processing.files.recording import Gap
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import Histogram
 from polarlab.processing.probe import Probe
@@ -24,6 +27,25 @@ class Phase(StrEnum):
     """The camera stopped answering, and is being looked for. Its last frame stays."""
     STILL = "still"
     """A file, or the last frame of a camera that failed."""
+    PLAYING = "playing"
+    """Stored items follow each other. Paused, they are `STILL`."""
+
+
+@dataclass(frozen=True)
+class Playback:
+    count: int
+    rate_hz: float
+    """At a speed of 1."""
+    playing: bool = False
+    position: int = 0
+    """What is asked for. `LiveState.shown` says what is on screen."""
+    speed: float = 1.0
+    loop: bool = True
+    keeps_pace: bool = False
+    start_s: float | None = None
+    """When a recording's first frame was taken."""
+    gaps: tuple[Gap, ...] = ()
+    trigger_position: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +98,16 @@ class LiveState:
     """None until `list_features` has been answered. Listed again after every `set_feature` and reconnection."""
     borrower: str | None = None
     """The job that has borrowed the camera. Changes asked for meanwhile wait for its end."""
+    recorder: Recorder | None = None
+    """The camera's latest recording, under way or over. Ask it for its status."""
+    playback: Playback | None = None
+    shown: Shown | None = None
+    """Where `frame` was read from, in playback."""
     frame: RawFrame | None = None
-    """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for."""
+    """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for.
+
+    For an image that is already whole it is an `ImageFrame`, which holds no mosaic.
+    """
     tiles: tuple[Tile, ...] = ()
     """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
     detail: Tile | None = None

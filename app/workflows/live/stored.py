@@ -1,0 +1,75 @@
+"""Images whose four angles are already whole, in the live views. They are never demosaiced."""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.histogram import BINS, Histogram
+from polarlab.processing.image import PolarImage
+from polarlab.processing.layout import IMX250MYR, IMX250MZR
+from polarlab.processing.preview import CLIPPED_BIT, DARK_BITS, Planes
+from polarlab.processing.probe import Probe, probe_channels
+from polarlab.processing.region import Region
+from polarlab.processing.validity import Invalid
+
+STORED = "stored"
+"""Stands for an image's own channels wherever a method is named."""
+
+_SAMPLED_SIDE = 128
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFrame(RawFrame):
+    """Gives the views an image's size and colours. Its pixels are the mean of the channels: no mosaic, never saved."""
+
+    image: PolarImage = field(kw_only=True)
+
+    @staticmethod
+    def of(image: PolarImage) -> "ImageFrame":
+        layout = IMX250MYR if image.channels.shape[3] == 3 else IMX250MZR
+        frame = ImageFrame(image.channels.mean(axis=(2, 3)), layout, 1.0, image=image)
+        return replace(frame, simulated=image.simulated)
+
+
+def stored_planes(image: PolarImage, region: Region, width: int, height: int) -> Planes:
+    """Each screen pixel is the mean of its area; it is clipped if any part is, and dark if all of it is."""
+
+    def reduced(values: np.ndarray) -> np.ndarray:
+        plane = np.ascontiguousarray(values, np.float32)
+        return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
+
+    channels, validity = image.channels[region.slices], image.validity[region.slices]
+    colours = range(channels.shape[3])
+    planes = np.array([[reduced(channels[:, :, angle, colour]) for colour in colours] for angle in range(4)])
+    marks = (reduced((validity & np.uint8(Invalid.CLIPPED)).any(axis=2)) > 0) * np.uint8(CLIPPED_BIT)
+    for colour in colours:
+        marks |= (reduced(validity[:, :, colour] & np.uint8(Invalid.DARK) == 0) == 0) * np.uint8(DARK_BITS[colour])
+    return Planes(planes, marks)
+
+
+def stored_probe(image: PolarImage, x: int, y: int) -> Probe:
+    return probe_channels(x, y, image.channels[y, x], image.validity[y, x], STORED)
+
+
+def stored_histogram(image: PolarImage) -> Histogram:
+    samples = _sampled(image)
+    bins = np.clip(samples * BINS, 0, BINS - 1).astype(np.intp)
+    counts = np.array([np.bincount(column, minlength=BINS) for column in bins.T])
+    clipped = np.count_nonzero(image.validity & np.uint8(Invalid.CLIPPED)) / image.validity.size
+    return Histogram(counts, float(clipped), 0.0, 1.0, 0)
+
+
+def stored_grey_world_gains(image: PolarImage) -> tuple[float, float, float]:
+    means = _sampled(image).mean(axis=0)
+    if len(means) != 3 or means.min() <= 0:
+        return 1.0, 1.0, 1.0
+    red, green, blue = np.clip(means[1] / means, 1 / 8, 8).tolist()
+    return red, green, blue
+
+
+def _sampled(image: PolarImage) -> np.ndarray:
+    """(n, C), evenly spread."""
+    step = max(min(image.channels.shape[:2]) // _SAMPLED_SIDE, 1)
+    return np.nan_to_num(image.channels[::step, ::step]).reshape(-1, image.channels.shape[3])
