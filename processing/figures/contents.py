@@ -1,43 +1,66 @@
 """What changes from one frame to the next: the panels' pixels and the caption."""
 
-import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
-from polarlab.processing.arrays import Bytes
+from polarlab.processing.arrays import Array, Bytes
 from polarlab.processing.conventions import COLOURS
 from polarlab.processing.display import Product, Quantity
 from polarlab.processing.errors import InputError
 from polarlab.processing.figures.page import Page
 from polarlab.processing.figures.views import FigureSettings
+from polarlab.processing.files.metadata import Record
 from polarlab.processing.files.provenance import Provenance
-from polarlab.processing.image import PolarImage
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import NO_METHOD, PolarImage
+from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
 from polarlab.processing.painting import Painter
-from polarlab.processing.preview import Planes, demosaiced_planes, quick_planes, raw_planes
+from polarlab.processing.preview import CLIPPED_BIT, DARK_BITS, Planes, demosaiced_planes, quick_planes, raw_planes
+from polarlab.processing.region import Region
+from polarlab.processing.validity import Invalid
 
 _SIMULATED = "SIMULATED DATA"
 _SEPARATOR = " · "
 _LAST_DATE_S = 2**33
 
 
-def page_for(image: PolarImage, settings: FigureSettings, widths_px: tuple[int, int]) -> Page:
-    return Page(settings, image.frame.layout, image.region[2:], widths_px)
+class PictureRecord(Record):
+    """What a figure or a video says of itself."""
+
+    format: Literal["polarlab-picture"] = "polarlab-picture"
+    version: Literal[1] = 1
+    provenance: Provenance
+    """Of the first frame, in a video."""
+    picture: dict[str, Any]
+    """The `FigureSettings`, and a video's pace."""
 
 
-def painted_tiles(image: PolarImage, page: Page) -> dict[Product, Bytes]:
+def page_for(image: PolarImage | RawFrame, settings: FigureSettings, widths_px: tuple[int, int]) -> Page:
+    return Page(settings, _layout(image), (image.width, image.height), widths_px)
+
+
+def _layout(image: PolarImage | RawFrame) -> Layout:
+    """Whole channels are painted as those of a sensor with the same colours."""
+    if isinstance(image, RawFrame):
+        return image.layout
+    return IMX250MYR if image.colours == 3 else IMX250MZR
+
+
+def painted_tiles(image: PolarImage | RawFrame, page: Page) -> dict[Product, Bytes]:
     """RGB for each panel, with white beside an image of another shape.
 
     Channels are averaged before anything is derived from them, and enlarged pixels stay square, so no colour
     appears that is not in the legend.
     """
-    layout = image.frame.layout
+    layout = _layout(image)
     if (layout.is_polarized, layout.colours) != (page.layout.is_polarized, page.layout.colours):
         raise InputError("Colour, grey and plain frames need different legends. Export each kind by itself.")
     _, _, across, down = next(iter(page.panels.values()))
-    width, height = image.region[2:]
+    width, height = image.width, image.height
     shown = across, down
     if abs(across * height - down * width) > max(width, height):
         scale = min(across / width, down / height)
@@ -58,27 +81,53 @@ def painted_tiles(image: PolarImage, page: Page) -> dict[Product, Bytes]:
     return tiles
 
 
-def _planes(image: PolarImage, size: tuple[int, int], raw: bool) -> Planes:
-    frame, region = image.frame, image.region
-    if not raw:
-        return demosaiced_planes(frame, image.channels, region, region, *size)
+def _planes(image: PolarImage | RawFrame, size: tuple[int, int], raw: bool) -> Planes:
+    if isinstance(image, RawFrame):
+        if not raw:
+            raise InputError("This frame is not demosaiced, so it has only the raw view. Demosaic it first.")
+        return _mosaic_planes(image, image.bounds, size)
+    if image.frame is None:
+        if raw:
+            raise InputError("This image has whole channels and no raw mosaic. Choose another view.")
+        return _whole_planes(image, size)
+    if raw:
+        return _mosaic_planes(image.frame, image.region, size)
+    return demosaiced_planes(image.frame, image.channels, image.region, image.region, *size)
+
+
+def _mosaic_planes(frame: RawFrame, region: Region, size: tuple[int, int]) -> Planes:
     return raw_planes(frame, region) if size == region[2:] else quick_planes(frame, region, *size)
+
+
+def _whole_planes(image: PolarImage, size: tuple[int, int]) -> Planes:
+    """Clipped where any pixel behind a smaller one is, and dark where most are."""
+
+    def reduced(plane: Array) -> Array:
+        return cv2.resize(np.ascontiguousarray(plane, np.float32), size, interpolation=cv2.INTER_AREA)
+
+    colours = range(image.colours)
+    channels = np.array([[reduced(image.channels[:, :, angle, colour]) for colour in colours] for angle in range(4)])
+    marks = (reduced((image.validity & np.uint8(Invalid.CLIPPED)).any(axis=2)) > 0) * np.uint8(CLIPPED_BIT)
+    for colour in colours:
+        dark = image.validity[..., colour] & np.uint8(Invalid.DARK) > 0
+        marks |= (reduced(dark) > 0.5) * np.uint8(DARK_BITS[colour])
+    return Planes(channels, marks)
 
 
 def caption(record: Provenance, page: Page, timing: str = "") -> tuple[str, str, str]:
     """What and when; how the numbers were made; how they are shown."""
     frame, source, display = record.frame, record.source, page.settings.display
-    what = [_SIMULATED if frame.simulated else "", source.name if source else frame.source]
+    what = [_SIMULATED if record.simulated else "", source.name if source else frame.source if frame else ""]
     if timing:
         what.append(timing)
-    elif frame.time_s is not None and 0 <= frame.time_s < _LAST_DATE_S:
+    elif frame and frame.time_s is not None and 0 <= frame.time_s < _LAST_DATE_S:
         what += [f"frame {frame.frame_id}", f"{datetime.fromtimestamp(frame.time_s, UTC):%Y-%m-%d %H:%M:%S} UTC"]
-    elif frame.frame_id:
-        what.append(f"frame {frame.frame_id}")
+    elif record.source_frame:
+        what.append(f"frame {record.source_frame}")
     how = [
         f"Polarlab {record.polarlab_version}",
-        record.method,
-        frame.layout,
+        "not demosaiced" if record.method == NO_METHOD else record.method,
+        frame.layout if frame else "",
         "{}×{}".format(*record.region[2:]),
         f"SHA-256 {source.sha256[:12]}" if source else "",
     ]
@@ -98,5 +147,4 @@ def caption(record: Provenance, page: Page, timing: str = "") -> tuple[str, str,
 
 def description(record: Provenance, settings: FigureSettings, **more: object) -> str:
     """The JSON that a picture carries in its metadata, in pure ASCII."""
-    head = {"format": "polarlab-picture", "version": 1}
-    return json.dumps(head | {"provenance": record.model_dump(mode="json"), "picture": asdict(settings) | more})
+    return PictureRecord(provenance=record, picture=asdict(settings) | more).to_json()

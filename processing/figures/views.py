@@ -60,8 +60,9 @@ class FigureSettings:
             raise InputError(f"The title is too long. Keep it to {_LONGEST_TITLE} characters.")
 
     @property
-    def needs_mosaic(self) -> bool:
-        return "raw" in self.view.split(",")
+    def needs_demosaicing(self) -> bool:
+        """Otherwise a `RawFrame` will do, as it always does from a plain sensor."""
+        return self.view != "raw"
 
     def grid(self, layout: Layout) -> Grid:
         """The rows of panels. On a plain sensor, the two general views show its intensity."""

@@ -1,27 +1,38 @@
 """Figures as PNG, PDF or SVG."""
 
+import html
+import json
+import mmap
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, PngImagePlugin
 
 from polarlab.processing.errors import InputError
-from polarlab.processing.figures.contents import caption, description, page_for, painted_tiles
+from polarlab.processing.figures.contents import PictureRecord, caption, description, page_for, painted_tiles
 from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.files.provenance import Provenance, SourceFile
 from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 _WIDTHS_PX = (1600, 4096)
+_RECORD_START = re.compile(rb'\{"format": "polarlab-picture"')
+_LONGEST_RECORD = 2**20
 
 
 def write_figure(
     path: Path,
-    image: PolarImage,
+    image: PolarImage | RawFrame,
     source: SourceFile | None = None,
     settings: FigureSettings | None = None,
     *,
+    source_frame: int | None = None,
+    request: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
     """One frame, in the format that the suffix names. Figures with the same settings share their scales."""
@@ -29,7 +40,8 @@ def write_figure(
     suffix = path.suffix.lower()
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"{path}: A figure is PNG, PDF or SVG. End its name in .png, .pdf or .svg.")
-    page, record = page_for(image, settings, _WIDTHS_PX), Provenance.of(image, source)
+    page = page_for(image, settings, _WIDTHS_PX)
+    record = Provenance.of(image, source, source_frame=source_frame, request=request)
     tiles, lines = painted_tiles(image, page), caption(record, page)
     metadata = {
         "Software" if suffix == ".png" else "Creator": f"Polarlab {record.polarlab_version}",
@@ -46,3 +58,20 @@ def write_figure(
         else:
             with page.drawn(tiles, lines) as figure:
                 figure.savefig(file, format=suffix[1:], metadata=metadata)
+
+
+def read_picture_record(path: Path) -> PictureRecord:
+    """How a figure or an MP4 was made. Each of the formats holds the record as plain text, so none is decoded."""
+    try:
+        with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            found = _RECORD_START.search(data)
+            text = data[found.start() : found.start() + _LONGEST_RECORD].decode("latin-1") if found else ""
+            if data[:4] == b"%PDF":
+                text = re.sub(r"\\([()\\])", r"\1", text)
+            elif data[:5] == b"<?xml":
+                text = html.unescape(text)
+        return PictureRecord.model_validate(json.JSONDecoder().raw_decode(text)[0])
+    except OSError as error:
+        raise InputError(f"{path}: Cannot read the file ({error.strerror}). Check that it is there.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: It does not say how this Polarlab made it. Export it again.") from error

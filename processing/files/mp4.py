@@ -1,7 +1,7 @@
 """Any view as H.264 video, in which each frame stays until the next was taken."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +15,7 @@ from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.files.metadata import FrameMetadata
 from polarlab.processing.files.provenance import Provenance, SourceFile
 from polarlab.processing.files.writing import atomic_path
+from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 
 UNTIMED_FPS = 5.0
@@ -43,27 +44,31 @@ class _Clock:
         self._start_s: float | None = None
         self._position_s, self._tick = 0.0, -1
 
-    def advance(self, frame: FrameMetadata) -> tuple[int, str]:
+    def advance(self, frame: FrameMetadata | None, source_frame: int | None) -> tuple[int, str]:
         last, self._last = self._last, frame
+        first, time_s = self._tick < 0, frame.time_s if frame else None
         if self._start_s is None:
-            self._start_s = frame.time_s
+            self._start_s = time_s
         step_s = None
-        if self.fps is None and frame.time_s is not None:
-            step_s = 0.0 if last is None else None if last.time_s is None else (frame.time_s - last.time_s) / self.speed
+        if self.fps is None and time_s is not None:
+            if first:
+                step_s = 0.0
+            elif last and last.time_s is not None:
+                step_s = (time_s - last.time_s) / self.speed
         if step_s is None or step_s < 0:
             fps = self.fps or UNTIMED_FPS
-            step_s, pace = (1 / fps if last else 0), f"shown at {fps:g} frames/s"
+            step_s, pace = (0 if first else 1 / fps), f"shown at {fps:g} frames/s"
         else:
             pace = "real time" if self.speed == 1 else f"{self.speed:g}× speed"
         if step_s * _TICKS_PER_S >= _LONGEST_TICKS:
             raise InputError("Two frames lie days apart, too far for a video. Raise its speed, or give a frame rate.")
         self._position_s += step_s
         self._tick = max(round(self._position_s * _TICKS_PER_S), self._tick + 1)
-        words = [f"frame {frame.frame_id}"] if frame.frame_id or frame.time_s is not None else []
-        if frame.time_s is not None and self._start_s is not None:
-            words.append(f"{frame.time_s - self._start_s:.3f} s")
+        words = [] if source_frame is None else [f"frame {source_frame}"]
+        if frame and time_s is not None and self._start_s is not None:
+            words = [f"frame {frame.frame_id}", f"{time_s - self._start_s:.3f} s"]
         words.append(pace)
-        if last and last.source == frame.source and frame.frame_id > last.frame_id + 1:
+        if frame and last and last.source == frame.source and frame.frame_id > last.frame_id + 1:
             words.append(f"{frame.frame_id - last.frame_id - 1} missing")
         return self._tick, " · ".join(words)
 
@@ -71,20 +76,25 @@ class _Clock:
 class Mp4Writer:
     """Made by `mp4_writer`."""
 
-    def __init__(self, container: Any, settings: FigureSettings, clock: _Clock) -> None:
+    def __init__(
+        self, container: Any, settings: FigureSettings, clock: _Clock, request: Mapping[str, Any] | None
+    ) -> None:
+        self._request = request
         self._container, self._settings, self._clock = container, settings, clock
         self._canvas: tuple[Page, Bytes] | None = None
         self._stream: Any = None
         self._held: Any = None
         self._last_ticks = round(_TICKS_PER_S / (clock.fps or UNTIMED_FPS))
 
-    def add(self, image: PolarImage, source: SourceFile | None = None) -> None:
+    def write(
+        self, image: PolarImage | RawFrame, source: SourceFile | None = None, source_frame: int | None = None
+    ) -> None:
         import av
 
-        record = Provenance.of(image, source)
+        record = Provenance.of(image, source, source_frame=source_frame, request=self._request)
         page, pixels = self._canvas = self._canvas or self._start(image, record)
         page.paste(pixels, painted_tiles(image, page))
-        tick, timing = self._clock.advance(record.frame)
+        tick, timing = self._clock.advance(record.frame, source_frame)
         page.recaption(pixels, caption(record, page, timing))
         frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
             format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
@@ -92,7 +102,7 @@ class Mp4Writer:
         frame.pts, frame.time_base = tick, Fraction(1, _TICKS_PER_S)
         self._encode(frame)
 
-    def _start(self, image: PolarImage, record: Provenance) -> tuple[Page, Bytes]:
+    def _start(self, image: PolarImage | RawFrame, record: Provenance) -> tuple[Page, Bytes]:
         page, clock = page_for(image, self._settings, _WIDTHS_PX), self._clock
         self._container.metadata["comment"] = description(record, self._settings, fps=clock.fps, speed=clock.speed)
         # The rate only guides the encoder. Each frame has its own time.
@@ -131,9 +141,10 @@ def mp4_writer(
     *,
     fps: float | None = None,
     speed: float = 1.0,
+    request: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Iterator[Mp4Writer]:
-    """Call `add(image, source)` for each frame. The file appears once the block has ended without an error.
+    """Call `write(image, source, source_frame)` for each frame. The file appears once the block has ended without an error.
 
     Frames follow their own times, `speed` times faster. `fps` spaces them evenly instead, as suits a dataset.
     """
@@ -143,7 +154,7 @@ def mp4_writer(
     with atomic_path(path, overwrite=overwrite) as temporary:
         # FFmpeg takes names as UTF-8 on Windows too. The prefix keeps it from reading one as an address.
         container = av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "+faststart"})
-        writer = Mp4Writer(container, settings or FigureSettings(), clock)
+        writer = Mp4Writer(container, settings or FigureSettings(), clock, request)
         try:
             yield writer
             writer._finish()
