@@ -124,6 +124,8 @@ def caption(record: Provenance, page: Page, timing: str = "") -> tuple[str, str,
         what += [f"frame {frame.frame_id}", f"{datetime.fromtimestamp(frame.time_s, UTC):%Y-%m-%d %H:%M:%S} UTC"]
     elif record.source_frame:
         what.append(f"frame {record.source_frame}")
+    # A long name gives way, so that the time and the mark of simulation stay whole.
+    what[1] = page.caption_part(what[1], _SEPARATOR.join([what[0], "…", *what[2:]]))
     how = [
         f"Polarlab {record.polarlab_version}",
         "not demosaiced" if record.method == NO_METHOD else record.method,
@@ -135,7 +137,9 @@ def caption(record: Provenance, page: Page, timing: str = "") -> tuple[str, str,
     in_colour = {product.quantity for product in page.panels if product.colour is None and page.layout.colours == 3}
     pictures = {Quantity.CHANNEL, Quantity.S0}
     gains = " ".join(f"{colour} {gain:.3g}" for colour, gain in zip(COLOURS, display.white_balance, strict=True))
+    reduced = any(panel.width < record.region[2] for panel in page.panels.values())
     shown = [
+        "mosaic averaged" if reduced and Quantity.RAW in kinds else "",
         "AoP counter-clockwise from right" if kinds & {Quantity.AOP, Quantity.COMPOSITE} else "",
         "polarization of R+G+B" if in_colour - pictures - {Quantity.RAW} else "",
         f"gamma {display.gamma:g}" if kinds & {*pictures, Quantity.RAW} else "",

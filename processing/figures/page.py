@@ -14,7 +14,7 @@ from polarlab.processing.display import Product
 from polarlab.processing.figures.legends import LEGEND_EM, Pen, shared_legends
 from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.layout import Layout
-from polarlab.processing.lettering import draw_line, fitted, font_files
+from polarlab.processing.lettering import draw_line, fitted, font_files, line_width
 from polarlab.processing.region import Region
 
 if TYPE_CHECKING:
@@ -104,7 +104,12 @@ class Page:
 
     def _lines(self, caption: Sequence[str]) -> Iterator[tuple[float, str]]:
         for number, line in enumerate(caption, 1):
-            yield number * _LINE_EM * self.em, fitted(line, _CAPTION_SIZE * self.em, self.width - 2.5 * self.em)
+            yield number * _LINE_EM * self.em, self.caption_part(line)
+
+    def caption_part(self, text: str, beside: str = "") -> str:
+        """As much of a text as fits on a line of the caption beside another."""
+        size = _CAPTION_SIZE * self.em
+        return fitted(text, size, self.width - 2.5 * self.em - line_width(beside, size))
 
     def blank(self, caption: Sequence[str] = ()) -> Bytes:
         """(height, width, 3) RGB, with nothing in the panels yet."""

@@ -41,11 +41,14 @@ class _Clock:
             raise InputError("A frame rate and a speed each set a video's pace. Give only one of them.")
         self.fps, self.speed = fps, speed
         self._last: FrameMetadata | None = None
+        self._place: int | None = None
         self._start_s: float | None = None
         self._position_s, self._tick = 0.0, -1
 
     def advance(self, frame: FrameMetadata | None, source_frame: int | None) -> tuple[int, str]:
         last, self._last = self._last, frame
+        passed = 1 if source_frame is None or self._place is None else source_frame - self._place
+        self._place = source_frame
         first, time_s = self._tick < 0, frame.time_s if frame else None
         if self._start_s is None:
             self._start_s = time_s
@@ -68,8 +71,9 @@ class _Clock:
         if frame and time_s is not None and self._start_s is not None:
             words = [f"frame {frame.frame_id}", f"{time_s - self._start_s:.3f} s"]
         words.append(pace)
-        if frame and last and last.source == frame.source and frame.frame_id > last.frame_id + 1:
-            words.append(f"{frame.frame_id - last.frame_id - 1} missing")
+        # Frames that a range steps over are in the source, and so are not missing.
+        if frame and last and last.source == frame.source and frame.frame_id > last.frame_id + passed:
+            words.append(f"{frame.frame_id - last.frame_id - passed} missing")
         return self._tick, " · ".join(words)
 
 
@@ -144,7 +148,7 @@ def mp4_writer(
     request: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Iterator[Mp4Writer]:
-    """Call `write(image, source, source_frame)` for each frame. The file appears once the block has ended without an error.
+    """Call `write(image, source, source_frame)` for each frame. The file appears when the block ends well.
 
     Frames follow their own times, `speed` times faster. `fps` spaces them evenly instead, as suits a dataset.
     """
