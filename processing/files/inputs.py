@@ -1,13 +1,32 @@
 """Opening anything that Polarlab reads."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from polarlab.processing.errors import InputError
+from polarlab.processing.files import angle_sets, headerless, plan
+from polarlab.processing.files.dataset_format import SCENE_RECORD
+from polarlab.processing.files.dataset_inputs import is_own_folder, open_scenes
+from polarlab.processing.files.export_manifest import MANIFEST_NAME
+from polarlab.processing.files.export_reading import EXPORT_SUFFIXES, is_export, open_export
 from polarlab.processing.files.headerless import SizeNeededError
 from polarlab.processing.files.import_preset import ImportPreset
-from polarlab.processing.files.input import Input, Item
-from polarlab.processing.files.reading import BitsNeededError, LayoutNeededError, find_frames, read_frame
+from polarlab.processing.files.input import Input, Item, Kind
+from polarlab.processing.files.mat import holds_scene
+from polarlab.processing.files.raw_tiff import parse_header
+from polarlab.processing.files.reading import (
+    IMAGE_SUFFIXES,
+    BitsNeededError,
+    LayoutNeededError,
+    Mosaics,
+    find_frames,
+    natural,
+    open_stack,
+)
 from polarlab.processing.files.recording import Recording, is_recording
+from polarlab.processing.files.stored import decoding
 
 __all__ = [
     "INPUT_SUFFIXES",
@@ -21,18 +40,155 @@ __all__ = [
     "open_input",
 ]
 
-INPUT_SUFFIXES = (".png", ".tif", ".tiff")
+_RAW_SUFFIXES = (*IMAGE_SUFFIXES, *headerless.SUFFIXES)
+INPUT_SUFFIXES = tuple(dict.fromkeys((*_RAW_SUFFIXES, *EXPORT_SUFFIXES)))
+
+_SIDECAR = ".png16.json"
+_EXPORTED_PLANE = re.compile(r"(.+)[._-](?:raw|I\d+|S[012]|DoLP|AoP|validity)(?:[._-][RGB])?\.png", re.IGNORECASE)
+_FOLDER_RECORDS = (plan.MANIFEST_NAME, SCENE_RECORD, MANIFEST_NAME)
 
 
 def open_input(path: Path | str, preset: ImportPreset | None = None) -> Input:
     """Open a file, a dataset or scene folder, or a four-angle set (by its folder or any of its files)."""
-    path, stated = Path(path), preset or ImportPreset()
-    if is_recording(path):
-        recording = Recording(path)
-        return Input(path, "recording", len(recording), recording.__getitem__, path.stem, release=recording.close)
-    return Input(path, "frame", 1, lambda _: read_frame(path, layout=stated.layout, bits=stated.bits), path.stem)
+    path, preset = _standing_for(Path(path)), preset or ImportPreset()
+    with decoding(path):
+        if path.is_dir():
+            return _open_folder(path, preset)
+        path.stat()
+        if is_recording(path):
+            return _open_recording(path)
+        if is_export(path):
+            return _open_export(path)
+        if path.suffix.lower() == ".mat" and holds_scene(path):
+            return open_scenes(path, preset)
+        if path.suffix.lower() in EXPORT_SUFFIXES and path.suffix.lower() not in _RAW_SUFFIXES:
+            return _open_export(path)
+        found = angle_sets.set_around(path)
+        if found is None:
+            return _open_images(path, preset, ())
+        if not angle_sets.holds_mosaics(found[1], preset):
+            return _open_set(path, *found, preset)
+        advice = "If it is one of four angle images, open it with no layout."
+        return _open_images(path, preset, (f"{path.name} is read by itself, though it is named by an angle. {advice}",))
 
 
 def find_inputs(paths: Iterable[Path | str], preset: ImportPreset | None = None) -> list[Path]:
     """One path for each input among files and in folders, in natural order. A dataset or an angle set counts once."""
-    return [found for path in map(Path, paths) for found in (find_frames(path) if path.is_dir() else [path])]
+    preset = preset or ImportPreset()
+    named = [found for path in map(Path, paths) for found in (_inside(path) if path.is_dir() else [path])]
+    files = list(dict.fromkeys(map(_standing_for, named)))
+    by_folder: dict[Path, list[Path]] = {}
+    for path in files:
+        by_folder.setdefault(path.parent, []).append(path)
+    first_of_set = {
+        member: members[0]
+        for siblings in by_folder.values()
+        for members in angle_sets.sets_among(siblings).values()
+        if not angle_sets.holds_mosaics(members, preset)
+        for member in members
+    }
+    return list(dict.fromkeys(first_of_set.get(path, path) for path in files))
+
+
+def _inside(folder: Path) -> list[Path]:
+    if any((folder / name).is_file() for name in _FOLDER_RECORDS):
+        return [folder]
+    files = find_frames(folder, INPUT_SUFFIXES)
+    raw_stems = {path.stem for path in files if path.suffix.lower() in _RAW_SUFFIXES}
+    # A snapshot's products lie beside it under the same stem.
+    files = [
+        path
+        for path in files
+        if path.suffix.lower() in _RAW_SUFFIXES or (path.stem not in raw_stems and _holds_images(path))
+    ]
+    if files:
+        return files
+    inner = sorted((path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")), key=natural)
+    scenes = []
+    for path in inner:
+        with suppress(InputError, OSError):
+            sets = angle_sets.sets_among(find_frames(path, IMAGE_SUFFIXES))
+            scenes += [path] if is_own_folder(path) else [file for members in sets.values() for file in members]
+    return scenes
+
+
+def _holds_images(path: Path) -> bool:
+    try:
+        return is_export(path) or (path.suffix.lower() == ".mat" and holds_scene(path))
+    except InputError:
+        return True  # Opening it will say what is wrong.
+
+
+def _standing_for(path: Path) -> Path:
+    """The folder of a dataset's record, and the sidecar of an exported plane, which alone would pass for a mosaic."""
+    if path.name in _FOLDER_RECORDS and path.is_file():
+        return path.parent
+    if (plane := _EXPORTED_PLANE.fullmatch(path.name)) and (sidecar := path.with_name(plane[1] + _SIDECAR)).is_file():
+        return sidecar
+    return path
+
+
+def _open_folder(folder: Path, preset: ImportPreset) -> Input:
+    sets = {} if is_own_folder(folder) else angle_sets.sets_among(find_frames(folder, IMAGE_SUFFIXES))
+    if not sets:
+        return open_scenes(folder, preset)
+    names, files = [prefix or folder.resolve().name for prefix in sets], list(sets.values())
+    if any(angle_sets.holds_mosaics(members, preset) for members in files):
+        raise InputError("Its grey images may be mosaics or angle images. Name one mosaic, or state no layout.")
+    if len(sets) == 1:
+        return _open_set(folder, names[0], files[0], preset)
+    stem = folder.resolve().name
+    return Input(folder, "dataset", len(sets), lambda at: angle_sets.read_set(files[at], preset), stem, names, files)
+
+
+def _open_set(path: Path, prefix: str, files: angle_sets.AngleSet, preset: ImportPreset) -> Input:
+    if (files[0].parent / SCENE_RECORD).is_file():
+        return open_scenes(files[0].parent, preset)
+    stem = prefix or files[0].resolve().parent.name
+    note = f"{', '.join(file.name for file in files)} are read as whole images at 0°, 45°, 90° and 135°."
+    return Input(path, "angles", 1, lambda _: angle_sets.read_set(files, preset), stem, (), [files], notes=(note,))
+
+
+def _open_recording(path: Path) -> Input:
+    recording = Recording(path)
+    if not (count := len(recording)):
+        recording.close()
+        raise InputError("The recording holds no whole frame. Record it again.")
+    notes: tuple[str, ...] = ()
+    if recording.ending is None:
+        notes = (f"The recording was cut off or is still being written. Its {count} whole frames are read.",)
+    elif recording.ending.losses.total:
+        notes = (f"Frames were lost during the recording: {recording.ending.losses}.",)
+    metadata = recording.header.model_dump(mode="json")
+    read, close = recording.__getitem__, recording.close
+    return Input(path, "recording", count, read, path.stem, metadata=metadata, notes=notes, release=close)
+
+
+def _open_export(path: Path) -> Input:
+    export = open_export(path)
+    suffix = export.format.suffix
+    stem = path.name[: -len(suffix)] if path.name.lower().endswith(suffix) else path.stem
+    metadata = export.provenance.model_dump(mode="json") if export.provenance else {}
+    return Input(path, "export", len(export), export.read, stem, metadata=metadata, release=export.close)
+
+
+def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...]) -> Input:
+    stack = open_stack(path, preset)
+    mosaics = Mosaics(path, stack, preset)
+    try:
+        header = parse_header(stack.description)
+    except InputError:
+        stack.close()
+        raise
+
+    def read(index: int) -> Item:
+        if header or not preset.tiles:
+            return mosaics.frame(index)
+        stored = stack.read(index)
+        return angle_sets.from_tiles(stored.pixels, mosaics.white_level(index, stored), preset)
+
+    if stack.count > 1 and path.suffix.lower() in headerless.SUFFIXES:
+        notes += (f"{path.name} is read as {stack.count} frames. If it is one, correct its size or pixel format.",)
+    kind: Kind = "stack" if stack.count > 1 else "snapshot" if header else "frame"
+    metadata = header.model_dump(mode="json") if header else {}
+    return Input(path, kind, stack.count, read, path.stem, metadata=metadata, notes=notes, release=stack.close)

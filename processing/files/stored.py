@@ -34,6 +34,8 @@ class Stack:
     count: int
     read: Callable[[int], StoredMosaic]
     close: Callable[[], object] = lambda: None
+    description: str = ""
+    """The first image's, where the header holds it."""
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def open_tiff(path: Path) -> Stack:
             is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
             return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description)
 
-        return Stack(count, read, cleanup.pop_all().close)
+        return Stack(count, read, cleanup.pop_all().close, first.description)
 
 
 def whole_page(tiff: TiffFile) -> TiffPage:
