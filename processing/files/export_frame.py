@@ -20,6 +20,10 @@ MISMATCH = "Its arrays do not match its own description, so it was changed or da
 MAX_DESCRIPTION_BYTES = 2**22
 
 
+class DamagedExportError(InputError):
+    """The file says that it is an export, but cannot be used as one."""
+
+
 @dataclass(frozen=True, eq=False)
 class ExportFrame:
     arrays: Mapping[str, Array]

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError, PolarlabError
-from polarlab.processing.files.export_frame import FormatReader
+from polarlab.processing.files.export_frame import DamagedExportError, FormatReader
 from polarlab.processing.files.exports import NUMERIC_FORMATS, NumericFormat
 from polarlab.processing.files.products import STOKES
 from polarlab.processing.files.provenance import PROVENANCE_FORMAT, Provenance
@@ -129,14 +129,10 @@ def is_export(path: Path) -> bool:
     except NotAnExportError:
         return False
     except InputError as error:
-        return isinstance(error, _DescriptionError) or path.name.lower().endswith(
+        return isinstance(error, DamagedExportError) or path.name.lower().endswith(
             (".exr", ".h5", ".hdf5", ".npz", ".png16.json")
         )
     return True
-
-
-class _DescriptionError(InputError):
-    """The file says that it is an export, but its provenance cannot be used."""
 
 
 def _format_of(path: Path) -> NumericFormat:
@@ -150,14 +146,14 @@ def _parse(description: str | None) -> Provenance | None:
     if not isinstance(values, dict) or values.get("format") != PROVENANCE_FORMAT:
         return None
     if values.get("version") != 1:
-        raise _DescriptionError(f"Its format version is {values.get('version')!r}, not 1. Update Polarlab.")
+        raise DamagedExportError(f"Its format version is {values.get('version')!r}, not 1. Update Polarlab.")
     try:
         provenance = Provenance.model_validate(values)
         require_within_limit(*provenance.region[2:])
     except ValidationError as error:
-        raise _DescriptionError(_first_fault(error)) from error
+        raise DamagedExportError(_first_fault(error)) from error
     except InputError as error:
-        raise _DescriptionError(str(error)) from error
+        raise DamagedExportError(str(error)) from error
     return provenance
 
 

@@ -1,9 +1,11 @@
 """Products as named layers of an OpenEXR file, and Stokes layers that renderers write."""
 
 import re
+import struct
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import OpenEXR
@@ -111,6 +113,9 @@ def _size(header: dict[str, Any]) -> tuple[int, int]:
 def _checked_headers(path: Path) -> list[dict[str, Any]]:
     with path.open("rb") as file:
         headers = [dict(part.header) for part in OpenEXR.File(file, header_only=True).parts]
+        is_plain = len(headers) == 1 and headers[0].get("type", OpenEXR.scanlineimage) == OpenEXR.scanlineimage
+        if is_plain and _end_of_scanlines(file) > path.stat().st_size:
+            raise InputError(DAMAGED)
     for header in headers:
         require_within_limit(*_size(header))
         if header.get("type") in (OpenEXR.deepscanline, OpenEXR.deeptile):
@@ -118,6 +123,25 @@ def _checked_headers(path: Path) -> list[dict[str, Any]]:
     if sum(_size(header)[0] * _size(header)[1] * len(header["channels"]) for header in headers) > _MAX_SAMPLES:
         raise InputError("It has too many channels for its size. Save the Stokes layers alone.")
     return headers
+
+
+def _end_of_scanlines(file: BinaryIO) -> int:
+    """Where the file should end. The library can tell only by decoding it all."""
+    file.seek(8)
+    while _word(file):  # An attribute is its name, its type, a length and a value.
+        _word(file)
+        file.seek(struct.unpack("<I", file.read(4))[0], 1)
+    # The table of offsets runs up to the first block, and each block begins with its row and length.
+    first = last = struct.unpack("<Q", file.read(8))[0]
+    while file.tell() < first:
+        (offset,) = struct.unpack("<Q", file.read(8))
+        first, last = min(first, offset), max(last, offset)
+    file.seek(last)
+    return int(last + 8 + struct.unpack("<iI", file.read(8))[1])
+
+
+def _word(file: BinaryIO) -> bytes:
+    return b"".join(takewhile(lambda byte: byte not in (b"", b"\0"), iter(lambda: file.read(1), None)))
 
 
 def _decode(path: Path) -> dict[str, Array]:

@@ -1,15 +1,15 @@
 """Products in OME-TIFF: each plane is a named channel, and each frame a time point."""
 
+import json
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 from tifffile import OmeXml, TiffFile, TiffPage, TiffWriter
 
 from polarlab.processing.arrays import Array
-from polarlab.processing.errors import InputError
-from polarlab.processing.files.export_frame import ExportFrame, from_planes, require_match
+from polarlab.processing.files.export_frame import DamagedExportError, ExportFrame, from_planes, require_match
 from polarlab.processing.files.provenance import Provenance
 from polarlab.processing.files.stored import DAMAGED
 from polarlab.processing.files.writing import atomic_write
@@ -74,21 +74,28 @@ class Reader:
         self._planes = 0
 
     def description(self, index: int) -> str | None:
-        if index and not self._planes:
-            self._planes = len(Provenance.model_validate_json(self.description(0) or "").planes)
         text = self._page(index * self._planes).tags.valueof(_PROVENANCE_TAG)
-        return text if isinstance(text, str) else None
+        if not isinstance(text, str):
+            return None
+        self._planes = self._planes or len(json.loads(text)["planes"])
+        self._whole_page((index + 1) * self._planes - 1)
+        return text
 
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
         def read_plane(label: str) -> Array:
-            page = self._page(index * len(provenance.planes) + provenance.planes.index(label))
+            page = self._whole_page(index * len(provenance.planes) + provenance.planes.index(label))
             require_match((page.tags.valueof(_PAGE_NAME_TAG), page.shape), (label, provenance.shape_of("raw")))
-            # tifffile would fill missing strips with zeros.
-            if not page.is_final or page.dataoffsets[0] + page.nbytes > self._tiff.filehandle.size:
-                raise InputError(DAMAGED)
             return page.asarray()
 
         return from_planes(name, provenance, read_plane)
+
+    def _whole_page(self, number: int) -> TiffPage:
+        # tifffile would fill missing strips with zeros.
+        with suppress(IndexError):
+            page = self._page(number)
+            if page.is_final and page.dataoffsets[0] + page.nbytes <= self._tiff.filehandle.size:
+                return page
+        raise DamagedExportError(DAMAGED)
 
     def _page(self, number: int) -> TiffPage:
         return self._tiff.pages[number].aspage()

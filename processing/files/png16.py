@@ -70,8 +70,8 @@ def write(path: Path, frame: ExportFrame, *, overwrite: bool) -> None:
                 planes[plane.label] = StoredPlane(file=target.name, scale=scale, offset=offset, sha256=_sum(encoded))
             sidecar = Sidecar(planes=planes, provenance=frame.provenance)
             sidecar_file.write(json.dumps(sidecar.model_dump(), indent=2).encode() + b"\n")
-            if overwrite:
-                files.push(lambda failure, *_: None if failure else _remove_other_planes(folder, set(planes)))
+        if overwrite:
+            _remove_other_planes(folder, set(planes))
     finally:
         if not had_folder and folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
