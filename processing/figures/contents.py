@@ -107,7 +107,7 @@ def _whole_planes(image: PolarImage, size: tuple[int, int]) -> Planes:
 
     colours = range(image.colours)
     channels = np.array([[reduced(image.channels[:, :, angle, colour]) for colour in colours] for angle in range(4)])
-    marks = (reduced((image.validity & np.uint8(Invalid.CLIPPED)).any(axis=2)) > 0) * np.uint8(CLIPPED_BIT)
+    marks = (reduced((image.validity & np.uint8(Invalid.CLIPPED)).max(axis=2)) > 0) * np.uint8(CLIPPED_BIT)
     for colour in colours:
         dark = image.validity[..., colour] & np.uint8(Invalid.DARK) > 0
         marks |= (reduced(dark) > 0.5) * np.uint8(DARK_BITS[colour])

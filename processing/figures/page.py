@@ -129,4 +129,4 @@ class Page:
         strip = Image.new("RGB", (self.width, self.height - self.caption_top), "white")
         for baseline, line in self._lines(caption):
             draw_line(ImageDraw.Draw(strip), self.em, baseline, line, _CAPTION_SIZE * self.em, (0, 0, 0))
-        pixels[self.caption_top :] = strip
+        pixels[self.caption_top :] = np.asarray(strip)

@@ -1,5 +1,6 @@
 """Figures as PNG, PDF or SVG."""
 
+import gc
 import html
 import json
 import mmap
@@ -40,6 +41,8 @@ def write_figure(
     suffix = path.suffix.lower()
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"{path}: A figure is PNG, PDF or SVG. End its name in .png, .pdf or .svg.")
+    # A matplotlib figure refers to itself, so earlier pages would pile up until Python next looked for cycles.
+    gc.collect()
     page = page_for(image, settings, _WIDTHS_PX)
     record = Provenance.of(image, source, source_frame=source_frame, request=request)
     tiles, lines = painted_tiles(image, page), caption(record, page)
