@@ -1,52 +1,157 @@
 """`polarlab convert`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polarlab.app.cli.options import BitsOption, LayoutOption
+from polarlab.app.cli import options
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+
+if TYPE_CHECKING:
+    from polarlab.app.workflows.batch import Outcome, Plan, Report
+
+_FORMATS = "Numbers: npz (the default), ome-tiff, png16, mat, hdf5, exr. Pictures: figure (PNG), pdf, svg, mp4."
+_PRODUCTS = "Any of raw, channels, stokes, dolp, aop and validity, with commas. By default, all but raw."
+_VIEWS = "What pictures show: channels (the default), overview, angles, stokes, or panels such as s0,dolp."
 
 
 def convert(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT", readable=False, help="Raw PNG or TIFF files, or folders of them.")
+        list[Path], typer.Argument(metavar="INPUT", readable=False, help="Files, folders, recordings or datasets.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
-    layout: LayoutOption = None,
-    bits: BitsOption = None,
+    layout: options.LayoutOption = None,
+    bits: options.BitsOption = None,
     method: Annotated[str, typer.Option(metavar="NAME", help="bilinear, bicubic, wiener or admm.")] = "admm",
     preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
     model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A model from `polarlab train`, in place of the shipped one.")
     ] = None,
-    output_format: Annotated[str, typer.Option("--format", metavar="NAME", help="The format to write: npz.")] = "npz",
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")] = False,
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Repeat for several.")
+    ] = None,
+    products: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_PRODUCTS)] = None,
+    views: Annotated[
+        list[str] | None, typer.Option("--view", metavar="NAME", help=f"{_VIEWS} Repeat for several.")
+    ] = None,
+    fps: Annotated[float | None, typer.Option(metavar="N", help="A video's frame rate, in place of real time.")] = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="START:STOP[:STEP]", help="Counted from 0: 0:10 is the first ten frames.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be written or skipped.")] = False,
+    report_file: Annotated[
+        Path | None, typer.Option("--report", metavar="FILE", help="Save what became of each input, as .json or .csv.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that were made otherwise.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Demosaic on the Dask cluster at tcp://HOST:PORT.")
+    ] = None,
+    import_preset: options.ImportPresetOption = None,
+    alignment: options.AlignmentOption = None,
+    black_level: options.BlackLevelOption = None,
+    size: options.SizeOption = None,
+    pixel_format: options.PixelFormatOption = None,
+    byte_order: options.ByteOrderOption = None,
+    header_bytes: options.HeaderBytesOption = None,
+    tiles: options.TilesOption = None,
 ) -> None:
-    """Turn raw frames into channels, Stokes values, DoLP and AoP."""
-    from polarlab.app.workflows.convert import ConvertSettings, convert_all, plan_conversions
-    from polarlab.processing import Layout
+    """Export frames as channels, Stokes values, DoLP and AoP, or as figures and videos. Finished work is skipped."""
+    from polarlab.app.workflows.batch import NUMERIC_FORMATS, ExportSettings, FrameRange, plan_batch, run_batch
+    from polarlab.app.workflows.batch.report import require_report_name
+    from polarlab.processing.errors import CancelledError, InputError
+    from polarlab.processing.files.products import DEFAULT_PRODUCTS
 
-    settings = ConvertSettings(
-        layout=None if layout is None else Layout.parse(layout),
-        bits=bits,
+    settings = ExportSettings(
+        formats=_words(formats or ["npz"]),
+        products=_words(products) if products else DEFAULT_PRODUCTS,
+        views=tuple(views or ()),
+        fps=fps,
+        frames=None if frames is None else FrameRange.parse(frames),
         method=method.lower(),
         preset=preset.lower(),
         model=model,
-        format=output_format.lower(),
+        importing=options.import_preset_from(
+            import_preset,
+            layout=layout,
+            bits=bits,
+            alignment=alignment,
+            black_level=black_level,
+            size=size,
+            pixel_format=pixel_format,
+            byte_order=byte_order,
+            header_bytes=header_bytes,
+            tiles=tiles,
+        ),
         overwrite=overwrite,
     )
-    failures = 0
-    with cancel_on_interrupt() as cancel, show_warnings(), show_progress("Converting") as progress:
-        conversions = plan_conversions(inputs, output, settings)
-        for outcome in convert_all(conversions, settings, progress=progress, cancel=cancel):
-            if outcome.failure is None:
-                print_result(outcome.conversion.output)
-            else:
-                failures += 1
-                print_message(f"Error: {outcome.failure}")
-    if failures:
-        if len(conversions) > 1:
-            print_message(f"{failures} of {len(conversions)} files were not converted.")
+    is_numeric = [name in NUMERIC_FORMATS for name in settings.formats]
+    if views and all(is_numeric):
+        raise InputError("--view chooses what pictures show. Add --format figure or --format mp4.")
+    if products and not any(is_numeric):
+        raise InputError("--products chooses what numeric formats hold. For pictures, use --view.")
+    if fps is not None and "mp4" not in settings.formats:
+        raise InputError("--fps sets the pace of a video. Add --format mp4.")
+    if report_file is not None:
+        require_report_name(report_file, overwrite=overwrite)
+
+    with cancel_on_interrupt() as cancel, show_warnings():
+        with show_progress("Checking") as progress:
+            plan = plan_batch(inputs, output, settings, progress=progress, cancel=cancel)
+        if dry_run:
+            report = _show_plan(plan)
+        else:
+            with show_progress("Converting") as progress:
+                report = run_batch(plan, scheduler=scheduler, progress=progress, cancel=cancel, on_outcome=_Printer())
+    _summarise(report, dry_run)
+    if report_file is not None:
+        report.save(report_file, overwrite=overwrite)
+    if report.cancelled:
+        raise CancelledError
+    if report.failures:
         raise typer.Exit(1)
+
+
+class _Printer:
+    """Says a fault once, though it may fail every format of an input."""
+
+    def __init__(self) -> None:
+        self._last_message = ""
+
+    def __call__(self, outcome: "Outcome") -> None:
+        if outcome.status == "written":
+            print_result(outcome.output)
+        elif outcome.status == "failed" and outcome.message != self._last_message:
+            self._last_message = outcome.message
+            print_message(f"Error: {outcome.message}")
+
+
+def _words(values: list[str]) -> tuple[str, ...]:
+    return tuple(" ".join(values).replace(",", " ").split())
+
+
+def _show_plan(plan: "Plan") -> "Report":
+    from rich.filesize import decimal
+
+    report, print_failure = plan.report(), _Printer()
+    for outcome in report.outcomes:
+        if outcome.status == "planned":
+            details = [f"{outcome.files} files"] * (outcome.files > 1) + [f"about {decimal(outcome.size_bytes)}"]
+            details += [f"{outcome.finished_before} already finished"] * (outcome.finished_before > 0)
+            print_result(f"write {outcome.output} ({', '.join(details)})")
+        elif outcome.status == "skipped":
+            print_result(f"skip {outcome.output} (finished)")
+        else:
+            print_failure(outcome)
+    print_result(f"About {decimal(plan.size_bytes)} would be written, and {decimal(plan.free_bytes)} are free.")
+    if plan.size_bytes > plan.free_bytes:
+        print_message("Warning: That may not fit. Choose fewer products or frames, or another disk.")
+    return report
+
+
+def _summarise(report: "Report", dry_run: bool) -> None:
+    if (finished := sum(outcome.finished_before for outcome in report.outcomes)) and not dry_run:
+        print_message(f"Skipped {finished} finished file{'s' * (finished > 1)}.")
+    sources = len({outcome.source for outcome in report.outcomes})
+    if (failed := len({outcome.source for outcome in report.failures})) and sources > 1:
+        print_message(f"{failed} of {sources} inputs {'would fail' if dry_run else 'were not converted'}.")

@@ -13,7 +13,7 @@ import pytest
 import tifffile
 
 from polarlab.app.cli.main import main
-from polarlab.app.workflows import convert as workflow
+from polarlab.app.workflows.batch import running as workflow
 from polarlab.app.workflows.places import log_file
 from polarlab.processing import METHODS, Layout
 

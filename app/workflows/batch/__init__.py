@@ -1,17 +1,37 @@
 """Exporting files, folders, recordings and datasets: the job behind `polarlab convert` and the window's queue.
 
-    settings = ExportSettings(formats=("npz", "mp4"), products=("dolp", "aop"), views=("dolp",),
-                              frames=FrameRange.parse("10:50"), method="admm", preset="default", model=None,
-                              importing=ImportPreset(), fps=None, overwrite=False)
-    plan = plan_batch(inputs, folder, settings, progress=None, cancel=None)
+    settings = ExportSettings(formats=("npz", "mp4"), views=("dolp",), frames=FrameRange.parse("10:50"))
+    plan = plan_batch(inputs, folder, settings)  # or plan_frame, for a frame held in memory
     plan.report(), plan.size_bytes, plan.free_bytes  # the dry run
-    report = run_batch(plan, scheduler=None, progress=None, cancel=None, on_outcome=None)
-    report = export_frame(raw_frame_or_polar_image, folder, name, settings, progress=None, cancel=None)
+    report = run_batch(plan)
 
-Planning reads every input, so it belongs off the window's thread too. A cancelled run returns its report, with
-`cancelled` set. `FORMATS` is `NUMERIC_FORMATS` and `PICTURE_FORMATS`; `PRODUCTS` and `VIEWS` are the other choices.
+Planning reads every input, so it too belongs off the window's thread, and it raises `CancelledError`. A cancelled
+run returns its report, with `cancelled` set.
 """
 
+from polarlab.app.workflows.batch.cluster import ClusterError
+from polarlab.app.workflows.batch.planning import Plan, plan_batch
 from polarlab.app.workflows.batch.report import Outcome, Report
+from polarlab.app.workflows.batch.running import export_frame, plan_frame, run_batch
+from polarlab.app.workflows.batch.settings import FORMATS, PICTURE_FORMATS, ExportSettings, FrameRange
+from polarlab.processing.figures import VIEWS
+from polarlab.processing.files.exports import NUMERIC_FORMATS
+from polarlab.processing.files.products import PRODUCTS
 
-__all__ = ["Outcome", "Report"]
+__all__ = [
+    "FORMATS",
+    "NUMERIC_FORMATS",
+    "PICTURE_FORMATS",
+    "PRODUCTS",
+    "VIEWS",
+    "ClusterError",
+    "ExportSettings",
+    "FrameRange",
+    "Outcome",
+    "Plan",
+    "Report",
+    "export_frame",
+    "plan_batch",
+    "plan_frame",
+    "run_batch",
+]

@@ -1,0 +1,266 @@
+"""Carrying out a plan: read, demosaic once, and hand the result to every format."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from polarlab.app.workflows.batch.cluster import Cluster, ClusterError, connect
+from polarlab.app.workflows.batch.outputs import Write
+from polarlab.app.workflows.batch.planning import Job, Plan, Target, plan_sources
+from polarlab.app.workflows.batch.report import Outcome, Report
+from polarlab.app.workflows.batch.settings import ExportSettings
+from polarlab.app.workflows.batch.sources import describe_item, explain
+from polarlab.processing.demosaic import demosaic
+from polarlab.processing.errors import CancelledError, InputError
+from polarlab.processing.files.input import Item
+from polarlab.processing.files.provenance import SourceFile
+from polarlab.processing.files.writing import make_folder
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import PolarImage
+from polarlab.processing.progress import Progress, raise_if_cancelled
+
+_log = logging.getLogger(__name__)
+
+
+def run_batch(
+    plan: Plan,
+    *,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+    on_outcome: Callable[[Outcome], None] | None = None,
+) -> Report:
+    """Go on past inputs that fail. `on_outcome` hears of each result as soon as it is known.
+
+    A cluster that cannot be used raises `ClusterError`. One that is lost later fails what is left, in the report.
+    """
+    run = _Run(plan, progress, cancel, on_outcome)
+    with ExitStack() as resources:
+        cluster = None
+        if run.frames:
+            with suppress(CancelledError):
+                cluster = None if scheduler is None else resources.enter_context(connect(scheduler, cancel))
+                make_folder(plan.folder)
+            if plan.size_bytes > plan.free_bytes:
+                needed_mb, free_mb = plan.size_bytes // 10**6, plan.free_bytes // 10**6
+                _log.warning("This may need %d MB, and %s has %d MB free.", needed_mb, plan.folder, free_mb)
+        return run.carry_out(cluster)
+
+
+def export_frame(
+    item: Item,
+    folder: Path,
+    name: str,
+    settings: ExportSettings,
+    *,
+    source: SourceFile | None = None,
+    source_frame: int | None = None,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> Report:
+    """Export a frame held in memory as `folder/<name><suffix>`. `source` is the file that it came from, if any."""
+    plan = plan_frame(item, folder, name, settings, source=source, source_frame=source_frame)
+    return run_batch(plan, progress=progress, cancel=cancel)
+
+
+def plan_frame(
+    item: Item,
+    folder: Path,
+    name: str,
+    settings: ExportSettings,
+    *,
+    source: SourceFile | None = None,
+    source_frame: int | None = None,
+) -> Plan:
+    """An image that still has its mosaic is demosaiced afresh, so that a preview is never exported."""
+    if isinstance(item, PolarImage) and item.frame is not None:
+        item = item.frame
+    return plan_sources([describe_item(item, name, source, source_frame)], folder, settings)
+
+
+class _Sink:
+    """A target while it is being written."""
+
+    def __init__(self, target: Target, overwrite: bool) -> None:
+        self.target, self._overwrite = target, overwrite
+        self._resources = ExitStack()
+        self._write: Write | None = None
+        self._files = self._size_bytes = self._failed_frames = 0
+        self._failure, self._has_stopped = "", False
+
+    def needs(self, index: int) -> bool:
+        return not self._has_stopped and self.target.needs(index)
+
+    def write(self, index: int, item: Item) -> None:
+        target, source = self.target, self.target.source
+        path, frames = target.path_of(index), range(index, index + 1) if target.is_series else source.frames
+        try:
+            if self._write is None:
+                self._write = self._resources.enter_context(
+                    target.kind.writer(path, len(frames), target.request_of(index), self._overwrite)
+                )
+            self._write(item, source.file_of(index), source.place_of(index))
+            if index == frames[-1]:
+                self._write = None
+                self._resources.close()
+                self._files += 1
+                self._size_bytes += target.kind.size_on_disk(path)
+        except Exception as error:
+            # A full disk would fail every later frame too, each after its demosaicing.
+            self.fail(explain(source.path, error), for_good=not isinstance(error, InputError))
+
+    def fail(self, message: str, *, for_good: bool = False) -> None:
+        self._failure = self._failure or message
+        self._failed_frames += 1
+        self._has_stopped = for_good or not self.target.is_series
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Writers remove their unfinished file when they see an error."""
+        self._write, error = None, CancelledError()
+        with suppress(Exception):
+            self._resources.__exit__(CancelledError, error, None)
+
+    def outcome(self, fault: str = "") -> Outcome:
+        target, more = self.target, self._failed_frames - 1
+        if target.failure or not target.files_left:
+            return target.forecast()
+        if self._files == target.files_left:
+            return target.outcome("written", self._files, self._size_bytes)
+        message = self._failure + f" {more} more frames failed." * (more > 0) or fault
+        return target.outcome("failed" if message else "cancelled", self._files, self._size_bytes, message)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A frame on its way, or with no `result`, the end of an input."""
+
+    sinks: list[_Sink]
+    index: int = 0
+    result: Callable[[], Item | str] | None = None
+    """Gives the frame to write, or why there is none."""
+
+
+class _Run:
+    def __init__(
+        self, plan: Plan, progress: Progress | None, cancel: Event | None, on_outcome: Callable[[Outcome], None] | None
+    ) -> None:
+        self._plan, self._progress, self._cancel, self._on_outcome = plan, progress, cancel, on_outcome
+        self.frames, self._done = plan.frames_left, 0
+        self._outcomes: list[Outcome] = []
+        self._open_jobs: deque[list[_Sink]] = deque()
+        self._waiting_jobs = deque(plan.jobs)
+
+    def carry_out(self, cluster: Cluster | None) -> Report:
+        for outcome in self._plan.unreadable:
+            self._tell(outcome)
+        in_flight: deque[_Step] = deque()
+        cancelled, fault = False, ""
+        try:
+            with closing(self._steps(cluster)) as steps:
+                frames_in_flight = 0
+                for step in steps:
+                    in_flight.append(step)
+                    frames_in_flight += step.result is not None
+                    del step
+                    while in_flight and (
+                        in_flight[0].result is None or frames_in_flight >= (cluster.most_in_flight if cluster else 1)
+                    ):
+                        frames_in_flight -= in_flight[0].result is not None
+                        self._finish(in_flight.popleft())
+            while in_flight:
+                self._finish(in_flight.popleft())
+        except CancelledError:
+            cancelled = True
+        except ClusterError as error:
+            fault = str(error)
+        finally:
+            for sinks in self._open_jobs:
+                for sink in sinks:
+                    sink.abandon()
+        for sinks in (*self._open_jobs, *map(self._sinks, self._waiting_jobs)):
+            for sink in sinks:
+                self._tell(sink.outcome(fault))
+        return Report(tuple(self._outcomes), cancelled)
+
+    def _sinks(self, job: Job) -> list[_Sink]:
+        return [_Sink(target, self._plan.settings.overwrite) for target in job.targets]
+
+    def _steps(self, cluster: Cluster | None) -> Generator[_Step, None, None]:
+        while self._waiting_jobs:
+            job = self._waiting_jobs.popleft()
+            sinks = self._sinks(job)
+            self._open_jobs.append(sinks)
+            with ExitStack() as resources:
+                opened = None
+                for index in job.frames_left():
+                    raise_if_cancelled(self._cancel)
+                    if not any(sink.needs(index) for sink in sinks):
+                        self._done += 1
+                        continue
+                    try:
+                        if opened is None:
+                            opened = resources.enter_context(job.source.open())
+                        result = self._start(opened[index], sinks, index, cluster)
+                        job.source.require_unchanged(index)
+                    except ClusterError:
+                        raise
+                    except Exception as error:
+                        result = partial(str, explain(job.source.path, error))
+                    yield _Step(sinks, index, result)
+            yield _Step(sinks)
+
+    def _start(self, item: Item, sinks: list[_Sink], index: int, cluster: Cluster | None) -> Callable[[], Item | str]:
+        settings, model = self._plan.settings, self._plan.model
+        is_wanted = any(sink.needs(index) and sink.target.kind.needs_image for sink in sinks)
+        if not (is_wanted and isinstance(item, RawFrame) and item.layout.is_polarized):
+            return lambda: item
+        if cluster is not None:
+            return cluster.submit(item, settings.method, settings.preset, model)
+        return partial(
+            demosaic,
+            item,
+            method=settings.method,
+            admm=settings.preset,
+            model=model,
+            progress=self._report,
+            cancel=self._cancel,
+        )
+
+    def _finish(self, step: _Step) -> None:
+        if step.result is None:
+            for sink in self._open_jobs.popleft():
+                self._tell(sink.outcome())
+            return
+        try:
+            item = step.result()
+        except ClusterError:
+            raise
+        except Exception as error:
+            item = explain(step.sinks[0].target.source.path, error)
+        for sink in step.sinks:
+            raise_if_cancelled(self._cancel)
+            if not sink.needs(step.index):
+                continue
+            if isinstance(item, str):
+                sink.fail(item)
+            elif isinstance(item, PolarImage) and item.frame is not None and not sink.target.kind.needs_image:
+                sink.write(step.index, item.frame)
+            else:
+                sink.write(step.index, item)
+        self._done += 1
+        self._report(0)
+
+    def _report(self, fraction_of_next: float) -> None:
+        if self._progress is not None:
+            self._progress(min((self._done + fraction_of_next) / self.frames, 1))
+
+    def _tell(self, outcome: Outcome) -> None:
+        self._outcomes.append(outcome)
+        if self._on_outcome is not None:
+            self._on_outcome(outcome)

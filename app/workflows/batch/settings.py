@@ -1,0 +1,100 @@
+"""What to export, and how."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS
+from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.errors import InputError
+from polarlab.processing.figures import FigureSettings
+from polarlab.processing.files.exports import NUMERIC_FORMATS, numeric_format
+from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.products import DEFAULT_PRODUCTS, choose_products
+
+PICTURE_FORMATS = {"figure": "Figure (PNG)", "pdf": "Figure (PDF)", "svg": "Figure (SVG)", "mp4": "MP4 video"}
+FORMATS = {name: each.title for name, each in NUMERIC_FORMATS.items()} | PICTURE_FORMATS
+"""Each format's name, and its title."""
+
+_RANGE = re.compile(r"(\d{0,12}):(\d{0,12})(?::(\d{0,12}))?")
+
+
+@dataclass(frozen=True)
+class FrameRange:
+    """As a Python slice: counted from 0, and without `stop`."""
+
+    start: int = 0
+    stop: int | None = None
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        if self.start < 0 or self.step < 1 or (self.stop is not None and self.stop <= self.start):
+            raise InputError(f"The range {self} holds no frame. Write START:STOP, such as 0:10 for the first ten.")
+
+    def __str__(self) -> str:
+        return f"{self.start}:{'' if self.stop is None else self.stop}" + (f":{self.step}" if self.step != 1 else "")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """`7`, `10:50`, `10:`, `:50` or `::5`."""
+        bare = re.sub(r"\s*:\s*", ":", text.strip())
+        if bare.isdecimal() and len(bare) <= 12:
+            return cls(int(bare), int(bare) + 1)
+        if not (match := _RANGE.fullmatch(bare)):
+            raise InputError(f"{text!r} is not a range of frames. Write START:STOP, such as 0:10 for the first ten.")
+        return cls(int(match[1] or 0), int(match[2]) if match[2] else None, int(match[3] or 1))
+
+    def within(self, count: int) -> range:
+        return range(count)[self.start : self.stop : self.step]
+
+
+@dataclass(frozen=True)
+class ExportSettings:
+    """Raises `InputError` for a choice that does not exist."""
+
+    formats: tuple[str, ...] = ("npz",)
+    products: tuple[str, ...] = DEFAULT_PRODUCTS
+    """For the numeric formats."""
+    views: tuple[str, ...] = ()
+    """Each gets a figure or video of its own. With none, the view of `figure` is used."""
+    figure: FigureSettings = field(default_factory=FigureSettings)
+    fps: float | None = None
+    """Of videos. None plays a recording at its own speed."""
+    frames: FrameRange | None = None
+    method: str = BEST_METHOD
+    preset: str = "default"
+    model: Path | None = None
+    importing: ImportPreset = field(default_factory=ImportPreset)
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.formats:
+            raise InputError(f"No format is chosen. Choose from: {', '.join(FORMATS)}.")
+        views = [FigureSettings(view).view for view in self.views or (self.figure.view,)]
+        object.__setattr__(self, "formats", tuple(dict.fromkeys(map(_format_name, self.formats))))
+        object.__setattr__(self, "products", choose_products(self.products))
+        object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
+        for name, choices in (("method", METHODS), ("preset", ADMM_PRESETS)):
+            if getattr(self, name) not in choices:
+                raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
+        if self.preset != "default" and self.method != "admm":
+            raise InputError(f"The preset {self.preset!r} belongs to admm, not {self.method}. Drop one of the two.")
+        if self.fps is not None and not (math.isfinite(self.fps) and self.fps > 0):
+            raise InputError(f"A video cannot play at {self.fps} frames a second. Choose a number above 0.")
+        if self.model is not None:
+            load_model(self.model)
+
+    def loaded_model(self) -> Model | None:
+        """None for the methods that learn nothing."""
+        return None if self.method in ("bilinear", "bicubic") else load_model(self.model)
+
+
+def _format_name(text: str) -> str:
+    name = text.strip(". ").lower()
+    name = {"figures": "figure", "video": "mp4"}.get(name, name)
+    try:
+        return name if name in PICTURE_FORMATS else numeric_format(name).name
+    except InputError:
+        raise InputError(f"Unknown format {text!r}. Choose from: {', '.join(FORMATS)}.") from None

@@ -1,0 +1,160 @@
+"""The inputs of a batch: finding them, and knowing them again."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from threading import Event
+
+from polarlab.app.workflows.batch.outputs import request_in
+from polarlab.app.workflows.batch.settings import ExportSettings
+from polarlab.app.workflows.places import log_file
+from polarlab.processing.errors import CancelledError, InputError, PolarlabError
+from polarlab.processing.files.input import Input, Item
+from polarlab.processing.files.inputs import find_inputs, open_input
+from polarlab.processing.files.metadata import FrameMetadata
+from polarlab.processing.files.provenance import SourceFile
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.progress import raise_if_cancelled
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    stem: str
+    open: Callable[[], Input]
+    origin: str
+    """Tells this input from another of its name, without putting a folder's name into files that are shared."""
+    content: str
+    """A checksum of all that is exported."""
+    count: int
+    frames: range
+    file: SourceFile | None = None
+    scenes: Mapping[int, tuple[str, SourceFile | None]] | None = None
+    """For a dataset, each chosen scene's name and checksum."""
+    stamps: Mapping[int, Mapping[Path, tuple[int, int] | None]] = field(default_factory=dict)
+    """The size and time of each scene's files, or under the first frame, of the whole input's."""
+    place: int | None = None
+    """Of a frame held in memory, within `file`."""
+
+    @property
+    def is_single(self) -> bool:
+        return self.count == 1 and self.scenes is None
+
+    def file_of(self, index: int) -> SourceFile | None:
+        return self.file if self.scenes is None else self.scenes[index][1]
+
+    def content_of(self, index: int) -> str:
+        file = self.file_of(index)
+        return self.content if self.scenes is None or file is None else file.sha256
+
+    def place_of(self, index: int) -> int | None:
+        return index if self.count > 1 and self.scenes is None else self.place
+
+    def require_unchanged(self, index: int) -> None:
+        """A queue may wait hours, and the checksum in an export must be that of what was read."""
+        stamps = self.stamps.get(self.frames[0] if self.scenes is None else index, {})
+        if any(_stamp(path) != stamp for path, stamp in stamps.items()):
+            raise InputError(f"{self.path}: It has changed since the batch was planned. Export it again.")
+
+
+def describe(path: Path, settings: ExportSettings, cancel: Event | None) -> Source:
+    opener = partial(open_input, path, settings.importing)
+    with opener() as opened:
+        for note in opened.notes:
+            _log.warning("%s: %s", path, note)
+        count = len(opened)
+        frames = range(count) if settings.frames is None else settings.frames.within(count)
+        if not frames:
+            held = f"only frames 0 to {count - 1}, and none of {settings.frames}" if count else "no frame"
+            raise InputError(f"{path}: It holds {held}. Choose another range or file.")
+        indices = frames if opened.scene_names else frames[:1]
+        stamps = {index: {file: _stamp(file) for file in opened.files(index)} for index in indices}
+        source = Source(path, opened.stem, opener, origin_of(path), "", count, frames, stamps=stamps)
+        if not opened.scene_names:
+            file = opened.source()
+            return replace(source, file=file, content=file.sha256)
+        scenes: dict[int, tuple[str, SourceFile | None]] = {}
+        for index in frames:
+            raise_if_cancelled(cancel)
+            try:
+                scenes[index] = opened.name(index), opened.source(index)
+            except InputError:
+                # The fault shows when the scene is read, and costs that scene alone.
+                scenes[index] = opened.name(index), None
+        joined = "".join(checksum.sha256 for _, checksum in scenes.values() if checksum)
+        return replace(source, scenes=scenes, content=sha256(joined.encode()).hexdigest())
+
+
+def describe_item(item: Item, name: str, file: SourceFile | None, place: int | None) -> Source:
+    if isinstance(item, RawFrame):
+        content = sha256(item.pixels.tobytes() + FrameMetadata.of(item).to_json().encode())
+    else:
+        content = sha256(item.channels.tobytes())
+    opener = partial(Input, Path(name), "frame", 1, lambda _: item, name)
+    return Source(Path(name), name, opener, "memory", content.hexdigest(), 1, range(1), file, place=place)
+
+
+def find_sources(named: Iterable[Path], folder: Path, settings: ExportSettings) -> dict[Path, str | None]:
+    """Each input once, with its fault if it has one already. What an earlier run wrote among them is left out."""
+    found: dict[str, tuple[Path, str | None]] = {}
+    for path in named:
+        try:
+            inside = find_inputs([path], settings.importing)
+            if os.path.isdir(path) and inside != [path]:  # noqa: PTH112 - this one never raises
+                inside = _without_outputs(inside, path, folder)
+            if not inside:
+                raise InputError(f"{path}: There is nothing to convert directly in this folder. Name another.")
+        except Exception as error:
+            found[origin_of(path)] = path, explain(path, error)
+        else:
+            for each in inside:
+                found.setdefault(origin_of(each), (each, None))
+    return dict(found.values())
+
+
+def origin_of(path: Path) -> str:
+    return sha256(os.fsencode(os.path.normcase(os.path.realpath(path)))).hexdigest()[:16]
+
+
+def explain(path: Path, error: Exception) -> str:
+    """One line for the report. A cancellation is raised again."""
+    if isinstance(error, CancelledError):
+        raise error
+    if isinstance(error, PolarlabError):
+        return str(error) if path.name in str(error) else f"{path}: {error}"
+    if isinstance(error, MemoryError):
+        return f"{path}: There is not enough memory. Close other programs, or crop the frame."
+    _log.error("Converting %s failed", path, exc_info=error)
+    return f"{path}: Polarlab failed with {error!r}. Please report it, with the log: {log_file()}"
+
+
+def _without_outputs(paths: list[Path], named: Path, folder: Path) -> list[Path]:
+    """A folder of nothing but exports can still be converted further, into another folder."""
+    output = Path(os.path.realpath(folder))
+    writes_inside = output.is_relative_to(os.path.realpath(named))
+    requests = {path: request_in(path) or {} for path in paths}
+    has_originals = any("origin" not in request for request in requests.values())
+
+    def is_output(path: Path) -> bool:
+        is_in_output = writes_inside and Path(os.path.realpath(path)).is_relative_to(output)
+        request = requests[path]
+        return "origin" in request and (has_originals or is_in_output or "figure" in request)
+
+    kept = [path for path in paths if not is_output(path)]
+    if len(kept) < len(paths) and not writes_inside:
+        _log.warning("%s: %d earlier exports were left out. Name them to convert them.", named, len(paths) - len(kept))
+    return kept
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
