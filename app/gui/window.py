@@ -17,6 +17,7 @@ from polarlab.app.gui.feed import Feed
 from polarlab.app.gui.help import show_about, show_shortcuts
 from polarlab.app.gui.job_status import JobStatus
 from polarlab.app.gui.jobs import Job, Jobs
+from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.notices import FileWarnings
 from polarlab.app.gui.settings import Remembered, Settings
@@ -27,7 +28,7 @@ from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.places import log_file, settings_folder
 from polarlab.processing.errors import PolarlabError
 
-WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace, CaptureWorkspace, DatasetsWorkspace)
+WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace, CaptureWorkspace, DatasetsWorkspace, LibraryWorkspace)
 
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800
@@ -82,6 +83,8 @@ class MainWindow(QMainWindow):
             self.tab_bar.addTab(workspace.title)
             self.tab_bar.setTabToolTip(number - 1, f"Show the {workspace.title} workspace (Alt+{number})")
             workspace.handed_over.connect(self._hand_over)
+            if isinstance(workspace, LibraryWorkspace):
+                workspace.play_requested.connect(self._play)
         self.tab_bar.currentChanged.connect(self._tabs.setCurrentIndex)
         self._tabs.currentChanged.connect(self.tab_bar.setCurrentIndex)
         # Beside the menus, the tabs take no height from the views.
@@ -90,8 +93,9 @@ class MainWindow(QMainWindow):
         self.menuBar().setCornerWidget(self.tab_bar, Qt.Corner.TopLeftCorner)
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
-        self.devices_panel.cameras.connect_requested.connect(self.workspace(LiveWorkspace).sources.open_camera)
-        self.devices_panel.cameras.disconnect_requested.connect(self.workspace(LiveWorkspace).sources.close_camera)
+        live, cameras = self.workspace(LiveWorkspace), self.devices_panel.cameras
+        cameras.connect_requested.connect(lambda name: live.may_change_source() and live.sources.open_camera(name))
+        cameras.disconnect_requested.connect(lambda: live.may_change_source() and live.sources.close_camera())
         beside = QHBoxLayout()
         beside.addWidget(self._tabs, 1)
         beside.addWidget(self.devices_panel)
@@ -121,6 +125,10 @@ class MainWindow(QMainWindow):
         workspace = next(workspace for workspace in self._workspaces if workspace.title == title)
         self._tabs.setCurrentWidget(workspace)
         workspace.open_paths(paths)
+
+    def _play(self, paths: list[Path]) -> None:
+        self._tabs.setCurrentWidget(live := self.workspace(LiveWorkspace))
+        live.sources.open_paths(paths)
 
     def find_devices(self) -> None:
         """Search, and then connect the motors that were left connected."""

@@ -147,7 +147,7 @@ class ProbeSection(Section):
             self.raw_label.clear()
             return
         self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}")
-        raw = f"Raw {probe.raw_value:g}"
+        raw = "No mosaic" if probe.raw_value is None else f"Raw {probe.raw_value:g}"
         if probe.raw_angle_deg is not None:
             colour = "" if probe.raw_colour is None else f" {COLOURS[probe.raw_colour]}"
             raw += f" at {probe.raw_angle_deg}°{colour}"

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.views import method_name
 from polarlab.app.gui.widgets import explain, plain_label
-from polarlab.app.workflows.live import LiveState, Phase
+from polarlab.app.workflows.live import ImageFrame, LiveState, Phase
 
 
 class LiveStatus(QWidget):
@@ -38,11 +38,12 @@ class LiveStatus(QWidget):
         if rates.incomplete_frames or rates.missing_frames:
             lost += f" ({rates.incomplete_frames} incomplete, {rates.missing_frames} missing)"
         is_away = state.phase is Phase.RECONNECTING
+        layout = "whole channels" if isinstance(frame, ImageFrame) else frame and frame.layout
         borrowed = f"In use by {state.borrower}" if state.borrower else ""
         for label, text in (
             (self.connection, "Camera lost, reconnecting…" if is_away else borrowed),
             (self.progress, "" if state.progress is None else f"{method} on the whole frame: {state.progress:.0%}"),
-            (self.frame, f"{frame.width}×{frame.height} · {frame.layout}" if frame else ""),
+            (self.frame, f"{frame.width}×{frame.height} · {layout}" if frame else ""),
             (self.camera, f"Camera {rates.camera_hz:.1f} fps" if is_live else ""),
             (self.display, display if is_live else ""),
             (self.skipped, f"Skipped {rates.skipped_frames}{lost}" if is_live or is_away else ""),

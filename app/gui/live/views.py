@@ -10,6 +10,7 @@ from polarlab.processing.layout import Layout
 Grid = tuple[tuple[Product, ...], ...]
 
 NO_POLARIZATION = "This source measures intensity only, so it has no polarization to show."
+NO_MOSAIC = "This image already has all its channels, and no raw mosaic."
 NO_COLOUR = "This source has no colour filters."
 NO_FRAME = "There is no frame yet. Choose a source or open a file."
 

@@ -18,17 +18,28 @@ from polarlab.app.gui.live.focus import FocusSection
 from polarlab.app.gui.live.histogram import HistogramSection
 from polarlab.app.gui.live.legends import LegendStrip
 from polarlab.app.gui.live.model_box import ModelBox
+from polarlab.app.gui.live.playback_bar import PlaybackBar
 from polarlab.app.gui.live.probe import ProbeSection
+from polarlab.app.gui.live.record_bar import RecordBar
 from polarlab.app.gui.live.section import Section
 from polarlab.app.gui.live.snapshots import Snapshots
 from polarlab.app.gui.live.sources import SourcePicker
 from polarlab.app.gui.live.status import LiveStatus
 from polarlab.app.gui.live.view_bar import ViewBar
-from polarlab.app.gui.live.views import NO_FRAME, NO_POLARIZATION, method_name
+from polarlab.app.gui.live.views import NO_FRAME, NO_MOSAIC, NO_POLARIZATION, method_name
 from polarlab.app.gui.settings import Remembered, one_of
 from polarlab.app.gui.widgets import SidePanel, action, choice_box, disable_because, explain, plain_label, spacer
 from polarlab.app.gui.workspace import Services, Workspace
-from polarlab.app.workflows.live import DETAIL_SIDE, QUICK, LiveState, Phase, View
+from polarlab.app.workflows.live import (
+    DETAIL_SIDE,
+    QUICK,
+    ImageFrame,
+    LiveState,
+    Phase,
+    RecordingUnderWayError,
+    Shown,
+    View,
+)
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.files.dataset import is_dataset
 from polarlab.processing.files.plan import MANIFEST_NAME
@@ -67,6 +78,8 @@ class LiveWorkspace(Workspace):
         self.canvas = Canvas()
         self.legends = LegendStrip()
         self.view_bar = ViewBar(services.settings, self.canvas)
+        self.record_bar = RecordBar(services)
+        self.playback_bar = PlaybackBar(services.session)
         self.status = LiveStatus()
         services.status_bar.addPermanentWidget(self.status)
         self._sections: list[Section] = []
@@ -88,6 +101,7 @@ class LiveWorkspace(Workspace):
         self.section(CameraSection).crop_requested.connect(self._crop_to_view)
         self.sources.opened.connect(self._show_phase)
         self.sources.opened.connect(self.canvas.setFocus)
+        self.record_bar.changed.connect(self._show_phase)
         services.feed.arrived.connect(self._show_state)
         self._readings_timer = QTimer(self, interval=_READINGS_INTERVAL_MS)
         self._readings_timer.timeout.connect(self._show_some_readings)
@@ -99,6 +113,17 @@ class LiveWorkspace(Workspace):
         return next(section for section in self._sections if isinstance(section, kind))
 
     @property
+    def shown(self) -> Shown | None:
+        """The input and the item on screen, unless the picture is a camera's."""
+        return self.state.shown
+
+    def may_change_source(self) -> bool:
+        """If not, the operator is told why."""
+        if self.record_bar.recorder is not None:
+            self.services.banner.show_error(RecordingUnderWayError())
+        return self.record_bar.recorder is None
+
+    @property
     def is_filled(self) -> bool:
         """Whether every view on screen has its picture; on a still frame, its final one."""
         state, view = self.state, self.view
@@ -107,7 +132,7 @@ class LiveWorkspace(Workspace):
         if any(request.product not in self.canvas.tiles for request in view.tiles):
             return False
         has_detail = state.detail is not None or view.detail is None or not state.frame.layout.is_polarized
-        return has_detail and (state.settled or state.phase is Phase.STREAMING)
+        return has_detail and (state.settled or state.phase in (Phase.STREAMING, Phase.PLAYING))
 
     def show_readings(self) -> None:
         self.status.show_readings(self.state)
@@ -119,7 +144,7 @@ class LiveWorkspace(Workspace):
             return False
         if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
             self.model_box.choose(paths[0])
-        else:
+        elif self.may_change_source():
             self.sources.open_paths(paths)
         return True
 
@@ -129,6 +154,7 @@ class LiveWorkspace(Workspace):
 
     def shut_down(self) -> None:
         self._readings_timer.stop()
+        self.record_bar.shut_down()
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
@@ -185,6 +211,8 @@ class LiveWorkspace(Workspace):
         middle.addWidget(self.view_bar)
         middle.addWidget(self.canvas, 1)
         middle.addWidget(self.legends)
+        middle.addWidget(self.record_bar)
+        middle.addWidget(self.playback_bar)
         body = QHBoxLayout()
         body.setSpacing(1)
         middle.setSpacing(0)
@@ -205,6 +233,9 @@ class LiveWorkspace(Workspace):
 
         sources, snapshots, camera = self.sources, self.snapshots, self.section(CameraSection)
         self.reopen_action = action(self, "&Reopen with another layout…", "", "Choose again", sources.reopen)
+        tip = "Play its frames"
+        self.folder_action = action(self, "Open a &folder…", "Ctrl+Shift+O", tip, lambda: sources.browse(folder=True))
+        self.review_action = action(self, "Play the &last recording", "Ctrl+L", "Open it here", self._review)
         balance = pressing("Auto &white balance", "W", self._display.balance_button)
         expose = pressing("Auto &exposure", "E", camera.auto_button)
         features = pressing("All &features…", "Ctrl+F", camera.features_button)
@@ -216,14 +247,21 @@ class LiveWorkspace(Workspace):
         self.menus = {
             "&File": [
                 self.open_action,
-                action(self, "Open a &folder…", "Ctrl+Shift+O", "Play its frames", lambda: sources.browse(folder=True)),
+                self.folder_action,
                 self.reopen_action,
+                self.review_action,
                 None,
                 self.snapshot_action,
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
-            "&Camera": [self.pause_action, expose, features],
+            "&Camera": [
+                self.pause_action,
+                self.record_bar.record_action,
+                self.record_bar.trigger_action,
+                expose,
+                features,
+            ],
             "&View": [
                 *self.view_bar.mode_actions.values(),
                 None,
@@ -268,6 +306,8 @@ class LiveWorkspace(Workspace):
             self.canvas.show_tiles(state.tiles)
         for section in self._sections:
             section.show_state(state, previous)
+        self.record_bar.show_state(state)
+        self.playback_bar.show_state(state)
         self._follow_buttons()
         if (geometry := _geometry(state)) != _geometry(previous):
             if state.frame:
@@ -275,7 +315,7 @@ class LiveWorkspace(Workspace):
                 if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
                     self._place_markers(state.frame)
             self._request_view()
-        if geometry != _geometry(previous) or state.phase is not previous.phase or state.source is not previous.source:
+        if geometry != _geometry(previous) or _situation(state) != _situation(previous):
             self._show_phase()
 
     def _place_markers(self, frame: RawFrame) -> None:
@@ -286,19 +326,26 @@ class LiveWorkspace(Workspace):
 
     def _show_phase(self) -> None:
         state, frame = self.state, self.state.frame
-        is_paused = state.phase is Phase.PAUSED
-        self.pause_action.setText("Resume" if is_paused else "Pause")
+        can_play = state.playback is not None and state.playback.count > 1
+        is_paused = state.phase is Phase.PAUSED or (can_play and state.phase is Phase.STILL)
+        self.pause_action.setText(("Play" if can_play else "Resume") if is_paused else "Pause")
         self.pause_action.setIcon(theme.icon("play" if is_paused else "pause"))
-        is_live = is_paused or state.phase is Phase.STREAMING
+        is_live = is_paused or state.phase in (Phase.STREAMING, Phase.PLAYING)
         disable_because(self.pause_action, None if is_live else "No camera or sequence is running.")
-        disable_because(self.snapshot_action, None if frame else NO_FRAME)
+        no_mosaic = NO_MOSAIC if isinstance(frame, ImageFrame) else None
+        disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
         is_plain = frame is not None and not frame.layout.is_polarized
-        disable_because(self.method_box, NO_POLARIZATION if is_plain else None)
-        disable_because(self.model_box, NO_POLARIZATION if is_plain else None)
+        disable_because(self.method_box, NO_POLARIZATION if is_plain else no_mosaic)
+        disable_because(self.model_box, NO_POLARIZATION if is_plain else no_mosaic)
         self._frames[DetailSection].setVisible(not is_plain)
         self._frames[FocusSection].setVisible(is_plain)
         no_choice = "Nothing is open whose layout or depth you chose."
-        disable_because(self.reopen_action, None if self.sources.has_stated_layout else no_choice)
+        busy = str(RecordingUnderWayError()) if self.record_bar.recorder else None
+        disable_because(self.reopen_action, busy if self.sources.has_stated_layout else no_choice)
+        disable_because(self.review_action, busy if self.record_bar.last_path else "Nothing has been recorded yet.")
+        for control in (self.sources, self.open_action, self.folder_action):
+            disable_because(control, busy)
+        self.record_bar.setVisible(bool(busy) or (state.source is not None and state.phase is not Phase.STILL))
         is_simulated = bool(frame.simulated if frame else state.source and state.source.simulated)
         self.simulated_badge.setVisible(is_simulated)
         name = self.sources.currentText()
@@ -323,10 +370,14 @@ class LiveWorkspace(Workspace):
             entry.setToolTip(button.toolTip())
 
     def _toggle_pause(self) -> None:
-        if self.state.phase is Phase.PAUSED:
+        if self.state.phase in (Phase.PAUSED, Phase.STILL):
             self.services.session.resume()
         else:
             self.services.session.pause()
+
+    def _review(self) -> None:
+        if path := self.record_bar.last_path:
+            self.open_paths([path])
 
     def _save_snapshot(self) -> None:
         if self.state.frame:
@@ -353,4 +404,8 @@ class LiveWorkspace(Workspace):
 def _geometry(state: LiveState) -> object:
     """What the arrangement of the window depends on."""
     frame = state.frame
-    return frame and (frame.width, frame.height, frame.layout, frame.simulated)
+    return frame and (frame.width, frame.height, frame.layout, frame.simulated, type(frame))
+
+
+def _situation(state: LiveState) -> object:
+    return state.phase, state.source, state.playback and state.playback.count

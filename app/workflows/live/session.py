@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 class LiveSession:
-    """Every method but `close`, `record`, `wait_until` and `borrow_camera` returns at once, and may be called from any thread.
+    """Any thread may call it. Every method but `close`, `record`, `wait_until` and `borrow_camera` returns at once.
 
     `notify` is called, on any thread, when there is a new state, and not again until `take_state` has been
     called. It must not block or call the session: post a queued signal whose slot calls `take_state`.
