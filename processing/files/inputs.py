@@ -1,6 +1,5 @@
 """Opening anything that Polarlab reads."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -43,8 +42,6 @@ __all__ = [
 _RAW_SUFFIXES = (*IMAGE_SUFFIXES, *headerless.SUFFIXES)
 INPUT_SUFFIXES = tuple(dict.fromkeys((*_RAW_SUFFIXES, *EXPORT_SUFFIXES)))
 
-_SIDECAR = ".png16.json"
-_EXPORTED_PLANE = re.compile(r"(.+)[._-](?:raw|I\d+|S[012]|DoLP|AoP|validity)(?:[._-][RGB])?\.png", re.IGNORECASE)
 _FOLDER_RECORDS = (plan.MANIFEST_NAME, SCENE_RECORD, MANIFEST_NAME)
 
 
@@ -120,11 +117,12 @@ def _holds_images(path: Path) -> bool:
 
 
 def _standing_for(path: Path) -> Path:
-    """The folder of a dataset's record, and the sidecar of an exported plane, which alone would pass for a mosaic."""
+    """The folder of a dataset's record, and the sidecar of exported planes."""
     if path.name in _FOLDER_RECORDS and path.is_file():
         return path.parent
-    if (plane := _EXPORTED_PLANE.fullmatch(path.name)) and (sidecar := path.with_name(plane[1] + _SIDECAR)).is_file():
-        return sidecar
+    for planes in (path, path.parent):
+        if planes.suffix.lower() == ".png16" and (sidecar := planes.with_name(f"{planes.name}.json")).is_file():
+            return sidecar
     return path
 
 

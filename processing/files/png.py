@@ -22,6 +22,8 @@ def _read(path: Path) -> StoredMosaic:
         require_within_limit(*header.size)
         if header.n_frames > 1:
             raise InputError(f"It is an animation of {header.n_frames} frames. Save each frame as its own file.")
+        if (plane := header.info.get("polarlab-plane", "raw")) != "raw":
+            raise InputError(f"It is the plane {plane!r:.20} of an export, not a mosaic. Open its .png16.json file.")
         header.verify()
     planes = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
     # PNG never multiplies samples by their alpha, so alpha can be dropped.

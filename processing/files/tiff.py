@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import struct
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from polarlab.processing.files.stored import (
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _CHANNELS = re.compile(r'(?:^channels=| SizeC=")(\d{1,9})', re.MULTILINE)
+_DESCRIPTION_TAG = 270
 _LOSSLESS = {
     COMPRESSION.NONE,
     COMPRESSION.LZW,
@@ -42,6 +44,8 @@ def open_tiff(path: Path) -> Stack:
         indices = _image_indices(tiff)
         first = tiff.pages.get(indices[0]).aspage()
         _require_whole(tiff, first)
+        if _has_lost_description(tiff, first):
+            raise InputError(DAMAGED)
         _require_one_channel(first)
         count = _image_count(tiff, first, len(indices))
         end = first.dataoffsets[0] + count * first.nbytes
@@ -136,6 +140,15 @@ def _require_one_channel(first: TiffPage) -> None:
             f"Its pages are {int(match[1])} channels of one picture, so it is already demosaiced. "
             "If they are raw frames, save them as a series in time."
         )
+
+
+def _has_lost_description(tiff: TiffFile, page: TiffPage) -> bool:
+    """OME keeps it at the file's end. Without it, channels and products would pass for raw frames."""
+    form, file = tiff.tiff, tiff.filehandle
+    file.seek(page.offset)
+    (count,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    codes = [struct.unpack_from(f"{tiff.byteorder}H", file.read(form.tagsize))[0] for _ in range(count)]
+    return _DESCRIPTION_TAG in codes and _DESCRIPTION_TAG not in page.tags
 
 
 def _has_next_page(tiff: TiffFile) -> bool:
