@@ -7,24 +7,45 @@ from typing import Annotated
 
 import typer
 
-from polarlab.app.cli.options import BitsOption, LayoutOption
+from polarlab.app.cli.options import (
+    AlignmentOption,
+    BitsOption,
+    BlackLevelOption,
+    ByteOrderOption,
+    HeaderBytesOption,
+    ImportPresetOption,
+    LayoutOption,
+    PixelFormatOption,
+    SizeOption,
+    TilesOption,
+    import_preset_from,
+)
 
 
 def view(
     path: Annotated[
-        Path | None, typer.Argument(exists=True, metavar="PATH", help="A raw PNG or TIFF file, or a folder of them.")
+        Path | None,
+        typer.Argument(exists=True, metavar="PATH", help="A raw file, recording, dataset, export or folder."),
     ] = None,
     layout: LayoutOption = None,
     bits: BitsOption = None,
+    alignment: AlignmentOption = None,
+    black_level: BlackLevelOption = None,
+    size: SizeOption = None,
+    pixel_format: PixelFormatOption = None,
+    byte_order: ByteOrderOption = None,
+    header_bytes: HeaderBytesOption = None,
+    tiles: TilesOption = None,
+    import_preset: ImportPresetOption = None,
     screenshot: Annotated[
         Path | None,
         typer.Option(metavar="PNG", dir_okay=False, help="Save the window once its views are filled, and exit."),
     ] = None,
 ) -> None:
     """Open the window, on a file or folder if one is named."""
-    from polarlab.processing import Layout, PolarlabError
+    from polarlab.processing import PolarlabError
 
-    stated_layout = None if layout is None else Layout.parse(layout)
+    preset = import_preset_from(None, layout=layout, bits=bits)
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         if screenshot is None:
             raise PolarlabError(
@@ -38,4 +59,4 @@ def view(
         raise PolarlabError(
             f"The window's libraries did not load ({error}). Run `python installer/launch.py` to install them."
         ) from error
-    raise typer.Exit(run(path, layout=stated_layout, bits=bits, screenshot=screenshot))
+    raise typer.Exit(run(path, preset=preset, screenshot=screenshot))

@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from polarlab.app.cli.options import import_preset_from
 from polarlab.processing import demosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.dataset_format import PlaneDetails
@@ -231,6 +232,11 @@ def test_the_sample_preset_opens_and_saves_alike(tmp_path):
     assert preset.changed(tiles="0,45,90,135").layout is None
 
 
+def test_options_override_a_preset():
+    preset = import_preset_from(SAMPLES / "import-preset-v1.toml", bits=None, size="8×6", black_level=0.0)
+    assert (preset.bits, preset.size, preset.black_level) == (12, (8, 6), 0)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -259,7 +265,11 @@ def copy_of(name):
     [*SINGLES, *STACKS, (".tif", copy_of("recording-v1.tif")), (".toml", copy_of("import-preset-v1.toml"))],
 )
 @pytest.mark.filterwarnings("ignore")  # Under "error", a library's warning would end the read that is being tested.
-def test_random_damage_gives_frames_or_one_line(tmp_path, suffix, write, rounds=30):
+def test_random_damage_gives_frames_or_one_line(tmp_path, suffix, write):
+    fuzz(tmp_path, suffix, write, rounds=30)
+
+
+def fuzz(tmp_path, suffix, write, rounds):
     write(path := tmp_path / f"a{suffix}")
     whole, random = np.fromfile(path, np.uint8), np.random.default_rng(5)
     messages = []
