@@ -147,7 +147,7 @@ def _show_status() -> Iterator[Callable[["RecorderStatus"], None]]:
             share = "" if status.fraction is None or status.armed else f"{status.fraction:.0%} · "
             if console.is_interactive:
                 line.update(Text(share + status_in_words(status)))
-            elif time.monotonic() - shown_s >= _PLAIN_INTERVAL_S:
+            elif (status.written or status.before_trigger_frames) and time.monotonic() - shown_s >= _PLAIN_INTERVAL_S:
                 shown_s = time.monotonic()
                 print_message(share + status_in_words(status))
 

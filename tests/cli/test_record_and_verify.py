@@ -52,6 +52,8 @@ def test_it_records_to_the_path_as_typed_with_the_settings_asked_for(name, capsy
         (["--frame-rate", "0"], "cannot be 0"),
         (["--pixel-format", "RGB8"], "BayerRG8"),
         (["--frames", "0"], "--frames"),
+        (["--duration", "nan"], "cannot be nan"),
+        (["--interval", "0"], "cannot be 0"),
         (["--frames", "999999999999"], "too full"),
     ],
 )
@@ -128,3 +130,24 @@ def test_it_records_from_a_simulator_producer_through_the_real_adapter(producer,
     assert [frame.pixels.shape for frame in frames] == [(side, side)] * 50
     assert len({frame.pixels.tobytes() for frame in frames}) > 1
     assert [frame.time_s for frame in frames] == sorted(frame.time_s for frame in frames)
+
+
+def test_a_time_lapse_ends_by_its_duration(capsys):
+    assert main([*SMALL, "--duration", "0.5", "--interval", "0.1", "-o", "run.tif"]) == 0
+    with Recording("run.tif") as recording:
+        assert len(recording) + recording.ending.losses.total == 5
+    assert main(["verify", "run.tif"]) == 0
+    assert "a frame every 0.1 s" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("typed", [b"\n", b""], ids=["Enter", "no keyboard"])
+def test_enter_is_the_trigger(typed):
+    arguments = [*POLARLAB, *SMALL, "--frames", "3", "--pre-trigger", "1", "-o", "run.tif"]
+    process = subprocess.run(arguments, input=typed, capture_output=True, timeout=200)
+    assert process.returncode == (0 if typed else 1)
+    if typed:
+        with Recording("run.tif") as recording:
+            assert len(recording) == recording.ending.trigger_index + 3
+    else:
+        assert b"before Enter" in process.stderr
+        assert not Path("run.tif").exists()

@@ -68,7 +68,8 @@ class PlaybackBar(QFrame):
         self.speed_box = choice_box("The speed of playback", [(f"{speed:g}×", speed) for speed in _SPEEDS])
         self.speed_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed_box.activated.connect(lambda: session.set_speed(self.speed_box.currentData()))
-        self.loop_box = QCheckBox("Loop", focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.loop_box = QCheckBox("Loop")
+        self.loop_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         explain(self.loop_box, "Start again after the last frame")
         self.loop_box.clicked.connect(session.set_loop)
         for widget in (self.scrubber, self.speed_box, self.loop_box):

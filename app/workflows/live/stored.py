@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
+from polarlab.processing.arrays import Array
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import BINS, Histogram
 from polarlab.processing.image import PolarImage
@@ -36,7 +38,7 @@ class ImageFrame(RawFrame):
 def stored_planes(image: PolarImage, region: Region, width: int, height: int) -> Planes:
     """Each screen pixel is the mean of its area; it is clipped if any part is, and dark if all of it is."""
 
-    def reduced(values: np.ndarray) -> np.ndarray:
+    def reduced(values: ArrayLike) -> Array:
         plane = np.ascontiguousarray(values, np.float32)
         return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
 
@@ -69,7 +71,7 @@ def stored_grey_world_gains(image: PolarImage) -> tuple[float, float, float]:
     return red, green, blue
 
 
-def _sampled(image: PolarImage) -> np.ndarray:
+def _sampled(image: PolarImage) -> Array:
     """(n, C), evenly spread."""
     step = max(min(image.channels.shape[:2]) // _SAMPLED_SIDE, 1)
     return np.nan_to_num(image.channels[::step, ::step]).reshape(-1, image.channels.shape[3])

@@ -1,0 +1,116 @@
+"""Recording 2448×2048 8-bit frames at 75 a second, with the real window's preview on, beside the disk's own speed.
+
+The camera hands out fresh copies of prepared frames, and loses those not fetched before its 16 buffers overflow.
+Run it on a quiet machine, on a desktop or with: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/recording.py
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.main import run_events, running, start_application, wait_until_filled
+from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.live import Source
+from polarlab.drivers.pacing import FrameClock
+from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.processing.files.recording import Recording
+
+WIDTH, HEIGHT, RATE_HZ = 2448, 2048, 75.0
+CAMERA_BUFFERS = 16
+
+
+class PreparedCamera(SimulatedCamera):
+    """Rendering each frame would measure the simulator."""
+
+    def __init__(self):
+        super().__init__(width=WIDTH, height=HEIGHT)
+        self.apply(replace(super().settings(), pixel_format="BayerRG8"))
+        self.prepared = [self.capture() for _ in range(4)]
+
+    def settings(self):
+        return replace(super().settings(), frame_rate_hz=RATE_HZ)
+
+    def start(self):
+        self.pace, self.began_s, self.number = FrameClock(RATE_HZ), time.time(), 0
+
+    def next_frame(self, timeout_s):
+        if not self.pace.wait_for(self.number, timeout_s):
+            return None
+        number = max(self.number, self.pace.newest() - CAMERA_BUFFERS + 1)
+        self.number, frame = number + 1, self.prepared[number % len(self.prepared)]
+        return replace(frame, pixels=frame.pixels.copy(), frame_id=number, time_s=self.began_s + number / RATE_HZ)
+
+
+def disk_bytes_per_s(folder, frames):
+    """Plain writes of as many bytes as the recording has, until they are on the disk."""
+    path, block = folder / "plain.bin", os.urandom(WIDTH * HEIGHT)
+    began_s = time.perf_counter()
+    with path.open("wb") as file:
+        for _ in range(frames):
+            file.write(block)
+        file.flush()
+        os.fsync(file.fileno())
+    elapsed_s = time.perf_counter() - began_s
+    path.unlink()
+    return frames * len(block) / elapsed_s
+
+
+def measure(window, folder, duration_s):
+    due = round(duration_s * RATE_HZ)
+    disk = disk_bytes_per_s(folder, due)
+    live = window.workspace(LiveWorkspace)
+    window.resize(1366, 768)
+    window.show()
+    window.services.session.open(Source("prepared", "Prepared frames", PreparedCamera, simulated=True))
+    wait_until_filled(window)
+
+    bar, previews, details = live.record_bar, set(), set()
+    bar.limit_box.setCurrentIndex(bar.limit_box.findData("duration"))
+    bar.duration_box.setValue(duration_s)
+    began_s = time.perf_counter()
+    bar.record_action.trigger()
+    if (recorder := bar.recorder) is None:
+        raise window.banner.error
+    while not recorder.status().done:
+        run_events(0.02)
+        if recorder.accepting:
+            previews.add(live.state.frame.frame_id)
+            details.add(live.state.detail.frame_id)
+    elapsed_s, status = time.perf_counter() - began_s, recorder.status()
+    if status.failure:
+        sys.exit(status.failure)
+    with Recording(recorder.path) as recording:
+        stored = sum(frame.pixels.nbytes == WIDTH * HEIGHT for frame in recording)
+    speed, unexplained = stored * WIDTH * HEIGHT / elapsed_s, due - stored - status.losses.total
+    print(f"Due: {due} frames of {WIDTH}×{HEIGHT} in {duration_s:g} s ({RATE_HZ * WIDTH * HEIGHT / 1e6:.0f} MB/s)")
+    print(f"Stored and read back: {stored}. Lost: {str(status.losses) or 'none'}. Unexplained: {unexplained}")
+    print(f"Recorded at {speed / 1e6:.0f} MB/s, the last sync included: {speed / disk:.0%} of the disk's speed")
+    print(f"The disk alone: {disk / 1e6:.0f} MB/s")
+    print(f"Preview: {len(previews) / duration_s:.1f} frames/s. ADMM pane: {len(details) / duration_s:.1f} updates/s")
+    print("Target: nothing lost, or 80% of the disk's speed with every loss explained")
+    return unexplained == 0 and (status.losses.total == 0 or speed >= 0.8 * disk)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--folder", type=Path, help="On the disk to measure; it needs 0.4 GB for each second.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.folder) as home:
+        os.environ["POLARLAB_HOME"] = home
+        start_application()
+        window = MainWindow(remember=False)
+        try:
+            with running(window):
+                return 0 if measure(window, Path(home), options.seconds) else 1
+        finally:
+            window.shut_down()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
