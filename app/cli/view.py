@@ -45,7 +45,18 @@ def view(
     """Open the window, on a file or folder if one is named."""
     from polarlab.processing import PolarlabError
 
-    preset = import_preset_from(None, layout=layout, bits=bits)
+    preset = import_preset_from(
+        import_preset,
+        layout=layout,
+        bits=bits,
+        alignment=alignment,
+        black_level=black_level,
+        size=size,
+        pixel_format=pixel_format,
+        byte_order=byte_order,
+        header_bytes=header_bytes,
+        tiles=tiles,
+    )
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         if screenshot is None:
             raise PolarlabError(
