@@ -6,11 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import cv2
-
 from polarlab.app.gui.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.import_dialog import ImportDialog
+from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.views import Mode
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.main import run_events, running, save_screenshot, start_application, wait_until_filled
@@ -18,9 +17,11 @@ from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.browse import annotate
 from polarlab.app.workflows.capture import Decision
 from polarlab.app.workflows.devices import Activity
-from polarlab.app.workflows.opening import open_files
+from polarlab.app.workflows.snapshot import save_snapshot
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.processing.files.dataset import Dataset
+from polarlab.processing.files.inputs import ImportPreset, open_input
+from polarlab.processing.region import Region
 
 
 def photograph(window, folder, scratch):
@@ -34,11 +35,12 @@ def photograph(window, folder, scratch):
         run_events(3)  # The rates need a few seconds of frames.
         save_screenshot(window, folder / f"{name}.png")
 
-    frame, mosaic = live.state.frame, scratch / "bench.png"
-    mosaic.write_bytes(cv2.imencode(".png", cv2.convertScaleAbs(frame.normalized().clip(0, 1), alpha=255))[1].tobytes())
-    dialog = ImportDialog(open_files([mosaic], None, None), window)
+    frame, mosaic = live.state.frame, scratch / "bench.raw"
+    mosaic.write_bytes((frame.normalized().clip(0, 1) * 4095).astype("<u2").tobytes())
+    preset = ImportPreset(layout="imx250myr", bits=12, size=(frame.width, frame.height), pixel_format="Mono16")
+    dialog = ImportDialog(mosaic, preset, window.services.jobs, window)
     dialog.show()
-    run_events(0.3)
+    run_until(lambda: not dialog.is_reading)
     dialog.grab().save(str(folder / "open.png"))
     dialog.close()
 
@@ -91,6 +93,30 @@ def photograph_datasets(window, folder, scratch):
     save_screenshot(window, folder / "datasets.png")
 
 
+def photograph_library(window, folder, scratch):
+    library, shelf = window.workspace(LibraryWorkspace), scratch / "Polarlab"
+    command = [sys.executable, "-c", "from polarlab.app.cli.main import main; main()"]
+    (shelf / "older work").mkdir(parents=True)
+    subprocess.run([*command, "capture", "--simulate", "--scenes", "2", "-o", shelf / "still lifes"], check=True)
+    subprocess.run([*command, "record", "--camera", "sim", "--frames", "12", "-o", shelf / "bench.tif"], check=True)
+    recorded = (shelf / "bench.tif").read_bytes()
+    (shelf / "interrupted.tif").write_bytes(recorded[: len(recorded) // 2])
+    with open_input(shelf / "bench.tif") as recording:
+        frame = recording[0]
+    for x, y in ((0, 0), (frame.width // 8 * 4, frame.height // 8 * 4)):
+        snapshot = save_snapshot(
+            frame.cropped(Region(x, y, frame.width // 2, frame.height // 2)), shelf, method="bilinear"
+        )
+    (shelf / "half copied.tif").write_bytes(snapshot.read_bytes()[:5000])
+    (shelf / "vendor.raw").write_bytes(frame.pixels.tobytes())
+    window.tab_bar.setCurrentIndex(3)
+    library.show_folder(shelf)
+    run_until(lambda: library.shelf.entries and all(map(library.shelf.known, library.shelf.entries)))
+    row = [entry.path.name for entry in library.shelf.entries].index("interrupted.tif")
+    library.view.setCurrentIndex(library.shelf.index(row))
+    save_screenshot(window, folder / "library.png")
+
+
 def run_until(condition):
     for _ in range(1200):
         run_events(0.1)
@@ -115,6 +141,7 @@ def main():
                 photograph_devices(window, folder)
                 photograph_capture(window, folder, Path(home))
                 photograph_datasets(window, folder, Path(home))
+                photograph_library(window, folder, Path(home))
         finally:
             window.shut_down()
 

@@ -17,8 +17,8 @@ from polarlab.app.gui.theme import apply_theme
 from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.places import start_logging
 from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.files.inputs import ImportPreset
 from polarlab.processing.files.writing import atomic_write
-from polarlab.processing.layout import Layout
 
 _FILL_TIMEOUT_S = 600.0
 _SCREENSHOT_SIZE = QSize(1366, 768)
@@ -28,8 +28,7 @@ _log = logging.getLogger(__name__)
 def run(
     path: Path | None = None,
     *,
-    layout: Layout | None = None,
-    bits: int | None = None,
+    preset: ImportPreset | None = None,
     screenshot: Path | None = None,
 ) -> int:
     """Show a file or folder, or else the source used last, until the window is closed.
@@ -52,7 +51,7 @@ def run(
             if path is None:
                 live.sources.open_remembered()
             else:
-                live.sources.open_paths([path], layout, bits)
+                live.sources.open_paths([path], preset)
             if screenshot is None:
                 # Ending the application's own loop would stop every later loop in a script that called us.
                 loop = QEventLoop()

@@ -13,6 +13,7 @@ from polarlab.app.gui.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.devices.feed import DeviceFeed
 from polarlab.app.gui.devices.panel import DevicesPanel
+from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.feed import Feed
 from polarlab.app.gui.help import show_about, show_shortcuts
 from polarlab.app.gui.job_status import JobStatus
@@ -28,7 +29,13 @@ from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.places import log_file, settings_folder
 from polarlab.processing.errors import PolarlabError
 
-WORKSPACES: tuple[type[Workspace], ...] = (LiveWorkspace, CaptureWorkspace, DatasetsWorkspace, LibraryWorkspace)
+WORKSPACES: tuple[type[Workspace], ...] = (
+    LiveWorkspace,
+    CaptureWorkspace,
+    DatasetsWorkspace,
+    LibraryWorkspace,
+    BatchWorkspace,
+)
 
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800

@@ -18,6 +18,7 @@ from polarlab.app.workflows.snapshot import save_raw
 from polarlab.drivers.errors import DeviceLostError
 from polarlab.drivers.genicam import discovery
 from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.processing.files.inputs import ImportPreset
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from support.gentl import TLSIMU, TLSIMU_ID, VIKY
 
@@ -159,7 +160,7 @@ def test_the_wheel_zooms_over_a_tiles_label(operator):
 
 def test_a_warning_from_reading_a_file_reaches_the_window(operator, tmp_path):
     path = save_raw(operator.state.frame, tmp_path)
-    operator.live.sources.open_paths([path], IMX250MZR)
+    operator.live.sources.open_paths([path], ImportPreset(layout="imx250mzr"))
     warnings = operator.window.warnings
     operator.wait(lambda: warnings.isVisible() and operator.state.phase is Phase.STILL)
     assert "Read with the layout that it records" in warnings.message.text()

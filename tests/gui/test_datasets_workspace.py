@@ -68,7 +68,7 @@ def run(operator, space, page):
 
 
 def test_the_empty_workspace_says_what_to_do(idle, space, folder):
-    idle.press("Alt+" + str(idle.window.tab_bar.count()))
+    idle.press("Alt+3")
     assert "Click Open" in space.scene.gallery.notice
     assert not space.train.start_button.isEnabled()
     space.open_action.trigger()

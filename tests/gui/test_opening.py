@@ -1,12 +1,16 @@
+import cv2
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
+from polarlab.app.cli.options import import_preset_from
+from polarlab.app.workflows.importing import fitting_sizes
 from polarlab.app.workflows.live import Phase
-from polarlab.app.workflows.opening import layout_preview
+from polarlab.app.workflows.previews import layout_preview
 from polarlab.processing import RawFrame
+from polarlab.processing.files.inputs import open_input
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO
 from support.window import write_mosaic
 
@@ -31,15 +35,73 @@ def test_an_ambiguous_depth_and_another_layout_are_asked_together(idle, tmp_path
     dialog = idle.dialog()
     assert list(dialog.depth_buttons) == [12, 14, 16]
     QTest.keyClicks(dialog.other_edit, "0,45,135")
-    QTest.keyClick(dialog.other_edit, Qt.Key.Key_Tab)
-    assert "Unknown layout" in dialog.other_problem.text()
+    assert "Unknown layout" in dialog.problem.text()
     QTest.keyClicks(dialog.other_edit, ",90")
     assert "bit depth" in dialog.open_button.toolTip()
     idle.click(dialog.depth_buttons[12])
     idle.click(dialog.open_button)
-    idle.wait_until_filled()
+    idle.wait(lambda: idle.state.frame)
     assert idle.state.frame.white_level == 4095
     assert idle.state.frame.layout.angles_deg == (0, 45, 135, 90)
+
+
+def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
+    # Mono12p holds 0x123 and 0x456 as 23 61 45.
+    path, preset_path = tmp_path / "frame.RAW", tmp_path / "vendor.toml"
+    path.write_bytes(bytes([0x23, 0x61, 0x45]) * (80 * 64 // 2))
+    idle.drop(path)
+    dialog = idle.dialog()
+    fields = dialog.fields
+    assert fields.format_box.currentIndex() == -1
+    idle.choose(fields.format_box, "Mono12p (2 in 3 bytes)")
+    assert not fields.size_box.currentText()
+    QTest.keyClicks(fields.size_box, "80x60")
+    idle.wait(lambda: "7200 bytes, which does not fit its 7680" in dialog.problem.text())
+    assert not dialog.open_button.isEnabled()
+    idle.choose(fields.size_box, "80×64")
+    idle.click(dialog.layout_buttons["imx250mzr"])
+    idle.wait(dialog.save_button.isEnabled)
+    aop = dialog.previews[2].pixmap().toImage()
+    idle.type_into(fields.x_box, "1")
+    assert dialog.isVisible()
+    assert dialog.previews[2].pixmap().toImage() != aop
+    idle.click(dialog.save_button)
+    idle.pick_file(preset_path)
+    with open_input(path, import_preset_from(preset_path)) as opened:
+        assert opened[0].pixels[0, :2].tolist() == [0x123, 0x456]
+        assert opened[0].layout.angles_deg == (45, 90, 0, 135)
+    dialog.reject()
+
+    idle.drop(path)
+    dialog = idle.dialog()
+    assert not dialog.open_button.isEnabled()
+    idle.click(dialog.load_button)
+    idle.pick_file(preset_path)
+    idle.click(dialog.open_button)
+    idle.wait(lambda: idle.state.frame)
+    assert (idle.state.frame.white_level, idle.state.frame.layout.name) == (4095, "imx250mzr+1+0")
+
+
+def test_a_colour_image_is_no_mosaic_but_may_be_tiles(idle, tmp_path):
+    levels = np.kron(np.array([[50, 100], [100, 150]], np.uint8), np.ones((32, 40), np.uint8))
+    (tmp_path / "quad.png").write_bytes(cv2.imencode(".png", np.dstack([levels, levels, levels // 2]))[1].tobytes())
+    idle.drop(tmp_path / "quad.png")
+    dialog = idle.dialog()
+    assert "already demosaiced" in dialog.problem.text()
+    assert not any(button.isEnabled() for button in dialog.layout_buttons.values())
+    idle.click(dialog.tiles_button)
+    assert "tile order" in dialog.open_button.toolTip()
+    idle.choose(dialog.fields.tiles_box, "90° 45° over 135° 0°")
+    idle.click(dialog.open_button)
+    idle.wait(lambda: idle.state.shown)
+    assert idle.state.shown.item.dolp == pytest.approx(np.full((32, 40, 3), 0.5), abs=1e-5)
+
+
+def test_suggested_sizes_fit_exactly():
+    assert fitting_sizes(2448 * 2048 * 3, "Mono12p")[0] == (2448, 2048, 2)
+    assert fitting_sizes(0, "Mono8") == fitting_sizes(10_007, "Mono8") == []
+    assert (640, 480, 1) in (sizes := fitting_sizes(640 * 480 * 2, "Mono16"))
+    assert all(width * height * count == 640 * 480 for width, height, count in sizes)
 
 
 def test_a_wrong_choice_can_be_made_again(idle, tmp_path):

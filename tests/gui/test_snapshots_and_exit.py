@@ -16,8 +16,8 @@ from polarlab.app.gui.workspace import Workspace
 from polarlab.app.workflows.live import Phase
 from polarlab.app.workflows.places import default_output_folder, log_file, settings_folder
 from polarlab.processing import InputError
+from polarlab.processing.files.inputs import ImportPreset
 from polarlab.processing.files.reading import LayoutNeededError, read_frame
-from polarlab.processing.layout import IMX250MYR
 from support.window import write_mosaic
 
 
@@ -139,7 +139,7 @@ WRONG_VALUES = {
     "detail": [],
     "display": {"settings": {"gamma": -1}},
     "cameras": {"cameras": {"sim": {"exposure_s": float("nan")}}},
-    "source": {"paths": "x", "bits": "many"},
+    "source": {"paths": "x", "preset": {"bits": "many"}},
 }
 
 
@@ -165,7 +165,14 @@ def test_another_workspace_gets_a_tab_and_rests_the_live_view(launch, monkeypatc
 
 
 def test_a_screenshot_is_saved_once_the_views_are_filled(qapp, tmp_path):
-    assert run(write_mosaic(tmp_path / "half.png"), layout=IMX250MYR, screenshot=tmp_path / "shot.png") == 0
+    assert (
+        run(
+            write_mosaic(tmp_path / "half.png"),
+            preset=ImportPreset(layout="imx250myr"),
+            screenshot=tmp_path / "shot.png",
+        )
+        == 0
+    )
     picture = QImage(str(tmp_path / "shot.png")).convertToFormat(QImage.Format.Format_RGBX8888)
     assert picture.size().toTuple() == (1366, 768)
     pixels = np.frombuffer(picture.constBits(), np.uint8).reshape(-1, 4)[:, :3].astype(int)
@@ -178,5 +185,5 @@ def test_a_screenshot_raises_rather_than_asks(qapp, tmp_path):
     with pytest.raises(LayoutNeededError):
         run(write_mosaic(tmp_path / "half.png"), screenshot=tmp_path / "shot.png")
     with pytest.raises(InputError, match="Cannot open"):
-        run(tmp_path / "missing.png", layout=IMX250MYR, screenshot=tmp_path / "shot.png")
+        run(tmp_path / "missing.png", preset=ImportPreset(layout="imx250myr"), screenshot=tmp_path / "shot.png")
     assert not (tmp_path / "shot.png").exists()

@@ -16,20 +16,19 @@ from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import explain, file_dialog, guard_wheel
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.devices import DevicesState, load_settings, remember_layout
-from polarlab.app.workflows.live import Source, available_sources, camera_source, replay_source
-from polarlab.app.workflows.opening import Opened, Question, open_files
+from polarlab.app.workflows.importing import Question, open_or_ask
+from polarlab.app.workflows.live import Playlist, Source, available_sources, camera_source
 from polarlab.drivers.discovery import Found
 from polarlab.processing.errors import InputError, PolarlabError
-from polarlab.processing.files.reading import FRAME_SUFFIXES, read_frame
-from polarlab.processing.layout import Layout
+from polarlab.processing.files.inputs import INPUT_SUFFIXES, ImportPreset
 
 
 class _Remembered(Remembered):
     camera: str | None = None
     paths: list[Path] = Field(default_factory=list)
     """The files last opened. They are the source when `camera` is None."""
-    layout: str | None = None
-    bits: int | None = None
+    preset: dict[str, Any] = Field(default_factory=dict)
+    """What was stated of those files. It is never applied to others."""
 
 
 class SourcePicker(QComboBox):
@@ -37,6 +36,8 @@ class SourcePicker(QComboBox):
 
     def __init__(self, services: Services) -> None:
         super().__init__()
+        self.playlist: Playlist | None = None
+        """The files opened last."""
         self.asks = True
         """Whether a file that does not describe itself brings up a dialog, rather than an error."""
         self._services = services
@@ -67,7 +68,14 @@ class SourcePicker(QComboBox):
         """Whether the layout or depth of what is open came from the operator."""
         if self._open_camera:
             return self._open_camera.id in self._found and self._found[self._open_camera.id].needs_layout
-        return self._open_index == len(self._cameras) and bool(self._remembered.layout or self._remembered.bits)
+        return self._open_index == len(self._cameras) and self._preset != ImportPreset()
+
+    @property
+    def _preset(self) -> ImportPreset:
+        try:
+            return ImportPreset.of(self._remembered.preset)
+        except InputError:
+            return ImportPreset()
 
     @property
     def _open_camera(self) -> Source | None:
@@ -89,7 +97,11 @@ class SourcePicker(QComboBox):
         self._open_entry([camera.id for camera in self._cameras].index(camera_id))
 
     def close_camera(self) -> None:
-        self._services.session.close_camera()
+        try:
+            self._services.session.close_camera()
+        except PolarlabError as error:
+            self._services.banner.show_error(error)
+            return
         self._remembered.camera = None
         self._mark_open(-1)
 
@@ -117,11 +129,11 @@ class SourcePicker(QComboBox):
     def browse(self, *, folder: bool) -> None:
         start = self._remembered.paths[0].parent if self._remembered.paths else Path.home()
         if folder:
-            dialog = file_dialog(self, "Play a folder of raw mosaics", start, QFileDialog.FileMode.Directory)
+            dialog = file_dialog(self, "Play a folder of frames", start, QFileDialog.FileMode.Directory)
         else:
-            dialog = file_dialog(self, "Open raw mosaics", start, QFileDialog.FileMode.ExistingFiles)
-            patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in FRAME_SUFFIXES)
-            dialog.setNameFilters([f"Raw mosaics ({patterns})", "All files (*)"])
+            dialog = file_dialog(self, "Open frames, recordings or exports", start, QFileDialog.FileMode.ExistingFiles)
+            patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in INPUT_SUFFIXES)
+            dialog.setNameFilters([f"Frames, recordings and exports ({patterns})", "All files (*)"])
         dialog.filesSelected.connect(lambda names: self.open_paths([Path(name) for name in names]))
         dialog.open()
 
@@ -129,40 +141,46 @@ class SourcePicker(QComboBox):
         if camera := self._open_camera:
             self._ask_layout(camera)
         else:
-            self.open_paths(self._remembered.paths)
+            self.open_paths(self._remembered.paths, self._preset, always_ask=True)
 
-    def open_paths(self, paths: Sequence[Path], layout: Layout | None = None, bits: int | None = None) -> None:
+    def open_paths(
+        self, paths: Sequence[Path], preset: ImportPreset | None = None, *, always_ask: bool = False
+    ) -> None:
         """What is on screen stays until the first file has been read."""
         if paths:
             self._abandon_reading()
             self._services.warnings.reset()
-            whole = [path.absolute() for path in paths]
-            show = partial(self._show_files, whole, layout, bits)
-            self._reading = self._services.jobs.start("Opening", lambda _: open_files(whole, layout, bits), show)
+            whole, stated = [path.absolute() for path in paths], preset or ImportPreset()
+            self._reading = self._services.jobs.start(
+                "Opening",
+                lambda job: open_or_ask(whole, stated, job.cancel, always_ask=always_ask),
+                partial(self._show_files, whole, stated),
+            )
 
     def _abandon_reading(self) -> None:
         self._awaited_id = None
         if self._reading:
             self._reading.cancel.set()
 
-    def _show_files(self, paths: list[Path], layout: Layout | None, bits: int | None, found: Opened | Question) -> None:
+    def _show_files(self, paths: list[Path], preset: ImportPreset, found: Playlist | Question) -> None:
         if isinstance(found, Question):
-            if not self.asks:
+            if found.error and not self.asks:
                 self._services.banner.show_error(found.error)
                 return
-            dialog = ImportDialog(found, self)
-            dialog.accepted.connect(
-                lambda: self.open_paths(paths, dialog.chosen_layout or layout, dialog.chosen_bits or bits)
-            )
+            jobs, trial = self._services.jobs, found.trial
+            dialog = ImportDialog(trial.path, preset, jobs, self, others=found.others, trial=trial)
+            dialog.chosen.connect(partial(self.open_paths, paths))
             dialog.open()
             return
-        if len(found.files) == 1:
-            self._services.session.show_still(found.first)
-        else:
-            self._services.session.open(replay_source(found.files, partial(read_frame, layout=layout, bits=bits)))
+        try:
+            self.playlist = found
+            self._services.session.play(found, playing=len(found.paths) > 1)
+        except PolarlabError as error:
+            self._services.banner.show_error(error)
+            return
         remembered = self._remembered
-        remembered.camera, remembered.paths, remembered.bits = None, paths, bits
-        remembered.layout = None if layout is None else layout.name
+        remembered.camera, remembered.paths = None, paths
+        remembered.preset = preset.model_dump(mode="json", exclude_none=True)
         self._list_entries()
         self._mark_open(len(self._cameras))
 
@@ -181,11 +199,7 @@ class SourcePicker(QComboBox):
                 self._start(camera)
             return
         self.setCurrentIndex(self._open_index)
-        try:
-            layout = None if self._remembered.layout is None else Layout.parse(self._remembered.layout)
-        except InputError:
-            layout = None
-        self.open_paths(self._remembered.paths, layout, self._remembered.bits)
+        self.open_paths(self._remembered.paths, self._preset)
 
     def _ask_layout(self, camera: Source) -> None:
         def remember() -> None:
@@ -199,9 +213,14 @@ class SourcePicker(QComboBox):
         dialog.open()
 
     def _start(self, camera: Source) -> None:
+        try:
+            self._services.session.open(camera)
+        except PolarlabError as error:
+            self.setCurrentIndex(self._open_index)
+            self._services.banner.show_error(error)
+            return
         self._services.warnings.reset()
         self._remembered.camera = camera.id
-        self._services.session.open(camera)
         # A search may have ended without this camera while its layout was being asked for.
         if camera not in self._cameras:
             self._cameras += (camera,)

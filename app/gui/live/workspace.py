@@ -10,6 +10,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
+from polarlab.app.gui.export.subjects import export_live
 from polarlab.app.gui.live.camera import CameraSection
 from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.detail import DetailSection
@@ -42,6 +43,7 @@ from polarlab.app.workflows.live import (
 )
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.files.dataset import is_dataset
+from polarlab.processing.files.export_reading import is_export
 from polarlab.processing.files.plan import MANIFEST_NAME
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
@@ -142,7 +144,7 @@ class LiveWorkspace(Workspace):
     def open_paths(self, paths: Sequence[Path]) -> bool:
         if len(paths) == 1 and (paths[0].name == MANIFEST_NAME or is_dataset(paths[0])):
             return False
-        if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
+        if len(paths) == 1 and paths[0].suffix.lower() == ".npz" and not is_export(paths[0]):
             self.model_box.choose(paths[0])
         elif self.may_change_source():
             self.sources.open_paths(paths)
@@ -180,6 +182,8 @@ class LiveWorkspace(Workspace):
         self.pause_action = action(bar, "Pause", "Space", tip, self._toggle_pause, icon="pause")
         tip = "Save the raw frame on screen, and its ADMM products"
         self.snapshot_action = action(bar, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
+        tip = "Export this frame, a range or all, as numbers or pictures"
+        self.export_action = action(self, "&Export…", "Ctrl+E", tip, self._export)
         self.snapshot_action.setAutoRepeat(False)
         self.pause_action.setAutoRepeat(False)
         bar.addWidget(spacer())
@@ -251,6 +255,7 @@ class LiveWorkspace(Workspace):
                 self.reopen_action,
                 self.review_action,
                 None,
+                self.export_action,
                 self.snapshot_action,
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
@@ -333,6 +338,7 @@ class LiveWorkspace(Workspace):
         is_live = is_paused or state.phase in (Phase.STREAMING, Phase.PLAYING)
         disable_because(self.pause_action, None if is_live else "No camera or sequence is running.")
         no_mosaic = NO_MOSAIC if isinstance(frame, ImageFrame) else None
+        disable_because(self.export_action, None if frame else NO_FRAME)
         disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
         is_plain = frame is not None and not frame.layout.is_polarized
         disable_because(self.method_box, NO_POLARIZATION if is_plain else no_mosaic)
@@ -378,6 +384,9 @@ class LiveWorkspace(Workspace):
     def _review(self) -> None:
         if path := self.record_bar.last_path:
             self.open_paths([path])
+
+    def _export(self) -> None:
+        export_live(self.state, self.sources.playlist, self.services, self)
 
     def _save_snapshot(self) -> None:
         if self.state.frame:
