@@ -38,7 +38,8 @@ def write(path: Path, frame: ExportFrame, *, overwrite: bool) -> None:
             layers[_channel_name(layer)] = np.ascontiguousarray(pixels, dtype)
         elif colour == "R":
             # The library names the R, G and B of an (H, W, 3) array itself, which spares a copy of most.
-            layers[layer] = np.ascontiguousarray(frame.arrays[plane.array][:, :, *plane.position[:-1]], dtype)
+            colours = plane._replace(position=plane.position[:-1]).of(frame.arrays[plane.array])
+            layers[layer] = np.ascontiguousarray(colours, dtype)
     # Noisy floats hardly shrink, so compressing them would only cost time.
     header = {
         "compression": OpenEXR.NO_COMPRESSION,

@@ -24,7 +24,8 @@ class Plane(NamedTuple):
     """Along the array's axes after the first two."""
 
     def of(self, values: Array) -> Array:
-        return values[:, :, *self.position]
+        index: tuple[slice | int, ...] = (slice(None), slice(None), *self.position)
+        return values[index]
 
 
 def choose_products(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -238,6 +238,20 @@ def test_a_file_cut_short_is_refused(kind, path):
         assert read_provenance(path) is None
 
 
+def test_changed_bytes_give_an_image_or_a_plain_error(kind, path):
+    write_export(path, uniform((1, 1, 1, 1)), kind, products=["stokes"])
+    whole, random, refused = path.read_bytes(), np.random.default_rng(1), 0
+    for _ in range(100):
+        changed = np.frombuffer(whole, np.uint8).copy()
+        changed[random.integers(0, len(whole), 2)] = random.integers(0, 256, 2)
+        path.write_bytes(changed)
+        try:
+            assert read_export(path).channels.shape == (4, 6, 4, 3)
+        except InputError:
+            refused += 1
+    assert refused
+
+
 def test_the_samples_of_version_1_open(kind):
     path = SAMPLES / f"frame{NUMERIC_FORMATS[kind].suffix}"
     assert is_export(path)
