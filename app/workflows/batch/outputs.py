@@ -64,7 +64,7 @@ class Kind:
     def frame_bytes(self, sample: Item) -> int:
         """What one such frame takes on the disk, before any compression. Refuses what it cannot give."""
         frame = sample if isinstance(sample, RawFrame) else sample.frame
-        if frame is None and ("raw" in self.products or (self.figure and self.figure.needs_mosaic)):
+        if frame is None and ("raw" in self.products or (self.figure and "raw" in self.figure.view.split(","))):
             raise InputError("It has whole channels and no raw mosaic. Leave raw out.")
         if self.figure is not None:
             if frame is not None:
@@ -95,10 +95,10 @@ def kinds_of(settings: ExportSettings, model: Model | None) -> list[Kind]:
             continue
         for view in settings.views:
             figure, is_video = replace(settings.figure, view=view), name == "mp4"
-            fps = settings.fps if is_video else None
-            recipe = {**reading, **solving, "figure": asdict(figure), "fps": fps}
+            fps, needs_image = settings.fps if is_video else None, figure.needs_demosaicing
+            recipe = {**reading, **(solving if needs_image else {}), "figure": asdict(figure), "fps": fps}
             suffix = f".{view.replace(',', '+')}.{'png' if name == 'figure' else name}"
-            kinds.append(Kind(name, suffix, is_video, True, recipe, figure=figure, fps=fps))
+            kinds.append(Kind(name, suffix, is_video, needs_image, recipe, figure=figure, fps=fps))
     return kinds
 
 

@@ -1,0 +1,192 @@
+import csv
+import json
+from pathlib import Path
+from threading import Event
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+
+from polarlab.app.cli.main import main
+from polarlab.app.workflows.batch import ExportSettings, FrameRange, export_frame, plan_batch, run_batch, running
+from polarlab.processing import demosaic
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.export_reading import read_provenance
+from support.clips import clip_frame, write_clip
+from support.datasets import make_dataset
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    ids = []
+    monkeypatch.setattr(running, "demosaic", lambda frame, **how: ids.append(frame.frame_id) or demosaic(frame, **how))
+    return ids
+
+
+def convert(command):
+    return main(["convert", "--layout", "imx250mzr", "--method", "bilinear", "-o", "out", *command.split()])
+
+
+def write_frame(name, s0=1):
+    Path(name).parent.mkdir(exist_ok=True)
+    tifffile.imwrite(name, s0 * np.tile(np.float32([[0.25, 0.5], [0.5, 0.75]]), (8, 10)))
+
+
+def s0_by_name(folder="out"):
+    values = {}
+    for path in Path(folder).rglob("*.npz"):
+        with np.load(path) as products:
+            values[path.stem] = round(float(products["s0"].mean()), 3)
+    return values
+
+
+def times():
+    return {path: path.stat().st_mtime_ns for path in Path().rglob("*") if path.is_file()}
+
+
+def test_every_format_shares_one_demosaicing_and_is_recognised_later(solved):
+    write_clip(Path("clip.tif"), 4)
+    command = "clip.tif --frames 1:3 --view dolp --format npz,ome-tiff,png16,mat,hdf5,exr --format figure,mp4"
+    assert convert(command) == 0
+    assert solved == [1, 2]
+    assert s0_by_name() == {"clip-000001": 0.08, "clip-000002": 0.12}
+    assert read_provenance(Path("out/clip/clip-000002.exr")).source_frame == 2
+    with h5py.File("out/clip-000001-000002.h5") as file:
+        np.testing.assert_allclose(file["s0"][:, 8, 8, 0], [0.08, 0.12], atol=1e-6)
+    assert Path("out/clip-000001-000002.dolp.mp4").is_file()
+    before = times()
+    assert convert(command) == 0
+    assert (times(), solved) == (before, [1, 2])
+
+
+@pytest.mark.parametrize("change", ["--method bicubic", "--products dolp", "--layout imx250myr", "--black-level 0.1"])
+def test_an_output_made_otherwise_is_neither_skipped_nor_replaced(change, capsys):
+    write_frame("a.tif")
+    convert("a.tif")
+    before = times()
+    assert convert(f"a.tif {change}") == 1
+    assert "other settings" in capsys.readouterr().err
+    assert times() == before
+    assert convert(f"a.tif {change} --overwrite") == 0
+    assert times() != before
+
+
+def test_a_cut_output_is_not_taken_as_finished():
+    write_frame("a.tif")
+    convert("a.tif")
+    Path("out/a.npz").write_bytes(Path("out/a.npz").read_bytes()[:-100])
+    assert convert("a.tif") == 1
+
+
+def test_a_cancelled_recording_resumes(solved):
+    clip, cancel = write_clip(Path("clip.tif"), 5), Event()
+    settings = ExportSettings(method="bilinear", formats=("npz", "hdf5"))
+
+    def stop_after_two(_):
+        if Path("out/clip/clip-000001.npz").exists():
+            cancel.set()
+
+    report = run_batch(plan_batch([clip], Path("out"), settings), progress=stop_after_two, cancel=cancel)
+    assert report.cancelled
+    assert [(outcome.status, outcome.files) for outcome in report.outcomes] == [("cancelled", 2), ("cancelled", 0)]
+    assert [path.name for path in Path("out").iterdir()] == ["clip"]
+    solved.clear()
+    fractions = []
+    report = run_batch(plan_batch([clip], Path("out"), ExportSettings(method="bilinear")), progress=fractions.append)
+    assert (solved, report.outcomes[0].finished_before) == ([2, 3, 4], 2)
+    assert (fractions, fractions[-1]) == (sorted(fractions), 1)
+
+
+def test_one_stem_across_runs_and_after_a_move():
+    for s0, folder in enumerate("xy", 1):
+        write_frame(f"{folder}/a.tif", s0)
+        assert convert(f"{folder} --overwrite") == 0
+    assert s0_by_name() == {"a": 1, "y-a-tif": 2}
+    Path("x").rename("moved")
+    before = times()
+    assert convert("y moved --overwrite") == 0
+    assert times() == before
+
+
+def test_an_input_is_never_overwritten():
+    write_frame("a.tif")
+    convert("a.tif")
+    original = Path("out/a.npz").read_bytes()
+    assert convert("out/a.npz --products dolp --overwrite") == 0
+    assert Path("out/a.npz").read_bytes() == original
+    assert len(list(Path("out").iterdir())) == 2
+
+
+def test_outputs_in_the_input_folder_are_not_inputs():
+    write_frame("out/a.tif")
+    command = "out --format npz,ome-tiff,png16,exr,figure --view dolp"
+    assert convert(command) == 0
+    before = times()
+    assert convert(command) == 0
+    assert times() == before
+    assert convert("out -o elsewhere") == 0
+    assert s0_by_name("elsewhere") == {"a": 1}
+
+
+def test_a_dry_run_writes_nothing_and_foretells_the_size(capsys):
+    clip = write_clip(Path("clip.tif"), 3)
+    assert convert("clip.tif --dry-run") == 0
+    assert "3 files" in capsys.readouterr().out
+    assert not Path("out").exists()
+    plan = plan_batch([clip], Path("out"), ExportSettings(method="bilinear"))
+    run_batch(plan)
+    assert plan.size_bytes == pytest.approx(sum(path.stat().st_size for path in Path("out/clip").iterdir()), rel=0.2)
+
+
+def test_the_report_lists_a_bad_file_and_keeps_names_as_text():
+    write_frame("a.tif")
+    Path("=1+1.png").write_text("notes")
+    assert convert("=1+1.png a.tif --report report.csv") == 1
+    rows = csv.DictReader(Path("report.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["source"], row["status"]) for row in rows] == [("'=1+1.png", "failed"), ("a.tif", "written")]
+    assert convert("=1+1.png a.tif --report report.json") == 1
+    outcomes = json.loads(Path("report.json").read_text())["outcomes"]
+    assert [(row["source"], row["status"]) for row in outcomes] == [("=1+1.png", "failed"), ("a.tif", "skipped")]
+    Path("mine.csv").write_text("measurements")
+    assert convert("a.tif --report mine.csv") == 1
+    assert Path("mine.csv").read_text() == "measurements"
+
+
+def test_a_dataset_gives_a_file_for_each_scene(solved):
+    make_dataset(Path("set"))
+    assert convert("set --format npz,hdf5") == 0
+    assert sorted(path.name for path in Path("out/set").iterdir()) == ["a.h5", "a.npz", "b.h5", "b.npz"]
+    before = times()
+    assert convert("set --format npz,hdf5") == 0
+    assert (times(), solved) == (before, [])
+
+
+def test_an_input_that_changed_while_it_waited_fails():
+    clip = write_clip(Path("clip.tif"), 2)
+    plan = plan_batch([clip], Path("out"), ExportSettings(method="bilinear"))
+    write_clip(clip, 3, noise=9)
+    assert "has changed" in run_batch(plan).failures[0].message
+    assert not s0_by_name()
+
+
+def test_a_frame_in_memory_is_exported_by_the_chosen_method():
+    preview = demosaic(clip_frame(0), method="bilinear")
+    report = export_frame(preview, Path("out"), "shot", ExportSettings(method="bicubic"))
+    assert read_provenance(report.outcomes[0].output).method == "bicubic"
+    assert export_frame(clip_frame(1), Path("out"), "shot", ExportSettings(method="bicubic")).failures
+    assert s0_by_name() == {"shot": 0.04}
+
+
+def test_ranges_read_as_slices():
+    texts = {"7": [7], "2 : 4": [2, 3], "8:": [8, 9], ":2": [0, 1], "::4": [0, 4, 8]}
+    assert {text: list(FrameRange.parse(text).within(10)) for text in texts} == texts
+    for text in ("", "4:2", "1-5", "-1", "::0", "1.5"):
+        with pytest.raises(InputError, match="START:STOP"):
+            FrameRange.parse(text)
