@@ -7,6 +7,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
+from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.widgets import choice_box, explain, file_dialog, form, plain_label, push_button, row
 from polarlab.app.gui.workspace import Services
 from polarlab.processing.errors import InputError
@@ -38,7 +39,7 @@ class PlanEditor(QWidget):
         self.plan: Plan | None = None
         """None while the form is invalid, and then `problem` says why."""
         self.problem = ""
-        self.new_button = push_button("New", "Start again from the default plan", lambda: self.show_plan(Plan()))
+        self.new_button = push_button("New", "Start again from the default plan", self._start_again)
         self.open_button = push_button("Open…", "Open a plan file", self._ask_which)
         self.save_button = push_button("Save…", "Save the plan, for this window or polarlab capture", self._ask_where)
         self.kind_box = choice_box("A mono camera behind a polarizer and filters, or one with no motors", _KINDS)
@@ -113,11 +114,32 @@ class PlanEditor(QWidget):
         self._read()
         # The form rounds numbers and splits tags, and a dataset resumes only under the very plan that began it.
         self.plan, self.problem = plan, ""
+        self._kept = self._entries()
         self.changed.emit()
 
     def open_path(self, path: Path) -> None:
         self._folder = path.parent
-        self._services.jobs.start("Opening the plan", lambda _: Plan.load(path), self.show_plan)
+        self._services.jobs.start("Opening the plan", lambda _: Plan.load(path), self._offer)
+
+    def _start_again(self) -> None:
+        self._offer(Plan())
+
+    def _offer(self, plan: Plan) -> None:
+        if self._entries() == self._kept:
+            self.show_plan(plan)
+            return
+        words = "The plan has changes that are not saved. Discard them?"
+        confirm(self, "Replace the plan", words, yes="Discard", no="Keep editing", on_yes=lambda: self.show_plan(plan))
+
+    def _entries(self) -> tuple[object, ...]:
+        """The form as typed, since a plan with a mistake in it is work too."""
+        return (
+            self.kind_box.currentIndex(),
+            self.scenes.toPlainText(),
+            *(line.text() for line in self.findChildren(QLineEdit) if line.parent() is self),
+            self.darks_box.isChecked(),
+            self.shifts_box.isChecked(),
+        )
 
     def _line(self, tip: str, placeholder: str = "") -> QLineEdit:
         line = QLineEdit(placeholderText=placeholder)
@@ -209,13 +231,14 @@ class PlanEditor(QWidget):
 
     def _save(self, plan: Plan, path: Path) -> None:
         self._folder = path.parent
+        entries = self._entries()
+
+        def saved(_: object) -> None:
+            self._kept = entries
+            self._services.status_bar.showMessage(f"Saved {path}", 20_000)
+
         # The dialog has asked before replacing a file.
-        self._services.jobs.start(
-            "Saving the plan",
-            lambda _: plan.save(path, overwrite=True),
-            lambda _: self._services.status_bar.showMessage(f"Saved {path}", 20_000),
-            must_finish=True,
-        )
+        self._services.jobs.start("Saving the plan", lambda _: plan.save(path, overwrite=True), saved, must_finish=True)
 
 
 def _typed(number: float | None, factor: float = 1) -> str:

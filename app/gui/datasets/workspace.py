@@ -14,6 +14,7 @@ from polarlab.app.gui.datasets.export import ExportPage
 from polarlab.app.gui.datasets.scene import ScenePage
 from polarlab.app.gui.datasets.train import TrainPage
 from polarlab.app.gui.datasets.verify import VerifyPage
+from polarlab.app.gui.export.subjects import export_scenes
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.settings import Remembered
@@ -67,7 +68,7 @@ class DatasetsWorkspace(Workspace):
         whole.addWidget(self._tool_bar())
         whole.addLayout(body, 1)
         self.setFocusProxy(self.scene_list)
-        self.menus = {"&File": [self.open_action, self.last_action, self.reload_action]}
+        self.menus = {"&File": [self.open_action, self.last_action, self.reload_action, self.export_action]}
 
         self.scene_list.chosen.connect(self._show_entry)
         self.annotations.changed.connect(self.scene_list.describe)
@@ -103,6 +104,8 @@ class DatasetsWorkspace(Workspace):
         bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.open_action = action(bar, "&Open…", "Ctrl+O", "Open a dataset's folder", self._browse, icon="open")
         self.reload_action = action(bar, "&Reload", "F5", "Read the list of scenes again", self._reload)
+        tip = "Export scenes as numbers, figures or a video"
+        self.export_action = action(bar, "&Export scenes…", "Ctrl+E", tip, self._export_scenes)
         self.last_action = action(self, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
         disable_because(self.reload_action, "No dataset is open.")
         disable_because(self.last_action, None if self._remembered.last else "No dataset has been opened yet.")
@@ -129,6 +132,10 @@ class DatasetsWorkspace(Workspace):
         dialog = file_dialog(self, "Open a dataset", folder, QFileDialog.FileMode.Directory)
         dialog.fileSelected.connect(lambda name: self._open(Path(name)))
         dialog.open()
+
+    def _export_scenes(self) -> None:
+        if self.listing and self.scene.entry:
+            export_scenes(self.listing, self.scene.entry, self.services, self)
 
     def _open_last(self) -> None:
         if self._remembered.last:
@@ -171,6 +178,7 @@ class DatasetsWorkspace(Workspace):
 
     def _show_entry(self, entry: Entry | None) -> None:
         listing = self.listing
+        disable_because(self.export_action, None if entry else "No scene is open.")
         self.scene.show_entry(listing.path if listing else Path(), entry, _NO_SCENES if listing else _NOTHING_OPEN)
         if entry and self.evaluate.isVisible():
             self.evaluate.show_crops(entry.name)

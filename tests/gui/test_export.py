@@ -1,0 +1,171 @@
+import csv
+import shlex
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QApplication, QMessageBox, QToolBar
+from typer.testing import CliRunner
+
+from polarlab.app.cli.main import app
+from polarlab.app.gui.capture.workspace import CaptureWorkspace
+from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
+from polarlab.app.gui.export.dialog import ExportDialog
+from polarlab.app.gui.export.workspace import BatchWorkspace
+from polarlab.app.workflows.batch import running
+from polarlab.processing.files.import_preset import ImportPreset
+from support.window import write_mosaic
+
+
+@pytest.fixture
+def frames(tmp_path):
+    (folder := tmp_path / "day 1 & 'é'").mkdir()
+    ImportPreset(layout="imx250mzr").save(tmp_path / "camera.toml")
+    return [write_mosaic(folder / f"f{number}.png") for number in range(3)]
+
+
+def show(operator, kind):
+    page = operator.window.workspace(kind)
+    page.handed_over.emit(page.title, [])
+    return page
+
+
+def fill(operator, form, folder):
+    operator.choose(form.method_box, "Bilinear")
+    form.destination.box.setText(str(folder))
+
+
+def reply(operator, text):
+    operator.click(next(each for each in operator.dialog(QMessageBox).buttons() if each.text() == text))
+
+
+def export(operator, dialog):
+    operator.wait(lambda: "Working" not in dialog.size_label.text())
+    assert "to write, about" in dialog.size_label.text()
+    operator.click(dialog.export_button)
+    operator.wait(lambda: not any(job.must_finish for job in operator.window.services.jobs.running))
+    assert not operator.window.banner.isVisible(), operator.window.banner.message.text()
+
+
+def queue(operator, frames, tmp_path):
+    page = show(operator, BatchWorkspace)
+    operator.drop(frames[0].parent)
+    operator.drop(tmp_path / "camera.toml")
+    operator.wait(lambda: "imx250mzr" in page.preset_label.text())
+    fill(operator, page.form, tmp_path / "out")
+    return page
+
+
+def run(operator, page, button):
+    operator.click(page.findChild(QToolBar).widgetForAction(button))
+    operator.wait(lambda: page.job is None)
+    return page.message.text()
+
+
+def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_path):
+    operator.press("Ctrl+E")
+    dialog = operator.dialog(ExportDialog)
+    assert dialog.form.method_box.currentData() == "admm"
+    fill(operator, dialog.form, tmp_path / "out")
+    operator.click(dialog.form.format_boxes["npz"])
+    assert not dialog.export_button.isEnabled()
+    for box in (dialog.form.format_boxes["npz"], dialog.form.format_boxes["figure"], dialog.form.product_boxes["raw"]):
+        operator.click(box)
+    export(operator, dialog)
+    with np.load(next((tmp_path / "out").glob("*.npz"))) as saved:
+        assert saved["raw"].shape == (320, 384)
+    assert len(list((tmp_path / "out").glob("*.overview.png"))) == 1
+    assert show(operator, BatchWorkspace).form.format_boxes["figure"].isChecked()
+
+
+def test_a_range_is_counted_through_the_files_that_play(idle, frames, tmp_path):
+    idle.live.sources.open_paths(frames, ImportPreset(layout="imx250mzr"))
+    idle.wait(lambda: idle.state.shown)
+    idle.press("Ctrl+E")
+    dialog = idle.dialog(ExportDialog)
+    fill(idle, dialog.form, tmp_path / "out")
+    dialog.first_box.stepUp()
+    export(idle, dialog)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["f1.npz", "f2.npz"]
+    with np.load(tmp_path / "out" / "f1.npz") as saved:
+        assert saved["dolp"] == pytest.approx(0.5, abs=1e-5)
+
+
+def test_the_scene_on_screen_is_exported_from_datasets(idle, tmp_path):
+    for scene in ("apple", "pear"):
+        (folder := tmp_path / "set" / scene).mkdir(parents=True)
+        for angle, level in ((0, 150), (45, 100), (90, 50), (135, 100)):
+            write_mosaic(folder / f"{scene}_{angle}.png", [[level] * 2] * 2)
+    page = show(idle, DatasetsWorkspace)
+    idle.drop(tmp_path / "set")
+    idle.wait(lambda: page.scene.entry)
+    page.scene_list.setCurrentRow(1)
+    page.export_action.trigger()
+    dialog = idle.dialog(ExportDialog)
+    fill(idle, dialog.form, tmp_path / "out")
+    idle.click(dialog.one_button)
+    export(idle, dialog)
+    assert [path.name for path in (tmp_path / "out").rglob("*.npz")] == ["pear.npz"]
+
+
+def test_a_batch_goes_past_a_bad_file_and_its_command_finds_the_work_done(idle, frames, tmp_path):
+    frames[1].write_bytes(b"no picture")
+    page = queue(idle, frames, tmp_path)
+    assert "2 files to write" in run(idle, page, page.dry_action)
+    assert not (tmp_path / "out").exists()
+    assert "2 files written" in run(idle, page, page.start_action)
+    folder = page.queue.topLevelItem(0)
+    rows = {folder.child(row).text(0): folder.child(row) for row in range(3)}
+    assert [rows[frame.name].text(1) for frame in frames] == ["Done", "Failed", "Done"]
+    assert rows["f1.png"].text(2)
+    assert "2 files finished before" in run(idle, page, page.start_action)
+    page.report_action.trigger()
+    idle.pick_file(tmp_path / "report.csv")
+    idle.wait((tmp_path / "report.csv").exists)
+    lines = csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines())
+    assert sorted(line["status"] for line in lines) == ["failed", "skipped", "skipped"]
+    QApplication.clipboard().clear()
+    page.command_action.trigger()
+    idle.wait(QApplication.clipboard().text)
+    if "'\"'" in (command := QApplication.clipboard().text()):
+        assert "Skipped 2 finished files" in CliRunner().invoke(app, shlex.split(command)[1:]).output
+    else:
+        assert "day 1 & ''é''" in command
+
+
+def test_closing_during_a_batch_asks_and_leaves_only_whole_files(idle, frames, tmp_path, monkeypatch):
+    calls, is_held, demosaic = [], threading.Event(), running.demosaic
+
+    def hold_the_second(frame, **options):
+        calls.append(frame)
+        if len(calls) == 2:
+            is_held.set()
+            options["cancel"].wait(120)
+        return demosaic(frame, **options)
+
+    monkeypatch.setattr(running, "demosaic", hold_the_second)
+    page = queue(idle, frames, tmp_path)
+    page.start_action.trigger()
+    idle.wait(is_held.is_set)
+    idle.wait(lambda: page.queue.topLevelItem(0).childCount() == 3)
+    idle.wait(lambda: page.queue.topLevelItem(0).child(1).text(1) == "Working, 0%")
+    idle.window.close()
+    reply(idle, "Keep going")
+    assert not page.job.cancel.is_set()
+    idle.window.close()
+    reply(idle, "End it and close")
+    idle.wait(idle.window.isHidden)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["f0.npz"]
+
+
+def test_a_new_plan_asks_before_it_discards_edits(idle):
+    editor = show(idle, CaptureWorkspace).editor
+    idle.type_into(editor.frames, "77")
+    idle.click(editor.new_button)
+    reply(idle, "Keep editing")
+    assert editor.plan.frames == 77
+    idle.click(editor.new_button)
+    reply(idle, "Discard")
+    idle.wait(lambda: editor.plan.frames != 77)
+    idle.click(editor.new_button)
+    assert not any(box.isVisible() for box in editor.findChildren(QMessageBox))
