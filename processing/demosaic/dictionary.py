@@ -40,7 +40,8 @@ class PatchCoder:
         self._least_contrast = np.float32(least_contrast)
         self.side, self._sparsity, self._stride = dictionary.side, sparsity, stride
         self._analysis, self._atoms = _panels(dictionary.analysis), _panels(dictionary.atoms.T)
-        self._gram = np.ascontiguousarray(dictionary.atoms @ dictionary.atoms.T)
+        # Not through BLAS, whose rounding depends on its number of threads.
+        self._gram = np.ascontiguousarray(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms))
         self._patches = np.ascontiguousarray(dictionary.patches)
         # A patch is surest of its middle. The weights of all patches over any one pixel add up to 1.
         taper = np.sin(np.pi * (np.arange(self.side) + 0.5) / self.side).reshape(-1, stride)
