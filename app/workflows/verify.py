@@ -1,6 +1,7 @@
 """Checking that what Polarlab stored is still whole."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -111,7 +112,8 @@ def _check_snapshot(path: Path, _progress: Progress | None, _cancel: Event | Non
     if not start.startswith(tiff.SIGNATURES):
         raise InputError(f"{path}: {_UNKNOWN if start else 'The file is empty. Copy it again.'}")
     try:
-        stored = tiff.read_tiff(path)
+        with closing(tiff.open_tiff(path)) as stack:
+            stored = stack.read(0)
         header = parse_header(stored.description)
     except Exception as error:  # The codecs raise many types for broken data.
         return Verdict("a TIFF file", problems=(str(error) if isinstance(error, InputError) else DAMAGED,))
