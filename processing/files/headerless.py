@@ -5,12 +5,14 @@ from pathlib import Path
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.stored import Stack, StoredMosaic, read_bytes
+from polarlab.processing.layout import Layout
 from polarlab.processing.pixel_formats import PixelFormat
 
 SUFFIXES = (".raw", ".bin")
 
 _SENSOR_SIZES = ((2448, 2048), (2464, 2056), (2448, 2050), (4096, 3000), (4112, 3008), (1224, 1024), (1232, 1028))
 _FORMATS = ("Mono8", "Mono10p", "Mono12p", "Mono12Packed", "Mono16")
+_BAYER_ORDERS: dict[object, str] = {(0, 0): "RG", (0, 2): "GR", (2, 0): "GB", (2, 2): "BG"}
 
 
 class SizeNeededError(InputError):
@@ -37,6 +39,7 @@ def open_headerless(path: Path, preset: ImportPreset) -> Stack:
             + _suggestion(byte_count, preset.size, None)
         )
     (width, height), form = preset.size, PixelFormat.parse(preset.pixel_format)
+    _require_agreement(form, preset.parsed_layout)
     frame_bytes = form.byte_count(width, height)
     count, rest = divmod(byte_count, frame_bytes)
     if rest or not count:
@@ -55,6 +58,18 @@ def open_headerless(path: Path, preset: ImportPreset) -> Stack:
         return StoredMosaic(pixels[..., None], form.bits if form.packing else None, pixel_format=form.name)
 
     return Stack(count, read)
+
+
+def _require_agreement(form: PixelFormat, layout: Layout | None) -> None:
+    """Colour read as mono, or in the wrong order, looks plausible. A crop through a cell has no Bayer name."""
+    if layout is None or not form.is_bayer:
+        return
+    advice = f"Correct --layout or, if it is right, use --pixel-format Mono{form.bits}{form.packing}."
+    if layout.colours == 1:
+        raise InputError(f"{form.name} is a colour format, but the layout {layout} has no colour. {advice}")
+    order = _BAYER_ORDERS.get(layout.colour_phase)
+    if order and not form.name.upper().startswith(f"BAYER{order}"):
+        raise InputError(f"The layout {layout} has the colour order Bayer{order}, unlike {form.name}. {advice}")
 
 
 def _suggestion(byte_count: int, size: tuple[int, int] | None, form: PixelFormat | None) -> str:

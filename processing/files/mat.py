@@ -1,8 +1,11 @@
 """Scenes in MATLAB files, as the Tokyo Tech and KAUST datasets store them."""
 
+import struct
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import numpy as np
@@ -19,6 +22,8 @@ from polarlab.processing.stokes import intensity_behind_polarizer, stokes
 _TOKYO = tuple(f"RGB_{angle}" for angle in ANGLES_DEG)
 _KAUST = ("Itot", "DoLP", "AoLP")
 _RESIDUAL = "polarlab_residual"
+_COMPRESSED, _COMPLEX_FLAG = 15, 0x800
+_NUMBER_CLASSES, _NUMBER_TYPES = range(6, 16), (1, 2, 3, 4, 5, 6, 7, 9, 12, 13)
 
 
 def holds_scene(path: Path) -> bool:
@@ -102,9 +107,41 @@ def _read(path: Path, names: Sequence[str]) -> list[Array]:
             # MATLAB stores columns first, so HDF5 shows its axes reversed.
             return [file[name][()].T for name in names]
     with path.open("rb") as file:
+        _require_real_matrices(file, names)
         # MATLAB packs doubles that are whole numbers as integers, which must not be scaled as such.
         arrays = io.loadmat(file, variable_names=names, mat_dtype=True)
     return [arrays[name] for name in names]
+
+
+def _require_real_matrices(file: BinaryIO, names: Sequence[str]) -> None:
+    """SciPy looks type codes up in a table unchecked, so a damaged one would crash the process."""
+    header = file.read(128)
+    if 0 in header[:4]:  # Version 4, which SciPy reads in plain Python.
+        return
+    order = "<" if header[126:] == b"IM" else ">"
+    unseen = set(names)
+    while unseen:
+        element_type, length = struct.unpack(f"{order}II", tag := file.read(8))
+        end, start = file.tell() + length, file.read(min(length, 2**16))
+        matrix = zlib.decompressobj().decompress(start, 2**10) if element_type == _COMPRESSED else tag + start
+        (flags,) = struct.unpack_from(f"{order}I", matrix, 16)
+        _, _, after_dimensions = _element(matrix, 24, order)
+        _, name, after_name = _element(matrix, after_dimensions, order)
+        if (label := name.decode("latin-1")) in names:
+            unseen.discard(label)
+            if flags & 0xFF not in _NUMBER_CLASSES or flags & _COMPLEX_FLAG:
+                raise InputError(f"Its {label} is not a full array of real numbers. Save it as one.")
+            if _element(matrix, after_name, order)[0] not in _NUMBER_TYPES:
+                raise InputError(DAMAGED)
+        file.seek(end)
+
+
+def _element(matrix: bytes, start: int, order: str) -> tuple[int, bytes, int]:
+    """Its type, its content, and where the next one starts."""
+    tag, length = struct.unpack_from(f"{order}II", matrix, start)
+    if tag >> 16:  # Up to four bytes are packed into the tag itself.
+        return tag & 0xFFFF, matrix[start + 4 : start + 4 + (tag >> 16)], start + 8
+    return tag, matrix[start + 8 : start + 8 + length], start + 8 + length + -length % 8
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import zlib
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -111,7 +112,7 @@ def _encoded(label: str, pixels: Array, scale: float, offset: float) -> bytes:
     text, encoded = PngInfo(), BytesIO()
     text.add_text(PLANE_KEY, label)
     text.add_text("Comment", f"{label} = code * {scale!r} + {offset!r}")
-    Image.fromarray(codes).save(encoded, "PNG", pnginfo=text, compress_level=1)
+    Image.fromarray(codes).save(encoded, "PNG", pnginfo=text, compress_level=1, compress_type=zlib.Z_RLE)
     return encoded.getvalue()
 
 

@@ -113,7 +113,7 @@ class Mosaics:
         path, layout = self._path, self._preset.parsed_layout
         stored = self._stack.read(index)
         require_intensities(stored.pixels)
-        pixels = single_plane(stored.pixels)
+        pixels = single_plane(stored.pixels, stored.advice)
         header = parse_header(stored.description)
         if header and header.describes(pixels):
             frame = header.frame.frame_with(pixels)

@@ -25,6 +25,8 @@ class StoredMosaic:
     white_level: float | None = None
     """Where the file states it outright."""
     pixel_format: str | None = None
+    advice: str = ""
+    """What to do if its channels differ, where the format suggests a cause."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,12 @@ def without_alpha(planes: Array) -> Array:
     return planes[..., :-1] if has_alpha else planes
 
 
-def single_plane(planes: Array) -> Array:
+def single_plane(planes: Array, advice: str = "") -> Array:
     """The one plane that (H, W, N) equal planes repeat."""
     first = planes[..., 0]
     if not all(np.array_equal(first, planes[..., index]) for index in range(1, planes.shape[2])):
         raise InputError(
             "Its channels differ, so it is already demosaiced or coloured and holds no raw mosaic. "
-            "Save the camera's raw frame instead."
+            + (advice or "Save the camera's raw frame instead.")
         )
     return np.ascontiguousarray(first)

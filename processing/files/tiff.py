@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
@@ -26,6 +26,10 @@ SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _CHANNELS = re.compile(r'(?:^channels=| SizeC=")(\d{1,9})', re.MULTILINE)
 _DESCRIPTION_TAG = 270
+_AS_SERIES = (
+    "If they are raw frames, save them as a series in time: "
+    'in tifffile, with photometric="minisblack" and metadata={"axes": "TYX"}.'
+)
 _LOSSLESS = {
     COMPRESSION.NONE,
     COMPRESSION.LZW,
@@ -63,7 +67,9 @@ def open_tiff(path: Path) -> Stack:
                 planes = planes_of(page)
             pixels = _light(page, planes)
             is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
-            return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description)
+            # tifffile stores a stack of three or four frames as the colour planes of one picture.
+            advice = _AS_SERIES if page.planarconfig == PLANARCONFIG.SEPARATE else ""
+            return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description, advice=advice)
 
         return Stack(count, read, cleanup.pop_all().close, first.description)
 
@@ -137,8 +143,7 @@ def _require_one_channel(first: TiffPage) -> None:
     match = _CHANNELS.search(first.description)
     if match and first.samplesperpixel == 1 and int(match[1]) in (3, 4, 12):
         raise InputError(
-            f"Its pages are {int(match[1])} channels of one picture, so it is already demosaiced. "
-            "If they are raw frames, save them as a series in time."
+            f"Its pages are {int(match[1])} channels of one picture, so it is already demosaiced. {_AS_SERIES}"
         )
 
 
