@@ -12,6 +12,7 @@ from polarlab.app.gui.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.export.dialog import ExportDialog
 from polarlab.app.gui.export.workspace import BatchWorkspace
+from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.workflows.batch import running
 from polarlab.processing.files.import_preset import ImportPreset
 from support.window import write_mosaic
@@ -117,7 +118,7 @@ def test_a_batch_goes_past_a_bad_file_and_its_command_finds_the_work_done(idle, 
     folder = page.queue.topLevelItem(0)
     rows = {folder.child(row).text(0): folder.child(row) for row in range(3)}
     assert [rows[frame.name].text(1) for frame in frames] == ["Done", "Failed", "Done"]
-    assert rows["f1.png"].text(2)
+    assert page.cause_label.text().startswith("f1.png: This is not")
     assert "2 files finished before" in run(idle, page, page.start_action)
     page.report_action.trigger()
     idle.pick_file(tmp_path / "report.csv")
@@ -131,6 +132,24 @@ def test_a_batch_goes_past_a_bad_file_and_its_command_finds_the_work_done(idle, 
         assert "Skipped 2 finished files" in CliRunner().invoke(app, shlex.split(command)[1:]).output
     else:
         assert "day 1 & ''é''" in command
+
+
+def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames, tmp_path):
+    idle.window.workspace(LibraryWorkspace).handed_over.emit("Batch", frames[:1])
+    page = idle.window.workspace(BatchWorkspace)
+    assert page.isVisible()
+    fill(idle, page.form, tmp_path / "out")
+    idle.click(page.form.format_boxes["mp4"])
+    assert "1 input failed" in run(idle, page, page.dry_action)
+    idle.click(page.import_button)
+    dialog = idle.dialog()
+    idle.wait(lambda: dialog.layout_buttons["imx250mzr"].isVisible() and not dialog.is_reading)
+    idle.click(dialog.layout_buttons["imx250mzr"])
+    idle.wait(dialog.open_button.isEnabled)
+    idle.click(dialog.open_button)
+    idle.wait(lambda: "imx250mzr" in page.preset_label.text())
+    run(idle, page, page.start_action)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["f0.npz", "f0.overview.mp4"]
 
 
 def test_closing_during_a_batch_asks_and_leaves_only_whole_files(idle, frames, tmp_path, monkeypatch):

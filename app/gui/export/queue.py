@@ -33,11 +33,10 @@ class QueueList(QTreeWidget):
         self._outcomes: dict[Path, list[Outcome]] = defaultdict(list)
         self.setHeaderLabels(["Input", "State", "Result"])
         self.setRootIsDecorated(False)
-        self.setWordWrap(True)
+        self.setUniformRowHeights(True)
         self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setColumnWidth(0, 230)
         self.setColumnWidth(1, 100)
-        self.header().sectionResized.connect(lambda: self.scheduleDelayedItemsLayout())
 
     @property
     def paths(self) -> list[Path]:
@@ -53,6 +52,12 @@ class QueueList(QTreeWidget):
         return min(
             self._rows, key=lambda path: (not self._rows[path].isSelected(), self._rows[path].text(1) != "Failed")
         )
+
+    @property
+    def cause(self) -> str:
+        """Why that input failed, in full, since its row may cut it short."""
+        item = self._rows[self.sample_path] if self._rows else None
+        return f"{item.text(0)}: {item.text(2)}" if item and item.text(1) == "Failed" else ""
 
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -94,8 +99,6 @@ class QueueList(QTreeWidget):
         item.setForeground(1, QColor(colour))
         item.setText(2, words)
         item.setToolTip(2, plain_tip(words))
-        if causes:
-            self.scheduleDelayedItemsLayout()
 
     def show_progress(self, path: Path, fraction: float) -> None:
         if path in self._rows:

@@ -45,6 +45,8 @@ class BatchWorkspace(Workspace):
         self.form = ExportForm(services)
         self.message, self.preset_label = paragraph(), paragraph("muted")
         self.message.setContentsMargins(10, 6, 10, 6)
+        self.cause_label = paragraph("fault")
+        self.cause_label.setContentsMargins(10, 6, 10, 6)
         self.bar = QProgressBar(textVisible=False, maximum=1000)
         self.scheduler_box = QLineEdit(placeholderText="None: work on this computer")
         explain(self.scheduler_box, "A running Dask scheduler, as tcp://HOST:8786. Your frames are sent to it.")
@@ -152,6 +154,8 @@ class BatchWorkspace(Workspace):
             self._timer.stop()
             self._is_leaving = False
             self.bar.setValue(0)
+        self.cause_label.setText(self.queue.cause[:600])
+        self.cause_label.setVisible(bool(self.cause_label.text()))
         running, obstacle = _RUNNING if self.job else None, None if self.queue.paths else _EMPTY
         disable_because(self.clear_action, running or obstacle)
         disable_because(self.import_button, running or obstacle)
@@ -293,6 +297,7 @@ class BatchWorkspace(Workspace):
         middle.addWidget(self.message)
         middle.addWidget(self.bar)
         middle.addWidget(self.queue, 1)
+        middle.addWidget(self.cause_label)
         body = QHBoxLayout()
         body.setSpacing(1)
         body.addLayout(middle, 1)
