@@ -41,6 +41,7 @@ def photograph(window, folder, scratch):
     dialog = ImportDialog(mosaic, preset, window.services.jobs, window)
     dialog.show()
     run_until(lambda: not dialog.is_reading)
+    run_events(0.3)
     dialog.grab().save(str(folder / "open.png"))
     dialog.close()
 

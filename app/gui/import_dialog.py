@@ -40,8 +40,8 @@ _DEPTH_PREVIEW = QSize(72, 44)
 _PRODUCT_PREVIEW = QSize(168, 126)
 _PRODUCTS = ("Intensity", "DoLP", "AoP")
 _ADVICE = (
-    "Each choice shows the picture, a close-up of a smooth part, and DoLP. A grid in the close-up means a wrong "
-    "choice; so does a colour choice without colour."
+    "Each choice shows the picture, a close-up of a smooth part, and DoLP.\n"
+    "A grid in the close-up means a wrong choice; so does a colour choice without colour."
 )
 
 
@@ -120,7 +120,7 @@ class ImportDialog(QDialog):
         self._layouts = QWidget()
         layouts = QVBoxLayout(self._layouts)
         layouts.setContentsMargins(0, 0, 0, 0)
-        layouts.addWidget(plain_label(_ADVICE, "muted", wrap=True))
+        layouts.addWidget(plain_label(_ADVICE, "muted"))
         layouts.addLayout(choices)
         layouts.addLayout(row(plain_label("Another layout "), self.other_edit))
 

@@ -189,7 +189,7 @@ def _picture(entry: Entry, width: int, height: int) -> Description:
             video.release()
         if not is_read:
             raise InputError(DAMAGED)
-        pixels = bgr[..., ::-1]
+        pixels = np.asarray(bgr[..., ::-1], np.uint8)
     else:
         with Image.open(entry.path) as image:
             if image.width * image.height > _MOST_PICTURE_PIXELS:

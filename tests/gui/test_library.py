@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
+from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.library import shelf, workspace
 from polarlab.app.workflows.library import Kind
 from polarlab.app.workflows.places import default_output_folder
@@ -83,6 +84,9 @@ def test_everything_saved_is_shown_checked_and_opened(idle, folder, monkeypatch)
     assert idle.state.shown.item.dolp.mean() == pytest.approx(0.5, abs=1e-4)
     click_card(enter(idle), "scenes", twice=True)
     idle.wait(lambda: idle.window.workspace(DatasetsWorkspace).listing)
+    click_card(enter(idle), snapshot.name)
+    idle.click(library.buttons[library.queue_action])
+    idle.wait(lambda: idle.window.workspace(BatchWorkspace).queue.sample_path == snapshot)
     click_card(enter(idle), "older", twice=True)
     idle.wait(lambda: names(library) == ["inner.png"])
     idle.click(idle.button("Up"))

@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words, show_in_desktop
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
+from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.library.shelf import Card, Shelf, contents, marks, storage
 from polarlab.app.gui.settings import Remembered, one_of
@@ -55,8 +56,6 @@ class LibraryWorkspace(Workspace):
     title = "Library"
     play_requested = Signal(object)
     """Paths for the live views."""
-    queue_requested = Signal(object)
-    """Paths for the batch queue."""
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -102,7 +101,8 @@ class LibraryWorkspace(Workspace):
 
     @property
     def selection(self) -> list[Entry]:
-        spans = self.view.selectionModel().selection()
+        selected = self.view.selectionModel().selection()
+        spans = map(selected.at, range(selected.count()))
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
         return [self.shelf.entries[row] for row in sorted(rows)]
 
@@ -131,7 +131,7 @@ class LibraryWorkspace(Workspace):
         ]
         bar.addSeparator()
         self.summary = plain_label()
-        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.summary.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.filter_edit = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
         self.filter_edit.setFixedWidth(170)
         kinds = [(f"{kind.value}s", kind) for kind in Kind]
@@ -210,7 +210,8 @@ class LibraryWorkspace(Workspace):
         self.message.setVisible(not shown)
         total = len(self._entries)
         count = f"{len(shown):,} of {total:,}" if len(shown) < total else f"{total:,}"
-        self.summary.setText(f"{self.folder.name or self.folder} · {count} item{'s' * (total != 1)}")
+        name = self.fontMetrics().elidedText(self.folder.name or str(self.folder), Qt.TextElideMode.ElideMiddle, 280)
+        self.summary.setText(f"{name} · {count} item{'s' * (total != 1)}")
         explain(self.summary, str(self.folder))
         self._show_selection()
 
@@ -281,7 +282,7 @@ class LibraryWorkspace(Workspace):
         self.handed_over.emit(DatasetsWorkspace.title, self._paths())
 
     def _queue(self) -> None:
-        self.queue_requested.emit(self._paths())
+        self.handed_over.emit(BatchWorkspace.title, self._paths())
 
     def _reveal(self) -> None:
         selection = self.selection
