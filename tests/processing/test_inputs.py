@@ -94,11 +94,11 @@ def test_the_maxval_of_a_pgm_is_white(tmp_path):
 @pytest.mark.parametrize(("name", "samples"), [("Mono12p", [0x412, 0x563]), ("BayerRG12Packed", [0x124, 0x563])])
 def test_packings(tmp_path, name, samples):
     (path := tmp_path / "a.bin").write_bytes(bytes.fromhex("123456"))
-    (frame,) = items(path, size="2x1", pixel_format=name)
+    (frame,) = items(path, size="2x1", pixel_format=name, layout="imx250myr")
     assert (frame.pixels.tolist(), frame.white_level) == ([samples], 4095)
     path.write_bytes(bytes.fromhex("1234"))
     with pytest.raises(SizeNeededError, match="cut short"):
-        items(path, size="2x1", pixel_format=name)
+        items(path, size="2x1", pixel_format=name, layout="imx250myr")
 
 
 @pytest.mark.parametrize(
