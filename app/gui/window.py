@@ -101,8 +101,10 @@ class MainWindow(QMainWindow):
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
         live, cameras = self.workspace(LiveWorkspace), self.devices_panel.cameras
-        cameras.connect_requested.connect(lambda name: live.may_change_source() and live.sources.open_camera(name))
-        cameras.disconnect_requested.connect(lambda: live.may_change_source() and live.sources.close_camera())
+        cameras.connect_requested.connect(
+            lambda name: live.sources.open_camera(name) if live.may_change_source() else None
+        )
+        cameras.disconnect_requested.connect(lambda: live.sources.close_camera() if live.may_change_source() else None)
         beside = QHBoxLayout()
         beside.addWidget(self._tabs, 1)
         beside.addWidget(self.devices_panel)
