@@ -30,10 +30,10 @@ def generate_scene(rng: Generator, size: int = 128) -> Floats:
     style = _Style.draw(rng)
     materials = [_material(rng, side, style) for _ in range(rng.integers(2, 6))]
     stokes = materials[0].copy()
-    for _ in range(int(_log_uniform(rng, 3, 40))):
-        mask = _shape(rng, side) > 0
-        stokes[mask] = materials[rng.integers(len(materials))][mask] * np.float32(_log_uniform(rng, 0.5, 1.3))
-    stokes *= np.exp(rng.uniform(0, 0.5) * _field(rng, side, rng.uniform(60, 200)))[..., None, None]
+    for _ in range(int(log_uniform(rng, 3, 40))):
+        mask = random_shape(rng, side) > 0
+        stokes[mask] = materials[rng.integers(len(materials))][mask] * np.float32(log_uniform(rng, 0.5, 1.3))
+    stokes *= np.exp(rng.uniform(0, 0.5) * random_field(rng, side, rng.uniform(60, 200)))[..., None, None]
     if rng.random() < 0.5:
         stokes += _highlights(rng, side)
     return _photograph(rng, stokes, size)
@@ -55,16 +55,16 @@ class _Style:
             light_colour=np.exp(rng.normal(0, 0.15, 3)),
             light_aop_rad=rng.uniform(0, np.pi),
             polarized_share=rng.choice([0.0, 0.4, 1.0], p=[0.7, 0.15, 0.15]),
-            saturation=_log_uniform(rng, 0.08, 0.9),
-            texture_contrast=_log_uniform(rng, 0.01, 0.4),
+            saturation=log_uniform(rng, 0.08, 0.9),
+            texture_contrast=log_uniform(rng, 0.01, 0.4),
         )
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _field(rng: Generator, side: int, scale_px: float, stretch: float = 1.0) -> Floats:
+def random_field(rng: Generator, side: int, scale_px: float, stretch: float = 1.0) -> Floats:
     """Smooth noise of about unit variance, whose features are `scale_px` wide and `stretch` times as long."""
     knots = rng.standard_normal((int(1.5 * side / scale_px) + 6,) * 2, np.float32)
     turn = rng.uniform(0, np.pi)
@@ -73,19 +73,21 @@ def _field(rng: Generator, side: int, scale_px: float, stretch: float = 1.0) -> 
     return np.asarray(cv2.warpAffine(knots, matrix, (side, side), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP))
 
 
-def _texture(rng: Generator, side: int) -> Floats:
+def random_texture(rng: Generator, side: int) -> Floats:
     """Noise at all scales, sometimes with a grain like that of wood or brushed metal."""
     slope, stretch = rng.uniform(0, 0.7), rng.choice([1.0, 1.0, 4.0])
-    scales_px = _log_uniform(rng, 2, 5) * 2.5 ** np.arange(4)
+    scales_px = log_uniform(rng, 2, 5) * 2.5 ** np.arange(4)
     weights = scales_px**slope / np.linalg.norm(scales_px**slope)
-    layers = [weight * _field(rng, side, scale, stretch) for scale, weight in zip(scales_px, weights, strict=True)]
+    layers = [
+        weight * random_field(rng, side, scale, stretch) for scale, weight in zip(scales_px, weights, strict=True)
+    ]
     return np.asarray(np.sum(layers, axis=0), np.float32)
 
 
-def _colour(rng: Generator, saturation: float) -> Array:
+def random_colour(rng: Generator, saturation: float) -> Array:
     # Reflectance spectra are smooth, so red against blue varies more than green against both.
     tint = saturation * (rng.normal() * np.array([1, 0, -1]) + 0.45 * rng.normal() * np.array([-0.5, 1, -0.5]))
-    return np.asarray(np.exp(tint - tint.max()) * _log_uniform(rng, 0.06, 1), np.float32)
+    return np.asarray(np.exp(tint - tint.max()) * log_uniform(rng, 0.06, 1), np.float32)
 
 
 def _material(rng: Generator, side: int, style: _Style) -> Floats:
@@ -99,27 +101,31 @@ def _material(rng: Generator, side: int, style: _Style) -> Floats:
 
 def _reflecting_surface(rng: Generator, side: int, style: _Style) -> tuple[Array, Array]:
     """S0 and S1 + i·S2 of a coloured body under a colourless, more strongly polarized sheen."""
-    contrast = style.texture_contrast * _log_uniform(rng, 0.3, 2)
-    texture = _texture(rng, side)[..., None]
-    body = _colour(rng, style.saturation) * np.exp(contrast * texture * rng.normal(1, 0.15, 3).astype(np.float32))
+    contrast = style.texture_contrast * log_uniform(rng, 0.3, 2)
+    texture = random_texture(rng, side)[..., None]
+    body = random_colour(rng, style.saturation) * np.exp(contrast * texture * rng.normal(1, 0.15, 3).astype(np.float32))
     if rng.random() < 0.35:
-        body[_print(rng, side) > 0] = _colour(rng, style.saturation)
+        body[_print(rng, side) > 0] = random_colour(rng, style.saturation)
     if rng.random() < 0.3:
-        blend = 1 / (1 + np.exp(-_log_uniform(rng, 1, 8) * _field(rng, side, _log_uniform(rng, 8, 80))))[..., None]
-        body = body * blend + _colour(rng, style.saturation) * (1 - blend)
-    sheen = _log_uniform(rng, 0.002, 0.08) * np.exp(0.5 * _field(rng, side, 80) + contrast * _texture(rng, side))
-    aop_rad = rng.uniform(0, np.pi) + rng.uniform(0, 0.7) * _field(rng, side, _log_uniform(rng, 30, 200))
-    polarized = rng.uniform(0, 0.8) * sheen[..., None] + rng.choice([-1, 1]) * _log_uniform(rng, 0.005, 0.12) * body
+        blend = 1 / (1 + np.exp(-log_uniform(rng, 1, 8) * random_field(rng, side, log_uniform(rng, 8, 80))))[..., None]
+        body = body * blend + random_colour(rng, style.saturation) * (1 - blend)
+    sheen = log_uniform(rng, 0.002, 0.08) * np.exp(
+        0.5 * random_field(rng, side, 80) + contrast * random_texture(rng, side)
+    )
+    aop_rad = rng.uniform(0, np.pi) + rng.uniform(0, 0.7) * random_field(rng, side, log_uniform(rng, 30, 200))
+    polarized = rng.uniform(0, 0.8) * sheen[..., None] + rng.choice([-1, 1]) * log_uniform(rng, 0.005, 0.12) * body
     return body + sheen[..., None], polarized * np.exp(2j * aop_rad)[..., None]
 
 
 def _stressed_plastic(rng: Generator, side: int, style: _Style) -> tuple[Array, Array]:
     """S0 and S1 + i·S2 of polarized light after a retarder, which may be absent or of even thickness."""
     contrast = 0.3 * style.texture_contrast
-    s0 = _colour(rng, 0.5 * style.saturation) * np.exp(contrast * _texture(rng, side))[..., None]
-    scale_px, unevenness = _log_uniform(rng, 50, 300), rng.choice([0.0, 0.1, 1.0])
-    retardance_nm = rng.choice([0, 1, 1]) * _log_uniform(rng, 30, 900) * (1 + unevenness * _field(rng, side, scale_px))
-    axis = np.exp(2j * (rng.uniform(0, np.pi) + 0.5 * unevenness * _field(rng, side, scale_px)))[..., None]
+    s0 = random_colour(rng, 0.5 * style.saturation) * np.exp(contrast * random_texture(rng, side))[..., None]
+    scale_px, unevenness = log_uniform(rng, 50, 300), rng.choice([0.0, 0.1, 1.0])
+    retardance_nm = (
+        rng.choice([0, 1, 1]) * log_uniform(rng, 30, 900) * (1 + unevenness * random_field(rng, side, scale_px))
+    )
+    axis = np.exp(2j * (rng.uniform(0, np.pi) + 0.5 * unevenness * random_field(rng, side, scale_px)))[..., None]
     incident = np.exp(2j * style.light_aop_rad) / axis
     leaving = incident.real + 1j * incident.imag * np.cos(2 * np.pi * retardance_nm[..., None] / _WAVELENGTHS_NM)
     return s0, rng.uniform(0.4, 1) * s0 * leaving * axis
@@ -130,7 +136,7 @@ def _print(rng: Generator, side: int) -> Array:
     kind = rng.integers(3)
     if kind == 0:
         mask = np.zeros((side, side), np.uint8)
-        scale = _log_uniform(rng, 0.6, 3)
+        scale = log_uniform(rng, 0.6, 3)
         for row in range(0, side, int(36 * scale)):
             text = "".join(map(chr, rng.integers(48, 123, 24)))
             cv2.putText(mask, text, (0, row), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,), int(1.5 + scale * rng.random()))
@@ -139,22 +145,22 @@ def _print(rng: Generator, side: int) -> Array:
     if kind == 1:
         y, x = np.ogrid[:side, :side]
         turn_rad = rng.uniform(0, np.pi)
-        across_px = x * np.cos(turn_rad) + y * np.sin(turn_rad) + rng.uniform(0, 10) * _field(rng, side, 100)
-        return np.asarray(across_px / _log_uniform(rng, 8, 60) % 1 < rng.uniform(0.1, 0.5))
-    return np.asarray(_field(rng, side, _log_uniform(rng, 4, 20), rng.choice([1, 5])) > rng.uniform(0.3, 1.5))
+        across_px = x * np.cos(turn_rad) + y * np.sin(turn_rad) + rng.uniform(0, 10) * random_field(rng, side, 100)
+        return np.asarray(across_px / log_uniform(rng, 8, 60) % 1 < rng.uniform(0.1, 0.5))
+    return np.asarray(random_field(rng, side, log_uniform(rng, 4, 20), rng.choice([1, 5])) > rng.uniform(0.3, 1.5))
 
 
-def _shape(rng: Generator, side: int) -> Array:
+def random_shape(rng: Generator, side: int) -> Array:
     """A mask of an ellipse, a bar, a polygon or an arc."""
     mask = np.zeros((side, side), np.uint8)
     centre = rng.uniform(0, side, 2)
-    length = _log_uniform(rng, 0.08, 1.2) * side
+    length = log_uniform(rng, 0.08, 1.2) * side
     # Made things stand upright more often than not.
     turn_deg = rng.choice([0, 90]) + rng.normal(0, 4) if rng.random() < 0.4 else rng.uniform(0, 180)
-    box = (tuple(centre), (length, max(length * _log_uniform(rng, 0.03, 1), 2)), turn_deg)
+    box = (tuple(centre), (length, max(length * log_uniform(rng, 0.03, 1), 2)), turn_deg)
     kind = rng.integers(4)
     if kind < 2:
-        cv2.ellipse(mask, box, (1,), -1 if kind else int(_log_uniform(rng, 2, 8)))
+        cv2.ellipse(mask, box, (1,), -1 if kind else int(log_uniform(rng, 2, 8)))
     else:
         corners = cv2.boxPoints(box) if kind == 2 else centre + length / 2 * rng.normal(size=(3, 2))
         cv2.fillPoly(mask, [corners.astype(np.int32)], (1,))
@@ -163,17 +169,17 @@ def _shape(rng: Generator, side: int) -> Array:
 
 def _highlights(rng: Generator, side: int) -> Floats:
     """Small, colourless, partly polarized glints."""
-    glints = np.maximum(_field(rng, side, _log_uniform(rng, 4, 30), rng.choice([1, 6])) - rng.uniform(1.3, 2.2), 0)
-    glints *= _field(rng, side, 80) > 0.3
-    polarized = rng.uniform(0, 0.6) * np.exp(1j * (rng.uniform(0, 2 * np.pi) + _field(rng, side, 40)))
+    glints = np.maximum(random_field(rng, side, log_uniform(rng, 4, 30), rng.choice([1, 6])) - rng.uniform(1.3, 2.2), 0)
+    glints *= random_field(rng, side, 80) > 0.3
+    polarized = rng.uniform(0, 0.6) * np.exp(1j * (rng.uniform(0, 2 * np.pi) + random_field(rng, side, 40)))
     stokes = np.stack([glints, glints * polarized.real, glints * polarized.imag], axis=2)
-    return np.asarray(_log_uniform(rng, 0.1, 2) * stokes[..., None], np.float32)
+    return np.asarray(log_uniform(rng, 0.1, 2) * stokes[..., None], np.float32)
 
 
 def _photograph(rng: Generator, stokes: Floats, size: int) -> Floats:
     """Apply a lens whose focus and position differ a little between colours, then the analysers and the sensor."""
-    blur_px = _log_uniform(rng, 0.35, 1.5) * np.exp(rng.normal(0, rng.uniform(0, 0.15), 3))
-    shifts_px = rng.normal(0, _log_uniform(rng, 0.02, 0.2), (3, 2))
+    blur_px = log_uniform(rng, 0.35, 1.5) * np.exp(rng.normal(0, rng.uniform(0, 0.15), 3))
+    shifts_px = rng.normal(0, log_uniform(rng, 0.02, 0.2), (3, 2))
     taps_px = np.arange(-12, 13) / _OVERSAMPLING
     seen = np.empty((size, size, 3, 3), np.float32)
     for colour in range(3):
@@ -185,5 +191,5 @@ def _photograph(rng: Generator, stokes: Floats, size: int) -> Floats:
     angles_deg = np.array(ANGLES_DEG)[:, None]
     channels = intensity_behind_polarizer(seen[:, :, :1], seen[:, :, 1:2], seen[:, :, 2:], angles_deg)
     channels *= rng.uniform(0.4, 1.05) / np.percentile(channels[::2, ::2], 99.5)
-    noise = _log_uniform(rng, 0.001, 0.008) * np.sqrt(np.maximum(channels, 0) + 0.02)
+    noise = log_uniform(rng, 0.001, 0.008) * np.sqrt(np.maximum(channels, 0) + 0.02)
     return np.asarray(np.clip(channels + noise * rng.standard_normal(channels.shape), 0, 1), np.float32)

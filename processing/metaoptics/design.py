@@ -1,0 +1,80 @@
+"""A finished design: pillars, distances and decoder. Running one needs no torch."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.backend import Tensor
+from polarlab.processing.metaoptics.jones import jones_of_pillars
+from polarlab.processing.metaoptics.metalens import Metalens
+from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.system import System
+
+MOST_SENSOR_PX = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """One pillar for each square cell, as (cells, cells). Row 0 lies towards the top of the scene as displayed."""
+
+    a_um: Tensor
+    b_um: Tensor
+    theta_rad: Tensor
+    """The direction of side a."""
+    t_a: Tensor
+    t_b: Tensor
+    """(wavelengths, cells, cells): the transmission of light polarized along each side."""
+
+    def jones(self) -> Tensor:
+        return jones_of_pillars(self.t_a, self.t_b, self.theta_rad)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    recipe: Recipe
+    """It also says which light and gauge the design assumes."""
+    distances_um: Array
+    mask: Mask | None
+    metalenses: tuple[Metalens, Metalens] | None
+    decoder_onnx: bytes
+    library_checksum: str
+    history: tuple[tuple[int, float, float], ...] = ()
+    """The step, the training loss and the validation loss, at each validation."""
+
+    @property
+    def is_scalable(self) -> bool:
+        """Whether it serves other sizes, with the focal length and the mask scaled in proportion."""
+        return self.metalenses is None and self.recipe.fold == 1
+
+    def system(self, sensor_px: int | None = None) -> System:
+        """Keep the result: it caches what does not depend on the scene."""
+        sampling, step_px = self.recipe.sampling, self.recipe.size_step_px
+        mask = None if self.mask is None else self.mask.jones()
+        system = System(sampling, self.recipe.wavelengths_um, self.distances_um, mask, self.metalenses)
+        if sensor_px in (None, sampling.sensor_px):
+            return system
+        if not self.is_scalable:
+            raise InputError(f"This design works only with the {sampling.sensor_px}-pixel sensor it was made for.")
+        if not (sensor_px and 16 <= sensor_px <= MOST_SENSOR_PX and sensor_px % step_px == 0):
+            raise InputError(f"The size must be a multiple of {step_px} from 16 to {MOST_SENSOR_PX}, not {sensor_px}.")
+        scaled = sampling.scaled_to(sensor_px)
+        return replace(system, sampling=scaled, distances_um=self.distances_um * scaled.mask_px / sampling.mask_px)
+
+    def decode(self, images: Array) -> Floats:
+        """Stokes values (batch, wavelengths, 4, scene, scene) from (batch, sensor, sensor) images."""
+        return np.asarray(self._session.run(None, {"image": np.asarray(images, np.float32)})[0])
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # Idle threads would otherwise spin on the cores that the optics need next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        wanted = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
+        providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
+        return onnxruntime.InferenceSession(self.decoder_onnx, options, providers)

@@ -1,0 +1,94 @@
+"""A design's file: an NPZ of plain arrays with a JSON header. The shipped designs are opened by name."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from polarlab import resources
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import FileRecord
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
+from polarlab.processing.metaoptics.recipe import Recipe
+
+SHIPPED_DESIGNS = Path(resources.__file__).with_name("designs")
+
+_MOST_BYTES = 2_000_000_000
+_LENS_NUMBERS = ("focal_um", "wavelength_um", "width_um")
+
+
+class _Header(FileRecord):
+    format: Literal["polarlab-design"] = "polarlab-design"
+    version: Literal[1] = 1
+    recipe: Recipe
+    library_checksum: str
+    history: tuple[tuple[int, float, float], ...]
+
+
+def shipped_design_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_DESIGNS.glob("*.npz"))
+
+
+def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
+    header = _Header(recipe=design.recipe, library_checksum=design.library_checksum, history=design.history)
+    arrays = {"distances_um": design.distances_um, "decoder_onnx": np.frombuffer(design.decoder_onnx, np.uint8)}
+    for name, part in zip(("mask", "lens1", "lens2"), (design.mask, *(design.metalenses or ())), strict=False):
+        arrays |= {f"{name}.{field}": np.asarray(value) for field, value in (vars(part) if part else {}).items()}
+    with atomic_write(path, overwrite=overwrite) as file:
+        np.savez_compressed(file, allow_pickle=False, header=np.array(header.to_json()), **arrays)
+
+
+def load_design(name_or_path: str | Path) -> Design:
+    shipped = shipped_design_names()
+    path = SHIPPED_DESIGNS / f"{name_or_path}.npz" if name_or_path in shipped else Path(name_or_path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+                raise ValueError("too large")
+        with np.load(path, allow_pickle=False) as arrays:
+            return _design_of(dict(arrays))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the design {path} ({error.strerror}). Name a file, or one of: {', '.join(shipped)}."
+        ) from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} is damaged, from a newer Polarlab, or no design at all. Make one with `polarlab meta train`."
+        ) from error
+
+
+def _design_of(arrays: Mapping[str, Array]) -> Design:
+    header = _Header.model_validate_json(str(arrays["header"]))
+    recipe = header.recipe
+
+    def part(name: str, **shapes: tuple[int, ...]) -> dict[str, Array]:
+        values = {field: arrays[f"{name}.{field}"] for field in shapes}
+        if any(value.shape != shapes[field] or not np.isfinite(value).all() for field, value in values.items()):
+            raise ValueError("arrays of the wrong shape")
+        return values
+
+    def pillars(name: str, shape: tuple[int, ...], **others: tuple[int, ...]) -> dict[str, Array]:
+        by_wavelength = (len(recipe.wavelengths_um), *shape)
+        return part(name, a_um=shape, b_um=shape, t_a=by_wavelength, t_b=by_wavelength, **others)
+
+    def lens(name: str) -> Metalens:
+        focal_um, wavelength_um, width_um = (float(arrays[f"{name}.{field}"]) for field in _LENS_NUMBERS)
+        values = pillars(name, (len(arrays[f"{name}.a_um"]),), correction_rad=(CORRECTION_TERMS,))
+        return Metalens(**values, focal_um=focal_um, wavelength_um=wavelength_um, width_um=width_um)
+
+    cells = (recipe.mask_cells,) * 2
+    return Design(
+        recipe,
+        arrays["distances_um"].reshape(2),
+        None if recipe.mask == "none" else Mask(**pillars("mask", cells, theta_rad=cells)),
+        (lens("lens1"), lens("lens2")) if recipe.stage == 2 else None,
+        arrays["decoder_onnx"].tobytes(),
+        header.library_checksum,
+        header.history,
+    )

@@ -1,0 +1,36 @@
+"""Free space by the band-limited angular spectrum (Matsushima and Shimobaba, 2009), and thin lenses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.metaoptics.backend import Tensor, functions_for, like, single
+
+
+def transfer_function(grid_px: int, pitch_um: float, wavelengths_um: Sequence[float], distance_um: Tensor) -> Tensor:
+    """(wavelengths, 1, grid, grid), in the FFT's order, without the phase that all plane waves share."""
+    xp, _ = functions_for(distance_um)
+    per_um = np.fft.fftfreq(grid_px, pitch_um)
+    inverse_um = 1 / np.reshape(wavelengths_um, (-1, 1, 1, 1))
+    axial_squared = inverse_um**2 - per_um[:, None] ** 2 - per_um**2
+    # Steeper waves would leave the window, and come back in at its other side.
+    length_um = abs(distance_um.item() if hasattr(distance_um, "item") else distance_um)
+    limit = inverse_um / np.hypot(2 * length_um / (grid_px * pitch_um), 1)
+    passes = (axial_squared > 0) & (np.abs(per_um[:, None]) <= limit) & (np.abs(per_um) <= limit)
+    rad_per_um = 2 * np.pi * (np.sqrt(np.maximum(axial_squared, 0)) - inverse_um)
+    return single(xp.exp(1j * (like(rad_per_um, distance_um) * distance_um))) * like(passes, distance_um)
+
+
+def propagate(field: Tensor, transfer: Tensor) -> Tensor:
+    _, fft = functions_for(field)
+    return fft.ifft2(fft.fft2(field) * like(transfer, field))
+
+
+def radii_squared_um2(grid_px: int, pitch_um: float) -> Array:
+    positions_um = (np.arange(grid_px) - (grid_px - 1) / 2) * pitch_um
+    return np.asarray(positions_um[:, None] ** 2 + positions_um**2)
+
+
+def lens_phase_rad(radius_squared_um2: Tensor, wavelength_um: float, focal_um: Tensor) -> Tensor:
+    return -2 * np.pi / wavelength_um * ((radius_squared_um2 + focal_um**2) ** 0.5 - focal_um)

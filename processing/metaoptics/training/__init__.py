@@ -1,0 +1,1 @@
+"""Training a design end to end. Everything here needs torch."""

@@ -1,0 +1,135 @@
+"""The optics as trainable parameters."""
+
+from dataclasses import fields, replace
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.library import AtomLibrary
+from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
+from polarlab.processing.metaoptics.phase_levels import choose_phase_levels
+from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.sampling import BLUE_UM, FOCAL_SLACK
+from polarlab.processing.metaoptics.system import System
+from polarlab.processing.metaoptics.three_sector import three_sector_pillars
+
+_Part = TypeVar("_Part", Mask, Metalens)
+
+# A full turn of phase takes a small change of side, and a distance is far touchier still.
+_SIDE_PACE, _LENS_PACE, _DISTANCE_PACE = 0.3, 0.03, 0.03
+
+
+class TrainableOptics(nn.Module):
+    """Sides are kept within the surrogate's range by a sigmoid. Baseline masks leave all the optics fixed."""
+
+    mask_start: Tensor
+    lens_start: Tensor
+    start_um: Tensor
+
+    def __init__(self, recipe: Recipe, library: AtomLibrary, start: Design | None = None) -> None:
+        super().__init__()
+        if missing := set(recipe.wavelengths_um) - set(library.wavelengths_um):
+            raise InputError(f"The atom library lacks {min(missing) * 1000:g} nm. Build one that has it.")
+        self.recipe, self.library, self.sampling = recipe, library, recipe.sampling
+        self._colours = [library.wavelengths_um.index(each) for each in recipe.wavelengths_um]
+        cells = recipe.mask_cells
+        a_um, b_um, theta_rad = self._first_mask(start)
+        self.register_buffer("mask_start", torch.stack([self._logit(a_um), self._logit(b_um), theta_rad]))
+        # Changes at several scales let broad shapes form in few steps, where single cells would only add noise.
+        knots = [size for size in (5, 9, 17, 33) if size < cells] + [cells] if recipe.mask == "trained" else []
+        self.mask_changes = nn.ParameterList(torch.zeros(1, 3, size, size) for size in knots)
+        self.register_buffer("start_um", torch.full((2,), self.sampling.focal_um, dtype=torch.float64))
+        self.stretch = nn.Parameter(torch.zeros(recipe.stage, dtype=torch.float64))
+        if recipe.stage == 2:
+            levels = choose_phase_levels(library, BLUE_UM)
+            sides_um = torch.tensor(np.stack([levels.a_um, levels.b_um]), dtype=torch.float32)
+            self.register_buffer("lens_start", self._logit(sides_um))
+            self.lens_changes = nn.Parameter(torch.zeros(2, *sides_um.shape))
+            self.lens_corrections = nn.Parameter(torch.zeros(2, CORRECTION_TERMS, dtype=torch.float64))
+        self.requires_grad_(recipe.mask == "trained")
+
+    def _first_mask(self, start: Design | None) -> Tensor:
+        recipe, cells = self.recipe, self.recipe.mask_cells
+        low_um, high_um = self.library.surrogate.side_range_um
+        if start is not None and start.mask is not None:
+            return torch.tensor(np.stack([start.mask.a_um, start.mask.b_um, start.mask.theta_rad]))
+        if recipe.mask == "three-sector":
+            return torch.tensor(np.stack(three_sector_pillars(recipe, self.library)))
+        if recipe.mask == "random":
+            draws = torch.rand(3, cells, cells, generator=torch.Generator().manual_seed(recipe.seed))
+            return torch.cat([low_um + (high_um - low_um) * draws[:2], torch.pi * draws[2:]])
+        # A uniform start from the most birefringent clear pillar, on which the rotation has the strongest gradient.
+        a_um, b_um = torch.cartesian_prod(*2 * [torch.linspace(low_um, high_um, 40)[4:-4]]).T
+        t_a, t_b = self._transmissions(a_um, b_um)
+        best = (t_a - t_b).abs().mean(0).argmax()
+        return torch.stack([a_um[best], b_um[best], torch.tensor(0.0)])[:, None, None].repeat(1, cells, cells)
+
+    def _logit(self, side_um: Tensor) -> Tensor:
+        low_um, high_um = self.library.surrogate.side_range_um
+        return torch.logit((side_um - low_um) / (high_um - low_um), 1e-4)
+
+    def _side_um(self, logit: Tensor) -> Tensor:
+        low_um, high_um = self.library.surrogate.side_range_um
+        return low_um + (high_um - low_um) * torch.sigmoid(logit)
+
+    def _transmissions(self, a_um: Tensor, b_um: Tensor) -> tuple[Tensor, Tensor]:
+        t_a, t_b = self.library.surrogate.transmissions(a_um, b_um)
+        return t_a[self._colours], t_b[self._colours]
+
+    def mask(self) -> Mask | None:
+        if self.recipe.mask == "none":
+            return None
+        change, size = torch.zeros_like(self.mask_start), self.mask_start.shape[1:]
+        for knots in self.mask_changes:
+            change = change + functional.interpolate(knots, size, mode="bilinear", align_corners=True)[0]
+        a_um, b_um = self._side_um(self.mask_start[:2] + _SIDE_PACE * change[:2])
+        return Mask(a_um, b_um, self.mask_start[2] + change[2], *self._transmissions(a_um, b_um))
+
+    def metalenses(self) -> tuple[Metalens, Metalens] | None:
+        if self.recipe.stage == 1:
+            return None
+        sampling, lenses = self.sampling, []
+        for change, correction_rad in zip(self.lens_changes, self.lens_corrections, strict=True):
+            a_um, b_um = self._side_um(self.lens_start + _LENS_PACE * change)
+            t_a, t_b = self._transmissions(a_um, b_um)
+            width_um = sampling.grid_px * sampling.pitch_um
+            lenses.append(Metalens(a_um, b_um, t_a, t_b, correction_rad, sampling.focal_um, BLUE_UM, width_um))
+        return lenses[0], lenses[1]
+
+    def distances_um(self) -> Tensor:
+        pace = 1 if self.recipe.stage == 1 else _DISTANCE_PACE
+        return self.start_um * (1 + FOCAL_SLACK * torch.tanh(pace * self.stretch))
+
+    def forward(self) -> tuple[System, Tensor]:
+        """The system, and the total variation of its mask's geometry."""
+        mask, roughness = self.mask(), self.mask_start.new_zeros(())
+        if mask is not None:
+            geometry = torch.stack([mask.a_um, mask.b_um, mask.theta_rad])
+            roughness = geometry.diff(dim=1).abs().mean() + geometry.diff(dim=2).abs().mean()
+        jones = None if mask is None else mask.jones()
+        return System(
+            self.sampling, self.recipe.wavelengths_um, self.distances_um(), jones, self.metalenses()
+        ), roughness
+
+    @torch.no_grad()
+    def design(self, decoder_onnx: bytes, history: tuple[tuple[int, float, float], ...]) -> Design:
+        mask, lenses = self.mask(), self.metalenses()
+        return Design(
+            self.recipe,
+            self.distances_um().cpu().numpy(),
+            mask and _in_numpy(mask),
+            lenses and (_in_numpy(lenses[0]), _in_numpy(lenses[1])),
+            decoder_onnx,
+            self.library.checksum,
+            history,
+        )
+
+
+def _in_numpy(part: _Part) -> _Part:
+    values = {field.name: getattr(part, field.name) for field in fields(part)}
+    return replace(part, **{k: v.detach().cpu().numpy().copy() for k, v in values.items() if isinstance(v, Tensor)})
