@@ -113,12 +113,15 @@ def _check_snapshot(path: Path, _progress: Progress | None, _cancel: Event | Non
         raise InputError(f"{path}: {_UNKNOWN if start else 'The file is empty. Copy it again.'}")
     try:
         with closing(tiff.open_tiff(path)) as stack:
-            stored = stack.read(0)
+            stored, pages = stack.read(0), len(stack)
         header = parse_header(stored.description)
     except Exception as error:  # The codecs raise many types for broken data.
         return Verdict("a TIFF file", problems=(str(error) if isinstance(error, InputError) else DAMAGED,))
     if header is None:
         raise InputError(f"{path}: {_UNKNOWN}")
+    if pages > 1:
+        problem = "It holds Polarlab's frames, but is not marked as a recording: it was damaged or saved again."
+        return Verdict(f"a TIFF file of {pages} pages", problems=(problem,))
     summary = f"a snapshot from {header.frame.source or 'a camera'}{' (simulated)' if header.frame.simulated else ''}"
     if header.describes(stored.pixels):
         return Verdict(summary)

@@ -15,7 +15,8 @@ import tifffile
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.batch import running as workflow
 from polarlab.app.workflows.places import log_file
-from polarlab.processing import METHODS, Layout
+from polarlab.processing import METHODS
+from polarlab.processing.files.inputs import ImportPreset
 
 QUICK = ["-o", "out", "--layout", "imx250mzr", "--method", "bilinear"]
 
@@ -158,8 +159,8 @@ def test_the_window_gets_the_arguments_and_gives_the_status(window_calls):
     assert main([]) == 3
     assert main(["view", "a.tif", "--layout", "IMX250MYR", "--bits", "12"]) == 3
     assert window_calls == [
-        {"path": None, "layout": None, "bits": None, "screenshot": None},
-        {"path": Path("a.tif"), "layout": Layout.parse("imx250myr"), "bits": 12, "screenshot": None},
+        {"path": None, "preset": ImportPreset(), "screenshot": None},
+        {"path": Path("a.tif"), "preset": ImportPreset(layout="imx250myr", bits=12), "screenshot": None},
     ]
 
 
