@@ -16,6 +16,7 @@ from polarlab.app.cli.convert import convert
 from polarlab.app.cli.devices import devices
 from polarlab.app.cli.evaluate import evaluate
 from polarlab.app.cli.export_dataset import export_dataset
+from polarlab.app.cli.meta import meta
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
 from polarlab.app.cli.train import train
@@ -37,6 +38,7 @@ app.command()(train)
 app.command()(evaluate)
 app.command()(export_dataset)
 app.add_typer(calibrate, name="calibrate")
+app.add_typer(meta, name="meta")
 
 
 @app.callback(invoke_without_command=True)

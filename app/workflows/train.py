@@ -1,29 +1,24 @@
 """Training a model, on ground truth or on generated scenes, here or in a process of its own."""
 
-import multiprocessing
-import signal
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
 
 import numpy as np
 
+from polarlab.app.workflows.training_process import run_in_process
 from polarlab.processing.arrays import Floats
 from polarlab.processing.demosaic.model import Model
-from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.errors import InputError
 from polarlab.processing.files.ground_truth import GroundTruth, fingerprint, open_ground_truth
 from polarlab.processing.files.writing import OutputExistsError, make_folder
 from polarlab.processing.learning.atoms import draw_atoms
 from polarlab.processing.learning.scenes import generate_scenes
 from polarlab.processing.learning.training import LEAST_SIDE, train_model
-from polarlab.processing.progress import Progress, raise_if_cancelled
+from polarlab.processing.progress import Progress
 from polarlab.processing.sheets import write_picture
-
-_POLL_S = 0.1
-_EXIT_DEADLINE_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -84,17 +79,8 @@ def train_in_subprocess(
     Only this process writes files, so killing the other leaves nothing behind.
     """
     truth = _prepare(settings, on_note)
-    context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(settings, truth, sender), name="polarlab-train", daemon=True)
-    with receiver:
-        with sender:
-            process.start()
-        try:
-            model = _await_model(receiver, progress, cancel)
-        finally:
-            process.kill()
-            process.join(_EXIT_DEADLINE_S)
+    work = partial(_learn, settings, truth)
+    model = run_in_process(work, progress or (lambda fraction: None), cancel, less_memory="fewer patches")
     return _save(settings, truth, model)
 
 
@@ -156,38 +142,3 @@ def _save(settings: TrainSettings, truth: GroundTruth | None, model: Model) -> T
         write_picture(settings.picture_path, draw_atoms(model), overwrite=settings.overwrite)
     names = tuple(scene.name for scene in truth.scenes) if truth else ()
     return TrainResult(settings.output, settings.picture_path, model.description, names, truth.notes if truth else ())
-
-
-def _serve(settings: TrainSettings, truth: GroundTruth | None, sender: Any) -> None:
-    """Send fractions, then the model or the text of a failure. If the parent dies, the next send ends this too."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    outcome: Model | str
-    try:
-        outcome = _learn(settings, truth, sender.send, None)
-    except PolarlabError as error:
-        outcome = str(error)
-    except MemoryError:
-        outcome = "Training ran out of memory. Close other programs, or use fewer patches."
-    except Exception as error:
-        outcome = f"Training failed with {error!r}. Please report it."
-    with suppress(OSError):
-        sender.send(outcome)
-
-
-def _await_model(receiver: Any, progress: Progress | None, cancel: Event | None) -> Model:
-    while True:
-        raise_if_cancelled(cancel)
-        try:
-            if not receiver.poll(_POLL_S):
-                continue
-            message = receiver.recv()
-        except (EOFError, OSError) as error:
-            raise PolarlabError(
-                "Training stopped unexpectedly, perhaps for lack of memory. Try again with fewer patches."
-            ) from error
-        if isinstance(message, Model):
-            return message
-        if isinstance(message, str):
-            raise PolarlabError(message)
-        if progress:
-            progress(message)

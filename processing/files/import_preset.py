@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +13,7 @@ from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import Record
 from polarlab.processing.files.stored import require_within_limit
+from polarlab.processing.files.toml import read_toml
 from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.layout import Layout
 from polarlab.processing.pixel_formats import PixelFormat
@@ -122,23 +122,8 @@ class ImportPreset(Record):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        try:
-            with Path(path).open("rb") as file:
-                data = file.read(_MOST_BYTES + 1)
-            if len(data) > _MOST_BYTES:
-                raise InputError("It is over 64 kB, too large for an import preset. Check that it is the right file.")
-            if not (values := tomllib.loads(data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))):
-                raise InputError('It holds no settings. Write at least one, such as `layout = "imx250myr"`.')
-            return cls.of(values)
-        except OSError as error:
-            raise InputError(f"Cannot read the import preset {path} ({error.strerror}). Check the path.") from error
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: It is not UTF-8 text. Save it again, with the encoding UTF-8.") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (ValueError, RecursionError) as error:
-            hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
-            raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
+        if_empty = 'Write at least one, such as `layout = "imx250myr"`.'
+        return read_toml(path, cls.of, "import preset", _MOST_BYTES, if_empty)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         with atomic_write(Path(path), overwrite=overwrite) as file:

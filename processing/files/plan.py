@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 from polarlab.processing.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import Record
+from polarlab.processing.files.toml import read_toml
 from polarlab.processing.files.writing import atomic_write
 
 MOST_SCENES = 2000
@@ -191,23 +191,7 @@ class Plan(Record):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        try:
-            with Path(path).open("rb") as file:
-                data = file.read(MOST_PLAN_BYTES + 1)
-            if len(data) > MOST_PLAN_BYTES:
-                raise InputError("It is over 1 MB, too large for a plan. Check that it is the right file.")
-            if not (values := tomllib.loads(data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))):
-                raise InputError("It holds no settings. Write at least `version = 1`.")
-            return cls.of(values)
-        except OSError as error:
-            raise InputError(f"Cannot read the plan {path} ({error.strerror}). Check the path.") from error
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: It is not UTF-8 text. Save it again, with the encoding UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
-            hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
-            raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        return read_toml(path, cls.of, "plan", MOST_PLAN_BYTES, "Write at least `version = 1`.")
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         with atomic_write(Path(path), overwrite=overwrite) as file:

@@ -1,15 +1,24 @@
-"""The scenes that a recipe trains on, split 85:10:5 into training, validation and test."""
+"""The scenes that a recipe trains on, split 85:10:5 into training, validation and test.
+
+A user's images are split before they are cropped, so that no image is seen by two splits.
+"""
 
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
+from typing import Literal, get_args
 
 import numpy as np
 
 from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.scene_input import physical
 from polarlab.processing.metaoptics.scenes import stokes_scene
+from polarlab.processing.metaoptics.stokes_files import Sources, open_sources
 from polarlab.processing.progress import raise_if_cancelled
+
+Split = Literal["training", "validation", "test"]
 
 _MOST_BYTES = 16e9
 
@@ -31,11 +40,55 @@ def split_ranges(count: int) -> tuple[range, range, range]:
 
 
 def load_splits(recipe: Recipe, cancel: Event | None = None) -> Splits:
-    shape = (recipe.scenes, len(recipe.wavelengths_um), 4, recipe.scene_px, recipe.scene_px)
-    if 4 * np.prod(shape, dtype=float) > _MOST_BYTES:
-        raise InputError(f"{recipe.scenes} scenes of this size need over 16 GB of memory. Ask for fewer.")
-    scenes = np.empty(shape, np.float32)
-    for index in range(recipe.scenes):
+    _require_memory(recipe.scenes, recipe.scene_px, len(recipe.wavelengths_um))
+    return Splits(*(load_split(recipe, split, cancel=cancel) for split in get_args(Split)))
+
+
+def load_split(
+    recipe: Recipe, split: Split, count: int | None = None, side: int | None = None, cancel: Event | None = None
+) -> Floats:
+    """A split's scenes, or `count` of them. Test scenes past the recipe's own are just as unseen."""
+    position, side, colours = get_args(Split).index(split), side or recipe.scene_px, len(recipe.wavelengths_um)
+    indices = split_ranges(recipe.scenes)[position]
+    if count is not None:
+        indices = range(indices.start, indices.start + count) if split == "test" else indices[:count]
+    _require_memory(len(indices), side, colours)
+    scenes = np.empty((len(indices), colours, 4, side, side), np.float32)
+    if recipe.data is None:
+        for place, index in enumerate(indices):
+            raise_if_cancelled(cancel)
+            scenes[place] = stokes_scene(recipe.seed, index, side, colours)
+        return scenes
+    images = _sources(recipe).images
+    shuffled = np.random.default_rng(recipe.seed).permutation(len(images))
+    chosen = shuffled[split_ranges(len(images))[position]][: len(indices)]
+    # Going through the images in their stored order reads each file once.
+    for first in np.argsort(chosen):
         raise_if_cancelled(cancel)
-        scenes[index] = stokes_scene(recipe.seed, index, recipe.scene_px, shape[1])
-    return Splits(*(scenes[indices.start : indices.stop] for indices in split_ranges(recipe.scenes)))
+        image = images[chosen[first]]
+        values = image.load()
+        height, width = values.shape[2:]
+        if min(height, width) < side:
+            raise InputError(f"{image.name} is {width}×{height}, too small for scenes of {side} pixels. Remove it.")
+        for place in range(first, len(indices), len(chosen)):
+            y, x = np.random.default_rng([recipe.seed, indices[place]]).integers((height - side + 1, width - side + 1))
+            scenes[place] = physical(values[..., y : y + side, x : x + side], colours)
+    return scenes
+
+
+def source_notes(recipe: Recipe) -> tuple[str, ...]:
+    """What the operator should know of how `recipe.data` is read. It also finds a folder that cannot be."""
+    return () if recipe.data is None else _sources(recipe).notes
+
+
+def _sources(recipe: Recipe) -> Sources:
+    assert recipe.data is not None
+    sources = open_sources(Path(recipe.data), recipe.data_axes)
+    if len(sources.images) < len(get_args(Split)):
+        raise InputError(f"{recipe.data} needs at least 3 images, since no two splits may share one. Add more.")
+    return sources
+
+
+def _require_memory(count: int, side: int, colours: int) -> None:
+    if count * colours * 16 * side**2 > _MOST_BYTES:
+        raise InputError(f"{count} scenes of this size need over 16 GB of memory. Ask for fewer.")

@@ -43,6 +43,8 @@ class Recipe(Record):
     """How many are generated, or cropped from `data`. They are split 85:10:5."""
     data: str | None = None
     """A folder of Stokes arrays, in place of generated scenes."""
+    data_axes: str | None = None
+    """Their axis order, such as "HWSC"."""
     library: str | None = None
     start_from: str | None = None
     """A design whose mask and network are the starting point."""

@@ -1,0 +1,1 @@
+"""The metasurface camera: training, scoring and simulating designs."""

@@ -1,0 +1,97 @@
+"""Running a training in a process of its own, which leaves the caller's free and can be ended at any time."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Event
+from typing import Any, TypeVar
+
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.progress import raise_if_cancelled
+
+_POLL_S = 0.1
+_EXIT_DEADLINE_S = 10.0
+
+_Result = TypeVar("_Result")
+Report = Callable[[Any], None]
+
+
+def run_in_process(
+    work: Callable[[Report, Event], _Result],
+    on_report: Report,
+    cancel: Event | None,
+    *,
+    less_memory: str,
+    grace_s: float = 0.0,
+) -> _Result:
+    """Block until `work(report, stop)` returns. What it reports reaches `on_report` on this thread.
+
+    On cancelling, `stop` is set, and the process is killed after `grace_s`. `less_memory` is a remedy, such as
+    "fewer patches". `work` must be a module's function, or a partial of one.
+    """
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(work, theirs, less_memory), name="polarlab-train", daemon=True)
+    with ours:
+        with theirs:
+            process.start()
+        try:
+            result: _Result = _await_result(ours, on_report, cancel, less_memory)
+        except BaseException:
+            with suppress(OSError):
+                ours.send(None)
+            process.join(grace_s)
+            raise
+        finally:
+            process.kill()
+            process.join(_EXIT_DEADLINE_S)
+    return result
+
+
+class _StopRequest(Event):
+    """Set once the parent has sent anything, or has died."""
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__()
+        self._connection = connection
+
+    def is_set(self) -> bool:
+        try:
+            return bool(self._connection.poll())
+        except OSError:
+            return True
+
+
+def _serve(work: Callable[[Report, Event], object], connection: Any, less_memory: str) -> None:
+    """Send reports, then the result or the text of a failure. If the parent dies, the next send ends this too."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    outcome: tuple[str, object]
+    try:
+        outcome = "result", work(lambda report: connection.send(("report", report)), _StopRequest(connection))
+    except PolarlabError as error:
+        outcome = "failure", str(error)
+    except MemoryError:
+        outcome = "failure", f"Training ran out of memory. Close other programs, or use {less_memory}."
+    except Exception as error:
+        outcome = "failure", f"Training failed with {error!r}. Please report it."
+    with suppress(OSError):
+        connection.send(outcome)
+
+
+def _await_result(connection: Any, on_report: Report, cancel: Event | None, less_memory: str) -> Any:
+    while True:
+        raise_if_cancelled(cancel)
+        try:
+            if not connection.poll(_POLL_S):
+                continue
+            kind, content = connection.recv()
+        except (EOFError, OSError) as error:
+            raise PolarlabError(
+                f"Training stopped unexpectedly, perhaps for lack of memory. Try again with {less_memory}."
+            ) from error
+        if kind == "result":
+            return content
+        if kind == "failure":
+            raise PolarlabError(content)
+        on_report(content)

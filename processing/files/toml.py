@@ -1,0 +1,35 @@
+"""Reading small TOML files as people save them."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from polarlab.processing.errors import InputError
+
+_Settings = TypeVar("_Settings")
+
+
+def read_toml(
+    path: Path | str, build: Callable[[Mapping[str, Any]], _Settings], kind: str, most_bytes: int, if_empty: str
+) -> _Settings:
+    """What `build` makes of the file's values. Every fault becomes one line that names the file."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(most_bytes + 1)
+        if len(data) > most_bytes:
+            limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1024} kB"
+            article = "an" if kind[0] in "aeiou" else "a"
+            raise InputError(f"It is over {limit}, too large for {article} {kind}. Check that it is the right file.")
+        if not (values := tomllib.loads(data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))):
+            raise InputError(f"It holds no settings. {if_empty}")
+        return build(values)
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} {path} ({error.strerror}). Check the path.") from error
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: It is not UTF-8 text. Save it again, with the encoding UTF-8.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
+        raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None

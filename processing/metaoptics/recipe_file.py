@@ -1,0 +1,75 @@
+"""Recipes as TOML files. The shipped ones are opened by name."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from polarlab import resources
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.toml import read_toml
+from polarlab.processing.metaoptics.design_file import shipped_design_names
+from polarlab.processing.metaoptics.recipe import Recipe
+
+SHIPPED_RECIPES = Path(resources.__file__).with_name("recipes")
+
+_MOST_BYTES = 2**16
+_CHOICES = ("colours", "mask", "light", "gauge")
+_PATHS = ("data", "library", "start_from")
+
+
+def shipped_recipe_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED_RECIPES.glob("*.toml"))
+
+
+def load_recipe(name_or_path: str | Path) -> Recipe:
+    """Paths in the file count from its own folder."""
+    shipped = shipped_recipe_names()
+    path = SHIPPED_RECIPES / f"{name_or_path}.toml" if name_or_path in shipped else Path(name_or_path)
+    if not path.suffix and not path.exists():
+        raise InputError(f"There is no recipe {path}. Name a TOML file, or one of: {', '.join(shipped)}.")
+    return read_toml(
+        path, lambda values: recipe_of(values, path.parent), "recipe", _MOST_BYTES, "Write at least `version = 1`."
+    )
+
+
+def recipe_of(values: Mapping[str, Any], folder: Path = Path()) -> Recipe:
+    """A checked recipe. A fault names its key."""
+    if type(version := values.get("version")) is int and version > 1:
+        raise InputError(f"It is a recipe of version {version}. Update Polarlab to open it.")
+    tidy = dict(values)
+    for key, value in values.items():
+        if isinstance(value, bool) and key in Recipe.model_fields:
+            raise InputError(f"{key}: It cannot be true or false. Give it a value, or leave it out.")
+        if not isinstance(value, str):
+            continue
+        if key in _CHOICES:
+            tidy[key] = value.strip().lower()
+        elif key in _PATHS and not (key == "start_from" and value in shipped_design_names()):
+            if not value.strip() or re.search(r"[\x00-\x1f]", value):
+                raise InputError(f"{key}: {value!r:.60} is no path. Put a path with backslashes in 'single quotes'.")
+            tidy[key] = str((folder / Path(value.replace("\\", "/")).expanduser()).resolve())
+    try:
+        return Recipe.model_validate(tidy)
+    except ValidationError as error:
+        raise InputError(_in_words(error, values)) from None
+
+
+def _in_words(error: ValidationError, values: Mapping[str, Any]) -> str:
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    key = str(fault["loc"][0]) if fault["loc"] else ""
+    if fault["type"] == "extra_forbidden":
+        if isinstance(values[key], dict):
+            return f"[{key:.60}]: A recipe has no sections. Remove this line."
+        close = difflib.get_close_matches(key.lower(), Recipe.model_fields, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(Recipe.model_fields)}."
+        return f"{key!r:.60} is not a key of a recipe. {advice}"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ").removesuffix(".") + "."
+    wanted = fault["msg"].replace("Input", "It")
+    if key == "widths":
+        wanted = "It should list 1 to 5 whole numbers up to 1024, such as [16, 32, 64]"
+    return f"{key}: {wanted}, but is {values[key]!r:.60}. Change it."

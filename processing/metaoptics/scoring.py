@@ -1,0 +1,135 @@
+"""Photographing scenes with a design, and how close its estimates come. Nothing here needs torch."""
+
+import math
+import statistics
+import time
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.jones import Gauge, polarized_part
+from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.system import Light, System, with_noise
+from polarlab.processing.metrics import ssim
+from polarlab.processing.progress import raise_if_cancelled
+
+_LEAST_MSE = 1e-20
+_LEAST_POWER = 1e-12
+_BATCH_SENSOR_PIXELS = 32_768
+_TIMED_FRAMES = 15
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Over all scenes, colours and Stokes planes together."""
+
+    psnr: float
+    """−10·log10(mse): the peak is 1, whatever the scenes hold."""
+    ssim: float
+    mse: float
+    skills: tuple[float | None, ...]
+    """1 − MSE_k / mean(S_k²) for S0 to S3: 1 is exact, and 0 no better than zero. None where the truth is all zero."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """As in a recipe: an intensity of 1 frees `full_well_e` electrons, and `read_noise` is an intensity."""
+
+    read_noise: float = 0.0
+    full_well_e: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.read_noise <= 1 and self.full_well_e >= 1):
+            raise InputError("The read noise must lie within 0 to 1, and the full well be at least 1 electron.")
+
+    @staticmethod
+    def of(recipe: Recipe) -> "Noise":
+        return Noise(recipe.read_noise, recipe.full_well_e)
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    coded: Floats
+    """(scenes, sensor, sensor), with noise."""
+    estimate: Floats
+    truth: Floats
+    """Both are (scenes, wavelengths, 4, side, side)."""
+    throughput: float
+    """The share of the truth's S0 that reaches the sensor."""
+
+
+def truth_under(light: Light, scenes: Array) -> Floats:
+    """A coherent field stands only for the polarized part of a scene."""
+    return np.asarray(polarized_part(scenes) if light == "coherent" else scenes, np.float32)
+
+
+def expose(
+    design: Design,
+    system: System,
+    scenes: Array,
+    light: Light | None = None,
+    *,
+    gauge: Gauge | None = None,
+    noise: Noise | None = None,
+    seed: int = 0,
+    cancel: Event | None = None,
+) -> Exposure:
+    """Image and decode (scenes, wavelengths, 4, side, side). Light, gauge and noise are the design's unless given.
+
+    `system` is `design.system(size)`. Noise is added to the light that the optics really pass.
+    """
+    recipe = design.recipe
+    light, gauge, noise = light or recipe.light, gauge or recipe.gauge, noise or Noise.of(recipe)
+    rng, batch = np.random.default_rng(seed), max(_BATCH_SENSOR_PIXELS // system.sampling.sensor_px**2, 1)
+    coded, estimates, passed = [], [], 0.0
+    for first in range(0, len(scenes), batch):
+        raise_if_cancelled(cancel)
+        image = system.image(scenes[first : first + batch], light, gauge)
+        passed += float(image.sum(dtype=float))
+        if noise != Noise():
+            image = with_noise(image, rng.standard_normal(image.shape, np.float32), noise.read_noise, noise.full_well_e)
+        coded.append(np.asarray(image, np.float32))
+        estimates.append(design.decode(image))
+    truth = truth_under(light, scenes)
+    offered = float(truth[:, :, 0].sum(dtype=float))
+    return Exposure(np.concatenate(coded), np.concatenate(estimates), truth, passed / offered if offered > 0 else 0.0)
+
+
+def score(estimate: Array, truth: Array) -> Scores:
+    """Both are (..., 4, H, W). Nothing is clipped or rescaled first."""
+    estimate, truth = (values.reshape(-1, *truth.shape[-3:]) for values in (estimate, truth))
+    errors = np.square(estimate - truth).mean((0, 2, 3), dtype=float).tolist()
+    powers = np.square(truth).mean((0, 2, 3), dtype=float).tolist()
+    mse = statistics.fmean(errors)
+    return Scores(
+        -10 * math.log10(max(mse, _LEAST_MSE)),
+        statistics.fmean(ssim(truth[index], estimate[index]) for index in np.ndindex(truth.shape[:2])),
+        mse,
+        tuple(1 - error / power if power > _LEAST_POWER else None for error, power in zip(errors, powers, strict=True)),
+    )
+
+
+def mean_polarization(truth: Array) -> Floats:
+    """(wavelengths, 4): the scenes' mean Stokes vector over their mean S0."""
+    means = truth.mean((0, 3, 4), dtype=float)
+    return np.asarray(means / np.maximum(means[:, :1], _LEAST_POWER), np.float32)
+
+
+def baseline_scores(truth: Array, polarization: Array | None = None) -> Scores:
+    """Of a guess that is given the true S0, and multiplies it by one `mean_polarization`, or by none at all."""
+    state = np.array([1, 0, 0, 0], np.float32) if polarization is None else polarization
+    return score(truth[..., :1, :, :] * state[..., None, None], truth)
+
+
+def decoder_fps(design: Design, coded: Array) -> float:
+    """Frames a second, one at a time, from the median. The simulated optics are not timed: real ones take no time."""
+    durations_s = []
+    for index in range(_TIMED_FRAMES):
+        started_s = time.perf_counter()
+        design.decode(coded[index % len(coded)][None])
+        durations_s.append(time.perf_counter() - started_s)
+    return 1 / statistics.median(durations_s)
