@@ -34,7 +34,7 @@ class PhaseLevels:
 
     @property
     def phase_error_rad(self) -> NDArray[np.float64]:
-        return np.angle(self.transmissions * np.exp(-1j * self.target_rad))
+        return np.asarray(np.angle(self.transmissions * np.exp(-1j * self.target_rad)), np.float64)
 
     @property
     def phase_mse(self) -> float:

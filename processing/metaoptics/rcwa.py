@@ -132,7 +132,7 @@ def solve_cell(materials: Materials, band: int, a_um: float, b_um: float, orders
     substrate_index = materials.substrate_indices[band]
     # The offset keeps round inputs off an order's exact cut-off, where admittances are infinite.
     spacing = wavelength_um / materials.period_um * (1 + 1e-9)
-    wavenumbers = spacing * np.arange(orders + 1)
+    wavenumbers = np.arange(orders + 1, dtype=np.float64) * spacing
     electric, magnetic, curl_squared = _layer_operators(
         materials.pillar_indices[band] ** 2,
         a_um / materials.period_um,
@@ -219,7 +219,7 @@ def _lambert_fraction(depth: int) -> _Matrix:
             (2 * level + 1) * numerator - Polynomial([0.0, 1.0]) * denominator,
             numerator,
         )
-    return np.array([numerator.coef, denominator.coef], np.float64) / numerator.coef[0]
+    return np.array([numerator.coef, denominator.coef], np.float64) / float(numerator.coef[0])
 
 
 _FRACTION = _lambert_fraction(12)

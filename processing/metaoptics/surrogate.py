@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 Layer = tuple[NDArray[np.float32], NDArray[np.float32]]
 """Weights of shape (inputs, outputs), and biases."""
 
+_BLOCK = 2048
+"""Pillars whose activations fit a processor's cache."""
+
 _LARGEST_AMPLITUDE = 1 - 1e-6
 """Leaves room for single-precision rounding, so that no atom gains power."""
 
@@ -34,13 +37,18 @@ class Surrogate:
             import torch
 
             backend = torch
-            a, b = torch.broadcast_tensors(a_um.float(), b_um.float())
+            a, b = backend.broadcast_tensors(a_um.float(), b_um.float())
             layers: Any = [[torch.tensor(part, device=a.device) for part in layer] for layer in self.layers]
         else:
             backend, layers = np, self.layers
             a, b = np.broadcast_arrays(np.asarray(a_um, np.float32), np.asarray(b_um, np.float32))
         sides = backend.stack([backend.stack([a, b]), backend.stack([b, a])], -1).reshape(-1, 2)
-        outputs = run_layers(backend, layers, scaled_sides(sides, self.side_range_um)).T
+        inputs = scaled_sides(sides, self.side_range_um)
+        on_processor = backend is np or inputs.is_cpu
+        blocks = [inputs]
+        if on_processor and len(inputs) > _BLOCK:
+            blocks = np.split(inputs, range(_BLOCK, len(inputs), _BLOCK)) if backend is np else inputs.split(_BLOCK)
+        outputs = backend.concatenate([run_layers(backend, layers, block) for block in blocks]).T
         bands = len(outputs) // 2
         real, imaginary = outputs[:bands], outputs[bands:]
         scale = _LARGEST_AMPLITUDE / backend.sqrt((real * real + imaginary * imaginary).clip(min=1))
@@ -57,6 +65,8 @@ def scaled_sides(sides_um: Any, side_range_um: tuple[float, float]) -> Any:
 def run_layers(backend: Any, layers: Any, values: Any) -> Any:
     """The forward pass, with `backend` being numpy or torch."""
     for weights, biases in layers[:-1]:
-        values = backend.sin(values @ weights + biases)
+        values = values @ weights
+        values += biases
+        values = backend.sin(values)
     weights, biases = layers[-1]
     return values @ weights + biases

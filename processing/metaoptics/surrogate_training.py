@@ -49,7 +49,7 @@ def require_torch() -> ModuleType:
     try:
         import torch
     except ImportError as error:
-        raise PolarlabError("Fitting a surrogate needs PyTorch. Install it with `pip install torch`.") from error
+        raise PolarlabError("Fitting a surrogate needs PyTorch. Install Polarlab with its `train` extra.") from error
     return torch
 
 
