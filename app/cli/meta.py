@@ -2,9 +2,12 @@
 
 import typer
 
+from polarlab.app.cli.meta_evaluate import evaluate, simulate
 from polarlab.app.cli.meta_library import library
 from polarlab.app.cli.meta_train import train
 
 meta = typer.Typer(help="Design, score, simulate and export a metasurface full-Stokes camera.")
 meta.command()(library)
 meta.command()(train)
+meta.command()(evaluate)
+meta.command()(simulate)

@@ -40,7 +40,7 @@ def split_ranges(count: int) -> tuple[range, range, range]:
 
 
 def load_splits(recipe: Recipe, cancel: Event | None = None) -> Splits:
-    _require_memory(recipe.scenes, recipe.scene_px, len(recipe.wavelengths_um))
+    require_memory(recipe.scenes, recipe.scene_px, len(recipe.wavelengths_um))
     return Splits(*(load_split(recipe, split, cancel=cancel) for split in get_args(Split)))
 
 
@@ -52,7 +52,7 @@ def load_split(
     indices = split_ranges(recipe.scenes)[position]
     if count is not None:
         indices = range(indices.start, indices.start + count) if split == "test" else indices[:count]
-    _require_memory(len(indices), side, colours)
+    require_memory(len(indices), side, colours)
     scenes = np.empty((len(indices), colours, 4, side, side), np.float32)
     if recipe.data is None:
         for place, index in enumerate(indices):
@@ -89,6 +89,6 @@ def _sources(recipe: Recipe) -> Sources:
     return sources
 
 
-def _require_memory(count: int, side: int, colours: int) -> None:
+def require_memory(count: int, side: int, colours: int) -> None:
     if count * colours * 16 * side**2 > _MOST_BYTES:
         raise InputError(f"{count} scenes of this size need over 16 GB of memory. Ask for fewer.")

@@ -44,9 +44,12 @@ def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
         np.savez_compressed(file, allow_pickle=False, header=np.array(header.to_json()), **arrays)
 
 
+def design_path(name_or_path: str | Path) -> Path:
+    return SHIPPED_DESIGNS / f"{name_or_path}.npz" if name_or_path in shipped_design_names() else Path(name_or_path)
+
+
 def load_design(name_or_path: str | Path) -> Design:
-    shipped = shipped_design_names()
-    path = SHIPPED_DESIGNS / f"{name_or_path}.npz" if name_or_path in shipped else Path(name_or_path)
+    shipped, path = shipped_design_names(), design_path(name_or_path)
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:

@@ -1,0 +1,197 @@
+"""Scoring designs under both kinds of light, beside guesses that need no optics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any, get_args
+
+import numpy as np
+
+from polarlab.processing.arrays import Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.data import load_split, require_memory
+from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.design_file import load_design, shipped_design_names
+from polarlab.processing.metaoptics.jones import Gauge
+from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.scene_input import scene_of
+from polarlab.processing.metaoptics.scoring import (
+    Noise,
+    Scores,
+    baseline_scores,
+    decoder_fps,
+    expose,
+    mean_polarization,
+    score,
+    truth_under,
+)
+from polarlab.processing.metaoptics.stokes_files import open_sources
+from polarlab.processing.metaoptics.system import Light
+from polarlab.processing.progress import Progress, raise_if_cancelled
+
+MEAN_POLARIZATION_SCENES = 200
+
+_MASKS = ("trained", "random", "none", "three-sector")
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """Both are given the true S0."""
+
+    zero_polarization: Scores
+    mean_polarization: Scores | None
+    """None if the folder that the design was trained on is gone."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A design under one light."""
+
+    light: Light
+    gauge: Gauge | None
+    scores: Scores
+    throughput: float
+    baselines: Baselines
+
+    def to_json(self) -> dict[str, Any]:
+        values = asdict(self)
+        scores: dict[str, Any] = values.pop("scores")
+        return scores | values
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    recipe: Recipe
+    steps: int
+    """How many it was trained for, without those of a design that it started from."""
+    data: str
+    scenes: int
+    size_px: int
+    seed: int
+    fps: float
+    own: Trial
+    other_light: Trial
+    other_gauge: Trial
+    """Coherent light, with the common phase chosen the other way."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "design": self.name,
+            **self.recipe.model_dump(include={"stage", "colours", "mask"}),
+            **self.own.to_json(),
+            **{key: getattr(self, key) for key in ("fps", "steps", "data", "scenes", "size_px", "seed")},
+            "start_from": self.recipe.start_from,
+            "noise": asdict(Noise.of(self.recipe)),
+            "other_light": self.other_light.to_json(),
+            "other_gauge": self.other_gauge.to_json(),
+        }
+
+
+@dataclass(frozen=True)
+class _Test:
+    data: str
+    scenes: Floats
+    baselines: dict[Light, Baselines]
+
+
+def evaluate(
+    names: Sequence[str] = (),
+    *,
+    size_px: int | None = None,
+    scenes: int | None = None,
+    data: Path | None = None,
+    axes: str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    on_note: Callable[[str], None] = lambda note: None,
+    cancel: Event | None = None,
+) -> list[Evaluation]:
+    """Score designs, by default the shipped ones, on their own test splits or on `data`. `seed` draws the noise."""
+    designs = {name: load_design(name) for name in names} or _shipped(size_px, on_note)
+    systems = {name: design.system(size_px) for name, design in designs.items()}
+    tests: dict[tuple[object, ...], _Test] = {}
+    said: set[str] = set()
+    results = []
+
+    def say_once(note: str) -> None:
+        if note not in said:
+            said.add(note)
+            on_note(note)
+
+    for name, design in designs.items():
+        recipe, system = design.recipe, systems.pop(name)
+        side = size_px if size_px and design.is_scalable else recipe.scene_px
+        key = (side, recipe.scene_px, recipe.colours, recipe.seed, recipe.scenes, recipe.data, recipe.data_axes)
+        if key not in tests:
+            tests = {key: _test_for(recipe, side, scenes, data, axes, say_once, cancel)}
+        test, trials, fps = tests[key], [], 0.0
+        for light, gauge in _lights_for(recipe):
+            exposure = expose(design, system, test.scenes, light, gauge=gauge, seed=seed, cancel=cancel)
+            scores = score(exposure.estimate, exposure.truth)
+            trials.append(Trial(light, gauge, scores, exposure.throughput, test.baselines[light]))
+            fps = fps or decoder_fps(design, exposure.coded)
+        steps = design.history[-1][0] if design.history else 0
+        results.append(Evaluation(name, recipe, steps, test.data, len(test.scenes), side, seed, fps, *trials))
+        if progress:
+            progress(len(results) / len(designs))
+    return results
+
+
+def _shipped(size_px: int | None, on_note: Callable[[str], None]) -> dict[str, Design]:
+    """In the order of the paper's tables."""
+
+    def place(entry: tuple[str, Design]) -> tuple[object, ...]:
+        recipe = entry[1].recipe
+        return recipe.light, recipe.stage, recipe.colours, _MASKS.index(recipe.mask)
+
+    designs = sorted(((name, load_design(name)) for name in shipped_design_names()), key=place)
+    kept = {name: each for name, each in designs if each.is_scalable or size_px in (None, each.recipe.sensor_px)}
+    if len(kept) < len(designs):
+        on_note(f"Left out {len(designs) - len(kept)} designs that work only at the size they were made for.")
+    return kept
+
+
+def _lights_for(recipe: Recipe) -> list[tuple[Light, Gauge | None]]:
+    """Its own, the other, and the other gauge."""
+    lights: list[tuple[Light, Gauge | None]] = [("coherent", recipe.gauge), ("incoherent", None)]
+    other_gauge: Gauge = "ey-real" if recipe.gauge == "ex-real" else "ex-real"
+    return [*(lights if recipe.light == "coherent" else lights[::-1]), ("coherent", other_gauge)]
+
+
+def _test_for(
+    recipe: Recipe,
+    side: int,
+    count: int | None,
+    data: Path | None,
+    axes: str | None,
+    on_note: Callable[[str], None],
+    cancel: Event | None,
+) -> _Test:
+    has_training = recipe.data is None or Path(recipe.data).exists()
+    if data is not None and str(data.resolve()) == recipe.data:
+        on_note(f"A design that was trained on {data} is scored only on the images that it held out.")
+        data = None
+    if data is not None:
+        sources, colours = open_sources(data, axes), len(recipe.wavelengths_um)
+        for note in sources.notes:
+            on_note(note)
+        images = sources.images[:count]
+        require_memory(len(images), side, colours)
+        origin, scenes = data.resolve().name, np.empty((len(images), colours, 4, side, side), np.float32)
+        for index, image in enumerate(images):
+            raise_if_cancelled(cancel)
+            scenes[index] = scene_of(image.load(), side, colours)
+    elif has_training:
+        origin = f"held-out {Path(recipe.data).name if recipe.data else 'generated'}"
+        scenes = load_split(recipe, "test", count, side, cancel)
+    else:
+        raise InputError(f"The design was trained on {recipe.data}, which is not there. Name scenes with --data.")
+    training = load_split(recipe, "training", MEAN_POLARIZATION_SCENES, cancel=cancel) if has_training else None
+    baselines = {}
+    for light in get_args(Light):
+        truth = truth_under(light, scenes)
+        mean = None if training is None else baseline_scores(truth, mean_polarization(truth_under(light, training)))
+        baselines[light] = Baselines(baseline_scores(truth), mean)
+    return _Test(origin, scenes, baselines)

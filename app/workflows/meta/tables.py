@@ -1,0 +1,66 @@
+"""Designs' scores as plain text, grouped as the paper's tables are."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from polarlab.app.workflows.meta.evaluate import Evaluation, Trial
+from polarlab.processing.metaoptics.scoring import Scores
+
+_HEADINGS = ("PSNR dB", "SSIM", "MSE x1e4", "Skill S0", "S1", "S2", "S3")
+_PAPER_TABLES = {(1, "mono"): 2, (1, "rgb"): 3, (2, "mono"): 4, (2, "rgb"): 5}
+_ZERO, _MEAN = "true S0, no polarization", "true S0, mean polarization"
+
+
+def evaluation_tables(evaluations: Sequence[Evaluation]) -> str:
+    """Neighbours that were scored on the same scenes share a table."""
+    tables = []
+    for _, group in groupby(evaluations, lambda each: (_title(each), each.own.baselines, each.recipe.gauge)):
+        members = list(group)
+        first = members[0]
+        rows = [[_title(first)], ["", *_HEADINGS, "Throughput", "Frames/s", "Steps"]]
+        rows += [[each.name, *_cells(each.own), f"{each.fps:.0f}", str(each.steps)] for each in members]
+        rows += _baseline_rows(first.own)
+        others = [(each.name, each.other_light) for each in members], [(e.name, e.other_gauge) for e in members]
+        for trials in others:
+            trial = trials[0][1]
+            rows.append([f"Under {trial.light} light" + (f", gauge {trial.gauge}:" if trial.gauge else ":")])
+            rows += [[name, *_cells(each)] for name, each in trials]
+            rows += _baseline_rows(trial) if trial is first.other_light else []
+        tables.append(_aligned(rows))
+    return "\n\n".join(tables)
+
+
+def scores_table(name: str, scores: Scores, zero_polarization: Scores, throughput: float) -> str:
+    rows = [[name, *_numbers(scores), f"{throughput:.1%}"], [_ZERO, *_numbers(zero_polarization)]]
+    return _aligned([["", *_HEADINGS, "Throughput"], *rows])
+
+
+def _title(evaluation: Evaluation) -> str:
+    recipe = evaluation.recipe
+    like = f" (as the paper's table {_PAPER_TABLES[recipe.stage, recipe.colours]})" * (recipe.light == "coherent")
+    scenes = f"{evaluation.scenes} {evaluation.data} scene{'s' * (evaluation.scenes != 1)} of {evaluation.size_px} px"
+    return f"Stage {recipe.stage} {recipe.colours.replace('rgb', 'RGB')}, for {recipe.light} light{like}: {scenes}"
+
+
+def _baseline_rows(trial: Trial) -> list[list[str]]:
+    named = (_ZERO, trial.baselines.zero_polarization), (_MEAN, trial.baselines.mean_polarization)
+    return [[name, *_numbers(scores)] for name, scores in named if scores]
+
+
+def _cells(trial: Trial) -> list[str]:
+    return [*_numbers(trial.scores), f"{trial.throughput:.1%}"]
+
+
+def _numbers(scores: Scores) -> list[str]:
+    skills = ("-" if skill is None else f"{skill:z.2f}" for skill in scores.skills)
+    return [f"{scores.psnr:.2f}", f"{scores.ssim:.4f}", f"{scores.mse * 1e4:.2f}", *skills]
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    """A row of one cell is a heading."""
+    body = [row for row in rows if len(row) > 1]
+    widths = [max(len(row[column]) for row in body if column < len(row)) for column in range(len(body[0]))]
+    return "\n".join(
+        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) if len(row) > 1 else row[0]
+        for row in rows
+    )
