@@ -16,9 +16,11 @@ def exposure_figure(exposure: Exposure, captions: list[str]) -> Bytes:
     """The first scene's coded image and, for each wavelength, its true and recovered S0 to S3 and their difference."""
     truth, estimate, coded = exposure.truth[0], exposure.estimate[0], exposure.coded[0]
     peak, coded_peak = max(float(truth[:, 0].max()), 1e-9), max(float(coded.max()), 1e-9)
+    # Real scenes are so weakly polarized that the scale of S0 would show nothing.
+    reach = max(float(np.percentile(np.abs(truth[:, 1:]), 99.5)), peak / 50)
     scale = (
-        f"Linear scales. S0: 0 to {peak:.3g}. S1 to S3: −{peak:.3g} (blue) to {peak:.3g} (orange). "
-        f"Error: 0 (purple) to {peak / 2:.3g} (yellow)."
+        f"Linear scales. S0: 0 to {peak:.3g}. S1 to S3: −{reach:.3g} (blue) to {reach:.3g} (orange). "
+        f"Error: 0 (purple) to {reach:.3g} (yellow)."
     )
     lines = [*captions, scale]
     across, down, top = _TILE_PX + GAP_PX, _TILE_PX + LINE_PX + GAP_PX, 2 * GAP_PX + len(lines) * LINE_PX
@@ -36,9 +38,9 @@ def exposure_figure(exposure: Exposure, captions: list[str]) -> Bytes:
     for colour, k in np.ndindex(truth.shape[:2]):
         name = f"S{k}, {_COLOURS[colour]}"
         for row, (kind, values) in enumerate((("True", truth), ("Recovered", estimate))):
-            plane = values[colour, k] / peak
+            plane = values[colour, k] / (reach if k else peak)
             tile = painted((plane + 1) / 2, signed_table()) if k else painted(plane, grey_table(1.0))
             place(k + 1, 3 * colour + row, tile, f"{kind} {name}")
-        error = np.abs(estimate[colour, k] - truth[colour, k]) / (peak / 2)
+        error = np.abs(estimate[colour, k] - truth[colour, k]) / reach
         place(k + 1, 3 * colour + 2, painted(error, dolp_table()), f"Error of {name}")
     return sheet.pixels()

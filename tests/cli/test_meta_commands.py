@@ -1,0 +1,71 @@
+import json
+from threading import Event
+
+import numpy as np
+import pytest
+
+from polarlab.app.cli.main import main
+from polarlab.app.workflows.meta import train as training
+from polarlab.processing.errors import CancelledError
+from polarlab.processing.metaoptics.design_file import load_design
+from polarlab.processing.metaoptics.recipe_file import load_recipe
+
+
+def meta(*arguments):
+    return main(["meta", *map(str, arguments)])
+
+
+def test_evaluate_scores_every_shipped_design_under_both_lights(capsys):
+    assert meta("evaluate", "--json", "--scenes", 1) == 0
+    rows = json.loads(capsys.readouterr().out)
+    assert [row["mask"] for row in rows] == 4 * ["trained", "random", "none"] + ["three-sector"]
+    for row in rows:
+        assert row["psnr"] == pytest.approx(-10 * np.log10(row["mse"]))
+        assert {row["light"], row["other_light"]["light"]} == {"coherent", "incoherent"}
+        assert row["other_gauge"]["gauge"] == "ey-real"
+        assert row["baselines"]["zero_polarization"]["skills"] == [1, 0, 0, 0]
+        assert 0 < row["throughput"] < 1.001
+        assert row["fps"] > 0
+
+
+def test_simulate_writes_what_it_scored_and_evaluate_agrees(tmp_path, capsys):
+    assert meta("simulate", "--design", "stage1-mono-trained", "-o", tmp_path) == 0
+    assert meta("simulate", "-o", tmp_path) == 1
+    assert "already exists" in capsys.readouterr().err
+    with np.load(tmp_path / "truth.npz") as truth, np.load(tmp_path / "recovered.npz") as recovered:
+        mse = np.mean((truth["stokes"] - recovered["stokes"]) ** 2)
+    assert json.loads((tmp_path / "scores.json").read_text())["scores"]["mse"] == pytest.approx(mse, rel=1e-4)
+    assert meta("evaluate", "stage1-mono-trained", "--scenes", 1) == 0
+    assert f"{-10 * np.log10(mse):.2f}" in capsys.readouterr().out.splitlines()[2]
+
+
+def test_a_camera_frame_takes_the_ordinary_light_design(tmp_path, capsys):
+    np.save(tmp_path / "frame.npy", np.full((32, 48), 128, np.uint8))
+    assert meta("simulate", tmp_path / "frame.npy", "--layout", "imx250mzr", "-o", tmp_path / "out", "--json") == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["design"]["name"] == "ordinary-light.npz"
+    assert "S3, so it is taken as 0" in err
+
+
+def test_training_without_torch_says_how_to_get_it(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(training, "find_spec", lambda name: None)
+    assert meta("train", "two-cores", "-o", tmp_path / "d.npz") == 1
+    assert "pip install" in capsys.readouterr().err
+
+
+def test_a_resumed_training_equals_an_unbroken_one(tmp_path, capsys):
+    path, whole, resumed = tmp_path / "tiny.toml", tmp_path / "whole.npz", tmp_path / "resumed.npz"
+    path.write_text("sensor_px = 16\nwidths = [4, 8]\ndropout = 0.1\nscenes = 20\nsteps = 6\nvalidate_every = 2")
+    assert meta("train", path, "-o", whole) == 0
+    assert "Step 6 of 6: training loss" in capsys.readouterr().err
+    recipe, cancel, notes, losses = load_recipe(path), Event(), [], []
+    with pytest.raises(CancelledError):
+        training.train(recipe, resumed, progress=lambda done: done < 0.5 or cancel.set(), cancel=cancel)
+    assert not resumed.exists()
+    training.train(recipe, resumed, on_note=notes.append, on_losses=lambda *row: losses.append(row))
+    assert notes == ["Resuming from step 3 of 6."]
+    first, second = load_design(whole), load_design(resumed)
+    assert first.history == second.history == tuple(losses)
+    assert first.decoder_onnx == second.decoder_onnx
+    assert np.array_equal(first.mask.theta_rad, second.mask.theta_rad)
+    assert not training.checkpoint_of(resumed).exists()
