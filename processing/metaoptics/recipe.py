@@ -53,6 +53,8 @@ class Recipe(Record):
     batch: int = Field(4, ge=1, le=256)
     network_rate: float = Field(3e-3, gt=0, le=1)
     optics_rate: float = Field(1e-2, gt=0, le=1)
+    l2_weight: float = Field(30.0, ge=0, le=1e6)
+    """Of the squared error, beside the absolute one. At 1, training settles for S0 and never finds polarization."""
     validate_every: int = Field(500, ge=1)
     patience: int = Field(10, ge=1)
     """Training stops after this many validations without a new best."""

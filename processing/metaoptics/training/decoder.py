@@ -92,15 +92,15 @@ class Decoder(nn.Module):
         self.load_state_dict({k: v if "num_batches" in k else stored[k] for k, v in self.state_dict().items()})
 
 
-def reconstruction_loss(estimate: Tensor, truth: Tensor) -> Tensor:
-    """10·(L1 + L2 + Sobel) + 3·(1 − SSIM), with all Stokes planes weighed alike."""
+def reconstruction_loss(estimate: Tensor, truth: Tensor, l2_weight: float) -> Tensor:
+    """10·(L1 + weighted L2 + Sobel) + 3·(1 − SSIM), with all Stokes planes weighed alike."""
     estimate, truth = estimate.flatten(0, 2), truth.flatten(0, 2)
     error = estimate - truth
     down, across = error[:, 2:] - error[:, :-2], error[:, :, 2:] - error[:, :, :-2]
     down = down[:, :, 2:] + 2 * down[:, :, 1:-1] + down[:, :, :-2]
     across = across[:, 2:] + 2 * across[:, 1:-1] + across[:, :-2]
     sobel = (down.abs().mean() + across.abs().mean()) / 8
-    return 10 * (error.abs().mean() + error.square().mean() + sobel) + 3 * (1 - _ssim(estimate, truth))
+    return 10 * (error.abs().mean() + l2_weight * error.square().mean() + sobel) + 3 * (1 - _ssim(estimate, truth))
 
 
 def _ssim(a: Tensor, b: Tensor) -> Tensor:

@@ -47,7 +47,7 @@ class Camera(nn.Module):
         image = system.image(stokes, recipe.light, recipe.gauge)
         noise = torch.tensor(rng.standard_normal(image.shape, np.float32), device=image.device)
         estimate = self.decoder(with_noise(image, noise, recipe.read_noise, recipe.full_well_e))
-        return reconstruction_loss(estimate, self.target(stokes))
+        return reconstruction_loss(estimate, self.target(stokes), recipe.l2_weight)
 
     @torch.no_grad()
     def fit_gain(self, stokes: Tensor) -> None:
