@@ -37,8 +37,8 @@ class Metalens:
         """(wavelengths, 2, grid, grid): for x and y polarization.
 
         The levels repeat with the phase φ, so the lens is a sum of diffraction orders exp(imφ). Order 1 focuses and
-        order 0 passes straight on. The others spread far beyond the sensor and count as lost; sampling the pillars
-        themselves would alias them into the image.
+        order 0 passes straight on. The others count as lost, since this pitch would alias them into the image. They
+        are faint at the design wavelength; at other wavelengths they are not, and this is only a rough model.
         """
         xp, _ = functions_for(self.t_a)
         levels = xp.stack([self.t_a, self.t_b], 1)
