@@ -3,6 +3,7 @@
 import typer
 
 from polarlab.app.cli.meta_evaluate import evaluate, simulate
+from polarlab.app.cli.meta_export import export
 from polarlab.app.cli.meta_library import library
 from polarlab.app.cli.meta_train import train
 
@@ -11,3 +12,4 @@ meta.command()(library)
 meta.command()(train)
 meta.command()(evaluate)
 meta.command()(simulate)
+meta.command()(export)

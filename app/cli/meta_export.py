@@ -1,0 +1,57 @@
+"""`polarlab meta export`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_progress
+
+_RULES, _SCORING = "Fabrication rules (lengths in nanometres)", "Re-scoring"
+
+
+def _option(panel: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def export(
+    design: Annotated[str, typer.Argument(metavar="DESIGN", help="A design's file, or a shipped design's name.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    size: Annotated[int | None, typer.Option(metavar="PX", help="Scale a stage 1 design to this sensor.")] = None,
+    library: Annotated[Path | None, typer.Option(metavar="FILE", help="The design's atom library, if moved.")] = None,
+    min_feature: Annotated[float, _option(_RULES, "The smallest side of a pillar.", "NM")] = 60,
+    min_gap: Annotated[float, _option(_RULES, "The smallest gap between pillars.", "NM")] = 45,
+    grid: Annotated[float, _option(_RULES, "Sides are rounded to multiples of this.", "NM")] = 1,
+    width_error: Annotated[float, _option(_SCORING, "Taken from, and added to, every side.", "NM")] = 10,
+    rescore: Annotated[
+        Literal["solver", "table"] | None,
+        _option(_SCORING, "Solve the pillars (minutes; the default), or interpolate the library's table (seconds)."),
+    ] = None,
+    solves: Annotated[int, _option(_SCORING, "Pillars are clustered to need about this many solves.", "N")] = 6000,
+    orders: Annotated[int | None, _option(_SCORING, "Fourier orders each side of zero: the library's.", "N")] = None,
+    scenes: Annotated[int | None, _option(_SCORING, "How many held-out scenes to score on.", "N")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Check a design's pillars, write GDSII and geometry tables, and score it as it would be made."""
+    from polarlab.app.workflows.meta.export import ExportSettings, export_design
+
+    settings = ExportSettings(
+        design,
+        output,
+        size_px=size,
+        library=library,
+        min_feature_nm=min_feature,
+        min_gap_nm=min_gap,
+        grid_nm=grid,
+        width_error_nm=width_error,
+        rescore=rescore,
+        orders=orders,
+        solves=solves,
+        scenes=scenes,
+        overwrite=overwrite,
+    )
+    with cancel_on_interrupt() as cancel, show_progress("Exporting") as progress:
+        result = export_design(settings, progress=progress, cancel=cancel)
+    print_result(f"{result.summary}\n")
+    for path in result.paths:
+        print_result(path)

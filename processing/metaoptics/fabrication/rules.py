@@ -1,0 +1,122 @@
+"""The smallest side and the narrowest gap of a layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from threading import Event
+
+import numpy as np
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.fabrication.layout import Layout, LensLayout, MaskLayout, corners_um
+from polarlab.processing.progress import raise_if_cancelled
+
+# Steps in rows and columns to half of a site's eight neighbours, which names each pair once.
+_NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
+_CELLS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Extreme:
+    nm: float
+    place: str
+
+
+@dataclass(frozen=True)
+class Clearance:
+    feature: Extreme
+    gap: Extreme
+    """0 where pillars touch or overlap."""
+
+    def require(self, part: str, min_feature_nm: float, min_gap_nm: float) -> None:
+        faults = []
+        if self.feature.nm < min_feature_nm:
+            faults.append(
+                f"a side of {self.feature.nm:g} nm {self.feature.place} is under the limit of {min_feature_nm:g} nm"
+            )
+        if self.gap.nm <= 0:
+            faults.append(f"pillars touch or overlap {self.gap.place}, where {min_gap_nm:g} nm must stay free")
+        elif self.gap.nm < min_gap_nm:
+            faults.append(f"a gap of {self.gap.nm:g} nm {self.gap.place} is under the limit of {min_gap_nm:g} nm")
+        if faults:
+            raise InputError(
+                f"Cannot fabricate {part}: {', and '.join(faults)}. Train with a library of a narrower range of "
+                "sides, or lower the limit if your fabricator allows."
+            )
+
+
+def clearance_of(layout: Layout, cancel: Event | None = None) -> Clearance:
+    features: list[Extreme] = []
+    gaps: list[Extreme] = []
+    for is_gap, extreme in _of_mask(layout) if isinstance(layout, MaskLayout) else _of_lens(layout):
+        raise_if_cancelled(cancel)
+        (gaps if is_gap else features).append(extreme)
+    return Clearance(min(features, key=lambda each: each.nm), min(gaps, key=lambda each: each.nm))
+
+
+def gaps_um(first: Array, second: Array, offset_um: complex) -> Array:
+    """The distance between rectangles of (a, b, θ) along the last axis, the second one `offset_um` from the first."""
+    distances, apart = [], []
+    for own, other, offset in (first, second, offset_um), (second, first, -offset_um):
+        turned = (corners_um(*np.moveaxis(other, -1, 0)) + offset) * np.exp(-1j * own[..., 2:])
+        x, y, half_a, half_b = turned.real, turned.imag, own[..., :1] / 2, own[..., 1:2] / 2
+        distances.append(np.hypot(np.maximum(abs(x) - half_a, 0), np.maximum(abs(y) - half_b, 0)).min(-1))
+        # Two rectangles can cross with no corner inside the other. They are apart only if a side separates them.
+        apart += [beyond.all(-1) for beyond in (x > half_a, x < -half_a, y > half_b, y < -half_b)]
+    return np.where(np.any(apart, 0), np.minimum(*distances), 0.0)
+
+
+def _least(values_um: Array) -> tuple[float, int, int]:
+    row, column = np.unravel_index(values_um.argmin(), values_um.shape)
+    return round(1000 * float(values_um[row, column]), 2), int(row), int(column)
+
+
+def _of_mask(layout: MaskLayout) -> Iterator[tuple[bool, Extreme]]:
+    shapes = np.stack([layout.mask.a_um, layout.mask.b_um, layout.mask.theta_rad], -1).astype(float)
+    cells, centres_um = len(shapes), layout.centres_um
+
+    def cell(row: int, column: int) -> str:
+        return f"row {row}, column {column} (x = {centres_um[column]:g} µm, y = {0 - centres_um[row]:g} µm)"
+
+    nm, row, column = _least(shapes[..., :2].min(-1))
+    yield False, Extreme(nm, f"in the cell at {cell(row, column)}")
+    band = max(_CELLS_AT_ONCE // cells, 1)
+    for (down, right), top in product(_NEIGHBOURS, range(0, cells, band)):
+        # A step to the next site may cross a border along either axis, both, or neither.
+        for cells_down, cells_right in product(sorted({0, down}), sorted({0, right})):
+            rows = np.arange(top, min(top + band, cells - cells_down))[:, None]
+            columns = np.arange(max(-cells_right, 0), cells - max(cells_right, 0))
+            if rows.size and columns.size:
+                pair = shapes[rows, columns], shapes[rows + cells_down, columns + cells_right]
+                nm, row, column = _least(gaps_um(*pair, complex(right, -down) * layout.period_um))
+                row, column = top + row, int(columns[column])
+                place = f"within the cell at {cell(row, column)}"
+                if cells_down or cells_right:
+                    place = (
+                        f"between the cells at {cell(row, column)} and {cell(row + cells_down, column + cells_right)}"
+                    )
+                yield True, Extreme(nm, place)
+
+
+def _of_lens(layout: LensLayout) -> Iterator[tuple[bool, Extreme]]:
+    lens, period_um = layout.lens, layout.period_um
+    shapes = np.stack([lens.a_um, lens.b_um, 0 * lens.a_um], -1).astype(float)
+    first, second = np.broadcast_arrays(shapes[:, None], shapes)
+    across, along, diagonal = (gaps_um(first, second, offset * period_um) for offset in (1, 1j, 1 + 1j))
+    smaller_side_um, below = shapes[:, :2].min(1), None
+
+    def site(row: int, column: int) -> str:
+        return f"x = {(column + 0.5) * period_um:g} µm, y = {(row + 0.5) * period_um:g} µm"
+
+    for first_row, levels in layout.bands():
+        nm, row, column = _least(smaller_side_um[levels])
+        yield False, Extreme(nm, f"at {site(first_row + row, column)} (level {levels[row, column]})")
+        # Beyond each axis lies the quadrant's mirror image.
+        wider = np.pad(levels, ((0, 0), (1, 0)), "edge")
+        wider = np.concatenate([wider[:1] if below is None else below, wider])
+        below = wider[-1:]
+        left, under, corner = wider[1:, :-1], wider[:-1, 1:], wider[:-1, :-1]
+        for gaps in across[levels, left], along[levels, under], diagonal[levels, corner], diagonal[left, under]:
+            nm, row, column = _least(gaps)
+            yield True, Extreme(nm, f"beside {site(first_row + row, column)}")

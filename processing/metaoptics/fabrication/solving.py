@@ -1,0 +1,114 @@
+"""The design with a Maxwell solver's transmissions in place of the surrogate's."""
+
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Literal
+
+import numpy as np
+from scipy.interpolate import CloughTocher2DInterpolator
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.library import AtomLibrary
+from polarlab.processing.metaoptics.metalens import Metalens
+from polarlab.processing.metaoptics.rcwa import Materials, solve_atoms
+from polarlab.processing.progress import Progress
+
+Method = Literal["solver", "table"]
+
+
+@dataclass(frozen=True)
+class Solving:
+    """How the transmissions were found."""
+
+    method: Method
+    orders: int | None
+    distinct_pillars: int
+    solved_pillars: int
+    cluster_nm: float
+    """The most by which a side differs from that of the solved pillar that stands for it."""
+
+    def __str__(self) -> str:
+        if self.method == "table":
+            return f"{self.distinct_pillars} distinct pillars interpolated in the library's table, none solved anew"
+        solved = f"{self.solved_pillars} of {self.distinct_pillars} distinct pillars solved by RCWA at ±{self.orders}"
+        if self.solved_pillars == self.distinct_pillars:
+            return solved
+        return f"{solved}; the others from a solved one within {self.cluster_nm:g} nm, plus the table's difference"
+
+
+def with_solver_values(
+    design: Design,
+    library: AtomLibrary,
+    *,
+    width_error_nm: float = 0,
+    orders: int | None,
+    most_pillars: int,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> tuple[Design, Solving]:
+    """Both sides of each pillar grow by `width_error_nm`. With no `orders`, the library's table is interpolated."""
+    parts: list[Mask | Metalens] = [*(design.metalenses or ()), *([design.mask] if design.mask else [])]
+    sides_um = np.concatenate([np.stack([part.a_um.ravel(), part.b_um.ravel()], 1) for part in parts]).astype(float)
+    sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.period_um).round(7)
+    # The pillar (b, a) is (a, b) turned.
+    distinct, which, uses = np.unique(np.sort(sides_um, 1), axis=0, return_inverse=True, return_counts=True)
+    bands = [library.materials.band(each) for each in design.recipe.wavelengths_um]
+    table = CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
+    values = np.stack([table(distinct).T, table(distinct[:, ::-1]).T])
+    outside = ~np.isfinite(values).all((0, 1))
+    if orders is None:
+        if outside.any():
+            a_nm, b_nm = 1000 * distinct[outside][0]
+            raise InputError(
+                f"The library's table does not reach a pillar of {a_nm:g} × {b_nm:g} nm, which a width error of "
+                f"{width_error_nm:+g} nm needs. Re-score with the solver, or ask for a smaller width error."
+            )
+        solving = Solving("table", library.orders, len(distinct), 0, 0)
+    else:
+        leader = np.where(outside, np.arange(len(distinct)), _leaders(distinct, uses, most_pillars))
+        leaders, cluster = np.unique(leader, return_inverse=True)
+        materials = _at_bands(library.materials, bands)
+        a_um, b_um = distinct[leaders].T
+        solved = np.stack(solve_atoms(materials, a_um, b_um, orders, progress=progress, cancel=cancel))
+        values = np.nan_to_num(values)
+        values = solved[..., cluster] + (values - values[..., leader])
+        reach_nm = round(1000 * float(np.abs(distinct - distinct[leader]).max()), 1)
+        solving = Solving("solver", orders, len(distinct), len(leaders), reach_nm)
+    values = (values / np.maximum(np.abs(values), 1))[..., which.ravel()].astype(np.complex64)
+    values = np.where(sides_um[:, 0] > sides_um[:, 1], values[::-1], values)
+
+    lenses, mask, start = [], None, 0
+    for part in parts:
+        stop, shape = start + part.a_um.size, part.a_um.shape
+        a_um, b_um = sides_um[start:stop].T.reshape(2, *shape)
+        t_a, t_b = values[..., start:stop].reshape(2, len(bands), *shape)
+        if isinstance(part, Mask):
+            mask = Mask(a_um, b_um, part.theta_rad.astype(np.float32), t_a, t_b)
+        else:
+            lenses.append(replace(part, a_um=a_um, b_um=b_um, t_a=t_a, t_b=t_b))
+        start = stop
+    return replace(design, mask=mask, metalenses=(lenses[0], lenses[1]) if lenses else None), solving
+
+
+def _leaders(sides_um: Array, uses: Array, most: int) -> Array:
+    """For each pillar, the nearest of at most `most`. Each new one is the pillar that is served worst so far."""
+    leader, distance = np.zeros(len(sides_um), np.int64), np.full(len(sides_um), np.inf)
+    if len(sides_um) <= most:
+        return np.arange(len(sides_um))
+    points, weight, newest = sides_um @ [1, 1j], np.sqrt(uses), int(uses.argmax())
+    for _ in range(most):
+        to_newest = np.abs(points - points[newest])
+        leader[to_newest < distance] = newest
+        distance = np.minimum(distance, to_newest)
+        newest = int((weight * distance).argmax())
+    return leader
+
+
+def _at_bands(materials: Materials, bands: list[int]) -> Materials:
+    wavelengths_um, pillar, substrate = (
+        tuple(values[band] for band in bands)
+        for values in (materials.wavelengths_um, materials.pillar_indices, materials.substrate_indices)
+    )
+    return replace(materials, wavelengths_um=wavelengths_um, pillar_indices=pillar, substrate_indices=substrate)

@@ -1,0 +1,72 @@
+import json
+from dataclasses import replace
+from threading import Event
+
+import gdstk
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from polarlab.app.cli.meta import meta
+from polarlab.app.workflows.meta.export import ExportSettings, export_design
+from polarlab.processing.errors import CancelledError, InputError
+from polarlab.processing.files.writing import OutputExistsError
+from polarlab.processing.metaoptics.design_file import load_design, save_design
+
+DESIGN = "stage1-mono-trained"
+
+
+def test_the_command_writes_a_scaled_mask_that_matches_its_table(tmp_path):
+    folder = tmp_path / "маска"
+    options = ["--size", "32", "--orders", "2", "--solves", "60", "--scenes", "2"]
+    result = CliRunner().invoke(meta, ["export", DESIGN, "-o", str(folder), *options], catch_exceptions=False)
+    assert "solved by RCWA at ±2" in result.stdout
+    design, report = load_design(DESIGN), json.loads((folder / "report.json").read_text())
+    system = design.system(32)
+    assert report["distances_um"]["lens1_to_mask"] == system.distances_um[0] < 0.6 * design.distances_um[0]
+    cases = report["scoring"]["cases"]
+    assert [case["width_error_nm"] for case in cases] == [0, 0, -10, 10]
+    assert len({case["scores"]["psnr"] for case in cases}) == 4
+
+    table = np.genfromtxt(folder / "mask.csv", delimiter=",", names=True)
+    assert table["a_nm"] == pytest.approx(1000 * design.mask.a_um.ravel(), abs=0.501)
+    (top,) = gdstk.read_gds((folder / "mask.gds").rename(tmp_path / "mask.gds")).top_level()
+    assert np.ravel(top.bounding_box()) == pytest.approx(np.array([-4, -4, 4, 4]) * system.sampling.mask_px)
+    assert sum(each.repetition.size for each in top.references) == (20 * system.sampling.mask_px) ** 2
+    for line, reference in list(zip(table, top.references, strict=True))[::97]:
+        assert np.mean(reference.bounding_box(), 0) == pytest.approx([line["x_um"], line["y_um"]], abs=1e-3)
+        corners = reference.cell.polygons[0].points @ [1000, 1000j]
+        side_a = line["a_nm"] * np.exp(1j * np.radians(line["rotation_deg"]))
+        assert corners[0] - corners[1] == pytest.approx(side_a, abs=0.15)
+    with np.load(folder / "psf.npz") as arrays:
+        assert arrays["point_spread"].shape == (1, 4, 64, 64)
+    with pytest.raises(OutputExistsError):
+        export_design(ExportSettings(DESIGN, folder))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"design": "stage1-mono-none"}, "nothing to fabricate"),
+        ({"min_gap_nm": 399}, r"gap of .* row \d+, column \d+ .* limit of 399 nm"),
+        ({"design": "stage2-mono-none", "size_px": 128}, "only with the"),
+        ({"min_gap_nm": float("nan")}, "cannot be nan"),
+    ],
+)
+def test_a_refusal_writes_nothing(tmp_path, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        export_design(ExportSettings(**{"design": DESIGN, "folder": tmp_path / "out"} | changes))
+    assert not list(tmp_path.iterdir())
+
+
+def test_another_library_is_refused(tmp_path):
+    save_design(tmp_path / "other.npz", replace(load_design(DESIGN), library_checksum="ab" * 32))
+    with pytest.raises(InputError, match="checksum abababababab"):
+        export_design(ExportSettings(tmp_path / "other.npz", tmp_path / "out"))
+
+
+def test_cancelling_while_writing_leaves_no_file(tmp_path):
+    cancel, settings = Event(), ExportSettings(DESIGN, tmp_path, rescore="table", scenes=1)
+    with pytest.raises(CancelledError):
+        export_design(settings, progress=lambda done: cancel.set() if done > 0.91 else None, cancel=cancel)
+    assert not list(tmp_path.iterdir())
