@@ -179,12 +179,13 @@ def _test_for(
             on_note(note)
         images = sources.images[:count]
         require_memory(len(images), side, colours)
-        origin, scenes = data.resolve().name, np.empty((len(images), colours, 4, side, side), np.float32)
+        origin = f"from {data.resolve().name}"
+        scenes = np.empty((len(images), colours, 4, side, side), np.float32)
         for index, image in enumerate(images):
             raise_if_cancelled(cancel)
             scenes[index] = scene_of(image.load(), side, colours)
     elif has_training:
-        origin = f"held-out {Path(recipe.data).name if recipe.data else 'generated'}"
+        origin = f"held out from {Path(recipe.data).name}" if recipe.data else "generated and held out"
         scenes = load_split(recipe, "test", count, side, cancel)
     else:
         raise InputError(f"The design was trained on {recipe.data}, which is not there. Name scenes with --data.")

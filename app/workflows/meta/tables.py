@@ -38,7 +38,7 @@ def scores_table(name: str, scores: Scores, zero_polarization: Scores, throughpu
 def _title(evaluation: Evaluation) -> str:
     recipe = evaluation.recipe
     like = f" (as the paper's table {_PAPER_TABLES[recipe.stage, recipe.colours]})" * (recipe.light == "coherent")
-    scenes = f"{evaluation.scenes} {evaluation.data} scene{'s' * (evaluation.scenes != 1)} of {evaluation.size_px} px"
+    scenes = f"{evaluation.scenes} scene{'s' * (evaluation.scenes != 1)} of {evaluation.size_px} px, {evaluation.data}"
     return f"Stage {recipe.stage} {recipe.colours.replace('rgb', 'RGB')}, for {recipe.light} light{like}: {scenes}"
 
 
