@@ -125,7 +125,7 @@ def evaluate(
         side = size_px if size_px and design.is_scalable else recipe.scene_px
         key = (side, recipe.scene_px, recipe.colours, recipe.seed, recipe.scenes, recipe.data, recipe.data_axes)
         if key not in tests:
-            tests = {key: _test_for(recipe, side, scenes, data, axes, say_once, cancel)}
+            tests[key] = _test_for(recipe, side, scenes, data, axes, say_once, cancel)
         test, trials, fps = tests[key], [], 0.0
         for light, gauge in _lights_for(recipe):
             exposure = expose(design, system, test.scenes, light, gauge=gauge, seed=seed, cancel=cancel)
