@@ -27,7 +27,7 @@ def export(
         Literal["solver", "table"] | None,
         _option(_SCORING, "Solve the pillars (minutes; the default), or interpolate the library's table (seconds)."),
     ] = None,
-    solves: Annotated[int, _option(_SCORING, "Pillars are clustered to need about this many solves.", "N")] = 6000,
+    solves: Annotated[int, _option(_SCORING, "The solver's budget, spent on the most used pillars.", "N")] = 6000,
     orders: Annotated[int | None, _option(_SCORING, "Fourier orders each side of zero: the library's.", "N")] = None,
     scenes: Annotated[int | None, _option(_SCORING, "How many held-out scenes to score on.", "N")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,

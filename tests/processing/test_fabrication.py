@@ -108,9 +108,15 @@ def test_width_error_reaches_the_reference_pillar(orders):
     assert (solving.distinct_pillars, solving.solved_pillars) == (1, 1 if orders else 0)
 
 
-def test_clustered_pillars_stay_near_their_own_solutions():
-    library, a_um, b_um = load_library(), np.array([[0.101, 0.104, 0.162, 0.166]]), 0.083
-    made, solving = with_solver_values(design_of(mask_of(a_um, b_um, 0)), library, orders=10, most_pillars=2)
-    assert (solving.solved_pillars, solving.cluster_nm) == (2, 4)
-    blue = replace(library.materials, wavelengths_um=(0.4358,), pillar_indices=(2.55,), substrate_indices=(1.45,))
-    assert np.abs(np.stack([made.mask.t_a, made.mask.t_b]) - solve_atoms(blue, a_um, b_um)).max() < 0.03
+def test_a_short_budget_goes_to_the_most_used_pillar_and_the_table_serves_the_rest():
+    library, design = load_library(), design_of(mask_of([[0.101, 0.162, 0.162, 0.162]], 0.083, 0))
+    made, solving = with_solver_values(design, library, orders=3, most_pillars=1)
+    by_table, _ = with_solver_values(design, library, orders=None, most_pillars=1)
+    solved = np.array(solve_atoms(library.materials, 0.162, 0.083, 3))[:, 0]
+    values, table = (np.stack([each.mask.t_a, each.mask.t_b]).reshape(2, 4) for each in (made, by_table))
+    assert values[:, 1] == pytest.approx(solved, abs=1e-6)
+    assert values[:, 0] == pytest.approx(table[:, 0])
+    assert (solving.solved_pillars, solving.solved_share) == (1, 0.75)
+    assert solving.table_error == pytest.approx(np.linalg.norm(solved - table[:, 1]) / 2**0.5, abs=1e-5)
+    with pytest.raises(InputError, match="imported table"):
+        with_solver_values(design, replace(library, orders=None), orders=3, most_pillars=1)

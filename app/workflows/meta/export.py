@@ -46,7 +46,7 @@ class ExportSettings:
     """By default the solver, unless the library was imported from another."""
     orders: int | None = None
     solves: int = 6000
-    """For one polarization and wavelength each. Pillars are clustered to fit."""
+    """For one polarization and wavelength each. They go to the most used pillars."""
     scenes: int | None = None
     overwrite: bool = False
 

@@ -26,8 +26,10 @@ class Solving:
     orders: int | None
     distinct_pillars: int
     solved_pillars: int
-    cluster_nm: float
-    """The most by which a side differs from that of the solved pillar that stands for it."""
+    solved_share: float
+    """Of the mask's cells and the lenses' levels, with each part counting alike."""
+    table_error: float | None
+    """The RMS difference between the solved pillars' transmissions and the table's interpolation."""
 
     def __str__(self) -> str:
         if self.method == "table":
@@ -35,7 +37,8 @@ class Solving:
         solved = f"{self.solved_pillars} of {self.distinct_pillars} distinct pillars solved by RCWA at ±{self.orders}"
         if self.solved_pillars == self.distinct_pillars:
             return solved
-        return f"{solved}; the others from a solved one within {self.cluster_nm:g} nm, plus the table's difference"
+        miss = "" if self.table_error is None else f", which misses the solved ones by {self.table_error:.3f} RMS"
+        return f"{solved} ({self.solved_share:.0%} of those placed); the rest interpolated in the library's table{miss}"
 
 
 def with_solver_values(
@@ -53,7 +56,9 @@ def with_solver_values(
     sides_um = np.concatenate([np.stack([part.a_um.ravel(), part.b_um.ravel()], 1) for part in parts]).astype(float)
     sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.period_um).round(7)
     # The pillar (b, a) is (a, b) turned.
-    distinct, which, uses = np.unique(np.sort(sides_um, 1), axis=0, return_inverse=True, return_counts=True)
+    distinct, which = np.unique(np.sort(sides_um, 1), axis=0, return_inverse=True)
+    weights = np.concatenate([np.full(part.a_um.size, 1 / part.a_um.size / len(parts)) for part in parts])
+    shares = np.bincount(which.ravel(), weights)
     bands = [library.materials.band(each) for each in design.recipe.wavelengths_um]
     table = CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
     values = np.stack([table(distinct).T, table(distinct[:, ::-1]).T])
@@ -65,17 +70,21 @@ def with_solver_values(
                 f"The library's table does not reach a pillar of {a_nm:g} × {b_nm:g} nm, which a width error of "
                 f"{width_error_nm:+g} nm needs. Re-score with the solver, or ask for a smaller width error."
             )
-        solving = Solving("table", library.orders, len(distinct), 0, 0)
+        solving = Solving("table", library.orders, len(distinct), 0, 0, None)
     else:
-        leader = np.where(outside, np.arange(len(distinct)), _leaders(distinct, uses, most_pillars))
-        leaders, cluster = np.unique(leader, return_inverse=True)
-        materials = _at_bands(library.materials, bands)
-        a_um, b_um = distinct[leaders].T
+        chosen = outside.copy()
+        chosen[np.argsort(-shares, kind="stable")[:most_pillars]] = True
+        if library.orders is None and not chosen.all():
+            raise InputError(
+                f"Only {chosen.sum()} of {len(chosen)} pillars would be solved, and an imported table's phases cannot "
+                "be mixed with the solver's. Allow more solves, or re-score with the table."
+            )
+        materials, (a_um, b_um) = _at_bands(library.materials, bands), distinct[chosen].T
         solved = np.stack(solve_atoms(materials, a_um, b_um, orders, progress=progress, cancel=cancel))
-        values = np.nan_to_num(values)
-        values = solved[..., cluster] + (values - values[..., leader])
-        reach_nm = round(1000 * float(np.abs(distinct - distinct[leader]).max()), 1)
-        solving = Solving("solver", orders, len(distinct), len(leaders), reach_nm)
+        misses = np.abs(solved - values[..., chosen])[..., ~outside[chosen]]
+        table_error = float(np.sqrt(np.mean(misses**2))) if misses.size else None
+        values[..., chosen] = solved
+        solving = Solving("solver", orders, len(distinct), len(a_um), float(shares[chosen].sum()), table_error)
     values = (values / np.maximum(np.abs(values), 1))[..., which.ravel()].astype(np.complex64)
     values = np.where(sides_um[:, 0] > sides_um[:, 1], values[::-1], values)
 
@@ -90,20 +99,6 @@ def with_solver_values(
             lenses.append(replace(part, a_um=a_um, b_um=b_um, t_a=t_a, t_b=t_b))
         start = stop
     return replace(design, mask=mask, metalenses=(lenses[0], lenses[1]) if lenses else None), solving
-
-
-def _leaders(sides_um: Array, uses: Array, most: int) -> Array:
-    """For each pillar, the nearest of at most `most`. Each new one is the pillar that is served worst so far."""
-    leader, distance = np.zeros(len(sides_um), np.int64), np.full(len(sides_um), np.inf)
-    if len(sides_um) <= most:
-        return np.arange(len(sides_um))
-    points, weight, newest = sides_um @ [1, 1j], np.sqrt(uses), int(uses.argmax())
-    for _ in range(most):
-        to_newest = np.abs(points - points[newest])
-        leader[to_newest < distance] = newest
-        distance = np.minimum(distance, to_newest)
-        newest = int((weight * distance).argmax())
-    return leader
 
 
 def _at_bands(materials: Materials, bands: list[int]) -> Materials:

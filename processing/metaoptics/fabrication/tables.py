@@ -69,4 +69,8 @@ def point_spread_figure(system: System) -> Figure:
             panel.set(title=f"S{component} at {1000 * wavelength_um:g} nm", xlabel="x (µm)")
         panels[0].set(ylabel="y (µm)")
         figure.colorbar(picture, ax=panels, label="Signed root, of S0's peak")
+    power = np.asarray(system.point_spread[:, 0].sum(0))
+    reach_um = (np.abs(np.argwhere(power >= 1e-3 * power.max()) - side).max() + 4.5) * pitch_um
+    limits_um = max(-reach_um, -after_um), min(reach_um, after_um)
+    rows[0, 0].set(xlim=limits_um, ylim=limits_um)
     return figure
