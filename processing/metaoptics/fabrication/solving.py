@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from scipy.interpolate import CloughTocher2DInterpolator
 
-from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.design import Design, Mask
 from polarlab.processing.metaoptics.library import AtomLibrary
