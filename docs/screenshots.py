@@ -13,6 +13,7 @@ from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.views import Mode
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.main import run_events, running, save_screenshot, start_application, wait_until_filled
+from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.browse import annotate
 from polarlab.app.workflows.capture import Decision
@@ -118,6 +119,18 @@ def photograph_library(window, folder, scratch):
     save_screenshot(window, folder / "library.png")
 
 
+def photograph_metasurface(window, folder):
+    meta = window.workspace(MetaWorkspace)
+    meta.scene.size_box.setCurrentText("128 × 128")
+    meta.scene.size_box.activated.emit(meta.scene.size_box.currentIndex())
+    meta.scene.pause_box.setChecked(True)
+    meta.handed_over.emit(meta.title, [])
+    meta.scene.kind_box.setCurrentIndex(0)
+    meta.scene.changed.emit()
+    run_until(lambda: meta.is_filled)
+    save_screenshot(window, folder / "metasurface.png")
+
+
 def run_until(condition):
     for _ in range(1200):
         run_events(0.1)
@@ -143,6 +156,7 @@ def main():
                 photograph_capture(window, folder, Path(home))
                 photograph_datasets(window, folder, Path(home))
                 photograph_library(window, folder, Path(home))
+                photograph_metasurface(window, folder)
         finally:
             window.shut_down()
 

@@ -20,6 +20,7 @@ from polarlab.app.gui.job_status import JobStatus
 from polarlab.app.gui.jobs import Job, Jobs
 from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.gui.notices import FileWarnings
 from polarlab.app.gui.settings import Remembered, Settings
 from polarlab.app.gui.widgets import action
@@ -35,6 +36,7 @@ WORKSPACES: tuple[type[Workspace], ...] = (
     DatasetsWorkspace,
     LibraryWorkspace,
     BatchWorkspace,
+    MetaWorkspace,
 )
 
 _ROOMY = QSize(1600, 940)

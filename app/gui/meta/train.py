@@ -1,0 +1,194 @@
+"""Training a design from a recipe, and watching its losses."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.datasets.parts import Destination, column, lay_out_page, paragraph, unused_path
+from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.meta.controls import LIGHT_WORDS, narrow_box, select
+from polarlab.app.gui.meta.task import TaskControls
+from polarlab.app.gui.plots import small_plot
+from polarlab.app.gui.settings import Remembered
+from polarlab.app.gui.widgets import disable_because, file_dialog, form, number_box, push_button
+from polarlab.app.gui.workspace import Services
+from polarlab.app.workflows.meta.train import checkpoint_of, require_torch, train
+from polarlab.processing.errors import PolarlabError
+from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_recipe_names
+
+_CURVES = (("Training", theme.ACCENT), ("Validation", theme.WARNING))
+_LEAST_VALIDATIONS = 20
+
+
+class _Remembered(Remembered):
+    """The last run, so that it can be resumed after a restart."""
+
+    output: Path | None = None
+    recipe: dict[str, Any] = Field(default_factory=dict)
+
+
+class TrainPage(QWidget):
+    use_requested = Signal(object)
+    """With the design's path."""
+    _heard_losses = Signal(object)
+    _heard_note = Signal(str)
+
+    def __init__(self, services: Services) -> None:
+        super().__init__()
+        self.trained: Path | None = None
+        self.losses: list[tuple[int, float, float]] = []
+        self._services = services
+        self._last = services.settings.section("meta-training", _Remembered)
+        self._recipe: Recipe | None = None
+        self._curves: list[Any] = []
+        self.recipe_box = narrow_box("What to train: a shipped recipe, or a TOML file")
+        self.summary, self.notes = paragraph("muted"), paragraph("muted")
+        self.steps_box = number_box("Steps of Adam. Training stops sooner if it no longer improves.", step=100)
+        self.steps_box.setRange(1, 100_000_000)
+        self.destination = Destination()
+        self.start_button = push_button("Train", "Start a new run", self._start)
+        self.resume_button = push_button("Resume", "Go on with the last run, from its checkpoint", self._resume)
+        self.use_button = push_button("Use this design", "Simulate it", lambda: self.use_requested.emit(self.trained))
+        self.task = TaskControls(services, self.start_button, self.resume_button)
+        self._plot_place = column()
+        options = QWidget()
+        rows = form(options)
+        rows.addRow("Recipe", self.recipe_box)
+        rows.addRow("", push_button("Open a recipe…", "Train from a TOML file of your own", self._browse))
+        rows.addRow(self.summary)
+        rows.addRow("Steps", self.steps_box)
+        rows.addRow("Save in", self.destination)
+        panel = lay_out_page(self, self._plot_place)
+        panel.add_section("Recipe", options)
+        panel.add_section("Run", column(self.task, self.notes, self.use_button))
+        self.recipe_box.activated.connect(self._read_recipe)
+        self.task.refreshed.connect(self._enable)
+        self._heard_losses.connect(self._add_losses, Qt.ConnectionType.QueuedConnection)
+        self._heard_note.connect(self._add_note, Qt.ConnectionType.QueuedConnection)
+
+    def choose_file(self, path: Path) -> None:
+        if self.recipe_box.findData(str(path)) < 0:
+            self.recipe_box.addItem(path.name, str(path))
+        select(self.recipe_box, str(path))
+        self._read_recipe()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """The plot and the recipes wait until they are wanted, so that the window opens sooner."""
+        if self._curves:
+            return
+        self.plot = small_plot(0)
+        self.plot.setMaximumHeight(100_000)
+        self.plot.getAxis("bottom").setHeight(None)
+        self.plot.setLabels(left="Loss", bottom="Step")
+        self.plot.getAxis("left").enableAutoSIPrefix(False)
+        self.plot.getAxis("bottom").enableAutoSIPrefix(False)
+        self.plot.addLegend(offset=(-20, 20), labelTextColor=theme.TEXT)
+        self._curves = [
+            self.plot.plot(name=name, pen=colour, symbol="o", symbolSize=5, symbolBrush=colour, symbolPen=None)
+            for name, colour in _CURVES
+        ]
+        if layout := self._plot_place.layout():
+            layout.addWidget(self.plot)
+        for place, name in enumerate(shipped_recipe_names()):
+            self.recipe_box.insertItem(place, name, name)
+        if self._recipe is None:
+            select(self.recipe_box, "stage1-mono-trained")
+            self._read_recipe()
+
+    def _browse(self) -> None:
+        dialog = file_dialog(self, "Open a recipe", self.destination.folder, QFileDialog.FileMode.ExistingFile)
+        dialog.setNameFilter("Recipes (*.toml)")
+        dialog.fileSelected.connect(lambda name: self.choose_file(Path(name)))
+        dialog.open()
+
+    def _read_recipe(self) -> None:
+        try:
+            self._recipe = recipe = load_recipe(self.recipe_box.currentData())
+        except PolarlabError as error:
+            self._recipe = None
+            self.summary.clear()
+            self._services.banner.show_error(error)
+        else:
+            self.steps_box.setValue(recipe.steps)
+            self.summary.setText(
+                f"Stage {recipe.stage}, {'RGB' if recipe.colours == 'rgb' else 'mono'}, mask: {recipe.mask}. "
+                f"A {recipe.sensor_px}-pixel sensor in {LIGHT_WORDS[recipe.light]}."
+            )
+        self._enable()
+
+    def _enable(self) -> None:
+        running = "A run is under way." if self.task.job else None
+        can_resume = not running and self._last.output is not None and checkpoint_of(self._last.output).exists()
+        disable_because(self.start_button, running or (None if self._recipe else "Choose a recipe that can be read."))
+        disable_because(self.resume_button, running or (None if can_resume else "No run was left unfinished."))
+        disable_because(self.use_button, None if self.trained else "Train a design first.")
+
+    def _start(self) -> None:
+        if (recipe := self._recipe) is None:
+            return
+        steps = round(self.steps_box.value())
+        if steps != recipe.steps:
+            # A shortened run would otherwise draw a curve of one point.
+            every = min(recipe.validate_every, max(steps // _LEAST_VALIDATIONS, 1))
+            recipe = Recipe.model_validate(recipe.model_dump() | {"steps": steps, "validate_every": every})
+        stem = Path(self.recipe_box.currentData()).stem
+        self._run(recipe, unused_path(self.destination.folder, stem, ".npz", beside=checkpoint_of(Path(".npz")).name))
+
+    def _resume(self) -> None:
+        try:
+            recipe = Recipe.model_validate(self._last.recipe)
+        except ValueError:
+            self.task.fail(PolarlabError("The last run's recipe was not kept. Resume it with `polarlab meta train`."))
+        else:
+            if self._last.output:
+                self._run(recipe, self._last.output)
+
+    def _run(self, recipe: Recipe, output: Path) -> None:
+        try:
+            require_torch()
+        except PolarlabError as error:
+            self.task.fail(error)
+            return
+
+        def work(job: Job) -> None:
+            train(
+                recipe,
+                output,
+                in_subprocess=True,
+                progress=job.report_progress,
+                on_losses=lambda *row: self._heard_losses.emit(row),
+                on_note=self._heard_note.emit,
+                cancel=job.cancel,
+            )
+
+        def done(_: None) -> None:
+            self.trained = output
+            self.task.say(f"Saved {output.name}.")
+            self._services.status_bar.showMessage(f"Saved {output}")
+
+        self._last.output, self._last.recipe = output, recipe.model_dump(mode="json")
+        self.trained, self.losses = None, []
+        self.notes.clear()
+        for curve in self._curves:
+            curve.setData([], [])
+        self.plot.setXRange(0, recipe.steps)
+        # Closing the window cancels the run, which leaves a checkpoint.
+        self.task.run(f"Training {output.stem}", work, done, must_finish=False)
+
+    def _add_note(self, note: str) -> None:
+        self.notes.setText(f"{self.notes.text()} {note}".strip())
+
+    def _add_losses(self, row: tuple[int, float, float]) -> None:
+        self.losses.append(row)
+        steps, *losses = zip(*self.losses, strict=True)
+        for curve, values in zip(self._curves, losses, strict=True):
+            curve.setData(steps, values)
+        self.plot.setYRange(0, max(map(max, losses)))
+        if self.task.job:
+            self.task.say(f"Step {row[0]}: training loss {row[1]:.4g}, validation loss {row[2]:.4g}.", theme.MUTED)

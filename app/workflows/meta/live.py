@@ -1,0 +1,104 @@
+"""One frame of the live 4f view: a scene is imaged, decoded and scored."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from polarlab.app.workflows.live.stored import ImageFrame
+from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, moving_scene
+from polarlab.processing.arrays import Floats
+from polarlab.processing.demosaic.tiles import available_cores
+from polarlab.processing.errors import InputError
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.scene_input import scene_of
+from polarlab.processing.metaoptics.scoring import Noise, Scores, baseline_scores, expose, score
+from polarlab.processing.metaoptics.system import Light, System
+
+_LEAST_POWER = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    design: Design
+    scene: SceneKind = SceneKind.SIMULATED
+    file: FileScene | None = None
+    scene_number: int = 0
+    sensor_px: int = 256
+    """For a design that can be scaled. The others keep their own size."""
+    light: Light | None = None
+    noise: Noise | None = None
+    """For both, None is what the design assumes."""
+    paused: bool = False
+    colour: int = 0
+    """The wavelength to show. It, and what follows, only shape the pictures."""
+    error_top: float = 0.25
+    shows_optics: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    design: Design
+    system: System
+    light: Light
+    knows_s3: bool
+    scene: Floats
+    truth: Floats
+    estimate: Floats
+    """These three are (wavelengths, 4, side, side)."""
+    image: Floats
+    throughput: float
+    scores: Scores
+    baseline: Scores
+    """Of the true S0 with zero polarization. While the scene moves, SSIM is too slow, and is NaN in both."""
+
+
+class LiveSimulation:
+    """Keeps what lasts from frame to frame. One thread uses it."""
+
+    def __init__(self) -> None:
+        self._tick = 0
+        self._frame: RawFrame | None = None
+        self._system = lru_cache(maxsize=2)(Design.system)
+
+    def step(self, request: Request, frame: RawFrame | None = None) -> Outcome:
+        """`frame` is the stream's newest."""
+        design = request.design
+        system = self._system(design, request.sensor_px if design.is_scalable else None)
+        side = request.sensor_px if design.is_scalable else design.recipe.scene_px
+        is_held = request.paused or request.scene is SceneKind.FILE
+        self._tick += not is_held
+        if not is_held or self._frame is None or request.scene is not SceneKind.STREAM:
+            self._frame = frame
+        scene, knows_s3 = self._scene(request, side, len(design.recipe.wavelengths_um))
+        light = request.light or design.recipe.light
+        with scipy.fft.set_workers(available_cores()):
+            taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
+        truth, estimate = taken.truth[0], taken.estimate[0]
+        scores = (score(estimate, truth), baseline_scores(truth)) if is_held else _quick_scores(estimate, truth)
+        return Outcome(
+            design, system, light, knows_s3, scene, truth, estimate, taken.coded[0], taken.throughput, *scores
+        )
+
+    def _scene(self, request: Request, side: int, colours: int) -> tuple[Floats, bool]:
+        if request.scene is SceneKind.SIMULATED:
+            return np.ascontiguousarray(moving_scene(request.scene_number, self._tick, side, colours)), True
+        if request.scene is SceneKind.FILE and request.file:
+            return scene_of(request.file.source, side, colours), request.file.knows_s3
+        if (frame := self._frame) is None:
+            raise InputError("There is no stream. Choose a camera or files in the Live workspace.")
+        return scene_of(frame.image if isinstance(frame, ImageFrame) else frame, side, colours), False
+
+
+def _quick_scores(estimate: Floats, truth: Floats) -> tuple[Scores, Scores]:
+    errors, powers = (np.square(values).mean((2, 3)).mean(0).tolist() for values in (estimate - truth, truth))
+
+    def scores_of(errors: list[float]) -> Scores:
+        mse, pairs = sum(errors) / 4, zip(errors, powers, strict=True)
+        skills = tuple(1 - error / power if power > _LEAST_POWER else None for error, power in pairs)
+        return Scores(-10 * math.log10(max(mse, 1e-20)), math.nan, mse, skills)
+
+    return scores_of(errors), scores_of([0.0, *powers[1:]])

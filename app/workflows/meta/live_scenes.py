@@ -1,0 +1,71 @@
+"""Scenes for the live 4f view: a generated one that moves, or a file's."""
+
+import math
+import zipfile
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from pathlib import Path
+
+from polarlab.app.workflows.importing import first_item
+from polarlab.processing.arrays import Floats
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.export_reading import is_export
+from polarlab.processing.files.inputs import open_input
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import PolarImage
+from polarlab.processing.metaoptics.scenes import stokes_scene
+from polarlab.processing.metaoptics.stokes_files import ARRAY_SUFFIXES, open_sources
+
+_UNTRAINED_SEED = 2**40
+_DRIFT_PX = 24
+_FRAMES_A_TURN = 150
+
+
+class SceneKind(StrEnum):
+    SIMULATED = "simulated"
+    STREAM = "stream"
+    FILE = "file"
+
+
+@dataclass(frozen=True, eq=False)
+class FileScene:
+    source: RawFrame | PolarImage | Floats
+    """An array is (colours, 4, H, W), from blue to red."""
+    knows_s3: bool
+
+
+def moving_scene(number: int, tick: int, side: int, colours: int) -> Floats:
+    """A window that circles over a generated scene."""
+    turn_rad = 2 * math.pi * tick / _FRAMES_A_TURN
+    top, left = (round(_DRIFT_PX * (1 + wave(turn_rad))) for wave in (math.sin, math.cos))
+    return _backdrop(number, side, colours)[..., top : top + side, left : left + side]
+
+
+def read_scene(path: Path, axes: str | None = None) -> FileScene:
+    """The first frame or image of a file. With `axes`, any NPY or NPZ file is read as a Stokes array."""
+    is_array = path.suffix.lower() in ARRAY_SUFFIXES and not is_export(path)
+    if is_array and (axes or path.suffix.lower() == ".npz"):
+        sources = open_sources(path, axes)
+        return FileScene(sources.images[0].load(), not any("S3" in note for note in sources.notes))
+    try:
+        with open_input(path) as opened:
+            return FileScene(first_item(opened), knows_s3=False)
+    except InputError as error:
+        advice = "For a Stokes array, fill in Array axes. " if is_array else ""
+        raise InputError(
+            f"{error} {advice}For a frame that does not describe itself, open it in Live and choose the stream here."
+        ) from error
+
+
+def is_design_file(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "decoder_onnx.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+@lru_cache(maxsize=1)
+def _backdrop(number: int, side: int, colours: int) -> Floats:
+    return stokes_scene(_UNTRAINED_SEED, number, side + 2 * _DRIFT_PX, colours)
