@@ -20,7 +20,9 @@ def field_of(stokes: Tensor, gauge: Gauge = "ex-real") -> Tensor:
     xp, _ = functions_for(stokes)
     power, s1, s2, s3 = xp.moveaxis(polarized_part(stokes), -3, 0)
     ex, ey = (xp.sqrt(xp.clip(power + sign * s1, 0, None) / 2) for sign in (1, -1))
-    delay = xp.exp(1j * xp.arctan2(s3, s2))
+    length = xp.sqrt(s2**2 + s3**2)
+    s2, length = xp.where(length > 0, s2, 1), xp.where(length > 0, length, 1)
+    delay = s2 / length + 1j * (s3 / length)
     return xp.stack([ex + 0j, ey * delay] if gauge == "ex-real" else [ex * delay.conj(), ey + 0j], -3)
 
 

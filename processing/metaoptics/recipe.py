@@ -33,6 +33,9 @@ class Recipe(Record):
     cell_px: int = Field(2, ge=1, le=64)
     """The side of a mask cell, whose pillars are all alike."""
 
+    start_jitter: float = Field(1.0, ge=0, le=10)
+    """Scatters a trained mask's uniform start, by 10 nm and 0.5 rad at 1. The paper's start, 0, learns more slowly."""
+
     read_noise: float = Field(0.002, ge=0, le=1)
     full_well_e: float = Field(20_000, gt=0)
 

@@ -53,7 +53,7 @@ class Camera(nn.Module):
     def fit_gain(self, stokes: Tensor) -> None:
         """Start the decoder at the right brightness, whatever the optics pass."""
         image = self.optics()[0].image(stokes, self.recipe.light, self.recipe.gauge)
-        self.decoder.log_gain += (self.target(stokes)[:, :, 0].mean() / self.decoder(image)[:, :, 0].mean()).log()
+        self.decoder.log_gain.add_((self.target(stokes)[:, :, 0].mean() / self.decoder(image)[:, :, 0].mean()).log())
 
 
 def train_design(

@@ -21,7 +21,8 @@ from polarlab.processing.metaoptics.three_sector import three_sector_pillars
 _Part = TypeVar("_Part", Mask, Metalens)
 
 # A full turn of phase takes a small change of side, and a distance is far touchier still.
-_SIDE_PACE, _LENS_PACE, _DISTANCE_PACE = 0.3, 0.03, 0.03
+_SIDE_PACE, _LENS_PACE, _DISTANCE_PACE = 0.2, 0.03, 0.03
+_JITTER = (0.01, 0.01, 0.5)
 
 
 class TrainableOptics(nn.Module):
@@ -67,7 +68,9 @@ class TrainableOptics(nn.Module):
         a_um, b_um = torch.cartesian_prod(*2 * [torch.linspace(low_um, high_um, 40)[4:-4]]).T
         t_a, t_b = self._transmissions(a_um, b_um)
         best = (t_a - t_b).abs().mean(0).argmax()
-        return torch.stack([a_um[best], b_um[best], torch.tensor(0.0)])[:, None, None].repeat(1, cells, cells)
+        uniform = torch.stack([a_um[best], b_um[best], torch.tensor(0.0)])[:, None, None]
+        jitter = torch.randn(3, cells, cells, generator=torch.Generator().manual_seed(recipe.seed))
+        return uniform + recipe.start_jitter * torch.tensor(_JITTER)[:, None, None] * jitter
 
     def _logit(self, side_um: Tensor) -> Tensor:
         low_um, high_um = self.library.surrogate.side_range_um
@@ -122,8 +125,8 @@ class TrainableOptics(nn.Module):
         return Design(
             self.recipe,
             self.distances_um().cpu().numpy(),
-            mask and _in_numpy(mask),
-            lenses and (_in_numpy(lenses[0]), _in_numpy(lenses[1])),
+            None if mask is None else _in_numpy(mask),
+            None if lenses is None else (_in_numpy(lenses[0]), _in_numpy(lenses[1])),
             decoder_onnx,
             self.library.checksum,
             history,
