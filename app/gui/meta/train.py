@@ -12,9 +12,9 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.datasets.parts import Destination, column, lay_out_page, paragraph, unused_path
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import LIGHT_WORDS, narrow_box, select
-from polarlab.app.gui.meta.task import TaskControls
 from polarlab.app.gui.plots import small_plot
 from polarlab.app.gui.settings import Remembered
+from polarlab.app.gui.task import TaskControls
 from polarlab.app.gui.widgets import disable_because, file_dialog, form, number_box, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.meta.train import checkpoint_of, require_torch, train
