@@ -44,6 +44,8 @@ class Design:
     library_checksum: str
     history: tuple[tuple[int, float, float], ...] = ()
     """The step, the training loss and the validation loss, at each validation."""
+    name: str = "this design"
+    """What errors call it."""
 
     @property
     def is_scalable(self) -> bool:
@@ -66,13 +68,33 @@ class Design:
 
     def decode(self, images: Array) -> Floats:
         """Stokes values (batch, wavelengths, 4, scene, scene) from (batch, sensor, sensor) images."""
-        return np.asarray(self._session.run(None, {"image": np.asarray(images, np.float32)})[0])
+        import onnxruntime  # noqa: F401 - a missing runtime is no fault of the design.
+
+        images, recipe = np.asarray(images, np.float32), self.recipe
+        try:
+            stokes = np.asarray(self._session.run(["stokes"], {"image": images})[0], np.float32)
+        except MemoryError:
+            raise
+        except Exception as error:  # The runtime's errors share no narrower base.
+            raise self.decoder_fault() from error
+        sides = images.shape[1:] if recipe.fold == 1 else (recipe.scene_px,) * 2
+        fits = stokes.shape == (len(images), len(recipe.wavelengths_um), 4, *sides)
+        if not fits or (not np.isfinite(stokes).all() and np.isfinite(images).all()):
+            raise self.decoder_fault()
+        return stokes
+
+    def decoder_fault(self) -> InputError:
+        return InputError(
+            f"The decoder in {self.name} is damaged or was made for another design. "
+            "Copy the file again, or make a new one with `polarlab meta train`."
+        )
 
     @cached_property
     def _session(self) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # Faults are raised, and need not be printed too.
         # Idle threads would otherwise spin on the cores that the optics need next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         wanted = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")

@@ -55,7 +55,7 @@ def load_design(name_or_path: str | Path) -> Design:
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
                 raise ValueError("too large")
         with np.load(path, allow_pickle=False) as arrays:
-            return _design_of(dict(arrays))
+            return _design_of(dict(arrays), str(name_or_path))
     except OSError as error:
         raise InputError(
             f"Cannot read the design {path} ({error.strerror}). Name a file, or one of: {', '.join(shipped)}."
@@ -66,7 +66,7 @@ def load_design(name_or_path: str | Path) -> Design:
         ) from error
 
 
-def _design_of(arrays: Mapping[str, Array]) -> Design:
+def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
     header = _Header.model_validate_json(str(arrays["header"]))
     recipe = header.recipe
 
@@ -76,22 +76,29 @@ def _design_of(arrays: Mapping[str, Array]) -> Design:
             raise ValueError("arrays of the wrong shape")
         return values
 
+    def lengths_um(key: str, *shape: int) -> Array:
+        values = arrays[key].reshape(shape)
+        if not (np.isfinite(values) & (values > 0)).all():
+            raise ValueError("lengths that cannot be")
+        return values
+
     def pillars(name: str, shape: tuple[int, ...], **others: tuple[int, ...]) -> dict[str, Array]:
         by_wavelength = (len(recipe.wavelengths_um), *shape)
         return part(name, a_um=shape, b_um=shape, t_a=by_wavelength, t_b=by_wavelength, **others)
 
     def lens(name: str) -> Metalens:
-        focal_um, wavelength_um, width_um = (float(arrays[f"{name}.{field}"]) for field in _LENS_NUMBERS)
+        focal_um, wavelength_um, width_um = (float(lengths_um(f"{name}.{field}")) for field in _LENS_NUMBERS)
         values = pillars(name, (len(arrays[f"{name}.a_um"]),), correction_rad=(CORRECTION_TERMS,))
         return Metalens(**values, focal_um=focal_um, wavelength_um=wavelength_um, width_um=width_um)
 
     cells = (recipe.mask_cells,) * 2
     return Design(
         recipe,
-        arrays["distances_um"].reshape(2),
+        lengths_um("distances_um", 2),
         None if recipe.mask == "none" else Mask(**pillars("mask", cells, theta_rad=cells)),
         (lens("lens1"), lens("lens2")) if recipe.stage == 2 else None,
         arrays["decoder_onnx"].tobytes(),
         header.library_checksum,
         header.history,
+        design_name,
     )

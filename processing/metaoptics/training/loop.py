@@ -36,7 +36,10 @@ class Camera(nn.Module):
         self.optics = TrainableOptics(recipe, load_library(Path(recipe.library) if recipe.library else None), start)
         self.decoder = Decoder(recipe)
         if start is not None:
-            self.decoder.load_onnx(start.decoder_onnx)
+            try:
+                self.decoder.load_onnx(start.decoder_onnx)
+            except Exception as error:  # Protobuf, ONNX and torch each have errors of their own.
+                raise start.decoder_fault() from error
 
     def target(self, stokes: Tensor) -> Tensor:
         target: Tensor = polarized_part(stokes) if self.recipe.light == "coherent" else stokes
@@ -120,12 +123,18 @@ def _starting_design(recipe: Recipe) -> Design | None:
     if not recipe.start_from:
         return None
     start = load_design(recipe.start_from)
-    for key in "colours", "mask", "light", "widths", "mask_cells":
+    for key in "colours", "mask", "light", "widths":
         if getattr(start.recipe, key) != getattr(recipe, key):
             raise InputError(
                 f"{recipe.start_from} has {key} = {getattr(start.recipe, key)}, but the recipe has "
                 f"{getattr(recipe, key)}. Start from a design that matches, or from none."
             )
+    if start.recipe.mask_cells != recipe.mask_cells:
+        fitting = f"sensor_px = {start.recipe.sensor_px} and cell_px = {start.recipe.cell_px}"
+        raise InputError(
+            f"{recipe.start_from} has {start.recipe.mask_cells} mask cells a side, but the recipe gives "
+            f"{recipe.mask_cells}. Use its sampling ({fitting}), or start from no design."
+        )
     return start
 
 

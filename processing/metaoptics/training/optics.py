@@ -1,7 +1,7 @@
 """The optics as trainable parameters."""
 
 from dataclasses import fields, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -135,4 +135,5 @@ class TrainableOptics(nn.Module):
 
 def _in_numpy(part: _Part) -> _Part:
     values = {field.name: getattr(part, field.name) for field in fields(part)}
-    return replace(part, **{k: v.detach().cpu().numpy().copy() for k, v in values.items() if isinstance(v, Tensor)})
+    arrays: dict[str, Any] = {k: v.detach().cpu().numpy().copy() for k, v in values.items() if isinstance(v, Tensor)}
+    return replace(part, **arrays)
