@@ -15,6 +15,8 @@ from polarlab.processing.metaoptics.sampling import Sampling
 Light = Literal["coherent", "incoherent"]
 """The paper's coherent, fully polarized field, or the incoherent, partly polarized light of ordinary scenes."""
 
+_STRIP_ROWS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class System:
@@ -54,12 +56,22 @@ class System:
         """The same for ideal lenses, up to a common phase: the mask multiplies the scene's spectrum."""
         if self.mask is None:
             return field
-        _, fft = functions_for(field)
-        side = self.sampling.sensor_px
+        xp, fft = functions_for(field)
+        side, transfer = self.sampling.sensor_px, like(self._jones_transfer, field)
+
+        def filtered(rows: Tensor, jones: Tensor) -> Tensor:
+            return fft.ifft(apply_jones(jones, fft.fft(rows, 2 * side, -1)), None, -1)[..., :side]
+
         # One axis at a time skips the rows that hold only padding, and those that are cropped away.
-        spectrum = fft.fft(fft.fft(field, 2 * side, -2), 2 * side, -1)
-        spectrum = apply_jones(like(self._jones_transfer, field), spectrum)
-        return fft.ifft(fft.ifft(spectrum, None, -1)[..., :side], None, -2)[..., :side, :]
+        rows = fft.fft(field, 2 * side, -2)
+        if xp is not np:
+            return fft.ifft(filtered(rows, transfer), None, -2)[..., :side, :]
+        # Strips stay in the processor's cache, where the whole spectrum would not.
+        rows = rows.astype(np.result_type(rows, transfer), copy=False)
+        for first in range(0, 2 * side, _STRIP_ROWS):
+            strip = np.s_[..., first : first + _STRIP_ROWS, :]
+            rows[strip] = filtered(rows[strip], transfer[strip])
+        return fft.ifft(rows, None, -2, overwrite_x=True)[..., :side, :]
 
     @cached_property
     def point_spread(self) -> Tensor:

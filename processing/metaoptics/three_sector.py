@@ -26,11 +26,13 @@ def three_sector_pillars(recipe: Recipe, library: AtomLibrary) -> tuple[Array, A
     ramp = np.exp(2j * np.pi * np.arange(_LEVELS) / _LEVELS)[:, None]
     starts = ramp[::2, 0]
     best_error, steering = np.inf, np.zeros(_LEVELS, int)
-    for start_a in starts:
-        for start_b in starts:
-            errors = np.abs(t_a - start_a * ramp) ** 2 + np.abs(t_b - start_b * ramp.conj()) ** 2
-            if errors.min(1).sum() < best_error:
-                best_error, steering = errors.min(1).sum(), errors.argmin(1)
+    errors_b = [np.abs(t_b - start * ramp.conj()) ** 2 for start in starts]
+    for start in starts:
+        error_a = np.abs(t_a - start * ramp) ** 2
+        for error_b in errors_b:
+            errors = error_a + error_b
+            if (total := errors.min(1).sum()) < best_error:
+                best_error, steering = total, errors.argmin(1)
     half_wave = np.argmax(np.abs(t_a - t_b) - np.abs(t_a + t_b))
 
     positions_um = (np.arange(cells) + 0.5 - cells / 2) * sampling.mask_px * sampling.pitch_um / cells

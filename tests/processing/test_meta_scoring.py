@@ -8,11 +8,13 @@ from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import IMX250MYR
 from polarlab.processing.metaoptics.data import load_splits
 from polarlab.processing.metaoptics.design_file import load_design
+from polarlab.processing.metaoptics.library import load_library
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_recipe_names
 from polarlab.processing.metaoptics.scene_input import scene_of
 from polarlab.processing.metaoptics.scoring import Noise, baseline_scores, expose, mean_polarization, score
 from polarlab.processing.metaoptics.stokes_files import open_sources
+from polarlab.processing.metaoptics.three_sector import three_sector_pillars
 
 
 def uniform(*stokes, side=16):
@@ -115,3 +117,18 @@ def test_a_faulty_recipe_names_the_fix(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "r.toml")
+
+
+def test_filtering_in_strips_equals_filtering_the_whole_spectrum():
+    system, rng = load_design("stage1-rgb-random").system(48), np.random.default_rng(0)
+    field = rng.standard_normal((2, 3, 2, 48, 96), np.float32).view(np.complex64)
+    before = field.copy()
+    spectrum = np.einsum("wijyx,bwjyx->bwiyx", system._jones_transfer, np.fft.fft2(field, (96, 96)))
+    np.testing.assert_allclose(system.by_fft(field), np.fft.ifft2(spectrum)[..., :48, :48], atol=1e-5)
+    np.testing.assert_array_equal(field, before)
+
+
+def test_the_three_sector_search_finds_the_shipped_pupil():
+    design = load_design("ordinary-light")
+    shipped = design.mask.a_um, design.mask.b_um, design.mask.theta_rad
+    np.testing.assert_allclose(three_sector_pillars(design.recipe, load_library(None)), shipped, atol=5e-5)

@@ -94,7 +94,10 @@ class LiveSimulation:
 
 
 def _quick_scores(estimate: Floats, truth: Floats) -> tuple[Scores, Scores]:
-    errors, powers = (np.square(values).mean((2, 3)).mean(0).tolist() for values in (estimate - truth, truth))
+    errors, powers = (
+        (np.einsum("wkyx,wkyx->wky", values, values).mean((0, 2), dtype=float) / values.shape[-1]).tolist()
+        for values in (estimate - truth, truth)
+    )
 
     def scores_of(errors: list[float]) -> Scores:
         mse, pairs = sum(errors) / 4, zip(errors, powers, strict=True)
