@@ -6,6 +6,7 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import IMX250MYR
+from polarlab.processing.metaoptics import three_sector
 from polarlab.processing.metaoptics.data import load_splits
 from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.library import load_library
@@ -14,7 +15,6 @@ from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_reci
 from polarlab.processing.metaoptics.scene_input import scene_of
 from polarlab.processing.metaoptics.scoring import Noise, baseline_scores, expose, mean_polarization, score
 from polarlab.processing.metaoptics.stokes_files import open_sources
-from polarlab.processing.metaoptics.three_sector import three_sector_pillars
 
 
 def uniform(*stokes, side=16):
@@ -128,7 +128,15 @@ def test_filtering_in_strips_equals_filtering_the_whole_spectrum():
     np.testing.assert_array_equal(field, before)
 
 
-def test_the_three_sector_search_finds_the_shipped_pupil():
-    design = load_design("ordinary-light")
-    shipped = design.mask.a_um, design.mask.b_um, design.mask.theta_rad
-    np.testing.assert_allclose(three_sector_pillars(design.recipe, load_library(None)), shipped, atol=5e-5)
+def test_the_three_sector_search_picks_what_trying_every_start_does(monkeypatch):
+    monkeypatch.setattr(three_sector, "_CANDIDATES_A_SIDE", 12)
+    recipe, library = load_recipe("ordinary-light"), load_library(None)
+    sides_um = np.linspace(*library.surrogate.side_range_um, 12, dtype=np.float32)
+    a_um, b_um = (grid.ravel() for grid in np.meshgrid(sides_um, sides_um))
+    t_a, t_b = (t[0] for t in library.surrogate.transmissions(a_um, b_um))
+    ramp = np.exp(2j * np.pi * np.arange(32) / 32)[:, None]
+    trials = [abs(t_a - a * ramp) ** 2 + abs(t_b - b * ramp.conj()) ** 2 for a in ramp[::2] for b in ramp[::2]]
+    best = min(trials, key=lambda errors: errors.min(1).sum()).argmin(1)
+    half_wave = np.argmax(abs(t_a - t_b) - abs(t_a + t_b))
+    found_a, found_b, _ = three_sector.three_sector_pillars(recipe, library)
+    assert set(zip(found_a.flat, found_b.flat, strict=True)) == {(a_um[i], b_um[i]) for i in (*best, half_wave)}
