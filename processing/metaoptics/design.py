@@ -52,6 +52,13 @@ class Design:
         """Whether it serves other sizes, with the focal length and the mask scaled in proportion."""
         return self.metalenses is None and self.recipe.fold == 1
 
+    def size_caveat(self, sensor_px: int) -> str | None:
+        """A decoder learns much from the edges of its field, so it does not scale as the optics do."""
+        trained_px = self.recipe.sensor_px
+        if sensor_px == trained_px:
+            return None
+        return f"The decoder was trained at {trained_px} pixels, and may do far worse at {sensor_px}."
+
     def system(self, sensor_px: int | None = None) -> System:
         """Keep the result: it caches what does not depend on the scene."""
         sampling, step_px = self.recipe.sampling, self.recipe.size_step_px

@@ -33,8 +33,10 @@ class Recipe(Record):
     cell_px: int = Field(2, ge=1, le=64)
     """The side of a mask cell, whose pillars are all alike."""
 
+    start: Literal["diattenuator", "half-wave", "random"] = "diattenuator"
+    """Where a trained mask begins: all of one such pillar, or as the random mask."""
     start_jitter: float = Field(1.0, ge=0, le=10)
-    """Scatters a trained mask's uniform start, by 10 nm and 0.5 rad at 1. The paper's start, 0, learns more slowly."""
+    """Scatters the pillars of a uniform start. The paper's start, 0, learns more slowly."""
 
     read_noise: float = Field(0.002, ge=0, le=1)
     full_well_e: float = Field(20_000, gt=0)
@@ -54,6 +56,8 @@ class Recipe(Record):
 
     steps: int = Field(4000, ge=1, le=100_000_000)
     batch: int = Field(4, ge=1, le=256)
+    crop_px: int | None = Field(None, ge=16)
+    """Train the network on random crops of the sensor image, which makes a large sensor affordable."""
     network_rate: float = Field(3e-3, gt=0, le=1)
     optics_rate: float = Field(1e-2, gt=0, le=1)
     l2_weight: float = Field(30.0, ge=0, le=1e6)
@@ -69,6 +73,8 @@ class Recipe(Record):
             raise ValueError('the three-sector mask needs light = "incoherent", colours = "mono" and stage = 1')
         if self.sensor_px % self.size_step_px:
             raise ValueError(f"sensor_px must be a multiple of {self.size_step_px} for this mask and these widths")
+        if self.crop_px and (self.fold > 1 or self.crop_px > self.sensor_px or self.crop_px % self.size_step_px):
+            raise ValueError(f"crop_px must be a multiple of {self.size_step_px} up to sensor_px, with no sub-images")
         if self.scene_px < 16:
             raise ValueError("six sub-images need a sensor_px of at least 72")
         self.sampling.require_working(self.wavelengths_um)

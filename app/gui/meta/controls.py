@@ -40,7 +40,7 @@ class SceneControls(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.number, self.sensor_px = 0, 256
+        self.number, self.sensor_px = 0, 64
         self.kind_box = narrow_box(
             "What the simulated camera looks at",
             ("Simulated, full Stokes", SceneKind.SIMULATED.value),

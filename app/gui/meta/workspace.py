@@ -240,7 +240,9 @@ class MetaWorkspace(Workspace):
         self.gallery.show_sheet(answer.shown)
         self.scores.show_scores(outcome)
         assumed, simulated = LIGHT_WORDS[outcome.design.recipe.light], LIGHT_WORDS[outcome.light]
-        self.statement.setText(f"{Path(self._design_name).stem} assumes {assumed}. Simulating {simulated}.")
+        light = f"{Path(self._design_name).stem} assumes {assumed}. Simulating {simulated}."
+        caveat = outcome.design.size_caveat(outcome.system.sampling.sensor_px)
+        self.statement.setText(f"{light} {caveat}" if caveat else light)
         self.caution.setText(" ".join(_cautions(outcome)))
         self.caution.setVisible(bool(self.caution.text()))
         is_moving = answer.rate_hz and not answer.request.paused and answer.request.scene is not SceneKind.FILE

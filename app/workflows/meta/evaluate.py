@@ -78,7 +78,8 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "design": self.name,
+            "design": self.name.removesuffix(f"-{self.recipe.mask}"),
+            "name": self.name,
             **self.recipe.model_dump(include={"stage", "colours", "mask"}),
             **self.own.to_json(),
             **{key: getattr(self, key) for key in ("fps", "steps", "data", "scenes", "size_px", "seed")},
@@ -126,6 +127,8 @@ def evaluate(
         key = (side, recipe.scene_px, recipe.colours, recipe.seed, recipe.scenes, recipe.data, recipe.data_axes)
         if key not in tests:
             tests[key] = _test_for(recipe, side, scenes, data, axes, say_once, cancel)
+        if caveat := design.size_caveat(system.sampling.sensor_px):
+            say_once(caveat)
         test, trials, fps = tests[key], [], 0.0
         for light, gauge in _lights_for(recipe):
             exposure = expose(design, system, test.scenes, light, gauge=gauge, seed=seed, cancel=cancel)

@@ -27,7 +27,7 @@ class Request:
     scene: SceneKind = SceneKind.SIMULATED
     file: FileScene | None = None
     scene_number: int = 0
-    sensor_px: int = 256
+    sensor_px: int = 64
     """For a design that can be scaled. The others keep their own size."""
     light: Light | None = None
     noise: Noise | None = None

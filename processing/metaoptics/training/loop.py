@@ -48,6 +48,9 @@ class Camera(nn.Module):
     def loss(self, system: System, stokes: Tensor, rng: np.random.Generator) -> Tensor:
         recipe = self.recipe
         image = system.image(stokes, recipe.light, recipe.gauge)
+        if self.training and (side := recipe.crop_px):
+            top, left = rng.integers(recipe.sensor_px - side + 1, size=2)
+            image, stokes = (each[..., top : top + side, left : left + side] for each in (image, stokes))
         noise = torch.tensor(rng.standard_normal(image.shape, np.float32), device=image.device)
         estimate = self.decoder(with_noise(image, noise, recipe.read_noise, recipe.full_well_e))
         return reconstruction_loss(estimate, self.target(stokes), recipe.l2_weight)

@@ -22,7 +22,10 @@ _Part = TypeVar("_Part", Mask, Metalens)
 
 # A full turn of phase takes a small change of side, and a distance is far touchier still.
 _SIDE_PACE, _LENS_PACE, _DISTANCE_PACE = 0.2, 0.03, 0.03
-_JITTER = (0.01, 0.01, 0.5)
+
+# For each uniform start: how many of 40 steps it keeps from the ends of the sides' range, and its jitter in µm and rad.
+_STARTS = {"diattenuator": (2, (0.004, 0.004, 0.6)), "half-wave": (4, (0.01, 0.01, 0.5))}
+_WEAK_AMPLITUDE = 0.3
 
 
 class TrainableOptics(nn.Module):
@@ -61,16 +64,18 @@ class TrainableOptics(nn.Module):
             return torch.tensor(np.stack([start.mask.a_um, start.mask.b_um, start.mask.theta_rad]))
         if recipe.mask == "three-sector":
             return torch.tensor(np.stack(three_sector_pillars(recipe, self.library)))
-        if recipe.mask == "random":
+        if "random" in (recipe.mask, recipe.start):
             draws = torch.rand(3, cells, cells, generator=torch.Generator().manual_seed(recipe.seed))
             return torch.cat([low_um + (high_um - low_um) * draws[:2], torch.pi * draws[2:]])
-        # A uniform start from the most birefringent clear pillar, on which the rotation has the strongest gradient.
-        a_um, b_um = torch.cartesian_prod(*2 * [torch.linspace(low_um, high_um, 40)[4:-4]]).T
+        inset, spread = _STARTS[recipe.start]
+        a_um, b_um = torch.cartesian_prod(*2 * [torch.linspace(low_um, high_um, 40)[inset:-inset]]).T
         t_a, t_b = self._transmissions(a_um, b_um)
-        best = (t_a - t_b).abs().mean(0).argmax()
+        # Against a lossless pillar at zero frequency, one Stokes component makes no signal to first order.
+        diattenuation = t_a.abs() - 2 * (t_b.abs() - _WEAK_AMPLITUDE).abs()
+        best = (diattenuation if recipe.start == "diattenuator" else (t_a - t_b).abs()).mean(0).argmax()
         uniform = torch.stack([a_um[best], b_um[best], torch.tensor(0.0)])[:, None, None]
         jitter = torch.randn(3, cells, cells, generator=torch.Generator().manual_seed(recipe.seed))
-        return uniform + recipe.start_jitter * torch.tensor(_JITTER)[:, None, None] * jitter
+        return uniform + recipe.start_jitter * torch.tensor(spread)[:, None, None] * jitter
 
     def _logit(self, side_um: Tensor) -> Tensor:
         low_um, high_um = self.library.surrogate.side_range_um
