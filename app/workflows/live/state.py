@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.playlist import Shown
@@ -15,6 +16,9 @@ from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import Histogram
 from polarlab.processing.probe import Probe
 from polarlab.processing.region import Region
+
+if TYPE_CHECKING:
+    from polarlab.processing.calibration import Calibration
 
 
 class Phase(StrEnum):
@@ -108,6 +112,10 @@ class LiveState:
 
     For an image that is already whole it is an `ImageFrame`, which holds no mosaic.
     """
+    calibration: "Calibration | None" = None
+    """The one in force: it fits `frame`, and the views show its result. `frame` itself stays raw."""
+    calibration_fault: str | None = None
+    """Why the stored or chosen calibration is not applied."""
     tiles: tuple[Tile, ...] = ()
     """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
     detail: Tile | None = None
