@@ -113,7 +113,7 @@ def _check_snapshot(path: Path, _progress: Progress | None, _cancel: Event | Non
         raise InputError(f"{path}: {_UNKNOWN if start else 'The file is empty. Copy it again.'}")
     try:
         with closing(tiff.open_tiff(path)) as stack:
-            stored, pages = stack.read(0), len(stack)
+            stored, pages = stack.read(0), stack.count
         header = parse_header(stored.description)
     except Exception as error:  # The codecs raise many types for broken data.
         return Verdict("a TIFF file", problems=(str(error) if isinstance(error, InputError) else DAMAGED,))
