@@ -10,6 +10,7 @@ from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
 
 if TYPE_CHECKING:
     from polarlab.drivers.simulated.bench import Bench
+    from polarlab.drivers.simulated.flawed import CalibrationLight
 
 _bench_lock = threading.Lock()
 
@@ -18,6 +19,7 @@ def simulated_devices() -> tuple[Found[Any], ...]:
     devices: tuple[tuple[str, Kind, str, Any], ...] = (
         ("sim", "camera", "Simulated colour camera", partial(open_simulated_camera, IMX250MYR)),
         ("sim-mono", "camera", "Simulated mono camera", partial(open_simulated_camera, IMX250MZR)),
+        ("sim-flawed", "camera", "Simulated flawed camera", open_flawed_camera),
         ("sim-rig", "camera", "Simulated rig camera", lambda: shared_bench().open_camera()),
         ("sim-rotator", "rotator", "Simulated rotator", lambda: shared_bench().open_rotator()),
         ("sim-wheel", "wheel", "Simulated filter wheel", lambda: shared_bench().open_wheel()),
@@ -34,6 +36,26 @@ def open_simulated_camera(layout: Layout, width: int = 2448, height: int = 2048)
     from polarlab.drivers.simulated.camera import SimulatedCamera
 
     return SimulatedCamera(layout=layout, width=width, height=height)
+
+
+def open_flawed_camera(width: int = 2448, height: int = 2048) -> Camera:
+    from polarlab.drivers.simulated.flawed import FlawedCamera
+
+    return FlawedCamera(IMX250MYR, width, height, light=shared_light())
+
+
+def shared_light() -> "CalibrationLight":
+    """What stands before `sim-flawed` in this process. Its polarizer sits on `sim-rotator`."""
+    bench = shared_bench()
+    with _bench_lock:
+        return _light(bench)
+
+
+@cache
+def _light(bench: "Bench") -> "CalibrationLight":
+    from polarlab.drivers.simulated.flawed import CalibrationLight
+
+    return CalibrationLight(bench.stage)
 
 
 def shared_bench() -> "Bench":

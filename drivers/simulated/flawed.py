@@ -1,0 +1,166 @@
+"""A simulated polarization camera with a real sensor's defects, and the lights that calibrate it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from polarlab.drivers.motors import Mounting
+from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.drivers.simulated.mechanics import StageMechanism
+from polarlab.drivers.simulated.motors import SimulatedRotator
+from polarlab.drivers.simulated.optics import linear_light
+from polarlab.drivers.simulated.scene import Scene, SceneView
+from polarlab.drivers.simulated.sensor import brightness, pixel_responses
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.layout import IMX250MYR, Layout
+from polarlab.processing.region import Region
+
+CAMERA_ID, CAMERA_NAME, SERIAL_NUMBER = "sim-flawed", "Simulated flawed camera", "SIM-FLAWED"
+
+Light = Literal["scene", "cap", "flat", "polarizer"]
+
+
+@dataclass(frozen=True)
+class Defects:
+    """Spreads are standard deviations from pixel to pixel. Levels are shares of the range from black to white."""
+
+    gain_spread: float = 0.02
+    angle_spread_deg: float = 1.0
+    extinction_ratio: float = 100.0
+    black_offset: float = 0.004
+    """How far the true black lies above the one that the frames state."""
+    black_spread: float = 0.0005
+    hot_share: float = 0.0005
+
+    def drawn(self, width: int, height: int, seed: int) -> "SensorTruth":
+        random = np.random.default_rng([seed, 7])
+        gain, angle, black = random.standard_normal((3, height, width), np.float32)
+        hot = np.zeros((height, width), np.float32)
+        places = random.choice(hot.size, round(self.hot_share * hot.size), replace=False)
+        hot.flat[places] = random.uniform(0.1, 0.6, len(places))
+        return SensorTruth(
+            gain=1 + self.gain_spread * gain,
+            angle_error_deg=self.angle_spread_deg * angle,
+            efficiency=1 - 2 / (self.extinction_ratio + 1),
+            black_offset=self.black_offset + self.black_spread * black,
+            hot_light=hot,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SensorTruth:
+    """The defects of each pixel of the whole sensor, as (H, W)."""
+
+    gain: Floats
+    angle_error_deg: Floats
+    efficiency: float
+    black_offset: Floats
+    hot_light: Floats
+    """Dark current, as the light that would give as much. It grows with the exposure."""
+
+
+class CalibrationLight:
+    """What stands before the lens. Any thread may change it while the camera runs."""
+
+    def __init__(self, stage: StageMechanism | None = None) -> None:
+        self.stage = stage or StageMechanism(1.0)
+        self.true_mounting = Mounting()
+        self.level = 0.7
+        """What the brightest ideal pixel reads at the reference exposure."""
+        self.flat_dolp = 0.0
+        self.cap_leak = 0.0
+        self._shown: tuple[Light, float | None] = ("scene", None)
+
+    def show(self, light: Light, angle_deg: float | None = None) -> None:
+        """A polarizer is held by hand at `angle_deg`. Without an angle, it sits on the rotator."""
+        self._shown = (light, angle_deg)
+
+    def open_rotator(self) -> SimulatedRotator:
+        return SimulatedRotator(self.stage)
+
+    def stokes(self, clock_s: float | None = None) -> Array | None:
+        """S0, S1 and S2 of the even white light that fills the view, or None while the scene shows."""
+        light, angle_deg = self._shown
+        if light == "scene":
+            return None
+        if light == "cap":
+            return np.array([2 * self.cap_leak, 0, 0])
+        if light == "flat":
+            return 2 * self.level * np.array([1, self.flat_dolp, 0])
+        if angle_deg is None:
+            angle_deg = self.true_mounting.angle_deg(self.stage.position(clock_s))
+        return self.level * np.asarray(linear_light(angle_deg))
+
+
+class FlawedCamera(SimulatedCamera):
+    """`truth` still gives what a perfect sensor would see of the scene."""
+
+    def __init__(
+        self,
+        layout: Layout | str = IMX250MYR,
+        width: int = 2448,
+        height: int = 2048,
+        seed: int = 0,
+        *,
+        scene: Scene | None = None,
+        defects: Defects | None = None,
+        light: CalibrationLight | None = None,
+        speed_up: float = 1.0,
+    ) -> None:
+        super().__init__(layout, width, height, seed, scene=scene)
+        self._info = replace(self._info, id=CAMERA_ID, name=CAMERA_NAME, serial_number=SERIAL_NUMBER)
+        self.defects, self.light = defects or Defects(), light or CalibrationLight()
+        self._seed, self._speed_up = seed, speed_up
+        self._parts: tuple[Region, Scene, list[SceneView]] | None = None
+        self._even: tuple[tuple[Region, bytes], Floats] | None = None
+
+    @cached_property
+    def sensor_truth(self) -> SensorTruth:
+        return self.defects.drawn(self._info.sensor_width, self._info.sensor_height, self._seed)
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats, Floats]:
+        """What each pixel makes of the three parts of `_responses`."""
+        truth = self.sensor_truth
+        doubled = np.radians(2 * truth.angle_error_deg)
+        contrast = truth.gain * truth.efficiency
+        return truth.gain, contrast * np.cos(doubled), contrast * np.sin(doubled)
+
+    def _responses(self) -> list[Array]:
+        """An ideal pixel's response to S0, to light polarized along its analyser, and to light at 45° to that."""
+        ideal = pixel_responses(self._region_layout)
+        mean, along, across = (np.zeros_like(ideal) for _ in range(3))
+        mean[:, :, 0], along[:, :, 1:] = ideal[:, :, 0], ideal[:, :, 1:]
+        across[:, :, 1], across[:, :, 2] = -ideal[:, :, 2], ideal[:, :, 1]
+        return [mean, along, across]
+
+    def _views(self) -> list[SceneView]:
+        if self._parts is None or self._parts[0] != self._region or self._parts[1] is not self.scene:
+            views = [SceneView(self.scene, response, self._region) for response in self._responses()]
+            self._parts = self._region, self.scene, views
+        return self._parts[2]
+
+    def _current_view(self) -> SceneView:
+        return self._views()[0]
+
+    def _light(self, clock_s: float, scene_time_s: float) -> Floats:
+        region, truth = self._region, self.sensor_truth
+        stokes = self.light.stokes(clock_s)
+        if stokes is None:
+            light = self._sensed([view.at(scene_time_s) for view in self._views()])
+        else:
+            if self._even is None or self._even[0] != (region, stokes.tobytes()):
+                cells = [(response.sum(3) @ stokes).astype(np.float32) for response in self._responses()]
+                period = len(cells[0])
+                places = np.ix_(np.arange(region.height) % period, np.arange(region.width) % period)
+                self._even = (region, stokes.tobytes()), self._sensed([cell[places] for cell in cells])
+            light = self._even[1]
+        return light + truth.black_offset[region.slices] / np.float32(brightness(self._exposure_s, self._gain_db))
+
+    def _sensed(self, parts: list[Floats]) -> Floats:
+        light = self.sensor_truth.hot_light[self._region.slices].copy()
+        for weight, part in zip(self._weights, parts, strict=True):
+            light += weight[self._region.slices] * part
+        return light
