@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from polarlab.drivers.simulated.bench import Bench
     from polarlab.drivers.simulated.flawed import CalibrationLight
 
+EXPERIMENTS = {
+    "sim-water": "Simulated cells of water",
+    "sim-sugar": "Simulated cells of sugar solution",
+    "sim-empty": "Simulated empty circular light",
+    "sim-stress": "Simulated stressed part",
+}
+EXPERIMENT_SIZE = (1224, 1024)
+
 _bench_lock = threading.Lock()
 
 
@@ -23,6 +31,7 @@ def simulated_devices() -> tuple[Found[Any], ...]:
         ("sim-rig", "camera", "Simulated rig camera", lambda: shared_bench().open_camera()),
         ("sim-rotator", "rotator", "Simulated rotator", lambda: shared_bench().open_rotator()),
         ("sim-wheel", "wheel", "Simulated filter wheel", lambda: shared_bench().open_wheel()),
+        *((key, "camera", name, partial(open_experiment, key)) for key, name in EXPERIMENTS.items()),
     )
     return tuple(Found(*device, simulated=True) for device in devices)
 
@@ -36,6 +45,19 @@ def open_simulated_camera(layout: Layout, width: int = 2448, height: int = 2048)
     from polarlab.drivers.simulated.camera import SimulatedCamera
 
     return SimulatedCamera(layout=layout, width=width, height=height)
+
+
+def open_experiment(experiment: str, width: int = EXPERIMENT_SIZE[0], height: int = EXPERIMENT_SIZE[1]) -> Camera:
+    """One colour camera sees all of `EXPERIMENTS`, so that a reference from one fits the next."""
+    from polarlab.drivers.simulated.camera import SimulatedCamera
+    from polarlab.drivers.simulated.experiments import circular_field, sugar_cells
+
+    width, height = min(width, EXPERIMENT_SIZE[0]), min(height, EXPERIMENT_SIZE[1])
+    if experiment in ("sim-water", "sim-sugar"):
+        scene = sugar_cells(width, height, filled=experiment == "sim-sugar")
+    else:
+        scene = circular_field(width, height, loaded=experiment == "sim-stress")
+    return SimulatedCamera(IMX250MYR, width, height, seed=list(EXPERIMENTS).index(experiment), scene=scene)
 
 
 def open_flawed_camera(width: int = 2448, height: int = 2048) -> Camera:

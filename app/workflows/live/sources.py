@@ -6,7 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from polarlab.app.workflows.devices.search import open_camera
-from polarlab.app.workflows.devices.simulated import open_flawed_camera, open_simulated_camera
+from polarlab.app.workflows.devices.simulated import (
+    EXPERIMENTS,
+    open_experiment,
+    open_flawed_camera,
+    open_simulated_camera,
+)
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.discovery import Found
 from polarlab.processing.frames import RawFrame
@@ -37,6 +42,7 @@ def available_sources(width: int = 2448, height: int = 2048) -> tuple[Source, ..
             simulated=True,
         ),
         Source("sim-flawed", "Simulated flawed camera", partial(open_flawed_camera, width, height), simulated=True),
+        *(Source(key, name, partial(open_experiment, key, width, height), True) for key, name in EXPERIMENTS.items()),
     )
 
 
