@@ -237,12 +237,12 @@ def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
         writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean)])
         for name, scores in result.scenes.items() if per_scene else ():
             writer.writerow(
-                [result.label, _spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
+                [result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
             )
     return text.getvalue().rstrip("\n")
 
 
-def _spreadsheet_text(name: str) -> str:
+def spreadsheet_text(name: str) -> str:
     """An apostrophe keeps a name from becoming a formula, a number, a date or a truth value."""
     lower = name.lower()
     months = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

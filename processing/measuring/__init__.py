@@ -1,0 +1,20 @@
+"""Numbers with uncertainties from parts of a frame."""
+
+from polarlab.processing.measuring.averaging import FrameAverager
+from polarlab.processing.measuring.regions import Profile, line_profile, measure_region
+from polarlab.processing.measuring.series import TimeSeries
+from polarlab.processing.measuring.shapes import Ellipse, Line, Rectangle, Shape
+from polarlab.processing.measuring.statistics import RegionStatistics
+
+__all__ = [
+    "Ellipse",
+    "FrameAverager",
+    "Line",
+    "Profile",
+    "Rectangle",
+    "RegionStatistics",
+    "Shape",
+    "TimeSeries",
+    "line_profile",
+    "measure_region",
+]

@@ -1,0 +1,134 @@
+"""DoLP and AoP, with their uncertainties, from mean Stokes values and their covariance."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import chndtr, ndtri, stdtrit
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.conventions import COLOURS
+from polarlab.processing.stokes import intensity_behind_polarizer
+
+_NORMAL_95 = float(ndtri(0.975))
+_ROUNDING_DOLP = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class RegionStatistics:
+    """Arrays are (C,), one value a colour, or (points, C) in a profile. What cannot be told is NaN.
+
+    Uncertainties are standard ones, of the mean, from noise alone. Intervals are 95%, as a last axis of low and high.
+    """
+
+    stokes: Array
+    """(..., C, 3): mean S0, S1 and S2."""
+    covariance: Array
+    """(..., C, 3, 3), of those means."""
+    degrees_of_freedom: Array
+    cells: Array
+    """How many 2×2 cells, or pixels of a whole image, were used."""
+    clipped_cells: Array
+    """How many more were left out."""
+    s0: Array
+    s0_uncertainty: Array
+    s0_interval: Array
+    dolp: Array
+    """Less the upward bias that noise gives it."""
+    dolp_uncorrected: Array
+    dolp_uncertainty: Array
+    dolp_interval: Array
+    aop: Array
+    """In degrees within [0, 180). NaN is "no angle": the polarization cannot be told from none."""
+    aop_uncertainty: Array
+    aop_interval: Array
+    """Around `aop` without wrapping, so that it may pass 0 or 180."""
+
+    @property
+    def s1(self) -> Array:
+        return self.stokes[..., 1]
+
+    @property
+    def s2(self) -> Array:
+        return self.stokes[..., 2]
+
+    @property
+    def has_angle(self) -> Array:
+        return np.asarray(np.isfinite(self.aop))
+
+    @property
+    def colour_names(self) -> tuple[str, ...]:
+        return COLOURS if self.s0.shape[-1] == len(COLOURS) else ("grey",)
+
+    def curve(self, angles_deg: Array) -> Array:
+        """A region's intensity behind an ideal polarizer at each angle, as (angles, C)."""
+        return intensity_behind_polarizer(self.s0, self.s1, self.s2, np.asarray(angles_deg)[:, None])
+
+    @staticmethod
+    def of(stokes: Array, covariance: Array, freedom: Array, cells: Array, clipped_cells: Array) -> "RegionStatistics":
+        s0, s1, s2 = np.moveaxis(stokes, -1, 0)
+        coverage_factor = stdtrit(np.where(freedom > 0, freedom, np.nan), 0.975)
+        doubled_rad = np.arctan2(s2, s1)
+        cos, sin = np.cos(doubled_rad), np.sin(doubled_rad)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            lit_s0 = np.where(s0 > 0, s0, np.nan)
+            plain = np.hypot(s1, s2) / lit_s0
+            radial = _deviation(covariance, -plain, cos, sin) / lit_s0
+            sideways = _deviation(covariance, np.zeros_like(s0), -sin, cos) / lit_s0
+            # Noise at right angles to the polarization adds to its square (Wardle and Kronberg, 1974).
+            dolp = np.sqrt(np.maximum(plain**2 - np.nan_to_num(sideways) ** 2, 0))
+            interval = _rice_interval(plain, radial * coverage_factor / _NORMAL_95)
+            # Fieller's interval: the directions from which the sideways part could be noise.
+            sine = coverage_factor * sideways / plain
+            has_angle = (plain > _ROUNDING_DOLP) & ~(interval[..., 0] <= 0) & ~(sine >= 1)
+            aop = np.where(has_angle, np.degrees(doubled_rad) / 2 % 180 % 180, np.nan)
+            aop_uncertainty = np.where(has_angle, np.degrees(sideways / plain) / 2, np.nan)
+            aop_interval = _around(aop, np.degrees(np.arcsin(sine)) / 2)
+        s0_uncertainty = np.sqrt(covariance[..., 0, 0])
+        return RegionStatistics(
+            stokes=stokes,
+            covariance=covariance,
+            degrees_of_freedom=freedom,
+            cells=cells,
+            clipped_cells=clipped_cells,
+            s0=s0,
+            s0_uncertainty=s0_uncertainty,
+            s0_interval=_around(s0, coverage_factor * s0_uncertainty),
+            dolp=np.where(s0 <= 0, 0, np.minimum(dolp, 1)),
+            dolp_uncorrected=np.where(s0 <= 0, 0, np.minimum(plain, 1)),
+            dolp_uncertainty=radial,
+            dolp_interval=np.clip(interval, 0, 1),
+            aop=aop,
+            aop_uncertainty=aop_uncertainty,
+            aop_interval=aop_interval,
+        )
+
+
+def _around(centre: Array, reach: Array) -> Array:
+    return np.stack([centre - reach, centre + reach], -1)
+
+
+def _deviation(covariance: Array, *weights: Array) -> Array:
+    vector = np.stack(weights, -1)
+    return np.asarray(np.sqrt(np.maximum(np.einsum("...i,...ij,...j", vector, covariance, vector), 0)))
+
+
+def _rice_interval(seen: Array, deviation: Array) -> Array:
+    """Every true length within whose 95% reach the seen one lies. It holds down to no polarization at all."""
+    true, reach = _rice_reach()
+    ratio = seen / np.maximum(deviation, 1e-300)
+    low = seen - deviation * np.interp(ratio, true + reach, reach)
+    high = seen + deviation * np.interp(ratio, true - reach, reach)
+    return np.stack([np.maximum(low, 0), high], -1)
+
+
+@cache
+def _rice_reach() -> tuple[Array, Array]:
+    """For true lengths of a vector with unit noise, how near to them the seen length falls 95% of the time."""
+    true = np.concatenate([np.arange(0, 5, 0.05), np.arange(5, 30)])
+    low, high = np.full_like(true, 1), np.full_like(true, 3)
+    for _ in range(20):
+        reach = (low + high) / 2
+        chance = chndtr((true + reach) ** 2, 2, true**2) - chndtr(np.maximum(true - reach, 0) ** 2, 2, true**2)
+        low, high = np.where(chance < 0.95, reach, low), np.where(chance < 0.95, high, reach)
+    return true, reach
