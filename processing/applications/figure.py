@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polarlab.processing.applications.birefringence import MAX_RETARDANCE_DEG, Birefringence
+from polarlab.processing.applications.retardance import MAX_RETARDANCE_DEG, Birefringence
 from polarlab.processing.arrays import Array, Bytes
 from polarlab.processing.colour_maps import aop_table, dolp_table, grey_table
 from polarlab.processing.display import AopMap
@@ -39,7 +39,7 @@ def retardance_panel(result: Birefringence, colour: int) -> Panel:
 
 
 def axis_panel(result: Birefringence, colour: int) -> Panel:
-    table = aop_table(next(each for each in AopMap if each != AopMap.HSV))
+    table = aop_table(AopMap.EVEN)
     rgb = painted(result.fast_axis_deg[..., colour] / 180, table)
     rgb[~result.valid[..., colour] | (result.retardance_deg[..., colour] < LEAST_AXIS_RETARDANCE_DEG)] = _GREY
     title = f"Fast axis, counter-clockwise from right (grey: under {LEAST_AXIS_RETARDANCE_DEG:g}° or not valid)"

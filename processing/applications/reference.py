@@ -1,0 +1,113 @@
+"""A frame of the light alone, or of the solvent alone, with which later frames are compared."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from polarlab.processing.applications.coarse import coarse_image
+from polarlab.processing.demosaic import demosaic
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import FileRecord, FrameMetadata
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.frames import MAX_PIXELS, RawFrame
+from polarlab.processing.image import PolarImage
+
+SUFFIX = ".npz"
+
+
+class _Stored(FileRecord):
+    format: Literal["polarlab-reference"] = "polarlab-reference"
+    version: Literal[1] = 1
+    frame: FrameMetadata
+
+
+def image_of(frame: RawFrame, block_px: int | None = None) -> PolarImage:
+    """The image that maps are made from: of blocks, or else of every pixel."""
+    return demosaic(frame, method="bilinear") if block_px is None else coarse_image(frame, block_px)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """It keeps the whole mosaic, best a mean of several, so that regions can be drawn or moved afterwards."""
+
+    frame: RawFrame
+    _images: dict[int | None, PolarImage] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.frame.layout.is_polarized:
+            raise InputError("A plain sensor measures no polarization. Take the reference with a polarization camera.")
+
+    def image(self, block_px: int | None = None) -> PolarImage:
+        """As `image_of`. The last one is kept."""
+        image = self._images.get(block_px)
+        if image is None:
+            image = image_of(self.frame, block_px)
+            self._images.clear()
+            self._images[block_px] = image
+        return image
+
+    def mismatch(self, frame: RawFrame) -> str | None:
+        """Why this reference cannot serve a frame, in one line, or None if it can."""
+        ours = self.frame
+        if ours.pixels.shape != frame.pixels.shape:
+            cause = f"it is {ours.width}×{ours.height}, and the frame {frame.width}×{frame.height}"
+        elif ours.sensor_offset != frame.sensor_offset:
+            cause = f"it starts at {ours.sensor_offset} on the sensor, and the frame at {frame.sensor_offset}"
+        elif ours.layout != frame.layout:
+            cause = f"its layout is {ours.layout.name}, and the frame's {frame.layout.name}"
+        elif ours.simulated != frame.simulated:
+            cause = "only one of the two is simulated"
+        elif ours.calibration != frame.calibration:
+            cause = "the two were not corrected by the same calibration"
+        else:
+            return None
+        return f"The reference no longer matches: {cause}. Take a new reference."
+
+    def warnings(self, frame: RawFrame) -> list[str]:
+        """Changes that leave angles as they are only if the camera is linear, and is the same one."""
+        ours = self.frame
+        settings = {
+            "exposure": (ours.exposure_s, frame.exposure_s),
+            "gain": (ours.gain_db, frame.gain_db),
+            "pixel format": (ours.pixel_format, frame.pixel_format),
+        }
+        # A frame with no time comes from a bare image, whose source is only its file's name.
+        if ours.time_s is not None and frame.time_s is not None:
+            settings["camera"] = (ours.source, frame.source)
+        changed = [name for name, (then, now) in settings.items() if None not in (then, now) and then != now]
+        return [f"The {name} differs from the reference's. Take a new reference." for name in changed]
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        record = _Stored(frame=FrameMetadata.of(self.frame))
+        with atomic_write(path, overwrite=overwrite) as file:
+            np.savez(file, reference=np.array(record.to_json()), pixels=self.frame.pixels)
+
+    @staticmethod
+    def load(path: Path) -> "Reference":
+        try:
+            with ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > 8 * MAX_PIXELS:
+                    raise ValueError("too large")
+                with archive.open("reference.npy") as text, archive.open("pixels.npy") as samples:
+                    record = _Stored.model_validate_json(str(npy.read_array(text, allow_pickle=False)))
+                    pixels = npy.read_array(samples, allow_pickle=False)
+            return Reference(record.frame.frame_with(pixels))
+        except OSError as error:
+            raise InputError(f"Cannot read the reference {path}: {error.strerror or error}. Check its name.") from error
+        except (BadZipFile, KeyError, ValueError, EOFError, MemoryError) as error:
+            raise InputError(
+                f"{path} is not a reference, is damaged, or comes from a newer Polarlab. Take a new reference."
+            ) from error
+
+
+def matching(reference: Reference | None, frame: RawFrame) -> Reference:
+    """The reference, once it is known to exist and to fit."""
+    if reference is None:
+        raise InputError("There is no reference. Record one without the sample, or load a saved one.")
+    if (problem := reference.mismatch(frame)) is not None:
+        raise InputError(problem)
+    return reference
