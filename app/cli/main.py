@@ -16,6 +16,7 @@ from polarlab.app.cli.convert import convert
 from polarlab.app.cli.devices import devices
 from polarlab.app.cli.evaluate import evaluate
 from polarlab.app.cli.export_dataset import export_dataset
+from polarlab.app.cli.measure import measure
 from polarlab.app.cli.meta import meta
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
@@ -33,6 +34,7 @@ app.command()(convert)
 app.command()(devices)
 app.command()(record)
 app.command()(capture)
+app.command()(measure)
 app.command()(verify)
 app.command()(train)
 app.command()(evaluate)

@@ -40,12 +40,16 @@ class FrameAverager:
         self.push(frame)
         return self.mean()
 
+    def continues_with(self, frame: RawFrame) -> bool:
+        """Whether a frame has the settings of those in the mean."""
+        return self._last is not None and _settings(frame) == _settings(self._last)
+
     def push(self, frame: RawFrame) -> None:
         if self._sliding and self.frames * frame.pixels.nbytes > MAX_HELD_BYTES:
             most = MAX_HELD_BYTES // frame.pixels.nbytes
             raise InputError(f"Averaging {self.frames} such frames takes too much memory. Choose {most} or fewer.")
         is_done = self.count == self.frames and not self._sliding
-        if self._last is None or is_done or _settings(frame) != _settings(self._last):
+        if is_done or not self.continues_with(frame):
             self.reset()
         self._last = frame
         if self.frames == 1:

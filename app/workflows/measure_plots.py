@@ -1,0 +1,89 @@
+"""Figures of profiles, intensity against angle, and readings over time."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from polarlab.app.workflows.measure import Measurement
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.measuring import Profile, RegionStatistics
+
+PLOTS = ("profile", "curves", "time")
+_INKS = {"R": "#c0392b", "G": "#1e8449", "B": "#2163b0"}
+_DASHES = ("-", "--", ":", "-.")
+_QUANTITIES = {"s0": "S0", "dolp": "DoLP", "aop": "AoP (°)"}
+
+
+def require_plot_name(path: Path, *, overwrite: bool) -> None:
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"Cannot save a plot as {path.name}. End its name with .png, .pdf or .svg.")
+    if path.exists() and not overwrite:
+        raise OutputExistsError(path)
+
+
+def save_plot(figure: Figure, path: Path, *, title: str, overwrite: bool = False) -> None:
+    require_plot_name(path, overwrite=overwrite)
+    figure.suptitle(title, parse_math=False)
+    with atomic_write(path, overwrite=overwrite) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def curves_figure(regions: Mapping[str, RegionStatistics]) -> Figure:
+    figure = Figure((7, 4.5), layout="constrained")
+    axes, angles_deg = figure.subplots(), np.arange(181)
+    for index, (name, statistics) in enumerate(regions.items()):
+        for colour, curve in zip(statistics.colour_names, statistics.curve(angles_deg).T, strict=True):
+            axes.plot(angles_deg, curve, _DASHES[index % 4], color=_ink(colour, index), label=f"{name}, {colour}")
+    axes.set(xlabel="Polarizer angle (°)", ylabel="Intensity", xlim=(0, 180), xticks=range(0, 181, 45))
+    _add_legend(figure, axes)
+    return figure
+
+
+def profile_figure(profiles: Mapping[str, Profile]) -> Figure:
+    traces = {name: (profile.distance_px, [profile.statistics]) for name, profile in profiles.items()}
+    return _panels(traces, "Distance (pixels)")
+
+
+def time_figure(measurements: Sequence[Measurement]) -> Figure:
+    times_s = np.array([each.time_s for each in measurements], float)
+    is_timed = np.isfinite(times_s).all()
+    x = times_s - times_s[0] if is_timed else np.array([each.frame for each in measurements])
+    traces = {name: (x, [each.regions[name] for each in measurements]) for name in measurements[0].regions}
+    return _panels(traces, "Time (s)" if is_timed else "Frame")
+
+
+def _panels(traces: Mapping[str, tuple[Array, list[RegionStatistics]]], x_label: str) -> Figure:
+    figure = Figure((8, 7), layout="constrained")
+    panels = figure.subplots(len(_QUANTITIES), sharex=True)
+    for axes, (quantity, label) in zip(panels, _QUANTITIES.items(), strict=True):
+        axes.set_ylabel(label)
+        for index, (name, (x, parts)) in enumerate(traces.items()):
+            values = np.vstack([getattr(part, quantity) for part in parts])
+            limits = np.reshape([getattr(part, f"{quantity}_interval") for part in parts], (*values.shape, 2))
+            for i, colour in enumerate(parts[0].colour_names):
+                ink, y, known = _ink(colour, index), values[:, i], np.isfinite(values[:, i])
+                # An angle that wavers about 0° is drawn as one line, and not as leaps of 180°.
+                turns = np.zeros_like(y)
+                if quantity == "aop":
+                    turns[known] = np.unwrap(y[known], period=180) - y[known]
+                style = _DASHES[index % 4] + "." * (x.size < 50)
+                axes.plot(x, y + turns, style, color=ink, linewidth=1, label=f"{name}, {colour}")
+                axes.fill_between(x, *(limits[:, i].T + turns), color=ink, alpha=0.2, linewidth=0)
+    panels[-1].set_xlabel(f"{x_label}; bands are 95% intervals")
+    _add_legend(figure, panels[0])
+    return figure
+
+
+def _ink(colour: str, region_index: int) -> str:
+    return _INKS.get(colour, f"C{region_index % 10}")
+
+
+def _add_legend(figure: Figure, axes: Axes) -> None:
+    labels = [str(line.get_label()) for line in axes.lines]
+    for text in figure.legend(axes.lines, labels, loc="outside right center").get_texts():
+        text.set_parse_math(False)
