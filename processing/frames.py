@@ -1,6 +1,7 @@
 """Raw frames: a sensor's samples, with all that is needed to read them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,18 @@ MAX_PIXELS = 256_000_000
 
 # Sensors saturate a little short of their top code: 4094 of 4095, or 65504 of 65535.
 CLIPPED_FRACTION = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What a calibration leaves on the frame that it made."""
+
+    name: str
+    clip_level: float
+    """Gain may lift a sound sample past white. Exactly those that the sensor clipped are set to this level."""
+    original: "RawFrame"
+    samples: Array
+    """The corrected samples, by which a frame that has since been given others is recognised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +48,10 @@ class RawFrame:
     source: str = ""
     """The camera or file that the frame came from."""
     simulated: bool = False
+    serial_number: str = ""
+    reflected: bool = False
+    """Whether it was ever mirrored or flipped, after which `sensor_offset` no longer places its pixels."""
+    correction: Correction | None = None
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":
@@ -73,7 +90,29 @@ class RawFrame:
     @property
     def clip_level(self) -> float:
         """Samples at or above this count as clipped."""
+        if self.correction:
+            return self.correction.clip_level
         return self.black_level + CLIPPED_FRACTION * (self.white_level - self.black_level)
+
+    @property
+    def calibration(self) -> str | None:
+        """The name of the calibration that corrected these samples, if one did."""
+        return self.correction.name if self.correction else None
+
+    def uncorrected(self) -> "RawFrame":
+        """The frame as the sensor gave it, which is all that may be stored as raw."""
+        if self.correction is None:
+            return self
+        original = self.correction.original
+        if original.bounds != self.bounds or not np.may_share_memory(self.pixels, self.correction.samples):
+            raise InputError("These samples were changed after calibration, so they are not raw. Leave raw out.")
+        return original
+
+    def _correction_after(self, change: Callable[["RawFrame"], "RawFrame"]) -> Correction | None:
+        correction = self.correction
+        if correction is None or correction.original.bounds != self.bounds:
+            return correction
+        return replace(correction, original=change(correction.original))
 
     def normalized(self) -> Floats:
         """The samples with black at 0 and white at 1, unclipped."""
@@ -88,12 +127,15 @@ class RawFrame:
             pixels=self.pixels[region.slices],
             layout=self.layout.cropped(region.x, region.y),
             sensor_offset=(self.sensor_offset[0] + region.x, self.sensor_offset[1] + region.y),
+            correction=self._correction_after(lambda original: original.cropped(region)),
         )
 
     def mirrored(self) -> "RawFrame":
         """Flip left to right."""
-        return replace(self, pixels=self.pixels[:, ::-1], layout=self.layout.mirrored(self.width))
+        layout, correction = self.layout.mirrored(self.width), self._correction_after(RawFrame.mirrored)
+        return replace(self, pixels=self.pixels[:, ::-1], layout=layout, reflected=True, correction=correction)
 
     def flipped(self) -> "RawFrame":
         """Flip top to bottom."""
-        return replace(self, pixels=self.pixels[::-1], layout=self.layout.flipped(self.height))
+        layout, correction = self.layout.flipped(self.height), self._correction_after(RawFrame.flipped)
+        return replace(self, pixels=self.pixels[::-1], layout=layout, reflected=True, correction=correction)

@@ -346,6 +346,7 @@ class GenICamCamera:
             (settings.region.x, settings.region.y),
             self._info.name,
             self._info.simulated,
+            self._info.serial_number,
         )
 
     @contextmanager

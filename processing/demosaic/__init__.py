@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from polarlab.processing.arrays import Array
+from polarlab.processing.calibration import Calibration
 from polarlab.processing.demosaic.admm import PRESETS, Admm, AdmmSettings
 from polarlab.processing.demosaic.interpolation import Interpolation, cubic, linear
 from polarlab.processing.demosaic.model import Model, load_model
@@ -35,6 +36,7 @@ def demosaic(
     white_level: float | None = None,
     black_level: float | None = None,
     region: Region | None = None,
+    calibration: Calibration | Path | None = None,
     admm: str | AdmmSettings = "default",
     model: Path | Model | None = None,
     threads: int | None = None,
@@ -47,6 +49,7 @@ def demosaic(
     `white_level` is given; floats are taken as they are. With `region`, only that part is computed, and it equals
     the same part of the whole result. `admm` is a preset's name or settings, and `model` replaces the shipped
     one. All cores work unless `threads` says otherwise. Setting `cancel` ends the call with `CancelledError`.
+    A `calibration`, or its file, corrects the samples first; one that does not fit the frame is refused.
     """
     frame = _as_frame(raw, layout, white_level, black_level)
     region = frame.bounds if region is None else Region(*map(int, region))
@@ -56,6 +59,8 @@ def demosaic(
     if isinstance(admm, str) and admm not in PRESETS:
         raise InputError(f"Unknown ADMM preset {admm!r}. Choose one of {', '.join(PRESETS)}.")
 
+    if calibration is not None:
+        frame = (calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)).apply(frame)
     mosaic = Mosaic(frame, cancel)
     solver: Solver
     settings: dict[str, object] = {}

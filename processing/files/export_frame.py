@@ -44,6 +44,7 @@ class ExportFrame:
             )
         if frame is None and "raw" in products:
             raise InputError("This image has whole channels and no raw mosaic. Leave raw out of the products.")
+        frame = frame.uncorrected() if frame and "raw" in products else None
         provenance = Provenance.of(item, source, products=products, **details)
         arrays = {
             name: frame.pixels[Region(*provenance.region).slices] if frame and name == "raw" else getattr(item, name)

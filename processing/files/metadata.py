@@ -1,7 +1,6 @@
 """What Polarlab stores beside pixels, and how."""
 
 import json
-from dataclasses import fields
 from importlib.metadata import version
 from typing import Self
 
@@ -46,11 +45,15 @@ class FrameMetadata(Record):
     sensor_offset: tuple[int, int]
     source: str
     simulated: bool
+    serial_number: str = ""
+    reflected: bool = False
+    calibration: str | None = None
+    """What corrected the frame before products were made of it. Samples that are stored as raw never are corrected."""
 
     @classmethod
     def of(cls, frame: RawFrame) -> Self:
-        values = {field.name: getattr(frame, field.name) for field in fields(frame) if field.name != "pixels"}
+        values = {name: getattr(frame, name) for name in FrameMetadata.model_fields}
         return cls.model_validate(values | {"layout": frame.layout.name})
 
     def frame_with(self, pixels: Array) -> RawFrame:
-        return RawFrame(pixels, Layout.parse(self.layout), **self.model_dump(exclude={"layout"}))
+        return RawFrame(pixels, Layout.parse(self.layout), **self.model_dump(exclude={"layout", "calibration"}))

@@ -39,7 +39,8 @@ class Provenance(FileRecord):
     """The mosaic's layout, levels and camera settings; None where the channels were measured whole."""
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
     """The (x, y, width, height) of the frame that the arrays cover."""
-    calibration: None = None
+    calibration: str | None = None
+    """The calibration behind every product but raw, which is always as the sensor gave it."""
     method: str
     settings: dict[str, Any]
     simulated: bool
@@ -84,10 +85,13 @@ class Provenance(FileRecord):
             frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
             method, settings = image.method, dict(image.settings)
         arrays = array_names(products)
+        metadata = remembered if frame is None else FrameMetadata.of(frame)
+        calibration = (metadata and metadata.calibration) or (remembered and remembered.calibration)
         return cls(
             source=source,
             source_frame=source_frame,
-            frame=remembered if frame is None else FrameMetadata.of(frame),
+            frame=metadata and metadata.model_copy(update={"calibration": calibration}),
+            calibration=calibration,
             region=region,
             method=method,
             settings=settings,
@@ -96,7 +100,7 @@ class Provenance(FileRecord):
             products=tuple(products),
             axes={name: axes_of(name) for name in arrays},
             planes=tuple(plane.label for plane in planes_in(arrays, colours)),
-            raw_type=frame.pixels.dtype.name if frame is not None and "raw" in products else None,
+            raw_type=frame.uncorrected().pixels.dtype.name if frame is not None and "raw" in products else None,
             frame_count=frame_count,
             request=dict(request or {}),
         )

@@ -30,6 +30,7 @@ class RawHeader(FileRecord):
 
 
 def write_raw_tiff(path: Path, frame: RawFrame, *, overwrite: bool = False) -> None:
+    frame = frame.uncorrected()
     header = RawHeader(frame=FrameMetadata.of(frame), samples_crc32=_crc32(frame.pixels))
     with atomic_write(path, overwrite=overwrite) as file:
         tifffile.imwrite(

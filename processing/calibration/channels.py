@@ -1,0 +1,53 @@
+"""Statistics of a mosaic by angle and colour."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.layout import Layout
+
+
+def sites(layout: Layout) -> Iterator[tuple[tuple[slice, slice], int, int]]:
+    """Each place in the period, as (its pixels, its angle's index, its colour's index)."""
+    period = layout.period
+    colours = layout.colour_indices(period, period)
+    angles = layout.angle_indices(period, period) if layout.is_polarized else colours
+    for y, x in np.ndindex(period, period):
+        yield (slice(y, None, period), slice(x, None, period)), int(angles[y, x]), int(colours[y, x])
+
+
+def channel_means(values: Array, layout: Layout, usable: Array) -> Array:
+    """(4, C) means over the usable pixels; (1, 1) for a plain sensor."""
+    sums, counts = np.zeros((2, 4 if layout.is_polarized else 1, layout.colours))
+    for pixels, angle, colour in sites(layout):
+        sums[angle, colour] += values[pixels].sum(where=usable[pixels], dtype=np.float64)
+        counts[angle, colour] += np.count_nonzero(usable[pixels])
+    return np.asarray(sums / np.maximum(counts, 1))
+
+
+def divide_by_colour(values: Floats, layout: Layout, divisors: Array) -> None:
+    for pixels, _, colour in sites(layout):
+        values[pixels] /= np.float32(divisors[colour])
+
+
+def polarization(means: Array) -> complex:
+    """(S1 + i·S2) / S0 of (4, C) channel means, with all colours together."""
+    i0, i45, i90, i135 = means.sum(axis=1)
+    return complex(i0 - i90, i45 - i135) / max(float(i0 + i45 + i90 + i135) / 2, 1e-12)
+
+
+def local_mean(values: Array, layout: Layout, usable: Array, side: int) -> Floats:
+    """The mean of the usable pixels of the same colour in a square around each pixel, or 1 if there are none."""
+    mean = np.ones(values.shape, np.float32)
+    colours = layout.colour_indices(*values.shape) if layout.colours > 1 else np.zeros(values.shape, np.uint8)
+    for colour in range(layout.colours):
+        own = colours == colour
+        weights = (own & usable).astype(np.float32)
+        total, count = (
+            cv2.boxFilter(each, -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT)
+            for each in (weights * np.asarray(values, np.float32), weights)
+        )
+        np.divide(total, count, out=mean, where=own & (count > 0.5) & (total > 0))
+    return mean

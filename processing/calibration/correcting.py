@@ -1,0 +1,191 @@
+"""Correcting a frame in one pass, a row of cells at a time.
+
+A sample's angle and efficiency errors are made good from the local S1 and S2. A cell that an edge cuts shows false
+polarization, so these are medians over the 3×3 nearest cells of the same colour, which keep steps and drop such cells.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.compiled import inline_kernel, kernel
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.region import Region
+
+MARGIN = 16
+"""No corrected sample depends on one that is further away."""
+
+WEIGHT_STEP = 2.0**-15
+_KEPT_CELL_ROWS = 16
+
+
+class Tables(NamedTuple):
+    scale: Floats
+    """1 / gain, and 0 at defects."""
+    weights: Array
+    """(2, H, W) int16 factors of S1 and S2, in `WEIGHT_STEP`s; empty without a sweep."""
+    defects: Array
+    """(N, 2) rows and columns, sorted."""
+    headroom: float
+    """No unclipped sample is lifted this far, with white at 1."""
+
+
+def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables) -> tuple[Floats, float]:
+    """The corrected samples of a frame that lies at `place` in the maps, and the level given to clipped ones."""
+    kind = frame.pixels.dtype if frame.pixels.dtype in (np.uint8, np.uint16) else np.float32
+    raw = np.ascontiguousarray(frame.pixels, kind).view()
+    raw.flags.writeable = False
+    ceiling = np.float32(frame.black_level + tables.headroom * (frame.white_level - frame.black_level))
+    levels = np.array([frame.black_level, frame.clip_level, ceiling, np.nextafter(ceiling, np.float32(0))], np.float32)
+    defects = tables.defects - (place.y, place.x)
+    defects = defects[((defects >= 0) & (defects < raw.shape)).all(axis=1)]
+    layout, out = frame.layout, np.empty(raw.shape, np.float32)
+    top, left = (phase % 2 for phase in layout.colour_phase or frame.sensor_offset[::-1])
+    doubled = np.radians(2 * np.array(layout.cropped(left, top).angles_deg or (0, 0, 0, 0)))
+    signs = (np.rint([np.cos(doubled), np.sin(doubled)]) * WEIGHT_STEP).astype(np.float32)
+    step = 2 if layout.colour_phase else 1
+    rows, columns = _cells(frame.height, top, step), _cells(frame.width, left, step)
+    maps = (dark, tables.scale, place.y, place.x)
+    _correct(raw, maps, tables.weights, defects, levels, layout.period, signs, rows, columns, out)
+    return out, float(ceiling)
+
+
+def _cells(size: int, first: int, step: int) -> tuple[int, int, int, Array]:
+    """Along one axis: the first whole cell's pixel, the cell count, the median's reach, and each pixel's centre."""
+    count = (size - first) // 2
+    reach = step if count >= 3 * step else 0
+    centres = (np.arange(size) - first) // 2
+    centres += (np.maximum(reach - centres, 0) + step - 1) // step * step
+    centres -= (np.maximum(centres - (count - 1 - reach), 0) + step - 1) // step * step
+    return first, count, reach, centres
+
+
+@inline_kernel
+def _median(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@kernel
+def _medians(before: Floats, at: Floats, after: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = _median(before[i], at[i], after[i])
+
+
+@kernel
+def _level(raw: Array, dark: Floats, scale: Floats, levels: Floats, out: Floats) -> None:
+    black, clip, ceiling, highest = levels[0], levels[1], levels[2], levels[3]
+    for x in range(len(out)):
+        sample = np.float32(raw[x])
+        value = (sample - dark[x]) * scale[x] + black
+        value = highest if value > highest else value
+        out[x] = ceiling if sample >= clip else value
+
+
+@kernel
+def _replacement(
+    raw: Array, maps: tuple[Floats, Floats, int, int], levels: Floats, period: int, y: int, x: int, found: Floats
+) -> float:
+    """The median of the nearest sound samples of the same channel. With none, the sample counts as clipped."""
+    dark, scale, top, left = maps
+    count = 0
+    for dy, dx in ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (1, 1), (-1, 1), (1, -1)):
+        row, column = y + dy * period, x + dx * period
+        inside = 0 <= row < raw.shape[0] and 0 <= column < raw.shape[1]
+        if count < 4 and inside and scale[top + row, left + column] > 0:
+            sample = np.float32(raw[row, column])
+            value = (sample - dark[top + row, left + column]) * scale[top + row, left + column] + levels[0]
+            value = levels[2] if sample >= levels[1] else min(value, levels[3])
+            at = count
+            while at > 0 and found[at - 1] > value:
+                found[at] = found[at - 1]
+                at -= 1
+            found[at] = value
+            count += 1
+    if count == 0 or found[count // 2] >= levels[2]:
+        return float(levels[2])
+    return float(found[(count - 1) // 2] + found[count // 2]) / 2
+
+
+@kernel
+def _cell_stokes(upper: Floats, lower: Floats, signs: Floats, s1: Floats, s2: Floats) -> None:
+    a1, b1, c1, d1 = signs[0, 0], signs[0, 1], signs[0, 2], signs[0, 3]
+    a2, b2, c2, d2 = signs[1, 0], signs[1, 1], signs[1, 2], signs[1, 3]
+    for i in range(len(s1)):
+        a, b, c, d = upper[2 * i], upper[2 * i + 1], lower[2 * i], lower[2 * i + 1]
+        s1[i] = a1 * a + b1 * b + c1 * c + d1 * d
+        s2[i] = a2 * a + b2 * b + c2 * c + d2 * d
+
+
+@kernel
+def _spread(cells: Floats, columns: tuple[int, int, int, Array], out: Floats) -> None:
+    """From a value for each centre cell to one for each pixel."""
+    first, _, reach, centres = columns
+    start = first + 2 * reach
+    inner = out[start:]
+    for i in range(len(cells)):
+        inner[2 * i] = inner[2 * i + 1] = cells[i]
+    for x in range(start):
+        out[x] = cells[centres[x] - reach]
+    for x in range(start + 2 * len(cells), len(out)):
+        out[x] = cells[centres[x] - reach]
+
+
+@kernel
+def _add_lack(w1: Array, w2: Array, s1: Floats, s2: Floats, levels: Floats, row: Floats) -> None:
+    ceiling, highest = levels[2], levels[3]
+    for x in range(len(row)):
+        sample = row[x]
+        value = sample + np.float32(w1[x]) * s1[x] + np.float32(w2[x]) * s2[x]
+        value = highest if value > highest else value
+        row[x] = ceiling if sample >= ceiling else value
+
+
+@kernel
+def _correct(
+    raw: Array,
+    maps: tuple[Floats, Floats, int, int],
+    weights: Array,
+    defects: Array,
+    levels: Floats,
+    period: int,
+    signs: Floats,
+    rows: tuple[int, int, int, Array],
+    columns: tuple[int, int, int, Array],
+    out: Floats,
+) -> None:
+    dark, scale, top, left = maps
+    height, width = raw.shape
+    first_y, cell_rows, reach_y, centres = rows
+    first_x, cell_columns, reach_x, _ = columns
+    cells = np.empty((2, cell_columns), np.float32)
+    kept = np.empty((2, _KEPT_CELL_ROWS, cell_columns - 2 * reach_x), np.float32)
+    medians, found = np.empty(kept.shape[2], np.float32), np.empty(4, np.float32)
+    stokes = np.empty((2, width), np.float32)
+    levelled, finished, defect, spread_centre = 0, 0, 0, -1
+    for cell_row in range(cell_rows):
+        y = first_y + 2 * cell_row
+        while levelled < (height if cell_row == cell_rows - 1 else y + 2):
+            _level(raw[levelled], dark[top + levelled][left:], scale[top + levelled][left:], levels, out[levelled])
+            while defect < len(defects) and defects[defect, 0] == levelled:
+                x = defects[defect, 1]
+                out[levelled, x] = _replacement(raw, maps, levels, period, levelled, x, found)
+                defect += 1
+            levelled += 1
+        if weights.size == 0:
+            continue
+        _cell_stokes(out[y][first_x:], out[y + 1][first_x:], signs, cells[0], cells[1])
+        for axis in range(2):
+            line = cells[axis]
+            _medians(line, line[reach_x:], line[2 * reach_x :], kept[axis, cell_row % _KEPT_CELL_ROWS])
+        while finished < levelled and centres[finished] + reach_y <= cell_row:
+            centre = centres[finished]
+            if centre != spread_centre:
+                above, below = (centre - reach_y) % _KEPT_CELL_ROWS, (centre + reach_y) % _KEPT_CELL_ROWS
+                for axis in range(2):
+                    _medians(kept[axis, above], kept[axis, centre % _KEPT_CELL_ROWS], kept[axis, below], medians)
+                    _spread(medians, columns, stokes[axis])
+                spread_centre = centre
+            w1, w2 = weights[0, top + finished][left:], weights[1, top + finished][left:]
+            _add_lack(w1, w2, stokes[0], stokes[1], levels, out[finished])
+            finished += 1

@@ -1,0 +1,207 @@
+"""A sensor's calibration: what it holds, which frames it fits, and its use."""
+
+import hashlib
+import math
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.calibration import stored
+from polarlab.processing.calibration.correcting import MARGIN, Tables, correct
+from polarlab.processing.calibration.stored import CalibrationInfo, Part
+from polarlab.processing.calibration.tables import build_tables
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import FrameMetadata
+from polarlab.processing.frames import Correction, RawFrame
+from polarlab.processing.layout import Layout
+from polarlab.processing.region import Region
+
+_GAIN_TOLERANCE_DB = 0.05
+_LEAST_SIDE = 8
+
+
+class CalibrationMismatchError(InputError):
+    """The calibration does not fit the frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Maps are (H, W), and None where their part was not measured. A pixel behind an analyser at θ reads
+
+    dark + dark_rate·exposure + gain·(S0 + efficiency·(S1·cos 2(θ + error) + S2·sin 2(θ + error))) / 2.
+    """
+
+    info: CalibrationInfo
+    defects: Array
+    dark: Floats | None = None
+    """In the frames' units, black level included."""
+    dark_rate: Floats | None = None
+    """Per second; 0 if the darks had one exposure."""
+    flat: Floats | None = None
+    """The response to even light, with each colour's mean at 1."""
+    response: Floats | None = None
+    """The sweep's response to unpolarized light, against the surrounding pixels'."""
+    efficiency: Floats | None = None
+    angle_error_deg: Floats | None = None
+    _darks: dict[float, Floats] = field(default_factory=dict, init=False, repr=False)
+
+    @staticmethod
+    def blank(frame: RawFrame) -> "Calibration":
+        """One that changes nothing, for this frame's camera and region."""
+        if min(frame.pixels.shape) < _LEAST_SIDE:
+            raise InputError(f"A {frame.width}×{frame.height} frame is too small to calibrate. Use a larger region.")
+        metadata = FrameMetadata.of(frame)
+        info = CalibrationInfo(created_s=time.time(), frame=metadata, width=frame.width, height=frame.height)
+        return Calibration(info, np.zeros(frame.pixels.shape, bool))
+
+    def with_part(self, part: Part, defects: Array, maps: dict[str, Any], **facts: object) -> "Calibration":
+        parts = tuple(sorted({*self.parts, part}))
+        info = self.info.model_copy(update={"parts": parts, "created_s": time.time(), **facts})
+        typed: dict[str, Any] = {name: np.ascontiguousarray(values, np.float32) for name, values in maps.items()}
+        return replace(self, info=info, defects=self.defects | defects, **typed)
+
+    @staticmethod
+    def load(path: Path) -> "Calibration":
+        info, maps = stored.read(path)
+        return Calibration(info, **maps)
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        stored.write(path, self.info, self._maps, overwrite)
+
+    @property
+    def _maps(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in self.info.map_types}
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.info.parts
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.parse(self.info.frame.layout)
+
+    @property
+    def region(self) -> Region:
+        """The part of the sensor that it covers."""
+        return Region(*self.info.frame.sensor_offset, self.info.width, self.info.height)
+
+    @cached_property
+    def name(self) -> str:
+        """Its time, its parts and a checksum of its maps, as corrected frames and exports state it."""
+        digest = hashlib.sha256()
+        for values in self._maps.values():
+            digest.update(np.ascontiguousarray(values).data)
+        made = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(self.info.created_s))
+        return f"{made}, {'+'.join(self.parts) or 'blank'}, {digest.hexdigest()[:12]}"
+
+    @property
+    def gain(self) -> Floats:
+        """Each pixel's response, from the flat field and the sweep together. It is 1 at defects."""
+        return np.reciprocal(np.where(self.defects, np.float32(1), self._tables.scale))
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return build_tables(self.layout, self.defects, self.flat, self.response, self.efficiency, self.angle_error_deg)
+
+    def fits(self, frame: RawFrame) -> bool:
+        return self.mismatch(frame) is None
+
+    def mismatch(self, frame: RawFrame, *, same_camera: bool = False) -> str | None:
+        """Why it does not fit, and what to do; None if it fits. `same_camera` vouches for a frame without a serial."""
+        made, place = self.info.frame, self._place(frame)
+        if frame.calibration:
+            return f"The frame is already corrected ({frame.calibration}). Use the original frame."
+        if frame.reflected or made.reflected:
+            return "The frame is mirrored or flipped, so its pixels are not the sensor's. Correct it before mirroring."
+        if cause := self._other_camera(frame, same_camera):
+            return cause
+        if place.intersection(Region(0, 0, self.info.width, self.info.height)) != place:
+            covered = ",".join(map(str, self.region))
+            return f"The frame reaches outside the calibrated region ({covered}). Calibrate the whole sensor."
+        if frame.layout != (layout := self.layout.cropped(place.x, place.y)):
+            return f"The frame's layout is {frame.layout}, but the calibration's is {layout} there. Check the layout."
+        if min(frame.pixels.shape) < _LEAST_SIDE:
+            return f"The frame is too small to correct. Use at least {_LEAST_SIDE}×{_LEAST_SIDE} pixels."
+        return None if self.dark is None else self._other_settings(frame)
+
+    def _other_camera(self, frame: RawFrame, same_camera: bool) -> str | None:
+        made = self.info.frame
+        if made.serial_number and frame.serial_number:
+            differs = made.serial_number != frame.serial_number
+        elif same_camera:
+            return None
+        elif made.serial_number and not frame.simulated and frame.source != made.source:
+            return f"The frame does not say that it is from {made.source}. Use frames that Polarlab took with it."
+        else:
+            differs = bool(made.simulated or frame.serial_number) and made.source != frame.source
+        if differs or made.simulated != frame.simulated:
+            ours, theirs = (_camera_name(each.source, each.serial_number) for each in (made, FrameMetadata.of(frame)))
+            return f"The calibration is for another camera ({ours}, not {theirs}). Calibrate this one."
+        return None
+
+    def _other_settings(self, frame: RawFrame) -> str | None:
+        """Only darks depend on the settings: gains and angles belong to the pixels."""
+        made, exposures = self.info.frame, self.info.exposure_range_s
+        if not _close(made.white_level, frame.white_level, 1e-6):
+            taken = f"in another pixel format ({made.pixel_format or 'unnamed'}, white at {made.white_level:g})"
+        elif not _close(made.gain_db, frame.gain_db, _GAIN_TOLERANCE_DB):
+            taken = f"at a gain of {_stated(made.gain_db, 'dB')}, not {_stated(frame.gain_db, 'dB')}"
+        elif not _close(made.black_level, frame.black_level, 1e-6):
+            taken = f"at a black level of {made.black_level:g}, not {frame.black_level:g}"
+        elif exposures and not (frame.exposure_s is not None and exposures[0] <= frame.exposure_s <= exposures[1]):
+            now = _stated(frame.exposure_s and frame.exposure_s * 1e3, "ms")
+            taken = f"for an exposure of {exposures[0] * 1e3:.4g} to {exposures[1] * 1e3:.4g} ms, not {now}"
+        else:
+            return None
+        return f"The calibration's darks were taken {taken}. Go back to that, or take new darks."
+
+    def require_fit(self, frame: RawFrame, *, same_camera: bool = False) -> None:
+        if cause := self.mismatch(frame, same_camera=same_camera):
+            raise CalibrationMismatchError(cause)
+
+    def _place(self, frame: RawFrame) -> Region:
+        return Region(*frame.sensor_offset, frame.width, frame.height).relative_to(self.region)
+
+    def dark_for(self, frame: RawFrame) -> Floats:
+        """The whole dark map at a frame's exposure. The last one is kept, since a stream asks for it again."""
+        key = frame.black_level if self.dark is None else frame.exposure_s or 0.0
+        dark = self._darks.get(key)
+        if dark is None:
+            if self.dark is None or self.dark_rate is None:
+                dark = np.full(self.defects.shape, key, np.float32)
+            else:
+                dark = self.dark + self.dark_rate * np.float32(key)
+            self._darks.clear()
+            self._darks[key] = dark
+        return dark
+
+    def apply(self, frame: RawFrame, region: Region | None = None, *, same_camera: bool = False) -> RawFrame:
+        """The float32 frame of an ideal sensor with the same black and white, or `CalibrationMismatchError`.
+
+        `pixels >= clip_level` holds just where the sensor clipped. With `region`, only that part is computed and
+        returned, and it equals the same crop of the whole result.
+        """
+        self.require_fit(frame, same_camera=same_camera)
+        if region is not None:
+            region.require_inside(frame.width, frame.height)
+            around = region.grown(MARGIN).intersection(frame.bounds)
+            return self.apply(frame.cropped(around), same_camera=same_camera).cropped(region.relative_to(around))
+        samples, clip_level = correct(frame, self._place(frame), self.dark_for(frame), self._tables)
+        return replace(frame, pixels=samples, correction=Correction(self.name, clip_level, frame, samples))
+
+
+def _camera_name(source: str, serial_number: str) -> str:
+    return (source if serial_number in source else f"{source} {serial_number}".strip()) or "an unnamed one"
+
+
+def _close(first: float | None, second: float | None, tolerance: float) -> bool:
+    return first is second if first is None or second is None else math.isclose(first, second, abs_tol=tolerance)
+
+
+def _stated(value: float | None, unit: str) -> str:
+    return "an unknown value" if value is None else f"{value:.4g} {unit}"

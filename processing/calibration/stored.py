@@ -1,0 +1,105 @@
+"""The calibration file: an .npz of per-pixel maps, with a JSON description."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from pydantic import PositiveInt
+
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.metadata import FileRecord, FrameMetadata
+from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.frames import MAX_PIXELS
+from polarlab.processing.layout import Layout
+
+SUFFIX = ".npz"
+_DESCRIPTION = "calibration.json"
+_MAX_DESCRIPTION_BYTES = 2**20
+_MAPS_OF = {"dark": ("dark", "dark_rate"), "flat": ("flat",), "sweep": ("response", "efficiency", "angle_error_deg")}
+
+Part = Literal["dark", "flat", "sweep"]
+
+
+class CalibrationInfo(FileRecord):
+    format: Literal["polarlab-calibration"] = "polarlab-calibration"
+    version: Literal[1] = 1
+    created_s: float
+    """When its last part was fitted, in seconds since 1970 UTC."""
+    frame: FrameMetadata
+    """The first frame of its first part: the camera, its settings, and the place on the sensor."""
+    width: PositiveInt
+    height: PositiveInt
+    parts: tuple[Part, ...] = ()
+    exposure_range_s: tuple[float, float] | None = None
+    """The exposures at which its darks hold."""
+    sweep_angles_deg: tuple[float, ...] = ()
+    angles_estimated: bool = False
+
+    @property
+    def map_types(self) -> dict[str, type]:
+        return {"defects": np.bool_, **{name: np.float32 for part in self.parts for name in _MAPS_OF[part]}}
+
+
+def write(path: Path, info: CalibrationInfo, maps: Mapping[str, Array], overwrite: bool) -> None:
+    with atomic_write(path, overwrite=overwrite) as file, ZipFile(file, "w") as archive:
+        archive.writestr(_DESCRIPTION, info.to_json())
+        for name, values in maps.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.ascontiguousarray(values), (1, 0), allow_pickle=False)
+
+
+def read_info(path: Path) -> CalibrationInfo:
+    """A file's description, without reading its maps."""
+    with _opened(path) as archive:
+        return _info(archive)
+
+
+def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
+    with _opened(path) as archive:
+        info, maps = _info(archive), {}
+        shape = (info.height, info.width)
+        for name, kind in info.map_types.items():
+            with archive.open(f"{name}.npy") as member:
+                np.lib.format.read_magic(member)
+                if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype(kind)):
+                    raise ValueError(name)
+                data = member.read(info.height * info.width * np.dtype(kind).itemsize + 1)
+            values = maps[name] = np.frombuffer(data, kind).reshape(shape)
+            if not np.isfinite(values).all() or (name in ("flat", "response", "efficiency") and values.min() <= 0):
+                raise ValueError(name)
+        return info, maps
+
+
+def _info(archive: ZipFile) -> CalibrationInfo:
+    with archive.open(_DESCRIPTION) as member:
+        values = json.loads(member.read(_MAX_DESCRIPTION_BYTES))
+    if values["version"] > 1:
+        raise _NewerError(f"It is a calibration of format version {values['version']}. Update Polarlab to open it.")
+    info = CalibrationInfo.model_validate(values)
+    Layout.parse(info.frame.layout)
+    if info.width * info.height > MAX_PIXELS:
+        raise ValueError("size")
+    return info
+
+
+class _NewerError(Exception):
+    pass
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(path) as archive:
+            yield archive
+    except _NewerError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: Cannot read the file ({error.strerror}). Check that it is there.") from error
+    except (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, zlib.error) as error:
+        raise InputError(f"{path}: It is not a calibration, or is damaged. Copy it again, or recalibrate.") from error
