@@ -62,7 +62,8 @@ def read_info(path: Path) -> CalibrationInfo:
 
 def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
     with _opened(path) as archive:
-        info, maps = _info(archive), {}
+        info = _info(archive)
+        maps: dict[str, Array] = {}
         shape = (info.height, info.width)
         for name, kind in info.map_types.items():
             with archive.open(f"{name}.npy") as member:
@@ -70,7 +71,8 @@ def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
                 if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype(kind)):
                     raise ValueError(name)
                 data = member.read(info.height * info.width * np.dtype(kind).itemsize + 1)
-            values = maps[name] = np.frombuffer(data, kind).reshape(shape)
+            values: Array = np.frombuffer(data, kind).reshape(shape)
+            maps[name] = values
             if not np.isfinite(values).all() or (name in ("flat", "response", "efficiency") and values.min() <= 0):
                 raise ValueError(name)
         return info, maps

@@ -19,10 +19,13 @@ _MOST_ANGLE_ERROR_DEG = 15.0
 
 
 class Sweep:
-    """Keeps three sums a pixel, however many frames are added.
+    """Keeps five sums a pixel, however many frames are added.
 
     Each frame is scaled by its own mean of each colour, so a drifting or partly polarized lamp does no harm. Angles
     count from the mean axis of the sensor's analysers, so the rotator's zero and direction do not matter.
+
+    That scaling also hides any gain that all pixels of one angle share. Six or more known angles recover it. By hand
+    it cannot be told from a polarized lamp, and the four angles are taken to be equally sensitive on average.
     """
 
     def __init__(self, base: Calibration | None = None) -> None:
@@ -31,6 +34,7 @@ class Sweep:
         self._clipped: Array = np.zeros((), bool)
         self._normal = np.zeros((3, 3))
         self._by_hand = False
+        self._means: list[Array] = []
         self.angles_deg: list[float] = []
         self.measured_deg: list[float] = []
         """The AoP that the sensor saw in each frame."""
@@ -59,9 +63,10 @@ class Sweep:
         basis = np.array([1, math.cos(doubled), math.sin(doubled)])
         divide_by_colour(light, frame.layout, means.mean(axis=0))
         if self._sums is None:
-            self._sums = np.zeros((3, *light.shape), np.float32)
-        for total, factor in zip(self._sums, basis, strict=True):
+            self._sums = np.zeros((5, *light.shape), np.float32)
+        for total, factor in zip(self._sums, (*basis, math.cos(2 * doubled), math.sin(2 * doubled)), strict=True):
             total += light * np.float32(factor)
+        self._means.append(means / means.mean(axis=0))
         self._normal += np.outer(basis, basis)
         self._clipped = self._clipped | clipped
         return measured_deg
@@ -83,7 +88,13 @@ class Sweep:
         if not _LEAST_DOLP <= polarizer_dolp <= 1:
             raise InputError(f"The polarizer's DoLP is given as {polarizer_dolp}. Give one from {_LEAST_DOLP} to 1.")
         sense = self._sense()
-        mean, cosine, sine = np.tensordot(np.linalg.inv(self._normal).astype(np.float32), self._sums, 1)
+        mean, cosine, sine = curves = np.empty((3, *base.defects.shape), np.float32)
+        for pixels, _, colour in sites(base.layout):
+            a, b = self._rescaling(colour)
+            # The sums as they would be had each frame been multiplied by 1 + a·cos 2θ + b·sin 2θ.
+            rescaled = np.array([[1, a, b, 0, 0], [a / 2, 1, 0, a / 2, b / 2], [b / 2, 0, 1, -b / 2, a / 2]])
+            factors = np.linalg.solve(self._normal, rescaled).astype(np.float32)
+            curves[:, *pixels] = np.tensordot(factors, self._sums[:, *pixels], 1)
         usable = ~(base.defects | self._clipped)
         response = mean / local_mean(mean, base.layout, usable, SURROUNDINGS_SIDE)
         usable &= ~is_unsound(response)
@@ -101,6 +112,17 @@ class Sweep:
         }
         angles = tuple(self.angles_deg)
         return base.with_part("sweep", defects, maps, sweep_angles_deg=angles, angles_estimated=self._by_hand)
+
+    def _rescaling(self, colour: int) -> Array:
+        """The factors of cos 2θ and sin 2θ that make the four angles' means most nearly Malus curves."""
+        doubled = np.radians(2 * np.array(self.angles_deg))
+        basis = np.stack([np.ones_like(doubled), np.cos(doubled), np.sin(doubled)], axis=1)
+        terms = np.array(self._means)[:, :, colour, None] * basis[:, None]
+        columns = terms.reshape(len(basis), -1)
+        left_over = (columns - basis @ np.linalg.lstsq(basis, columns)[0]).reshape(-1, 3)
+        factors, _, _, strengths = np.linalg.lstsq(left_over[:, 1:], -left_over[:, 0])
+        is_fixed = not self._by_hand and len(basis) >= 6 and strengths[-1] > 0.2 * math.sqrt(len(basis))
+        return factors if is_fixed else np.zeros(2)
 
     def _sense(self) -> int:
         misses = {sense: disagreement_deg(self.measured_deg, self.angles_deg, sense) for sense in (1, -1)}
