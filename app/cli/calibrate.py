@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polarlab.app.cli.calibrate_camera import calibrate_camera, check, list_stored, wait_for_operator
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.capture.zero import ZeroGuide, ZeroResult
 
-calibrate = typer.Typer(help="Calibrate the rig.")
+calibrate = typer.Typer(help="Calibrate a camera or the rig.")
+calibrate.command("camera")(calibrate_camera)
+calibrate.command()(check)
+calibrate.command("list")(list_stored)
 
 
 @calibrate.command()
@@ -54,7 +58,7 @@ def zero(
         rotator = stack.enter_context(closing(open_rotator(rotator_id, ports=ports or ())))
         wheel = stack.enter_context(closing(open_wheel(wheel_id, ports=ports or ()))) if wheel_id else None
         while guide.result is None:
-            _wait_for_operator(guide.instruction)
+            wait_for_operator(guide.instruction)
             with cancel_on_interrupt() as cancel, show_progress("Sweeping") as progress:
                 guide.measure(camera, rotator, wheel, slot=slot, progress=progress, cancel=cancel)
         print_result(guide.result)
@@ -63,16 +67,6 @@ def zero(
     print_message(
         f"Stored for {rotator.info.id}, in place of zero {before.zero_deg:.2f}°, direction {before.direction:+d}."
     )
-
-
-def _wait_for_operator(instruction: str) -> None:
-    print_message(f"{instruction} Then press Enter.")
-    try:
-        input()
-    except EOFError:
-        from polarlab.processing.errors import InputError
-
-        raise InputError("The input ended before Enter was pressed. Run this in a terminal.") from None
 
 
 def _simulated(guide: "ZeroGuide") -> "ZeroResult":

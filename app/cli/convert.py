@@ -1,5 +1,6 @@
 """`polarlab convert`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,10 @@ def convert(
     preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
     model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A model from `polarlab train`, in place of the shipped one.")
+    ] = None,
+    calibration: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|none", help="A calibration, in place of the one stored for the frame's camera."),
     ] = None,
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Repeat for several.")
@@ -59,6 +64,7 @@ def convert(
     """Export frames as channels, Stokes values, DoLP and AoP, or as figures and videos. Finished work is skipped."""
     from polarlab.app.workflows.batch import NUMERIC_FORMATS, ExportSettings, FrameRange, plan_batch, run_batch
     from polarlab.app.workflows.batch.report import require_report_name
+    from polarlab.app.workflows.calibration.store import parse_choice
     from polarlab.processing.errors import CancelledError, InputError
     from polarlab.processing.files.products import DEFAULT_PRODUCTS
 
@@ -71,6 +77,7 @@ def convert(
         method=method.lower(),
         preset=preset.lower(),
         model=model,
+        calibration=parse_choice(calibration),
         importing=options.import_preset_from(
             import_preset,
             layout=layout,
@@ -98,6 +105,7 @@ def convert(
     with cancel_on_interrupt() as cancel, show_warnings():
         with show_progress("Checking") as progress:
             plan = plan_batch(inputs, output, settings, progress=progress, cancel=cancel)
+        _name_calibrations(plan)
         if dry_run:
             report = _show_plan(plan)
         else:
@@ -128,6 +136,12 @@ class _Printer:
 
 def _words(values: list[str]) -> tuple[str, ...]:
     return tuple(" ".join(values).replace(",", " ").split())
+
+
+def _name_calibrations(plan: "Plan") -> None:
+    found = (job.source.calibration for job in plan.jobs)
+    for message, inputs in Counter(each.message for each in found if each and each.calibration).items():
+        print_message(message if inputs == len(plan.jobs) else f"{inputs} of {len(plan.jobs)} inputs: {message}")
 
 
 def _show_plan(plan: "Plan") -> "Report":

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from threading import Event
 
+from polarlab.app.workflows.calibration.store import Choice, calibrated
 from polarlab.app.workflows.live.model import ChosenModel, model_for
 from polarlab.processing.demosaic import BEST_METHOD, demosaic
 from polarlab.processing.errors import CancelledError, PolarlabError
@@ -21,6 +22,7 @@ def save_snapshot(
     folder: Path,
     *,
     method: str = BEST_METHOD,
+    calibration: Choice = "stored",
     progress: Progress | None = None,
     cancel: Event | None = None,
 ) -> Path:
@@ -29,7 +31,7 @@ def save_snapshot(
     The raw frame is saved even if `cancel` is already set, and stays whatever happens to the products.
     """
     raw_path = save_raw(frame, folder)
-    save_products(frame, raw_path, method=method, progress=progress, cancel=cancel)
+    save_products(frame, raw_path, method=method, calibration=calibration, progress=progress, cancel=cancel)
     return raw_path
 
 
@@ -52,16 +54,19 @@ def save_products(
     *,
     method: str = BEST_METHOD,
     model: ChosenModel | None = None,
+    calibration: Choice = "stored",
     progress: Progress | None = None,
     cancel: Event | None = None,
 ) -> None:
-    """The slow half of a snapshot. A plain sensor has no products."""
+    """The slow half of a snapshot. A plain sensor has no products, and a corrected frame keeps its calibration."""
     if not frame.layout.is_polarized:
         return
     try:
         raise_if_cancelled(cancel)
         learned = model_for(method, model, frame.layout)
-        image = demosaic(frame, method=method, model=learned, progress=progress, cancel=cancel)
+        image = demosaic(
+            calibrated(frame, calibration)[0], method=method, model=learned, progress=progress, cancel=cancel
+        )
         raise_if_cancelled(cancel)
         write_npz(_products_path(raw_path), image, SourceFile.of(raw_path))
     except CancelledError as error:

@@ -184,6 +184,7 @@ class SimulatedCamera:
             sensor_offset=(self._region.x, self._region.y),
             source=self._info.name,
             simulated=True,
+            serial_number=self._info.serial_number,
         )
 
     def truth(self, frame: RawFrame) -> Floats:

@@ -72,7 +72,14 @@ def test_a_search_that_fails_hides_no_other_kind(monkeypatch):
     with DeviceController() as controller:
         controller.search()
         found = controller.wait_until(lambda state: not state.searching, PATIENCE_S).found
-    assert [device.id for device in found.devices] == ["sim", "sim-mono", "sim-rig", "sim-rotator", "sim-wheel"]
+    assert [device.id for device in found.devices] == [
+        "sim",
+        "sim-mono",
+        "sim-flawed",
+        "sim-rig",
+        "sim-rotator",
+        "sim-wheel",
+    ]
     assert [problem.kind for problem in found.problems] == ["camera", "rotator", "wheel"]
 
 

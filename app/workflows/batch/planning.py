@@ -1,6 +1,7 @@
 """Deciding, without writing anything, where each input goes and what is already there."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -17,13 +18,16 @@ from polarlab.app.workflows.batch.outputs import Kind, kinds_of, request_in
 from polarlab.app.workflows.batch.report import Outcome, Report, Status
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.batch.sources import Source, describe, explain, find_sources, origin_of
+from polarlab.app.workflows.calibration.store import Choice, look_up, stored_files
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.exports import NUMERIC_FORMATS
 from polarlab.processing.files.input import Item
+from polarlab.processing.frames import RawFrame
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 _SAMPLED_FRAMES = 3
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,9 @@ class Target:
         """All that decides a file's content. It is stored in the file, to recognise finished work by."""
         source, frames = self.source, self.source.frames
         held = [index] if self.is_series else [frames[0], frames[-1], frames.step if len(frames) > 1 else 1]
+        corrected = {"calibration": source.applied.name} if source.applied and self.kind.needs_image else {}
         return self.kind.recipe | {
+            **corrected,
             "origin": source.origin,
             "content": source.content_of(index) if self.is_series else source.content,
             # A scene's number changes when another is added before it.
@@ -167,15 +173,45 @@ def plan_sources(
 ) -> Plan:
     _require_folder(folder)
     model = settings.loaded_model()
-    namer = _Namer(sources, folder, kinds_of(settings, model), protected)
+    kinds = kinds_of(settings, model)
+    namer = _Namer(sources, folder, kinds, protected)
+    may_calibrate = any(kind.needs_image for kind in kinds) and (
+        isinstance(settings.calibration, Path) or (settings.calibration == "stored" and bool(stored_files()))
+    )
     jobs = []
-    for source in sources:
+    for found in sources:
         raise_if_cancelled(cancel)
-        targets = tuple(_compared(each, namer.inputs, settings.overwrite, cancel) for each in namer.targets(source))
+        source, failure = _with_calibration(found, settings.calibration) if may_calibrate else (found, "")
+        targets = tuple(
+            replace(each, failure=failure) if failure else _compared(each, namer.inputs, settings.overwrite, cancel)
+            for each in namer.targets(source)
+        )
         jobs.append(_sized(Job(source, targets)))
         if progress is not None:
             progress(len(jobs) / len(sources))
     return Plan(folder, settings, model, tuple(jobs))
+
+
+def _with_calibration(source: Source, choice: Choice) -> tuple[Source, str]:
+    """The source with its calibration, or why the one that was asked for cannot be used."""
+    for index in source.frames[:_SAMPLED_FRAMES]:
+        try:
+            with source.open() as opened:
+                item = opened[index]
+        except Exception as error:
+            failure = explain(source.path, error)
+            continue
+        if not isinstance(item, RawFrame):
+            cause = f"{source.path}: It has no raw mosaic to calibrate. Leave the calibration out."
+            return source, cause if isinstance(choice, Path) else ""
+        try:
+            found = look_up(item, choice)
+        except InputError as error:
+            return source, explain(source.path, error)
+        if found.refused:
+            _log.warning("%s: %s", source.path, found.message)
+        return replace(source, calibration=found), ""
+    return source, failure
 
 
 class _Namer:

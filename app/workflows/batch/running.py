@@ -80,6 +80,9 @@ def plan_frame(
     """An image that still has its mosaic is demosaiced afresh, so that a preview is never exported."""
     if isinstance(item, PolarImage) and item.frame is not None:
         item = item.frame
+    if isinstance(item, RawFrame):
+        # The settings alone decide on the calibration, as they do for a file.
+        item = item.uncorrected()
     return plan_sources([describe_item(item, name, source, source_frame)], folder, settings)
 
 
@@ -220,6 +223,9 @@ class _Run:
         is_wanted = any(sink.needs(index) and sink.target.kind.needs_image for sink in sinks)
         if not (is_wanted and isinstance(item, RawFrame) and item.layout.is_polarized):
             return lambda: item
+        # Correcting here spares a cluster's workers the calibration's maps.
+        if (calibration := sinks[0].target.source.applied) is not None:
+            item = calibration.apply(item)
         if cluster is not None:
             return cluster.submit(item, settings.method, settings.preset, model)
         return partial(
@@ -250,7 +256,7 @@ class _Run:
             if isinstance(item, str):
                 sink.fail(item)
             elif isinstance(item, PolarImage) and item.frame is not None and not sink.target.kind.needs_image:
-                sink.write(step.index, item.frame)
+                sink.write(step.index, item.frame.uncorrected())
             else:
                 sink.write(step.index, item)
         self._done += 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from polarlab.app.workflows.calibration.store import Choice, load_calibration
 from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
@@ -66,6 +67,7 @@ class ExportSettings:
     method: str = BEST_METHOD
     preset: str = "default"
     model: Path | None = None
+    calibration: Choice = "stored"
     importing: ImportPreset = field(default_factory=ImportPreset)
     overwrite: bool = False
 
@@ -85,6 +87,8 @@ class ExportSettings:
             raise InputError(f"A video cannot play at {self.fps} frames a second. Choose a number above 0.")
         if self.model is not None:
             load_model(self.model)
+        if isinstance(self.calibration, Path):
+            load_calibration(self.calibration)
 
     def loaded_model(self) -> Model | None:
         """None for the methods that learn nothing."""

@@ -11,7 +11,9 @@ from threading import Event
 
 from polarlab.app.workflows.batch.outputs import request_in
 from polarlab.app.workflows.batch.settings import ExportSettings
+from polarlab.app.workflows.calibration.store import Lookup
 from polarlab.app.workflows.places import log_file
+from polarlab.processing.calibration import Calibration
 from polarlab.processing.errors import CancelledError, InputError, PolarlabError
 from polarlab.processing.files.input import Input, Item
 from polarlab.processing.files.inputs import find_inputs, open_input
@@ -41,10 +43,16 @@ class Source:
     """The size and time of each scene's files, or under the first frame, of the whole input's."""
     place: int | None = None
     """Of a frame held in memory, within `file`."""
+    calibration: Lookup | None = None
+    """Chosen by the first frame for all of them, so that no output mixes corrected frames with others."""
 
     @property
     def is_single(self) -> bool:
         return self.count == 1 and self.scenes is None
+
+    @property
+    def applied(self) -> Calibration | None:
+        return None if self.calibration is None else self.calibration.calibration
 
     def file_of(self, index: int) -> SourceFile | None:
         return self.file if self.scenes is None else self.scenes[index][1]

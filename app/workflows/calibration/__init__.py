@@ -1,0 +1,39 @@
+"""Calibrating a camera: the guided steps, their report, and the store of each camera's calibration."""
+
+from polarlab.app.workflows.calibration.check import CheckReport, QuickCheck
+from polarlab.app.workflows.calibration.guide import CalibrationGuide, CalibrationResult
+from polarlab.app.workflows.calibration.light import UnfitLightError, frames_in
+from polarlab.app.workflows.calibration.report import CalibrationReport
+from polarlab.app.workflows.calibration.steps import Guide, Step
+from polarlab.app.workflows.calibration.store import (
+    Choice,
+    Lookup,
+    calibrated,
+    look_up,
+    parse_choice,
+    save_calibration,
+    stored_calibration,
+    stored_files,
+)
+from polarlab.processing.calibration import Finding
+
+__all__ = [
+    "CalibrationGuide",
+    "CalibrationReport",
+    "CalibrationResult",
+    "CheckReport",
+    "Choice",
+    "Finding",
+    "Guide",
+    "Lookup",
+    "QuickCheck",
+    "Step",
+    "UnfitLightError",
+    "calibrated",
+    "frames_in",
+    "look_up",
+    "parse_choice",
+    "save_calibration",
+    "stored_calibration",
+    "stored_files",
+]

@@ -1,0 +1,179 @@
+"""Averaging the frames of one step, and judging whether their light is fit to calibrate with."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+
+from polarlab.drivers.camera import Camera
+from polarlab.processing.arrays import Array
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.inputs import find_inputs, open_input
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.progress import Progress, raise_if_cancelled
+
+# Stuck and hot pixels clip in any light, and are far rarer than this.
+MOST_CLIPPED_SHARE = 0.002
+LEAST_LEVEL = 0.1
+MOST_DARK_LEVEL = 0.03
+MOST_DARK_RISE = 0.005
+MOST_FLAT_DOLP = 0.02
+LEAST_POLARIZER_DOLP = 0.8
+MOST_FLICKER = 0.05
+
+
+class UnfitLightError(InputError):
+    """The step can be repeated once the light is put right."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The mean of several frames of one still light."""
+
+    frame: RawFrame
+    count: int
+    clipped_share: float
+    """In the worst frame, since a mean hides clipping."""
+    level_range: float
+    """From the dimmest frame's mean to the brightest's, where white is 1."""
+
+    def cell(self, dark: "Reading | None" = None) -> Array:
+        """(P, P): the level of each place in the mosaic's period, where white is 1. Hot pixels do not count."""
+        samples, period = self.frame.normalized(), self.frame.layout.period
+        if dark is not None:
+            samples -= dark.frame.normalized()
+        places = np.ndindex(period, period)
+        return np.reshape([_trimmed_mean(samples[y::period, x::period]) for y, x in places], (period, period))
+
+    def channels(self, dark: "Reading | None" = None) -> Array:
+        """(4, C): the level of each angle and colour."""
+        layout = self.frame.layout
+        indices = layout.channel_indices(layout.period, layout.period).ravel()
+        return (np.bincount(indices, self.cell(dark).ravel()) / np.bincount(indices)).reshape(4, layout.colours)
+
+
+def dolp_and_aop_deg(channels: Array) -> tuple[Array, Array]:
+    """Of levels whose first axis is the four angles."""
+    s0, s1, s2 = channels.sum(0) / 2, channels[0] - channels[2], channels[1] - channels[3]
+    return np.hypot(s1, s2) / np.maximum(s0, 1e-9), np.degrees(np.arctan2(s2, s1)) / 2 % 180
+
+
+def wrapped_deg(difference_deg: Array | float) -> Array:
+    """From -90° to 90°."""
+    return (np.asarray(difference_deg) + 90) % 180 - 90
+
+
+def captured(camera: Camera, count: int, progress: Progress | None, cancel: Event | None) -> Iterator[RawFrame]:
+    for done in range(1, count + 1):
+        yield camera.capture(cancel)
+        if progress is not None:
+            progress(done / count)
+
+
+def frames_in(paths: Iterable[Path], preset: ImportPreset | None = None) -> Iterator[RawFrame]:
+    """Every raw frame of these files, folders and recordings, one at a time."""
+    for path in find_inputs(paths, preset):
+        with open_input(path, preset) as opened:
+            for item in opened:
+                if not isinstance(item, RawFrame):
+                    raise InputError(f"{path}: It holds no raw mosaic. Calibrate with raw frames.")
+                yield item
+
+
+def average(frames: Iterable[RawFrame], cancel: Event | None = None) -> Reading:
+    first, total, clipped_share, levels = None, np.zeros(0), 0.0, []
+    for frame in map(RawFrame.uncorrected, frames):
+        raise_if_cancelled(cancel)
+        if first is None:
+            if not frame.layout.is_polarized:
+                raise InputError("A plain mono sensor measures no polarization. Calibrate a polarization camera.")
+            first, total = frame, np.zeros(frame.pixels.shape)
+        require_same_settings(first, frame)
+        total += frame.pixels
+        clipped_share = max(clipped_share, np.count_nonzero(frame.pixels >= frame.clip_level) / frame.pixels.size)
+        levels.append(float(frame.pixels.mean()) / (frame.white_level - frame.black_level))
+    if first is None:
+        raise InputError("There is no frame for this step. Give at least one.")
+    mean = replace(first, pixels=(total / len(levels)).astype(np.float32))
+    return Reading(mean, len(levels), clipped_share, max(levels) - min(levels))
+
+
+def require_same_settings(first: RawFrame, frame: RawFrame, *, exposure: bool = True) -> None:
+    def settings(each: RawFrame) -> dict[str, object]:
+        return {
+            "camera": each.serial_number,
+            "region": (each.sensor_offset, each.pixels.shape),
+            "layout": each.layout,
+            "pixel format": each.white_level,
+            "black level": each.black_level,
+            "gain": each.gain_db,
+            "exposure": each.exposure_s if exposure else None,
+        }
+
+    before = settings(first)
+    if changed := [name for name, value in settings(frame).items() if value != before[name]]:
+        raise InputError(f"The {' and '.join(changed)} changed since the first frame. Change back, or start again.")
+
+
+def require_dark(reading: Reading) -> None:
+    if (level := reading.cell().max()) > MOST_DARK_LEVEL:
+        raise UnfitLightError(
+            f"The dark frames read {level:.1%} of white, so light leaks in or the black level is wrong. "
+            "Cover the lens fully, and repeat the step."
+        )
+
+
+def require_no_leak(shorter: Reading, longer: Reading) -> None:
+    if (rise := (longer.cell() - shorter.cell()).max()) > MOST_DARK_RISE:
+        raise UnfitLightError(
+            f"The dark frames brighten by {rise:.1%} of white with a longer exposure, so light leaks in. "
+            "Cover the lens fully, and repeat the step."
+        )
+
+
+def require_flat(reading: Reading, dark: Reading | None) -> None:
+    dolp, _ = dolp_and_aop_deg(_usable_channels(reading, dark))
+    if dolp.max() > MOST_FLAT_DOLP:
+        raise UnfitLightError(
+            f"The flat light is polarized (DoLP {dolp.max():.3f}; at most {MOST_FLAT_DOLP} will do). Take any "
+            "polarizer away, and use a diffuser seen head-on, not a screen or the sky."
+        )
+
+
+def require_polarized(reading: Reading, dark: Reading | None) -> None:
+    dolp, _ = dolp_and_aop_deg(_usable_channels(reading, dark))
+    if dolp.min() < LEAST_POLARIZER_DOLP:
+        raise UnfitLightError(
+            f"The light is not fully polarized (DoLP {dolp.min():.2f}). Let the polarizer fill the view, with nothing "
+            "between it and the lens. If it does, run the quick check, since the layout may be wrong."
+        )
+
+
+def require_usable(reading: Reading, dark: Reading | None = None) -> None:
+    """Neither clipped, dim nor flickering."""
+    if reading.clipped_share > MOST_CLIPPED_SHARE:
+        raise UnfitLightError(f"{reading.clipped_share:.1%} of the pixels clip. Dim the light, and repeat the step.")
+    cell, layout = reading.cell(dark), reading.frame.layout
+    colours = layout.colour_indices(layout.period, layout.period)
+    if (level := min(cell[colours == colour].max() for colour in range(layout.colours))) < LEAST_LEVEL:
+        raise UnfitLightError(
+            f"The light is too dim: its weakest colour reaches {max(level, 0):.0%} of white, and {LEAST_LEVEL:.0%} "
+            "is needed. Uncover the lens, or use a brighter white light."
+        )
+    if (flicker := reading.level_range / cell.mean()) > MOST_FLICKER:
+        raise UnfitLightError(
+            f"The light changed by {flicker:.0%} between frames. Use a steady lamp, and keep everything still."
+        )
+
+
+def _usable_channels(reading: Reading, dark: Reading | None) -> Array:
+    require_usable(reading, dark)
+    return reading.channels(dark)
+
+
+def _trimmed_mean(samples: Array) -> float:
+    low, high = np.quantile(samples, (0.01, 0.99))
+    return float(np.clip(samples, low, high).mean(dtype=np.float64))
