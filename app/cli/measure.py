@@ -57,6 +57,10 @@ def measure(
     ] = None,
     exposure_ms: Annotated[float | None, typer.Option(metavar="MS", help="The camera's exposure time.")] = None,
     gain_db: Annotated[float | None, typer.Option(metavar="DB", help="The camera's gain.")] = None,
+    calibration_choice: Annotated[
+        str | None,
+        typer.Option("--calibration", metavar="FILE|none", help="In place of the one stored for the camera."),
+    ] = None,
     import_preset: options.ImportPresetOption = None,
     alignment: options.AlignmentOption = None,
     black_level: options.BlackLevelOption = None,
@@ -68,8 +72,16 @@ def measure(
 ) -> None:
     """Measure S0, DoLP and AoP in regions, with their uncertainties."""
     from polarlab.app.workflows.batch import FrameRange
+    from polarlab.app.workflows.calibration import parse_choice
     from polarlab.app.workflows.devices import open_camera
-    from polarlab.app.workflows.measure import camera_frames, measure_frames, statistics_as_json, statistics_in_words
+    from polarlab.app.workflows.measure import (
+        calibrating,
+        calibration_of,
+        camera_frames,
+        measure_frames,
+        statistics_as_json,
+        statistics_in_words,
+    )
     from polarlab.app.workflows.measure_log import MeasurementLog
     from polarlab.app.workflows.record import set_up_camera
     from polarlab.processing import Layout
@@ -118,10 +130,11 @@ def measure(
             print_message("Press Ctrl+C to end the measurement.")
         progress = None if is_endless else stack.enter_context(show_progress("Measuring"))
 
-        for measured, item in measure_frames(stream, shapes, average=average):
+        correct = calibrating(parse_choice(calibration_choice))
+        for measured, item in measure_frames(stream, shapes, average=average, correct=correct):
             if csv_file and log is None:
                 log = stack.enter_context(MeasurementLog(csv_file, overwrite=overwrite))
-            calibration = ""
+            calibration = calibration_of(item)
             for name, statistics in measured.regions.items():
                 if log:
                     log.write(

@@ -4,9 +4,11 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Any
 
+from polarlab.app.workflows.calibration.store import Choice, look_up
 from polarlab.drivers.camera import Camera
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.input import Item
@@ -39,6 +41,30 @@ def camera_frames(camera: Camera, wanted: range, cancel: Event) -> Iterator[tupl
         frame = camera.capture()
         if index in wanted:
             yield index, frame
+
+
+def calibrating(choice: Choice) -> Callable[[Item], Item]:
+    """A `correct` for `measure_frames`, which warns once of a stored calibration that does not fit."""
+    said: set[str] = set()
+
+    def correct(item: Item) -> Item:
+        if not isinstance(item, RawFrame):
+            if isinstance(choice, Path):
+                raise InputError("A calibration corrects raw frames, and these are whole images. Leave it out.")
+            return item
+        found = look_up(item, choice)
+        if found.refused and found.message not in said:
+            said.add(found.message)
+            _log.warning("%s", found.message)
+        return item if found.calibration is None else found.calibration.apply(item)
+
+    return correct
+
+
+def calibration_of(item: Item) -> str:
+    """The name of the calibration behind an item's numbers, also one applied before an export; empty for none."""
+    origin = item if isinstance(item, RawFrame) else item.frame or item.frame_metadata
+    return (origin.calibration if origin else None) or ""
 
 
 def measure_frames(

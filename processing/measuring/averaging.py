@@ -11,6 +11,7 @@ from polarlab.processing.frames import RawFrame
 
 MAX_AVERAGED_FRAMES = 10_000
 MAX_HELD_BYTES = 2 * 10**9
+_CHANGING = ("pixels", "time_s", "frame_id", "source", "correction")
 
 
 class FrameAverager:
@@ -74,10 +75,10 @@ class FrameAverager:
         if self.count == 1:
             return self._last
         pixels = np.divide(self._sum, self.count, dtype=np.float32)
-        pixels[self._clips > 0] = self._last.white_level
+        pixels[self._clips > 0] = max(self._last.white_level, self._last.clip_level)
         return replace(self._last, pixels=pixels)
 
 
 def _settings(frame: RawFrame) -> list[object]:
-    steady = (field.name for field in fields(frame) if field.name not in ("pixels", "time_s", "frame_id", "source"))
-    return [frame.pixels.shape, *(getattr(frame, name) for name in steady)]
+    steady = (field.name for field in fields(frame) if field.name not in _CHANGING)
+    return [frame.pixels.shape, frame.calibration, *(getattr(frame, name) for name in steady)]

@@ -69,7 +69,7 @@ def with_noise_from_tiles(found: Estimate, samples: Array, used: Array, tile_px:
     rows, columns = (size // tile_px for size in used.shape[-2:])
     kept = np.s_[..., : rows * tile_px, : columns * tile_px]
     tiled = (*used.shape[:-2], rows, tile_px, columns, tile_px)
-    whole = used[kept].reshape(tiled).all((-3, -1))
+    whole: Array = np.asarray(used[kept].reshape(tiled).all((-3, -1)))
     tiles = np.tensordot(_TO_STOKES, np.where(used, samples, 0)[kept].reshape(4, *tiled).mean((-3, -1)), 1)
     scatter, pairs = np.zeros_like(found.covariance), np.zeros_like(found.cells)
     for after, before in _NEIGHBOURS:

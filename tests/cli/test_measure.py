@@ -6,6 +6,8 @@ import pytest
 import tifffile
 
 from polarlab.app.cli.main import main
+from polarlab.processing.calibration import Calibration
+from polarlab.processing.files.inputs import ImportPreset, open_input
 from support.real_data import DATA, needs_real_data
 
 
@@ -45,6 +47,19 @@ def test_averages_are_logged_and_plotted_and_never_overwritten(stack, tmp_path, 
     assert all("<svg" in path.read_text("utf-8") for path in plots.values())
     assert main(command) == 1
     assert log.read_text("utf-8-sig") == written
+
+
+def test_a_calibration_corrects_the_average_and_is_named(stack, tmp_path, capsys):
+    with open_input(stack[1], ImportPreset(layout="imx250mzr")) as opened:
+        blank = Calibration.blank(opened[0])
+    # With these gains, samples of 10, 20 over 30, 40 are unpolarized light.
+    flat = np.tile([[0.4, 0.8], [1.2, 1.6]], (16, 16))
+    calibration = blank.with_part("flat", blank.defects, {"flat": flat})
+    calibration.save(tmp_path / "sensor.npz")
+    assert main([*stack, "--roi=0,0,16,16", "--average=5", f"--calibration={tmp_path / 'sensor.npz'}", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["dolp"], found["aop"]) == (pytest.approx([0], abs=1e-5), [None])
+    assert found["provenance"]["calibration"] == calibration.name
 
 
 def test_a_live_camera(capsys):
