@@ -17,6 +17,8 @@ from polarlab.app.cli.devices import devices
 from polarlab.app.cli.evaluate import evaluate
 from polarlab.app.cli.export_dataset import export_dataset
 from polarlab.app.cli.measure import measure
+from polarlab.app.cli.measure_maps import measure_birefringence, measure_views
+from polarlab.app.cli.measure_rotation import measure_reference, measure_rotation
 from polarlab.app.cli.meta import meta
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
@@ -35,6 +37,10 @@ app.command()(devices)
 app.command()(record)
 app.command()(capture)
 app.command()(measure)
+app.command()(measure_reference)
+app.command()(measure_rotation)
+app.command()(measure_birefringence)
+app.command()(measure_views)
 app.command()(verify)
 app.command()(train)
 app.command()(evaluate)

@@ -1,6 +1,6 @@
 """A frame of the light alone, or of the solvent alone, with which later frames are compared."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 from zipfile import BadZipFile, ZipFile
@@ -13,7 +13,7 @@ from polarlab.processing.demosaic import demosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import FileRecord, FrameMetadata
 from polarlab.processing.files.writing import atomic_write
-from polarlab.processing.frames import MAX_PIXELS, RawFrame
+from polarlab.processing.frames import MAX_PIXELS, Correction, RawFrame
 from polarlab.processing.image import PolarImage
 
 SUFFIX = ".npz"
@@ -23,6 +23,8 @@ class _Stored(FileRecord):
     format: Literal["polarlab-reference"] = "polarlab-reference"
     version: Literal[1] = 1
     frame: FrameMetadata
+    calibration: str | None
+    clip_level: float
 
 
 def image_of(frame: RawFrame, block_px: int | None = None) -> PolarImage:
@@ -59,6 +61,10 @@ class Reference:
             cause = f"it starts at {ours.sensor_offset} on the sensor, and the frame at {frame.sensor_offset}"
         elif ours.layout != frame.layout:
             cause = f"its layout is {ours.layout.name}, and the frame's {frame.layout.name}"
+        elif ours.reflected != frame.reflected:
+            cause = "only one of the two is mirrored"
+        elif ours.serial_number and frame.serial_number and ours.serial_number != frame.serial_number:
+            cause = f"it comes from the camera {ours.serial_number}, and the frame from {frame.serial_number}"
         elif ours.simulated != frame.simulated:
             cause = "only one of the two is simulated"
         elif ours.calibration != frame.calibration:
@@ -68,21 +74,20 @@ class Reference:
         return f"The reference no longer matches: {cause}. Take a new reference."
 
     def warnings(self, frame: RawFrame) -> list[str]:
-        """Changes that leave angles as they are only if the camera is linear, and is the same one."""
+        """Changes that leave angles as they are only if the camera is linear."""
         ours = self.frame
         settings = {
             "exposure": (ours.exposure_s, frame.exposure_s),
             "gain": (ours.gain_db, frame.gain_db),
             "pixel format": (ours.pixel_format, frame.pixel_format),
         }
-        # A frame with no time comes from a bare image, whose source is only its file's name.
-        if ours.time_s is not None and frame.time_s is not None:
-            settings["camera"] = (ours.source, frame.source)
         changed = [name for name, (then, now) in settings.items() if None not in (then, now) and then != now]
         return [f"The {name} differs from the reference's. Take a new reference." for name in changed]
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        record = _Stored(frame=FrameMetadata.of(self.frame))
+        frame = self.frame
+        metadata = FrameMetadata.of(replace(frame, correction=None))
+        record = _Stored(frame=metadata, calibration=frame.calibration, clip_level=frame.clip_level)
         with atomic_write(path, overwrite=overwrite) as file:
             np.savez(file, reference=np.array(record.to_json()), pixels=self.frame.pixels)
 
@@ -95,7 +100,11 @@ class Reference:
                 with archive.open("reference.npy") as text, archive.open("pixels.npy") as samples:
                     record = _Stored.model_validate_json(str(npy.read_array(text, allow_pickle=False)))
                     pixels = npy.read_array(samples, allow_pickle=False)
-            return Reference(record.frame.frame_with(pixels))
+            frame = record.frame.frame_with(pixels)
+            if record.calibration is not None:
+                # With no samples to be recognised by, the frame can never pass for a raw one.
+                frame = replace(frame, correction=Correction(record.calibration, record.clip_level, frame, np.empty(0)))
+            return Reference(frame)
         except OSError as error:
             raise InputError(f"Cannot read the reference {path}: {error.strerror or error}. Check its name.") from error
         except (BadZipFile, KeyError, ValueError, EOFError, MemoryError) as error:

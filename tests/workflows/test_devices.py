@@ -79,6 +79,10 @@ def test_a_search_that_fails_hides_no_other_kind(monkeypatch):
         "sim-rig",
         "sim-rotator",
         "sim-wheel",
+        "sim-water",
+        "sim-sugar",
+        "sim-empty",
+        "sim-stress",
     ]
     assert [problem.kind for problem in found.problems] == ["camera", "rotator", "wheel"]
 

@@ -142,7 +142,7 @@ def assert_shows(tile, linear_rgb):
     assert np.abs(tile.pixels[..., :3] - 255 * np.clip(linear_rgb, 0, 1)).max() < 0.55
 
 
-@pytest.mark.parametrize(("source", "channels"), list(zip(available_sources(160, 128), (12, 4), strict=True)))
+@pytest.mark.parametrize(("source", "channels"), list(zip(available_sources(160, 128)[:2], (12, 4), strict=True)))
 def test_a_simulated_camera_fills_every_view(session, source, channels):
     session.open(source)
     layout = wait(session, lambda state: state.camera).camera.info.layout

@@ -1,0 +1,120 @@
+"""The applications on stored frames: reading samples and references, and writing maps."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polarlab.app.workflows.batch import FrameRange
+from polarlab.app.workflows.calibration import Choice
+from polarlab.app.workflows.measure import Measurement, calibrating, measure_frames
+from polarlab.processing.applications import Birefringence, Reference, matching
+from polarlab.processing.applications.reference import SUFFIX
+from polarlab.processing.arrays import Array
+from polarlab.processing.conventions import CONVENTIONS
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.inputs import open_input
+from polarlab.processing.files.metadata import FrameMetadata
+from polarlab.processing.files.provenance import SourceFile
+from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.measuring import Shape
+from polarlab.processing.measuring.averaging import MAX_AVERAGED_FRAMES
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files are read. A sample and its reference are read alike."""
+
+    preset: ImportPreset
+    calibration: Choice = "stored"
+
+    def means(
+        self, path: Path, frames: str | None = None, average: int | None = None
+    ) -> Iterator[tuple[Measurement, RawFrame]]:
+        """The calibrated mean of every `average` frames, or of all that are chosen."""
+        with open_input(path, self.preset) as opened:
+            for note in opened.notes:
+                _log.warning("%s", note)
+            if not (wanted := (FrameRange.parse(frames) if frames else FrameRange(0, None)).within(len(opened))):
+                raise InputError(f"{path} has {len(opened)} frames, so {frames} holds none. Count from 0.")
+            if not isinstance(opened[wanted[0]], RawFrame):
+                raise InputError(f"{path} holds whole images, not raw frames. Use a snapshot or a recording.")
+            stream = ((index, opened[index]) for index in wanted)
+            size = average or min(len(wanted), MAX_AVERAGED_FRAMES)
+            for measured, item in measure_frames(stream, {}, average=size, correct=calibrating(self.calibration)):
+                assert isinstance(item, RawFrame)
+                yield measured, item
+
+    def mean(self, path: Path, frames: str | None = None) -> RawFrame:
+        means = self.means(path, frames)
+        _, frame = next(means)
+        if next(means, None):
+            raise InputError(f"{path} is too long to average, or its settings change. Choose a part with --frames.")
+        return frame
+
+    def reference(self, path: Path) -> Reference:
+        """A saved reference, or the mean of a file's frames."""
+        return Reference.load(path) if path.suffix.lower() == SUFFIX else Reference(self.mean(path))
+
+
+def checked(reference: Reference, frame: RawFrame) -> list[str]:
+    """The warnings about a reference. One that does not fit is refused."""
+    return matching(reference, frame).warnings(frame)
+
+
+def provenance(frame: RawFrame, **files: Path) -> dict[str, object]:
+    return {
+        "polarlab": version("polarlab"),
+        **{role: SourceFile.of(path).model_dump() for role, path in files.items()},
+        "frame": FrameMetadata.of(frame.uncorrected()).model_dump(mode="json"),
+        "calibration": frame.calibration,
+        "conventions": dict(CONVENTIONS),
+    }
+
+
+def numbers(values: Array) -> Any:
+    """For JSON, where what is not known is null."""
+    return np.where(np.isfinite(values), np.asarray(values).astype(object), np.array(None)).tolist()
+
+
+def birefringence_in(result: Birefringence, shape: Shape) -> dict[str, Any]:
+    """Retardance is averaged as a vector along twice its axis, so that noise cancels and axes do not wrap."""
+    rows, columns = result.valid.shape[:2]
+    shape.require_inside(columns, rows)
+    inside = shape.contains(np.arange(columns) + 0.5, np.arange(rows)[:, None] + 0.5)
+    valid = result.valid[inside]
+    vectors = result.retardance_deg[inside] * np.exp(2j * np.radians(result.fast_axis_deg[inside], dtype=float))
+    mean = np.where(valid.any(0), (vectors * valid).sum(0) / np.maximum(valid.sum(0), 1), np.nan)
+    return {
+        "retardance_deg": numbers(np.abs(mean)),
+        "fast_axis_deg": numbers(np.where(np.abs(mean) > 0, np.degrees(np.angle(mean)) / 2 % 180 % 180, np.nan)),
+        "valid_pixels": valid.sum(0).tolist(),
+        "near_limit_pixels": result.near_limit[inside].sum(0).tolist(),
+    }
+
+
+def require_outputs(outputs: Mapping[str, Path | None], inputs: list[Path], *, overwrite: bool) -> None:
+    """Refuse unfit names before any work is done. `outputs` is by suffix."""
+    for suffix, path in outputs.items():
+        if path is not None and path.suffix.lower() != suffix:
+            raise InputError(f"{path} will be a {suffix} file. End its name with {suffix}.")
+        if path is not None and path.exists():
+            if any(each.exists() and path.samefile(each) for each in inputs):
+                raise InputError(f"{path} is being read. Choose another name for the output.")
+            if not overwrite:
+                raise OutputExistsError(path)
+
+
+def write_maps(path: Path, maps: Mapping[str, Array], description: Mapping[str, object], *, overwrite: bool) -> None:
+    arrays: dict[str, Any] = {"description": np.array(json.dumps(description)), **maps}
+    with atomic_write(path, overwrite=overwrite) as file:
+        np.savez(file, **arrays)
