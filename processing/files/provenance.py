@@ -86,7 +86,7 @@ class Provenance(FileRecord):
             method, settings = image.method, dict(image.settings)
         arrays = array_names(products)
         metadata = remembered if frame is None else FrameMetadata.of(frame)
-        calibration = (metadata and metadata.calibration) or (remembered and remembered.calibration)
+        calibration = next((each.calibration for each in (metadata, remembered) if each and each.calibration), None)
         return cls(
             source=source,
             source_frame=source_frame,
