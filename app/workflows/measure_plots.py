@@ -60,17 +60,17 @@ def time_figure(measurements: Sequence[Measurement]) -> Figure:
 def _panels(traces: Mapping[str, tuple[Array, list[RegionStatistics]]], x_label: str) -> Figure:
     figure = Figure((8, 7), layout="constrained")
     panels = figure.subplots(len(_QUANTITIES), sharex=True)
+    # All angles share the 180° around their mean direction, so that one which wavers about 0° does not leap.
+    angles_deg = np.concatenate([part.aop.ravel() for _, parts in traces.values() for part in parts])
+    centre_deg = np.angle(np.nansum(np.exp(2j * np.radians(angles_deg))), deg=True) / 2 % 180
     for axes, (quantity, label) in zip(panels, _QUANTITIES.items(), strict=True):
         axes.set_ylabel(label)
         for index, (name, (x, parts)) in enumerate(traces.items()):
             values = np.vstack([getattr(part, quantity) for part in parts])
             limits = np.reshape([getattr(part, f"{quantity}_interval") for part in parts], (*values.shape, 2))
             for i, colour in enumerate(parts[0].colour_names):
-                ink, y, known = _ink(colour, index), values[:, i], np.isfinite(values[:, i])
-                # An angle that wavers about 0° is drawn as one line, and not as leaps of 180°.
-                turns = np.zeros_like(y)
-                if quantity == "aop":
-                    turns[known] = np.unwrap(y[known], period=180) - y[known]
+                ink, y = _ink(colour, index), values[:, i]
+                turns = (y - centre_deg + 90) % 180 - 90 + centre_deg - y if quantity == "aop" else np.zeros_like(y)
                 style = _DASHES[index % 4] + "." * (x.size < 50)
                 axes.plot(x, y + turns, style, color=ink, linewidth=1, label=f"{name}, {colour}")
                 axes.fill_between(x, *(limits[:, i].T + turns), color=ink, alpha=0.2, linewidth=0)
