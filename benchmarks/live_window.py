@@ -8,14 +8,19 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import closing
 from itertools import pairwise
 
+import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 
 from polarlab.app.gui.live.detail import DetailSection
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.main import run_events, running, start_application, wait_until_filled
 from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.calibration import save_calibration
+from polarlab.drivers.simulated.flawed import FlawedCamera
+from polarlab.processing.calibration import Calibration
 
 HEARTBEAT_MS = 5
 
@@ -36,12 +41,29 @@ class PaintedFrames(QObject):
         return False
 
 
-def measure(window, duration_s):
+def calibrate(window):
+    """The flawed camera's true defects stand in for measured ones: applying them costs the same."""
+    with closing(FlawedCamera()) as camera:
+        frame, truth = camera.capture(), camera.sensor_truth
+    defects, ones = truth.hot_light > 0, np.ones(frame.pixels.shape)
+    dark = frame.black_level + truth.black_offset * (frame.white_level - frame.black_level)
+    sweep = {"response": truth.gain, "efficiency": truth.efficiency * ones, "angle_error_deg": truth.angle_error_deg}
+    calibration = Calibration.blank(frame).with_part("dark", defects, {"dark": dark, "dark_rate": 0 * ones})
+    save_calibration(calibration.with_part("sweep", defects, sweep))
+    window.workspace(LiveWorkspace).sources.open_camera("sim-flawed")
+
+
+def measure(window, duration_s, calibrated):
     live = window.workspace(LiveWorkspace)
     window.resize(1366, 768)
     window.show()
-    live.sources.open_remembered()
+    if calibrated:
+        calibrate(window)
+    else:
+        live.sources.open_remembered()
     wait_until_filled(window)
+    if calibrated and live.state.calibration is None:
+        sys.exit(f"The view is not calibrated. {live.state.calibration_fault}")
     window.services.session.change_camera(frame_rate_hz=24.0)
     run_events(2)
 
@@ -70,7 +92,8 @@ def measure(window, duration_s):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=20)
-    duration_s = parser.parse_args().seconds
+    parser.add_argument("--calibrated", action="store_true", help="correct each frame of the simulated flawed camera")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["POLARLAB_HOME"] = home
         application = start_application()
@@ -78,7 +101,7 @@ def main():
         window = MainWindow(remember=False)
         try:
             with running(window):
-                return 0 if measure(window, duration_s) else 1
+                return 0 if measure(window, options.seconds, options.calibrated) else 1
         finally:
             window.shut_down()
 

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QRe
 from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
+from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
 from polarlab.app.gui.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.devices.feed import DeviceFeed
@@ -20,6 +21,7 @@ from polarlab.app.gui.job_status import JobStatus
 from polarlab.app.gui.jobs import Job, Jobs
 from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.measure.workspace import MeasureWorkspace
 from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.gui.notices import FileWarnings
 from polarlab.app.gui.settings import Remembered, Settings
@@ -37,6 +39,8 @@ WORKSPACES: tuple[type[Workspace], ...] = (
     LibraryWorkspace,
     BatchWorkspace,
     MetaWorkspace,
+    CalibrateWorkspace,
+    MeasureWorkspace,
 )
 
 _ROOMY = QSize(1600, 940)
@@ -107,6 +111,8 @@ class MainWindow(QMainWindow):
             lambda name: live.sources.open_camera(name) if live.may_change_source() else None
         )
         cameras.disconnect_requested.connect(lambda: live.sources.close_camera() if live.may_change_source() else None)
+        self.workspace(MeasureWorkspace).share_sources(live.sources, live.may_change_source)
+        self.workspace(CalibrateWorkspace).camera_requested.connect(cameras.connect_requested)
         beside = QHBoxLayout()
         beside.addWidget(self._tabs, 1)
         beside.addWidget(self.devices_panel)

@@ -109,6 +109,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
     if any(name in PICTURE_FORMATS for name in settings.formats):
         options += [("view", view) for view in settings.views]
     options += [("fps", settings.fps), ("method", settings.method), ("model", settings.model)]
+    options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
     for key, value in settings.importing.model_dump(exclude={"format", "version"}).items():
         typed = ("x" if key == "size" else ",").join(map(str, value)) if isinstance(value, tuple) else value
         options.append((key.replace("_", "-"), typed))

@@ -46,6 +46,7 @@ class ExportForm(QWidget):
 
     def __init__(self, services: Services) -> None:
         super().__init__()
+        self._session = services.session
         self._window = services.status_bar.window()
         self._remembered = services.settings.section("export", _Remembered)
         self._absent: dict[str, str] = {}
@@ -114,6 +115,7 @@ class ExportForm(QWidget):
             fps=(self.fps_box.value() or None) if "mp4" in formats else None,
             method=method,
             model=self._model() if method in LEARNED_METHODS else None,
+            calibration=self._session.calibration_choice,
             overwrite=self.overwrite_box.isChecked(),
             **more,
         )

@@ -11,6 +11,7 @@ from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import file_dialog
 from polarlab.app.gui.workspace import Services
+from polarlab.app.workflows.calibration import Choice
 from polarlab.app.workflows.live import ChosenModel
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.app.workflows.snapshot import save_products, save_raw
@@ -41,7 +42,8 @@ class Snapshots:
     def save(self, frame: RawFrame, model: ChosenModel | None = None) -> None:
         jobs = self._services.jobs
         self._jobs = [job for job in self._jobs if job in jobs.running]
-        write = partial(self._write, model) if len(self._jobs) < MOST_WAITING else self._write_raw_only
+        calibration = self._services.session.calibration_choice
+        write = partial(self._write, model, calibration) if len(self._jobs) < MOST_WAITING else self._write_raw_only
         work = partial(write, frame, self.folder)
         self._jobs.append(jobs.start("Saving a snapshot", work, self._announce, must_finish=True))
 
@@ -63,13 +65,15 @@ class Snapshots:
     def _announce(self, message: str) -> None:
         self._services.status_bar.showMessage(message, _MESSAGE_MS)
 
-    def _write(self, model: ChosenModel | None, frame: RawFrame, folder: Path, job: Job) -> str:
+    def _write(self, model: ChosenModel | None, calibration: Choice, frame: RawFrame, folder: Path, job: Job) -> str:
         raw_path = save_raw(frame, folder)
         while not self._turn.acquire(timeout=0.1):
             if job.cancel.is_set():
                 return f"Cancelled. The raw frame is saved as {raw_path}."
         try:
-            save_products(frame, raw_path, model=model, progress=job.report_progress, cancel=job.cancel)
+            save_products(
+                frame, raw_path, model=model, calibration=calibration, progress=job.report_progress, cancel=job.cancel
+            )
         except CancelledError as error:
             return str(error)
         finally:

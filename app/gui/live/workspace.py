@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayou
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.export.subjects import export_live
+from polarlab.app.gui.live.calibration import CalibrationSection
 from polarlab.app.gui.live.camera import CameraSection
 from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.detail import DetailSection
@@ -48,7 +49,7 @@ from polarlab.processing.files.plan import MANIFEST_NAME
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
 
-LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
+LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection, CalibrationSection)
 RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, FocusSection, ProbeSection)
 
 _READINGS_INTERVAL_MS = 100

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from polarlab.app.workflows.devices.calls import operator_message
+from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import ChosenModel, model_behind
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.rates import RateCounter
@@ -62,7 +63,8 @@ class Inputs:
     view: View = field(default_factory=View)
     whole: WholeFrame | None = None
     whole_epoch: int = 0
-    """Rises whenever `whole_method` or `whole_model` changes."""
+    """Rises whenever `whole_method` or `whole_model` changes, or the calibrator."""
+    calibrator: Calibrator = field(default_factory=Calibrator)
 
     @property
     def whole_method(self) -> str | None:
@@ -126,7 +128,9 @@ class Board:
     ) -> None:
         with self.changing():
             self.require_not_recording()
-            self.inputs = Inputs(self.inputs.epoch + 1, source, still, held=still is not None, view=self.inputs.view)
+            old, held = self.inputs, still is not None
+            calibrator = Calibrator(old.calibrator.choice)
+            self.inputs = Inputs(old.epoch + 1, source, still, held=held, view=old.view, calibrator=calibrator)
             phase = Phase.OPENING if source else Phase.IDLE if still is None else Phase.STILL
             self.state = LiveState(phase, source, borrower=self.state.borrower)
             self.rates, self._shown_serial = RateCounter(), 0
@@ -147,6 +151,10 @@ class Board:
     def set_view(self, view: View) -> None:
         with self.changing():
             self._change_inputs(view=view)
+
+    def set_calibrator(self, calibrator: Calibrator) -> None:
+        with self.changing():
+            self._change_inputs(calibrator=calibrator, whole=None, whole_epoch=self.inputs.whole_epoch + 1)
 
     def set_paused(self, paused: bool) -> None:
         with self.changing():
@@ -206,12 +214,16 @@ class Board:
             same_products = [tile.product for tile in job.view.tiles] == [tile.product for tile in now.view.tiles]
             if job.epoch != now.epoch or not same_products or (now.held and frame is not now.frame):
                 raise CancelledError
+            if job.calibrator is not now.calibrator:
+                raise CancelledError
             self.state, self._shown_serial = replace(self.state, frame=frame, **parts), serial
 
     def publish_detail(self, job: Inputs, tile: Tile) -> None:
         with self.changing():
             asked, now = job.view.detail, self.inputs.view.detail
             if job.epoch != self.inputs.epoch or asked is None or now is None or asked.product != now.product:
+                raise CancelledError
+            if job.calibrator is not self.inputs.calibrator:
                 raise CancelledError
             self.rates.detail.tick()
             self.state = replace(self.state, detail=tile)
@@ -334,7 +346,7 @@ class Lane(threading.Thread, ABC):
         return True
 
     def _task(self, inputs: Inputs) -> tuple[object, object]:
-        return (inputs.epoch, self.question(inputs)), self.subject(inputs)
+        return (inputs.epoch, inputs.calibrator, self.question(inputs)), self.subject(inputs)
 
     def _has_work(self) -> bool:
         # Kernels compile one at a time, so the first lane's go first and the first picture does not wait for ADMM's.

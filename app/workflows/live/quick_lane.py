@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 from polarlab.app.workflows.live.board import Board, Inputs, Lane, WholeFrame
 from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_for
@@ -36,8 +37,15 @@ class TileRenderer:
     """The tiles of one region of one frame. It keeps what they are painted from, so repainting is cheap."""
 
     def __init__(
-        self, frame: RawFrame, region: Region, whole: WholeFrame | None = None, model: ChosenModel | None = None
+        self,
+        frame: RawFrame,
+        region: Region,
+        whole: WholeFrame | None = None,
+        model: ChosenModel | None = None,
+        raw: RawFrame | None = None,
     ) -> None:
+        """`raw` is the frame before its calibration."""
+        self._raw = raw or frame
         self.frame, self.region, self.whole, self.model = frame, region, whole, model
         self._zoomed: Floats | None = None
         self._painters: list[tuple[str, Painter]] = []
@@ -66,7 +74,7 @@ class TileRenderer:
         if isinstance(frame, ImageFrame):
             planes = stored_planes(frame.image, region, width, height)
         elif method == RAW:
-            planes = raw_planes(frame, region)
+            planes = raw_planes(self._raw, region)
         elif method == QUICK:
             planes = quick_planes(frame, region, width, height)
         elif self.whole is not None:
@@ -123,6 +131,7 @@ class QuickLane(Lane):
         histogram = probe = focus = None
         model = job.view.model if frame.layout.is_polarized and not isinstance(frame, ImageFrame) else None
         model_fault = model is not None and not model.serves(frame.layout)
+        calibration, calibration_fault = job.calibrator.verdict(frame)
         try:
             # The histogram follows the camera even when a slow method lags it, since exposure is set by it.
             histogram = self._histogram_of(job.frame, job)
@@ -143,6 +152,8 @@ class QuickLane(Lane):
                 probe_model=model_behind(probe.method, model) if probe else None,
                 model_fault=model_fault,
                 focus=focus,
+                calibration=calibration,
+                calibration_fault=calibration_fault,
             )
 
     def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
@@ -150,9 +161,9 @@ class QuickLane(Lane):
         region = (view.region or frame.bounds).intersection(frame.bounds)
         if not (region.width and region.height):
             return ()
-        wanted = frame, region, job.whole, view.model
+        wanted = job.calibrator.corrected(frame), region, job.whole, view.model
         if renderer is None or (renderer.frame, renderer.region, renderer.whole, renderer.model) != wanted:
-            renderer = self._renderer = TileRenderer(*wanted)
+            renderer = self._renderer = TileRenderer(*wanted, frame)
         if (key := (renderer, view.tiles, view.display)) != self._tiles[0]:
             self._tiles = key, renderer.render(view)
         return self._tiles[1]
@@ -183,8 +194,10 @@ def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
         return stored_probe(frame.image, x, y)
     if not frame.layout.is_polarized:
         return probe_pixel(frame, x, y, None, RAW)
+    corrected = job.calibrator.corrected(frame)
     if job.whole is not None:
-        return probe_pixel(frame, x, y, job.whole.channels[y, x], job.whole.method)
-    model = model_for(ZOOMED_METHOD, job.view.model, frame.layout)
-    channels = demosaic(frame, method=ZOOMED_METHOD, model=model, region=Region(x, y, 1, 1), threads=1).channels
-    return probe_pixel(frame, x, y, channels[0, 0], ZOOMED_METHOD)
+        method, channels = job.whole.method, job.whole.channels[y, x]
+    else:
+        method, model = ZOOMED_METHOD, model_for(ZOOMED_METHOD, job.view.model, frame.layout)
+        channels = demosaic(corrected, method=method, model=model, region=Region(x, y, 1, 1), threads=1).channels[0, 0]
+    return replace(probe_pixel(corrected, x, y, channels, method), raw_value=frame.pixels[y, x].item())

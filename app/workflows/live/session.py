@@ -7,7 +7,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
+from polarlab.app.workflows.calibration.store import Choice
 from polarlab.app.workflows.live.board import Board
+from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.camera_thread import CameraThread, FrameListener
 from polarlab.app.workflows.live.player import Player
 from polarlab.app.workflows.live.playlist import Playlist
@@ -105,6 +107,14 @@ class LiveSession:
     def set_view(self, view: View) -> None:
         """Say what is on screen. Cheap enough to call on every mouse move."""
         self._board.set_view(view)
+
+    @property
+    def calibration_choice(self) -> Choice:
+        return self._board.inputs.calibrator.choice
+
+    def choose_calibration(self, choice: Choice) -> None:
+        """It holds for every source. Choosing the same again reads the file anew."""
+        self._board.set_calibrator(Calibrator(choice))
 
     def change_camera(self, **settings: Any) -> None:
         """Ask for new values of fields of `CameraSettings`. What the camera made of them appears in the state."""

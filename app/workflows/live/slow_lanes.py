@@ -54,7 +54,7 @@ class DetailLane(Lane):
             # The preview reports why. A picture by the model before must not stay.
             self.board.publish(job.epoch, detail=None)
             return
-        key = frame, request.region_in(frame), method, model
+        key = frame if method == RAW else job.calibrator.corrected(frame), request.region_in(frame), method, model
         if self._kept is None or self._kept[0] != key:
             self._kept = key, self._painter(job, *key)
         tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method, model)
@@ -67,7 +67,7 @@ class DetailLane(Lane):
             return Painter(stored_planes(frame.image, region, *region[2:]), frame.layout)
         if method == RAW:
             return Painter(raw_planes(frame, region), frame.layout)
-        if job.whole is not None and job.whole.frame is frame and job.whole.method == method:
+        if job.whole is not None and job.whole.frame is job.frame and job.whole.method == method:
             channels, covered = job.whole.channels, frame.bounds
         else:
             model = model_for(method, chosen, frame.layout)
@@ -105,7 +105,7 @@ class WholeFrameLane(Lane):
         report(0.0)
         try:
             image = demosaic(
-                frame,
+                job.calibrator.corrected(frame),
                 method=method,
                 model=model,
                 threads=_threads(self.board, job),

@@ -1,0 +1,1 @@
+"""The Calibrate workspace."""

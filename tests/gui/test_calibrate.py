@@ -1,0 +1,78 @@
+import pytest
+from PySide6.QtWidgets import QMessageBox
+
+from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
+from polarlab.app.gui.live.calibration import CalibrationSection
+from polarlab.app.workflows.calibration import stored_files
+from polarlab.app.workflows.devices.simulated import shared_light
+from polarlab.processing.region import Region
+
+
+@pytest.fixture
+def page(idle):
+    page = idle.window.workspace(CalibrateWorkspace)
+    page.handed_over.emit(page.title, [])
+    yield page
+    shared_light().show("scene")
+
+
+def simulate(operator, page):
+    operator.click(page.simulate_button)
+    operator.wait(lambda: page.outcome or operator.window.banner.isVisible())
+    assert page.outcome, page.controls.message.text()
+
+
+def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page):
+    assert not page.measure_button.isEnabled()
+    idle.type_into(page.frames_box, "4")
+    simulate(idle, page)
+    assert page.outcome.result.report.improved
+    assert len(page.maps.pictures) == 6
+    assert idle.window.width() == 1366
+    assert not stored_files()
+    idle.click(page.save_button)
+    idle.wait(lambda: idle.state.calibration and page.save_button.isEnabled())
+    saved = stored_files()[0].stat().st_mtime_ns
+    idle.click(page.save_button)
+    idle.click(idle.dialog(QMessageBox).defaultButton())
+    assert stored_files()[0].stat().st_mtime_ns == saved
+
+    page.handed_over.emit("Live", [])
+    section, session = idle.live.section(CalibrationSection), idle.window.services.session
+    session.change_camera(region=Region(64, 32, 128, 128))
+    idle.wait(lambda: idle.state.frame.width == 128 and idle.state.probe)
+    assert section.badge.text() == "Calibrated"
+    assert idle.state.frame.calibration is None
+    idle.press("Space")
+    idle.wait(lambda: idle.state.settled and idle.state.probe.method == "admm")
+    corrected = idle.state
+    idle.choose(section.box, "Off")
+    idle.wait(lambda: idle.state.settled and not idle.state.calibration)
+    assert section.badge.text() == "Not calibrated: switched off"
+    assert idle.state.probe.raw_value == corrected.probe.raw_value
+    assert idle.state.probe.total.s0 != corrected.probe.total.s0
+    assert (idle.state.detail.pixels != corrected.detail.pixels).any()
+
+    idle.choose(section.box, "The camera's own")
+    idle.press("Space")
+    session.change_camera(gain_db=6.0)
+    idle.wait(lambda: idle.state.calibration_fault)
+    assert idle.state.calibration is None
+    assert "gain" in section.reason.text()
+
+
+def test_the_quick_check_passes_on_the_simulated_camera(idle, page):
+    idle.choose(page.task_box, "Quick check")
+    simulate(idle, page)
+    assert "Angle sense: passed" in page.report.text()
+    assert not page.save_button.isEnabled()
+
+
+def test_a_file_that_is_no_calibration_is_named_and_not_applied(operator, tmp_path):
+    (path := tmp_path / "notes.npz").write_text("notes")
+    section = operator.live.section(CalibrationSection)
+    operator.choose(section.box, "From a file…")
+    operator.pick_file(path)
+    operator.wait(section.reason.isVisible)
+    assert "notes.npz" in section.reason.text()
+    assert section.badge.text().startswith("Not calibrated")
