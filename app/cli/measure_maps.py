@@ -65,9 +65,16 @@ def measure_birefringence(
             pairs = zip(region["retardance_deg"], wavelengths_nm, strict=True)
             region["retardance_nm"] = [degrees and degrees * nm / 360 for degrees, nm in pairs]
     description = {
-        **{"format": "polarlab-birefringence", "version": 1, "colours": colours, "handedness": handedness},
-        **{"wavelengths_nm": wavelengths_nm, "illumination": ILLUMINATION, "range": RANGE, "method": "bilinear"},
-        **{"regions": regions, "warnings": warnings},
+        "format": "polarlab-birefringence",
+        "version": 1,
+        "colours": colours,
+        "handedness": handedness,
+        "wavelengths_nm": wavelengths_nm,
+        "illumination": ILLUMINATION,
+        "range": RANGE,
+        "method": "bilinear",
+        "regions": regions,
+        "warnings": warnings,
         "provenance": provenance(frame, source=file, reference=reference_file),
     }
     mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
@@ -134,8 +141,12 @@ def measure_views(
         "validity": image.validity,
     }
     description = {
-        **{"format": "polarlab-views", "version": 1, "polarizer_deg": polarizer_deg, "stroke_spacing_px": spacing},
-        **{"method": method, "provenance": provenance(frame, source=file)},
+        "format": "polarlab-views",
+        "version": 1,
+        "polarizer_deg": polarizer_deg,
+        "stroke_spacing_px": spacing,
+        "method": method,
+        "provenance": provenance(frame, source=file),
     }
     if output:
         write_maps(output, maps, description, overwrite=overwrite)

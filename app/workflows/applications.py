@@ -94,9 +94,12 @@ def birefringence_in(result: Birefringence, shape: Shape) -> dict[str, Any]:
     valid = result.valid[inside]
     vectors = result.retardance_deg[inside] * np.exp(2j * np.radians(result.fast_axis_deg[inside], dtype=float))
     mean = np.where(valid.any(0), (vectors * valid).sum(0) / np.maximum(valid.sum(0), 1), np.nan)
+    # Interpolated pixels share their noise, so only about one in a 4×4 period counts as independent.
+    noise = np.sqrt(16 * (np.abs(vectors - mean) ** 2 * valid).sum(0)) / np.maximum(valid.sum(0), 1)
+    has_axis = np.abs(mean) > 3 * noise
     return {
         "retardance_deg": numbers(np.abs(mean)),
-        "fast_axis_deg": numbers(np.where(np.abs(mean) > 0, np.degrees(np.angle(mean)) / 2 % 180 % 180, np.nan)),
+        "fast_axis_deg": numbers(np.where(has_axis, np.degrees(np.angle(mean)) / 2 % 180 % 180, np.nan)),
         "valid_pixels": valid.sum(0).tolist(),
         "near_limit_pixels": result.near_limit[inside].sum(0).tolist(),
     }

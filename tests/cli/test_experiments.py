@@ -50,8 +50,9 @@ def test_the_manuals_sugar_experiment(run):
 
 
 def test_the_manuals_stress_experiment(run):
-    printed = [run(line) for line in STRESS][-1]
+    printed = [run(line) for line in [*STRESS[:-1], f"{STRESS[-1]} --roi Empty=940,20,200,150"]][-1]
     assert printed.count("(66.9 nm)") + printed.count("(66.8 nm)") == 3
+    assert printed.count("fast axis") == 3
     with np.load("stress.npz") as maps:
         plate = json.loads(str(maps["description"]))["regions"]["Region 1"]
         error_nm = maps["retardance_nm"][..., 1] - stress_truth(1224, 1024)[0]
