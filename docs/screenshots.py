@@ -13,11 +13,13 @@ from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.views import Mode
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.main import run_events, running, save_screenshot, start_application, wait_until_filled
+from polarlab.app.gui.measure.workspace import MeasureWorkspace
 from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.browse import annotate
 from polarlab.app.workflows.capture import Decision
 from polarlab.app.workflows.devices import Activity
+from polarlab.app.workflows.measure_live import Figure, Kind
 from polarlab.app.workflows.snapshot import save_snapshot
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.processing.files.dataset import Dataset
@@ -131,6 +133,32 @@ def photograph_metasurface(window, folder):
     save_screenshot(window, folder / "metasurface.png")
 
 
+def photograph_measure(window, folder):
+    measure, sources = window.workspace(MeasureWorkspace), window.workspace(LiveWorkspace).sources
+    measure.handed_over.emit(measure.title, [])
+
+    def look_at(camera):
+        sources.open_camera(camera)
+        feed = window.services.feed
+        run_until(lambda: feed.state.frame and feed.state.source.id == camera)
+        first_s = feed.state.frame.time_s
+        run_until(lambda: measure.answer and measure.answer.time_s > first_s)
+
+    look_at("sim-water")
+    measure.rotation.take_button.click()
+    look_at("sim-sugar")
+    for number, (x, y) in enumerate(((306, 256), (918, 256), (306, 768), (918, 768)), 1):
+        measure.canvas.figures.append(Figure(Kind.ELLIPSE, f"Cell {number}", x - 130, y - 130, x + 130, y + 130))
+    measure.canvas.select(1)
+    measure.rotation.way_box.setCurrentText("Sucrose")
+    measure.rotation.wavelengths_edit.setText("610 535 465")
+    measure.rotation.wavelengths_edit.editingFinished.emit()
+    measure.show_box.setCurrentText("AoP")
+    measure.strokes_box.setChecked(True)
+    run_until(lambda: measure.is_filled)
+    save_screenshot(window, folder / "measure.png")
+
+
 def run_until(condition):
     for _ in range(1200):
         run_events(0.1)
@@ -157,6 +185,7 @@ def main():
                 photograph_datasets(window, folder, Path(home))
                 photograph_library(window, folder, Path(home))
                 photograph_metasurface(window, folder)
+                photograph_measure(window, folder)
         finally:
             window.shut_down()
 

@@ -1,8 +1,6 @@
 import csv
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 
 from polarlab.app.gui.measure.workspace import MeasureWorkspace
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
@@ -56,7 +54,7 @@ def test_regions_on_a_file_are_drawn_edited_and_logged(idle, tmp_path):
         assert measure.legends.legends
     assert "needs a matching empty reference" in measure.caution.text()
 
-    QTest.mouseClick(idle.button(measure.log_action.iconText()), Qt.MouseButton.LeftButton)
+    idle.click(idle.button(measure.log_action.iconText()))
     idle.pick_file(tmp_path / "log.csv")
     idle.wait(lambda: "1 rows" in measure.log_label.text())
     (line,) = csv.DictReader((tmp_path / "log.csv").read_text("utf-8-sig").splitlines())

@@ -90,7 +90,10 @@ def _lines(reading: Reading, extras: Sequence[str]) -> list[list[str]]:
         ]
         for key in extras:
             value, doubt = (reading.extra.get(each, [math.nan] * 3)[colour] for each in (key, f"{key}_uncertainty"))
-            cells.append(with_uncertainty(value, doubt, "+" if key == ROTATION else ""))
+            if key in (RETARDANCE, FAST_AXIS) and math.isfinite(value):
+                cells.append(f"{value:.1f}")
+            else:
+                cells.append(with_uncertainty(value, doubt, "+" if key == ROTATION else ""))
         lines.append([reading.figure.name, name, *cells, str(statistics.clipped_cells[colour])])
     return lines
 

@@ -1,0 +1,49 @@
+from dataclasses import replace
+from threading import Semaphore
+
+import numpy as np
+import pytest
+
+from polarlab.app.workflows.live import LiveState, Phase
+from polarlab.app.workflows.measure_live import Figure, Kind, Request
+from polarlab.app.workflows.measure_worker import MeasureWorker
+from polarlab.processing.calibration import fit_dark
+from polarlab.processing.frames import RawFrame
+
+REQUEST = Request((Figure(Kind.RECTANGLE, "all", 0, 0, 32, 32),), averaged_frames=4)
+
+
+def frame_of(cell):
+    return RawFrame.from_array(np.tile(np.array(cell, np.uint8), (16, 16)), "imx250mzr")
+
+
+@pytest.fixture
+def measure():
+    answered = Semaphore(0)
+    worker = MeasureWorker(answered.release)
+
+    def answer_to(state=None):
+        worker.offer(state) if state else worker.ask(REQUEST)
+        assert answered.acquire(timeout=120)
+        return worker.take()[0]
+
+    assert answer_to() is None
+    yield answer_to
+    worker.close()
+
+
+def test_the_calibration_in_force_is_applied_and_named(measure):
+    state = LiveState(Phase.STILL, frame=frame_of([[70, 120], [120, 170]]))
+    assert measure(state).readings[0].statistics.dolp == pytest.approx(100 / 240, abs=1e-4)
+    calibration = fit_dark([frame_of([[20, 20], [20, 20]])] * 8)
+    answer = measure(replace(state, calibration=calibration))
+    assert answer.readings[0].statistics.dolp == pytest.approx(0.5, abs=1e-4)
+    assert calibration.name in answer.statement
+
+
+def test_a_held_frame_counts_once_in_the_average(measure):
+    measure(LiveState(Phase.STREAMING, frame=frame_of([[50, 100], [100, 150]])))
+    measure(LiveState(Phase.STREAMING, frame=frame_of([[100, 100], [100, 100]])))
+    answer = measure()
+    assert answer.averaged_frames == 2
+    assert answer.readings[0].statistics.dolp == pytest.approx(0.25, abs=1e-4)
