@@ -123,6 +123,7 @@ def measure_views(
     from polarlab.app.workflows.applications import provenance, require_outputs, write_maps
     from polarlab.processing import applications, demosaic
     from polarlab.processing.applications.figure import figure_of, intensity_panel
+    from polarlab.processing.arrays import Array
     from polarlab.processing.errors import InputError
     from polarlab.processing.sheets import write_picture
 
@@ -133,7 +134,7 @@ def measure_views(
         frame = shared.reading_from(import_preset, layout, bits, calibration).mean(file, frames)
     image = demosaic(frame, method=method)
     spacing = stroke_spacing or max(4, max(frame.pixels.shape) // 32)
-    maps = {
+    maps: dict[str, Array] = {
         "polarizer": applications.virtual_polarizer(image, polarizer_deg),
         "least": applications.least_intensity(image),
         "greatest": applications.greatest_intensity(image),

@@ -16,7 +16,7 @@ SCREEN_AOP_DEG = 20.0
 CENTRE_RETARDANCE_NM = 45.0
 PLATE_RETARDANCE_NM = optics.WAVELENGTHS_NM[1] / 8
 PLATE_FAST_AXIS_DEG = 30.0
-_LIGHT = (0.04, -0.03, float(np.sqrt(1 - 0.04**2 - 0.03**2)))
+_LIGHT = (0.032, -0.024, float(np.sqrt(1 - 0.04**2)))
 """S1, S2 and S3 of right-handed light from a slightly imperfect circular polarizer."""
 
 

@@ -15,7 +15,9 @@ def virtual_polarizer(image: PolarImage, angle_deg: float) -> Floats:
     """(H, W, C): the light behind an ideal polarizer, turned counter-clockwise from image right."""
     if not math.isfinite(angle_deg):
         raise InputError(f"A polarizer cannot stand at {angle_deg}°. Give an angle such as 30.")
-    return np.asarray(intensity_behind_polarizer(image.s0, image.s1, image.s2, np.float32(angle_deg % 180)), np.float32)
+    # The angle keeps to single precision, or it would double the size of every array.
+    angle = np.array(angle_deg % 180, np.float32)
+    return np.asarray(intensity_behind_polarizer(image.s0, image.s1, image.s2, angle), np.float32)
 
 
 def least_intensity(image: PolarImage) -> Floats:
