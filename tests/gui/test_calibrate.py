@@ -1,11 +1,12 @@
 import pytest
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
-from polarlab.app.gui.live.calibration import CalibrationSection
 from polarlab.app.workflows.calibration import stored_files
 from polarlab.app.workflows.devices.simulated import shared_light
 from polarlab.processing.region import Region
+from support.window import LEFT
 
 
 @pytest.fixture
@@ -14,6 +15,13 @@ def page(idle):
     page.handed_over.emit(page.title, [])
     yield page
     shared_light().show("scene")
+
+
+def pick(button, text):
+    menu = button.menu()
+    menu.popup(button.pos())
+    entry = next(each for each in menu.actions() if each.text() == text)
+    QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(entry).center())
 
 
 def simulate(operator, page):
@@ -38,27 +46,27 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page)
     assert stored_files()[0].stat().st_mtime_ns == saved
 
     page.handed_over.emit("Live", [])
-    section, session = idle.live.section(CalibrationSection), idle.window.services.session
+    button, session = idle.live.calibration, idle.window.services.session
     session.change_camera(region=Region(64, 32, 128, 128))
     idle.wait(lambda: idle.state.frame.width == 128 and idle.state.probe)
-    assert section.badge.text() == "Calibrated"
+    assert button.text() == "Calibrated"
     assert idle.state.frame.calibration is None
     idle.press("Space")
     idle.wait(lambda: idle.state.settled and idle.state.probe.method == "admm")
     corrected = idle.state
-    idle.choose(section.box, "Off")
+    pick(button, "Off")
     idle.wait(lambda: idle.state.settled and not idle.state.calibration)
-    assert section.badge.text() == "Not calibrated: switched off"
+    assert button.text() == "Calibration off"
     assert idle.state.probe.raw_value == corrected.probe.raw_value
     assert idle.state.probe.total.s0 != corrected.probe.total.s0
     assert (idle.state.detail.pixels != corrected.detail.pixels).any()
 
-    idle.choose(section.box, "The camera's own")
+    pick(button, "The camera's own")
     idle.press("Space")
     session.change_camera(gain_db=6.0)
     idle.wait(lambda: idle.state.calibration_fault)
     assert idle.state.calibration is None
-    assert "gain" in section.reason.text()
+    assert "gain" in button.reason.text()
 
 
 def test_the_quick_check_passes_on_the_simulated_camera(idle, page):
@@ -70,9 +78,9 @@ def test_the_quick_check_passes_on_the_simulated_camera(idle, page):
 
 def test_a_file_that_is_no_calibration_is_named_and_not_applied(operator, tmp_path):
     (path := tmp_path / "notes.npz").write_text("notes")
-    section = operator.live.section(CalibrationSection)
-    operator.choose(section.box, "From a file…")
+    button = operator.live.calibration
+    pick(button, "From a file…")
     operator.pick_file(path)
-    operator.wait(section.reason.isVisible)
-    assert "notes.npz" in section.reason.text()
-    assert section.badge.text().startswith("Not calibrated")
+    operator.wait(button.reason.isVisible)
+    assert "notes.npz" in button.reason.text()
+    assert button.text().startswith("Not calibrated")

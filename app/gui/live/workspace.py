@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QToolBar, QVBoxLayou
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.export.subjects import export_live
-from polarlab.app.gui.live.calibration import CalibrationSection
+from polarlab.app.gui.live.calibration import CalibrationButton
 from polarlab.app.gui.live.camera import CameraSection
 from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.detail import DetailSection
@@ -49,7 +49,7 @@ from polarlab.processing.files.plan import MANIFEST_NAME
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
 
-LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection, CalibrationSection)
+LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
 RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, FocusSection, ProbeSection)
 
 _READINGS_INTERVAL_MS = 100
@@ -85,6 +85,8 @@ class LiveWorkspace(Workspace):
         self.playback_bar = PlaybackBar(services.session)
         self.status = LiveStatus()
         services.status_bar.addPermanentWidget(self.status)
+        self.calibration = CalibrationButton(services)
+        services.status_bar.addPermanentWidget(self.calibration)
         self._sections: list[Section] = []
         self._panels = (self._panel(252, LEFT_SECTIONS), self._panel(DETAIL_SIDE + 26, RIGHT_SECTIONS))
         self._detail, self._probe = self.section(DetailSection), self.section(ProbeSection)
@@ -214,6 +216,7 @@ class LiveWorkspace(Workspace):
     def _lay_out(self, tool_bar: QToolBar) -> None:
         middle = QVBoxLayout()
         middle.addWidget(self.view_bar)
+        middle.addWidget(self.calibration.reason)
         middle.addWidget(self.canvas, 1)
         middle.addWidget(self.legends)
         middle.addWidget(self.record_bar)

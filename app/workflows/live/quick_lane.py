@@ -159,7 +159,7 @@ class QuickLane(Lane):
     def _tiles_of(self, frame: RawFrame, job: Inputs) -> tuple[Tile, ...]:
         view, renderer = job.view, self._renderer
         region = (view.region or frame.bounds).intersection(frame.bounds)
-        if not (region.width and region.height):
+        if not (view.tiles and region.width and region.height):
             return ()
         wanted = job.calibrator.corrected(frame), region, job.whole, view.model
         if renderer is None or (renderer.frame, renderer.region, renderer.whole, renderer.model) != wanted:
