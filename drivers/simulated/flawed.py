@@ -88,10 +88,10 @@ class CalibrationLight:
         if light == "cap":
             return np.array([2 * self.cap_leak, 0, 0])
         if light == "flat":
-            return 2 * self.level * np.array([1, self.flat_dolp, 0])
+            return np.asarray(2 * self.level * linear_light(0.0, self.flat_dolp))
         if angle_deg is None:
             angle_deg = self.true_mounting.angle_deg(self.stage.position(clock_s))
-        return self.level * np.asarray(linear_light(angle_deg))
+        return np.asarray(self.level * linear_light(angle_deg))
 
 
 class FlawedCamera(SimulatedCamera):

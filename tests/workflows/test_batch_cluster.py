@@ -12,8 +12,12 @@ from distributed import Client, LocalCluster
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.batch import ExportSettings, cluster, plan_batch, run_batch
+from polarlab.app.workflows.calibration.simulation import quick_camera
+from polarlab.processing.calibration import fit_dark
+from polarlab.processing.demosaic import demosaic
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.files.export_reading import read_provenance
+from polarlab.processing.files.raw_tiff import write_raw_tiff
 from support.clips import write_clip
 
 
@@ -33,6 +37,20 @@ def address():
 @pytest.fixture
 def clip(tmp_path):
     return write_clip(tmp_path / "clip.tif", 8, noise=50)
+
+
+def test_a_calibration_reaches_the_workers(address, tmp_path):
+    camera = quick_camera(32, 32)
+    frame = camera.capture()
+    camera.light.show("cap")
+    calibration = fit_dark([camera.capture()])
+    calibration.save(tmp_path / "dark.npz")
+    write_raw_tiff(tmp_path / "a.tif", frame)
+    options = ["--method", "bilinear", "--calibration", str(tmp_path / "dark.npz"), "--scheduler", address]
+    assert main(["convert", str(tmp_path / "a.tif"), "-o", str(tmp_path / "out"), *options]) == 0
+    assert read_provenance(tmp_path / "out/a.npz").calibration == calibration.name
+    with np.load(tmp_path / "out/a.npz") as arrays:
+        assert np.allclose(arrays["channels"], demosaic(calibration.apply(frame), method="bilinear").channels)
 
 
 def fails_in_one_line(clip, address, capsys):

@@ -122,7 +122,7 @@ class CalibrationGuide(Guide):
             self._dark, self._other_darks = dark, []
         elif step.light == "flat":
             flat = self._average(frames, cancel)
-            light.require_flat(flat, self._dark)
+            light.require_flat(flat, self._dark, light.MOST_FLAT_DOLP_BY_HAND if self.by_hand else light.MOST_FLAT_DOLP)
             self._flat = flat
         elif step.angle_deg is None:
             raise InputError("The rotator's sweep cannot be fed from files. Choose a polarizer turned by hand.")

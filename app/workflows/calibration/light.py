@@ -22,6 +22,8 @@ MOST_DARK_LEVEL = 0.03
 MOST_DARK_RISE = 0.005
 # An uncalibrated sensor shows a little DoLP of its own.
 MOST_FLAT_DOLP = 0.05
+# A sweep by hand relies on the flat light.
+MOST_FLAT_DOLP_BY_HAND = 0.02
 LEAST_POLARIZER_DOLP = 0.8
 MOST_FLICKER = 0.05
 
@@ -53,7 +55,7 @@ class Reading:
         """(4, C): the level of each angle and colour."""
         layout = self.frame.layout
         indices = layout.channel_indices(layout.period, layout.period).ravel()
-        return (np.bincount(indices, self.cell(dark).ravel()) / np.bincount(indices)).reshape(4, layout.colours)
+        return np.reshape(np.bincount(indices, self.cell(dark).ravel()) / np.bincount(indices), (4, layout.colours))
 
 
 def dolp_and_aop_deg(channels: Array) -> tuple[Array, Array]:
@@ -64,7 +66,7 @@ def dolp_and_aop_deg(channels: Array) -> tuple[Array, Array]:
 
 def wrapped_deg(difference_deg: Array | float) -> Array:
     """From -90° to 90°."""
-    return (np.asarray(difference_deg) + 90) % 180 - 90
+    return np.asarray((difference_deg + 90) % 180 - 90)
 
 
 def captured(camera: Camera, count: int, progress: Progress | None, cancel: Event | None) -> Iterator[RawFrame]:
@@ -85,7 +87,8 @@ def frames_in(paths: Iterable[Path], preset: ImportPreset | None = None) -> Iter
 
 
 def average(frames: Iterable[RawFrame], cancel: Event | None = None) -> Reading:
-    first, total, clipped_share, levels = None, np.zeros(0), 0.0, []
+    total: Array = np.zeros(0)
+    first, clipped_share, levels = None, 0.0, []
     for frame in map(RawFrame.uncorrected, frames):
         raise_if_cancelled(cancel)
         if first is None:
@@ -135,11 +138,11 @@ def require_no_leak(shorter: Reading, longer: Reading) -> None:
         )
 
 
-def require_flat(reading: Reading, dark: Reading | None) -> None:
+def require_flat(reading: Reading, dark: Reading | None, most_dolp: float) -> None:
     dolp, _ = dolp_and_aop_deg(_usable_channels(reading, dark))
-    if dolp.max() > MOST_FLAT_DOLP:
+    if dolp.max() > most_dolp:
         raise UnfitLightError(
-            f"The flat light is polarized (DoLP {dolp.max():.3f}; at most {MOST_FLAT_DOLP} will do). Take any "
+            f"The flat light is polarized (DoLP {dolp.max():.3f}; at most {most_dolp} will do). Take any "
             "polarizer away, and use a diffuser seen head-on, not a screen or the sky."
         )
 
