@@ -75,6 +75,16 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     assert 10 < shown(measure, "Rotation (°)") < shown(measure, "Rotation (°)", 2)
     assert [shown(measure, "Conc. (g/mL)", line) for line in range(3)] == pytest.approx([0.2] * 3, abs=0.01)
 
+    idle.choose(measure.rotation.way_box, "Series")
+    idle.type_into(measure.rotation.known_box, "0.5")
+    idle.click(measure.rotation.add_button)
+    measure.plots.pages.setCurrentIndex(2)
+    idle.wait(lambda: measure.is_filled)
+    assert shown(measure, "Conc. (g/mL)", 1) == pytest.approx(0.5, abs=0.02)
+    (curve,) = measure.plots.plot.getPlotItem().items
+    assert len(curve.yData) > 2
+    assert curve.yData == pytest.approx(1, abs=0.02)
+
 
 def test_a_saved_reference_gives_the_plate_and_is_refused_for_another_sensor(idle, tmp_path):
     measure = enter(idle)

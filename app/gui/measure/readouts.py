@@ -16,6 +16,7 @@ from polarlab.app.gui.plots import small_plot
 from polarlab.app.gui.widgets import choice_box, explain, plain_tip, row
 from polarlab.app.workflows.measure_live import CONCENTRATION, FAST_AXIS, RETARDANCE, ROTATION, Answer, Reading
 from polarlab.processing.arrays import Array
+from polarlab.processing.measuring import Shape
 
 _HEADINGS = {"s0": "S0", "dolp": "DoLP", "aop": "AoP (°)"}
 _EXTRA_HEADINGS = {
@@ -103,7 +104,7 @@ class Plots(QWidget):
         super().__init__()
         self._answer: Answer | None = None
         self._selected: int | None = None
-        self._history: dict[object, deque[tuple[float, Array]]] = {}
+        self._history: dict[Shape, deque[tuple[float, Array]]] = {}
         self.pages = QTabBar(drawBase=False, usesScrollButtons=False)
         for title in ("Profile", "Angle", "Time"):
             self.pages.addTab(title)
