@@ -111,7 +111,9 @@ class MainWindow(QMainWindow):
             lambda name: live.sources.open_camera(name) if live.may_change_source() else None
         )
         cameras.disconnect_requested.connect(lambda: live.sources.close_camera() if live.may_change_source() else None)
-        self.workspace(MeasureWorkspace).share_sources(live.sources, live.may_change_source)
+        for workspace in self._workspaces:
+            if isinstance(workspace, MeasureWorkspace):
+                workspace.share_sources(live.sources, live.may_change_source)
         self.workspace(CalibrateWorkspace).camera_requested.connect(cameras.connect_requested)
         beside = QHBoxLayout()
         beside.addWidget(self._tabs, 1)
