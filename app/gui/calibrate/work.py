@@ -15,6 +15,7 @@ from polarlab.drivers.motors import Rotator
 from polarlab.processing.frames import RawFrame
 
 _BORROWER = "the calibration"
+_VERDICTS = {True: "passed", False: "FAILED", None: "not checked"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Outcome:
         if isinstance(self.result, CheckReport):
             return "".join(
                 _paragraph(
-                    f"{each.name.capitalize()}: {'passed' if each.passed else 'FAILED'}. {each.detail}", each.passed
+                    f"{each.name.capitalize()}: {_VERDICTS[each.passed]}. {each.detail}", each.passed is not False
                 )
                 for each in self.result.findings
             )
