@@ -114,7 +114,8 @@ class MainWindow(QMainWindow):
         for workspace in self._workspaces:
             if isinstance(workspace, MeasureWorkspace):
                 workspace.share_sources(live.sources, live.may_change_source)
-        self.workspace(CalibrateWorkspace).camera_requested.connect(cameras.connect_requested)
+            elif isinstance(workspace, CalibrateWorkspace):
+                workspace.camera_requested.connect(cameras.connect_requested)
         beside = QHBoxLayout()
         beside.addWidget(self._tabs, 1)
         beside.addWidget(self.devices_panel)
