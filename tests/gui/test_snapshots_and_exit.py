@@ -30,10 +30,10 @@ def slow_products(monkeypatch):
     """Holds back a snapshot's products until the event is set or the work is cancelled."""
     release, save_products = threading.Event(), snapshots.save_products
 
-    def held(frame, raw_path, *, model, progress, cancel):
+    def held(frame, raw_path, *, cancel, **options):
         while not (release.wait(0.01) or cancel.is_set()):
             pass
-        save_products(frame, raw_path, model=model, progress=progress, cancel=cancel)
+        save_products(frame, raw_path, cancel=cancel, **options)
 
     monkeypatch.setattr(snapshots, "save_products", held)
     yield release
