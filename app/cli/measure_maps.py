@@ -16,7 +16,8 @@ FigureOption = Annotated[Path | None, typer.Option("--figure", metavar="FILE.png
 
 
 def measure_birefringence(
-    file: shared.FileArgument,
+    file: shared.FileArgument = None,
+    *,
     reference_file: shared.ReferenceOption,
     handedness: Annotated[
         Literal["right", "left"], typer.Option(help="The circular light's. Right turns clockwise, seen by the camera.")
@@ -30,6 +31,10 @@ def measure_birefringence(
     as_json: shared.JsonOption = False,
     overwrite: shared.OverwriteOption = False,
     calibration: shared.CalibrationOption = None,
+    camera_id: shared.CameraOption = None,
+    producers: shared.ProducersOption = None,
+    exposure_ms: shared.ExposureOption = None,
+    gain_db: shared.GainOption = None,
     layout: options.LayoutOption = None,
     bits: options.BitsOption = None,
     import_preset: options.ImportPresetOption = None,
@@ -46,10 +51,11 @@ def measure_birefringence(
     if not (rectangles or ellipses or output or figure):
         raise InputError("Nothing was asked for. Add --roi X,Y,W,H, --output FILE.npz or --figure FILE.png.")
     shapes = parse_shapes(rectangles, ellipses) if rectangles or ellipses else {}
-    require_outputs({".npz": output, ".png": figure}, [file, reference_file], overwrite=overwrite)
+    source = shared.source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    require_outputs({".npz": output, ".png": figure}, [source, reference_file], overwrite=overwrite)
     reading = shared.reading_from(import_preset, layout, bits, calibration)
     with show_warnings():
-        reference, frame = reading.reference(reference_file), reading.mean(file, frames)
+        reference, frame = reading.reference(reference_file), reading.mean(source, frames)
     warnings = checked(reference, frame)
     result = birefringence(image_of(frame), reference.image(), handedness)
     if result.near_limit.any():
@@ -58,6 +64,11 @@ def measure_birefringence(
     maps = {name: getattr(result, name) for name in ("retardance_deg", "fast_axis_deg", "valid", "near_limit")}
     wavelengths_nm = shared.parse_numbers(wavelengths, "--wavelength-nm") if wavelengths else None
     regions = {name: {"shape": str(shape), **birefringence_in(result, shape)} for name, shape in shapes.items()}
+    warnings += [
+        f"{name} has pixels that are clipped, dark or not in circular light. They are left out."
+        for name, region in regions.items()
+        if any(region["left_out_pixels"])
+    ]
     if wavelengths_nm:
         wavelengths_nm *= len(colours) if len(wavelengths_nm) == 1 else 1
         maps["retardance_nm"] = result.retardance_nm(wavelengths_nm)
@@ -75,14 +86,16 @@ def measure_birefringence(
         "method": "bilinear",
         "regions": regions,
         "warnings": warnings,
-        "provenance": provenance(frame, source=file, reference=reference_file),
+        "provenance": provenance(frame, source=source, reference=reference_file),
     }
     mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
     if output:
         write_maps(output, maps, description, overwrite=overwrite)
     if figure:
         shown = len(colours) // 2
-        title = f"{file.name} against {reference_file.name}: {colours[shown]}, {handedness}-handed circular light{mark}"
+        title = (
+            f"{source.name} against {reference_file.name}: {colours[shown]}, {handedness}-handed circular light{mark}"
+        )
         panels = retardance_panel(result, shown), axis_panel(result, shown)
         write_picture(figure, figure_of(panels, [title, RANGE]), overwrite=overwrite)
     for warning in warnings:
@@ -97,11 +110,14 @@ def measure_birefringence(
             degrees, axis_deg = region["retardance_deg"][index], region["fast_axis_deg"][index]
             text = "no valid pixel" if degrees is None else f"retardance {degrees:.2f}°"
             text += f" ({region['retardance_nm'][index]:.1f} nm)" if wavelengths_nm and degrees else ""
-            print_result(f"  {colour:4}  {text}" + ("" if axis_deg is None else f"  fast axis {axis_deg:.2f}°"))
+            text += "" if axis_deg is None else f"  fast axis {round(axis_deg, 2) % 180:.2f}°"
+            used, left_out, near = (region[f"{kind}_pixels"][index] for kind in ("valid", "left_out", "near_limit"))
+            print_result(f"  {colour:4}  {text}  ({used} pixels, {left_out} left out, {near} near the limit)")
 
 
 def measure_views(
-    file: shared.FileArgument,
+    file: shared.FileArgument = None,
+    *,
     polarizer_deg: Annotated[
         float, typer.Option(metavar="DEG", help="The virtual polarizer's angle, counter-clockwise from image right.")
     ] = 0.0,
@@ -115,6 +131,10 @@ def measure_views(
     as_json: shared.JsonOption = False,
     overwrite: shared.OverwriteOption = False,
     calibration: shared.CalibrationOption = None,
+    camera_id: shared.CameraOption = None,
+    producers: shared.ProducersOption = None,
+    exposure_ms: shared.ExposureOption = None,
+    gain_db: shared.GainOption = None,
     layout: options.LayoutOption = None,
     bits: options.BitsOption = None,
     import_preset: options.ImportPresetOption = None,
@@ -129,10 +149,15 @@ def measure_views(
 
     if not (output or figure):
         raise InputError("Nothing was asked for. Add --output FILE.npz or --figure FILE.png.")
-    require_outputs({".npz": output, ".png": figure}, [file], overwrite=overwrite)
+    source = shared.source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    require_outputs({".npz": output, ".png": figure}, [source], overwrite=overwrite)
     with show_warnings():
-        frame = shared.reading_from(import_preset, layout, bits, calibration).mean(file, frames)
+        frame = shared.reading_from(import_preset, layout, bits, calibration).mean(source, frames)
     image = demosaic(frame, method=method)
+    clipped = int((frame.pixels >= frame.clip_level).sum())
+    warnings = [f"{clipped} samples clip, and the views are wrong there. Shorten the exposure."] if clipped else []
+    for warning in warnings:
+        print_message(f"Warning: {warning}")
     spacing = stroke_spacing or max(4, max(frame.pixels.shape) // 32)
     maps: dict[str, Array] = {
         "polarizer": applications.virtual_polarizer(image, polarizer_deg),
@@ -147,7 +172,8 @@ def measure_views(
         "polarizer_deg": polarizer_deg,
         "stroke_spacing_px": spacing,
         "method": method,
-        "provenance": provenance(frame, source=file),
+        "warnings": warnings,
+        "provenance": provenance(frame, source=source),
     }
     if output:
         write_maps(output, maps, description, overwrite=overwrite)
@@ -159,7 +185,9 @@ def measure_views(
             intensity_panel("Greatest intensity", maps["greatest"]),
         )
         mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
-        caption = f"{file.name}: {method}{mark}. Angles run counter-clockwise from the right; the sensor's white is 1."
+        caption = (
+            f"{source.name}: {method}{mark}. Angles run counter-clockwise from the right; the sensor's white is 1."
+        )
         write_picture(figure, figure_of(panels, [caption]), overwrite=overwrite)
     written = "\n".join(str(path) for path in (output, figure) if path)
     print_result(json.dumps(description, indent=2, allow_nan=False) if as_json else written)

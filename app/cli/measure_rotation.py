@@ -1,7 +1,8 @@
 """`polarlab measure-reference` and `polarlab measure-rotation`, and the options that the applications share."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,14 +10,16 @@ import typer
 
 from polarlab.app.cli import options
 from polarlab.app.cli.measure import parse_shapes
-from polarlab.app.cli.terminal import print_message, print_result, show_warnings
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_warnings
 
 if TYPE_CHECKING:
-    from polarlab.app.workflows.applications import Reading
+    from polarlab.app.workflows.applications import Reading, Source
     from polarlab.processing.applications import Reference, Scale
     from polarlab.processing.measuring import Shape
 
-FileArgument = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A raw frame or a recording.")]
+FileArgument = Annotated[
+    Path | None, typer.Argument(metavar="FILE", readable=False, help="A raw frame or a recording.")
+]
 ReferenceOption = Annotated[
     Path, typer.Option("--reference", metavar="FILE", help="A saved reference, or frames without the sample.")
 ]
@@ -27,7 +30,8 @@ EllipsesOption = Annotated[
     list[str] | None, typer.Option("--ellipse", metavar="[NAME=]X,Y,W,H", help="The ellipse that fills a rectangle.")
 ]
 FramesOption = Annotated[
-    str | None, typer.Option("--frames", metavar="START:STOP[:STEP]", help="Those to average: all unless stated.")
+    str | None,
+    typer.Option("--frames", metavar="START:STOP[:STEP]", help="Those to average: a file's all, or a camera's next 8."),
 ]
 WavelengthOption = Annotated[
     str | None, typer.Option("--wavelength-nm", metavar="NM[,NM,NM]", help="The light's, or those of R, G and B.")
@@ -35,8 +39,34 @@ WavelengthOption = Annotated[
 CalibrationOption = Annotated[
     str | None, typer.Option("--calibration", metavar="FILE|none", help="In place of the one stored for the camera.")
 ]
+CameraOption = Annotated[str | None, typer.Option("--camera", metavar="ID", help="Measure live, in place of a file.")]
+ProducersOption = Annotated[
+    list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
+]
+ExposureOption = Annotated[float | None, typer.Option("--exposure-ms", metavar="MS", help="The camera's exposure.")]
+GainOption = Annotated[float | None, typer.Option("--gain-db", metavar="DB", help="The camera's gain.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+
+
+def source_from(
+    file: Path | None,
+    camera_id: str | None,
+    producers: list[Path] | None,
+    layout: str | None,
+    exposure_ms: float | None,
+    gain_db: float | None,
+) -> "Source":
+    from polarlab.app.workflows.applications import LiveSource
+    from polarlab.processing.errors import InputError
+
+    if (file is None) == (camera_id is None):
+        raise InputError("Name one thing to measure: either a FILE or a --camera.")
+    if file is None:
+        return LiveSource(str(camera_id), tuple(producers or ()), layout, exposure_ms, gain_db)
+    if producers or exposure_ms is not None or gain_db is not None:
+        raise InputError("--cti, --exposure-ms and --gain-db are for cameras. Leave them out.")
+    return file
 
 
 def reading_from(
@@ -56,11 +86,16 @@ def parse_numbers(text: str, option: str) -> tuple[float, ...]:
 
 
 def measure_reference(
-    file: FileArgument,
+    file: FileArgument = None,
+    *,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.npz", help="The reference to write.")],
     frames: FramesOption = None,
     overwrite: OverwriteOption = False,
     calibration: CalibrationOption = None,
+    camera_id: CameraOption = None,
+    producers: ProducersOption = None,
+    exposure_ms: ExposureOption = None,
+    gain_db: GainOption = None,
     layout: options.LayoutOption = None,
     bits: options.BitsOption = None,
     import_preset: options.ImportPresetOption = None,
@@ -69,15 +104,17 @@ def measure_reference(
     from polarlab.app.workflows.applications import require_outputs
     from polarlab.processing.applications import Reference
 
-    require_outputs({".npz": output}, [file], overwrite=overwrite)
+    source = source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    require_outputs({".npz": output}, [source], overwrite=overwrite)
     with show_warnings():
-        frame = reading_from(import_preset, layout, bits, calibration).mean(file, frames)
+        frame = reading_from(import_preset, layout, bits, calibration).mean(source, frames)
     Reference(frame).save(output, overwrite=overwrite)
     print_result(output)
 
 
 def measure_rotation(
-    file: FileArgument,
+    file: FileArgument = None,
+    *,
     reference_file: ReferenceOption,
     rectangles: RectanglesOption = None,
     ellipses: EllipsesOption = None,
@@ -98,6 +135,10 @@ def measure_rotation(
     csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE.csv", help="Log every reading.")] = None,
     overwrite: OverwriteOption = False,
     calibration: CalibrationOption = None,
+    camera_id: CameraOption = None,
+    producers: ProducersOption = None,
+    exposure_ms: ExposureOption = None,
+    gain_db: GainOption = None,
     layout: options.LayoutOption = None,
     bits: options.BitsOption = None,
     import_preset: options.ImportPresetOption = None,
@@ -111,7 +152,8 @@ def measure_rotation(
     from polarlab.processing.measuring import measure_region
 
     shapes = parse_shapes(rectangles, ellipses)
-    require_outputs({".csv": csv_file}, [file, reference_file], overwrite=overwrite)
+    source = source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    require_outputs({".csv": csv_file}, [source, reference_file], overwrite=overwrite)
     stated = _stated_scale(specific_rotation, wavelengths, path_dm)
     if stated and standards:
         raise InputError("Concentration comes from --standard or from --specific-rotation. Give only one.")
@@ -123,9 +165,11 @@ def measure_rotation(
         stack.enter_context(show_warnings())
         reference = reading.reference(reference_file)
         scales = _series(standards, reading, reference, shapes) if standards else dict.fromkeys(shapes, stated)
-        for measured, frame in reading.means(file, frames, average):
+        if not isinstance(source, Path):
+            source = replace(source, cancel=stack.enter_context(cancel_on_interrupt()))
+        for measured, frame in stack.enter_context(closing(reading.means(source, frames, average))):
             about_reference = checked(reference, frame)
-            origin = origin or provenance(frame, source=file, reference=reference_file)
+            origin = origin or provenance(frame, source=source, reference=reference_file)
             for name, shape in shapes.items():
                 statistics, scale = measure_region(frame, shape), scales[name]
                 turn = optical_rotation(statistics, measure_region(reference.frame, shape), expected_deg)
@@ -152,7 +196,7 @@ def measure_rotation(
                         time_s=measured.time_s,
                         frame=measured.frame,
                         averaged_frames=measured.averaged_frames,
-                        source=file.name,
+                        source=source.name,
                         simulated=frame.simulated,
                         calibration=frame.calibration or "",
                         extra={key: each.tolist() for key, each in values.items()},

@@ -1,33 +1,73 @@
-"""The applications on stored frames: reading samples and references, and writing maps."""
+"""The applications on files and cameras: reading samples and references, and writing maps."""
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import sys
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
 
 from polarlab.app.workflows.batch import FrameRange
 from polarlab.app.workflows.calibration import Choice
-from polarlab.app.workflows.measure import Measurement, calibrating, measure_frames
+from polarlab.app.workflows.devices import open_camera
+from polarlab.app.workflows.measure import Measurement, calibrating, camera_frames, measure_frames
+from polarlab.app.workflows.record import set_up_camera
 from polarlab.processing.applications import Birefringence, Reference, matching
 from polarlab.processing.applications.reference import SUFFIX
 from polarlab.processing.arrays import Array
 from polarlab.processing.conventions import CONVENTIONS
-from polarlab.processing.errors import InputError
+from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.input import Item
 from polarlab.processing.files.inputs import open_input
 from polarlab.processing.files.metadata import FrameMetadata
 from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.writing import OutputExistsError, atomic_write
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
 from polarlab.processing.measuring import Shape
 from polarlab.processing.measuring.averaging import MAX_AVERAGED_FRAMES
 
 _log = logging.getLogger(__name__)
+
+LIVE_FRAMES = 8
+_Stream = tuple[Iterator[tuple[int, Item]], int]
+"""Numbered frames, and how many make one reading."""
+
+
+@dataclass(frozen=True)
+class LiveSource:
+    """A camera to read in place of a file. `name` is its id."""
+
+    name: str
+    producers: tuple[Path, ...] = ()
+    layout: str | None = None
+    exposure_ms: float | None = None
+    gain_db: float | None = None
+    cancel: Event = field(default_factory=Event)
+
+    @contextmanager
+    def stream(self, frames: str | None, average: int | None) -> Iterator[_Stream]:
+        chosen = FrameRange.parse(frames) if frames else FrameRange(0, average or LIVE_FRAMES)
+        wanted = chosen.within(sys.maxsize)
+        if not wanted or (average is None and len(wanted) > MAX_AVERAGED_FRAMES):
+            raise InputError(f"One mean takes 1 to {MAX_AVERAGED_FRAMES} frames. Give an end, as in --frames 0:16.")
+        layout = None if self.layout is None else Layout.parse(self.layout)
+        with closing(open_camera(self.name, producers=self.producers, layout=layout)) as camera:
+            exposure_s = None if self.exposure_ms is None else self.exposure_ms / 1000
+            set_up_camera(camera, exposure_s=exposure_s, gain_db=self.gain_db)
+            yield camera_frames(camera, wanted, self.cancel), average or len(wanted)
+        if self.cancel.is_set() and chosen.stop is not None:
+            raise CancelledError
+
+
+Source = Path | LiveSource
 
 
 @dataclass(frozen=True)
@@ -38,9 +78,17 @@ class Reading:
     calibration: Choice = "stored"
 
     def means(
-        self, path: Path, frames: str | None = None, average: int | None = None
-    ) -> Iterator[tuple[Measurement, RawFrame]]:
+        self, path: Source, frames: str | None = None, average: int | None = None
+    ) -> Generator[tuple[Measurement, RawFrame]]:
         """The calibrated mean of every `average` frames, or of all that are chosen."""
+        opened = path.stream(frames, average) if isinstance(path, LiveSource) else self._stored(path, frames, average)
+        with opened as (stream, size):
+            for measured, item in measure_frames(stream, {}, average=size, correct=calibrating(self.calibration)):
+                assert isinstance(item, RawFrame)
+                yield measured, item
+
+    @contextmanager
+    def _stored(self, path: Path, frames: str | None, average: int | None) -> Iterator[_Stream]:
         with open_input(path, self.preset) as opened:
             for note in opened.notes:
                 _log.warning("%s", note)
@@ -48,17 +96,15 @@ class Reading:
                 raise InputError(f"{path} has {len(opened)} frames, so {frames} holds none. Count from 0.")
             if not isinstance(opened[wanted[0]], RawFrame):
                 raise InputError(f"{path} holds whole images, not raw frames. Use a snapshot or a recording.")
-            stream = ((index, opened[index]) for index in wanted)
-            size = average or min(len(wanted), MAX_AVERAGED_FRAMES)
-            for measured, item in measure_frames(stream, {}, average=size, correct=calibrating(self.calibration)):
-                assert isinstance(item, RawFrame)
-                yield measured, item
+            yield ((index, opened[index]) for index in wanted), average or min(len(wanted), MAX_AVERAGED_FRAMES)
 
-    def mean(self, path: Path, frames: str | None = None) -> RawFrame:
-        means = self.means(path, frames)
-        _, frame = next(means)
-        if next(means, None):
-            raise InputError(f"{path} is too long to average, or its settings change. Choose a part with --frames.")
+    def mean(self, path: Source, frames: str | None = None) -> RawFrame:
+        with closing(self.means(path, frames)) as means:
+            _, frame = next(means)
+            if next(means, None):
+                raise InputError(
+                    f"{path.name} is too long to average, or its settings change. Choose a part with --frames."
+                )
         return frame
 
     def reference(self, path: Path) -> Reference:
@@ -71,10 +117,13 @@ def checked(reference: Reference, frame: RawFrame) -> list[str]:
     return matching(reference, frame).warnings(frame)
 
 
-def provenance(frame: RawFrame, **files: Path) -> dict[str, object]:
+def provenance(frame: RawFrame, **files: Source) -> dict[str, object]:
     return {
         "polarlab": version("polarlab"),
-        **{role: SourceFile.of(path).model_dump() for role, path in files.items()},
+        **{
+            role: {"camera": path.name} if isinstance(path, LiveSource) else SourceFile.of(path).model_dump()
+            for role, path in files.items()
+        },
         "frame": FrameMetadata.of(frame.uncorrected()).model_dump(mode="json"),
         "calibration": frame.calibration,
         "conventions": dict(CONVENTIONS),
@@ -101,17 +150,18 @@ def birefringence_in(result: Birefringence, shape: Shape) -> dict[str, Any]:
         "retardance_deg": numbers(np.abs(mean)),
         "fast_axis_deg": numbers(np.where(has_axis, np.degrees(np.angle(mean)) / 2 % 180 % 180, np.nan)),
         "valid_pixels": valid.sum(0).tolist(),
+        "left_out_pixels": (~valid).sum(0).tolist(),
         "near_limit_pixels": result.near_limit[inside].sum(0).tolist(),
     }
 
 
-def require_outputs(outputs: Mapping[str, Path | None], inputs: list[Path], *, overwrite: bool) -> None:
+def require_outputs(outputs: Mapping[str, Path | None], inputs: list[Source], *, overwrite: bool) -> None:
     """Refuse unfit names before any work is done. `outputs` is by suffix."""
     for suffix, path in outputs.items():
         if path is not None and path.suffix.lower() != suffix:
             raise InputError(f"{path} will be a {suffix} file. End its name with {suffix}.")
         if path is not None and path.exists():
-            if any(each.exists() and path.samefile(each) for each in inputs):
+            if any(isinstance(each, Path) and each.exists() and path.samefile(each) for each in inputs):
                 raise InputError(f"{path} is being read. Choose another name for the output.")
             if not overwrite:
                 raise OutputExistsError(path)
