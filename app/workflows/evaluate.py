@@ -236,9 +236,7 @@ def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
     for result in evaluation.results:
         writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean)])
         for name, scores in result.scenes.items() if per_scene else ():
-            writer.writerow(
-                [result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
-            )
+            writer.writerow([result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)])
     return text.getvalue().rstrip("\n")
 
 
