@@ -61,7 +61,10 @@ def test_the_stored_calibration_reaches_every_command(lamp, run, tmp_path):
     assert found["provenance"]["calibration"] == calibration.name
     assert (found["dolp"], found["aop"]) == (pytest.approx([0.9], abs=0.003), pytest.approx([5], abs=0.1))
     assert run(f"measure {LIVE} {ROI} --calibration none --json")["dolp"][0] < 0.89
-    run(f"measure-reference {LIVE} -o water.npz")
+    run(f"record {LIVE} --frames 4 -o water.tif")
+    found = run(f"measure water.tif {ROI} --average 4 --json")
+    assert (found["provenance"]["calibration"], found["dolp"]) == (calibration.name, pytest.approx([0.9], abs=0.003))
+    run("measure-reference water.tif -o water.npz")
     run(f"measure-views {LIVE} --polarizer-deg 95 --method bilinear -o views.npz")
     with np.load("views.npz") as views:
         assert views["polarizer"].mean() / views["greatest"].mean() == pytest.approx(0.1 / 1.9, abs=0.003)
