@@ -123,8 +123,6 @@ def photograph_library(window, folder, scratch):
 
 def photograph_metasurface(window, folder):
     meta = window.workspace(MetaWorkspace)
-    meta.scene.size_box.setCurrentText("128 × 128")
-    meta.scene.size_box.activated.emit(meta.scene.size_box.currentIndex())
     meta.scene.pause_box.setChecked(True)
     meta.handed_over.emit(meta.title, [])
     meta.scene.kind_box.setCurrentIndex(0)
