@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from threading import Event
+from typing import Literal
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.calibration import Calibration
@@ -16,13 +17,15 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.frames import MAX_PIXELS, RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import Layout
+from polarlab.processing.noise import NoiseLevel, noise_of
 from polarlab.processing.progress import Progress
 from polarlab.processing.region import Region
 
-__all__ = ["ADMM_PRESETS", "BEST_METHOD", "METHODS", "AdmmSettings", "demosaic"]
+__all__ = ["ADMM_PRESETS", "BEST_METHOD", "DENOISING_METHODS", "METHODS", "AdmmSettings", "demosaic"]
 
 METHODS = ("bilinear", "bicubic", "wiener", "admm")
 BEST_METHOD = "admm"
+DENOISING_METHODS = ("admm", "neural")
 ADMM_PRESETS = tuple(PRESETS)
 
 _LEAST_SIDE = 8
@@ -37,6 +40,7 @@ def demosaic(
     black_level: float | None = None,
     region: Region | None = None,
     calibration: Calibration | Path | None = None,
+    noise: NoiseLevel | Literal["auto"] | None = "auto",
     admm: str | AdmmSettings = "default",
     model: Path | Model | None = None,
     threads: int | None = None,
@@ -50,6 +54,7 @@ def demosaic(
     the same part of the whole result. `admm` is a preset's name or settings, and `model` replaces the shipped
     one. All cores work unless `threads` says otherwise. Setting `cancel` ends the call with `CancelledError`.
     A `calibration`, or its file, corrects the samples first; one that does not fit the frame is refused.
+    `admm` and `neural` remove the `noise` that is stated, or that follows from a frame's gain; None keeps it.
     """
     frame = _as_frame(raw, layout, white_level, black_level)
     region = frame.bounds if region is None else Region(*map(int, region))
@@ -59,9 +64,16 @@ def demosaic(
     if isinstance(admm, str) and admm not in PRESETS:
         raise InputError(f"Unknown ADMM preset {admm!r}. Choose one of {', '.join(PRESETS)}.")
 
+    if method not in DENOISING_METHODS:
+        noise = None
+    elif noise == "auto":
+        noise = noise_of(frame)
+    elif not isinstance(noise, NoiseLevel | None):
+        raise InputError(f'The noise is "auto", None or a NoiseLevel, not {noise!r}.')
+
     if calibration is not None:
         frame = (calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)).apply(frame)
-    mosaic = Mosaic(frame, cancel)
+    mosaic = Mosaic(frame, cancel, noise)
     solver: Solver
     settings: dict[str, object] = {}
     if method in ("bilinear", "bicubic"):
@@ -69,6 +81,8 @@ def demosaic(
     else:
         learned = model if isinstance(model, Model) else load_model(model)
         settings = {"model": learned.description, "model_sha256": learned.checksum}
+        if method in DENOISING_METHODS:
+            settings["noise"] = noise and asdict(noise)
         solver = _wiener(mosaic.layout, learned)
         if method == "admm":
             chosen = PRESETS[admm] if isinstance(admm, str) else admm

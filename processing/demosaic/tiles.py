@@ -17,6 +17,7 @@ from polarlab.processing.compiled import kernel
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import Layout
+from polarlab.processing.noise import NoiseLevel
 from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.region import Region
 from polarlab.processing.stokes import fill_dolp_and_aop
@@ -30,8 +31,10 @@ _MOST_THREADS = 16
 class Mosaic:
     """A frame's samples, continued past its edges by repeating the outermost period."""
 
-    def __init__(self, frame: RawFrame, cancel: Event | None) -> None:
+    def __init__(self, frame: RawFrame, cancel: Event | None, noise: NoiseLevel | None = None) -> None:
         self._frame = frame
+        self.noise = noise
+        """What a method that can should remove. Without it, the samples are taken as exact."""
         self.cancel = cancel
         row, column = frame.layout.colour_phase or (0, 0)
         self._origin = (-column, -row)
