@@ -1,0 +1,209 @@
+"""The low-rank coder of Wen, Zheng and Lu's equations 9 and 10.
+
+For a group of patches Y, one a column, it finds codes X and an error E ≥ 0 that minimize
+
+    ‖X‖* + λ‖E‖₁ + ‖G‖² / 2τ        where  Y = D·X + E + G + N
+
+by the inexact augmented Lagrange multiplier method (ALM; Lin, Chen and Ma, 2010). The nuclear norm stands in for
+the rank, and ‖E‖₁ for the count of errors. N is free, but holds only what no atom can express: atoms have no mean,
+so without it E could be nothing but 0. G is a dense error, which the paper's τ = 0 forbids.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from polarlab.processing import lanes
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.compiled import kernel
+from polarlab.processing.demosaic.dictionary import Dictionary
+from polarlab.processing.demosaic.tiles import BLOCK
+
+GROUP_SIDE = 4
+"""A group is a square of so many patches a side: one patch to each vector lane."""
+
+_ROWS_AT_ONCE = 4
+# A direction in which the atoms are this much weaker than in their strongest is only rounding.
+_LEAST_STRENGTH = 1e-4
+
+
+@dataclass(frozen=True)
+class LowRankSettings:
+    """Weights apply to atoms scaled so that their singular values have a geometric mean of 1."""
+
+    error_weight: float = 1.0
+    """λ, times the square root of the number of values in a patch."""
+    slack: float = 0.0
+    """τ, relative to the group's length ‖Y‖."""
+    steps: int = 12
+    first_penalty: float = 4.0
+    """ALM's μ, for a group of length 1."""
+    penalty_growth: float = 1.4
+
+
+class LowRankSolver:
+    """Splits groups of 16 signals over one set of (count, size) atoms. The size is a multiple of 4."""
+
+    def __init__(self, atoms: Array, settings: LowRankSettings) -> None:
+        # The best X lies in the atoms' row space, so the work is done in their singular vectors.
+        _, strengths, axes = np.linalg.svd(atoms.astype(np.float64), full_matrices=False)
+        rank = int((strengths > _LEAST_STRENGTH * strengths[0]).sum())
+        padding = -rank % _ROWS_AT_ONCE
+        strengths = strengths[:rank] / np.exp(np.log(strengths[:rank]).mean())
+        self._strengths = np.pad(strengths, (0, padding)).astype(np.float32)
+        self._to_axes = np.pad(axes[:rank], ((0, padding), (0, 0))).astype(np.float32, order="C")
+        self._from_axes = np.ascontiguousarray(self._to_axes.T)
+        self._error_weight = settings.error_weight / np.sqrt(atoms.shape[1])
+        self._slack = settings.slack
+        self._penalties = settings.first_penalty * settings.penalty_growth ** np.arange(settings.steps, dtype=float)
+
+    def split(self, signals: Floats) -> tuple[Floats, Floats]:
+        """D·X and E for (size, 16) signals."""
+        length = np.float32(np.sqrt(np.square(signals, dtype=np.float64).sum()))
+        if length == 0:
+            return np.zeros_like(signals), np.zeros_like(signals)
+        unit = np.ascontiguousarray(signals / length, np.float32)
+        fit, error = _alm(
+            unit, self._to_axes, self._from_axes, self._strengths, self._error_weight, self._slack, self._penalties
+        )
+        return fit * length, error * length
+
+
+class LowRankCoder:
+    """Replaces an image by the weighted mean of its overlapping patches, coded in groups. Patches keep their means.
+
+    Unlike OMP, it makes a patch depend on its whole group. For results that do not depend on the tile, the caller
+    counts `offset` from one fixed point of the frame, and provides `reach` pixels around every wanted block.
+    """
+
+    def __init__(self, dictionary: Dictionary, stride: int, settings: LowRankSettings | None = None) -> None:
+        self.side, self._stride = dictionary.side, stride
+        self._span = (GROUP_SIDE - 1) * stride + self.side
+        self.reach = -(-(self._span - 1) // BLOCK) * BLOCK
+        atoms = dictionary.patches.reshape(len(dictionary.patches), -1)
+        self._solver = LowRankSolver(atoms, settings or LowRankSettings())
+        # A patch is surest of its middle. The weights of all patches over any one pixel add up to 1.
+        taper = np.sin(np.pi * (np.arange(self.side) + 0.5) / self.side).reshape(-1, stride)
+        taper = (taper / taper.sum(0)).ravel()
+        self._window = np.outer(taper, taper).astype(np.float32)
+
+    def add_approximation(self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats) -> None:
+        """Add to `out` every group, on a grid that passes through `offset`, that touches a wanted block."""
+        period, span = GROUP_SIDE * self._stride, self._span
+        tops, lefts = (
+            range(at % period, size - span + 1, period) for at, size in zip(offset, image.shape[:2], strict=True)
+        )
+        for top, left in product(tops, lefts):
+            if wanted_blocks[
+                top // BLOCK : -(-(top + span) // BLOCK), left // BLOCK : -(-(left + span) // BLOCK)
+            ].any():
+                detail, means = _gather(image, top, left, self.side, self._stride)
+                fit, _ = self._solver.split(detail)
+                _scatter(fit, means, self._window, top, left, self._stride, out)
+
+
+@kernel
+def _gather(image: Floats, top: int, left: int, side: int, stride: int) -> tuple[Floats, Floats]:
+    """A group's patches less their means, as (size, 16), and the means, as (channels, 16)."""
+    channels = image.shape[2]
+    detail = np.empty((side * side * channels, lanes.WIDTH), np.float32)
+    means = np.empty((channels, lanes.WIDTH), np.float32)
+    for patch in range(lanes.WIDTH):
+        y, x = top + patch // GROUP_SIDE * stride, left + patch % GROUP_SIDE * stride
+        for channel in range(channels):
+            total = 0.0
+            for dy in range(side):
+                for dx in range(side):
+                    total += image[y + dy, x + dx, channel]
+            means[channel, patch] = total / (side * side)
+            for dy in range(side):
+                for dx in range(side):
+                    value = image[y + dy, x + dx, channel] - means[channel, patch]
+                    detail[(dy * side + dx) * channels + channel, patch] = value
+    return detail, means
+
+
+@kernel
+def _scatter(detail: Floats, means: Floats, window: Floats, top: int, left: int, stride: int, out: Floats) -> None:
+    side, channels = len(window), len(means)
+    for patch in range(lanes.WIDTH):
+        y, x = top + patch // GROUP_SIDE * stride, left + patch % GROUP_SIDE * stride
+        for dy in range(side):
+            for dx in range(side):
+                for channel in range(channels):
+                    value = detail[(dy * side + dx) * channels + channel, patch] + means[channel, patch]
+                    out[y + dy, x + dx, channel] += window[dy, dx] * value
+
+
+@kernel
+def _alm(
+    signals: Floats,
+    to_axes: Floats,
+    from_axes: Floats,
+    strengths: Floats,
+    error_weight: float,
+    slack: float,
+    penalties: Array,
+) -> tuple[Floats, Floats]:
+    """One step for each penalty μ. Multipliers are kept divided by μ. J is the copy of X that bears the norm."""
+    size, rank = from_axes.shape
+    error, fit_multipliers = np.zeros_like(signals), np.zeros_like(signals)
+    codes = np.zeros((rank, lanes.WIDTH), np.float32)
+    low_rank, code_multipliers, pushed = np.zeros_like(codes), np.zeros_like(codes), np.zeros_like(codes)
+    target = signals.copy()
+    for step, penalty in enumerate(penalties):
+        carried = np.float32(penalty / penalties[min(step + 1, len(penalties) - 1)])
+        # X, G and N: least squares, which is diagonal along the axes.
+        stiffness = np.float32(1 / (1 + penalty * slack))
+        unexplained = _product(to_axes, target)
+        for axis in range(rank):
+            strength = strengths[axis]
+            share = np.float32(1) / (np.float32(1) + stiffness * strength * strength)
+            for patch in range(lanes.WIDTH):
+                along, multiplier = unexplained[axis, patch], code_multipliers[axis, patch]
+                code = share * (stiffness * strength * along + low_rank[axis, patch] - multiplier)
+                unexplained[axis, patch] = stiffness * (along - strength * code)
+                codes[axis, patch], pushed[axis, patch] = code, code + multiplier
+        # J, and the multipliers of X = J.
+        low_rank = shrink_singular_values(pushed, 1 / penalty)
+        for axis in range(rank):
+            for patch in range(lanes.WIDTH):
+                code_multipliers[axis, patch] = carried * (pushed[axis, patch] - low_rank[axis, patch])
+        # E, and the multipliers of the fit.
+        residual, threshold = _product(from_axes, unexplained), np.float32(error_weight / penalty)
+        for row in range(size):
+            for patch in range(lanes.WIDTH):
+                excess = error[row, patch] + residual[row, patch]
+                error[row, patch] = max(excess - threshold, np.float32(0))
+                fit_multipliers[row, patch] = carried * min(excess, threshold)
+                target[row, patch] = signals[row, patch] - error[row, patch] + fit_multipliers[row, patch]
+    return _product(from_axes, low_rank * strengths.reshape(-1, 1)), error
+
+
+@kernel
+def shrink_singular_values(matrix: Floats, amount: float) -> Floats:
+    """Lower each singular value of a (4·n, 16) matrix by `amount`, but not below 0."""
+    squares, vectors = np.linalg.eigh(_product(matrix.T, matrix).astype(np.float64))
+    kept = 1 - amount / np.sqrt(np.maximum(squares, amount * amount))
+    mixing = _product((vectors * kept).astype(np.float32), np.ascontiguousarray(vectors.T).astype(np.float32))
+    return _product(matrix, mixing)
+
+
+@kernel
+def _product(left: Floats, right: Floats) -> Floats:
+    """(4·n, k) times C-ordered (k, 16). Not through BLAS, whose rounding depends on its number of threads."""
+    out = np.empty((len(left), lanes.WIDTH), np.float32)
+    for row in range(0, len(left), _ROWS_AT_ONCE):
+        a = b = c = d = lanes.repeated(np.float32(0))
+        for k in range(len(right)):
+            line = lanes.load(right, k * lanes.WIDTH)
+            a = lanes.multiply_add(lanes.repeated(left[row, k]), line, a)
+            b = lanes.multiply_add(lanes.repeated(left[row + 1, k]), line, b)
+            c = lanes.multiply_add(lanes.repeated(left[row + 2, k]), line, c)
+            d = lanes.multiply_add(lanes.repeated(left[row + 3, k]), line, d)
+        lanes.store(out, row * lanes.WIDTH, a)
+        lanes.store(out, (row + 1) * lanes.WIDTH, b)
+        lanes.store(out, (row + 2) * lanes.WIDTH, c)
+        lanes.store(out, (row + 3) * lanes.WIDTH, d)
+    return out
