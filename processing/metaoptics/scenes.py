@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from polarlab.processing.arrays import Array, Floats
-from polarlab.processing.learning.scenes import log_uniform, random_colour, random_field, random_shape, random_texture
+from polarlab.processing.learning.patterns import log_uniform, random_colour, random_field, random_shape, random_texture
 
 _UNIFORM_POLARIZATION_SHARE = 0.1
 _UNIFORM_BRIGHTNESS_SHARE = 0.03
