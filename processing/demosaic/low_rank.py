@@ -2,11 +2,11 @@
 
 For a group of patches Y, one a column, it finds codes X and an error E ≥ 0 that minimize
 
-    ‖X‖* + λ‖E‖₁ + ‖G‖² / 2τ        where  Y = D·X + E + G + N
+    ‖X‖* + λ‖E‖₁        where  Y = D·X + E + N
 
 by the inexact augmented Lagrange multiplier method (ALM; Lin, Chen and Ma, 2010). The nuclear norm stands in for
 the rank, and ‖E‖₁ for the count of errors. N is free, but holds only what no atom can express: atoms have no mean,
-so without it E could be nothing but 0. G is a dense error, which the paper's τ = 0 forbids.
+so without it E could be nothing but 0. Both norms grow in step with Y, so λ suits every exposure.
 """
 
 from dataclasses import dataclass
@@ -32,10 +32,8 @@ _LEAST_STRENGTH = 1e-4
 class LowRankSettings:
     """Weights apply to atoms scaled so that their singular values have a geometric mean of 1."""
 
-    error_weight: float = 1.0
+    error_weight: float = 0.6
     """λ, times the square root of the number of values in a patch."""
-    slack: float = 0.0
-    """τ, relative to the group's length ‖Y‖."""
     steps: int = 12
     first_penalty: float = 4.0
     """ALM's μ, for a group of length 1."""
@@ -55,7 +53,6 @@ class LowRankSolver:
         self._to_axes = np.pad(axes[:rank], ((0, padding), (0, 0))).astype(np.float32, order="C")
         self._from_axes = np.ascontiguousarray(self._to_axes.T)
         self._error_weight = settings.error_weight / np.sqrt(atoms.shape[1])
-        self._slack = settings.slack
         self._penalties = settings.first_penalty * settings.penalty_growth ** np.arange(settings.steps, dtype=float)
 
     def split(self, signals: Floats) -> tuple[Floats, Floats]:
@@ -64,9 +61,7 @@ class LowRankSolver:
         if length == 0:
             return np.zeros_like(signals), np.zeros_like(signals)
         unit = np.ascontiguousarray(signals / length, np.float32)
-        fit, error = _alm(
-            unit, self._to_axes, self._from_axes, self._strengths, self._error_weight, self._slack, self._penalties
-        )
+        fit, error = _alm(unit, self._to_axes, self._from_axes, self._strengths, self._error_weight, self._penalties)
         return fit * length, error * length
 
 
@@ -143,7 +138,6 @@ def _alm(
     from_axes: Floats,
     strengths: Floats,
     error_weight: float,
-    slack: float,
     penalties: Array,
 ) -> tuple[Floats, Floats]:
     """One step for each penalty μ. Multipliers are kept divided by μ. J is the copy of X that bears the norm."""
@@ -154,16 +148,15 @@ def _alm(
     target = signals.copy()
     for step, penalty in enumerate(penalties):
         carried = np.float32(penalty / penalties[min(step + 1, len(penalties) - 1)])
-        # X, G and N: least squares, which is diagonal along the axes.
-        stiffness = np.float32(1 / (1 + penalty * slack))
+        # X and N: least squares, which is diagonal along the axes.
         unexplained = _product(to_axes, target)
         for axis in range(rank):
             strength = strengths[axis]
-            share = np.float32(1) / (np.float32(1) + stiffness * strength * strength)
+            share = np.float32(1) / (np.float32(1) + strength * strength)
             for patch in range(lanes.WIDTH):
                 along, multiplier = unexplained[axis, patch], code_multipliers[axis, patch]
-                code = share * (stiffness * strength * along + low_rank[axis, patch] - multiplier)
-                unexplained[axis, patch] = stiffness * (along - strength * code)
+                code = share * (strength * along + low_rank[axis, patch] - multiplier)
+                unexplained[axis, patch] = along - strength * code
                 codes[axis, patch], pushed[axis, patch] = code, code + multiplier
         # J, and the multipliers of X = J.
         low_rank = shrink_singular_values(pushed, 1 / penalty)
