@@ -78,6 +78,23 @@ def load_repeated(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_triples(_: Any, array: Any, index: Any, step: Any) -> Any:
+    """Four runs of three values, `step` apart, in the first twelve lanes. It reads one value past each run."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def picked(a: Any, b: Any, places: list[int]) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(places))
+
+        first, run = _pointer(context, builder, signature, arguments), ir.VectorType(ir.FloatType(), 4)
+        starts = (builder.gep(first, [builder.mul(arguments[2], arguments[2].type(i))]) for i in range(4))
+        a, b, c, d = (builder.load(builder.bitcast(start, run.as_pointer()), align=4, typ=run) for start in starts)
+        halves = picked(a, b, list(range(8))), picked(c, d, list(range(8)))
+        return picked(*halves, [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 12, 13, 14, 15])
+
+    return (_LANES(array, types.intp, types.intp), generate) if _is_dense(array) else None
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = builder.bitcast(_pointer(context, builder, signature, arguments), _VECTOR.as_pointer())
@@ -99,6 +116,21 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _VECTOR, arguments)
 
     return _LANES(_LANES, _LANES, _LANES), generate
+
+
+@intrinsic
+def add(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _context, builder, _signature, arguments: builder.fadd(*arguments)
+
+
+@intrinsic
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _context, builder, _signature, arguments: builder.fsub(*arguments)
+
+
+@intrinsic
+def multiply(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _context, builder, _signature, arguments: builder.fmul(*arguments)
 
 
 RANKED_INDICES = 1024

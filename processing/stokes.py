@@ -73,6 +73,4 @@ def aop_deg_of(s1: _F, s2: _F) -> _F:
 def fill_dolp_and_aop(s0: Floats, s1: Floats, s2: Floats, dolp: Floats, aop_deg: Floats) -> None:
     """All five arrays are flat and of one length."""
     for i in range(s0.size):
-        dolp[i] = dolp_of(s0[i], s1[i], s2[i])
-    for i in range(s0.size):
-        aop_deg[i] = aop_deg_of(s1[i], s2[i])
+        dolp[i], aop_deg[i] = dolp_of(s0[i], s1[i], s2[i]), aop_deg_of(s1[i], s2[i])

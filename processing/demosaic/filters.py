@@ -1,5 +1,7 @@
 """The matrix product behind the Wiener filter and the dictionaries, read straight from an image."""
 
+from typing import Any
+
 import numpy as np
 
 from polarlab.processing import lanes
@@ -8,6 +10,9 @@ from polarlab.processing.compiled import inline_kernel
 
 GROUP = 6
 """Positions filtered at once. Their sums fill twelve of the sixteen AVX2 registers."""
+
+Sums = tuple[Any, ...]
+"""One set of lanes for each position of a group."""
 
 
 @inline_kernel
@@ -25,7 +30,19 @@ def filter_group(
 
     Indices are flat and unchecked, and `weights` is (taps, 16).
     """
-    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = lanes.repeated(np.float32(0))
+    store_group(add_to_group(empty_group(), source, start, step, taps, weights), out, out_start, out_step)
+
+
+@inline_kernel
+def empty_group() -> Sums:
+    zero = lanes.repeated(np.float32(0))
+    return zero, zero, zero, zero, zero, zero
+
+
+@inline_kernel
+def add_to_group(sums: Sums, source: Floats, start: int, step: int, taps: Array, weights: Floats) -> Sums:
+    """The sums of `filter_group`, on top of earlier ones."""
+    sum0, sum1, sum2, sum3, sum4, sum5 = sums
     for k in range(taps.size):
         weight = lanes.load(weights, k * lanes.WIDTH)
         at = start + taps[k]
@@ -35,9 +52,14 @@ def filter_group(
         sum3 = lanes.multiply_add(lanes.load_repeated(source, at + 3 * step), weight, sum3)
         sum4 = lanes.multiply_add(lanes.load_repeated(source, at + 4 * step), weight, sum4)
         sum5 = lanes.multiply_add(lanes.load_repeated(source, at + 5 * step), weight, sum5)
-    lanes.store(out, out_start, sum0)
-    lanes.store(out, out_start + out_step, sum1)
-    lanes.store(out, out_start + 2 * out_step, sum2)
-    lanes.store(out, out_start + 3 * out_step, sum3)
-    lanes.store(out, out_start + 4 * out_step, sum4)
-    lanes.store(out, out_start + 5 * out_step, sum5)
+    return sum0, sum1, sum2, sum3, sum4, sum5
+
+
+@inline_kernel
+def store_group(sums: Sums, out: Floats, start: int, step: int) -> None:
+    lanes.store(out, start, sums[0])
+    lanes.store(out, start + step, sums[1])
+    lanes.store(out, start + 2 * step, sums[2])
+    lanes.store(out, start + 3 * step, sums[3])
+    lanes.store(out, start + 4 * step, sums[4])
+    lanes.store(out, start + 5 * step, sums[5])

@@ -6,12 +6,14 @@ reaches. A pixel therefore comes out the same, bit for bit, whichever region or 
 
 import os
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import lru_cache
 from itertools import pairwise
 from threading import Event
 from typing import Protocol
 
 import numpy as np
 
+from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import kernel
 from polarlab.processing.errors import InputError
@@ -55,10 +57,10 @@ class Mosaic:
         samples = np.empty((region.height, region.width), np.float32)
         samples[inside.relative_to(region).slices] = frame.pixels[inside.slices]
         if inside != region:
-            rows, outside_rows = self._continued(region.y, region.height, frame.height)
-            columns, outside_columns = self._continued(region.x, region.width, frame.width)
-            samples[outside_rows] = frame.pixels[np.ix_(rows[outside_rows], columns)]
-            samples[:, outside_columns] = frame.pixels[np.ix_(rows, columns[outside_columns])]
+            rows, outside_rows = _continued(region.y, region.height, frame.height, self.layout.period)
+            columns, outside_columns = _continued(region.x, region.width, frame.width, self.layout.period)
+            samples[outside_rows] = frame.pixels[rows[outside_rows, None], columns]
+            samples[:, outside_columns] = frame.pixels[rows[:, None], columns[outside_columns]]
         if frame.black_level:
             samples -= np.float32(frame.black_level)
         samples /= np.float32(frame.white_level - frame.black_level)
@@ -66,12 +68,14 @@ class Mosaic:
             raise InputError("The mosaic holds NaN or infinite samples. Replace them with numbers first.")
         return samples
 
-    def _continued(self, start: int, count: int, size: int) -> tuple[Array, Array]:
-        period = self.layout.period
-        wanted = np.arange(start, start + count)
-        found = np.where(wanted < 0, wanted % period, wanted)
-        found = np.where(wanted >= size, size - period + (wanted - size) % period, found)
-        return found, found != wanted
+
+@lru_cache(maxsize=256)
+def _continued(start: int, count: int, size: int, period: int) -> tuple[Array, Array]:
+    """Along one axis: where each wanted sample is found, and which of them lie outside the frame."""
+    wanted = np.arange(start, start + count)
+    found = np.where(wanted < 0, wanted % period, wanted)
+    found = np.where(wanted >= size, size - period + (wanted - size) % period, found)
+    return found, np.flatnonzero(found != wanted)
 
 
 class Solver(Protocol):
@@ -102,7 +106,11 @@ def solve_in_tiles(
         _store(solved.reshape(len(solved), -1), source.x, source.y, *target, shape[2], *rows)
 
     tiles = _split(mosaic.in_whole_blocks(region), *solver.tile_size)
-    pool = ThreadPoolExecutor(min(threads or available_cores(), _MOST_THREADS), "demosaic")
+    threads = min(threads or available_cores(), _MOST_THREADS)
+    # Threads work far apart: two that first touch the same page of output would both wait while it is cleared.
+    run = -(-len(tiles) // threads)
+    tiles = [tile for start in range(run) for tile in tiles[start::run]]
+    pool = ThreadPoolExecutor(threads, "demosaic")
     try:
         for finished, future in enumerate(as_completed([pool.submit(fill, tile) for tile in tiles]), 1):
             future.result()
@@ -147,6 +155,7 @@ def _store(
     """Copy a tile out and derive its products while each row is still in the cache. Arrays are (rows, values)."""
     s1, s2 = np.empty(width * colours, np.float32), np.empty(width * colours, np.float32)
     first, last = x * colours, (x + width) * colours
+    half = lanes.repeated(np.float32(0.5))
     for row in range(height):
         source = solved[from_y + row, 4 * colours * from_x :]
         target, total = channels[y + row, 4 * first : 4 * last], s0[y + row, first:last]
@@ -157,7 +166,16 @@ def _store(
                 i0, i45, i90, i135 = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
                 total[i], s1[i], s2[i] = ((i0 + i90) + (i45 + i135)) * np.float32(0.5), i0 - i90, i45 - i135
         else:
-            for pixel in range(width):
+            # Whole lanes overhang their four pixels, so the last few of a row are left to the plain loop.
+            in_fours = max(width - 2, 0) // 4 * 4
+            for pixel in range(0, in_fours, 4):
+                at, i = 12 * pixel, 3 * pixel
+                a, b = lanes.load_triples(source, at, 12), lanes.load_triples(source, at + 3, 12)
+                c, d = lanes.load_triples(source, at + 6, 12), lanes.load_triples(source, at + 9, 12)
+                lanes.store(total, i, lanes.multiply(lanes.add(lanes.add(a, c), lanes.add(b, d)), half))
+                lanes.store(s1, i, lanes.subtract(a, c))
+                lanes.store(s2, i, lanes.subtract(b, d))
+            for pixel in range(in_fours, width):
                 for colour in range(3):
                     at, i = 12 * pixel + colour, 3 * pixel + colour
                     i0, i45, i90, i135 = source[at], source[at + 3], source[at + 6], source[at + 9]

@@ -2,6 +2,10 @@
 
 A model stores how channels covary over distance, not a filter, so the best filter for any layout is solved when
 it is first needed.
+
+Far samples tell much the same to all the pixels of a 4×4 block. With colour, sixteen weighted sums therefore
+summarize a block's wide surroundings, and each output is made of those and of its own nearest samples. That is about as
+accurate as 128 samples for every output, for two thirds of the arithmetic.
 """
 
 import numpy as np
@@ -9,7 +13,7 @@ import numpy as np
 from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import kernel
-from polarlab.processing.demosaic.filters import GROUP, filter_group
+from polarlab.processing.demosaic.filters import GROUP, add_to_group, empty_group, filter_group, store_group
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.layout import Layout
 from polarlab.processing.region import Region
@@ -19,8 +23,12 @@ LEAST_WIDTH = GROUP * BLOCK
 LAGS = 2 * MARGIN + BLOCK
 """A covariance is needed at distances below this many pixels."""
 
-# How many of the nearest samples each output is made of, without and with colour.
-_TAPS = {1: 64, 3: 128}
+# Without and with colour: how many of the nearest samples make an output, and how many make a block's summary.
+_TAPS = {1: (64, 0), 3: (48, 256)}
+_SUMMARY_ROUNDS = 6
+
+# Every sample that a block can reach, from the block's corner.
+_ROWS, _COLUMNS = np.mgrid[-MARGIN : MARGIN + BLOCK, -MARGIN : MARGIN + BLOCK].reshape(2, -1)
 
 
 class Wiener:
@@ -29,11 +37,24 @@ class Wiener:
     def __init__(self, layout: Layout, covariance: Array) -> None:
         """`covariance[dy, dx, a, b]` is between channels a and b of pixels dy rows and dx columns apart."""
         self._channels = 4 * layout.colours
+        near_count, wide_count = _TAPS[layout.colours]
+        block = _Block(layout, covariance)
         # A block's outputs are computed sixteen at a time, each such panel from the samples nearest to it.
-        outputs = np.indices((BLOCK, BLOCK, self._channels)).reshape(3, -1, lanes.WIDTH).swapaxes(0, 1)
-        rows, columns, weights = zip(*(_design(layout, covariance, *panel) for panel in outputs), strict=True)
-        self._rows, self._columns = np.array(rows) + MARGIN, np.array(columns) + MARGIN
-        self._weights = np.array(weights, np.float32)
+        panels = np.arange(BLOCK * BLOCK * self._channels).reshape(-1, lanes.WIDTH)
+        self._near = np.array([block.nearest(panel, near_count) for panel in panels])
+        self._wide = block.nearest(panels.ravel(), wide_count)
+        summary = block.summary(self._wide, panels, self._near) if wide_count else np.zeros((_ROWS.size, 0))
+        weights = np.array(
+            [block.weights(panel, near, summary) for panel, near in zip(panels, self._near, strict=True)]
+        )
+        self._weights = tuple(
+            np.ascontiguousarray(part, np.float32)
+            for part in (weights[:, :near_count], summary[self._wide], weights[:, near_count:])
+        )
+
+    @property
+    def multiply_adds_a_pixel(self) -> float:
+        return sum(part.size for part in self._weights) / BLOCK**2
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         tile = tile._replace(width=max(tile.width, LEAST_WIDTH))
@@ -43,40 +64,92 @@ class Wiener:
         """The channels inside a `MARGIN`, which are whole blocks and at least `LEAST_WIDTH` wide."""
         height, width = (side - 2 * MARGIN for side in samples.shape)
         out = np.empty((height, width, self._channels), np.float32)
-        _filter(samples, self._rows * samples.shape[1] + self._columns, self._weights, out)
+        places = (_ROWS + MARGIN) * samples.shape[1] + _COLUMNS + MARGIN
+        _filter(samples, places[self._near], places[self._wide], *self._weights, out)
         return out
 
 
-def _design(layout: Layout, covariance: Array, y: Array, x: Array, channel: Array) -> tuple[Array, Array, Array]:
-    """The rows, columns and (taps, outputs) weights that predict these outputs of a block."""
-    rows, columns = np.mgrid[-MARGIN : MARGIN + BLOCK, -MARGIN : MARGIN + BLOCK].reshape(2, -1)
-    distances = np.hypot(rows - y.mean(), columns - x.mean())
-    # Adding the farthest, and so the smallest, terms first keeps rounding low.
-    nearest = np.argsort(distances, kind="stable")[: _TAPS[layout.colours]][::-1]
-    rows, columns = rows[nearest, None], columns[nearest, None]
-    seen = layout.channel_indices(BLOCK, BLOCK)[rows % BLOCK, columns % BLOCK]
-    among_taps = covariance[abs(rows - rows.T), abs(columns - columns.T), seen, seen.T]
-    to_outputs = covariance[abs(rows - y), abs(columns - x), seen, channel]
-    # A trace of noise keeps the system solvable for scenes that had none.
-    among_taps = among_taps + 1e-9 * among_taps.diagonal().mean() * np.eye(len(rows))
-    # Lagrange multipliers make the weights on an output's own channel add up to 1, and on every other to 0.
-    identity = np.eye(4 * layout.colours)
-    membership = identity[seen[:, 0]]
-    system = np.block([[among_taps, membership], [membership.T, 0 * identity]])
-    weights = np.linalg.solve(system, np.vstack([to_outputs, identity[:, channel]]))
-    return rows[:, 0], columns[:, 0], weights[: len(rows)]
+class _Block:
+    """The least-squares problem of one block. Samples and outputs go by their flat indices."""
+
+    def __init__(self, layout: Layout, covariance: Array) -> None:
+        identity = np.eye(4 * layout.colours)
+        self._y, self._x, channel = np.indices((BLOCK, BLOCK, len(identity))).reshape(3, -1)
+        rows, columns = _ROWS[:, None], _COLUMNS[:, None]
+        seen = layout.channel_indices(BLOCK, BLOCK)[rows % BLOCK, columns % BLOCK]
+        self._among = covariance[abs(rows - rows.T), abs(columns - columns.T), seen, seen.T].astype(np.float64)
+        self._to_outputs = covariance[abs(rows - self._y), abs(columns - self._x), seen, channel].astype(np.float64)
+        self._sample_channels, self._output_channels = identity[seen[:, 0]], identity[:, channel]
+        self._variance = self._among.diagonal().mean()
+
+    def nearest(self, outputs: Array, count: int) -> Array:
+        distances = np.hypot(_ROWS - self._y[outputs].mean(), _COLUMNS - self._x[outputs].mean())
+        # Adding the farthest, and so the smallest, terms first keeps rounding low.
+        return np.argsort(distances, kind="stable")[:count][::-1]
+
+    def weights(self, outputs: Array, taps: Array, summary: Array) -> Array:
+        """The (taps + sums, outputs) weights on some samples, and on the sums of a (samples, sums) summary."""
+
+        def of_inputs(of_samples: Array) -> Array:
+            return np.vstack([of_samples[taps], summary.T @ of_samples])
+
+        among, membership = of_inputs(of_inputs(self._among).T), of_inputs(self._sample_channels)
+        # A trace of noise keeps the system solvable for scenes that had none.
+        among += 1e-9 * self._variance * np.eye(len(among))
+        # Lagrange multipliers make the weights on an output's own channel add up to 1, and on every other to 0.
+        system = np.block([[among, membership], [membership.T, np.zeros((membership.shape[1],) * 2)]])
+        wanted = np.vstack([of_inputs(self._to_outputs[:, outputs]), self._output_channels[:, outputs]])
+        return np.linalg.solve(system, wanted)[: len(among)]
+
+    def summary(self, wide: Array, panels: Array, near: Array) -> Array:
+        """The (samples, 16) sums of the `wide` samples that best stand in for them beside each panel's `near` ones.
+
+        By turns, the panels are fitted to the sums, and the sums become the principal components of what the panels'
+        near taps leave of the filter that would use all the wide samples.
+        """
+        summary, ideal = np.zeros((_ROWS.size, 0)), np.zeros((_ROWS.size, panels.size))
+        ideal[wide] = self.weights(panels.ravel(), wide, summary)
+        # Errors on uniform scenes are forbidden, so here they weigh heavily.
+        metric = (self._among + 100 * self._variance * self._sample_channels @ self._sample_channels.T)[wide][:, wide]
+        for _ in range(_SUMMARY_ROUNDS):
+            left = ideal.copy()
+            for panel, taps in zip(panels, near, strict=True):
+                left[np.ix_(taps, panel)] -= self.weights(panel, taps, summary)[: len(taps)]
+            components = np.linalg.eigh(left[wide].T @ metric @ left[wide]).eigenvectors[:, -lanes.WIDTH :]
+            # Rounded now, so that the panels are fitted to the sums as they will be computed.
+            summary = np.zeros((_ROWS.size, lanes.WIDTH))
+            summary[wide] = np.linalg.qr(left[wide] @ components).Q.astype(np.float32)
+        return summary
 
 
 @kernel
-def _filter(samples: Floats, taps: Array, weights: Floats, out: Floats) -> None:
+def _filter(
+    samples: Floats,
+    near: Array,
+    wide: Array,
+    near_weights: Floats,
+    wide_weights: Floats,
+    summary_weights: Floats,
+    out: Floats,
+) -> None:
     height, width, channels = out.shape
     panels_a_row = BLOCK * channels // lanes.WIDTH
+    summaries = np.empty(width // BLOCK * lanes.WIDTH, np.float32)
+    summary_taps = np.arange(summary_weights.shape[1])
     for y in range(height):
         corner = y // BLOCK * BLOCK * samples.shape[1]
+        if wide.size and y % BLOCK == 0:
+            for unclamped_x in range(0, width, LEAST_WIDTH):
+                x = min(unclamped_x, width - LEAST_WIDTH)
+                at = x // BLOCK * lanes.WIDTH
+                filter_group(samples, corner + x, BLOCK, wide, wide_weights, summaries, at, lanes.WIDTH)
         for place in range(panels_a_row):
             panel = y % BLOCK * panels_a_row + place
-            panel_taps, panel_weights = taps[panel], weights[panel]
-            for unclamped_x in range(0, width, GROUP * BLOCK):
-                x = min(unclamped_x, width - GROUP * BLOCK)
-                at = (y * width + x) * channels + place * lanes.WIDTH
-                filter_group(samples, corner + x, BLOCK, panel_taps, panel_weights, out, at, BLOCK * channels)
+            taps, weights, shares = near[panel], near_weights[panel], summary_weights[panel]
+            for unclamped_x in range(0, width, LEAST_WIDTH):
+                x = min(unclamped_x, width - LEAST_WIDTH)
+                sums = add_to_group(
+                    empty_group(), summaries, x // BLOCK * lanes.WIDTH, lanes.WIDTH, summary_taps, shares
+                )
+                sums = add_to_group(sums, samples, corner + x, BLOCK, taps, weights)
+                store_group(sums, out, (y * width + x) * channels + place * lanes.WIDTH, BLOCK * channels)

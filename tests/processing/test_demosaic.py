@@ -190,3 +190,14 @@ def test_admm_on_a_real_scene():
     scene = (np.stack(planes, 2)[..., ::-1] / np.iinfo(planes[0].dtype).max).astype(np.float32)
     bicubic, admm = (demosaic(IMX250MYR.mosaic(scene), IMX250MYR, method).channels for method in ("bicubic", "admm"))
     assert psnr(scene, admm) > psnr(scene, bicubic) + 4
+
+
+@both_sensors
+@pytest.mark.parametrize("width", range(1, 12))
+def test_products_follow_from_the_channels_up_to_the_end_of_each_row(layout, width):
+    raw = np.random.default_rng(width).random((16, 24), np.float32)
+    image = demosaic(raw, layout, "wiener", region=Region(24 - width, 3, width, 13))
+    s0, s1, s2 = stokes(image.channels.astype(np.float64))
+    np.testing.assert_allclose(image.s0, s0, atol=1e-6)
+    np.testing.assert_allclose(image.dolp, np.where(s0 > 0, np.minimum(np.hypot(s1, s2) / s0, 1), 0), atol=1e-5)
+    np.testing.assert_allclose((image.aop - np.degrees(np.arctan2(s2, s1)) / 2 + 90) % 180, 90, atol=1e-3)
