@@ -5,6 +5,7 @@ from polarlab.processing.errors import CancelledError, InputError, PolarlabError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import Layout
+from polarlab.processing.noise import NoiseLevel
 from polarlab.processing.region import Region
 from polarlab.processing.validity import Invalid
 
@@ -14,6 +15,7 @@ __all__ = [
     "InputError",
     "Invalid",
     "Layout",
+    "NoiseLevel",
     "PolarImage",
     "PolarlabError",
     "RawFrame",

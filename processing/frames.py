@@ -52,6 +52,8 @@ class RawFrame:
     reflected: bool = False
     """Whether it was ever mirrored or flipped, after which `sensor_offset` no longer places its pixels."""
     correction: Correction | None = None
+    averaged_frames: int = 1
+    """How many exposures the samples are known to be the mean of. A frame's own file does not keep this."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":
@@ -61,6 +63,8 @@ class RawFrame:
             )
         if not (math.isfinite(self.white_level - self.black_level) and self.white_level > self.black_level):
             raise InputError(f"The white level ({self.white_level}) must lie above the black ({self.black_level}).")
+        if not self.averaged_frames >= 1:
+            raise InputError(f"A frame is the mean of 1 exposure or more, not of {self.averaged_frames}.")
         read_only = self.pixels.view()
         read_only.flags.writeable = False
         object.__setattr__(self, "pixels", read_only)

@@ -113,6 +113,10 @@ class PolarImage:
     def simulated(self) -> bool:
         return self.from_simulation if self.frame is None else self.frame.simulated
 
+    @property
+    def denoised(self) -> bool:
+        return bool(self.settings.get("noise"))
+
     @cached_property
     def s1(self) -> Floats:
         return self.channels[:, :, 0] - self.channels[:, :, 2]

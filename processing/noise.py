@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +10,12 @@ from numpy.random import Generator
 from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
+
+_GAINS_DB = (-6, 48)
+_MOST_DEVIATION = 0.5
+# Floats with a lower white are shares of it, not a converter's counts.
+_LEAST_WHITE_COUNT = 255
+_SAMPLED_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,11 @@ class NoiseLevel:
         return np.asarray(self.shot**2 * np.maximum(samples, 0) + self.dark**2, np.float32)
 
     def added_to(self, samples: Floats, rng: Generator) -> Floats:
-        noisy: Floats = samples + np.sqrt(self.variance(samples)) * rng.standard_normal(samples.shape, np.float32)
-        return noisy
+        return np.asarray(samples + np.sqrt(self.variance(samples)) * rng.standard_normal(samples.shape, np.float32))
+
+
+Noise = NoiseLevel | Literal["auto"] | None
+"""What demosaicing is to remove: a stated level, the frame's own, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,77 @@ IMX250 = SensorModel(full_well_e=10_500, read_noise_e=2.4)
 
 
 def noise_of(frame: RawFrame) -> NoiseLevel | None:
-    """The noise that Sony's polarization sensors have at the frame's gain. Without a gain it is unknown."""
-    if frame.gain_db is None:
+    """The noise that Sony's polarization sensors have at the frame's gain.
+
+    Too high a level would blur real detail, so whatever is in doubt gives None: a gain that is missing or beyond
+    these sensors, another sensor, and a mean of an unknown number of exposures.
+    """
+    gain_db = frame.gain_db
+    if gain_db is None or not _is_possible(gain_db) or not frame.layout.is_polarized:
         return None
-    return IMX250.noise_at(frame.gain_db, frame.white_level - frame.black_level)
+    sensed = frame.correction.original if frame.correction else frame
+    is_float = sensed.pixels.dtype.kind == "f"
+    if is_float and frame.white_level < _LEAST_WHITE_COUNT:
+        steps = math.inf
+    elif is_float and not _sums_whole_counts(sensed):
+        return None
+    else:
+        steps = (frame.white_level - frame.black_level) / _counts_per_step(frame.white_level)
+    single, share = IMX250.noise_at(gain_db, steps), frame.averaged_frames**-0.5
+    return NoiseLevel(share * single.shot, share * single.dark)
+
+
+def noise_at_gain(gain_db: float) -> NoiseLevel:
+    """Of one exposure by Sony's polarization sensors, before rounding."""
+    if not _is_possible(gain_db):
+        least_db, most_db = _GAINS_DB
+        raise InputError(f"These sensors have no gain of {gain_db:g} dB. Choose from {least_db} to {most_db} dB.")
+    return IMX250.noise_at(gain_db)
+
+
+def parse_noise(text: str) -> Noise:
+    """`auto`, `none`, a gain such as `24dB`, or a level as `SHOT` or `SHOT,DARK`."""
+    bare = text.strip().lower()
+    if bare in ("auto", "none"):
+        return "auto" if bare == "auto" else None
+    try:
+        if bare.endswith("db"):
+            numbers = [float(bare.removesuffix("db").replace(",", "."))]
+        else:
+            numbers = [float(part) for part in bare.split(",")]
+    except ValueError:
+        numbers = []
+    if numbers and bare.endswith("db"):
+        return noise_at_gain(numbers[0])
+    # A bare 0 or 24 is more likely a gain that has lost its unit.
+    if len(numbers) <= 2 and any(numbers) and all(0 <= number <= _MOST_DEVIATION for number in numbers):
+        return NoiseLevel(*numbers)
+    raise InputError(
+        f"{text!r} is not a noise level. Write auto, none, a gain such as 24dB, or the standard deviations of shot "
+        f"and dark noise as shares of white, up to {_MOST_DEVIATION}, such as 0.01,0.001."
+    )
+
+
+def noise_text(noise: Noise) -> str:
+    """What `parse_noise` turns back into the same choice."""
+    if isinstance(noise, NoiseLevel):
+        return f"{float(noise.shot)},{float(noise.dark)}" if noise.shot or noise.dark else "none"
+    return noise or "none"
+
+
+def _is_possible(gain_db: float) -> bool:
+    # Cameras read their limits back with rounding errors.
+    return _GAINS_DB[0] - 0.1 <= gain_db <= _GAINS_DB[1] + 0.1
+
+
+def _counts_per_step(white_level: float) -> int:
+    """A converter that fills only the top bits shows in the white level: 12 bits in 16 end at 65520."""
+    gap = 2 ** math.ceil(math.log2(max(white_level, 1) + 1)) - white_level
+    return int(gap) if gap in (4, 16, 64, 256) and white_level >= 255 * gap else 1
+
+
+def _sums_whole_counts(frame: RawFrame) -> bool:
+    """Files do not say how many exposures they average, but a mean gives itself away by its fractions."""
+    rows, columns = (max(side // _SAMPLED_SIDE, 1) for side in frame.pixels.shape)
+    sums = frame.pixels[::rows, ::columns].astype(np.float64) * frame.averaged_frames
+    return bool(np.allclose(sums, np.rint(sums), rtol=2e-7, atol=0))

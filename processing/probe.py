@@ -42,6 +42,7 @@ class Probe:
     total: Reading | None
     """From the Stokes values summed over the colours."""
     validity: Invalid
+    denoised: bool = False
 
 
 def probe_pixel(frame: RawFrame, x: int, y: int, channels: Floats | None, method: str) -> Probe:

@@ -24,7 +24,10 @@ def convert(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
     layout: options.LayoutOption = None,
     bits: options.BitsOption = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="bilinear, bicubic, wiener or admm.")] = "admm",
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{options.METHODS_HELP} {options.BEST_HELP}")
+    ] = None,
+    noise: options.NoiseOption = "auto",
     preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
     model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A model from `polarlab train`, in place of the shipped one.")
@@ -67,6 +70,7 @@ def convert(
     from polarlab.app.workflows.calibration.store import parse_choice
     from polarlab.processing.errors import CancelledError, InputError
     from polarlab.processing.files.products import DEFAULT_PRODUCTS
+    from polarlab.processing.noise import parse_noise
 
     settings = ExportSettings(
         formats=_words(formats or ["npz"]),
@@ -74,7 +78,8 @@ def convert(
         views=tuple(views or ()),
         fps=fps,
         frames=None if frames is None else FrameRange.parse(frames),
-        method=method.lower(),
+        method=(method or "").lower(),
+        noise=parse_noise(noise),
         preset=preset.lower(),
         model=model,
         calibration=parse_choice(calibration),

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from polarlab.app.cli.options import (
+    BEST_HELP,
     DATASET_HELP,
+    METHODS_HELP,
     AllScenesOption,
     BitsOption,
     FlaggedOption,
@@ -21,13 +23,24 @@ def evaluate(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)],
     methods: Annotated[
         list[str] | None,
-        typer.Option("--method", metavar="NAME", help="bilinear, bicubic, wiener or admm (the default). Repeatable."),
+        typer.Option("--method", metavar="NAME", help=f"{METHODS_HELP} Repeatable. {BEST_HELP}"),
     ] = None,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", metavar="PATH", help="A model from `polarlab train`, or `shipped`. Repeatable."),
     ] = None,
     preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
+    gain_db: Annotated[
+        float | None,
+        typer.Option("--gain", "--gain-db", metavar="DB", help="Add the noise of Sony's sensor at this gain first."),
+    ] = None,
+    noise: Annotated[
+        str,
+        typer.Option(
+            metavar="LEVEL",
+            help="What admm and neural are told to remove: auto (what --gain adds), none, 24dB, or SHOT,DARK.",
+        ),
+    ] = "auto",
     layout: SensorOption = None,
     mono: MonoOption = False,
     tags: TagsOption = None,
@@ -51,6 +64,7 @@ def evaluate(
     from polarlab.app.workflows import evaluate as workflow
     from polarlab.processing import Layout
     from polarlab.processing.files.writing import OutputExistsError, make_folder
+    from polarlab.processing.noise import parse_noise
 
     if as_json and (report_format or "json").lower() != "json":
         raise typer.BadParameter("It contradicts --format. Give one of them.", param_hint="--json")
@@ -63,8 +77,7 @@ def evaluate(
         make_folder(output.parent)
     settings = workflow.EvaluateSettings(
         dataset=dataset,
-        methods=tuple(name.strip().lower() for names in methods or () for name in names.split(","))
-        or workflow.EvaluateSettings.methods,
+        methods=tuple(name.strip().lower() for names in methods or () for name in names.split(",")) or None,
         models=tuple(None if model == "shipped" else Path(model) for model in models or ["shipped"]),
         preset=preset.lower(),
         layout=None if layout is None else Layout.parse(layout),
@@ -75,6 +88,8 @@ def evaluate(
         bits=bits,
         crops=crops,
         overwrite=overwrite,
+        gain_db=gain_db,
+        noise=parse_noise(noise),
     )
     with cancel_on_interrupt() as cancel, show_progress("Scoring") as progress:
         evaluation = workflow.evaluate(settings, progress=progress, cancel=cancel, on_note=print_message)

@@ -78,6 +78,7 @@ def measure(
         calibrating,
         calibration_of,
         camera_frames,
+        is_denoised,
         measure_frames,
         statistics_as_json,
         statistics_in_words,
@@ -150,6 +151,7 @@ def measure(
                     )
                 if not as_json:
                     mark = ", simulated" * item.simulated + ", calibrated" * bool(calibration)
+                    mark += ", denoised" * is_denoised(item)
                     print_result(f"{name} ({shapes[name]}), frame {measured.frame}{mark}")
                     print_result("\n".join(f"  {line}" for line in statistics_in_words(statistics)))
                     continue
@@ -160,6 +162,7 @@ def measure(
                     "layout": item.layout.name if isinstance(item, RawFrame) else None,
                     "simulated": item.simulated,
                     "calibration": calibration or None,
+                    "denoised": is_denoised(item),
                     "conventions": {key: CONVENTIONS[key] for key in ("s0", "s1", "s2", "dolp", "aop")},
                 }
                 results.append(

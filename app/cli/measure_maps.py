@@ -124,7 +124,8 @@ def measure_views(
     stroke_spacing: Annotated[
         int | None, typer.Option(min=4, metavar="PIXELS", help="Between strokes: 32 fit across unless stated.")
     ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="The demosaicing method.")] = "wiener",
+    method: Annotated[str, typer.Option(metavar="NAME", help=options.METHODS_HELP)] = "wiener",
+    noise: options.NoiseOption = "auto",
     output: MapsOption = None,
     figure: FigureOption = None,
     frames: shared.FramesOption = None,
@@ -141,19 +142,22 @@ def measure_views(
 ) -> None:
     """Look through a virtual polarizer, remove glare, and draw AoP as strokes."""
     from polarlab.app.workflows.applications import provenance, require_outputs, write_maps
+    from polarlab.app.workflows.methods import require_denoiser
     from polarlab.processing import applications, demosaic
     from polarlab.processing.applications.figure import figure_of, intensity_panel
     from polarlab.processing.arrays import Array
     from polarlab.processing.errors import InputError
+    from polarlab.processing.noise import parse_noise
     from polarlab.processing.sheets import write_picture
 
     if not (output or figure):
         raise InputError("Nothing was asked for. Add --output FILE.npz or --figure FILE.png.")
+    require_denoiser([method], level := parse_noise(noise))
     source = shared.source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
     require_outputs({".npz": output, ".png": figure}, [source], overwrite=overwrite)
     with show_warnings():
         frame = shared.reading_from(import_preset, layout, bits, calibration).mean(source, frames)
-    image = demosaic(frame, method=method)
+    image = demosaic(frame, method=method, noise=level)
     clipped = int((frame.pixels >= frame.clip_level).sum())
     warnings = [f"{clipped} samples clip, and the views are wrong there. Shorten the exposure."] if clipped else []
     for warning in warnings:
@@ -172,6 +176,7 @@ def measure_views(
         "polarizer_deg": polarizer_deg,
         "stroke_spacing_px": spacing,
         "method": method,
+        "noise": image.settings.get("noise"),
         "warnings": warnings,
         "provenance": provenance(frame, source=source),
     }
@@ -184,7 +189,8 @@ def measure_views(
             intensity_panel("Least intensity: glare removed", maps["least"]),
             intensity_panel("Greatest intensity", maps["greatest"]),
         )
-        mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
+        mark = ", denoised" * image.denoised + ", simulated" * frame.simulated
+        mark += ", calibrated" * bool(frame.calibration)
         caption = (
             f"{source.name}: {method}{mark}. Angles run counter-clockwise from the right; the sensor's white is 1."
         )

@@ -72,6 +72,18 @@ TilesOption = Annotated[
     ),
 ]
 
+METHODS_HELP = "bilinear, bicubic, wiener, admm or neural."
+BEST_HELP = "By default neural, or admm with its paper preset or a model that has no network."
+NoiseOption = Annotated[
+    str,
+    typer.Option(
+        "--noise",
+        metavar="LEVEL",
+        help="What admm and neural remove: auto (from the frame's gain, if it has one), none, a gain such as 24dB, "
+        "or SHOT,DARK, the standard deviations at white and at black as shares of white.",
+    ),
+]
+
 DATASET_HELP = "A Polarlab dataset, a folder of angle images, or Tokyo Tech or KAUST MAT files."
 TagsOption = Annotated[
     list[str] | None,

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import zlib
 from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass, field
 from importlib.metadata import version
@@ -11,10 +12,13 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+import numpy as np
+
+from polarlab.app.workflows.methods import LEARNED_METHODS, can_run, require_denoiser, require_runnable
 from polarlab.processing.arrays import Bytes, Floats
 from polarlab.processing.comparison import busiest_crop, draw_comparison
 from polarlab.processing.conventions import CONVENTIONS
-from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS, demosaic
+from polarlab.processing.demosaic import ADMM_PRESETS, METHODS, best_method, demosaic
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.ground_truth import (
@@ -30,6 +34,7 @@ from polarlab.processing.files.ground_truth import (
 from polarlab.processing.files.writing import OutputExistsError, atomic_write
 from polarlab.processing.layout import Layout
 from polarlab.processing.metrics import BORDER_PX, DEFINITIONS, LEAST_SIDE, Scores, compare, mean_scores
+from polarlab.processing.noise import Noise, NoiseLevel, noise_at_gain
 from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.sheets import write_picture
 
@@ -38,13 +43,13 @@ HEADINGS = ("PSNR dB", "SSIM", "CIEDE2000", "S0 dB", "DoLP dB", "AoP °")
 REPORT_FORMATS = ("table", "csv", "json")
 
 _DECIMALS = (2, 4, 2, 2, 2, 2)
-_UNLEARNED_METHODS = ("bilinear", "bicubic")
 
 
 @dataclass(frozen=True)
 class EvaluateSettings:
     dataset: Path
-    methods: tuple[str, ...] = (BEST_METHOD,)
+    methods: tuple[str, ...] | None = None
+    """By default, the best one that every model and the preset allow."""
     models: tuple[Path | None, ...] = (None,)
     """Each method that learns is scored with each model. None is the shipped one."""
     preset: str = "default"
@@ -59,6 +64,10 @@ class EvaluateSettings:
     crops: Path | None = None
     """A folder for each scene's side-by-side picture."""
     overwrite: bool = False
+    gain_db: float | None = None
+    """The gain whose noise is added to each mosaic. Scores are against the scene without it."""
+    noise: Noise = "auto"
+    """What the methods are told to remove: by default, just what was added."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +90,16 @@ class Evaluation:
     layout: Layout
     results: tuple[MethodResult, ...]
     notes: tuple[str, ...]
-    """Which scenes were left out."""
+    """Which scenes and methods were left out."""
     warnings: tuple[str, ...]
     """Why a score may mislead."""
     pictures: dict[str, Path]
     """By scene, if `crops` was set."""
+    gain_db: float | None = None
+
+    @property
+    def sensor(self) -> str:
+        return str(self.layout) + ("" if self.gain_db is None else f" at {self.gain_db:g} dB")
 
 
 def evaluate(
@@ -97,7 +111,9 @@ def evaluate(
     on_picture: Callable[[str, Bytes], None] | None = None,
 ) -> Evaluation:
     """Score every method on every chosen scene. `on_picture` gets each scene's name and its crops as (H, W, 3) RGB."""
-    candidates = _candidates(settings)
+    candidates, left_out = _candidates(settings)
+    added = None if settings.gain_db is None else noise_at_gain(settings.gain_db)
+    told = added if settings.noise == "auto" else settings.noise
     truth = open_ground_truth(
         settings.dataset,
         tags=settings.tags,
@@ -105,7 +121,8 @@ def evaluate(
         include_flagged=settings.include_flagged,
         bits=settings.bits,
     )
-    for note in truth.notes:
+    notes = (*truth.notes, *left_out)
+    for note in notes:
         on_note(note)
     pictures = _picture_paths(settings, truth.scenes)
     layout, steps = None, len(truth.scenes) * len(candidates)
@@ -116,11 +133,11 @@ def evaluate(
             raise InputError(f"{scene.name} is too small to score: each side needs {LEAST_SIDE} pixels.")
         layout = layout or sensor_for(channels, settings.layout, settings.mono)
         mark, channels = fingerprint(channels), seen_by(layout, channels, scene.name)
-        raw = layout.mosaic(channels)
+        raw = with_sensor_noise(layout.mosaic(channels), added, scene.name)
         window = busiest_crop(channels, BORDER_PX) if pictures or on_picture else None
         crops: dict[str, Floats] = {}
         for step, (result, model) in enumerate(candidates, number * len(candidates) + 1):
-            image = demosaic(raw, layout, result.method, admm=settings.preset, model=model, cancel=cancel)
+            image = demosaic(raw, layout, result.method, admm=settings.preset, model=model, noise=told, cancel=cancel)
             result.settings.update(image.settings)
             result.scenes[scene.name] = compare(channels, image.channels, cancel)
             if model and model.trained_on is not None and is_among(mark, model.trained_on):
@@ -139,7 +156,18 @@ def evaluate(
                 on_picture(scene.name, picture)
     assert layout is not None
     results = tuple(result for result, _ in candidates)
-    return Evaluation(truth.name, layout, results, truth.notes, _warnings(results), pictures)
+    return Evaluation(truth.name, layout, results, notes, _warnings(results), pictures, settings.gain_db)
+
+
+def with_sensor_noise(raw: Floats, level: NoiseLevel | None, scene: str) -> Floats:
+    """The scene's name seeds the noise, so its scores do not depend on which other scenes are scored.
+
+    A sensor clips at white, but its black lies above zero, which leaves room for noise.
+    """
+    if level is None:
+        return raw
+    rng = np.random.default_rng(zlib.crc32(scene.encode("utf-8", "backslashreplace")))
+    return np.minimum(level.added_to(raw, rng), np.float32(1))
 
 
 def format_scores(scores: Scores) -> tuple[str, ...]:
@@ -167,29 +195,43 @@ def require_report_format(report_format: str) -> None:
         raise InputError(f"Unknown format {report_format!r}. Choose one of {', '.join(REPORT_FORMATS)}.")
 
 
-def _candidates(settings: EvaluateSettings) -> list[tuple[MethodResult, Model | None]]:
+def _candidates(settings: EvaluateSettings) -> tuple[list[tuple[MethodResult, Model | None]], list[str]]:
+    """What is to be scored, and a note on each pair of method and model that cannot be."""
     if settings.preset not in ADMM_PRESETS:
         raise InputError(f"Unknown ADMM preset {settings.preset!r}. Choose one of {', '.join(ADMM_PRESETS)}.")
-    if not settings.methods:
-        raise InputError(f"No method is chosen. Choose any of {', '.join(METHODS)}.")
     paths = list(dict.fromkeys(settings.models or (None,)))
-    if any(paths) and set(settings.methods) <= set(_UNLEARNED_METHODS):
-        raise InputError("Interpolation uses no model. Add the method wiener or admm, or leave the model out.")
-    candidates: list[tuple[MethodResult, Model | None]] = []
-    for method in dict.fromkeys(settings.methods):
+    methods = settings.methods
+    if methods is None:
+        methods = (min((best_method(load_model(path), settings.preset) for path in paths), key=METHODS.index),)
+    if not methods:
+        raise InputError(f"No method is chosen. Choose any of {', '.join(METHODS)}.")
+    for method in methods:
         if method not in METHODS:
             raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
-        if method in _UNLEARNED_METHODS:
+    learned = set(methods) & set(LEARNED_METHODS)
+    if any(paths) and not learned:
+        raise InputError("Interpolation uses no model. Add the method wiener, admm or neural, or leave the model out.")
+    require_denoiser(methods, settings.noise)
+    candidates: list[tuple[MethodResult, Model | None]] = []
+    notes = []
+    for method in dict.fromkeys(methods):
+        if method not in learned:
             candidates.append((MethodResult(method, method), None))
             continue
         for path in paths:
+            model, name = load_model(path), path.name if path else "The shipped model"
+            if len(learned) == 1:
+                require_runnable(method, model, name)
+            elif not can_run(method, model):
+                notes.append(f"{name} holds no network, so neural is not scored with it.")
+                continue
             details = [settings.preset] if method == "admm" and settings.preset != "default" else []
             if path:
                 is_ambiguous = sum(other.name == path.name for other in paths if other) > 1
                 details.append(str(path) if is_ambiguous else path.name)
             label = f"{method} ({', '.join(details)})" if details else method
-            candidates.append((MethodResult(label, method), load_model(path)))
-    return candidates
+            candidates.append((MethodResult(label, method), model))
+    return candidates, notes
 
 
 def _picture_paths(settings: EvaluateSettings, scenes: tuple[TruthScene, ...]) -> dict[str, Path]:
@@ -220,7 +262,7 @@ def _warnings(results: tuple[MethodResult, ...]) -> tuple[str, ...]:
 
 def _as_table(evaluation: Evaluation, per_scene: bool) -> str:
     count = len(evaluation.results[0].scenes)
-    rows: list[tuple[str, ...]] = [(f"{count} scene{'s' * (count != 1)}, {evaluation.layout}", *HEADINGS)]
+    rows: list[tuple[str, ...]] = [(f"{count} scene{'s' * (count != 1)}, {evaluation.sensor}", *HEADINGS)]
     for result in evaluation.results:
         rows.append((result.label, *format_scores(result.mean)))
         if per_scene:
@@ -232,11 +274,13 @@ def _as_table(evaluation: Evaluation, per_scene: bool) -> str:
 def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["method", "scene", "scenes", "trained_on", *DEFINITIONS])
+    gain = [] if evaluation.gain_db is None else [evaluation.gain_db]
+    writer.writerow(["method", "scene", "scenes", "trained_on", *DEFINITIONS, *["gain_db"] * len(gain)])
     for result in evaluation.results:
-        writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean)])
+        writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean), *gain])
         for name, scores in result.scenes.items() if per_scene else ():
-            writer.writerow([result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)])
+            cells = [result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
+            writer.writerow([*cells, *gain])
     return text.getvalue().rstrip("\n")
 
 
@@ -267,6 +311,7 @@ def _as_json(evaluation: Evaluation, per_scene: bool) -> str:
         "dataset": evaluation.dataset,
         "scenes": list(evaluation.results[0].scenes),
         "layout": evaluation.layout.name,
+        "gain_db": evaluation.gain_db,
         "methods": methods,
         "notes": evaluation.notes,
         "warnings": evaluation.warnings,

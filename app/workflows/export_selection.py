@@ -23,6 +23,7 @@ from polarlab.app.workflows.batch import (
 )
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.inputs import ImportPreset, Item, find_inputs, open_input
+from polarlab.processing.noise import noise_text
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 
@@ -109,6 +110,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
     if any(name in PICTURE_FORMATS for name in settings.formats):
         options += [("view", view) for view in settings.views]
     options += [("fps", settings.fps), ("method", settings.method), ("model", settings.model)]
+    options.append(("noise", None if settings.noise == "auto" else noise_text(settings.noise)))
     options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
     for key, value in settings.importing.model_dump(exclude={"format", "version"}).items():
         typed = ("x" if key == "size" else ",").join(map(str, value)) if isinstance(value, tuple) else value

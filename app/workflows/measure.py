@@ -17,6 +17,10 @@ from polarlab.processing.measuring import FrameAverager, RegionStatistics, Shape
 
 _log = logging.getLogger(__name__)
 
+DENOISED_CAUTION = (
+    "This export was denoised, which draws each region towards its surroundings, and can make uncertainties too "
+    "small. Measure the raw frame instead."
+)
 _JSON_FIELDS = (
     *(f"{name}{part}" for name in ("s0", "dolp", "aop") for part in ("", "_uncertainty", "_interval")),
     *("s1", "s2", "dolp_uncorrected", "cells", "clipped_cells"),
@@ -67,6 +71,11 @@ def calibration_of(item: Item) -> str:
     return (origin.calibration if origin else None) or ""
 
 
+def is_denoised(item: Item) -> bool:
+    """Whether measuring it would read denoised pixels. An image that still has its mosaic is measured on that."""
+    return not isinstance(item, RawFrame) and item.frame is None and item.denoised
+
+
 def measure_frames(
     frames: Iterable[tuple[int, Item]],
     shapes: Mapping[str, Shape],
@@ -75,7 +84,11 @@ def measure_frames(
     correct: Callable[[Item], Item] = lambda item: item,
 ) -> Iterator[tuple[Measurement, Item]]:
     """Yield each measurement with what it was made on, after `correct`, such as a calibration, has been applied."""
+    has_warned = False
     for index, count, mean in _averages(frames, average):
+        if is_denoised(mean) and not has_warned:
+            has_warned = True
+            _log.warning(DENOISED_CAUTION)
         if count < average:
             _log.warning("Only %d of %d frames were averaged up to frame %d.", count, average, index)
         item = correct(mean)

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from polarlab.app.workflows.live.stored import ImageFrame, stored_planes
+from polarlab.app.workflows.measure import DENOISED_CAUTION, is_denoised
 from polarlab.processing.applications import views
 from polarlab.processing.applications.figure import LEAST_AXIS_RETARDANCE_DEG, axis_panel, retardance_panel
 from polarlab.processing.applications.reference import Reference, matching
@@ -164,6 +165,8 @@ class Measurer:
             self._statistics.cache_clear()
         zero, empty = _usable(request.zero, "Zero", answer, frame), _usable(request.empty, "Empty", answer, frame)
         source = frame.image if isinstance(frame, ImageFrame) else frame
+        if is_denoised(source):
+            answer.caution(DENOISED_CAUTION)
         for figure in request.figures:
             answer.readings.append(reading := Reading(figure))
             try:

@@ -7,13 +7,14 @@ from threading import Event
 
 from polarlab.app.workflows.calibration.store import Choice, calibrated
 from polarlab.app.workflows.live.model import ChosenModel, model_for
-from polarlab.processing.demosaic import BEST_METHOD, demosaic
+from polarlab.processing.demosaic import best_method, demosaic
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.files.npz import write_npz
 from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.raw_tiff import write_raw_tiff
 from polarlab.processing.files.writing import OutputExistsError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.noise import Noise
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 
@@ -21,7 +22,8 @@ def save_snapshot(
     frame: RawFrame,
     folder: Path,
     *,
-    method: str = BEST_METHOD,
+    method: str | None = None,
+    noise: Noise = "auto",
     calibration: Choice = "stored",
     progress: Progress | None = None,
     cancel: Event | None = None,
@@ -31,7 +33,9 @@ def save_snapshot(
     The raw frame is saved even if `cancel` is already set, and stays whatever happens to the products.
     """
     raw_path = save_raw(frame, folder)
-    save_products(frame, raw_path, method=method, calibration=calibration, progress=progress, cancel=cancel)
+    save_products(
+        frame, raw_path, method=method, noise=noise, calibration=calibration, progress=progress, cancel=cancel
+    )
     return raw_path
 
 
@@ -52,7 +56,8 @@ def save_products(
     frame: RawFrame,
     raw_path: Path,
     *,
-    method: str = BEST_METHOD,
+    method: str | None = None,
+    noise: Noise = "auto",
     model: ChosenModel | None = None,
     calibration: Choice = "stored",
     progress: Progress | None = None,
@@ -63,9 +68,15 @@ def save_products(
         return
     try:
         raise_if_cancelled(cancel)
+        method = method or best_method(model.read() if model else None, "default")
         learned = model_for(method, model, frame.layout)
         image = demosaic(
-            calibrated(frame, calibration)[0], method=method, model=learned, progress=progress, cancel=cancel
+            calibrated(frame, calibration)[0],
+            method=method,
+            model=learned,
+            noise=noise,
+            progress=progress,
+            cancel=cancel,
         )
         raise_if_cancelled(cancel)
         write_npz(_products_path(raw_path), image, SourceFile.of(raw_path))

@@ -16,13 +16,14 @@ from polarlab.drivers.simulated.mechanics import StageMechanism, WheelMechanism
 from polarlab.drivers.simulated.motors import SimulatedRotator, SimulatedWheel
 from polarlab.drivers.simulated.optics import linear_light
 from polarlab.drivers.simulated.scene import Scene, SceneView
-from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor, SensorModel
+from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor
 from polarlab.drivers.simulated.showcase import showcase
 from polarlab.drivers.simulated.table import table_scene
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import MONO
+from polarlab.processing.noise import SensorModel
 from polarlab.processing.region import Region
 
 Device = Literal["camera", "rotator", "wheel"]

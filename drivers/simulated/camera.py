@@ -11,13 +11,14 @@ from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.motors import raise_if_cancelled
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
-from polarlab.drivers.simulated.sensor import IMX250, REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
+from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
 from polarlab.drivers.simulated.showcase import showcase
 from polarlab.drivers.validation import checked_number
 from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, Layout
+from polarlab.processing.noise import IMX250
 from polarlab.processing.region import Region
 
 BUFFERED_FRAMES = 3

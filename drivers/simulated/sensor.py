@@ -1,13 +1,12 @@
 """From light to counts: a sensor's analysers, shot and read noise, gain, rounding and clipping."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from polarlab.drivers.simulated.scene import channel_responses
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import kernel
 from polarlab.processing.layout import Layout
+from polarlab.processing.noise import SensorModel
 
 _F = np.float32
 
@@ -16,15 +15,6 @@ REFERENCE_EXPOSURE_S = 0.01
 
 # Small enough to stay in the processor's cache.
 _NOISE_BANK_OFFSETS = 1 << 15
-
-
-@dataclass(frozen=True)
-class SensorModel:
-    full_well_e: float
-    read_noise_e: float
-
-
-IMX250 = SensorModel(full_well_e=10_500, read_noise_e=2.4)
 
 
 def pixel_responses(layout: Layout) -> Array:

@@ -21,7 +21,7 @@ from polarlab.processing.noise import NoiseLevel, noise_of
 from polarlab.processing.progress import Progress
 from polarlab.processing.region import Region
 
-__all__ = ["ADMM_PRESETS", "BEST_METHOD", "DENOISING_METHODS", "METHODS", "AdmmSettings", "demosaic"]
+__all__ = ["ADMM_PRESETS", "BEST_METHOD", "DENOISING_METHODS", "METHODS", "AdmmSettings", "best_method", "demosaic"]
 
 METHODS = ("bilinear", "bicubic", "wiener", "admm")
 BEST_METHOD = "admm"
@@ -89,6 +89,11 @@ def demosaic(
             settings |= asdict(chosen)
             solver = _admm(mosaic.layout, learned, chosen)
     return PolarImage(*solve_in_tiles(solver, mosaic, region, threads, progress), method, settings, frame, region)
+
+
+def best_method(model: Path | Model | None = None, admm: str | AdmmSettings = "default") -> str:
+    """The method to use when none is named."""
+    return BEST_METHOD if admm == "default" else "admm"
 
 
 def _as_frame(

@@ -129,6 +129,7 @@ def caption(record: Provenance, page: Page, timing: str = "") -> tuple[str, str,
     how = [
         f"Polarlab {record.polarlab_version}",
         "not demosaiced" if record.method == NO_METHOD else record.method,
+        "denoised" if record.settings.get("noise") else "",
         frame.layout if frame else "",
         "{}×{}".format(*record.region[2:]),
         f"SHA-256 {source.sha256[:12]}" if source else "",

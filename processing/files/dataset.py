@@ -1,7 +1,7 @@
 """Reading a dataset. It takes no lock and changes nothing, so it works during a capture and after a crash."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import imagecodecs
@@ -59,7 +59,8 @@ class StoredScene:
 
     def raw(self, file: str = MOSAIC) -> RawFrame:
         """One of `record.planes`, as it was averaged."""
-        return read_frame(self.checked(file))
+        frame, plane = read_frame(self.checked(file)), self.record.planes.get(file)
+        return replace(frame, averaged_frames=plane.frames) if plane else frame
 
     def thumbnail(self) -> Array:
         """(h, w, 3) uint8, for display."""

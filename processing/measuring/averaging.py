@@ -76,7 +76,7 @@ class FrameAverager:
             return self._last
         pixels = np.divide(self._sum, self.count, dtype=np.float32)
         pixels[self._clips > 0] = max(self._last.white_level, self._last.clip_level)
-        return replace(self._last, pixels=pixels)
+        return replace(self._last, pixels=pixels, averaged_frames=self.count * self._last.averaged_frames)
 
 
 def _settings(frame: RawFrame) -> list[object]:

@@ -6,9 +6,10 @@ import pytest
 
 from polarlab.drivers.simulated.camera import BUFFERED_FRAMES, SimulatedCamera
 from polarlab.drivers.simulated.scene import Scene
-from polarlab.drivers.simulated.sensor import IMX250, Sensor
+from polarlab.drivers.simulated.sensor import Sensor
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO, Layout
+from polarlab.processing.noise import IMX250
 from polarlab.processing.region import Region
 
 

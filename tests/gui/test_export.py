@@ -66,7 +66,7 @@ def run(operator, page, button):
 def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_path):
     operator.press("Ctrl+E")
     dialog = operator.dialog(ExportDialog)
-    assert dialog.form.method_box.currentData() == "admm"
+    assert dialog.form.method_box.currentText() == "The best"
     fill(operator, dialog.form, tmp_path / "out")
     operator.click(dialog.form.format_boxes["npz"])
     assert not dialog.export_button.isEnabled()

@@ -36,7 +36,7 @@ def test_views_pane_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     before, path = still.state, save_model(tmp_path / "mine.npz")
     choose_model(still, path)
     still.wait(lambda: still.state.settled and still.state.probe_model and still.state.probe.method == "admm")
-    state, expected = still.state, demosaic(still.state.frame, model=path)
+    state, expected = still.state, demosaic(still.state.frame, method="admm", model=path)
     assert {tile.model.path for tile in (*state.tiles, state.detail)} == {path}
     assert not np.array_equal(state.tiles[0].pixels, before.tiles[0].pixels)
     assert not np.array_equal(state.detail.pixels, before.detail.pixels)
@@ -49,7 +49,7 @@ def test_views_pane_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     still.press("Ctrl+S")
     still.wait(lambda: "with the model mine" in still.window.statusBar().currentMessage())
     with np.load(next(default_output_folder().glob("*.npz"))) as saved:
-        assert saved["channels"] == pytest.approx(expected.channels, abs=1e-6)
+        assert saved["channels"] == pytest.approx(demosaic(state.frame, model=path).channels, abs=1e-6)
 
     still.choose(still.live.model_box, "Shipped")
     still.wait(lambda: still.state.settled and not still.state.probe_model and still.state.probe.method == "admm")

@@ -98,16 +98,14 @@ class WatchedDemosaic:
         self.calls, self.release, self.cancelled = [], threading.Event(), queue.Queue()
         self.release.set()
 
-    def __call__(self, frame, *, method, model=None, region=None, progress=None, cancel=None, threads=None):
+    def __call__(self, frame, *, method, region=None, progress=None, cancel=None, **how):
         self.calls.append((method, region))
         while region is None and not self.release.wait(0.005):
             progress(0.5)
             if cancel.is_set():
                 self.cancelled.put(method)
                 raise CancelledError
-        return demosaic(
-            frame, method=method, model=model, region=region, progress=progress, cancel=cancel, threads=threads
-        )
+        return demosaic(frame, method=method, region=region, progress=progress, cancel=cancel, **how)
 
 
 @pytest.fixture

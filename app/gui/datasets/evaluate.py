@@ -23,7 +23,15 @@ from polarlab.app.gui.datasets.task import TaskPage
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.model_box import MODEL_FILTER
 from polarlab.app.gui.live.views import method_name
-from polarlab.app.gui.widgets import disable_because, explain, file_dialog, image_over, plain_tip, push_button
+from polarlab.app.gui.widgets import (
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    image_over,
+    plain_tip,
+    push_button,
+)
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.evaluate import (
@@ -34,7 +42,7 @@ from polarlab.app.workflows.evaluate import (
     format_scores,
     write_report,
 )
-from polarlab.app.workflows.live.model import LEARNED_METHODS
+from polarlab.app.workflows.methods import LEARNED_METHODS
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.arrays import Bytes
 from polarlab.processing.demosaic import METHODS
@@ -64,10 +72,14 @@ class EvaluatePage(TaskPage):
         }
         self.models = QListWidget()
         self.models.setFixedHeight(62)
-        explain(self.models, "Wiener and ADMM are scored with each model that is ticked")
+        explain(self.models, "Wiener, ADMM and Neural are scored with each model that is ticked")
         self.add_model(None)
         self.scenes = SceneChoice("Score scenes tagged train too")
         self.mono_box = check_box("As a sensor without colour", "Mosaic for the IMX250MZR rather than the IMX250MYR")
+        self.gain_box = choice_box(
+            "Add the noise of Sony's sensor to each mosaic. ADMM and Neural are told its level.",
+            [("No added noise", None), *((f"Noise of {gain_db} dB of gain", gain_db) for gain_db in (0, 12, 24, 36))],
+        )
         self.save_buttons = {
             kind: push_button(
                 f"Save {kind.upper()}…", "Save the means and every scene's scores", partial(self._ask, kind)
@@ -78,7 +90,7 @@ class EvaluatePage(TaskPage):
         pairs = (side_by_side(*boxes[start : start + 2]) for start in range(0, len(boxes), 2))
         self.add_button = push_button("Add a model…", "A model from Train, or from polarlab train", self._browse)
         panel = lay_out_page(self, self.table, self.caution, self.picture)
-        panel.add_section("Methods", column(*pairs, self.mono_box))
+        panel.add_section("Methods", column(*pairs, self.mono_box, self.gain_box))
         panel.add_section("Models", column(self.models, self.add_button))
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Scores", column(self.controls, side_by_side(*self.save_buttons.values())))
@@ -100,7 +112,13 @@ class EvaluatePage(TaskPage):
             self.say(f"Tick at least one {'model' if methods else 'method'}.", theme.ERROR)
             return
         settings = EvaluateSettings(
-            listing.path, methods, models, mono=self.mono_box.isChecked(), bits=listing.bits, **self.scenes.settings()
+            listing.path,
+            methods,
+            models,
+            mono=self.mono_box.isChecked(),
+            bits=listing.bits,
+            gain_db=self.gain_box.currentData(),
+            **self.scenes.settings(),
         )
         pictures: dict[str, QImage] = {}
 
@@ -164,7 +182,7 @@ class EvaluatePage(TaskPage):
             self.table.addTopLevelItem(line := _line(result.label, result.mean, bool(result.trained_on)))
             line.addChildren([_line(name, scores, name in result.trained_on) for name, scores in result.scenes.items()])
         count = len(evaluation.results[0].scenes)
-        scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.layout}"
+        scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.sensor}"
         self.table.headerItem().setText(0, f"Means over {scope}")
         self.say(
             "\n\n".join(

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QWidget
@@ -13,13 +13,14 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QWidget
 from polarlab.app.gui.datasets.parts import Destination, check_box
 from polarlab.app.gui.live.display import DisplaySection
 from polarlab.app.gui.live.model_box import MODEL_FILTER, ModelBox
+from polarlab.app.gui.live.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.live.views import method_name
 from polarlab.app.gui.settings import Remembered, one_of
 from polarlab.app.gui.widgets import choice_box, disable_because, file_dialog, form, number_box, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.batch import PICTURE_FORMATS, ExportSettings
-from polarlab.app.workflows.live.model import LEARNED_METHODS
-from polarlab.processing.demosaic import BEST_METHOD, METHODS
+from polarlab.app.workflows.methods import LEARNED_METHODS
+from polarlab.processing.demosaic import DENOISING_METHODS, METHODS
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.errors import InputError
 from polarlab.processing.figures.views import VIEWS, FigureSettings
@@ -29,6 +30,10 @@ from polarlab.processing.files.products import DEFAULT_PRODUCTS, PRODUCT_TITLES
 _NUMBER_TITLES = {"npz": "NPZ", "png16": "16-bit PNG", "mat": "MAT", "exr": "EXR"}
 _PICTURE_TITLES = {"figure": "PNG figure", "pdf": "PDF figure", "svg": "SVG figure", "mp4": "MP4 video"}
 _AS_LIVE, _SHIPPED, _BROWSE = "as in Live", "shipped", "browse"
+_BEST = "best"
+_METHOD_TIP = (
+    "How mosaics are demosaiced, whatever the views use. The best is Neural, or ADMM with a model that has no network."
+)
 
 
 class _Remembered(Remembered):
@@ -36,9 +41,16 @@ class _Remembered(Remembered):
     formats: tuple[str, ...] = ("npz",)
     view: Annotated[str, AfterValidator(one_of(VIEWS))] = "overview"
     fps: Annotated[float, Field(ge=0, le=240)] = 0
-    method: Annotated[str, AfterValidator(one_of(METHODS))] = BEST_METHOD
+    method: Annotated[str, AfterValidator(one_of((_BEST, *METHODS)))] = _BEST
+    noise: RememberedNoise = "auto"
     model: str = _AS_LIVE
     folder: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_the_default(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 0.1.0, which had no noise, stored its default of ADMM as if it had been chosen."""
+        return stored | {"method": _BEST} if "noise" not in stored and stored.get("method") == "admm" else stored
 
 
 class ExportForm(QWidget):
@@ -62,9 +74,10 @@ class ExportForm(QWidget):
         self.fps_box = number_box("The video's frames a second", " frames a second", 1)
         self.fps_box.setRange(0, 240)
         self.fps_box.setSpecialValueText("As recorded")
-        methods = [(method_name(name) + " (best)" * (name == BEST_METHOD), name) for name in reversed(METHODS)]
-        self.method_box = choice_box("How mosaics are demosaiced, whatever the views use", methods)
-        self.model_box = choice_box("What Wiener and ADMM have learned")
+        methods = [(method_name(name), name) for name in reversed(METHODS)]
+        self.method_box = choice_box(_METHOD_TIP, [("The best", _BEST), *methods])
+        self.noise_box = NoiseBox(services)
+        self.model_box = choice_box("What Wiener, ADMM and Neural have learned")
         self.model_box.setMinimumWidth(60)
         self.destination = Destination()
         self.destination.box.setToolTip("The folder to save in. Nothing there is replaced.")
@@ -77,6 +90,7 @@ class ExportForm(QWidget):
         self.rows.addRow("View", self.view_box)
         self.rows.addRow("Video rate", row(self.fps_box))
         self.rows.addRow("Method", self.method_box)
+        self.rows.addRow("Noise", self.noise_box)
         self.rows.addRow("Model", self.model_box)
         self.rows.addRow("Save in", self.destination)
         self.rows.addRow("", self.overwrite_box)
@@ -87,6 +101,7 @@ class ExportForm(QWidget):
             box.clicked.connect(lambda on, name=name: self._tick("formats", name, on))
         self.view_box.activated.connect(lambda: self._change("view", self.view_box.currentData()))
         self.method_box.activated.connect(lambda: self._change("method", self.method_box.currentData()))
+        self.noise_box.changed.connect(lambda text: self._change("noise", text))
         self.model_box.activated.connect(self._choose_model)
         self.fps_box.valueChanged.connect(lambda fps: self._change("fps", fps))
         self.destination.box.textChanged.connect(lambda text: self._change("folder", text))
@@ -113,8 +128,9 @@ class ExportForm(QWidget):
             views=(self.view_box.currentData(),),
             figure=FigureSettings(display=display.settings if display else DisplaySettings()),
             fps=(self.fps_box.value() or None) if "mp4" in formats else None,
-            method=method,
-            model=self._model() if method in LEARNED_METHODS else None,
+            method="" if method == _BEST else method,
+            noise=self.noise_box.noise if method in (_BEST, *DENOISING_METHODS) else "auto",
+            model=self._model() if method in (_BEST, *LEARNED_METHODS) else None,
             calibration=self._session.calibration_choice,
             overwrite=self.overwrite_box.isChecked(),
             **more,
@@ -176,7 +192,10 @@ class ExportForm(QWidget):
             self.destination.box.setText(chosen.folder)
         disable_because(self.view_box, None if set(chosen.formats) & set(PICTURE_FORMATS) else "Choose pictures first.")
         disable_because(self.fps_box, None if "mp4" in chosen.formats else "Choose MP4 first.")
-        disable_because(self.model_box, None if chosen.method in LEARNED_METHODS else "This method uses no model.")
+        self.noise_box.show_choice(chosen.noise)
+        has_model, denoises = (chosen.method in (_BEST, *methods) for methods in (LEARNED_METHODS, DENOISING_METHODS))
+        disable_because(self.model_box, None if has_model else "This method uses no model.")
+        disable_because(self.noise_box, None if denoises else "This method removes no noise.")
 
 
 def _grid(boxes: dict[str, QCheckBox]) -> QGridLayout:

@@ -23,7 +23,7 @@ from polarlab.app.gui.live.painting import crosshair, draw_marker, draw_notice, 
 from polarlab.app.gui.live.viewport import Viewport, actual_size_scale
 from polarlab.app.gui.live.views import Grid, method_name
 from polarlab.app.gui.widgets import image_over
-from polarlab.app.workflows.live import Product, Tile, TileRequest
+from polarlab.app.workflows.live import DETAIL_METHODS, Product, Tile, TileRequest
 from polarlab.processing.conventions import COLOURS
 from polarlab.processing.region import Region
 
@@ -179,7 +179,7 @@ class Canvas(QWidget):
             painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, title)
             if tile := self.tiles.get(product):
                 painter.setFont(theme.font(11))
-                painter.setPen(QColor(theme.ACCENT if tile.method == "admm" else theme.MUTED))
+                painter.setPen(QColor(theme.ACCENT if tile.method in DETAIL_METHODS else theme.MUTED))
                 painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, method_name(tile.method, tile.model))
 
     def _paint_pictures(self, painter: QPainter) -> None:

@@ -1,10 +1,13 @@
-"""The detail pane: a small part of the frame, at its actual size, through ADMM."""
+"""The detail pane: a small part of the frame, at its actual size, through ADMM or the network."""
 
 import math
+from functools import partial
+from typing import Annotated
 
+from pydantic import AfterValidator
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtGui import QActionGroup, QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QMenu, QToolButton, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.canvas import centre_of
@@ -13,10 +16,18 @@ from polarlab.app.gui.live.section import Section
 from polarlab.app.gui.live.view_bar import ProductTitle, offer_products
 from polarlab.app.gui.live.viewport import actual_size_scale
 from polarlab.app.gui.live.views import PRODUCTS, method_name, product_for
-from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import choice_box, explain, image_over, plain_label, row
+from polarlab.app.gui.settings import Remembered, one_of
+from polarlab.app.gui.widgets import action, choice_box, explain, image_over, row
 from polarlab.app.gui.workspace import Services
-from polarlab.app.workflows.live import DETAIL_SIDE, DetailRequest, LiveState, Phase, Tile
+from polarlab.app.workflows.live import (
+    DETAIL_METHOD,
+    DETAIL_METHODS,
+    DETAIL_SIDE,
+    DetailRequest,
+    LiveState,
+    Phase,
+    Tile,
+)
 from polarlab.processing.conventions import COLOURS
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
@@ -24,6 +35,7 @@ from polarlab.processing.region import Region
 
 class _Remembered(Remembered):
     product: ProductTitle = "S0"
+    method: Annotated[str, AfterValidator(one_of(DETAIL_METHODS))] = DETAIL_METHOD
 
 
 class DetailPane(QWidget):
@@ -98,9 +110,7 @@ class DetailSection(Section):
         self.product_box = choice_box("What the detail pane shows", [(title, title) for title in PRODUCTS])
         self.product_box.setCurrentText(self._remembered.product)
         self.product_box.activated.connect(lambda: self._choose(self.product_box.currentData()))
-        self.caption = plain_label()
-        self.caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.caption.setStyleSheet(f"color: {theme.ACCENT}")
+        self.caption = self._method_button()
         self.pane = DetailPane()
         self.pane.moved.connect(self.move_to)
         layout = QVBoxLayout(self)
@@ -108,6 +118,10 @@ class DetailSection(Section):
         layout.setSpacing(4)
         layout.addLayout(row(self.product_box, self.caption))
         layout.addWidget(self.pane)
+
+    @property
+    def method(self) -> str:
+        return self._remembered.method
 
     def move_to(self, x: int, y: int) -> None:
         self._centre = x, y
@@ -129,11 +143,13 @@ class DetailSection(Section):
         return request
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
-        notice = "" if state.frame is None else "Starting ADMM. The first run on a computer takes longer."
+        notice = "" if state.frame is None else f"Starting {method_name(self.method)}. Its first run takes longer."
         if state.frame is not None and not state.frame.layout.is_polarized:
             notice = "A plain sensor needs no demosaicing."
         elif state.model_fault:
             notice = "The chosen model cannot be used. Choose another under Model."
+        elif state.settled and state.detail is None and self.pane.region is not None:
+            notice = f"{method_name(self.method)} cannot run. Choose another method above, or another model."
         if state.detail is not self.pane.tile or notice != self.pane.notice:
             self.pane.tile, self.pane.notice = state.detail, notice
             self.pane.update()
@@ -144,12 +160,31 @@ class DetailSection(Section):
         colour = "" if tile is None or tile.product.colour is None else f"{COLOURS[tile.product.colour]} · "
         # With "(own)" there is no room for the rate.
         scale = " · 1:1" if tile and tile.model else f" · 1:1{rate}"
-        self.caption.setText(f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else "")
+        self.caption.setText(
+            f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else method_name(self.method)
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         self.view_changed.emit()
 
     def hideEvent(self, event: QHideEvent) -> None:
+        self.view_changed.emit()
+
+    def _method_button(self) -> QToolButton:
+        button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        button.setText(method_name(self.method))
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.setStyleSheet(f"QToolButton {{ color: {theme.ACCENT}; padding: 3px 9px 3px 0 }}")
+        explain(button, "Choose the method of this pane, and of paused frames under Quick")
+        button.setMenu(menu := QMenu(button))
+        group = QActionGroup(menu)
+        for method in DETAIL_METHODS:
+            entry = action(menu, method_name(method), "", "", partial(self._choose_method, method), checkable=True)
+            group.addAction(entry).setChecked(method == self.method)
+        return button
+
+    def _choose_method(self, method: str) -> None:
+        self._remembered.method = method
         self.view_changed.emit()
 
     def _choose(self, title: str) -> None:

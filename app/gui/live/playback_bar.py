@@ -148,5 +148,6 @@ def _note(state: LiveState) -> str:
     if isinstance(state.frame, ImageFrame):
         method = state.frame.image.method
         made = "" if method == NO_METHOD else f", made by {method_name(method)}"
+        made += " and denoised" * state.frame.image.denoised
         notes.append(f"These are the image's own channels{made}. Nothing is demosaiced here, and Raw shows their mean.")
     return " ".join(notes)

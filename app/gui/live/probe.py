@@ -154,7 +154,7 @@ class ProbeSection(Section):
         faults = probe.validity
         for reading in probe.colours:
             faults |= reading.validity
-        self.raw_label.setText(f"{raw} · {_faults(faults)}" if faults else raw)
+        self.raw_label.setText(" · ".join(filter(None, (raw, _faults(faults), "table denoised" * probe.denoised))))
 
     def _plot_readings(self, readings: dict[str, Reading]) -> None:
         peak = 1e-3

@@ -17,6 +17,7 @@ from polarlab.app.workflows.places import default_output_folder
 from polarlab.app.workflows.snapshot import save_products, save_raw
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.noise import Noise
 
 MOST_WAITING = 16
 _MESSAGE_MS = 20_000
@@ -39,11 +40,12 @@ class Snapshots:
     def folder(self) -> Path:
         return self._remembered.folder or default_output_folder()
 
-    def save(self, frame: RawFrame, model: ChosenModel | None = None) -> None:
+    def save(self, frame: RawFrame, model: ChosenModel | None = None, noise: Noise = "auto") -> None:
         jobs = self._services.jobs
         self._jobs = [job for job in self._jobs if job in jobs.running]
         calibration = self._services.session.calibration_choice
-        write = partial(self._write, model, calibration) if len(self._jobs) < MOST_WAITING else self._write_raw_only
+        has_room = len(self._jobs) < MOST_WAITING
+        write = partial(self._write, model, noise, calibration) if has_room else self._write_raw_only
         work = partial(write, frame, self.folder)
         self._jobs.append(jobs.start("Saving a snapshot", work, self._announce, must_finish=True))
 
@@ -65,14 +67,22 @@ class Snapshots:
     def _announce(self, message: str) -> None:
         self._services.status_bar.showMessage(message, _MESSAGE_MS)
 
-    def _write(self, model: ChosenModel | None, calibration: Choice, frame: RawFrame, folder: Path, job: Job) -> str:
+    def _write(
+        self, model: ChosenModel | None, noise: Noise, calibration: Choice, frame: RawFrame, folder: Path, job: Job
+    ) -> str:
         raw_path = save_raw(frame, folder)
         while not self._turn.acquire(timeout=0.1):
             if job.cancel.is_set():
                 return f"Cancelled. The raw frame is saved as {raw_path}."
         try:
             save_products(
-                frame, raw_path, model=model, calibration=calibration, progress=job.report_progress, cancel=job.cancel
+                frame,
+                raw_path,
+                model=model,
+                noise=noise,
+                calibration=calibration,
+                progress=job.report_progress,
+                cancel=job.cancel,
             )
         except CancelledError as error:
             return str(error)

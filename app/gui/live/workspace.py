@@ -1,6 +1,7 @@
 """The Live workspace: it gathers what its parts want on screen, and hands them what the session made."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -20,6 +21,7 @@ from polarlab.app.gui.live.focus import FocusSection
 from polarlab.app.gui.live.histogram import HistogramSection
 from polarlab.app.gui.live.legends import LegendStrip
 from polarlab.app.gui.live.model_box import ModelBox
+from polarlab.app.gui.live.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.live.playback_bar import PlaybackBar
 from polarlab.app.gui.live.probe import ProbeSection
 from polarlab.app.gui.live.record_bar import RecordBar
@@ -60,6 +62,7 @@ _Kind = TypeVar("_Kind", bound=Section)
 
 class _Remembered(Remembered):
     method: Annotated[str, AfterValidator(one_of((QUICK, *METHODS)))] = QUICK
+    noise: RememberedNoise = "auto"
     folded: set[str] = Field(default_factory=set)
     panels_shown: bool = True
 
@@ -78,6 +81,7 @@ class LiveWorkspace(Workspace):
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services)
         self.model_box = ModelBox(services)
+        self.noise_box = NoiseBox(services, self._remembered.noise)
         self.canvas = Canvas()
         self.legends = LegendStrip()
         self.view_bar = ViewBar(services.settings, self.canvas)
@@ -102,6 +106,7 @@ class LiveWorkspace(Workspace):
         self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.view_bar.changed.connect(self._request_view)
         self.model_box.changed.connect(self._request_view)
+        self.noise_box.changed.connect(self._choose_noise)
         self._detail.pane.clicked.connect(self._probe.pin)
         self.section(CameraSection).crop_requested.connect(self._crop_to_view)
         self.sources.opened.connect(self._show_phase)
@@ -181,9 +186,9 @@ class LiveWorkspace(Workspace):
         bar.addSeparator()
         tip = "Open raw PNG or TIFF mosaics. Several play as a sequence."
         self.open_action = action(bar, "&Open…", "Ctrl+O", tip, lambda: self.sources.browse(folder=False), icon="open")
-        tip = "Hold this frame and put all of it through ADMM, or go on"
+        tip = "Hold this frame and put all of it through the detail pane's method, or go on"
         self.pause_action = action(bar, "Pause", "Space", tip, self._toggle_pause, icon="pause")
-        tip = "Save the raw frame on screen, and its ADMM products"
+        tip = "Save the raw frame on screen, and its products by the best method"
         self.snapshot_action = action(bar, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
         tip = "Export this frame, a range or all, as numbers or pictures"
         self.export_action = action(self, "&Export…", "Ctrl+E", tip, self._export)
@@ -196,8 +201,8 @@ class LiveWorkspace(Workspace):
         bar.addWidget(spacer())
         bar.addWidget(plain_label("Method ", "muted"))
         self.method_box = choice_box(
-            "How the views are demosaiced. Quick keeps up with the camera, and gives way to ADMM on a paused or "
-            "still frame. The others work on the whole frame, as often as they can.",
+            "How the views are demosaiced. Quick keeps up with the camera, and gives way to the detail pane's "
+            "method on a paused or still frame. The others work on the whole frame, as often as they can.",
             [(method_name(method), method) for method in (QUICK, *METHODS)],
         )
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.method))
@@ -205,7 +210,10 @@ class LiveWorkspace(Workspace):
         bar.addWidget(self.method_box)
         bar.addWidget(plain_label(" Model ", "muted"))
         bar.addWidget(self.model_box)
-        self.model_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        bar.addWidget(plain_label(" Noise ", "muted"))
+        bar.addWidget(self.noise_box)
+        for choice in (self.model_box, self.noise_box):
+            choice.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         bar.addSeparator()
         bar.addAction(self.services.devices_action)
         # A list that kept the focus would take the next shortcut for a search of its entries.
@@ -306,6 +314,7 @@ class LiveWorkspace(Workspace):
             )
             region = self.canvas.viewport.visible_region()
             self.view = View(self.canvas.requests(), region, display, self._remembered.method, detail, probe, model)
+        self.view = replace(self.view, detail_method=self._detail.method, noise=self.noise_box.noise)
         self.view_bar.show_zoom()
         self.services.session.set_view(self.view)
 
@@ -345,8 +354,8 @@ class LiveWorkspace(Workspace):
         disable_because(self.export_action, None if frame else NO_FRAME)
         disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
         is_plain = frame is not None and not frame.layout.is_polarized
-        disable_because(self.method_box, NO_POLARIZATION if is_plain else no_mosaic)
-        disable_because(self.model_box, NO_POLARIZATION if is_plain else no_mosaic)
+        for box in (self.method_box, self.model_box, self.noise_box):
+            disable_because(box, NO_POLARIZATION if is_plain else no_mosaic)
         self._frames[DetailSection].setVisible(not is_plain)
         self._frames[FocusSection].setVisible(is_plain)
         no_choice = "Nothing is open whose layout or depth you chose."
@@ -394,10 +403,14 @@ class LiveWorkspace(Workspace):
 
     def _save_snapshot(self) -> None:
         if self.state.frame:
-            self.snapshots.save(self.state.frame, self.model_box.chosen)
+            self.snapshots.save(self.state.frame, self.model_box.chosen, self.noise_box.noise)
 
     def _choose_method(self) -> None:
         self._remembered.method = self.method_box.currentData()
+        self._request_view()
+
+    def _choose_noise(self, text: str) -> None:
+        self._remembered.noise = text
         self._request_view()
 
     def _crop_to_view(self) -> None:

@@ -17,6 +17,7 @@ from polarlab.processing.demosaic.model import Model
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
+from polarlab.processing.noise import Noise
 from polarlab.processing.progress import raise_if_cancelled
 
 ANSWER_DEADLINE_S = 10.0
@@ -50,7 +51,9 @@ class Cluster:
         """One frame for each thread, and one ready for the first that finishes."""
         return min(self._threads + 1, _MOST_IN_FLIGHT)
 
-    def submit(self, frame: RawFrame, method: str, preset: str, model: Model | None) -> Callable[[], PolarImage]:
+    def submit(
+        self, frame: RawFrame, method: str, preset: str, model: Model | None, noise: Noise
+    ) -> Callable[[], PolarImage]:
         """Start a frame. The function that is returned waits for it."""
         with self._explaining_faults():
             if model is not None and model not in self._models:
@@ -58,7 +61,7 @@ class Cluster:
                 self._models[model] = self._client.submit(deepcopy, model, pure=False)
             sent_model = None if model is None else self._models[model]
             future = self._client.submit(
-                _solve, frame, method, preset, sent_model, self._version, self._running, pure=False
+                _solve, frame, method, preset, sent_model, self._version, self._running, noise, pure=False
             )
 
         def result() -> PolarImage:
@@ -149,7 +152,7 @@ def _other_version(who: str, theirs: object, ours: str) -> ClusterError:
 
 
 def _solve(
-    frame: RawFrame, method: str, preset: str, model: Model | None, version: str, running: str
+    frame: RawFrame, method: str, preset: str, model: Model | None, version: str, running: str, noise: Noise = "auto"
 ) -> PolarImage | PolarlabError:
     """Runs on a worker. A frame's own fault is returned, so that whatever Dask raises is the cluster's."""
     import distributed
@@ -176,7 +179,14 @@ def _solve(
 
     try:
         return demosaic(
-            frame, method=method, admm=preset, model=model, threads=1, progress=stop_if_withdrawn, cancel=cancel
+            frame,
+            method=method,
+            admm=preset,
+            model=model,
+            noise=noise,
+            threads=1,
+            progress=stop_if_withdrawn,
+            cancel=cancel,
         )
     except CancelledError:
         return ClusterError("The Dask scheduler has forgotten this batch, as after a restart. Run it again.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.batch.settings import ExportSettings
+from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.errors import InputError
 from polarlab.processing.figures import FigureSettings
@@ -20,6 +21,7 @@ from polarlab.processing.files.png16 import folder_of
 from polarlab.processing.files.products import array_names
 from polarlab.processing.files.provenance import Provenance, SourceFile
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.noise import noise_text
 
 Write = Callable[[Item, SourceFile | None, int | None], None]
 
@@ -86,6 +88,8 @@ class Kind:
 def kinds_of(settings: ExportSettings, model: Model | None) -> list[Kind]:
     reading = {"import": settings.importing.model_dump(mode="json", exclude_none=True)}
     solving = {"method": settings.method, "preset": settings.preset, "model": model.checksum if model else None}
+    if settings.method in DENOISING_METHODS and settings.noise is not None:
+        solving["noise"] = noise_text(settings.noise)
     kinds = []
     for name in settings.formats:
         if numeric := NUMERIC_FORMATS.get(name):

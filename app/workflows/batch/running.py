@@ -227,13 +227,14 @@ class _Run:
         if (calibration := sinks[0].target.source.applied) is not None:
             item = calibration.apply(item)
         if cluster is not None:
-            return cluster.submit(item, settings.method, settings.preset, model)
+            return cluster.submit(item, settings.method, settings.preset, model, settings.noise)
         return partial(
             demosaic,
             item,
             method=settings.method,
             admm=settings.preset,
             model=model,
+            noise=settings.noise,
             progress=self._report,
             cancel=self._cancel,
         )

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Self
 
 from polarlab.app.workflows.calibration.store import Choice, load_calibration
-from polarlab.processing.demosaic import ADMM_PRESETS, BEST_METHOD, METHODS
+from polarlab.app.workflows.methods import LEARNED_METHODS, require_denoiser, require_runnable
+from polarlab.processing.demosaic import ADMM_PRESETS, METHODS, best_method
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.figures import FigureSettings
 from polarlab.processing.files.exports import NUMERIC_FORMATS, numeric_format
 from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.products import DEFAULT_PRODUCTS, choose_products
+from polarlab.processing.noise import Noise
 
 PICTURE_FORMATS = {"figure": "Figure (PNG)", "pdf": "Figure (PDF)", "svg": "Figure (SVG)", "mp4": "MP4 video"}
 FORMATS = {name: each.title for name, each in NUMERIC_FORMATS.items()} | PICTURE_FORMATS
@@ -64,12 +66,14 @@ class ExportSettings:
     fps: float | None = None
     """Of videos. None plays a recording at its own speed."""
     frames: FrameRange | None = None
-    method: str = BEST_METHOD
+    method: str = ""
+    """Left empty, it becomes the best one that the model and the preset allow."""
     preset: str = "default"
     model: Path | None = None
     calibration: Choice = "stored"
     importing: ImportPreset = field(default_factory=ImportPreset)
     overwrite: bool = False
+    noise: Noise = "auto"
 
     def __post_init__(self) -> None:
         if not self.formats:
@@ -78,21 +82,24 @@ class ExportSettings:
         object.__setattr__(self, "formats", tuple(dict.fromkeys(map(_format_name, self.formats))))
         object.__setattr__(self, "products", choose_products(self.products))
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
-        for name, choices in (("method", METHODS), ("preset", ADMM_PRESETS)):
+        model = None if self.model is None else load_model(self.model)
+        object.__setattr__(self, "method", self.method or best_method(model, self.preset))
+        for name, choices in (("preset", ADMM_PRESETS), ("method", METHODS)):
             if getattr(self, name) not in choices:
                 raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
         if self.preset != "default" and self.method != "admm":
             raise InputError(f"The preset {self.preset!r} belongs to admm, not {self.method}. Drop one of the two.")
         if self.fps is not None and not (math.isfinite(self.fps) and self.fps > 0):
             raise InputError(f"A video cannot play at {self.fps} frames a second. Choose a number above 0.")
-        if self.model is not None:
-            load_model(self.model)
+        if model is not None:
+            require_runnable(self.method, model, str(self.model))
+        require_denoiser([self.method], self.noise)
         if isinstance(self.calibration, Path):
             load_calibration(self.calibration)
 
     def loaded_model(self) -> Model | None:
         """None for the methods that learn nothing."""
-        return None if self.method in ("bilinear", "bicubic") else load_model(self.model)
+        return load_model(self.model) if self.method in LEARNED_METHODS else None
 
 
 def _format_name(text: str) -> str:

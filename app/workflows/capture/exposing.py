@@ -121,7 +121,7 @@ class Exposer:
             frame = self.take()
             total += frame.pixels
             readings.append(read_frame(frame))
-        mean = replace(first, pixels=np.divide(total, self._frames, dtype=np.float32))
+        mean = replace(first, pixels=np.divide(total, self._frames, dtype=np.float32), averaged_frames=self._frames)
         return Average(mean, tuple(readings), first.time_s or time.time(), time.time())
 
 

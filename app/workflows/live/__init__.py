@@ -7,7 +7,15 @@ from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.sources import Source, available_sources, camera_source, replay_source
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Playback, Rates, Tile
 from polarlab.app.workflows.live.stored import STORED, ImageFrame
-from polarlab.app.workflows.live.view import DETAIL_METHOD, DETAIL_SIDE, QUICK, DetailRequest, TileRequest, View
+from polarlab.app.workflows.live.view import (
+    DETAIL_METHOD,
+    DETAIL_METHODS,
+    DETAIL_SIDE,
+    QUICK,
+    DetailRequest,
+    TileRequest,
+    View,
+)
 from polarlab.processing.colour_maps import Legend, LegendKind, legend
 from polarlab.processing.display import AopMap, DisplaySettings, Product, Quantity, channel_products
 from polarlab.processing.histogram import Histogram
@@ -15,6 +23,7 @@ from polarlab.processing.probe import Probe
 
 __all__ = [
     "DETAIL_METHOD",
+    "DETAIL_METHODS",
     "DETAIL_SIDE",
     "QUICK",
     "STORED",

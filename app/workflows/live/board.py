@@ -21,8 +21,9 @@ from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback, Tile
 from polarlab.app.workflows.live.stored import ImageFrame
-from polarlab.app.workflows.live.view import DETAIL_METHOD, QUICK, View
+from polarlab.app.workflows.live.view import QUICK, View
 from polarlab.processing.arrays import Floats
+from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.frames import RawFrame
 
@@ -47,6 +48,7 @@ class WholeFrame:
     method: str
     model: ChosenModel | None = None
     shown: Shown | None = None
+    denoised: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class Inputs:
     view: View = field(default_factory=View)
     whole: WholeFrame | None = None
     whole_epoch: int = 0
-    """Rises whenever `whole_method` or `whole_model` changes, or the calibrator."""
+    """Rises whenever `whole_recipe` changes, or the calibrator."""
     calibrator: Calibrator = field(default_factory=Calibrator)
 
     @property
@@ -71,11 +73,16 @@ class Inputs:
         """What the whole frame is to go through."""
         if self.frame is None or not self.frame.layout.is_polarized or isinstance(self.frame, ImageFrame):
             return None
-        return self.view.method if self.view.method != QUICK else DETAIL_METHOD if self.held else None
+        return self.view.method if self.view.method != QUICK else self.view.detail_method if self.held else None
 
     @property
     def whole_model(self) -> ChosenModel | None:
         return model_behind(self.whole_method or QUICK, self.view.model)
+
+    @property
+    def whole_recipe(self) -> object:
+        method = self.whole_method
+        return method, self.whole_model, self.view.noise if method in DENOISING_METHODS else None
 
 
 class Board:
@@ -265,7 +272,7 @@ class Board:
 
     def _change_inputs(self, **changes: Any) -> None:
         inputs = replace(self.inputs, **changes)
-        if (inputs.whole_method, inputs.whole_model) != (self.inputs.whole_method, self.inputs.whole_model):
+        if inputs.whole_recipe != self.inputs.whole_recipe:
             inputs = replace(inputs, whole=None, whole_epoch=inputs.whole_epoch + 1)
         elif inputs.held and inputs.whole is not None and inputs.whole.frame is not inputs.frame:
             inputs = replace(inputs, whole=None)

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
+from polarlab.app.workflows.methods import LEARNED_METHODS, require_runnable
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import Layout
-
-LEARNED_METHODS = ("wiener", "admm")
 
 
 class ChosenModel:
@@ -30,8 +29,9 @@ class ChosenModel:
             raise InputError(self._found)
         return self._found
 
-    def for_layout(self, layout: Layout) -> Model:
+    def for_layout(self, layout: Layout, method: str = "wiener") -> Model:
         model = self.read()
+        require_runnable(method, model, self.path.name)
         try:
             model.for_sensor(layout.colours)
         except InputError as error:
@@ -53,4 +53,4 @@ def model_behind(method: str, chosen: ChosenModel | None) -> ChosenModel | None:
 
 def model_for(method: str, chosen: ChosenModel | None, layout: Layout) -> Model | None:
     """What to hand to `demosaic`. A chosen model that cannot serve is an `InputError`, never the shipped one."""
-    return chosen.for_layout(layout) if chosen and method in LEARNED_METHODS else None
+    return chosen.for_layout(layout, method) if chosen and method in LEARNED_METHODS else None

@@ -200,4 +200,5 @@ def _probe(frame: RawFrame, job: Inputs) -> Probe | None:
     else:
         method, model = ZOOMED_METHOD, model_for(ZOOMED_METHOD, job.view.model, frame.layout)
         channels = demosaic(corrected, method=method, model=model, region=Region(x, y, 1, 1), threads=1).channels[0, 0]
-    return replace(probe_pixel(corrected, x, y, channels, method), raw_value=frame.pixels[y, x].item())
+    probe = probe_pixel(corrected, x, y, channels, method)
+    return replace(probe, raw_value=frame.pixels[y, x].item(), denoised=bool(job.whole and job.whole.denoised))

@@ -5,11 +5,12 @@ from polarlab.app.workflows.live.model import ChosenModel, model_behind, model_f
 from polarlab.app.workflows.live.quick_lane import RAW
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.stored import STORED, ImageFrame, stored_planes
-from polarlab.app.workflows.live.view import DETAIL_METHOD
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.display import Product, Quantity
+from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.noise import Noise
 from polarlab.processing.painting import Painter
 from polarlab.processing.preview import demosaiced_planes, raw_planes
 from polarlab.processing.region import Region
@@ -23,14 +24,15 @@ def _threads(board: Board, job: Inputs) -> int | None:
 
 
 class DetailLane(Lane):
-    """ADMM at 1:1. Every result comes from one frame alone, so nothing that moves leaves a ghost."""
+    """ADMM or the network at 1:1. Every result comes from one frame alone, so nothing that moves leaves a ghost."""
 
     def __init__(self, board: Board) -> None:
         super().__init__(board, "The detail pane")
-        self._kept: tuple[tuple[RawFrame, Region, str, ChosenModel | None], Painter] | None = None
+        self._kept: tuple[tuple[RawFrame, Region, str, ChosenModel | None, Noise], Painter] | None = None
 
     def question(self, inputs: Inputs) -> object:
-        return inputs.view.detail and (inputs.view.detail, inputs.view.display, inputs.view.model)
+        view = inputs.view
+        return view.detail and (view.detail, view.display, view.model, view.detail_method, view.noise)
 
     def subject(self, inputs: Inputs) -> object:
         return inputs.view.detail and inputs.frame
@@ -47,21 +49,27 @@ class DetailLane(Lane):
             self.board.publish(job.epoch, detail=None)
             return
         product = request.product if request.product.exists_for(frame.layout) else Product(Quantity.S0)
-        method = DETAIL_METHOD if frame.layout.is_polarized and product.quantity is not Quantity.RAW else RAW
+        is_solved = frame.layout.is_polarized and product.quantity is not Quantity.RAW
+        method = job.view.detail_method if is_solved else RAW
         method = STORED if isinstance(frame, ImageFrame) else method
         model = model_behind(method, job.view.model)
         if model and not model.serves(frame.layout):
             # The preview reports why. A picture by the model before must not stay.
             self.board.publish(job.epoch, detail=None)
             return
-        key = frame if method == RAW else job.calibrator.corrected(frame), request.region_in(frame), method, model
+        source = frame if method == RAW else job.calibrator.corrected(frame)
+        key = source, request.region_in(frame), method, model, job.view.noise
         if self._kept is None or self._kept[0] != key:
-            self._kept = key, self._painter(job, *key)
+            try:
+                self._kept = key, self._painter(job, *key)
+            except InputError:
+                self.board.publish(job.epoch, detail=None)
+                raise
         tile = Tile(product, self._kept[1].paint(product, job.view.display), key[1], frame.frame_id, method, model)
         self.board.publish_detail(job, tile)
 
     def _painter(
-        self, job: Inputs, frame: RawFrame, region: Region, method: str, chosen: ChosenModel | None
+        self, job: Inputs, frame: RawFrame, region: Region, method: str, chosen: ChosenModel | None, noise: Noise
     ) -> Painter:
         if isinstance(frame, ImageFrame):
             return Painter(stored_planes(frame.image, region, *region[2:]), frame.layout)
@@ -71,8 +79,9 @@ class DetailLane(Lane):
             channels, covered = job.whole.channels, frame.bounds
         else:
             model = model_for(method, chosen, frame.layout)
+            threads = _threads(self.board, job)
             image = demosaic(
-                frame, method=method, model=model, region=region, threads=_threads(self.board, job), cancel=self.cancel
+                frame, method=method, model=model, noise=noise, region=region, threads=threads, cancel=self.cancel
             )
             channels, covered = image.channels, region
         return Painter(demosaiced_planes(frame, channels, covered, region, *region[2:]), frame.layout)
@@ -108,12 +117,13 @@ class WholeFrameLane(Lane):
                 job.calibrator.corrected(frame),
                 method=method,
                 model=model,
+                noise=job.view.noise,
                 threads=_threads(self.board, job),
                 progress=report,
                 cancel=self.cancel,
             )
             self.board.keep_whole(
-                job, WholeFrame(frame, job.serial, image.channels, method, job.whole_model, job.shown)
+                job, WholeFrame(frame, job.serial, image.channels, method, job.whole_model, job.shown, image.denoised)
             )
         finally:
             report(None)

@@ -52,7 +52,7 @@ def stored_planes(image: PolarImage, region: Region, width: int, height: int) ->
 
 
 def stored_probe(image: PolarImage, x: int, y: int) -> Probe:
-    return probe_channels(x, y, image.channels[y, x], image.validity[y, x], STORED)
+    return replace(probe_channels(x, y, image.channels[y, x], image.validity[y, x], STORED), denoised=image.denoised)
 
 
 def stored_histogram(image: PolarImage) -> Histogram:

@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 
 from polarlab.app.workflows.live.model import ChosenModel
-from polarlab.processing.demosaic import METHODS
+from polarlab.processing.demosaic import DENOISING_METHODS, METHODS
 from polarlab.processing.display import DisplaySettings, Product
 from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.noise import Noise
 from polarlab.processing.region import Region
 
 QUICK = "quick"
 """Stands for the preview wherever a method is named."""
 
 DETAIL_METHOD = "admm"
+DETAIL_METHODS = DENOISING_METHODS
 DETAIL_SIDE = 256
 
 
@@ -53,14 +55,19 @@ class View:
     """What every tile shows, or None for the whole frame. It may reach outside the frame."""
     display: DisplaySettings = field(default_factory=DisplaySettings)
     method: str = QUICK
-    """`QUICK` or one of `METHODS`. With `QUICK`, a paused or still frame goes through ADMM."""
+    """`QUICK` or one of `METHODS`. With `QUICK`, a paused or still frame goes through `detail_method`."""
     detail: DetailRequest | None = None
     probe: tuple[int, int] | None = None
     """The (x, y) of the pixel to report."""
     model: ChosenModel | None = None
     """None is the shipped one."""
+    detail_method: str = DETAIL_METHOD
+    """One of `DETAIL_METHODS`."""
+    noise: Noise = "auto"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tiles", tuple(self.tiles))
         if self.method not in (QUICK, *METHODS):
             raise InputError(f"Unknown method {self.method!r}. Use one of {', '.join((QUICK, *METHODS))}.")
+        if self.detail_method not in DETAIL_METHODS:
+            raise InputError(f"The detail pane runs {' or '.join(DETAIL_METHODS)}, not {self.detail_method!r}.")
