@@ -215,7 +215,7 @@ def _mark_clipped(
     samples: Array, tops: Array, bottoms: Array, lefts: Array, rights: Array, level: float, marks: Bytes
 ) -> None:
     left, right = lefts[0], rights[-1]
-    peaks = np.empty(right - left, samples.dtype)
+    peaks, higher = np.empty(right - left, samples.dtype), np.empty(right - left, samples.dtype)
     clipped_before = np.zeros(right - left + 1, np.int32)
     for i in range(marks.shape[0]):
         line = samples[tops[i], left:right]
@@ -224,7 +224,9 @@ def _mark_clipped(
         for y in range(tops[i] + 1, bottoms[i]):
             line = samples[y, left:right]
             for x in range(line.size):
-                peaks[x] = max(peaks[x], line[x])
+                higher[x] = line[x] if line[x] > peaks[x] else peaks[x]
+            # Raising floats in place would compile to conditional stores, which are several times slower.
+            peaks, higher = higher, peaks
         count = 0
         for x in range(peaks.size):
             count += peaks[x] >= level

@@ -114,7 +114,7 @@ class FlawedCamera(SimulatedCamera):
         self.defects, self.light = defects or Defects(), light or CalibrationLight()
         self._seed, self._speed_up = seed, speed_up
         self._parts: tuple[Region, Scene, list[SceneView]] | None = None
-        self._even: tuple[tuple[Region, bytes], Floats] | None = None
+        self._sensed: tuple[object, Floats] | None = None
 
     @cached_property
     def sensor_truth(self) -> SensorTruth:
@@ -146,21 +146,32 @@ class FlawedCamera(SimulatedCamera):
         return self._views()[0]
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
-        region, truth = self._region, self.sensor_truth
+        region, scale = self._region, brightness(self._exposure_s, self._gain_db)
         stokes = self.light.stokes(clock_s)
         if stokes is None:
-            light = self._sensed([view.at(scene_time_s) for view in self._views()])
+            views = self._views()
+            before = views[0].painted
+            parts = [view.at(scene_time_s) for view in views]
+            key: object = views, scale
+            changed = [now.union(was) for was, now in zip(before or views[0].painted, views[0].painted, strict=True)]
         else:
-            if self._even is None or self._even[0] != (region, stokes.tobytes()):
+            key, parts, changed = (region, stokes.tobytes(), scale), [], []
+        # Sensing a whole frame would take most of a core, so the last one is kept and only what moved is done again.
+        if self._sensed is None or self._sensed[0] != key:
+            self._sensed = key, np.empty((region.height, region.width), np.float32)
+            changed = [Region(0, 0, region.width, region.height)]
+            if stokes is not None:
                 cells = [(response.sum(3) @ stokes).astype(np.float32) for response in self._responses()]
                 period = len(cells[0])
                 places = np.ix_(np.arange(region.height) % period, np.arange(region.width) % period)
-                self._even = (region, stokes.tobytes()), self._sensed([cell[places] for cell in cells])
-            light = self._even[1]
-        return light + truth.black_offset[region.slices] / np.float32(brightness(self._exposure_s, self._gain_db))
+                parts = [cell[places] for cell in cells]
+        for box in changed:
+            self._sense(parts, box, np.float32(scale), self._sensed[1][box.slices])
+        return self._sensed[1]
 
-    def _sensed(self, parts: list[Floats]) -> Floats:
-        light = self.sensor_truth.hot_light[self._region.slices].copy()
+    def _sense(self, parts: list[Floats], box: Region, scale: np.float32, light: Floats) -> None:
+        on_sensor = box._replace(x=box.x + self._region.x, y=box.y + self._region.y).slices
+        light[:] = self.sensor_truth.hot_light[on_sensor]
         for weight, part in zip(self._weights, parts, strict=True):
-            light += weight[self._region.slices] * part
-        return light
+            light += weight[on_sensor] * part[box.slices]
+        light += self.sensor_truth.black_offset[on_sensor] / scale

@@ -98,13 +98,14 @@ class SceneView:
         for layer in scene.still:
             self._paint(layer, 0.0)
         self._still = self._plane.copy() if scene.moving else self._plane
-        self._painted: list[Region] = []
+        self.painted: list[Region] = []
+        """Where the plane now differs from the still layers."""
 
     def at(self, time_s: float) -> Floats:
         """The (H, W) plane, which the next call overwrites."""
-        for box in self._painted:
+        for box in self.painted:
             self._plane[box.slices] = self._still[box.slices]
-        self._painted = [self._paint(layer, time_s) for layer in self._moving]
+        self.painted = [self._paint(layer, time_s) for layer in self._moving]
         return self._plane
 
     def _paint(self, layer: Layer, time_s: float) -> Region:
