@@ -1,4 +1,7 @@
-"""How smoothly the real window runs: the 15-tile view of 2448×2048 frames at 24 a second, beside the ADMM pane.
+"""How smoothly the real window runs: the 15-tile view of 2448×2048 frames, beside the ADMM pane and then alone.
+
+The camera gives 24 frames a second for the first, and 75, its most, for the second. It is simulated, and so takes
+more of the processor than a real one.
 
 Run it on a quiet machine, on a desktop or with: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/live_window.py
 """
@@ -7,11 +10,13 @@ import argparse
 import os
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
+import psutil
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 
 from polarlab.app.gui.live.detail import DetailSection
@@ -21,8 +26,12 @@ from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.calibration import save_calibration
 from polarlab.drivers.simulated.flawed import FlawedCamera
 from polarlab.processing.calibration import Calibration
+from polarlab.processing.demosaic.tiles import available_cores
 
+THREADS = {"camera": "live: camera", "preview": "live: The preview", "window": "MainThread"}
 HEARTBEAT_MS = 5
+IN_FULL = 0.98
+"""The share of a camera's frames that counts as all of them, since the count begins and ends between frames."""
 
 
 class PaintedFrames(QObject):
@@ -53,7 +62,15 @@ def calibrate(window):
     window.workspace(LiveWorkspace).sources.open_camera("sim-flawed")
 
 
-def measure(window, duration_s, calibrated):
+def processor_times_s():
+    """By thread name. Demosaicing runs on short-lived threads, so it is what the others leave of the total."""
+    names = {thread.native_id: thread.name for thread in threading.enumerate()}
+    used_s = {names.get(thread.id): thread.user_time + thread.system_time for thread in psutil.Process().threads()}
+    parts = {part: used_s[name] for part, name in THREADS.items()}
+    return parts | {"the pane and the rest": time.process_time() - sum(parts.values())}
+
+
+def open_camera(window, calibrated):
     live = window.workspace(LiveWorkspace)
     window.resize(1366, 768)
     window.show()
@@ -64,29 +81,44 @@ def measure(window, duration_s, calibrated):
     wait_until_filled(window)
     if calibrated and live.state.calibration is None:
         sys.exit(f"The view is not calibrated. {live.state.calibration_fault}")
-    window.services.session.change_camera(frame_rate_hz=24.0)
+
+
+def measure(window, duration_s, camera_hz, least_tiles_hz, least_detail_hz=None):
+    """Whether the targets are met. Without one for the pane, it is hidden."""
+    live = window.workspace(LiveWorkspace)
+    section = live.section(DetailSection)
+    section.setVisible(least_detail_hz is not None)
+    window.services.session.change_camera(frame_rate_hz=camera_hz)
     run_events(2)
 
-    pane = live.section(DetailSection).pane
+    pane = section.pane
     tiles = PaintedFrames(live.canvas, lambda: next(iter(live.canvas.tiles.values())).frame_id)
-    details = PaintedFrames(pane, lambda: pane.tile.frame_id)
-    first_id, cpu_s, beats_s = live.state.frame.frame_id, time.thread_time(), [time.perf_counter()]
+    details = PaintedFrames(pane, lambda: pane.tile and pane.tile.frame_id)
+    first_id, before_s, beats_s = live.state.frame.frame_id, processor_times_s(), [time.perf_counter()]
     heartbeat = QTimer(interval=HEARTBEAT_MS, timerType=Qt.TimerType.PreciseTimer)
     heartbeat.timeout.connect(lambda: beats_s.append(time.perf_counter()))
     heartbeat.start()
     run_events(duration_s)
     heartbeat.stop()
     beats_s.append(time.perf_counter())
+    used_s = {part: seconds - before_s[part] for part, seconds in processor_times_s().items()}
+    live.canvas.removeEventFilter(tiles)
+    pane.removeEventFilter(details)
 
-    elapsed_s, frame, region = beats_s[-1] - beats_s[0], live.state.frame, pane.tile.region
+    elapsed_s, frame = beats_s[-1] - beats_s[0], live.state.frame
     tiles_hz, detail_hz = len(tiles.ids) / elapsed_s, len(details.ids) / elapsed_s
     stall_ms = 1000 * max(later - earlier for earlier, later in pairwise(beats_s))
-    print(f"Camera: {frame.width}×{frame.height}, {(frame.frame_id - first_id) / elapsed_s:.1f} frames/s")
-    print(f"{len(live.canvas.tiles)}-tile view: {tiles_hz:.1f} frames/s painted (target: 20 or more)")
-    print(f"{region.width}×{region.height} {pane.tile.method} pane: {detail_hz:.1f} updates/s (target: 2 or more)")
+    print(f"\nCamera: {frame.width}×{frame.height}, {(frame.frame_id - first_id) / elapsed_s:.1f} frames/s")
+    print(f"{len(live.canvas.tiles)}-tile view: {tiles_hz:.1f} frames/s painted (target: {least_tiles_hz:.1f} or more)")
+    if least_detail_hz is not None:
+        name = f"{pane.tile.region.width}×{pane.tile.region.height} {pane.tile.method} pane"
+        print(f"{name}: {detail_hz:.1f} updates/s (target: {least_detail_hz} or more)")
     print(f"Longest stall of the window's thread: {stall_ms:.0f} ms (target: 100 or less)")
-    print(f"The window's thread used {(time.thread_time() - cpu_s) / elapsed_s:.0%} of one of {os.cpu_count()} cores")
-    return tiles_hz >= 20 and detail_hz >= 2 and stall_ms <= 100
+    print(f"Processor time, on {available_cores()} cores:")
+    for part, seconds in used_s.items():
+        per_frame_ms = 1000 * seconds / max(len(tiles.ids), 1)
+        print(f"  {part:22}{seconds / elapsed_s:5.0%} of a core,{per_frame_ms:6.1f} ms a painted frame")
+    return tiles_hz >= least_tiles_hz and detail_hz >= (least_detail_hz or 0) and stall_ms <= 100
 
 
 def main():
@@ -101,7 +133,10 @@ def main():
         window = MainWindow(remember=False)
         try:
             with running(window):
-                return 0 if measure(window, options.seconds, options.calibrated) else 1
+                open_camera(window, options.calibrated)
+                with_pane = measure(window, options.seconds, 24.0, IN_FULL * 24, least_detail_hz=5)
+                alone = measure(window, options.seconds, 75.0, 60)
+                return 0 if with_pane and alone else 1
         finally:
             window.shut_down()
 
