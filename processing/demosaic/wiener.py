@@ -8,7 +8,10 @@ summarize a block's wide surroundings, and each output is made of those and of i
 accurate as 128 samples for every output, for two thirds of the arithmetic.
 """
 
+from threading import Lock
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Floats
@@ -27,6 +30,9 @@ LAGS = 2 * MARGIN + BLOCK
 _TAPS = {1: (64, 0), 3: (48, 256)}
 _SUMMARY_ROUNDS = 6
 
+# The limit on BLAS's threads is global, so designs that overlapped could leave it in force.
+_DESIGNING = Lock()
+
 # Every sample that a block can reach, from the block's corner.
 _ROWS, _COLUMNS = np.mgrid[-MARGIN : MARGIN + BLOCK, -MARGIN : MARGIN + BLOCK].reshape(2, -1)
 
@@ -43,10 +49,10 @@ class Wiener:
         panels = np.arange(BLOCK * BLOCK * self._channels).reshape(-1, lanes.WIDTH)
         self._near = np.array([block.nearest(panel, near_count) for panel in panels])
         self._wide = block.nearest(panels.ravel(), wide_count)
-        summary = block.summary(self._wide, panels, self._near) if wide_count else np.zeros((_ROWS.size, 0))
-        weights = np.array(
-            [block.weights(panel, near, summary) for panel, near in zip(panels, self._near, strict=True)]
-        )
+        # BLAS's threads would make the rounding depend on their number, and take seconds on a busy computer.
+        with _DESIGNING, threadpool_limits(1, "blas"):
+            summary = block.summary(self._wide, panels, self._near) if wide_count else np.zeros((_ROWS.size, 0))
+            weights = np.array([block.weights(*pair, summary) for pair in zip(panels, self._near, strict=True)])
         self._weights = tuple(
             np.ascontiguousarray(part, np.float32)
             for part in (weights[:, :near_count], summary[self._wide], weights[:, near_count:])
