@@ -8,6 +8,7 @@ The scaling part needs Linux and 3 GB of memory. It fails if time or working mem
 """
 
 import argparse
+import ctypes
 import json
 import re
 import sys
@@ -93,9 +94,11 @@ def race(layout, names):
     print(f"{'':12}{'seconds':>9}", *(f"{'× ' + peer:>14}" for peer in peers), f"{'peak MB':>9}  multiply-adds a pixel")
     for name, (seconds, peak_mb) in results.items():
         ratios, bound = (f"{results[peer][0] / seconds:14.2f}" for peer in peers), ""
-        if name not in PEERS:
+        if name in limits.MULTIPLY_ADDS_A_PIXEL:
             count = limits.MULTIPLY_ADDS_A_PIXEL[name](layout)
             bound = f"{count:7.0f}: {against_limits(seconds, count * raw.size / rate, fill_s)}"
+        elif name not in PEERS:
+            bound = "not counted"
         print(f"{name:12}{seconds:9.3f}", *ratios, f"{peak_mb:9.0f}", bound)
     return {name: seconds for name, (seconds, _) in results.items()}
 
@@ -122,10 +125,18 @@ def resident_mb(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
+def give_back_free_memory():
+    """Otherwise a small result would reuse the pages of the last, which a large one never can."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def time_and_working_memory(method, strip, size):
-    """For a fresh process: the median seconds, and the peak of resident MB beyond input and output."""
-    raw, times_s, kept = repeated(strip, *size), [], []
+    """For a fresh process: the best seconds, and the peak of resident MB beyond input and output."""
+    raw, times_s = repeated(strip, *size), []
     demosaic(raw[:64, :64], IMX250MYR, method)
+    # A virtual machine is slow over memory that it has never used, which is no fault of the method's.
+    limits.seconds_to_fill_outputs(raw.size, IMX250MYR.colours, 1, runs=1)
+    give_back_free_memory()
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before_mb = resident_mb("VmRSS")
     while len(times_s) < 5 and sum(times_s) < 4:
@@ -135,11 +146,9 @@ def time_and_working_memory(method, strip, size):
         if len(times_s) == 1:
             output_mb = sum(array.nbytes for array in (image.channels, image.s0, image.dolp, image.aop)) / 1e6
             working_mb = resident_mb("VmHWM") - before_mb - output_mb
-        # Small results are kept, or the next would reuse their memory, which large ones never can.
-        if size == SCALING_SIZES[0]:
-            kept.append(image)
         del image
-    return float(np.median(times_s)), working_mb
+        give_back_free_memory()
+    return min(times_s), working_mb
 
 
 def scaling(methods):

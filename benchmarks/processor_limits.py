@@ -29,7 +29,7 @@ def multiply_adds_a_second(threads, side=2048):
         return side**3 / best_seconds(lambda: np.matmul(a, b, out=out))
 
 
-def seconds_to_fill_outputs(pixels, colours, threads):
+def seconds_to_fill_outputs(pixels, colours, threads, runs=4):
     """Fresh arrays for the channels, S0, DoLP and AoP, which the system must clear before they are written."""
 
     def fill():
@@ -38,7 +38,7 @@ def seconds_to_fill_outputs(pixels, colours, threads):
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda part: part.fill(1), parts))
 
-    return best_seconds(fill)
+    return best_seconds(fill, runs)
 
 
 def bytes_read_a_second():

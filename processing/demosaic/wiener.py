@@ -53,10 +53,11 @@ class Wiener:
         with _DESIGNING, threadpool_limits(1, "blas"):
             summary = block.summary(self._wide, panels, self._near) if wide_count else np.zeros((_ROWS.size, 0))
             weights = np.array([block.weights(*pair, summary) for pair in zip(panels, self._near, strict=True)])
-        self._weights = tuple(
+        near, wide, summed = (
             np.ascontiguousarray(part, np.float32)
             for part in (weights[:, :near_count], summary[self._wide], weights[:, near_count:])
         )
+        self._weights = near, wide, summed
 
     @property
     def multiply_adds_a_pixel(self) -> float:
