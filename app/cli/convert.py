@@ -28,7 +28,9 @@ def convert(
         str | None, typer.Option(metavar="NAME", help=f"{options.METHODS_HELP} {options.BEST_HELP}")
     ] = None,
     noise: options.NoiseOption = "auto",
-    preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="ADMM's settings: default, paper or low-rank.")
+    ] = "default",
     model: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A model from `polarlab train`, in place of the shipped one.")
     ] = None,

@@ -29,7 +29,9 @@ def evaluate(
         list[str] | None,
         typer.Option("--model", metavar="PATH", help="A model from `polarlab train`, or `shipped`. Repeatable."),
     ] = None,
-    preset: Annotated[str, typer.Option(metavar="NAME", help="ADMM's settings: default or paper.")] = "default",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="ADMM's settings: default, paper or low-rank.")
+    ] = "default",
     gain_db: Annotated[
         float | None,
         typer.Option("--gain", "--gain-db", metavar="DB", help="Add the noise of Sony's sensor at this gain first."),

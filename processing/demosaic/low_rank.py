@@ -2,11 +2,12 @@
 
 For a group of patches Y, one a column, it finds codes X and an error E ≥ 0 that minimize
 
-    ‖X‖* + λ‖E‖₁        where  Y = D·X + E + N
+    ‖X‖* + λ‖E‖₁ + ‖G‖² / 2τ        where  Y = D·X + E + N + G
 
 by the inexact augmented Lagrange multiplier method (ALM; Lin, Chen and Ma, 2010). The nuclear norm stands in for
 the rank, and ‖E‖₁ for the count of errors. N is free, but holds only what no atom can express: atoms have no mean,
 so without it E could be nothing but 0. Both norms grow in step with Y, so λ suits every exposure.
+G is the sensor's noise, and τ follows its level. For exact samples both are 0, as in the paper.
 """
 
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ import numpy as np
 from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import kernel
-from polarlab.processing.demosaic.dictionary import Dictionary
+from polarlab.processing.demosaic.dictionary import Dictionary, gather, patch_window
 from polarlab.processing.demosaic.tiles import BLOCK
+from polarlab.processing.noise import NoiseLevel
 
 GROUP_SIDE = 4
 """A group is a square of so many patches a side: one patch to each vector lane."""
@@ -34,6 +36,8 @@ class LowRankSettings:
 
     error_weight: float = 0.6
     """λ, times the square root of the number of values in a patch."""
+    noise_weight: float = 1.0
+    """τ, over the largest singular value that noise alone gives a group."""
     steps: int = 12
     first_penalty: float = 4.0
     """ALM's μ, for a group of length 1."""
@@ -53,15 +57,19 @@ class LowRankSolver:
         self._to_axes = np.pad(axes[:rank], ((0, padding), (0, 0))).astype(np.float32, order="C")
         self._from_axes = np.ascontiguousarray(self._to_axes.T)
         self._error_weight = settings.error_weight / np.sqrt(atoms.shape[1])
+        self._slack_by_noise = settings.noise_weight * (np.sqrt(rank) + np.sqrt(lanes.WIDTH))
         self._penalties = settings.first_penalty * settings.penalty_growth ** np.arange(settings.steps, dtype=float)
 
-    def split(self, signals: Floats) -> tuple[Floats, Floats]:
-        """D·X and E for (size, 16) signals."""
+    def split(self, signals: Floats, noise: float = 0.0) -> tuple[Floats, Floats]:
+        """D·X and E for (size, 16) signals, whose values have a standard deviation of `noise`."""
         length = np.float32(np.sqrt(np.square(signals, dtype=np.float64).sum()))
         if length == 0:
             return np.zeros_like(signals), np.zeros_like(signals)
         unit = np.ascontiguousarray(signals / length, np.float32)
-        fit, error = _alm(unit, self._to_axes, self._from_axes, self._strengths, self._error_weight, self._penalties)
+        slack = float(self._slack_by_noise * noise / length)
+        fit, error = _alm(
+            unit, self._to_axes, self._from_axes, self._strengths, self._error_weight, slack, self._penalties
+        )
         return fit * length, error * length
 
 
@@ -72,18 +80,19 @@ class LowRankCoder:
     counts `offset` from one fixed point of the frame, and provides `reach` pixels around every wanted block.
     """
 
-    def __init__(self, dictionary: Dictionary, stride: int, settings: LowRankSettings | None = None) -> None:
-        self.side, self._stride = dictionary.side, stride
+    def __init__(
+        self, dictionary: Dictionary, stride: int, settings: LowRankSettings | None = None, *, balanced: bool = False
+    ) -> None:
+        self.side, self._stride, self._balanced = dictionary.side, stride, balanced
         self._span = (GROUP_SIDE - 1) * stride + self.side
         self.reach = -(-(self._span - 1) // BLOCK) * BLOCK
         atoms = dictionary.patches.reshape(len(dictionary.patches), -1)
         self._solver = LowRankSolver(atoms, settings or LowRankSettings())
-        # A patch is surest of its middle. The weights of all patches over any one pixel add up to 1.
-        taper = np.sin(np.pi * (np.arange(self.side) + 0.5) / self.side).reshape(-1, stride)
-        taper = (taper / taper.sum(0)).ravel()
-        self._window = np.outer(taper, taper).astype(np.float32)
+        self._window = patch_window(self.side, stride, 1).reshape(self.side, self.side)
 
-    def add_approximation(self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats) -> None:
+    def add_approximation(
+        self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats, noise: NoiseLevel | None = None
+    ) -> None:
         """Add to `out` every group, on a grid that passes through `offset`, that touches a wanted block."""
         period, span = GROUP_SIDE * self._stride, self._span
         tops, lefts = (
@@ -93,41 +102,35 @@ class LowRankCoder:
             if wanted_blocks[
                 top // BLOCK : -(-(top + span) // BLOCK), left // BLOCK : -(-(left + span) // BLOCK)
             ].any():
-                detail, means = _gather(image, top, left, self.side, self._stride)
-                fit, _ = self._solver.split(detail)
-                _scatter(fit, means, self._window, top, left, self._stride, out)
+                signals, levels, brightness = _gather(image, top, left, self.side, self._stride, self._balanced)
+                # Each sample stands in for all channels of its pixel, and so does its noise.
+                variance = image.shape[2] * (noise.shot**2 * brightness + noise.dark**2) if noise else 0
+                fit, _ = self._solver.split(signals, variance**0.5)
+                _scatter(fit, levels, self._window, top, left, self._stride, out)
 
 
 @kernel
-def _gather(image: Floats, top: int, left: int, side: int, stride: int) -> tuple[Floats, Floats]:
-    """A group's patches less their means, as (size, 16), and the means, as (channels, 16)."""
-    channels = image.shape[2]
-    detail = np.empty((side * side * channels, lanes.WIDTH), np.float32)
-    means = np.empty((channels, lanes.WIDTH), np.float32)
+def _gather(image: Floats, top: int, left: int, side: int, stride: int, balanced: bool) -> tuple[Floats, Floats, float]:
+    """A group's signals as (size, 16), their means and gains, and its brightness."""
+    line = side * image.shape[2]
+    signals, levels = np.empty((lanes.WIDTH, side * line), np.float32), np.empty((lanes.WIDTH, 3, line), np.float32)
+    brightness = 0.0
     for patch in range(lanes.WIDTH):
         y, x = top + patch // GROUP_SIDE * stride, left + patch % GROUP_SIDE * stride
-        for channel in range(channels):
-            total = 0.0
-            for dy in range(side):
-                for dx in range(side):
-                    total += image[y + dy, x + dx, channel]
-            means[channel, patch] = total / (side * side)
-            for dy in range(side):
-                for dx in range(side):
-                    value = image[y + dy, x + dx, channel] - means[channel, patch]
-                    detail[(dy * side + dx) * channels + channel, patch] = value
-    return detail, means
+        brightness += float(gather(image, y * image.shape[1] + x, side, balanced, signals, levels, patch))
+    return np.ascontiguousarray(signals.T), levels, brightness / lanes.WIDTH
 
 
 @kernel
-def _scatter(detail: Floats, means: Floats, window: Floats, top: int, left: int, stride: int, out: Floats) -> None:
-    side, channels = len(window), len(means)
+def _scatter(fit: Floats, levels: Floats, window: Floats, top: int, left: int, stride: int, out: Floats) -> None:
+    side, channels = len(window), out.shape[2]
     for patch in range(lanes.WIDTH):
         y, x = top + patch // GROUP_SIDE * stride, left + patch % GROUP_SIDE * stride
+        means, gains = levels[patch, 0], levels[patch, 1]
         for dy in range(side):
             for dx in range(side):
                 for channel in range(channels):
-                    value = detail[(dy * side + dx) * channels + channel, patch] + means[channel, patch]
+                    value = fit[(dy * side + dx) * channels + channel, patch] * gains[channel] + means[channel]
                     out[y + dy, x + dx, channel] += window[dy, dx] * value
 
 
@@ -138,6 +141,7 @@ def _alm(
     from_axes: Floats,
     strengths: Floats,
     error_weight: float,
+    slack: float,
     penalties: Array,
 ) -> tuple[Floats, Floats]:
     """One step for each penalty μ. Multipliers are kept divided by μ. J is the copy of X that bears the norm."""
@@ -148,15 +152,16 @@ def _alm(
     target = signals.copy()
     for step, penalty in enumerate(penalties):
         carried = np.float32(penalty / penalties[min(step + 1, len(penalties) - 1)])
-        # X and N: least squares, which is diagonal along the axes.
+        # X, N and G: least squares, which is diagonal along the axes.
+        stiffness = np.float32(1 / (1 + penalty * slack))
         unexplained = _product(to_axes, target)
         for axis in range(rank):
             strength = strengths[axis]
-            share = np.float32(1) / (np.float32(1) + strength * strength)
+            share = np.float32(1) / (np.float32(1) + stiffness * strength * strength)
             for patch in range(lanes.WIDTH):
                 along, multiplier = unexplained[axis, patch], code_multipliers[axis, patch]
-                code = share * (strength * along + low_rank[axis, patch] - multiplier)
-                unexplained[axis, patch] = along - strength * code
+                code = share * (stiffness * strength * along + low_rank[axis, patch] - multiplier)
+                unexplained[axis, patch] = stiffness * (along - strength * code)
                 codes[axis, patch], pushed[axis, patch] = code, code + multiplier
         # J, and the multipliers of X = J.
         low_rank = shrink_singular_values(pushed, 1 / penalty)

@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from polarlab.processing import Region, demosaic
 from polarlab.processing.demosaic.low_rank import LowRankCoder, LowRankSettings, LowRankSolver, shrink_singular_values
 from polarlab.processing.demosaic.model import load_model
+from polarlab.processing.layout import IMX250MYR, IMX250MZR
+from polarlab.processing.learning.scenes import generate_scene
+from polarlab.processing.noise import NoiseLevel
 
 every_view = pytest.mark.parametrize(("name", "stride"), [("wide", 4), ("paper", 2), ("polarimetric", 4)])
+both_sensors = pytest.mark.parametrize("layout", [IMX250MYR.cropped(1, 3), IMX250MZR], ids=str)
 
 
 def converged(atoms, error_weight):
@@ -21,7 +26,7 @@ def orthonormal_rows(rng, count, size):
 def coder_and_image(name, stride, side=64):
     dictionary = load_model().for_sensor(3).dictionaries[name]
     image = np.random.default_rng(0).random((side, side, dictionary.patches.shape[3]), np.float32)
-    return LowRankCoder(dictionary, stride), image
+    return LowRankCoder(dictionary, stride, balanced=name == "wide"), image
 
 
 def approximated(coder, image, offset=(0, 0), wanted=None):
@@ -123,3 +128,61 @@ def test_a_block_needs_only_its_reach_and_its_place(name, stride, corner):
     part = approximated(coder, image[first:last, first:last].copy(), (3 - first, 1 - first), wanted)
     block = np.s_[coder.reach : -coder.reach]
     assert np.array_equal(part[block, block], whole[corner : corner + 4, corner : corner + 4])
+
+
+def test_noise_alone_makes_it_singular_value_thresholding_for_orthonormal_atoms():
+    rng = np.random.default_rng(5)
+    atoms, signals = orthonormal_rows(rng, 36, 48), rng.normal(size=(48, 16))
+    left, values, right = np.linalg.svd(atoms @ signals, full_matrices=False)
+    noise = np.median(values) / (LowRankSettings().noise_weight * (np.sqrt(36) + np.sqrt(16)))
+    fit, _ = converged(atoms, 1e3).split(signals.astype(np.float32), noise)
+    np.testing.assert_allclose(fit, atoms.T @ (left * np.maximum(values - np.median(values), 0) @ right), atol=1e-4)
+
+
+def recovered(raw, layout, **options):
+    return demosaic(raw, layout, "admm", admm="low-rank", **options)
+
+
+def scene_for(layout, seed, side=48):
+    return generate_scene(np.random.default_rng([98, seed]), side)[..., : layout.colours]
+
+
+@both_sensors
+@pytest.mark.parametrize("noise", [None, NoiseLevel(0.03, 0.01)])
+def test_the_preset_is_exact_on_uniform_scenes(layout, noise):
+    values = np.random.default_rng(6).uniform(-0.5, 2, (4, layout.colours)).astype(np.float32)
+    scene = np.broadcast_to(values, (9, 23, *values.shape))
+    image = recovered(layout.mosaic(scene), layout, noise=noise)
+    assert image.settings["coder"] == "low-rank"
+    np.testing.assert_allclose(image.channels, scene, atol=1e-5)
+
+
+@both_sensors
+def test_the_preset_leaves_no_seams_and_ignores_exposure(layout):
+    raw = layout.mosaic(np.tile(scene_for(layout, 0), (3, 4, 1, 1)))[:117, :170]
+    whole = recovered(raw, layout)
+    np.testing.assert_allclose(layout.mosaic(whole.channels), raw, atol=1e-5)
+    for region in Region(101, 93, 9, 7), Region(169, 0, 1, 1):
+        part = recovered(raw * 2.0**-9, layout, region=region, threads=1)
+        assert np.array_equal(part.channels * 2.0**9, whole.channels[region.slices])
+
+
+def psnr(truth, image):
+    return -10 * np.log10(np.mean((image.channels - truth)[8:-8, 8:-8] ** 2))
+
+
+def test_the_preset_improves_on_its_start():
+    gains_db = []
+    for seed in range(4):
+        scene = scene_for(IMX250MYR, seed)
+        raw = IMX250MYR.mosaic(scene)
+        gains_db.append(psnr(scene, recovered(raw, IMX250MYR)) - psnr(scene, demosaic(raw, IMX250MYR, "wiener")))
+    assert np.mean(gains_db) > 0
+
+
+def test_the_preset_removes_stated_noise_from_a_ramp():
+    y, x = np.mgrid[:48, :48]
+    ramp, noise = (0.2 + 0.004 * x + 0.002 * y).astype(np.float32), NoiseLevel(0.04, 0.005)
+    raw = noise.added_to(ramp, np.random.default_rng(7))
+    kept, removed = (psnr(ramp[..., None, None], recovered(raw, IMX250MYR, noise=level)) for level in (None, noise))
+    assert removed > kept + 6
