@@ -126,4 +126,5 @@ def _wiener(layout: Layout, model: Model) -> Wiener:
 
 @lru_cache(maxsize=8)
 def _admm(layout: Layout, model: Model, settings: AdmmSettings) -> Admm:
-    return Admm(layout, _wiener(layout, model), model.for_sensor(layout.colours).dictionaries, settings)
+    priors = model.for_sensor(layout.colours)
+    return Admm(layout, priors.covariance, priors.dictionaries, settings)

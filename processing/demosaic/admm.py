@@ -4,8 +4,10 @@ The mosaic is y = M·x for the channels x. The chromatic view is x itself. The p
 pixel, the four angles of the colour that the sensor has there. With scaled multipliers u, one iteration is
 
     C = D_rgb · OMP(x + u_C)            P = D_pol · OMP(B·x + u_P)
-    x = argmin ‖y − M·x‖² + ρ_rgb/2 ‖x − C + u_C‖² + ρ_pol/2 ‖B·x − P + u_P‖²
+    x = argmin w‖y − M·x‖² + ρ_rgb/2 ‖x − C + u_C‖² + ρ_pol/2 ‖B·x − P + u_P‖²
     u_C += x − C                        u_P += B·x − P
+
+Without noise, w = 1. With it, w is the share of a block's ‖y − M·C‖² that noise cannot explain.
 """
 
 from collections.abc import Mapping
@@ -18,40 +20,46 @@ from polarlab.processing import lanes
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import kernel
 from polarlab.processing.demosaic import wiener
+from polarlab.processing.demosaic.adaptive_wiener import AdaptiveWiener
 from polarlab.processing.demosaic.dictionary import Dictionary, PatchCoder
 from polarlab.processing.demosaic.interpolation import Interpolation, cubic
-from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, Solver
+from polarlab.processing.demosaic.low_rank import LowRankCoder
+from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import Layout
+from polarlab.processing.noise import NoiseLevel
 from polarlab.processing.progress import raise_if_cancelled
 from polarlab.processing.region import Region
 
 
 @dataclass(frozen=True)
 class AdmmSettings:
-    """The defaults are the best measured; `PRESETS["paper"]` holds the paper's."""
+    """The `wide` dictionary is tuned for these defaults; `PRESETS["paper"]` holds the paper's."""
 
     start: Literal["wiener", "bicubic"] = "wiener"
     dictionary: Literal["wide", "paper"] = "wide"
     """The chromatic dictionary: partly whitened 8×8 patches, or the paper's plain 4×4 ones."""
     chromatic_atoms: int = 10
-    polarimetric_atoms: int = 4
+    polarimetric_atoms: int = 2
     """How many atoms OMP gives each patch."""
     rho_chromatic: float = 0.6
     rho_polarimetric: float = 0.05
-    most_iterations: int = 4
+    most_iterations: int = 3
     tolerance: float = 1e-3
     """A 4×4 block stops once its multipliers change by less than this, as an RMS relative to its signal."""
     fit_samples: bool = True
-    """End by spreading what is left of y − M·x through the Wiener filter, so that measured samples come back."""
+    """End by spreading what is left of y − M·x through the Wiener filter, so that exact samples come back."""
 
     least_contrast: float = 0.2
     """OMP stops at an atom fainter than this, relative to its patch's brightness: it would only be fitting noise."""
+    coder: Literal["omp", "low-rank"] = "omp"
+    """How patches are coded. The low-rank coder disregards the numbers of atoms and `least_contrast`."""
 
     def __post_init__(self) -> None:
         if not (
             self.start in ("wiener", "bicubic")
             and self.dictionary in ("wide", "paper")
+            and self.coder in ("omp", "low-rank")
             and 1 <= self.chromatic_atoms <= 32
             and 1 <= self.polarimetric_atoms <= 32
             and 1 <= self.most_iterations <= 200
@@ -61,105 +69,147 @@ class AdmmSettings:
             and self.least_contrast >= 0
         ):
             raise InputError(
-                "ADMM needs a wiener or bicubic start, the wide or paper dictionary, 1 to 32 atoms a patch, "
-                f"1 to 200 iterations, a positive chromatic ρ, and nothing negative; got {self}."
+                "ADMM needs a wiener or bicubic start, the wide or paper dictionary, the omp or low-rank coder, "
+                "1 to 32 atoms a patch, 1 to 200 iterations, a positive chromatic ρ, and nothing negative; "
+                f"got {self}."
             )
 
 
 PRESETS = {
     "default": AdmmSettings(),
     "paper": AdmmSettings("bicubic", "paper", 8, 8, 1.05, 1.05, 50, 1e-3, fit_samples=False, least_contrast=0.0),
+    "low-rank": AdmmSettings(coder="low-rank"),
 }
 
 # Where each iteration's grid of chromatic patches starts, so that no edge between patches stays in one place.
-_OFFSETS = ((0, 0), (3, 3), (0, 3), (3, 0), (2, 2), (1, 1), (2, 1), (1, 2))
+OFFSETS = ((0, 0), (3, 3), (0, 3), (3, 0), (2, 2), (1, 1), (2, 1), (1, 2))
+
+# A block's misfit is put down to noise up to this many times the variance, as that of 16 samples scatters widely.
+_NOISE_ALLOWANCE = 1.2
 
 
 class Admm:
     tile_size = (416, 416)
 
     def __init__(
-        self, layout: Layout, linear: wiener.Wiener, dictionaries: Mapping[str, Dictionary], settings: AdmmSettings
+        self, layout: Layout, covariance: Array, dictionaries: Mapping[str, Dictionary], settings: AdmmSettings
     ) -> None:
-        self._settings, self._linear = settings, linear
-        self._start: Solver = linear if settings.start == "wiener" else Interpolation(layout, cubic)
-        chromatic = dictionaries[settings.dictionary]
-        self._chromatic = PatchCoder(chromatic, settings.chromatic_atoms, chromatic.side // 2, settings.least_contrast)
-        self._polarimetric = PatchCoder(dictionaries["polarimetric"], settings.polarimetric_atoms, stride=BLOCK)
+        self._settings, self._linear = settings, AdaptiveWiener(layout, covariance)
+        self._bicubic = Interpolation(layout, cubic)
+        chromatic, polarimetric = dictionaries[settings.dictionary], dictionaries["polarimetric"]
+        stride, balanced = chromatic.side // 2, settings.dictionary == "wide"
+        self._chromatic: PatchCoder | LowRankCoder
+        self._polarimetric: PatchCoder | LowRankCoder
+        if settings.coder == "omp":
+            self._chromatic = PatchCoder(
+                chromatic, settings.chromatic_atoms, stride, settings.least_contrast, balanced=balanced
+            )
+            self._polarimetric = PatchCoder(polarimetric, settings.polarimetric_atoms, BLOCK)
+            self._reach = chromatic.side
+        else:
+            self._chromatic = LowRankCoder(chromatic, stride, balanced=balanced)
+            self._polarimetric = LowRankCoder(polarimetric, BLOCK)
+            self._reach = max(self._chromatic.reach, self._polarimetric.reach)
         self._angle_at = layout.angle_indices(BLOCK, BLOCK)
         self._colour_at = layout.colour_indices(BLOCK, BLOCK)
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
-        settings, reach = self._settings, self._chromatic.side
+        settings, reach = self._settings, self._reach
         # Each iteration looks one patch further, so the part that must be right shrinks towards the tile.
         tile = tile._replace(width=max(tile.width, wiener.LEAST_WIDTH))
         needed = tile.grown(wiener.MARGIN if settings.fit_samples else 0)
         solved = needed.grown(reach * (settings.most_iterations - 1)).intersection(mosaic.bounds)
         # Beyond the frame there is nothing to solve for: patches that overhang it see the starting estimate.
         extent = solved.grown(reach).union(needed)
-        start, _ = self._start.solve(mosaic, extent)
+        surroundings = mosaic.samples(extent.grown(wiener.MARGIN))
+        shares = self._linear.shares(surroundings)
+        if settings.start == "wiener":
+            start = self._linear.filter(surroundings, shares)
+        else:
+            start, _ = self._bicubic.solve(mosaic, extent)
         state = _State(start, mosaic.samples(extent), self._angle_at, self._colour_at)
+        origin = mosaic.bounds.relative_to(extent)
         for iteration in range(settings.most_iterations):
             raise_if_cancelled(mosaic.cancel)
             zone = needed.grown(reach * (settings.most_iterations - 1 - iteration)).intersection(solved)
             state.keep_running_only(zone.relative_to(extent))
             if not state.running.any():
                 break
-            self._iterate(state, _OFFSETS[iteration % len(_OFFSETS)])
+            self._iterate(state, origin, OFFSETS[iteration % len(OFFSETS)], mosaic.noise)
         channels, unexplained = state.finish()
         if not settings.fit_samples:
             return channels, extent
-        fitted = self._linear.filter(np.ascontiguousarray(unexplained[needed.relative_to(extent).slices]))
+        fitted = self._linear.filter(
+            np.ascontiguousarray(unexplained[needed.relative_to(extent).slices]),
+            np.ascontiguousarray(shares[_in_blocks(tile.relative_to(extent)).slices]),
+        )
         fitted += channels[tile.relative_to(extent).slices]
         return fitted, tile
 
-    def _iterate(self, state: "_State", offset: tuple[int, int]) -> None:
+    def _iterate(self, state: "_State", origin: Region, offset: tuple[int, int], noise: NoiseLevel | None) -> None:
         settings = self._settings
+        corner = origin.y + offset[0], origin.x + offset[1]
         state.chromatic_fit.fill(0)
-        self._chromatic.add_approximation(state.chromatic, state.running, offset, state.chromatic_fit)
+        self._chromatic.add_approximation(state.chromatic, state.running, corner, state.chromatic_fit, noise)
         if settings.rho_polarimetric:
             fill_colour_means(state.polarimetric, self._colour_at, state.polarimetric_fit)
-            detail = state.polarimetric - state.polarimetric_fit
-            self._polarimetric.add_approximation(detail, state.running, (0, 0), state.polarimetric_fit)
+            detail = np.subtract(state.polarimetric, state.polarimetric_fit, out=state.detail)
+            self._polarimetric.add_approximation(detail, state.running, (origin.y, origin.x), state.polarimetric_fit)
         _update(
             state.samples,
-            self._angle_at,
-            self._colour_at,
+            state.viewed,
+            state.measured,
             state.chromatic_fit,
             state.polarimetric_fit,
             state.chromatic,
             state.polarimetric,
-            state.multipliers,
+            state.multipliers[0],
+            state.multipliers[1],
             state.running,
+            state.trust,
             np.float32(settings.rho_chromatic),
             np.float32(settings.rho_polarimetric),
             settings.tolerance,
+            _NOISE_ALLOWANCE * noise.shot**2 if noise else 0.0,
+            _NOISE_ALLOWANCE * noise.dark**2 if noise else 0.0,
         )
+
+
+def _in_blocks(region: Region) -> Region:
+    return Region(*(value // BLOCK for value in region))
 
 
 class _State:
     """One tile's variables. Outside B, x = C − u_C at every step, so u_C stays 0 there and is not stored."""
 
     def __init__(self, start: Floats, samples: Floats, angle_at: Array, colour_at: Array) -> None:
-        height, width, _ = start.shape
-        self.samples, self._angle_at, self._colour_at = samples, angle_at, colour_at
+        height, width, count = start.shape
+        y, x, angle = np.indices((BLOCK, BLOCK, 4))
+        self.viewed = ((y * width + x) * count + angle * (count // 4) + colour_at[y, x]).ravel().astype(np.uintp)
+        """B: the flat places of a block's 64 viewed values, from the block's first."""
+        self.measured = np.flatnonzero(angle == angle_at[y, x]).astype(np.uintp)
+        """M: which 16 of those are measured."""
+        self.samples = samples
         self.chromatic = start
         """x + u_C"""
         self.polarimetric = polarimetric_view(start, colour_at)
         """B·x + u_P"""
         self.chromatic_fit, self.polarimetric_fit = np.empty_like(start), np.zeros_like(self.polarimetric)
-        self.multipliers = np.zeros((height, width, 2, 4), np.float32)
-        """B·u_C and u_P"""
+        self.detail = np.empty_like(self.polarimetric)
+        self.multipliers = np.zeros((2, height // BLOCK, width // BLOCK, self.viewed.size), np.float32)
+        """B·u_C and u_P, block by block"""
         self.running = np.ones((height // BLOCK, width // BLOCK), np.bool_)
+        self.trust = np.ones(self.running.shape, np.float32)
+        """The weight w of each block's samples"""
 
     def keep_running_only(self, zone: Region) -> None:
         inside = np.zeros_like(self.running)
-        inside[Region(*(value // BLOCK for value in zone)).slices] = True
+        inside[_in_blocks(zone).slices] = True
         self.running &= inside
 
     def finish(self) -> tuple[Floats, Floats]:
-        """x, and y − M·x."""
-        _finish(self.samples, self._angle_at, self._colour_at, self.chromatic, self.multipliers)
+        """x, and w·(y − M·x)."""
+        _finish(self.samples, self.viewed, self.measured, self.chromatic, self.multipliers[0], self.trust)
         return self.chromatic, self.samples
 
 
@@ -171,84 +221,135 @@ def polarimetric_view(channels: Floats, colour_at: Array) -> Floats:
     for y in range(height):
         for x in range(width):
             for angle in range(4):
-                view[y, x, angle] = channels[y, x, angle * (count // 4) + colour_at[y % BLOCK, x % BLOCK]]
+                view[y, x, angle] = channels[y, x, np.uintp(angle * (count // 4) + colour_at[y % BLOCK, x % BLOCK])]
     return view
 
 
 @kernel
 def fill_colour_means(view: Floats, colour_at: Array, means: Floats) -> None:
     """Each block's mean of each angle and colour. Taken out, they leave a uniform scene nothing to code."""
-    shares = (1 / np.bincount(colour_at.ravel())).astype(np.float32)
-    totals = np.empty((3, 4), np.float32)
+    # For each colour and row of a block: which of the row's 16 values have that colour, and their share of its mean.
+    counts = np.bincount(colour_at.ravel())
+    shares = np.zeros((len(counts), BLOCK, lanes.WIDTH), np.float32)
+    for y in range(BLOCK):
+        for lane in range(lanes.WIDTH):
+            shares[colour_at[y, lane // 4], y, lane] = 1 / counts[colour_at[y, lane // 4]]
+    members, pitch = np.sign(shares), view.shape[1] * 4
+    sums, zero = np.empty((len(counts), lanes.WIDTH), np.float32), lanes.repeated(np.float32(0))
     for top in range(0, view.shape[0] - BLOCK + 1, BLOCK):
         for left in range(0, view.shape[1] - BLOCK + 1, BLOCK):
-            totals[:] = 0
+            corner = top * pitch + left * 4
+            for colour in range(len(counts)):
+                total = zero
+                for y in range(BLOCK):
+                    share = lanes.load(shares, (colour * BLOCK + y) * lanes.WIDTH)
+                    total = lanes.multiply_add(share, lanes.load(view, corner + y * pitch), total)
+                lanes.store(sums, colour * lanes.WIDTH, total)
+                for angle in range(4):
+                    mean = (sums[colour, angle] + sums[colour, 4 + angle]) + (
+                        sums[colour, 8 + angle] + sums[colour, 12 + angle]
+                    )
+                    for x in range(BLOCK):
+                        sums[colour, 4 * x + angle] = mean
             for y in range(BLOCK):
-                for x in range(BLOCK):
-                    for angle in range(4):
-                        totals[colour_at[y, x], angle] += view[top + y, left + x, angle]
-            for y in range(BLOCK):
-                for x in range(BLOCK):
-                    for angle in range(4):
-                        means[top + y, left + x, angle] = totals[colour_at[y, x], angle] * shares[colour_at[y, x]]
+                total = zero
+                for colour in range(len(counts)):
+                    member = lanes.load(members, (colour * BLOCK + y) * lanes.WIDTH)
+                    total = lanes.multiply_add(member, lanes.load(sums, colour * lanes.WIDTH), total)
+                lanes.store(means, corner + y * pitch, total)
 
 
 @kernel
 def _update(
     samples: Floats,
-    angle_at: Array,
-    colour_at: Array,
+    viewed: Array,
+    measured: Array,
     chromatic_fit: Floats,
     polarimetric_fit: Floats,
     chromatic: Floats,
     polarimetric: Floats,
-    multipliers: Floats,
+    chromatic_multipliers: Floats,
+    polarimetric_multipliers: Floats,
     running: Array,
+    trust: Floats,
     rho_chromatic: np.float32,
     rho_polarimetric: np.float32,
     tolerance: float,
+    shot_variance: float,
+    dark_variance: float,
 ) -> None:
-    """The x step, which is a weighted mean because M and B only select; the multipliers; the stopping rule."""
-    count = chromatic.shape[2]
-    two, zero = np.float32(2), np.float32(0)
-    guessed = np.float32(1) / (rho_chromatic + rho_polarimetric)
-    measured = np.float32(1) / (two + rho_chromatic + rho_polarimetric)
+    """The weight w; the x step, which is a weighted mean because M and B only select; the multipliers; stopping."""
+    width, count = chromatic.shape[1:]
+    flat_fit, flat_chromatic = chromatic_fit.reshape(-1), chromatic.reshape(-1)
+    # A block's viewed values, and its samples with their weights, which are 0 where nothing was measured.
+    values, seen, weights = np.empty(64, np.float32), np.zeros(64, np.float32), np.zeros(64, np.float32)
+    inverses, changes = np.full(64, 1 / (rho_chromatic + rho_polarimetric), np.float32), np.empty(32, np.float32)
+    rho_c, rho_p = lanes.repeated(rho_chromatic), lanes.repeated(rho_polarimetric)
+    zero, uses_p = lanes.repeated(np.float32(0)), lanes.repeated(np.float32(rho_polarimetric > 0))
     for row in range(running.shape[0]):
         for column in range(running.shape[1]):
             if not running[row, column]:
                 continue
-            signal = chromatic_change = polarimetric_change = 0.0
-            for dy in range(BLOCK):
-                y = row * BLOCK + dy
-                line = (y * samples.shape[1] + column * BLOCK) * count
-                for at in range(line, line + BLOCK * count, lanes.WIDTH):
-                    lanes.store(chromatic, at, lanes.load(chromatic_fit, at))
-                for dx in range(BLOCK):
-                    x = column * BLOCK + dx
-                    sample = samples[y, x]
-                    signal += float(sample) ** 2
-                    for angle in range(4):
-                        channel = angle * (count // 4) + colour_at[dy, dx]
-                        c, p = chromatic_fit[y, x, channel], polarimetric_fit[y, x, angle]
-                        u_c, u_p = multipliers[y, x, 0, angle], multipliers[y, x, 1, angle]
-                        pull = rho_chromatic * (c - u_c) + rho_polarimetric * (p - u_p)
-                        value = (pull + two * sample) * measured if angle == angle_at[dy, dx] else pull * guessed
-                        step_c, step_p = value - c, value - p if rho_polarimetric else zero
-                        multipliers[y, x, 0, angle], multipliers[y, x, 1, angle] = u_c + step_c, u_p + step_p
-                        chromatic[y, x, channel], polarimetric[y, x, angle] = value + u_c + step_c, value + u_p + step_p
-                        chromatic_change += float(step_c) ** 2
-                        polarimetric_change += float(step_p) ** 2
-            change = np.sqrt(chromatic_change / count) + np.sqrt(polarimetric_change / 4)
-            running[row, column] = change > tolerance * np.sqrt(signal)
+            corner = (row * width + column) * BLOCK
+            for i in range(64):
+                values[i] = flat_fit[np.uintp(corner * count) + viewed[i]]
+            signal = misfit = noise = 0.0
+            for i in range(16):
+                sample, fit = samples[row * BLOCK + i // BLOCK, column * BLOCK + i % BLOCK], values[measured[i]]
+                seen[measured[i]] = sample
+                signal += float(sample) ** 2
+                misfit += float(sample - fit) ** 2
+                noise += shot_variance * max(fit, 0) + dark_variance
+            trust[row, column] = 1 - noise / max(misfit, noise) if noise > 0 else 1
+            weight = np.float32(2) * trust[row, column]
+            inverse = np.float32(1) / (weight + rho_chromatic + rho_polarimetric)
+            for i in range(16):
+                weights[measured[i]], inverses[measured[i]] = weight, inverse
+
+            change_c = change_p = zero
+            for y in range(BLOCK):
+                at, pixel = y * lanes.WIDTH, corner + y * width
+                stored = (row * running.shape[1] + column) * 64 + at
+                c, u_c = lanes.load(values, at), lanes.load(chromatic_multipliers, stored)
+                p, u_p = lanes.load(polarimetric_fit, 4 * pixel), lanes.load(polarimetric_multipliers, stored)
+                x = lanes.multiply(lanes.load(weights, at), lanes.load(seen, at))
+                x = lanes.multiply_add(rho_c, lanes.subtract(c, u_c), x)
+                x = lanes.multiply(lanes.multiply_add(rho_p, lanes.subtract(p, u_p), x), lanes.load(inverses, at))
+                step_c, step_p = lanes.subtract(x, c), lanes.multiply(lanes.subtract(x, p), uses_p)
+                u_c, u_p = lanes.add(u_c, step_c), lanes.add(u_p, step_p)
+                lanes.store(chromatic_multipliers, stored, u_c)
+                lanes.store(polarimetric_multipliers, stored, u_p)
+                lanes.store(values, at, lanes.add(x, u_c))
+                lanes.store(polarimetric, 4 * pixel, lanes.add(x, u_p))
+                change_c = lanes.multiply_add(step_c, step_c, change_c)
+                change_p = lanes.multiply_add(step_p, step_p, change_p)
+                for place in range(pixel * count, (pixel + BLOCK) * count, lanes.WIDTH):
+                    lanes.store(chromatic, place, lanes.load(chromatic_fit, place))
+            for i in range(64):
+                flat_chromatic[np.uintp(corner * count) + viewed[i]] = values[i]
+
+            lanes.store(changes, 0, change_c)
+            lanes.store(changes, 16, change_p)
+            squares_c = squares_p = np.float32(0)
+            for i in range(16):
+                squares_c, squares_p = squares_c + changes[i], squares_p + changes[16 + i]
+            change = np.sqrt(squares_c / count) + np.sqrt(squares_p / 4)
+            # Samples of little weight move the multipliers little, however much noise is left to remove.
+            running[row, column] = change > tolerance * np.sqrt(signal) or trust[row, column] < 0.5
 
 
 @kernel
-def _finish(samples: Floats, angle_at: Array, colour_at: Array, chromatic: Floats, multipliers: Floats) -> None:
-    """Turn x + u_C into x, and y into y − M·x."""
-    height, width, count = chromatic.shape
-    for y in range(height):
-        for x in range(width):
-            colour = colour_at[y % BLOCK, x % BLOCK]
-            for angle in range(4):
-                chromatic[y, x, angle * (count // 4) + colour] -= multipliers[y, x, 0, angle]
-            samples[y, x] -= chromatic[y, x, angle_at[y % BLOCK, x % BLOCK] * (count // 4) + colour]
+def _finish(
+    samples: Floats, viewed: Array, measured: Array, chromatic: Floats, multipliers: Floats, trust: Floats
+) -> None:
+    """Turn x + u_C into x, and y into w·(y − M·x)."""
+    width, count = chromatic.shape[1:]
+    flat = chromatic.reshape(-1)
+    for row in range(trust.shape[0]):
+        for column in range(trust.shape[1]):
+            first = np.uintp((row * width + column) * BLOCK * count)
+            for i in range(64):
+                flat[first + viewed[i]] -= multipliers[row, column, i]
+            for i in range(16):
+                y, x = row * BLOCK + i // BLOCK, column * BLOCK + i % BLOCK
+                samples[y, x] = trust[row, column] * (samples[y, x] - flat[first + viewed[measured[i]]])

@@ -1,6 +1,7 @@
 """Dictionaries of patches, and the sparse approximation of an image by one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from polarlab.processing.compiled import inline_kernel, kernel
 from polarlab.processing.demosaic.filters import GROUP, filter_group
 from polarlab.processing.demosaic.omp import pursue
 from polarlab.processing.demosaic.tiles import BLOCK
+from polarlab.processing.noise import NoiseLevel
+
+# A coefficient is dropped below this share of a sample's noise as its atom sees it. Each iteration drops again.
+_DOUBT = 0.45
+
+# A black channel's gain is the root of this.
+_LEAST_SHARE = np.float32(0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +33,7 @@ class Dictionary:
     atoms: Floats
     """(atoms, dimensions)"""
     patches: Floats
-    """(atoms, side, side, channels): each atom as the patch that it stands for."""
+    """(atoms, side, side, channels): the patch that each atom stands for. Tuning makes it a cleaner one."""
 
     @property
     def side(self) -> int:
@@ -35,21 +43,29 @@ class Dictionary:
 class PatchCoder:
     """Replaces an image by the weighted mean of its overlapping patches' sparse approximations."""
 
-    def __init__(self, dictionary: Dictionary, sparsity: int, stride: int, least_contrast: float = 0.0) -> None:
-        """No atom is spent on less than `least_contrast` times a patch's brightness."""
-        self._least_contrast = np.float32(least_contrast)
+    def __init__(
+        self, dictionary: Dictionary, sparsity: int, stride: int, least_contrast: float = 0.0, *, balanced: bool = False
+    ) -> None:
+        """No atom is spent on less than `least_contrast` times a patch's brightness. See `gather` for `balanced`."""
+        self._least_contrast, self._balanced = np.float32(least_contrast), balanced
         self.side, self._sparsity, self._stride = dictionary.side, sparsity, stride
         self._analysis, self._atoms = _panels(dictionary.analysis), _panels(dictionary.atoms.T)
         # Not through BLAS, whose rounding depends on its number of threads.
         self._gram = np.ascontiguousarray(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms))
         self._patches = np.ascontiguousarray(dictionary.patches)
-        # A patch is surest of its middle. The weights of all patches over any one pixel add up to 1.
-        taper = np.sin(np.pi * (np.arange(self.side) + 0.5) / self.side).reshape(-1, stride)
-        taper = (taper / taper.sum(0)).ravel()
-        self._window = np.repeat(np.outer(taper, taper).astype(np.float32), dictionary.patches.shape[3])
+        channels = dictionary.patches.shape[3]
+        self._window = patch_window(self.side, stride, channels)
+        # Each sample stands in for all channels of its pixel, and so does its noise.
+        lengths = np.linalg.norm(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.analysis), axis=1)
+        self._noise_gains = np.asarray(_DOUBT * np.sqrt(channels) * lengths, np.float32)
 
-    def add_approximation(self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats) -> None:
-        """Add to `out` every patch, on a grid that starts at `offset`, that touches a wanted block."""
+    def add_approximation(
+        self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats, noise: NoiseLevel | None = None
+    ) -> None:
+        """Add to `out` every patch, on a grid that starts at `offset`, that touches a wanted block.
+
+        What the `noise` of the mosaic's samples could explain is left out.
+        """
         corners = _corners(wanted_blocks, offset[0] % self._stride, offset[1] % self._stride, self._stride, self.side)
         _add_patches(
             image,
@@ -61,8 +77,19 @@ class PatchCoder:
             self._window,
             self._sparsity,
             self._least_contrast,
+            self._balanced,
+            np.float32(noise.shot**2 if noise else 0),
+            np.float32(noise.dark**2 if noise else 0),
+            self._noise_gains,
             out,
         )
+
+
+def patch_window(side: int, stride: int, channels: int) -> Floats:
+    """A patch's weights, flat. It is surest of its middle, and those of all patches over a pixel add up to 1."""
+    taper = np.sin(np.pi * (np.arange(side) + 0.5) / side).reshape(-1, stride)
+    taper = (taper / taper.sum(0)).ravel()
+    return np.repeat(np.outer(taper, taper).astype(np.float32), channels)
 
 
 def _panels(matrix: Floats) -> Floats:
@@ -102,58 +129,110 @@ def _add_patches(
     window: Floats,
     sparsity: int,
     least_contrast: np.float32,
+    balanced: bool,
+    shot_variance: np.float32,
+    dark_variance: np.float32,
+    noise_gains: Floats,
     out: Floats,
 ) -> None:
     count, side, _, channels = patches.shape
-    line, pitch, size = side * channels, image.shape[1] * channels, side * side * channels
-    signals, means = np.zeros((_BATCH, size), np.float32), np.empty((_BATCH, line), np.float32)
+    size = side * side * channels
+    signals, levels = np.zeros((_BATCH, size), np.float32), np.empty((_BATCH, 3, side * channels), np.float32)
     reduced, correlations = np.empty((_BATCH, atoms.shape[1]), np.float32), np.empty((_BATCH, count), np.float32)
-    basis, taps = np.empty((sparsity, count), np.float32), np.arange(size)
+    basis, taps, brightness = np.empty((sparsity, count), np.float32), np.arange(size), np.empty(_BATCH, np.float32)
     chosen, coefficients = np.empty(sparsity, np.int64), np.empty(sparsity, np.float32)
     for first in range(0, corners.size, _BATCH):
         batch = min(_BATCH, corners.size - first)
         for i in range(batch):
-            _gather(image, corners[first + i] * channels, pitch, side, signals, means, i)
+            brightness[i] = gather(image, corners[first + i], side, balanced, signals, levels, i)
         _multiply(signals, taps, analysis, reduced)
         _multiply(reduced, taps[: reduced.shape[1]], atoms, correlations)
         for i in range(batch):
-            brightness = np.float32(0)
-            for channel in range(channels):
-                brightness += abs(means[i, channel])
-            least_gain = least_contrast * brightness / np.float32(channels)
-            used = pursue(correlations, i, gram, basis, chosen, coefficients, least_gain)
-            for row in range(side):
-                for column in range(0, line, lanes.WIDTH):
-                    at, target = row * line + column, corners[first + i] * channels + row * pitch + column
-                    value = lanes.load(means, i * line + column)
-                    for k in range(used):
-                        atom = lanes.load(patches, chosen[k] * size + at)
-                        value = lanes.multiply_add(lanes.load_repeated(coefficients, k), atom, value)
-                    lanes.store(out, target, lanes.multiply_add(lanes.load(window, at), value, lanes.load(out, target)))
+            least_gain, noise = least_contrast * brightness[i], np.sqrt(shot_variance * brightness[i] + dark_variance)
+            used = pursue(correlations, i, gram, basis, chosen, coefficients, least_gain, noise, noise_gains)
+            add_patch(patches, chosen, coefficients, used, levels, i, window, corners[first + i], out)
 
 
 @inline_kernel
-def _gather(image: Floats, start: int, pitch: int, side: int, signals: Floats, means: Floats, i: int) -> None:
-    """Row i of `signals` becomes the patch less its means, and that of `means` one line of them."""
-    line = means.shape[1]
-    channels = line // side
-    share, minus_one = lanes.repeated(np.float32(1 / (side * side))), lanes.repeated(np.float32(-1))
+def gather(
+    image: Floats, corner: int, side: int, balanced: bool, signals: Floats, levels: Floats, i: int
+) -> np.float32:
+    """Make row i of `signals` a patch less its channels' means, over their gains, and return its brightness.
+
+    `levels[i]` becomes one line each of the means, the gains and their inverses. If `balanced`, a gain is about the
+    root of its channel's share of the light. That evens out shot noise, and lets the same atoms serve grey surfaces
+    and strongly coloured or polarized ones, whose detail is faint in the dim channels.
+    """
+    channels = image.shape[2]
+    line, pitch, start = side * channels, image.shape[1] * channels, corner * channels
+    means, inverses = 3 * i * line, (3 * i + 2) * line
+    zero, one = np.float32(0), np.float32(1)
+    share = lanes.repeated(np.float32(1 / (side * side)))
     for column in range(0, line, lanes.WIDTH):
-        total = lanes.repeated(np.float32(0))
+        total = lanes.repeated(zero)
         for row in range(side):
             total = lanes.multiply_add(lanes.load(image, start + row * pitch + column), share, total)
-        lanes.store(means, i * line + column, total)
+        lanes.store(levels, means + column, total)
+    brightness = zero
     for channel in range(channels):
-        mean = np.float32(0)
+        mean = zero
         for pixel in range(side):
-            mean += means[i, pixel * channels + channel]
+            mean += levels[i, 0, np.uintp(pixel * channels + channel)]
+        levels[i, 0, channel] = mean
+        brightness += abs(mean)
+    brightness /= np.float32(channels)
+    for channel in range(channels):
+        mean, gain = levels[i, 0, channel], one
+        if balanced and brightness > 0:
+            gain = np.sqrt(_LEAST_SHARE + (one - _LEAST_SHARE) * abs(mean) / brightness)
+        inverse = one / gain
         for pixel in range(side):
-            means[i, pixel * channels + channel] = mean
-    for row in range(side):
-        for column in range(0, line, lanes.WIDTH):
-            value = lanes.load(image, start + row * pitch + column)
-            value = lanes.multiply_add(lanes.load(means, i * line + column), minus_one, value)
-            lanes.store(signals, (i * side + row) * line + column, value)
+            at = np.uintp(pixel * channels + channel)
+            levels[i, 0, at], levels[i, 1, at], levels[i, 2, at] = mean, gain, inverse
+    for column in range(0, line, lanes.WIDTH):
+        offset, scale = lanes.load(levels, means + column), lanes.load(levels, inverses + column)
+        for row in range(side):
+            value = lanes.subtract(lanes.load(image, start + row * pitch + column), offset)
+            lanes.store(signals, (i * side + row) * line + column, lanes.multiply(value, scale))
+    return brightness
+
+
+@inline_kernel
+def add_patch(
+    patches: Floats,
+    chosen: Array,
+    coefficients: Floats,
+    used: int,
+    levels: Floats,
+    i: int,
+    window: Floats,
+    corner: int,
+    out: Floats,
+) -> None:
+    """Add a sum of atoms to an image, with the means and gains that `gather` took out. Sides are multiples of 4."""
+    _, side, _, channels = patches.shape
+    line, pitch = side * channels, out.shape[1] * channels
+    for column in range(0, line, lanes.WIDTH):
+        mean, gain = lanes.load(levels, 3 * i * line + column), lanes.load(levels, (3 * i + 1) * line + column)
+        # Four rows at once, so that no sum waits for the one before.
+        for row in range(0, side, 4):
+            at, target = row * line + column, corner * channels + row * pitch + column
+            sum0 = sum1 = sum2 = sum3 = lanes.repeated(np.float32(0))
+            for k in range(used):
+                weight, atom = lanes.load_repeated(coefficients, k), chosen[k] * side * line + at
+                sum0 = lanes.multiply_add(weight, lanes.load(patches, atom), sum0)
+                sum1 = lanes.multiply_add(weight, lanes.load(patches, atom + line), sum1)
+                sum2 = lanes.multiply_add(weight, lanes.load(patches, atom + 2 * line), sum2)
+                sum3 = lanes.multiply_add(weight, lanes.load(patches, atom + 3 * line), sum3)
+            _blend(lanes.multiply_add(sum0, gain, mean), window, at, out, target)
+            _blend(lanes.multiply_add(sum1, gain, mean), window, at + line, out, target + pitch)
+            _blend(lanes.multiply_add(sum2, gain, mean), window, at + 2 * line, out, target + 2 * pitch)
+            _blend(lanes.multiply_add(sum3, gain, mean), window, at + 3 * line, out, target + 3 * pitch)
+
+
+@inline_kernel
+def _blend(values: Any, window: Floats, at: int, out: Floats, target: int) -> None:
+    lanes.store(out, target, lanes.multiply_add(lanes.load(window, at), values, lanes.load(out, target)))
 
 
 @inline_kernel

@@ -22,10 +22,13 @@ def pursue(
     chosen: Array,
     coefficients: Floats,
     least_gain: np.float32,
+    noise: np.float32,
+    noise_gains: Floats,
 ) -> int:
     """Choose up to `chosen.size` unit atoms for one signal, fit their coefficients, and return how many.
 
-    The search ends early at an atom that would explain a length of `least_gain` or less.
+    The search ends early at an atom that would explain a length of `least_gain` or less. A length that noise
+    alone could give, `noise * noise_gains[atom]`, ends it too, and those a little longer are shrunk.
     `correlations[row]` is used up. `basis` is scratch space of (chosen.size, atoms): row k holds every atom's
     component along the k-th chosen direction, once that is made orthogonal to the earlier ones.
     """
@@ -43,10 +46,13 @@ def pursue(
         length = np.sqrt(energy)
         if energy < _LEAST_NEW_ENERGY or (count >= _SURE_ATOMS and abs(correlations[row, atom]) <= least_gain * length):
             break
-        chosen[count], coefficients[count] = atom, correlations[row, atom] / length
+        along_atom, doubt = correlations[row, atom] / length, noise * noise_gains[atom]
+        if abs(along_atom) <= doubt:
+            break
+        chosen[count], coefficients[count] = atom, along_atom - doubt * (doubt / along_atom)
         if count + 1 < chosen.size:
             zero = best = lanes.repeated(np.float32(0))
-            scale, removed = lanes.repeated(np.float32(1) / length), lanes.repeated(-coefficients[count])
+            scale, removed = lanes.repeated(np.float32(1) / length), lanes.repeated(-along_atom)
             for at in range(0, atoms, lanes.WIDTH):
                 overlap = zero
                 for k in range(count):
@@ -76,6 +82,7 @@ def pursue_all(correlations: Floats, gram: Floats, sparsity: int) -> tuple[Array
     chosen = np.full((len(correlations), sparsity), -1, np.int64)
     coefficients = np.zeros((len(correlations), sparsity), np.float32)
     basis = np.empty((sparsity, len(gram)), np.float32)
+    zero, zeros = np.float32(0), np.zeros(len(gram), np.float32)
     for row in range(len(correlations)):
-        pursue(correlations, row, gram, basis, chosen[row], coefficients[row], np.float32(0))
+        pursue(correlations, row, gram, basis, chosen[row], coefficients[row], zero, zero, zeros)
     return chosen, coefficients

@@ -1,6 +1,6 @@
 """From ground-truth scenes to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
@@ -16,14 +16,16 @@ from polarlab.processing.demosaic.tiles import BLOCK, available_cores
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.learning.covariance import of_one_colour, summed_covariance, without_preferred_direction
+from polarlab.processing.learning.crops import draw_crop
 from polarlab.processing.learning.ksvd import DictionaryRecipe, learn_dictionary
+from polarlab.processing.learning.tuning import tune_dictionary
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 RECIPES = {
-    (3, "wide"): DictionaryRecipe(side=8, dimensions=128, whitening=0.62),
+    (3, "wide"): DictionaryRecipe(side=8, dimensions=96, whitening=0.62),
     (3, "paper"): DictionaryRecipe(side=4, dimensions=192),
     (3, "polarimetric"): DictionaryRecipe(side=BLOCK, dimensions=64),
-    (1, "wide"): DictionaryRecipe(side=8, dimensions=96, whitening=0.33),
+    (1, "wide"): DictionaryRecipe(side=8, dimensions=144, whitening=0.4),
     (1, "paper"): DictionaryRecipe(side=4, dimensions=64),
     (1, "polarimetric"): DictionaryRecipe(side=BLOCK, dimensions=64),
 }
@@ -31,7 +33,10 @@ RECIPES = {
 LEAST_SIDE = 32
 
 _REPORT_INTERVAL_S = 0.2
-_READING_SHARE = 0.3
+_READING_SHARE = 0.15
+# Tuning keeps one crop for so many patches, and takes one step for so many patches and rounds.
+_PATCHES_A_CROP, _CODED_PATCHES_A_STEP = 100, 1500
+_STEPS_AS_LONG_AS_A_ROUND = 15
 
 
 def train_model(
@@ -55,6 +60,7 @@ def train_model(
     rng = np.random.default_rng(seed)
     covariances: dict[int, Array] = {}
     samples: dict[tuple[int, str], list[Floats]] = {}
+    crops: dict[int, list[Array]] = {}
     for number, scene in enumerate(scenes, 1):
         if min(scene.shape[:2]) < LEAST_SIDE:
             raise InputError(f"Scene {number} is too small to learn from: each side needs {LEAST_SIDE} pixels.")
@@ -62,6 +68,8 @@ def train_model(
         views = {1: (scene[..., [number % colours]], of_one_colour(covariance)), colours: (scene, covariance)}
         for colours, (view, view_covariance) in views.items():
             covariances[colours] = covariances.get(colours, 0) + view_covariance
+            crop_count = -(-patches // (_PATCHES_A_CROP * scene_count))
+            crops.setdefault(colours, []).extend(draw_crop(rng, view) for _ in range(crop_count))
             for key, recipe in RECIPES.items():
                 if key[0] == colours:
                     drawn = _draw_patches(rng, view, recipe.side, key[1] == "polarimetric", -(-patches // scene_count))
@@ -70,12 +78,30 @@ def train_model(
     if not covariances or any(covariance[0, 0].trace() < 1e-6 for covariance in covariances.values()):
         raise InputError("The scenes hold no detail to learn from. Train on scenes with edges and texture.")
 
+    covariances = {
+        colours: without_preferred_direction(total / total[0, 0].trace()) for colours, total in covariances.items()
+    }
+    steps, streams = rounds * patches // _CODED_PATCHES_A_STEP, dict(zip(crops, rng.spawn(len(crops)), strict=True))
+
+    def learn(key: tuple[int, str], advance: Callable[[int], None]) -> Dictionary:
+        drawn = np.concatenate(samples.pop(key))[:patches]
+        dictionary = learn_dictionary(drawn, RECIPES[key], rounds, lambda: advance(_STEPS_AS_LONG_AS_A_ROUND))
+        colours, name = key
+        if name != "wide":
+            return dictionary
+        del drawn
+        return tune_dictionary(
+            dictionary, covariances[colours], crops[colours], steps, streams[colours], lambda: advance(1)
+        )
+
+    keys = sorted(samples, key=lambda key: (key[1] != "wide", -key[0]))
+    work = len(keys) * rounds * _STEPS_AS_LONG_AS_A_ROUND + len(crops) * steps
     dictionaries = _learn_side_by_side(
-        samples, patches, rounds, lambda fraction: report(_READING_SHARE + (1 - _READING_SHARE) * fraction)
+        learn, keys, lambda done: report(_READING_SHARE + (1 - _READING_SHARE) * (done / work))
     )
     priors = {
         colours: Priors(
-            without_preferred_direction(covariance / covariance[0, 0].trace()),
+            covariance,
             {name: dictionaries[colours, name] for recipe_colours, name in RECIPES if recipe_colours == colours},
         )
         for colours, covariance in covariances.items()
@@ -84,29 +110,27 @@ def train_model(
 
 
 def _learn_side_by_side(
-    samples: dict[tuple[int, str], list[Floats]], patches: int, rounds: int, report: Progress
+    learn: Callable[[tuple[int, str], Callable[[int], None]], Dictionary],
+    keys: list[tuple[int, str]],
+    report: Callable[[int], None],
 ) -> dict[tuple[int, str], Dictionary]:
     """One thread a dictionary. They share nothing, so the result does not depend on their order."""
-    keys = sorted(samples, key=lambda key: -RECIPES[key].dimensions)
-    finished_rounds: list[tuple[int, str]] = []
+    finished: list[int] = []
     stop = Event()
 
-    def learn(key: tuple[int, str]) -> Dictionary:
-        def after_round() -> None:
-            raise_if_cancelled(stop)
-            finished_rounds.append(key)
-
-        return learn_dictionary(np.concatenate(samples.pop(key))[:patches], RECIPES[key], rounds, after_round)
+    def advance(work: int) -> None:
+        raise_if_cancelled(stop)
+        finished.append(work)
 
     pool = ThreadPoolExecutor(available_cores(), "polarlab-train")
     try:
-        futures = {key: pool.submit(learn, key) for key in keys}
+        futures = {key: pool.submit(learn, key, advance) for key in keys}
         pending = set(futures.values())
         while pending:
             done, pending = wait(pending, _REPORT_INTERVAL_S)
             for future in done:
                 future.result()
-            report(len(finished_rounds) / (rounds * len(keys)))
+            report(sum(finished))
         return {key: future.result() for key, future in futures.items()}
     finally:
         stop.set()

@@ -46,7 +46,7 @@ def test_uniform_scenes_are_exact_at_any_size_and_layout(method, layout, height,
 
 @both_sensors
 def test_the_paper_preset_is_exact_on_uniform_scenes_and_beats_its_start(layout):
-    scene = scene_for(layout, size=48)
+    scene = np.hstack([scene_for(layout, seed, 48) for seed in range(2)])
     flat = np.broadcast_to(scene[0, 0], (9, 11, 4, layout.colours))
     np.testing.assert_allclose(demosaic(layout.mosaic(flat), layout, admm="paper").channels, flat, atol=1e-5)
     image = demosaic(layout.mosaic(scene), layout, admm="paper")

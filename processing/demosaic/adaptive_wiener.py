@@ -1,0 +1,71 @@
+"""The linear steps of `admm`: a Wiener filter that expects more fringes where light is strongly polarized.
+
+A mosaic cannot tell fine stripes of polarization from finer stripes of brightness. In ordinary light the second
+are far more likely. In stressed plastic before a screen they are not.
+"""
+
+import numpy as np
+
+from polarlab.processing import lanes
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.compiled import kernel
+from polarlab.processing.demosaic.tiles import BLOCK
+from polarlab.processing.demosaic.wiener import MARGIN, Wiener
+from polarlab.processing.layout import Layout
+
+# The second filter expects this many times the variance in S1 and S2, and takes over between these DoLPs.
+_BOOST = 40
+_WEAK_DOLP, _STRONG_DOLP = 0.2, 0.45
+
+
+class AdaptiveWiener:
+    def __init__(self, layout: Layout, covariance: Array) -> None:
+        polarized_part = np.kron((np.eye(4) - np.roll(np.eye(4), 2, 0)) / 2, np.eye(layout.colours))
+        boost = np.eye(4 * layout.colours) + (_BOOST**0.5 - 1) * polarized_part
+        self.ordinary = Wiener(layout, covariance)
+        self.polarized = Wiener(layout, np.einsum("yxab,ia,jb->yxij", covariance, boost, boost))
+        self._angle_at = layout.angle_indices(BLOCK, BLOCK)
+
+    def shares(self, samples: Floats) -> Floats:
+        """The second filter's share in each block inside a `MARGIN`, from the DoLP of the 5×5 blocks around it."""
+        return _shares(samples, self._angle_at, _WEAK_DOLP, _STRONG_DOLP)
+
+    def filter(self, samples: Floats, shares: Floats) -> Floats:
+        """Like `Wiener.filter`."""
+        channels = self.ordinary.filter(samples)
+        if shares.any():
+            _mix(channels, self.polarized.filter(samples), shares)
+        return channels
+
+
+@kernel
+def _shares(samples: Floats, angle_at: Array, weak_dolp: float, strong_dolp: float) -> Floats:
+    rows, columns, reach = samples.shape[0] // BLOCK, samples.shape[1] // BLOCK, 2 * MARGIN // BLOCK
+    sums = np.zeros((rows, columns, 4))
+    for y in range(rows * BLOCK):
+        for x in range(columns * BLOCK):
+            sums[y // BLOCK, x // BLOCK, np.uintp(angle_at[y % BLOCK, x % BLOCK])] += samples[y, x]
+    shares = np.empty((rows - reach, columns - reach), np.float32)
+    for row in range(rows - reach):
+        for column in range(columns - reach):
+            i0 = i45 = i90 = i135 = 0.0
+            for y in range(reach + 1):
+                for x in range(reach + 1):
+                    weight, block = (1 + min(y, reach - y)) * (1 + min(x, reach - x)), sums[row + y, column + x]
+                    i0, i45 = i0 + weight * block[0], i45 + weight * block[1]
+                    i90, i135 = i90 + weight * block[2], i135 + weight * block[3]
+            s0 = (i0 + i45 + i90 + i135) / 2
+            dolp = np.sqrt((i0 - i90) ** 2 + (i45 - i135) ** 2) / s0 if s0 > 0 else 0.0
+            shares[row, column] = min(max((dolp - weak_dolp) / (strong_dolp - weak_dolp), 0), 1)
+    return shares
+
+
+@kernel
+def _mix(channels: Floats, other: Floats, shares: Floats) -> None:
+    line = BLOCK * channels.shape[2]
+    for y in range(len(channels)):
+        for column in range(shares.shape[1]):
+            share, first = lanes.repeated(shares[y // BLOCK, column]), (y * shares.shape[1] + column) * line
+            for at in range(first, first + line, lanes.WIDTH):
+                own = lanes.load(channels, at)
+                lanes.store(channels, at, lanes.multiply_add(share, lanes.subtract(lanes.load(other, at), own), own))
