@@ -73,7 +73,7 @@ TilesOption = Annotated[
 ]
 
 METHODS_HELP = "bilinear, bicubic, wiener, admm or neural."
-BEST_HELP = "By default neural, or admm with its paper preset or a model that has no network."
+BEST_HELP = "By default neural, or admm with a --preset or a model that has no network."
 NoiseOption = Annotated[
     str,
     typer.Option(

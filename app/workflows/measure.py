@@ -18,8 +18,8 @@ from polarlab.processing.measuring import FrameAverager, RegionStatistics, Shape
 _log = logging.getLogger(__name__)
 
 DENOISED_CAUTION = (
-    "This export was denoised, which draws each region towards its surroundings, and can make uncertainties too "
-    "small. Measure the raw frame instead."
+    "This export was denoised, which draws each region towards its surroundings and leaves its uncertainty "
+    "unknown. Measure the raw frame instead."
 )
 _JSON_FIELDS = (
     *(f"{name}{part}" for name in ("s0", "dolp", "aop") for part in ("", "_uncertainty", "_interval")),

@@ -39,11 +39,13 @@ class _Grid:
     y: Array
     step_px: int
     offsets: Array
-    tile_px: int = 0
-    """For computed pixels, the side of a tile beyond which their noise is taken as independent."""
+    tile_px: int | None = 0
+    """For computed pixels, the side of a tile beyond which their noise is taken as independent. None if unknown."""
 
     def estimate(self, samples: Array, inside: Array, clipped: Array) -> Estimate:
         found = estimate(samples, inside, clipped, self.offsets)
+        if self.tile_px is None:
+            return found._replace(covariance=np.full_like(found.covariance, np.nan), freedom=0 * found.freedom)
         return with_noise_from_tiles(found, samples, inside & ~clipped, self.tile_px) if self.tile_px else found
 
 
@@ -139,4 +141,5 @@ def _image_grids(image: PolarImage, bounds: Region) -> Iterator[_Grid]:
         excess = np.abs((samples[0] + samples[2]) - (samples[1] + samples[3])).max()
         from_stokes = excess <= 1e-6 * np.abs(samples).max()
         tile_px = _CORRELATION_TILE_PX if image.method != NO_METHOD else int(from_stokes)
-        yield _Grid(colour, samples, clipped, x, y, 1, np.zeros((4, 2)), tile_px)
+        # Denoising hides from every comparison of neighbours some of the noise that a region's mean still has.
+        yield _Grid(colour, samples, clipped, x, y, 1, np.zeros((4, 2)), None if image.denoised else tile_px)

@@ -7,11 +7,17 @@ import pytest
 
 from polarlab.drivers.simulated.sensor import Sensor, brightness, levels
 from polarlab.processing import InputError, Layout, NoiseLevel, RawFrame, Region
+from polarlab.processing.files.dataset_format import PlaneDetails
+from polarlab.processing.files.dataset_scene import CapturedPlane, CapturedScene
+from polarlab.processing.files.dataset_writer import DatasetWriter
+from polarlab.processing.files.inputs import open_input
+from polarlab.processing.files.plan import Plan
 from polarlab.processing.files.raw_tiff import write_raw_tiff
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.frames import Correction
 from polarlab.processing.measuring import FrameAverager
 from polarlab.processing.noise import IMX250, noise_of, noise_text, parse_noise
+from support.datasets import DETAILS
 
 
 def exposure(level=0.3, gain_db=24.0, bits=12, frame_id=0):
@@ -90,3 +96,11 @@ def test_choices_as_users_type_them():
 def test_an_unclear_choice_is_refused(text):
     with pytest.raises(InputError, match="dB"):
         parse_noise(text)
+
+
+def test_a_dataset_knows_how_many_exposures_its_mosaic_averages(tmp_path):
+    mean = mean_of([exposure(frame_id=index) for index in range(5)])
+    with DatasetWriter(tmp_path / "set", Plan.of({"kind": "mosaic", "scenes": ["a"]})) as writer:
+        writer.add("a", CapturedScene(DETAILS, [CapturedPlane(mean, PlaneDetails(role="mosaic", frames=5))]))
+    with open_input(tmp_path / "set") as opened:
+        assert_tells_its_scatter(opened[0])

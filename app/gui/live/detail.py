@@ -158,8 +158,8 @@ class DetailSection(Section):
         tile, rate_hz = state.detail, state.rates.detail_hz
         rate = f" · {rate_hz:.1f}/s" if rate_hz and state.phase is Phase.STREAMING else ""
         colour = "" if tile is None or tile.product.colour is None else f"{COLOURS[tile.product.colour]} · "
-        # With "(own)" there is no room for the rate.
-        scale = " · 1:1" if tile and tile.model else f" · 1:1{rate}"
+        # With "(own)" there is no room for the rate, and with a colour none for both.
+        scale = " · 1:1" if (tile and tile.model) or not rate else rate if colour else f" · 1:1{rate}"
         self.caption.setText(
             f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else method_name(self.method)
         )
