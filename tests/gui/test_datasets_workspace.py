@@ -160,8 +160,10 @@ def test_scores_follow_fresh_tags_and_are_saved(idle, opened, folder, tmp_path):
     idle.type_into(opened.scene.tags_box, "test")
     go_to(opened, page)
     idle.click(page.method_boxes["admm"])
+    idle.click(page.method_boxes["neural"])
+    idle.choose(page.gain_box, "Noise of 12 dB of gain")
     run(idle, opened, page)
-    expected = evaluate(EvaluateSettings(folder, ("bilinear", "wiener"))).results
+    expected = evaluate(EvaluateSettings(folder, ("bilinear", "wiener"), gain_db=12)).results
     lines = [page.table.topLevelItem(index) for index in range(page.table.topLevelItemCount())]
     assert [(line.text(0), line.text(1)) for line in lines] == [(r.label, f"{r.mean.psnr_db:.2f}") for r in expected]
     assert [lines[0].child(index).text(0) for index in range(lines[0].childCount())] == ["cup"]
