@@ -1,9 +1,11 @@
 """What this processor can do at best, and how much arithmetic each way of demosaicing asks of it."""
 
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 from threadpoolctl import threadpool_limits
 
 from polarlab.processing.demosaic import AdmmSettings
@@ -73,11 +75,20 @@ def admm_multiply_adds(layout):
     return settings.most_iterations * iteration + filters * wiener_multiply_adds(layout)
 
 
+def neural_multiply_adds(layout):
+    """Each weight of a convolution is used once a block. The overlap of tiles is not counted."""
+    stored = load_model(None).for_sensor(layout.colours).networks["diagonal"]
+    sizes = {each.name: math.prod(each.dims) for each in onnx.load_from_string(stored.onnx).graph.initializer}
+    # These three are multiplied into the others once, when the network is loaded.
+    return sum(size for name, size in sizes.items() if name not in ("detail", "errors", "filter_change")) / BLOCK**2
+
+
 MULTIPLY_ADDS_A_PIXEL = {
     "bilinear": interpolation_multiply_adds,
     "bicubic": interpolation_multiply_adds,
     "wiener": wiener_multiply_adds,
     "admm": admm_multiply_adds,
+    "neural": neural_multiply_adds,
 }
 """By method, as functions of the layout. S0, DoLP and AoP are not counted."""
 

@@ -23,6 +23,13 @@ def train(
     ] = None,
     patches: Annotated[int, typer.Option(min=1000, max=500_000, help="Patches for each dictionary.")] = 60_000,
     rounds: Annotated[int, typer.Option(min=1, max=1000, help="Rounds of K-SVD.")] = 50,
+    network: Annotated[
+        bool, typer.Option("--network", help="Train the networks of `neural` too. This needs torch.")
+    ] = False,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000_000, help="Steps for the networks: 2000 on a dataset, otherwise 16000."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same scenes and patches.")] = 0,
     picture: Annotated[
         bool | None,
@@ -30,11 +37,13 @@ def train(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model if it exists.")] = False,
 ) -> None:
-    """Fit the filters and dictionaries to a dataset. Without one, the defaults rebuild the shipped model."""
+    """Fit the filters, dictionaries and networks to a dataset. Without one, --network rebuilds the shipped model."""
     from polarlab.app.workflows import train as workflow
 
     if dataset and scenes:
         raise typer.BadParameter("--scenes counts generated scenes. Choose a dataset's scenes with --tag.")
+    if steps and not network:
+        raise typer.BadParameter("--steps counts the networks' steps. Add --network.")
     settings = workflow.TrainSettings(
         output=output,
         dataset=dataset,
@@ -48,6 +57,8 @@ def train(
         seed=seed,
         picture=dataset is not None if picture is None else picture,
         overwrite=overwrite,
+        network=network,
+        steps=steps,
     )
     with cancel_on_interrupt() as cancel, show_progress("Training") as progress:
         result = workflow.train(settings, progress=progress, cancel=cancel, on_note=print_message)

@@ -1,5 +1,6 @@
 """Training a model, on ground truth or on generated scenes, here or in a process of its own."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,17 +9,24 @@ from threading import Event
 
 import numpy as np
 
-from polarlab.app.workflows.training_process import run_in_process
-from polarlab.processing.arrays import Floats
-from polarlab.processing.demosaic.model import Model
+from polarlab.app.workflows.training_process import require_torch, run_in_process
+from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.ground_truth import GroundTruth, fingerprint, open_ground_truth
 from polarlab.processing.files.writing import OutputExistsError, make_folder
 from polarlab.processing.learning.atoms import draw_atoms
+from polarlab.processing.learning.network.scenes import generated_squares, squares_needed, squares_of
 from polarlab.processing.learning.scenes import generate_scenes
 from polarlab.processing.learning.training import LEAST_SIDE, train_model
-from polarlab.processing.progress import Progress
+from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.sheets import write_picture
+
+STEPS_FROM_SCRATCH, STEPS_TO_ADAPT = 16_000, 2000
+
+_CHECKPOINT_GRACE_S = 3.0
+_FITTING_IN_STEPS = 1500
+"""The filter and dictionaries take about as long as so many steps, which shares out the progress bar."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,18 @@ class TrainSettings:
     seed: int = 0
     picture: bool = True
     overwrite: bool = False
+    network: bool = False
+    """Train the networks too: from scratch on generated scenes, or from the shipped ones on a dataset."""
+    steps: int | None = None
+
+    @property
+    def network_steps(self) -> int:
+        return self.steps or (STEPS_TO_ADAPT if self.dataset else STEPS_FROM_SCRATCH)
+
+    @property
+    def checkpoints(self) -> Path:
+        """The folder from which interrupted networks go on. It is removed once the model is saved."""
+        return self.output.with_name(f"{self.output.name}.checkpoints")
 
     @property
     def picture_path(self) -> Path | None:
@@ -76,11 +96,13 @@ def train_in_subprocess(
 ) -> TrainResult:
     """Like `train`, and it blocks too, but the work leaves this process free and `cancel` ends it at once.
 
-    Only this process writes files, so killing the other leaves nothing behind.
+    The other process writes only checkpoints, so killing it leaves no half of a model behind.
     """
     truth = _prepare(settings, on_note)
     work = partial(_learn, settings, truth)
-    model = run_in_process(work, progress or (lambda fraction: None), cancel, less_memory="fewer patches")
+    grace_s = _CHECKPOINT_GRACE_S if settings.network else 0.0
+    report = progress or (lambda fraction: None)
+    model = run_in_process(work, report, cancel, less_memory="fewer patches", grace_s=grace_s)
     return _save(settings, truth, model)
 
 
@@ -91,6 +113,8 @@ def _prepare(settings: TrainSettings, on_note: Callable[[str], None]) -> GroundT
     for path in (settings.output, settings.picture_path):
         if path and path.exists() and not settings.overwrite:
             raise OutputExistsError(path)
+    if settings.network:
+        require_torch()
     truth = None
     if settings.dataset is not None:
         truth = open_ground_truth(
@@ -112,6 +136,10 @@ def _learn(
     settings: TrainSettings, truth: GroundTruth | None, progress: Progress | None, cancel: Event | None
 ) -> Model:
     fingerprints: list[Floats] = []
+    squares: list[Array] = []
+    rng = np.random.default_rng(settings.seed)
+    report = progress or (lambda fraction: None)
+    share = _FITTING_IN_STEPS / (_FITTING_IN_STEPS + settings.network_steps) if settings.network else 1.0
 
     def read(source: GroundTruth) -> Iterator[Floats]:
         for scene in source.scenes:
@@ -119,6 +147,8 @@ def _learn(
             if min(channels.shape[:2]) < LEAST_SIDE:
                 raise InputError(f"{scene.name} is too small to learn from: each side needs {LEAST_SIDE} pixels.")
             fingerprints.append(fingerprint(channels))
+            if settings.network:
+                squares.extend(squares_of(rng, channels, len(source.scenes)))
             yield channels
 
     count = len(truth.scenes) if truth else settings.generated_scenes
@@ -130,14 +160,35 @@ def _learn(
         patches=settings.patches,
         rounds=settings.rounds,
         seed=settings.seed,
-        progress=progress,
+        progress=lambda fraction: report(share * fraction),
         cancel=cancel,
     )
+    if settings.network:
+        model = _with_networks(model, settings, squares, lambda done: report(share + (1 - share) * done), cancel)
     return replace(model, trained_on=np.stack(fingerprints)) if fingerprints else model
+
+
+def _with_networks(
+    model: Model, settings: TrainSettings, squares: list[Array], progress: Progress, cancel: Event | None
+) -> Model:
+    from polarlab.processing.learning.network.loop import Course, train_networks
+
+    starts = None
+    if settings.dataset:
+        starts = {colours: priors.networks for colours, priors in load_model().priors.items()}
+    else:
+        for square in generated_squares(squares_needed(settings.network_steps), settings.seed):
+            raise_if_cancelled(cancel)
+            squares.append(square)
+    course = Course(squares, settings.network_steps, settings.seed, settings.checkpoints, starts)
+    networks = train_networks(course, progress, cancel)
+    return replace(model, priors={key: replace(each, networks=networks[key]) for key, each in model.priors.items()})
 
 
 def _save(settings: TrainSettings, truth: GroundTruth | None, model: Model) -> TrainResult:
     model.save(settings.output, overwrite=settings.overwrite)
+    if settings.network:
+        shutil.rmtree(settings.checkpoints, ignore_errors=True)
     if settings.picture_path:
         write_picture(settings.picture_path, draw_atoms(model), overwrite=settings.overwrite)
     names = tuple(scene.name for scene in truth.scenes) if truth else ()

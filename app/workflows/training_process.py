@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from threading import Event
 from typing import Any, TypeVar
 
@@ -15,6 +16,13 @@ _EXIT_DEADLINE_S = 10.0
 
 _Result = TypeVar("_Result")
 Report = Callable[[Any], None]
+
+
+def require_torch() -> None:
+    if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
+        raise PolarlabError(
+            f'Training needs {" and ".join(missing)}. In Polarlab\'s folder, run: pip install ".[train]"'
+        )
 
 
 def run_in_process(

@@ -11,6 +11,7 @@ from polarlab.processing.calibration import Calibration
 from polarlab.processing.demosaic.admm import PRESETS, Admm, AdmmSettings
 from polarlab.processing.demosaic.interpolation import Interpolation, cubic, linear
 from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.demosaic.neural import Neural, pairing_of
 from polarlab.processing.demosaic.tiles import Mosaic, Solver, solve_in_tiles
 from polarlab.processing.demosaic.wiener import Wiener
 from polarlab.processing.errors import InputError
@@ -23,8 +24,8 @@ from polarlab.processing.region import Region
 
 __all__ = ["ADMM_PRESETS", "BEST_METHOD", "DENOISING_METHODS", "METHODS", "AdmmSettings", "best_method", "demosaic"]
 
-METHODS = ("bilinear", "bicubic", "wiener", "admm")
-BEST_METHOD = "admm"
+METHODS = ("bilinear", "bicubic", "wiener", "admm", "neural")
+BEST_METHOD = "neural"
 DENOISING_METHODS = ("admm", "neural")
 ADMM_PRESETS = tuple(PRESETS)
 
@@ -34,7 +35,7 @@ _LEAST_SIDE = 8
 def demosaic(
     raw: Array | RawFrame,
     layout: str | Layout | None = None,
-    method: str = BEST_METHOD,
+    method: str | None = None,
     *,
     white_level: float | None = None,
     black_level: float | None = None,
@@ -59,6 +60,8 @@ def demosaic(
     frame = _as_frame(raw, layout, white_level, black_level)
     region = frame.bounds if region is None else Region(*map(int, region))
     region.require_inside(frame.width, frame.height)
+    if method is None:
+        method = best_method(model, admm)
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
     if isinstance(admm, str) and admm not in PRESETS:
@@ -83,8 +86,11 @@ def demosaic(
         settings = {"model": learned.description, "model_sha256": learned.checksum}
         if method in DENOISING_METHODS:
             settings["noise"] = noise and asdict(noise)
-        solver = _wiener(mosaic.layout, learned)
-        if method == "admm":
+        if method == "wiener":
+            solver = _wiener(mosaic.layout, learned)
+        elif method == "neural":
+            solver = _neural(mosaic.layout, learned)
+        else:
             chosen = PRESETS[admm] if isinstance(admm, str) else admm
             settings |= asdict(chosen)
             solver = _admm(mosaic.layout, learned, chosen)
@@ -92,8 +98,9 @@ def demosaic(
 
 
 def best_method(model: Path | Model | None = None, admm: str | AdmmSettings = "default") -> str:
-    """The method to use when none is named."""
-    return BEST_METHOD if admm == "default" else "admm"
+    """The method to use when none is named: `neural`, unless ADMM is set up or the model has no networks."""
+    has_networks = model is None or (model if isinstance(model, Model) else load_model(model)).has_networks
+    return BEST_METHOD if has_networks and admm == "default" else "admm"
 
 
 def _as_frame(
@@ -122,6 +129,13 @@ def _as_frame(
 @lru_cache(maxsize=16)
 def _wiener(layout: Layout, model: Model) -> Wiener:
     return Wiener(layout, model.for_sensor(layout.colours).covariance)
+
+
+def _neural(layout: Layout, model: Model) -> Neural:
+    networks = model.for_sensor(layout.colours).networks
+    if not networks:
+        raise InputError("This model has no network. Choose admm or wiener, or train with `polarlab train --network`.")
+    return Neural(layout, networks[pairing_of(layout)])
 
 
 @lru_cache(maxsize=8)

@@ -1,10 +1,10 @@
-"""What `wiener` and `admm` have learned, and its file: an NPZ of plain arrays with a JSON header."""
+"""What `wiener`, `admm` and `neural` have learned, and its file: an NPZ of plain arrays with a JSON header."""
 
 import hashlib
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -15,6 +15,7 @@ from polarlab import resources
 from polarlab.processing import lanes
 from polarlab.processing.arrays import Array
 from polarlab.processing.demosaic.dictionary import Dictionary
+from polarlab.processing.demosaic.neural import BORDER, PAIRINGS, Network, Pairing
 from polarlab.processing.demosaic.wiener import LAGS
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import FileRecord
@@ -25,11 +26,13 @@ SHIPPED_MODEL = Path(resources.__file__).with_name("demosaic.npz")
 _SENSORS = {3: "colour", 1: "mono"}
 _DICTIONARIES = ("wide", "paper", "polarimetric")
 _MOST_BYTES = 500_000_000
+_MOST_REACH = 64
 
 
 class _Header(FileRecord):
     format: Literal["polarlab-model"] = "polarlab-model"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    """Version 1 has no networks."""
     description: str
 
 
@@ -39,6 +42,7 @@ class Priors:
 
     covariance: Array
     dictionaries: Mapping[str, Dictionary]
+    networks: Mapping[Pairing, Network] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,10 @@ class Model:
         if colours not in self.priors:
             raise InputError(f"This model has learned nothing about {_SENSORS[colours]} sensors. Choose another.")
         return self.priors[colours]
+
+    @property
+    def has_networks(self) -> bool:
+        return all(priors.networks for priors in self.priors.values())
 
     @cached_property
     def checksum(self) -> str:
@@ -74,6 +82,9 @@ class Model:
             arrays[f"{_SENSORS[colours]}.covariance"] = priors.covariance
             for name, dictionary in priors.dictionaries.items():
                 arrays |= {f"{_SENSORS[colours]}.{name}.{part}": array for part, array in vars(dictionary).items()}
+            for pairing, network in priors.networks.items():
+                arrays[f"{_SENSORS[colours]}.{pairing}.onnx"] = np.frombuffer(network.onnx, np.uint8)
+                arrays[f"{_SENSORS[colours]}.{pairing}.reach"] = np.array(network.reach, np.int64)
         return arrays
 
 
@@ -105,7 +116,11 @@ def _read(path: Path, _modified_ns: int, _size: int) -> Model:
                     name: Dictionary(*(arrays[f"{sensor}.{name}.{part.name}"] for part in fields(Dictionary)))
                     for name in _DICTIONARIES
                 }
-                priors[colours] = _checked(Priors(arrays[f"{sensor}.covariance"], dictionaries), colours)
+                networks = {
+                    name: Network(arrays[f"{sensor}.{name}.onnx"].tobytes(), int(arrays[f"{sensor}.{name}.reach"]))
+                    for name in (PAIRINGS if f"{sensor}.diagonal.onnx" in arrays else ())
+                }
+                priors[colours] = _checked(Priors(arrays[f"{sensor}.covariance"], dictionaries, networks), colours)
         trained_on = np.asarray(arrays["trained_on"], np.float32) if "trained_on" in arrays else None
     return Model(header.description, priors, trained_on)
 
@@ -126,6 +141,6 @@ def _checked(priors: Priors, colours: int) -> Priors:
             and 0 < dimensions <= side * side * channels
             and all(array.dtype == np.float32 and np.isfinite(array).all() for array in vars(dictionary).values())
         )
-    if not fits:
+    if not fits or not all(BORDER <= network.reach <= _MOST_REACH for network in priors.networks.values()):
         raise ValueError("arrays of the wrong shape")
     return priors

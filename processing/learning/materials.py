@@ -95,7 +95,7 @@ def paint(setting: Setting, slopes: Array) -> Floats:
     grain = setting.roughness * log_uniform(rng, 0.3, 2) * setting.piece(setting.textures, shape)
     body *= np.exp(depth.astype(np.float32) * (grain + (slopes * complex(*rng.normal(0, 0.5, 2))).real))
     kept = setting.light_polarization * log_uniform(rng, 0.02, 0.5)
-    light = _light(body, kept + log_uniform(rng, 0.01, 0.25) * slopes**2)
+    light = partly_polarized(body, kept + log_uniform(rng, 0.01, 0.25) * slopes**2)
     return light + _reflection(setting, slopes, setting.gloss * log_uniform(rng, 0.2, 3))
 
 
@@ -103,7 +103,7 @@ def metal(setting: Setting, slopes: Array) -> Floats:
     rng = setting.rng
     brushing = np.exp(setting.roughness * setting.piece(setting.textures, slopes.shape))
     mirrored = 0.3 * setting.colour(0.5) * (_mirrored(setting, slopes) ** rng.uniform(0.4, 1) * brushing)
-    return _light(mirrored, 0.8 * setting.light_polarization - log_uniform(rng, 0.02, 0.2) * slopes**2)
+    return partly_polarized(mirrored, 0.8 * setting.light_polarization - log_uniform(rng, 0.02, 0.2) * slopes**2)
 
 
 def screen(setting: Setting, shape: tuple[int, ...]) -> Floats:
@@ -112,7 +112,7 @@ def screen(setting: Setting, shape: tuple[int, ...]) -> Floats:
     colour = setting.colour(0.7)
     s0 = colour / colour.max() * np.exp(log_uniform(rng, 0.003, 0.1) * setting.piece(setting.swells, shape))
     polarization = (1 - log_uniform(rng, 0.01, 0.7)) * np.exp(2j * np.pi * rng.random())
-    return _light(s0, np.full(shape, polarization, np.complex64))
+    return partly_polarized(s0, np.full(shape, polarization, np.complex64))
 
 
 def glass(setting: Setting, slopes: Array, behind: Floats) -> Floats:
@@ -124,7 +124,7 @@ def glass(setting: Setting, slopes: Array, behind: Floats) -> Floats:
         places = x + 1j * y + log_uniform(rng, 3, 60) * slopes
         light = np.reshape([_looked_up(plane, places) for plane in behind.reshape(-1, *shape)], behind.shape)
     if rng.random() < 0.75:
-        light = _retarded(setting, slopes, light)
+        light = _stressed(setting, slopes, light)
     tint = setting.colour(rng.choice([0.03, 0.1, 1.0]))
     clearness = 1 - min(log_uniform(rng, 0.05, 2), 0.95) * np.abs(slopes) ** 4
     if rng.random() < 0.25:
@@ -139,16 +139,20 @@ def glints(setting: Setting, side: int) -> Floats:
     sparks = random_field(rng, side, log_uniform(rng, 2.5, 20), rng.choice([1, 1, 6])) - rng.uniform(1.3, 2.4)
     s0 = log_uniform(rng, 0.1, 3) * np.maximum(sparks, 0) * (setting.piece(setting.swells, sparks.shape) > 0.3)
     turn_rad = rng.uniform(0, 2 * np.pi) + log_uniform(rng, 0.1, 2) * setting.piece(setting.textures, sparks.shape)
-    return _light(s0[None], log_uniform(rng, 0.05, 0.7) * (np.cos(turn_rad) + 1j * np.sin(turn_rad)))
+    return partly_polarized(s0[None], log_uniform(rng, 0.05, 0.7) * (np.cos(turn_rad) + 1j * np.sin(turn_rad)))
 
 
-def _retarded(setting: Setting, slopes: Array, light: Floats) -> Floats:
+def _stressed(setting: Setting, slopes: Array, light: Floats) -> Floats:
     """Stress gathers at the rim; a film has none, and retards evenly."""
     rng, shape = setting.rng, slopes.shape
     unevenness = float(rng.choice([0.02, 0.2, 0.6]))
     stress = setting.piece(setting.swells, shape) + rng.normal(0, 1.5) * np.abs(slopes) ** 2
     retardance_nm = log_uniform(rng, 20, 1200) * (1 + unevenness * stress)
     twice_axis_rad = rng.uniform(0, 2 * np.pi) + unevenness * setting.piece(setting.swells, shape)
+    return retarded(light, retardance_nm, twice_axis_rad)
+
+
+def retarded(light: Floats, retardance_nm: Floats, twice_axis_rad: Floats) -> Floats:
     cos, sin = np.cos(twice_axis_rad), np.sin(twice_axis_rad)
     # A colour filter passes a band of wavelengths, so fringes of high order fade.
     fringes = np.cos(2 * np.pi * retardance_nm / _WAVELENGTHS_NM) * np.exp(-((retardance_nm / 2000) ** 2))
@@ -164,7 +168,7 @@ def _reflection(setting: Setting, slopes: Array, strength: float) -> Floats:
     by_slope = -rng.uniform(0.3, 1) * squared / (0.3 + steepness)
     lamps = setting.light_polarization
     tint = np.exp(rng.normal(0, 0.07, (3, 1, 1))).astype(np.float32)
-    return _light(s0[None], lamps + (1 - abs(lamps)) * by_slope) * tint
+    return partly_polarized(s0[None], lamps + (1 - abs(lamps)) * by_slope) * tint
 
 
 def _mirrored(setting: Setting, slopes: Array) -> Floats:
@@ -179,5 +183,5 @@ def _looked_up(plane: Floats, places: Array) -> Floats:
     return np.asarray(cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT))
 
 
-def _light(s0: Floats, polarization: Array) -> Floats:
+def partly_polarized(s0: Floats, polarization: Array) -> Floats:
     return np.stack([s0, s0 * polarization.real, s0 * polarization.imag], dtype=np.float32)

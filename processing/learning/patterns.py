@@ -63,13 +63,13 @@ def random_print(rng: Generator, side: int) -> Floats:
         ink = np.zeros((side, side), np.uint8)
         for _ in range(rng.integers(3, 25)):
             path = rng.uniform(0, side, 2) + np.cumsum(rng.normal(0, log_uniform(rng, 4, 80), (6, 2)), axis=0)
-            cv2.polylines(ink, [path.astype(np.int32)], False, (255,), int(log_uniform(rng, 1, 5)), cv2.LINE_AA)
+            cv2.polylines(ink, [np.asarray(path, np.int32)], False, (255,), int(log_uniform(rng, 1, 5)), cv2.LINE_AA)
         return ink / np.float32(255)
     if kind == "specks":
         width_px = log_uniform(rng, 4, 40)
         level = random_field(rng, side, width_px, rng.choice([1, 1, 5])) - rng.uniform(0, 1.5)
         return np.asarray(np.clip(level * (0.6 * width_px), 0, 1), np.float32)
-    period_px, turn_rad = log_uniform(rng, 7, 70), _turn_rad(rng)
+    period_px, turn_rad = log_uniform(rng, 7, 70), random_turn_rad(rng)
     level = _waves(rng, side, period_px, turn_rad) - np.float32(rng.uniform(0, 0.9))
     if kind == "checks":
         crossing = _waves(rng, side, period_px * rng.uniform(0.7, 1.5), turn_rad + np.pi / 2)
@@ -79,7 +79,7 @@ def random_print(rng: Generator, side: int) -> Floats:
 
 def random_weave(rng: Generator, side: int) -> Floats:
     """The nearly periodic relief of cloth, mesh or ribs, with about unit variance."""
-    period_px, turn_rad = log_uniform(rng, 5, 22), _turn_rad(rng)
+    period_px, turn_rad = log_uniform(rng, 5, 22), random_turn_rad(rng)
     warp = _waves(rng, side, period_px, turn_rad)
     weft = _waves(rng, side, period_px * rng.uniform(0.8, 2), turn_rad + np.pi / 2)
     woven = warp + rng.uniform(0, 1) * weft + rng.uniform(0, 1) * warp * weft
@@ -97,7 +97,7 @@ def random_outline(rng: Generator, side: int) -> Floats:
         corners = np.column_stack([np.cos(around) * radii, np.sin(around) * radii])
     else:
         corners = rng.normal(size=(3, 2)) if kind == 3 else np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]])
-    turn_rad = _turn_rad(rng)
+    turn_rad = random_turn_rad(rng)
     turn = np.array([[np.cos(turn_rad), np.sin(turn_rad)], [-np.sin(turn_rad), np.cos(turn_rad)]])
     sixteenths = [(16 * (centre + (corners * half_sides_px) @ turn)).astype(np.int32)]
     cover = np.zeros((side, side), np.uint8)
@@ -108,7 +108,7 @@ def random_outline(rng: Generator, side: int) -> Floats:
     return cover / np.float32(255)
 
 
-def _turn_rad(rng: Generator) -> float:
+def random_turn_rad(rng: Generator) -> float:
     """Made things stand upright more often than not."""
     return float(rng.choice([0, np.pi / 2]) + rng.normal(0, 0.05) if rng.random() < 0.4 else rng.uniform(0, np.pi))
 
@@ -127,5 +127,5 @@ def _lettering(rng: Generator, side: int) -> Floats:
     for row in range(0, side, int(rng.uniform(32, 70) * scale)):
         text = "".join(map(chr, rng.integers(48, 123, int(side / 16 / scale) + 1)))
         cv2.putText(ink, text, (0, row), font, scale, (255,), thickness, cv2.LINE_AA)
-    turn = cv2.getRotationMatrix2D((side / 2, side / 2), np.degrees(_turn_rad(rng)), 1)
+    turn = cv2.getRotationMatrix2D((side / 2, side / 2), np.degrees(random_turn_rad(rng)), 1)
     return np.asarray(cv2.warpAffine(ink, turn, (side, side)) / np.float32(255))

@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from polarlab.processing.arrays import Floats
 from polarlab.processing.conventions import ANGLES_DEG
+from polarlab.processing.learning.fine_polarization import add_fringes, add_glitter, add_moulding
 from polarlab.processing.learning.materials import Setting, glass, glints, metal, paint, random_slopes, screen
 from polarlab.processing.learning.patterns import log_uniform, random_outline
 from polarlab.processing.noise import NoiseLevel
@@ -40,16 +41,23 @@ def faint_noise(rng: Generator) -> NoiseLevel:
     return NoiseLevel(shot, shot * log_uniform(rng, 0.05, 0.7))
 
 
-def noiseless_scene(rng: Generator, size: int) -> Floats:
+def noiseless_scene(rng: Generator, size: int, *, fine_polarization: bool = False) -> Floats:
+    """`fine_polarization` adds what only a network can learn to tell apart from ordinary detail."""
     side = size * _OVERSAMPLING
-    backlit = rng.random() < _BACKLIT_SHARE
+    backlit = rng.random() < _BACKLIT_SHARE * (1.6 if fine_polarization else 1)
     polarized_lamps = rng.random() < _POLARIZED_LAMPS_SHARE
     setting = Setting.draw(rng, side, rng.uniform(0.2, 0.95) if polarized_lamps else log_uniform(rng, 0.005, 0.1))
     everywhere = np.ones((side, side), np.float32)
     light = screen(setting, everywhere.shape) if backlit else paint(setting, random_slopes(setting, everywhere))
     shares = [0.12, 0.03, 0.85] if backlit else rng.dirichlet([2.5, 0.4, 0.5])
-    for _ in range(int(log_uniform(rng, 3, 24))):
+    if fine_polarization and backlit:
+        for _ in range(rng.integers(1, 4)):
+            add_fringes(setting, light)
+    for _ in range(int(log_uniform(rng, 1, 8) if fine_polarization else log_uniform(rng, 3, 24))):
         _add_thing(setting, light, rng.choice(["paint", "metal", "glass"], p=shares))
+    if fine_polarization and not backlit:
+        for _ in range(rng.integers(1, 4)):
+            (add_glitter if rng.random() < 0.17 else add_moulding)(setting, light)
     if rng.random() < 0.35:
         light += glints(setting, side)
     if not backlit:

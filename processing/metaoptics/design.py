@@ -13,6 +13,7 @@ from polarlab.processing.metaoptics.jones import jones_of_pillars
 from polarlab.processing.metaoptics.metalens import Metalens
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.system import System
+from polarlab.processing.networks import open_session
 
 MOST_SENSOR_PX = 1024
 
@@ -98,12 +99,4 @@ class Design:
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # Faults are raised, and need not be printed too.
-        # Idle threads would otherwise spin on the cores that the optics need next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        wanted = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
-        providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
-        return onnxruntime.InferenceSession(self.decoder_onnx, options, providers)
+        return open_session(self.decoder_onnx)

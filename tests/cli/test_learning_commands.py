@@ -13,6 +13,7 @@ from polarlab.app.cli.main import main
 from polarlab.app.workflows.dataset_export import ExportSettings, export_dataset
 from polarlab.app.workflows.evaluate import EvaluateSettings, evaluate
 from polarlab.app.workflows.train import TrainSettings, train_in_subprocess
+from polarlab.processing import demosaic
 from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.errors import CancelledError
 from polarlab.processing.files.ground_truth import open_ground_truth
@@ -57,6 +58,20 @@ def test_a_model_learns_from_train_scenes_and_knows_them_after_an_export(dataset
     assert run("export-dataset", dataset, "-o", exported, "--format", "kaust") == 0
     assert run("evaluate", exported, *scoring, "--all") == 0
     assert "wiener (own.npz) was trained on 2 of the 3" in capsys.readouterr().err
+
+
+def test_the_networks_are_adapted_to_a_dataset(dataset, tmp_path, capsys):
+    path = tmp_path / "mine.npz"
+    assert run("train", dataset, "-o", path, "--steps", 3) == 2
+    assert "Add --network" in capsys.readouterr().err
+    assert run("train", dataset, "-o", path, "--patches", 1000, "--rounds", 1, "--network", "--steps", 3) == 0
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["mine-atoms.png", "mine.npz", "set"]
+    raw = IMX250MYR.mosaic(next(generate_scenes(1, seed=6, size=64)))
+    mine, shipped, linear = (
+        demosaic(raw, IMX250MYR, method, model=model).channels
+        for method, model in [(None, path), ("neural", None), ("wiener", None)]
+    )
+    assert 0 < np.std(mine - shipped) < 0.3 * np.std(linear - shipped)
 
 
 def test_training_in_a_subprocess_finishes_or_is_cancelled(dataset, tmp_path):

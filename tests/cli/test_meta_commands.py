@@ -48,7 +48,7 @@ def test_a_camera_frame_takes_the_ordinary_light_design(tmp_path, capsys):
 
 
 def test_training_without_torch_says_how_to_get_it(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(training, "find_spec", lambda name: None)
+    monkeypatch.setattr("polarlab.app.workflows.training_process.find_spec", lambda name: None)
     assert meta("train", "two-cores", "-o", tmp_path / "d.npz") == 1
     assert "pip install" in capsys.readouterr().err
 

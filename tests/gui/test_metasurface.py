@@ -6,7 +6,6 @@ import pytest
 from PySide6.QtCore import Qt
 
 from polarlab.app.gui.meta.workspace import MetaWorkspace
-from polarlab.app.workflows.meta import train as training
 from polarlab.app.workflows.meta.live import LiveSimulation
 from polarlab.processing.metaoptics.design_file import SHIPPED_DESIGNS
 from support.window import LEFT, write_mosaic
@@ -149,7 +148,7 @@ def test_an_export_is_refused_by_its_rules_or_written_with_its_report(idle):
 
 
 def test_without_torch_training_says_what_to_install(idle, monkeypatch):
-    monkeypatch.setattr(training, "find_spec", lambda name: None)
+    monkeypatch.setattr("polarlab.app.workflows.training_process.find_spec", lambda name: None)
     meta = enter(idle)
     turn_to(idle, meta, 2)
     idle.click(meta.train.start_button)

@@ -1,10 +1,11 @@
 """Learning a model from the open dataset."""
 
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.parts import Destination, PictureView, SceneChoice, column, lay_out_page, unused_path
@@ -13,12 +14,12 @@ from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.widgets import disable_because, form, number_box, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing
-from polarlab.app.workflows.train import TrainResult, TrainSettings, train_in_subprocess
+from polarlab.app.workflows.train import STEPS_TO_ADAPT, TrainResult, TrainSettings, train_in_subprocess
 
 
 class TrainPage(TaskPage):
     title = "Train"
-    tip = "Learn the filters and dictionaries of Wiener and ADMM from this dataset"
+    tip = "Fit Wiener, ADMM and Neural to this dataset"
     trained = Signal(object)
     use_requested = Signal(object)
     """Like `trained`, with the model's path."""
@@ -30,6 +31,11 @@ class TrainPage(TaskPage):
         self.scenes = SceneChoice("Learn from scenes tagged test too. Scores on them will then flatter the model.")
         self.patches_box = _whole_number("Patches for each dictionary", 1000, 500_000, TrainSettings.patches, 1000)
         self.rounds_box = _whole_number("Rounds of K-SVD", 1, 1000, TrainSettings.rounds)
+        self.network_box = QCheckBox("Adapt the networks too")
+        self.network_box.setToolTip("Without this, the model serves Wiener and ADMM only. It needs torch.")
+        self.steps_box = _whole_number("Each 1000 steps take a few minutes", 1, 1_000_000, STEPS_TO_ADAPT, 500)
+        self.network_box.toggled.connect(self._offer_steps)
+        self._offer_steps(False)
         self.seed_box = _whole_number("The same seed and scenes give the same model", 0, 10**9, TrainSettings.seed)
         self.destination = Destination()
         self.use_button = push_button(
@@ -40,6 +46,8 @@ class TrainPage(TaskPage):
         rows = form(options)
         rows.addRow("Patches", self.patches_box)
         rows.addRow("Rounds", self.rounds_box)
+        rows.addRow("Neural", self.network_box)
+        rows.addRow("Steps", self.steps_box)
         rows.addRow("Seed", self.seed_box)
         rows.addRow("Save in", self.destination)
         panel = lay_out_page(self, self.picture)
@@ -47,15 +55,18 @@ class TrainPage(TaskPage):
         panel.add_section("Learning", options)
         panel.add_section("Model", column(self.controls, self.use_button))
 
+    def _offer_steps(self, offered: bool) -> None:
+        disable_because(self.steps_box, None if offered else "Only the networks are trained in steps.")
+
     def begin(self, listing: Listing) -> None:
         folder, scenes = self.destination.folder, self.scenes.settings()
-        patches, rounds, seed = (round(box.value()) for box in (self.patches_box, self.rounds_box, self.seed_box))
+        boxes = {"patches": self.patches_box, "rounds": self.rounds_box, "steps": self.steps_box, "seed": self.seed_box}
+        options: dict[str, Any] = scenes | {name: round(box.value()) for name, box in boxes.items()}
+        network = self.network_box.isChecked()
 
         def work(job: Job) -> tuple[TrainResult, QImage]:
             output = unused_path(folder, f"{listing.path.stem}-model", ".npz", beside="-atoms.png")
-            settings = TrainSettings(
-                output, listing.path, bits=listing.bits, patches=patches, rounds=rounds, seed=seed, **scenes
-            )
+            settings = TrainSettings(output, listing.path, bits=listing.bits, network=network, **options)
             result = train_in_subprocess(settings, progress=job.report_progress, cancel=job.cancel)
             return result, QImage(str(result.picture))
 

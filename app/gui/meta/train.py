@@ -17,7 +17,8 @@ from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.task import TaskControls
 from polarlab.app.gui.widgets import disable_because, file_dialog, form, number_box, push_button
 from polarlab.app.gui.workspace import Services
-from polarlab.app.workflows.meta.train import checkpoint_of, require_torch, train
+from polarlab.app.workflows.meta.train import checkpoint_of, train
+from polarlab.app.workflows.training_process import require_torch
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_recipe_names

@@ -5,14 +5,13 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
-from polarlab.app.workflows.training_process import Report, run_in_process
-from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.app.workflows.training_process import Report, require_torch, run_in_process
+from polarlab.processing.errors import InputError
 from polarlab.processing.files.writing import OutputExistsError, make_folder
 from polarlab.processing.metaoptics.data import source_notes
 from polarlab.processing.metaoptics.design import Design
@@ -28,13 +27,6 @@ _CHECKPOINT_GRACE_S = 3.0
 
 def checkpoint_of(output: Path) -> Path:
     return output.with_name(f"{output.name}.checkpoint")
-
-
-def require_torch() -> None:
-    if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
-        raise PolarlabError(
-            f'Training needs {" and ".join(missing)}. In Polarlab\'s folder, run: pip install ".[train]"'
-        )
 
 
 def train(

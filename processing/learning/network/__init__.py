@@ -1,0 +1,1 @@
+"""Training the networks of `neural`. Only this package needs torch."""

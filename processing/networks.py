@@ -1,0 +1,28 @@
+"""Running trained networks under ONNX Runtime."""
+
+from typing import Any
+
+_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
+
+
+def open_session(onnx: bytes, threads: int = 0) -> Any:
+    """On a GPU where the installed runtime has one. With no number of `threads`, each run takes all cores."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Faults are raised, and need not be printed too.
+    options.intra_op_num_threads = threads
+    # Idle threads would otherwise spin on the cores that are needed next.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A pattern is kept for every size of input, and regions come in all sizes.
+    options.enable_mem_pattern = False
+    # TF32 keeps only ten bits of each sample.
+    settings = {"CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}}
+    available = onnxruntime.get_available_providers()
+    providers = [(name, settings.get(name, {})) for name in _PROVIDERS if name in available]
+    return onnxruntime.InferenceSession(onnx, options, providers)
+
+
+def runs_one_at_a_time(session: Any) -> bool:
+    """DirectML forbids two threads to run one session, and a GPU gains nothing by it."""
+    return bool(session.get_providers()[0] != "CPUExecutionProvider")

@@ -1,0 +1,162 @@
+"""The networks: running them, training them and storing them. test_demosaic.py holds what every method promises."""
+
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pytest
+import torch
+
+from polarlab.processing import CancelledError, InputError, Layout, NoiseLevel, Region, demosaic
+from polarlab.processing.demosaic.model import load_model
+from polarlab.processing.demosaic.neural import Network
+from polarlab.processing.layout import IMX250MYR, IMX250MZR
+from polarlab.processing.learning.network.batches import Sensor, draw_batch
+from polarlab.processing.learning.network.export import load_weights
+from polarlab.processing.learning.network.layers import DemosaicNetwork
+from polarlab.processing.learning.network.loop import Course, train_network
+from polarlab.processing.learning.network.scenes import generated_squares, squares_of
+from polarlab.processing.learning.network.soap import Soap
+from polarlab.processing.learning.scenes import noiseless_scene
+from polarlab.processing.noise import IMX250
+
+both_sensors = pytest.mark.parametrize("layout", [IMX250MYR, IMX250MZR], ids=str)
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    return [noiseless_scene(np.random.default_rng([77, seed]), 64) for seed in range(8)]
+
+
+def psnr(truth, estimate):
+    return -10 * np.log10(np.mean((truth - estimate)[8:-8, 8:-8] ** 2))
+
+
+def with_network(network):
+    model = load_model()
+    networks = {"diagonal": network, "adjacent": network}
+    return replace(model, priors={1: replace(model.priors[1], networks=networks)})
+
+
+@pytest.mark.parametrize("phase", [(1, 2), None], ids=["colour", "mono"])
+def test_every_order_of_a_cell_beats_the_wiener_filter(scenes, phase):
+    for cell in permutations([0, 45, 90, 135]):
+        layout = Layout(cell, phase)
+        truths = [scene[..., : layout.colours] for scene in scenes]
+        wiener, neural = (
+            np.mean([psnr(truth, demosaic(layout.mosaic(truth), layout, method).channels) for truth in truths])
+            for method in ("wiener", "neural")
+        )
+        assert neural > wiener + 1, cell
+
+
+def test_the_stored_graph_computes_what_torch_does(scenes):
+    raw, network = IMX250MYR.mosaic(scenes[0]), DemosaicNetwork(3)
+    load_weights(network, load_model().priors[3].networks["diagonal"])
+    blocks = torch.nn.functional.pixel_unshuffle(torch.from_numpy(np.tile(raw, (2, 2)))[None, None], 4)
+    with torch.no_grad():
+        folded = network(blocks, torch.zeros(1, 2, 1, 1))[0].numpy()
+    expected = folded.reshape(30, 30, 4, 4, 4, 3).swapaxes(1, 2).reshape(120, 120, 4, 3)[28:-28, 28:-28]
+    channels = demosaic(np.tile(raw, (2, 2)), IMX250MYR, "neural").channels
+    guessed = np.arange(12).reshape(4, 3) != IMX250MYR.channel_indices(64, 64)[..., None, None]
+    np.testing.assert_allclose(channels[32:-32, 32:-32][guessed], expected[guessed], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["imx250myr+1+2", "imx250mzr", "0,45,90,135:GBRG"])
+def test_denoising_leaves_no_seams(scenes, name):
+    layout, noise = Layout.parse(name), IMX250.noise_at(18)
+    raw = noise.added_to(layout.mosaic(np.tile(scenes[2], (2, 11, 1, 1))), np.random.default_rng(0))
+    whole = demosaic(raw, layout, "neural", noise=noise).channels
+    for region in Region(301, 9, 90, 70), Region(703, 127, 1, 1):
+        part = demosaic(raw, layout, "neural", noise=noise, region=region).channels
+        assert np.array_equal(part, whole[region.slices])
+
+
+@both_sensors
+@pytest.mark.parametrize(("level", "dolp"), [(0.5, 0.0), (0.05, 0.3), (0.3, 0.98)])
+def test_denoising_a_flat_field_keeps_its_means(layout, level, dolp):
+    values = level * (1 + dolp * np.cos(np.radians([0, 90, 180, 270]) - 1))[:, None] * [0.7, 1, 0.5][: layout.colours]
+    noise = IMX250.noise_at(24)
+    clean = layout.mosaic(np.broadcast_to(values.astype(np.float32), (256, 256, *values.shape)))
+    exact = demosaic(clean[:16, :16], layout, "neural", noise=noise).channels
+    np.testing.assert_allclose(exact, np.broadcast_to(values, exact.shape), atol=1e-5)
+    raw = noise.added_to(clean, np.random.default_rng(0))
+    denoised, kept = (demosaic(raw, layout, "neural", noise=told).channels for told in (noise, None))
+    assert denoised.std((0, 1)).mean() < 0.5 * kept.std((0, 1)).mean()
+    np.testing.assert_allclose(denoised.mean((0, 1)), values, atol=0.01 * level)
+
+
+def test_no_sample_moves_further_than_its_noise_could_explain(scenes):
+    raw = IMX250MYR.mosaic(scenes[1])
+    moved = IMX250MYR.mosaic(demosaic(raw, IMX250MYR, "neural", noise=NoiseLevel(0, 1e-5)).channels) - raw
+    assert 0 < np.abs(moved).max() <= 4.01e-5
+
+
+@pytest.mark.parametrize("level", [0.0, 1e-30, 1e30])
+def test_extreme_frames_stay_finite(level):
+    raw = np.float32(level) * np.random.default_rng(0).random((40, 40), np.float32)
+    assert np.isfinite(demosaic(raw, IMX250MYR, "neural").channels).all()
+
+
+def test_a_damaged_network_is_named():
+    with pytest.raises(InputError, match="network does not run"):
+        demosaic(np.ones((8, 8)), IMX250MZR, "neural", model=with_network(Network(b"no graph", 8)))
+    with pytest.raises(InputError, match="network does not run"):
+        demosaic(np.ones((8, 8)), IMX250MZR, model=with_network(load_model().priors[3].networks["diagonal"]))
+
+
+def test_a_version_1_model_opens_and_serves_admm(scenes):
+    path, truth = Path(__file__).with_name("samples") / "model-v1.npz", scenes[0][..., :1]
+    image = demosaic(IMX250MZR.mosaic(truth), IMX250MZR, model=path)
+    assert (image.method, image.settings["model"]) == ("admm", "a small mono model")
+    assert image.settings["model_sha256"].startswith("dbb471d1f84b1a03")
+    assert psnr(truth, image.channels) > 30
+    with pytest.raises(InputError, match="no network"):
+        demosaic(IMX250MZR.mosaic(truth), IMX250MZR, "neural", model=path)
+
+
+@pytest.mark.parametrize(("pairing", "opposite"), [("diagonal", [2, 3, 0, 1]), ("adjacent", [3, 2, 1, 0])])
+def test_lessons_obey_malus_law(scenes, pairing, opposite):
+    rng = np.random.default_rng(0)
+    squares = [square for scene in scenes for square in squares_of(rng, 0.5 * scene, len(scenes))]
+    sums = draw_batch(rng, squares, Sensor(1, pairing)).truth
+    sums = sums + sums[..., opposite]
+    assert (sums - sums.mean(-1, keepdim=True)).abs().max() < 1e-5
+
+
+def test_soap_solves_a_badly_conditioned_problem_sooner_than_adam():
+    generator = torch.Generator().manual_seed(0)
+    axes = torch.linalg.qr(torch.randn(16, 16, generator=generator))[0]
+    mixing, wanted = axes * torch.logspace(0, -2, 16), torch.randn(4, 16, generator=generator)
+    ours, theirs = (torch.nn.Parameter(torch.zeros(4, 16)) for _ in range(2))
+    soap, adam = Soap([ours]), torch.optim.Adam([theirs])
+    for step in range(1, 301):
+        inputs, rate = mixing @ torch.randn(16, 32, generator=generator), 0.1 * (1 - step / 300)
+        for weights in ours, theirs:
+            weights.grad = None
+            ((weights - wanted) @ inputs).square().mean().backward()
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+        soap.step(step, rate)
+    assert (ours - wanted).norm() < 0.5 * (theirs - wanted).norm()
+
+
+def test_training_learns_and_an_interruption_changes_nothing(tmp_path, scenes):
+    sensor, squares = Sensor(1, "diagonal"), list(generated_squares(12, seed=1))
+    whole = train_network(Course(squares, 100, 0, tmp_path / "whole"), sensor, None, lambda step: None, None)
+    course, cancel, steps = Course(squares, 100, 0, tmp_path / "broken"), Event(), []
+    with pytest.raises(CancelledError):
+        train_network(course, sensor, None, lambda step: step < 30 or cancel.set(), cancel)
+    resumed = train_network(course, sensor, None, steps.append, None)
+    assert steps == list(range(32, 41))
+    assert resumed.onnx == whole.onnx
+
+    barely = train_network(replace(course, steps=1), sensor, None, steps.append, None)
+    truths = [square[..., :1].astype(np.float32) for square in squares]
+    before, after = (
+        np.mean([psnr(truth, demosaic(IMX250MZR.mosaic(truth), IMX250MZR, model=model).channels) for truth in truths])
+        for model in map(with_network, (barely, whole))
+    )
+    assert after > before + 0.2
