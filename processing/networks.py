@@ -1,5 +1,6 @@
 """Running trained networks under ONNX Runtime."""
 
+import os
 from typing import Any
 
 _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
@@ -7,8 +8,14 @@ _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProv
 
 def open_session(onnx: bytes, threads: int = 0) -> Any:
     """On a GPU where the installed runtime has one. With no number of `threads`, each run takes all cores."""
+    # Under this key a graph names files to take its weights from, and the runtime would copy them into our results.
+    if b"location" in onnx:
+        raise ValueError("The graph refers to other files.")
+    # The runtime reports to its maker unless told not to. Newer ones read the variable as they load.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Faults are raised, and need not be printed too.
     options.intra_op_num_threads = threads

@@ -76,12 +76,10 @@ class Design:
 
     def decode(self, images: Array) -> Floats:
         """Stokes values (batch, wavelengths, 4, scene, scene) from (batch, sensor, sensor) images."""
-        import onnxruntime  # noqa: F401 - a missing runtime is no fault of the design.
-
         images, recipe = np.asarray(images, np.float32), self.recipe
         try:
             stokes = np.asarray(self._session.run(["stokes"], {"image": images})[0], np.float32)
-        except MemoryError:
+        except (ImportError, MemoryError):
             raise
         except Exception as error:  # The runtime's errors share no narrower base.
             raise self.decoder_fault() from error
