@@ -67,7 +67,7 @@ def demosaic(
     if isinstance(admm, str) and admm not in PRESETS:
         raise InputError(f"Unknown ADMM preset {admm!r}. Choose one of {', '.join(PRESETS)}.")
 
-    if method not in DENOISING_METHODS:
+    if method not in DENOISING_METHODS or noise == NoiseLevel(0):
         noise = None
     elif noise == "auto":
         noise = noise_of(frame)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polarlab.drivers.simulated.sensor import Sensor, brightness, levels
-from polarlab.processing import InputError, Layout, NoiseLevel, RawFrame, Region
+from polarlab.processing import InputError, Layout, NoiseLevel, RawFrame, Region, demosaic
 from polarlab.processing.files.dataset_format import PlaneDetails
 from polarlab.processing.files.dataset_scene import CapturedPlane, CapturedScene
 from polarlab.processing.files.dataset_writer import DatasetWriter
@@ -104,3 +104,7 @@ def test_a_dataset_knows_how_many_exposures_its_mosaic_averages(tmp_path):
         writer.add("a", CapturedScene(DETAILS, [CapturedPlane(mean, PlaneDetails(role="mosaic", frames=5))]))
     with open_input(tmp_path / "set") as opened:
         assert_tells_its_scatter(opened[0])
+
+
+def test_a_level_of_zero_is_no_denoising():
+    assert not demosaic(np.ones((8, 8)), "imx250mzr", noise=NoiseLevel(0)).denoised
