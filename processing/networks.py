@@ -1,6 +1,8 @@
 """Running trained networks under ONNX Runtime."""
 
 import os
+from functools import lru_cache, partial
+from threading import Lock, Timer
 from typing import Any
 
 _PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
@@ -33,3 +35,22 @@ def open_session(onnx: bytes, threads: int = 0) -> Any:
 def runs_one_at_a_time(session: Any) -> bool:
     """DirectML forbids two threads to run one session, and a GPU gains nothing by it."""
     return bool(session.get_providers()[0] != "CPUExecutionProvider")
+
+
+class SessionCache:
+    """Keeps sessions while they are asked for. Only closing one gives its working memory back."""
+
+    def __init__(self, threads: int, idle_s: float) -> None:
+        self._open = lru_cache(maxsize=4)(partial(open_session, threads=threads))
+        self._idle_s, self._lock = idle_s, Lock()
+        self._timer: Timer | None = None
+
+    def get(self, onnx: bytes) -> Any:
+        with self._lock:
+            session = self._open(onnx)
+            if self._timer:
+                self._timer.cancel()
+            self._timer = Timer(self._idle_s, self._open.cache_clear)
+            self._timer.daemon = True
+            self._timer.start()
+        return session

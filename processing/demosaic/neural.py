@@ -4,11 +4,10 @@ A network knows where a cell's orthogonal analysers lie, but not their angles: i
 polarization was turned and mirrored at random. So two networks serve all 24 orders of a cell.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
 from threading import Lock
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from polarlab.processing.compiled import kernel
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import IMX250MZR, Layout
-from polarlab.processing.networks import open_session, runs_one_at_a_time
+from polarlab.processing.networks import SessionCache, runs_one_at_a_time
 from polarlab.processing.noise import NoiseLevel
 from polarlab.processing.region import Region
 
@@ -37,6 +36,10 @@ _MOST_DEVIATIONS = 4.0
 _LEVELLING_WEIGHTS = (0.5, 1, 1, 1, 1, 1, 0.5)
 _LEVELLING_REACH = len(_LEVELLING_WEIGHTS) // 2
 
+# One thread a tile, like the other methods. A session keeps about 100 MB for each tile that it ever ran at once.
+_SESSIONS = SessionCache(threads=1, idle_s=15.0)
+_GPU_TURN = Lock()
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -45,13 +48,6 @@ class Network:
     onnx: bytes
     reach: int
     """How many blocks away a sample can still change a block's channels."""
-
-
-@lru_cache(maxsize=4)
-def _session(network: Network) -> tuple[Any, AbstractContextManager[object]]:
-    """One thread a tile, like the other methods."""
-    session = open_session(network.onnx, threads=1)
-    return session, Lock() if runs_one_at_a_time(session) else nullcontext()
 
 
 def pairing_of(layout: Layout) -> Pairing:
@@ -71,11 +67,12 @@ class Neural:
         self._seen = layout.channel_indices(BLOCK, BLOCK)
         self._reach = network.reach
         try:
-            self._session, self._turn = _session(network)
+            self._session = _SESSIONS.get(network.onnx)
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # The runtime's errors share no narrower base.
             raise _damaged() from error
+        self._turn = _GPU_TURN if runs_one_at_a_time(self._session) else nullcontext()
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         noise = mosaic.noise or NoiseLevel(0)

@@ -1,13 +1,16 @@
-"""What a stored graph, and the runtime behind it, may not do."""
+"""What a stored graph, and the runtime behind it, may not do or keep."""
 
 import os
 import subprocess
 import sys
+import weakref
+from threading import Event
 
 import pytest
 from onnx import StringStringEntryProto, TensorProto, helper
 
-from polarlab.processing.networks import open_session
+from polarlab.processing.demosaic.model import load_model
+from polarlab.processing.networks import SessionCache, open_session
 
 
 def test_a_graph_cannot_read_other_files(tmp_path, monkeypatch):
@@ -45,3 +48,11 @@ assert demosaic(np.ones((8, 8)), "imx250mzr").method == "neural"
     environment.pop("ORT_DISABLE_TELEMETRY", None)
     subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=300)
     assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
+def test_a_session_is_kept_until_it_is_idle():
+    onnx, closed = load_model().priors[1].networks["diagonal"].onnx, Event()
+    patient, hasty = SessionCache(threads=1, idle_s=600), SessionCache(threads=1, idle_s=0.01)
+    assert patient.get(onnx) is patient.get(onnx)
+    weakref.finalize(hasty.get(onnx), closed.set)
+    assert closed.wait(30)
