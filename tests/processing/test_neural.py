@@ -11,7 +11,7 @@ import torch
 
 from polarlab.processing import CancelledError, InputError, Layout, NoiseLevel, Region, demosaic
 from polarlab.processing.demosaic.model import load_model
-from polarlab.processing.demosaic.neural import Network
+from polarlab.processing.demosaic.neural import Network, Neural
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.learning.network.batches import Sensor, draw_batch
 from polarlab.processing.learning.network.export import load_weights
@@ -52,7 +52,9 @@ def test_every_order_of_a_cell_beats_the_wiener_filter(scenes, phase):
         assert neural > wiener + 1, cell
 
 
-def test_the_stored_graph_computes_what_torch_does(scenes):
+def test_the_stored_graph_computes_what_torch_does(scenes, monkeypatch):
+    # Levelling follows the network, so torch knows nothing of it.
+    monkeypatch.setitem(Neural.solve.__globals__, "_levelling", lambda misses: 0 * misses[3:-3, 3:-3, :-1])
     raw, network = IMX250MYR.mosaic(scenes[0]), DemosaicNetwork(3)
     load_weights(network, load_model().priors[3].networks["diagonal"])
     blocks = torch.nn.functional.pixel_unshuffle(torch.from_numpy(np.tile(raw, (2, 2)))[None, None], 4)
