@@ -29,7 +29,7 @@ from polarlab.processing.files.ground_truth import open_ground_truth
 from polarlab.processing.layout import IMX250MYR
 from polarlab.processing.learning.ksvd import DictionaryRecipe, learn_dictionary
 from polarlab.processing.learning.scenes import generate_scenes
-from polarlab.processing.learning.training import _draw_patches
+from polarlab.processing.learning.training import draw_patches
 from polarlab.processing.metrics import BORDER_PX, compare, mean_scores
 
 PAPER = PRESETS["paper"]
@@ -60,7 +60,7 @@ def training_patches(scene_count, count):
     rng, views = np.random.default_rng(0), ([], [])
     for scene in generate_scenes(scene_count, seed=0):
         for polarimetric, drawn in enumerate(views):
-            drawn.append(_draw_patches(rng, scene, SIDE, bool(polarimetric), -(-count // scene_count)))
+            drawn.append(draw_patches(rng, scene, SIDE, bool(polarimetric), -(-count // scene_count)))
     return [np.concatenate(drawn)[:count] for drawn in views]
 
 

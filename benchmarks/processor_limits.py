@@ -12,7 +12,7 @@ from polarlab.processing.demosaic import AdmmSettings
 from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.wiener import Wiener
-from polarlab.processing.preview import _taps
+from polarlab.processing.preview import reduction_taps
 
 
 def best_seconds(work, runs=4):
@@ -95,6 +95,6 @@ MULTIPLY_ADDS_A_PIXEL = {
 
 def quick_path_multiply_adds(frame, width, height):
     """To reduce a frame: down every column for each row of the result, then along four lines."""
-    rows = _taps(0, frame.height, height, frame.height, frame.layout.period)
-    columns = _taps(0, frame.width, width, frame.width, frame.layout.period)
+    rows = reduction_taps(0, frame.height, height, frame.height, frame.layout.period)
+    columns = reduction_taps(0, frame.width, width, frame.width, frame.layout.period)
     return int((rows.stop - rows.first).sum()) * frame.width + 4 * height * columns.weights.size

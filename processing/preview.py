@@ -54,8 +54,8 @@ def quick_planes(frame: RawFrame, region: Region, width: int, height: int) -> Pl
     layout = frame.layout
     if min(frame.width, frame.height) < layout.period:
         raise InputError(f"A {frame.width}×{frame.height} frame is too small to hold each channel of {layout}.")
-    rows = _taps(region.y, region.height, height, frame.height, layout.period)
-    columns = _taps(region.x, region.width, width, frame.width, layout.period)
+    rows = reduction_taps(region.y, region.height, height, frame.height, layout.period)
+    columns = reduction_taps(region.x, region.width, width, frame.width, layout.period)
     channel_of = layout.channel_indices(4, 4) if layout.is_polarized else np.zeros((4, 4), np.int64)
     span = frame.white_level - frame.black_level
     gains = (16 / np.bincount(channel_of.ravel()) / span).astype(np.float32)
@@ -71,8 +71,8 @@ def demosaiced_planes(
     """Reduce a region to `width` × `height`, from the (H, W, 4, C) channels of the part `covered` of a frame."""
     inner = region.relative_to(covered)
     inner.require_inside(covered.width, covered.height)
-    rows = _taps(inner.y, inner.height, height, covered.height, 1)
-    columns = _taps(inner.x, inner.width, width, covered.width, 1)
+    rows = reduction_taps(inner.y, inner.height, height, covered.height, 1)
+    columns = reduction_taps(inner.x, inner.width, width, covered.width, 1)
     planes = np.empty((4, frame.layout.colours, height, width), np.float32)
     interleaved = np.ascontiguousarray(channels).reshape(covered.height, -1)
     _reduce_channels(interleaved, rows, columns, planes.reshape(-1, height, width))
@@ -123,7 +123,7 @@ def _marks(frame: RawFrame, samples: Array, channels: Floats, rows: _Taps, colum
 
 
 @lru_cache(maxsize=16)
-def _taps(start: int, length: int, count: int, size: int, period: int) -> _Taps:
+def reduction_taps(start: int, length: int, count: int, size: int, period: int) -> _Taps:
     """Weights that reduce `length` of an axis's `size` samples to `count`. Rows begin and end on multiples of 4."""
     smoothing = np.ones(1)
     for _ in range(_SMOOTHINGS):

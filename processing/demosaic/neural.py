@@ -82,6 +82,8 @@ class Neural:
         if self._transposed:
             folded = np.ascontiguousarray(folded.transpose(1, 0, 3, 2, 4))
         offsets = _levelling(_weighted_misses(samples, folded, self._reach, self._seen, self._sources))
+        if not np.isfinite(offsets).all():
+            raise InputError("The network gave no numbers: the samples are too large, or the model is damaged.")
         channels = np.empty((tile.height, tile.width, len(self._sources)), np.float32)
         _unfold(folded, margin // BLOCK - BORDER, self._sources, offsets, channels)
         shot, dark = (np.float32((_MOST_DEVIATIONS * part) ** 2) for part in (noise.shot, noise.dark))

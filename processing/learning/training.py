@@ -72,7 +72,7 @@ def train_model(
             crops.setdefault(colours, []).extend(draw_crop(rng, view) for _ in range(crop_count))
             for key, recipe in RECIPES.items():
                 if key[0] == colours:
-                    drawn = _draw_patches(rng, view, recipe.side, key[1] == "polarimetric", -(-patches // scene_count))
+                    drawn = draw_patches(rng, view, recipe.side, key[1] == "polarimetric", -(-patches // scene_count))
                     samples.setdefault(key, []).append(drawn)
         report(_READING_SHARE * number / scene_count)
     if not covariances or any(covariance[0, 0].trace() < 1e-6 for covariance in covariances.values()):
@@ -137,7 +137,7 @@ def _learn_side_by_side(
         pool.shutdown(cancel_futures=True)
 
 
-def _draw_patches(rng: Generator, scene: Floats, side: int, polarimetric: bool, wanted: int) -> Floats:
+def draw_patches(rng: Generator, scene: Floats, side: int, polarimetric: bool, wanted: int) -> Floats:
     """Random patches less their means, as (wanted, side, side, channels)."""
     image = np.ascontiguousarray(scene).reshape(*scene.shape[:2], -1)
     step = BLOCK if polarimetric else 1

@@ -13,7 +13,7 @@ from polarlab.processing.learning.coding_gradient import Coding
 from polarlab.processing.learning.crops import draw_crop
 from polarlab.processing.learning.ksvd import DictionaryRecipe, learn_dictionary
 from polarlab.processing.learning.scenes import generate_scenes
-from polarlab.processing.learning.training import _draw_patches
+from polarlab.processing.learning.training import draw_patches
 from polarlab.processing.learning.tuning import UnrolledAdmm, tune_dictionary
 
 
@@ -77,7 +77,7 @@ def test_the_gradient_matches_finite_differences(layout, part, monkeypatch):
 def test_tuning_lowers_the_error_on_unseen_scenes():
     rng, priors = np.random.default_rng(0), load_model().for_sensor(1)
     scenes = [scene[..., 1:2] for scene in generate_scenes(20, seed=11, size=64)]
-    patches = np.concatenate([_draw_patches(rng, scene, 8, False, 200) for scene in scenes[:12]])
+    patches = np.concatenate([draw_patches(rng, scene, 8, False, 200) for scene in scenes[:12]])
     plain = learn_dictionary(patches, DictionaryRecipe(8, 64, 0.4, atoms=64), rounds=3)
     tuned = tune_dictionary(plain, priors.covariance, [draw_crop(rng, scene) for scene in scenes[:12]], 40, rng)
 
