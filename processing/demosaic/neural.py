@@ -33,8 +33,8 @@ BORDER = 1
 # Noise is all but never larger than this many standard deviations, so no sample is moved further.
 _MOST_DEVIATIONS = 4.0
 
-_LEVELLING_WEIGHTS = (0.5, 1, 1, 1, 1, 1, 0.5)
-_LEVELLING_REACH = len(_LEVELLING_WEIGHTS) // 2
+# In blocks. Levelling puts the mean noise of its samples back, so a noisy frame needs more of them.
+_LEVELLING_REACH, _NOISY_LEVELLING_REACH = 3, 7
 
 # One thread a tile, like the other methods. A session keeps about 100 MB for each tile that it ever ran at once.
 _SESSIONS = SessionCache(threads=1, idle_s=15.0)
@@ -76,12 +76,13 @@ class Neural:
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         noise = mosaic.noise or NoiseLevel(0)
-        margin = (self._reach + _LEVELLING_REACH) * BLOCK
+        levelling_reach = _NOISY_LEVELLING_REACH if mosaic.noise else _LEVELLING_REACH
+        margin = (self._reach + levelling_reach) * BLOCK
         samples = mosaic.samples(tile.grown(margin))
         folded = self._run(samples.T if self._transposed else samples, noise)
         if self._transposed:
             folded = np.ascontiguousarray(folded.transpose(1, 0, 3, 2, 4))
-        offsets = _levelling(_weighted_misses(samples, folded, self._reach, self._seen, self._sources))
+        offsets = _levelling(_weighted_misses(samples, folded, self._reach, self._seen, self._sources), levelling_reach)
         if not np.isfinite(offsets).all():
             raise InputError("The network gave no numbers: the samples are too large, or the model is damaged.")
         channels = np.empty((tile.height, tile.width, len(self._sources)), np.float32)
@@ -134,14 +135,15 @@ def _weighted_misses(samples: Floats, folded: Floats, reach: int, seen: Array, s
     return misses
 
 
-def _levelling(misses: Floats) -> Floats:
+def _levelling(misses: Floats, reach: int) -> Floats:
     """What each block's channels lack, for their mean over a wider area to be that of their samples.
 
     In doubt, a network leans towards common scenes. That lowers each pixel's error, but would bias a region's DoLP.
     """
+    weights = (0.5, *[1] * (2 * reach - 1), 0.5)
     for _ in range(2):
-        count = len(misses) - 2 * _LEVELLING_REACH
-        shifted = [weight * misses[first : first + count] for first, weight in enumerate(_LEVELLING_WEIGHTS)]
+        count = len(misses) - 2 * reach
+        shifted = [weight * misses[first : first + count] for first, weight in enumerate(weights)]
         misses = np.swapaxes(sum(shifted), 0, 1)
     return np.ascontiguousarray(misses[..., :-1] / misses[..., -1:])
 
