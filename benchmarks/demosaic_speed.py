@@ -4,7 +4,7 @@
     python benchmarks/demosaic_speed.py
 
 Each goes from 8-bit raw to all channels, S0, DoLP and AoP. The frames are noisy, so ADMM cannot stop early.
-The scaling part needs Linux and 3 GB of memory. It fails if time or working memory grows too fast.
+The scaling part needs Linux and 4 GB of memory. It fails if time or working memory grows too fast.
 """
 
 import argparse
@@ -32,8 +32,8 @@ from polarlab.processing.learning.scenes import generate_scenes
 PARTS = ("colour", "mono", "quick", "scaling")
 PEERS = ("polanalyser", "EARI")
 
-# The smaller gives 174 MB of output and twelve of the largest tiles. The larger has ten times its pixels.
-SCALING_SIZES = (1664, 1248), (3328, 6240)
+# Working memory follows the size of a tile, so both are whole numbers of the largest. One has ten times the pixels.
+SCALING_SIZES = (1664, 1536), (3328, 7680)
 MOST_TIME_RATIO = 11
 # Resident memory moves in pages of 2 MB, and threads reach their peaks together only now and then.
 FLAT_MEMORY_RATIO, FLAT_MEMORY_SLACK_MB = 1.1, 20
@@ -131,7 +131,7 @@ def give_back_free_memory():
 
 
 def time_and_working_memory(method, strip, size):
-    """For a fresh process: the best seconds, and the peak of resident MB beyond input and output."""
+    """For a fresh process: the median seconds, and the peak of resident MB beyond input and output."""
     raw, times_s = repeated(strip, *size), []
     demosaic(raw[:64, :64], IMX250MYR, method)
     # A virtual machine is slow over memory that it has never used, which is no fault of the method's.
@@ -139,7 +139,8 @@ def time_and_working_memory(method, strip, size):
     give_back_free_memory()
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before_mb = resident_mb("VmRSS")
-    while len(times_s) < 5 and sum(times_s) < 4:
+    # The best of many short runs would be luckier than that of a few long ones.
+    while len(times_s) < 3 or sum(times_s) < 8:
         started_s = time.perf_counter()
         image = demosaic(raw, IMX250MYR, method)
         times_s.append(time.perf_counter() - started_s)
@@ -148,7 +149,7 @@ def time_and_working_memory(method, strip, size):
             working_mb = resident_mb("VmHWM") - before_mb - output_mb
         del image
         give_back_free_memory()
-    return min(times_s), working_mb
+    return float(np.median(times_s)), working_mb
 
 
 def scaling(methods):

@@ -36,6 +36,8 @@ _MOST_DEVIATIONS = 4.0
 # In blocks. Levelling puts the mean noise of its samples back, so a noisy frame needs more of them.
 _LEVELLING_REACH, _NOISY_LEVELLING_REACH = 3, 7
 
+_LEANING_DOLPS, _MOST_LEANING = (0.2, 0.45), 0.25
+
 # One thread a tile, like the other methods. A session keeps about 100 MB for each tile that it ever ran at once.
 _SESSIONS = SessionCache(threads=1, idle_s=15.0)
 _GPU_TURN = Lock()
@@ -87,6 +89,8 @@ class Neural:
             raise InputError("The network gave no numbers: the samples are too large, or the model is damaged.")
         channels = np.empty((tile.height, tile.width, len(self._sources)), np.float32)
         _unfold(folded, margin // BLOCK - BORDER, self._sources, offsets, channels)
+        if len(self._sources) == 4 and not mosaic.noise:
+            _lean_on_neighbours(samples, margin, self._seen, channels)
         shot, dark = (np.float32((_MOST_DEVIATIONS * part) ** 2) for part in (noise.shot, noise.dark))
         _hold_to_samples(samples, margin, self._seen, shot, dark, channels)
         return channels, tile
@@ -159,6 +163,28 @@ def _unfold(folded: Floats, skipped: int, sources: Array, offsets: Floats, chann
                 for y in range(BLOCK):
                     for x in range(BLOCK):
                         channels[row * BLOCK + y, column * BLOCK + x, channel] = block[y, x, source] + lift
+
+
+@kernel
+def _lean_on_neighbours(samples: Floats, margin: int, seen: Array, channels: Floats) -> None:
+    """In strongly polarized light one angle says less about another, so move each towards its own nearest samples.
+
+    Only a mono sensor has those near enough, and denoising would get their noise back.
+    """
+    weak, strong = _LEANING_DOLPS
+    for y in range(channels.shape[0]):
+        above, level, below = samples[margin + y - 1], samples[margin + y], samples[margin + y + 1]
+        for x in range(channels.shape[1]):
+            pixel, left, right = channels[y, x], margin + x - 1, margin + x + 1
+            s0 = (np.float64(pixel[0]) + pixel[1] + pixel[2] + pixel[3]) / 2
+            polarized = np.sqrt(np.float64(pixel[0] - pixel[2]) ** 2 + np.float64(pixel[1] - pixel[3]) ** 2)
+            if s0 <= 0 or polarized <= weak * s0:
+                continue
+            share = _MOST_LEANING * min((polarized / s0 - weak) / (strong - weak), 1.0)
+            beside, under, across = seen[y % 2, 1 - x % 2], seen[1 - y % 2, x % 2], seen[1 - y % 2, 1 - x % 2]
+            pixel[beside] += share * ((level[left] + level[right]) / 2 - pixel[beside])
+            pixel[under] += share * ((above[margin + x] + below[margin + x]) / 2 - pixel[under])
+            pixel[across] += share * ((above[left] + above[right] + below[left] + below[right]) / 4 - pixel[across])
 
 
 @kernel

@@ -1,10 +1,11 @@
 """Polarization that changes as quickly as brightness does: the hardest thing for a mosaic to resolve.
 
-Each function changes a scene's (3 components, 3 colours, H, W) light in place.
+Each `add_` function changes a scene's (3 components, 3 colours, H, W) light in place.
 """
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from polarlab.processing.arrays import Floats
 from polarlab.processing.learning.materials import Setting, partly_polarized, retarded
@@ -67,6 +68,21 @@ def add_fringes(setting: Setting, light: Floats) -> None:
     twice_axis_rad = rng.uniform(0, 2 * np.pi) + rng.uniform(0, 1) * setting.piece(setting.swells, swell.shape)
     light += np.clip(inside_px + 0.5, 0, 1) * (retarded(light, retardance_nm, twice_axis_rad) - light)
     light *= 1 - log_uniform(rng, 0.02, 0.9) * np.exp(-((inside_px / log_uniform(rng, 1, 6)) ** 2))
+
+
+def rippled(rng: Generator, planes: Floats) -> Floats:
+    """A square of four angles, seen through plastic whose flow lines or tool marks ripple its retardance."""
+    side = len(planes)
+    y, x = np.indices((side, side))
+    turn_rad, period_px = rng.uniform(0, np.pi), log_uniform(rng, 3.5, 14)
+    across_px = x * np.cos(turn_rad) + y * np.sin(turn_rad) + rng.uniform(0, 3) * random_field(rng, side, 60)
+    ripple = np.sin(2 * np.pi * across_px / period_px) * log_uniform(rng, 0.015, 0.25)
+    depth, bearing = (rng.uniform(0, 0.8) * random_field(rng, side, 60) for _ in range(2))
+    s0 = np.maximum(planes.sum(2) / 2, 1e-6)
+    before = (planes[..., 0] - planes[..., 2] + 1j * (planes[..., 1] - planes[..., 3])) / s0
+    after = before + ripple * np.exp(depth + 1j * (bearing + rng.uniform(0, 2 * np.pi)))
+    change = (after / np.maximum(np.abs(after), 1) - before / np.maximum(np.abs(before), 1)) * s0 / 2
+    return np.asarray(planes + np.stack([change.real, change.imag, -change.real, -change.imag], 2), np.float32)
 
 
 def _across_px(setting: Setting, side: int) -> Floats:

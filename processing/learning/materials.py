@@ -130,7 +130,7 @@ def glass(setting: Setting, slopes: Array, behind: Floats) -> Floats:
     if rng.random() < 0.25:
         clearness *= 1 - rng.uniform(0.1, 0.95) * setting.piece(setting.prints, shape)
     light = light * (rng.uniform(0.8, 1) * tint / tint.max() * clearness)
-    return light + _reflection(setting, slopes, setting.gloss * log_uniform(rng, 0.05, 2))
+    return np.asarray(light + _reflection(setting, slopes, setting.gloss * log_uniform(rng, 0.05, 2)))
 
 
 def glints(setting: Setting, side: int) -> Floats:

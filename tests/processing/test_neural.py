@@ -54,7 +54,7 @@ def test_every_order_of_a_cell_beats_the_wiener_filter(scenes, phase):
 
 def test_the_stored_graph_computes_what_torch_does(scenes, monkeypatch):
     # Levelling follows the network, so torch knows nothing of it.
-    monkeypatch.setitem(Neural.solve.__globals__, "_levelling", lambda misses: 0 * misses[3:-3, 3:-3, :-1])
+    monkeypatch.setitem(Neural.solve.__globals__, "_levelling", lambda misses, _: 0 * misses[3:-3, 3:-3, :-1])
     raw, network = IMX250MYR.mosaic(scenes[0]), DemosaicNetwork(3)
     load_weights(network, load_model().priors[3].networks["diagonal"])
     blocks = torch.nn.functional.pixel_unshuffle(torch.from_numpy(np.tile(raw, (2, 2)))[None, None], 4)
@@ -162,3 +162,12 @@ def test_training_learns_and_an_interruption_changes_nothing(tmp_path, scenes):
         for model in map(with_network, (barely, whole))
     )
     assert after > before + 0.2
+
+
+def test_mono_resolves_ripples_of_polarization_that_leave_brightness_even():
+    y, x = np.indices((128, 128))
+    s1 = 0.2 + 0.1 * np.sin(2 * np.pi * (0.9 * x + 0.3 * y) / 5)
+    truth = np.stack([0.4 + s1 / 2, 0.3 + 0 * s1, 0.4 - s1 / 2, 0.5 + 0 * s1], 2)[..., None].astype(np.float32)
+    raw = IMX250MZR.mosaic(truth)
+    neural, bilinear = ((demosaic(raw, IMX250MZR, m).channels - truth)[32:-32, 32:-32] for m in ("neural", "bilinear"))
+    assert neural.std() < bilinear.std()

@@ -12,6 +12,7 @@ from polarlab.processing.arrays import Array
 from polarlab.processing.demosaic.neural import SLOTS, Pairing
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
+from polarlab.processing.learning.fine_polarization import rippled
 from polarlab.processing.learning.patterns import log_uniform
 from polarlab.processing.learning.scenes import faint_noise
 from polarlab.processing.noise import IMX250, NoiseLevel
@@ -20,6 +21,7 @@ CROP_PX = 104
 CROPS_A_BATCH = 8
 
 _NOISY_SHARE = 0.4
+_RIPPLED_SHARE = 0.08
 _GAINS_DB = (-10, 36)
 
 
@@ -83,6 +85,9 @@ def _varied_crop(rng: Generator, scene: Array, sensor: Sensor) -> Tensor:
     crop = torch.from_numpy(scene)[top : top + CROP_PX, left : left + CROP_PX]
     if sensor.colours == 1:
         crop = crop[..., rng.integers(scene.shape[3])]
+        # A colour sensor samples each channel too sparsely to see such ripples.
+        if rng.random() < _RIPPLED_SHARE:
+            crop = torch.from_numpy(rippled(rng, crop.float().numpy()))
     crop = crop.float().flatten(2)
     crop = crop @ torch.tensor(np.kron(_angle_mixture(rng, sensor), _colour_mixture(rng, sensor.colours)).T).float()
     if rng.random() < 0.4:
