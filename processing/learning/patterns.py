@@ -64,7 +64,7 @@ def random_print(rng: Generator, side: int) -> Floats:
         for _ in range(rng.integers(3, 25)):
             path = rng.uniform(0, side, 2) + np.cumsum(rng.normal(0, log_uniform(rng, 4, 80), (6, 2)), axis=0)
             cv2.polylines(ink, [np.asarray(path, np.int32)], False, (255,), int(log_uniform(rng, 1, 5)), cv2.LINE_AA)
-        return ink.astype(np.float32) / 255
+        return np.asarray(ink / np.float32(255), np.float32)
     if kind == "specks":
         width_px = log_uniform(rng, 4, 40)
         level = random_field(rng, side, width_px, rng.choice([1, 1, 5])) - rng.uniform(0, 1.5)
@@ -105,7 +105,7 @@ def random_outline(rng: Generator, side: int) -> Floats:
         cv2.polylines(cover, sixteenths, True, (255,), int(log_uniform(rng, 1, 16)), cv2.LINE_AA, 4)
     else:
         cv2.fillPoly(cover, sixteenths, (255,), cv2.LINE_AA, 4)
-    return cover.astype(np.float32) / 255
+    return np.asarray(cover / np.float32(255), np.float32)
 
 
 def random_turn_rad(rng: Generator) -> float:
