@@ -60,6 +60,7 @@ def explain(control: QWidget | QAction, tip: str) -> None:
 def disable_because(control: QWidget | QAction, reason: str | None) -> None:
     """Disable a control and say why in its tooltip; with no reason, enable it."""
     control.setEnabled(not reason)
+    control.setProperty("reason", reason or "")
     control.setToolTip(plain_tip(reason or control.property("tip") or ""))
 
 
