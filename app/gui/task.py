@@ -8,9 +8,8 @@ from PySide6.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
-from polarlab.app.gui.datasets.parts import paragraph, side_by_side
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import disable_because, push_button
+from polarlab.app.gui.widgets import disable_because, paragraph, push_button, side_by_side
 from polarlab.app.gui.workspace import Services
 
 _Result = TypeVar("_Result")

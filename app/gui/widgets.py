@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QAction, QImage, QKeySequence
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QDoubleSpinBox,
     QFileDialog,
@@ -44,6 +45,19 @@ def plain_label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel
     label = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     label.setProperty("role", role)
     return label
+
+
+def paragraph(role: str = "", text: str = "") -> QLabel:
+    label = plain_label(text, role, wrap=True)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setMinimumWidth(1)  # A long path must not widen the window.
+    return label
+
+
+def say(label: QLabel, text: str) -> None:
+    """An empty label takes no room."""
+    label.setText(text)
+    label.setVisible(bool(text))
 
 
 def plain_tip(text: str) -> str:
@@ -90,6 +104,13 @@ def push_button(text: str, tip: str, on_click: Callable[[], object]) -> QPushBut
     explain(button, tip)
     button.clicked.connect(lambda: on_click())
     return button
+
+
+def check_box(text: str, tip: str, *, checked: bool = False) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setChecked(checked)
+    explain(box, tip)
+    return box
 
 
 class _WheelGuard(QObject):
@@ -149,6 +170,23 @@ def row(*widgets: QWidget) -> QHBoxLayout:
     for widget in widgets:
         layout.addWidget(widget, 1 if widget.sizePolicy().horizontalPolicy() == QSizePolicy.Policy.Ignored else 0)
     return layout
+
+
+def column(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(5)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def side_by_side(*widgets: QWidget) -> QWidget:
+    holder, layout = QWidget(), row(*widgets)
+    layout.setContentsMargins(0, 0, 0, 0)
+    holder.setLayout(layout)
+    return holder
 
 
 def form(parent: QWidget) -> QFormLayout:

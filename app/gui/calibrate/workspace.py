@@ -11,10 +11,20 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.calibrate.work import Outcome, Run
 from polarlab.app.gui.capture.gallery import Gallery
 from polarlab.app.gui.capture.stage import Stage
-from polarlab.app.gui.datasets.parts import ask_where_to_save, column, paragraph, side_by_side, unused_path
 from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.saving import ask_where_to_save, unused_path
 from polarlab.app.gui.task import TaskControls
-from polarlab.app.gui.widgets import SidePanel, choice_box, disable_because, form, number_box, push_button
+from polarlab.app.gui.widgets import (
+    SidePanel,
+    choice_box,
+    column,
+    disable_because,
+    form,
+    number_box,
+    paragraph,
+    push_button,
+    side_by_side,
+)
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.calibration import CalibrationGuide, CalibrationResult, QuickCheck, save_calibration
 from polarlab.app.workflows.calibration.guide import DEFAULT_FRAMES

@@ -9,28 +9,24 @@ from PySide6.QtWidgets import QFileDialog, QHeaderView, QListWidget, QListWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import (
-    PictureView,
-    SceneChoice,
-    ask_where_to_save,
-    check_box,
-    column,
-    lay_out_page,
-    paragraph,
-    side_by_side,
-)
+from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
 from polarlab.app.gui.datasets.task import TaskPage
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.model_box import MODEL_FILTER
 from polarlab.app.gui.live.views import method_name
+from polarlab.app.gui.saving import ask_where_to_save
 from polarlab.app.gui.widgets import (
+    check_box,
     choice_box,
+    column,
     disable_because,
     explain,
     file_dialog,
     image_over,
+    paragraph,
     plain_tip,
     push_button,
+    side_by_side,
 )
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing

@@ -5,10 +5,11 @@ from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.banner import show_in_desktop
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import Destination, PictureView, SceneChoice, column, lay_out_page, unused_path
+from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
 from polarlab.app.gui.datasets.task import TaskPage
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import choice_box, disable_because, form, push_button
+from polarlab.app.gui.saving import Destination, unused_path
+from polarlab.app.gui.widgets import choice_box, column, disable_because, form, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.dataset_export import ExportResult, ExportSettings, export_dataset

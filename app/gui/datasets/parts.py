@@ -1,17 +1,11 @@
 """Pieces that the pages of the Datasets workspace share."""
 
-from collections.abc import Callable
-from itertools import count
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
-    QCheckBox,
-    QFileDialog,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QScrollArea,
     QSizePolicy,
@@ -21,41 +15,9 @@ from PySide6.QtWidgets import (
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.painting import draw_notice
-from polarlab.app.gui.widgets import SidePanel, explain, file_dialog, plain_label, push_button, row
-from polarlab.app.workflows.places import default_output_folder
+from polarlab.app.gui.widgets import SidePanel, check_box, column, explain
 
 _PANEL_WIDTH_PX = 282
-
-
-def paragraph(role: str = "") -> QLabel:
-    label = plain_label(role=role, wrap=True)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setMinimumWidth(1)  # A long path must not widen the window.
-    return label
-
-
-def column(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QVBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(5)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return holder
-
-
-def side_by_side(*widgets: QWidget) -> QWidget:
-    holder, layout = QWidget(), row(*widgets)
-    layout.setContentsMargins(0, 0, 0, 0)
-    holder.setLayout(layout)
-    return holder
-
-
-def check_box(text: str, tip: str, *, checked: bool = False) -> QCheckBox:
-    box = QCheckBox(text)
-    box.setChecked(checked)
-    explain(box, tip)
-    return box
 
 
 def lay_out_page(page: QWidget, *results: QWidget) -> SidePanel:
@@ -70,47 +32,6 @@ def lay_out_page(page: QWidget, *results: QWidget) -> SidePanel:
 
 def split_tags(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in text.split(",")))))
-
-
-def unused_path(folder: Path, stem: str, suffix: str = "", *, beside: str = "") -> Path:
-    """`beside` ends the name of a second file that must be free too."""
-    stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    free = next(
-        each for each in stems if not any((folder / (each + end)).exists() for end in (suffix, beside or suffix))
-    )
-    return folder / (free + suffix)
-
-
-def ask_where_to_save(parent: QWidget, title: str, suggestion: Path, on_chosen: Callable[[Path], object]) -> None:
-    """The dialog asks before it lets a file be replaced."""
-    dialog = file_dialog(parent, title, suggestion.parent, QFileDialog.FileMode.AnyFile)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suggestion.suffix)
-    dialog.setNameFilter(f"{suggestion.suffix[1:].upper()} files (*{suggestion.suffix})")
-    dialog.selectFile(suggestion.name)
-    dialog.fileSelected.connect(lambda name: on_chosen(Path(name)))
-    dialog.open()
-
-
-class Destination(QWidget):
-    """The folder that results go in, each under a new name."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.box = QLineEdit(placeholderText=str(default_output_folder()))
-        explain(self.box, "The folder to save in. Each result gets a new name there, so nothing is replaced.")
-        layout = row(self.box, push_button("…", "Choose a folder", self._browse))
-        layout.setContentsMargins(0, 0, 0, 0)
-        self.setLayout(layout)
-
-    @property
-    def folder(self) -> Path:
-        return default_output_folder() / Path(self.box.text().strip().strip('"')).expanduser()
-
-    def _browse(self) -> None:
-        dialog = file_dialog(self, "Save in", self.folder, QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(self.box.setText)
-        dialog.open()
 
 
 class SceneChoice(QWidget):

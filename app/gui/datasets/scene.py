@@ -12,9 +12,9 @@ from polarlab.app.gui.capture.gallery import Gallery
 from polarlab.app.gui.capture.pictures import Sheet, scene_sheet
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.browser import standing_colour
-from polarlab.app.gui.datasets.parts import column, lay_out_page, paragraph, split_tags
+from polarlab.app.gui.datasets.parts import lay_out_page, split_tags
 from polarlab.app.gui.jobs import Job, Jobs
-from polarlab.app.gui.widgets import disable_because, explain, push_button
+from polarlab.app.gui.widgets import column, disable_because, explain, paragraph, push_button
 from polarlab.app.workflows.browse import Entry
 from polarlab.processing.progress import raise_if_cancelled
 

@@ -8,10 +8,11 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import Destination, PictureView, SceneChoice, column, lay_out_page, unused_path
+from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
 from polarlab.app.gui.datasets.task import TaskPage
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import disable_because, form, number_box, push_button
+from polarlab.app.gui.saving import Destination, unused_path
+from polarlab.app.gui.widgets import column, disable_because, form, number_box, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.train import STEPS_TO_ADAPT, TrainResult, TrainSettings, train_in_subprocess

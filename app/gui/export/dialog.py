@@ -9,11 +9,10 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QRadioButton, QVBoxLayo
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
-from polarlab.app.gui.datasets.parts import paragraph
 from polarlab.app.gui.export.form import ExportForm
 from polarlab.app.gui.export.words import cause_words, report_words, size_words
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import disable_because, number_box, plain_label, row
+from polarlab.app.gui.widgets import disable_because, number_box, paragraph, plain_label, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.batch import Report
 from polarlab.app.workflows.export_selection import Selection

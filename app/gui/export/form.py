@@ -10,13 +10,13 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QGridLayout, QWidget
 
-from polarlab.app.gui.datasets.parts import Destination, check_box
 from polarlab.app.gui.live.display import DisplaySection
 from polarlab.app.gui.live.model_box import MODEL_FILTER, ModelBox
 from polarlab.app.gui.live.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.live.views import method_name
+from polarlab.app.gui.saving import Destination
 from polarlab.app.gui.settings import Remembered, one_of
-from polarlab.app.gui.widgets import choice_box, disable_because, file_dialog, form, number_box, row
+from polarlab.app.gui.widgets import check_box, choice_box, disable_because, file_dialog, form, number_box, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.batch import PICTURE_FORMATS, ExportSettings
 from polarlab.app.workflows.methods import LEARNED_METHODS

@@ -9,14 +9,25 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QHBoxLayout, QLineEdit,
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words, show_in_desktop
-from polarlab.app.gui.datasets.parts import ask_where_to_save, column, paragraph, side_by_side
 from polarlab.app.gui.export.form import ExportForm
 from polarlab.app.gui.export.queue import QueueList
 from polarlab.app.gui.export.words import counted, report_words, size_words
 from polarlab.app.gui.import_dialog import ImportDialog
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.questions import confirm
-from polarlab.app.gui.widgets import SidePanel, action, disable_because, explain, file_dialog, push_button, spacer
+from polarlab.app.gui.saving import ask_where_to_save
+from polarlab.app.gui.widgets import (
+    SidePanel,
+    action,
+    column,
+    disable_because,
+    explain,
+    file_dialog,
+    paragraph,
+    push_button,
+    side_by_side,
+    spacer,
+)
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.batch import PICTURE_FORMATS, Outcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.export_selection import convert_command

@@ -6,9 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.datasets.parts import paragraph
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import explain, file_dialog
+from polarlab.app.gui.widgets import explain, file_dialog, paragraph
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.live import ImageFrame, LiveState
 from polarlab.app.workflows.places import default_output_folder

@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit, QWidget
 
-from polarlab.app.gui.datasets.parts import paragraph
 from polarlab.app.gui.widgets import (
     choice_box,
     disable_because,
@@ -14,6 +13,7 @@ from polarlab.app.gui.widgets import (
     file_dialog,
     form,
     number_box,
+    paragraph,
     push_button,
     row,
 )

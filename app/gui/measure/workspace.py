@@ -8,7 +8,6 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QLineEdit, QToolBar, QVBoxLayout, QWidget
 
-from polarlab.app.gui.datasets.parts import paragraph
 from polarlab.app.gui.live.legends import LegendStrip
 from polarlab.app.gui.live.sources import SourcePicker
 from polarlab.app.gui.measure.canvas import MeasureCanvas
@@ -23,6 +22,7 @@ from polarlab.app.gui.widgets import (
     file_dialog,
     form,
     number_box,
+    paragraph,
     plain_label,
     push_button,
     row,

@@ -5,8 +5,16 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from polarlab.app.gui.datasets.parts import check_box, side_by_side
-from polarlab.app.gui.widgets import choice_box, disable_because, explain, form, number_box, push_button
+from polarlab.app.gui.widgets import (
+    check_box,
+    choice_box,
+    disable_because,
+    explain,
+    form,
+    number_box,
+    push_button,
+    side_by_side,
+)
 from polarlab.app.workflows.meta.live_scenes import SceneKind
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.scoring import Noise

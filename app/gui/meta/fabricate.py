@@ -6,11 +6,12 @@ from PySide6.QtGui import QFontDatabase, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from polarlab.app.gui.banner import show_in_desktop
-from polarlab.app.gui.datasets.parts import Destination, column, lay_out_page, paragraph, unused_path
+from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import narrow_box
+from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.task import TaskControls
-from polarlab.app.gui.widgets import disable_because, form, number_box, push_button
+from polarlab.app.gui.widgets import column, disable_because, form, number_box, paragraph, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.processing.metaoptics.design import Design
 

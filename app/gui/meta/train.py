@@ -9,13 +9,14 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.datasets.parts import Destination, column, lay_out_page, paragraph, unused_path
+from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import LIGHT_WORDS, narrow_box, select
 from polarlab.app.gui.plots import small_plot
+from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.task import TaskControls
-from polarlab.app.gui.widgets import disable_because, file_dialog, form, number_box, push_button
+from polarlab.app.gui.widgets import column, disable_because, file_dialog, form, number_box, paragraph, push_button
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.meta.train import checkpoint_of, train
 from polarlab.app.workflows.training_process import require_torch

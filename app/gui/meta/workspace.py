@@ -9,13 +9,22 @@ from PySide6.QtWidgets import QFileDialog, QSizePolicy, QStackedWidget, QTabBar,
 
 from polarlab.app.gui.capture.gallery import Gallery
 from polarlab.app.gui.capture.pictures import Sheet
-from polarlab.app.gui.datasets.parts import lay_out_page, paragraph
+from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.meta.controls import LIGHT_WORDS, DesignControls, NoiseControls, SceneControls, select
 from polarlab.app.gui.meta.fabricate import FabricatePage
 from polarlab.app.gui.meta.pictures import sheet_of
 from polarlab.app.gui.meta.scores import ScoreTable
 from polarlab.app.gui.meta.train import TrainPage
-from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label, spacer
+from polarlab.app.gui.widgets import (
+    action,
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    paragraph,
+    plain_label,
+    spacer,
+)
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.live import DisplaySettings, LiveState
 from polarlab.app.workflows.meta.live import Outcome, Request
