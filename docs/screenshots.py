@@ -19,7 +19,7 @@ from polarlab.app.gui.window import MainWindow
 from polarlab.app.workflows.browse import annotate
 from polarlab.app.workflows.capture import Decision
 from polarlab.app.workflows.devices import Activity
-from polarlab.app.workflows.measure_live import Figure, Kind
+from polarlab.app.workflows.measuring.live import Figure, Kind
 from polarlab.app.workflows.snapshot import save_snapshot
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.processing.files.dataset import Dataset

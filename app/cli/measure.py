@@ -74,7 +74,8 @@ def measure(
     from polarlab.app.workflows.batch import FrameRange
     from polarlab.app.workflows.calibration import parse_choice
     from polarlab.app.workflows.devices import open_camera
-    from polarlab.app.workflows.measure import (
+    from polarlab.app.workflows.measuring.log import MeasurementLog
+    from polarlab.app.workflows.measuring.regions import (
         calibrating,
         calibration_of,
         camera_frames,
@@ -83,7 +84,6 @@ def measure(
         statistics_as_json,
         statistics_in_words,
     )
-    from polarlab.app.workflows.measure_log import MeasurementLog
     from polarlab.app.workflows.record import set_up_camera
     from polarlab.processing import Layout
     from polarlab.processing.conventions import CONVENTIONS
@@ -180,7 +180,7 @@ def measure(
     if as_json:
         print_result(json.dumps(results[0] if len(results) == 1 else results, indent=2, allow_nan=False))
     for kind, path in plot_files.items():
-        from polarlab.app.workflows.measure_plots import curves_figure, profile_figure, save_plot, time_figure
+        from polarlab.app.workflows.measuring.plots import curves_figure, profile_figure, save_plot, time_figure
 
         if kind == "profile":
             figure = profile_figure({k: line_profile(item, v) for k, v in shapes.items() if isinstance(v, Line)})
@@ -225,7 +225,7 @@ def _plot_files(plots: list[str], *, has_line: bool, overwrite: bool) -> dict[st
 
     files: dict[str, Path] = {}
     for text in plots:
-        from polarlab.app.workflows.measure_plots import PLOTS, require_plot_name
+        from polarlab.app.workflows.measuring.plots import PLOTS, require_plot_name
 
         kind, _, name = text.partition("=")
         if kind not in PLOTS or not name:

@@ -40,7 +40,13 @@ def measure_birefringence(
     import_preset: options.ImportPresetOption = None,
 ) -> None:
     """Map retardance, up to a quarter wave, and the fast axis. It needs circular light and an empty reference."""
-    from polarlab.app.workflows.applications import birefringence_in, checked, provenance, require_outputs, write_maps
+    from polarlab.app.workflows.measuring.applications import (
+        birefringence_in,
+        checked,
+        provenance,
+        require_outputs,
+        write_maps,
+    )
     from polarlab.processing.applications import birefringence, image_of
     from polarlab.processing.applications.figure import axis_panel, figure_of, retardance_panel
     from polarlab.processing.applications.retardance import ILLUMINATION, RANGE
@@ -141,7 +147,7 @@ def measure_views(
     import_preset: options.ImportPresetOption = None,
 ) -> None:
     """Look through a virtual polarizer, remove glare, and draw AoP as strokes."""
-    from polarlab.app.workflows.applications import provenance, require_outputs, write_maps
+    from polarlab.app.workflows.measuring.applications import provenance, require_outputs, write_maps
     from polarlab.app.workflows.methods import require_denoiser
     from polarlab.processing import applications, demosaic
     from polarlab.processing.applications.figure import figure_of, intensity_panel

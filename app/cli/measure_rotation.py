@@ -13,7 +13,7 @@ from polarlab.app.cli.measure import parse_shapes
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_warnings
 
 if TYPE_CHECKING:
-    from polarlab.app.workflows.applications import Reading, Source
+    from polarlab.app.workflows.measuring.applications import Reading, Source
     from polarlab.processing.applications import Reference, Scale
     from polarlab.processing.measuring import Shape
 
@@ -57,7 +57,7 @@ def source_from(
     exposure_ms: float | None,
     gain_db: float | None,
 ) -> "Source":
-    from polarlab.app.workflows.applications import LiveSource
+    from polarlab.app.workflows.measuring.applications import LiveSource
     from polarlab.processing.errors import InputError
 
     if (file is None) == (camera_id is None):
@@ -72,8 +72,8 @@ def source_from(
 def reading_from(
     import_preset: Path | None, layout: str | None, bits: int | None, calibration: str | None
 ) -> "Reading":
-    from polarlab.app.workflows.applications import Reading
     from polarlab.app.workflows.calibration import parse_choice
+    from polarlab.app.workflows.measuring.applications import Reading
 
     return Reading(options.import_preset_from(import_preset, layout=layout, bits=bits), parse_choice(calibration))
 
@@ -101,7 +101,7 @@ def measure_reference(
     import_preset: options.ImportPresetOption = None,
 ) -> None:
     """Save the mean of frames without the sample, as a reference for rotation or birefringence."""
-    from polarlab.app.workflows.applications import require_outputs
+    from polarlab.app.workflows.measuring.applications import require_outputs
     from polarlab.processing.applications import Reference
 
     source = source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
@@ -144,8 +144,8 @@ def measure_rotation(
     import_preset: options.ImportPresetOption = None,
 ) -> None:
     """Measure optical rotation against a reference, and a solution's concentration. Clockwise is positive."""
-    from polarlab.app.workflows.applications import checked, numbers, provenance, require_outputs
-    from polarlab.app.workflows.measure_log import MeasurementLog
+    from polarlab.app.workflows.measuring.applications import checked, numbers, provenance, require_outputs
+    from polarlab.app.workflows.measuring.log import MeasurementLog
     from polarlab.processing.applications import optical_rotation
     from polarlab.processing.applications.rotation import SIGN, WRAP
     from polarlab.processing.errors import InputError
@@ -248,7 +248,7 @@ def _stated_scale(specific_rotation: str | None, wavelengths: str | None, path_d
 def _series(
     standards: list[str], reading: "Reading", reference: "Reference", shapes: "dict[str, Shape]"
 ) -> "dict[str, Scale | None]":
-    from polarlab.app.workflows.applications import checked
+    from polarlab.app.workflows.measuring.applications import checked
     from polarlab.processing.applications import Rotation, Scale, optical_rotation
     from polarlab.processing.measuring import measure_region
 

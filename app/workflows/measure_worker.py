@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from polarlab.app.workflows.live import ImageFrame, LiveState, Phase
-from polarlab.app.workflows.measure_live import EXTRA_COLUMNS, Answer, Measurer, Request
-from polarlab.app.workflows.measure_log import MeasurementLog
+from polarlab.app.workflows.measuring.live import EXTRA_COLUMNS, Answer, Measurer, Request
+from polarlab.app.workflows.measuring.log import MeasurementLog
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.measuring import FrameAverager

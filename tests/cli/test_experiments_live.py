@@ -31,7 +31,7 @@ def lamp(monkeypatch):
     def open_camera(*_, **__):
         return FlawedCamera("imx250mzr", 64, 64, light=lamp, speed_up=1000)
 
-    for module in ("devices", "applications"):
+    for module in ("devices", "measuring.applications"):
         monkeypatch.setattr(f"polarlab.app.workflows.{module}.open_camera", open_camera)
     monkeypatch.setattr(
         "polarlab.app.cli.calibrate_camera._open", lambda stack, *_: (stack.enter_context(closing(open_camera())), lamp)

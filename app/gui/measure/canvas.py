@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.painting import draw_marker, draw_notice
 from polarlab.app.gui.widgets import image_over
-from polarlab.app.workflows.measure_live import Figure, Kind, Picture
+from polarlab.app.workflows.measuring.live import Figure, Kind, Picture
 
 MAX_FIGURES = 16
 _COLOURS = ("#ffd24a", "#5cd6ff", "#ff8ad8", "#8cf07a", "#ff9a4d", "#b9a2ff", "#ffffff", "#4fe0c0")

@@ -18,7 +18,7 @@ from polarlab.app.gui.widgets import (
     row,
 )
 from polarlab.app.gui.workspace import Services
-from polarlab.app.workflows.measure_live import Answer, reference_from
+from polarlab.app.workflows.measuring.live import Answer, reference_from
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.applications.reference import SUFFIX, Reference
 from polarlab.processing.applications.retardance import ILLUMINATION, RANGE, Handedness

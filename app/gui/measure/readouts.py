@@ -14,7 +14,7 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.measure.canvas import colour_of
 from polarlab.app.gui.plots import small_plot
 from polarlab.app.gui.widgets import choice_box, explain, plain_tip, row
-from polarlab.app.workflows.measure_live import CONCENTRATION, FAST_AXIS, RETARDANCE, ROTATION, Answer, Reading
+from polarlab.app.workflows.measuring.live import CONCENTRATION, FAST_AXIS, RETARDANCE, ROTATION, Answer, Reading
 from polarlab.processing.arrays import Array
 from polarlab.processing.measuring import Shape
 

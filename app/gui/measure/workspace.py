@@ -30,8 +30,8 @@ from polarlab.app.gui.widgets import (
 )
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.live import DisplaySettings, LiveState, Phase
-from polarlab.app.workflows.measure_live import Answer, Kind, Request, Show
 from polarlab.app.workflows.measure_worker import MeasureWorker
+from polarlab.app.workflows.measuring.live import Answer, Kind, Request, Show
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.layout import MONO

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from polarlab.app.workflows.measure import Measurement
+from polarlab.app.workflows.measuring.regions import Measurement
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.writing import OutputExistsError, atomic_write

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from polarlab.app.workflows.live.stored import ImageFrame, stored_planes
-from polarlab.app.workflows.measure import DENOISED_CAUTION, is_denoised
+from polarlab.app.workflows.measuring.regions import DENOISED_CAUTION, is_denoised
 from polarlab.processing.applications import views
 from polarlab.processing.applications.figure import LEAST_AXIS_RETARDANCE_DEG, axis_panel, retardance_panel
 from polarlab.processing.applications.reference import Reference, matching

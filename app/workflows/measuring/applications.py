@@ -16,7 +16,7 @@ import numpy as np
 from polarlab.app.workflows.batch import FrameRange
 from polarlab.app.workflows.calibration import Choice
 from polarlab.app.workflows.devices import open_camera
-from polarlab.app.workflows.measure import Measurement, calibrating, camera_frames, measure_frames
+from polarlab.app.workflows.measuring.regions import Measurement, calibrating, camera_frames, measure_frames
 from polarlab.app.workflows.record import set_up_camera
 from polarlab.processing.applications import Birefringence, Reference, matching
 from polarlab.processing.applications.reference import SUFFIX

@@ -1,0 +1,1 @@
+"""Measuring regions, rotation and retardance, for the `measure` commands and the Measure workspace."""
