@@ -11,8 +11,12 @@ from PIL import Image
 from polarlab.app.cli.main import main
 from polarlab.drivers.simulated.experiments import stress_truth
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text(encoding="utf-8")
-SUGAR, STRESS, VIEWS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL))
+MANUAL = (Path(__file__).parents[2] / "docs" / "measuring.md").read_text(encoding="utf-8")
+BLOCKS = re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)
+SUGAR, STRESS, VIEWS = (
+    next(block.splitlines() for block in BLOCKS if f"polarlab measure-{command} " in block)
+    for command in ("rotation", "birefringence", "views")
+)
 
 
 @pytest.fixture
