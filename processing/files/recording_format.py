@@ -1,4 +1,4 @@
-"""The bytes of a recording: a BigTIFF that only grows at its end. docs/recordings.md specifies it."""
+"""The bytes of a recording: a BigTIFF that only grows at its end. docs/formats.md specifies it."""
 
 import struct
 import zlib
