@@ -1,4 +1,4 @@
-"""What every camera offers, whether real, simulated or replayed from files."""
+"""What every camera offers, whether real or simulated."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

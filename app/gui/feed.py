@@ -1,25 +1,37 @@
-"""Carries the live session's states onto the window's thread."""
+"""Carries the states of the live session and of the device controller onto the window's thread."""
+
+from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from polarlab.app.workflows.devices import DeviceController, DevicesState
 from polarlab.app.workflows.live import LiveSession, LiveState
 
+_State_co = TypeVar("_State_co", covariant=True)
+_State = TypeVar("_State")
 
-class Feed(QObject):
+
+class _Supplier(Protocol[_State_co]):
+    def take_state(self) -> _State_co: ...
+
+    def close(self) -> object: ...
+
+
+class _Feed(QObject, Generic[_State]):
     arrived = Signal(object, object)
     """The new state and the one before it."""
     _ready = Signal()
+    _supplier: _Supplier[_State]
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, state: _State, parent: QObject) -> None:
         super().__init__(parent)
-        self.state = LiveState()
+        self.state = state
         self._closed = False
         self._ready.connect(self._take, Qt.ConnectionType.QueuedConnection)
-        self.session = LiveSession(self._notify)
 
     def close(self) -> None:
         self._closed = True
-        self.session.close()
+        self._supplier.close()
 
     def _notify(self) -> None:
         if not self._closed:
@@ -27,5 +39,17 @@ class Feed(QObject):
 
     def _take(self) -> None:
         if not self._closed:
-            previous, self.state = self.state, self.session.take_state()
+            previous, self.state = self.state, self._supplier.take_state()
             self.arrived.emit(self.state, previous)
+
+
+class Feed(_Feed[LiveState]):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(LiveState(), parent)
+        self.session = self._supplier = LiveSession(self._notify)
+
+
+class DeviceFeed(_Feed[DevicesState]):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(DevicesState(), parent)
+        self.controller = self._supplier = DeviceController(self._notify)

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from polarlab.app.workflows.devices.calls import forget_locals
+from polarlab.app.workflows.noticeboard import join_all
 from polarlab.processing.errors import CancelledError
 
 _Result = TypeVar("_Result")
@@ -54,35 +56,39 @@ class Jobs(QObject):
         job = Job(title, must_finish)
 
         def run() -> None:
-            outcome: tuple[Callable[[Any], object], Any]
             try:
-                outcome = on_done, work(job)
+                self._hand_over(job, on_done, work(job))
             except Exception as error:
-                outcome = on_error or self._on_error, error
-            if not self._closed:
-                self._ended.emit(job, outcome)
+                forget_locals(error)
+                self._hand_over(job, on_error or self._on_error, error)
 
         self._threads[job] = threading.Thread(target=run, name=title or "job", daemon=not must_finish)
         self._threads[job].start()
         self.changed.emit()
         return job
 
-    def close(self, timeout_s: float = 10.0) -> None:
+    def close(self, timeout_s: float = 30.0) -> None:
         self._closed = True
         for job in self._threads:
             if not job.must_finish:
                 job.cancel.set()
-        for thread in self._threads.values():
-            thread.join(timeout_s)
+        join_all(tuple(self._threads.values()), timeout_s)
         self._threads.clear()
+
+    def _hand_over(self, job: Job, callback: Callable[[Any], object], value: object) -> None:
+        if not self._closed:
+            self._ended.emit(job, (callback, value))
 
     def _finish(self, job: Job, outcome: tuple[Callable[[Any], object], Any]) -> None:
         if self._closed:
             return
         self._threads.pop(job).join()
         callback, value = outcome
-        if not isinstance(value, CancelledError) and (job.must_finish or not job.cancel.is_set()):
-            if isinstance(value, Exception):
-                self.failed.emit(job)
-            callback(value)
-        self.changed.emit()
+        try:
+            if not isinstance(value, CancelledError) and (job.must_finish or not job.cancel.is_set()):
+                if isinstance(value, Exception):
+                    self.failed.emit(job)
+                callback(value)
+        finally:
+            # A window that is waiting to close must hear of the end, whatever the callback did.
+            self.changed.emit()

@@ -6,24 +6,36 @@ from typing import TypeVar
 
 from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QStackedWidget, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QLineEdit,
+    QMainWindow,
+    QMenu,
+    QStackedWidget,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
 
 from polarlab.app.gui.banner import Banner, WarningBanner, show_in_desktop
 from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
 from polarlab.app.gui.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
-from polarlab.app.gui.devices.feed import DeviceFeed
 from polarlab.app.gui.devices.panel import DevicesPanel
 from polarlab.app.gui.export.workspace import BatchWorkspace
-from polarlab.app.gui.feed import Feed
+from polarlab.app.gui.feed import DeviceFeed, Feed
 from polarlab.app.gui.help import show_about, show_shortcuts
 from polarlab.app.gui.job_status import JobStatus
 from polarlab.app.gui.jobs import Job, Jobs
+from polarlab.app.gui.keyboard import step_focus
 from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.gui.live.workspace import LiveWorkspace
+from polarlab.app.gui.manual import ManualWindow
 from polarlab.app.gui.measure.workspace import MeasureWorkspace
 from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.gui.notices import FileWarnings
+from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.settings import Remembered, Settings
 from polarlab.app.gui.widgets import action
 from polarlab.app.gui.workspace import Services, Workspace
@@ -43,6 +55,19 @@ WORKSPACES: tuple[type[Workspace], ...] = (
     MeasureWorkspace,
 )
 
+MANUAL_TOPICS = {
+    LiveWorkspace: ("live-view", ""),
+    CaptureWorkspace: ("capture", ""),
+    DatasetsWorkspace: ("capture", "Datasets"),
+    LibraryWorkspace: ("files", "Library"),
+    BatchWorkspace: ("files", "Batch"),
+    MetaWorkspace: ("metasurface", ""),
+    CalibrateWorkspace: ("measuring", "Calibrat"),
+    MeasureWorkspace: ("measuring", ""),
+}
+"""Each workspace's page, and a word in the heading at which it opens."""
+
+_LAST_MENUS = ("&Devices", "&Window", "&Help")
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800
 _FRAME_MARGINS = QMargins(4, 32, 4, 4)
@@ -63,6 +88,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._remember = remember
         self._closing = self._closed = self._wants_motors = False
+        self.manual: ManualWindow | None = None
         self.banner = Banner()
         self.warnings = WarningBanner()
         self._file_warnings = FileWarnings(self)
@@ -86,6 +112,8 @@ class MainWindow(QMainWindow):
         self.job_status = JobStatus(self.services.jobs)
         self.statusBar().addPermanentWidget(self.job_status)
         self.statusBar().setSizeGripEnabled(False)
+        # However much it has to say, it must not push the window past the edge of the screen.
+        self.statusBar().setMinimumWidth(1)
 
         self._workspaces = [kind(self.services) for kind in WORKSPACES]
         self._tabs = QStackedWidget()
@@ -141,6 +169,10 @@ class MainWindow(QMainWindow):
     def workspace(self, kind: type[_Kind]) -> _Kind:
         return next(workspace for workspace in self._workspaces if isinstance(workspace, kind))
 
+    @property
+    def _current(self) -> Workspace:
+        return self._workspaces[self._tabs.currentIndex()]
+
     def _hand_over(self, title: str, paths: list[Path]) -> None:
         workspace = next(workspace for workspace in self._workspaces if workspace.title == title)
         self._tabs.setCurrentWidget(workspace)
@@ -180,36 +212,39 @@ class MainWindow(QMainWindow):
             self._make_room()
 
     def _own_menus(self) -> dict[str, list[QAction | None]]:
-        action(self, "Next workspace", "Ctrl+Tab", "Show the next workspace", lambda: self._step_workspace(1))
-        action(self, "Previous workspace", "Ctrl+Shift+Tab", "Show the one before", lambda: self._step_workspace(-1))
-        action(self, "Dismiss the message", "Esc", "Hide the error or warning", self._dismiss_message)
+        action(self, "Dismiss the message", "Esc", "Hide the error or warning, or leave a box", self._escape)
+        show, step = self._tabs.setCurrentWidget, self._step_workspace
         return {
-            "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self.close)],
-            "&View": [
+            "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self._ask_and_close)],
+            "&Window": [
                 *(
-                    action(self, each.title, f"Alt+{number}", "Show it", partial(self._tabs.setCurrentWidget, each))
+                    action(self, each.title, f"Alt+{number}", "Show this workspace", partial(show, each))
                     for number, each in enumerate(self._workspaces, 1)
                 ),
-                action(self, "F&ull screen", "F11", "Fill the screen", self._toggle_full_screen),
+                None,
+                action(self, "&Next workspace", "Ctrl+Tab", "Show the one to the right", lambda: step(1)),
+                action(self, "&Previous workspace", "Ctrl+Shift+Tab", "Show the one to the left", lambda: step(-1)),
+                action(self, "F&ull screen", "F11", "Fill the screen, or go back", self._toggle_full_screen),
             ],
             "&Devices": [
                 self.services.devices_action,
                 action(self, "&Stop the motors", "Ctrl+.", "Stop every motor now", self.services.devices.stop),
             ],
             "&Help": [
-                action(self, "&Shortcuts", "F1", "List the keys and mouse gestures", lambda: show_shortcuts(self)),
+                action(self, "&Manual", "F1", "Read about this workspace, or search the manual", self._show_manual),
+                action(self, "&Shortcuts", "Shift+F1", "List the keys and mouse gestures", self._show_shortcuts),
                 action(self, "Show the &log", "", "Open the log file", lambda: show_in_desktop(log_file())),
                 action(self, "&About Polarlab", "", "The version and the conventions", lambda: show_about(self)),
             ],
         }
 
     def _fill_menus(self) -> None:
-        added = self._workspaces[self._tabs.currentIndex()].menus
+        added = self._current.menus
         for menu in self.menuBar().findChildren(QMenu):
             if menu.title():
                 menu.deleteLater()
         self.menuBar().clear()
-        for title in sorted({**self._menus, **added}, key=lambda title: (title == "&Help", title == "&Devices")):
+        for title in sorted({**self._menus, **added}, key=_menu_place):
             menu = self.menuBar().addMenu(title)
             menu.setToolTipsVisible(True)
             for item in (*added.get(title, ()), None, *self._menus.get(title, ())):
@@ -221,9 +256,27 @@ class MainWindow(QMainWindow):
     def _step_workspace(self, step: int) -> None:
         self._tabs.setCurrentIndex((self._tabs.currentIndex() + step) % self._tabs.count())
 
-    def _dismiss_message(self) -> None:
-        self.banner.hide()
-        self.warnings.dismiss()
+    def _escape(self) -> None:
+        focus = self.focusWidget()
+        if self.banner.isVisible() or self.warnings.isVisible():
+            self.banner.hide()
+            self.warnings.dismiss()
+        elif not isinstance(focus, QLineEdit):
+            if isinstance(focus, QDoubleSpinBox):
+                # Leaving the box would apply what is half typed.
+                focus.setValue(focus.value())
+            self._current.setFocus()
+
+    def _show_manual(self) -> None:
+        self.manual = self.manual or ManualWindow(self)
+        self.manual.show_topic(*MANUAL_TOPICS[type(self._current)])
+
+    def _show_shortcuts(self) -> None:
+        show_shortcuts(self, self._current)
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        step_focus(self, forwards=forwards)
+        return True
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
@@ -238,13 +291,27 @@ class MainWindow(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         paths = _local_paths(event.mimeData())
-        for workspace in (self._workspaces[self._tabs.currentIndex()], *self._workspaces):
+        for workspace in (self._current, *self._workspaces):
             if workspace.open_paths(paths):
                 self._tabs.setCurrentWidget(workspace)
                 return
 
+    def _losses(self) -> list[str]:
+        return [] if self._closing else [loss for each in self._workspaces for loss in each.losses_on_closing()]
+
+    def _ask_and_close(self) -> None:
+        if losses := self._losses():
+            words = "\n".join((*losses, "", "Close Polarlab all the same?"))
+            confirm(self, "Close Polarlab", words, yes="Close", no="Keep working", on_yes=self.close)
+        else:
+            self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not all(workspace.may_close(self.close) for workspace in self._workspaces):
+        # Only the close button asks. A signal to end the program has nobody to answer.
+        if event.spontaneous() and self._losses():
+            event.ignore()
+            self._ask_and_close()
+        elif not all(workspace.may_close(self.close) for workspace in self._workspaces):
             event.ignore()
         elif any(job.must_finish for job in self.services.jobs.running):
             event.ignore()
@@ -282,12 +349,18 @@ class MainWindow(QMainWindow):
         if self._remember:
             self.services.settings.save()
         self.hide()
+        if self.manual:
+            self.manual.close()
         # Jobs go first, since one may have a device to give back.
         self.services.jobs.close()
         self.services.device_feed.close()
         self.services.feed.close()
         self._file_warnings.close()
         self.closed.emit()
+
+
+def _menu_place(title: str) -> int:
+    return _LAST_MENUS.index(title) if title in _LAST_MENUS else -1
 
 
 def _local_paths(data: QMimeData) -> list[Path]:

@@ -9,8 +9,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QStatusBar, QWidget
 
 from polarlab.app.gui.banner import Banner, WarningBanner
-from polarlab.app.gui.devices.feed import DeviceFeed
-from polarlab.app.gui.feed import Feed
+from polarlab.app.gui.feed import DeviceFeed, Feed
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.settings import Settings
 from polarlab.app.workflows.devices import DeviceController
@@ -42,6 +41,8 @@ class Workspace(QWidget):
     """One page of the window. Its menus and shortcuts work only while it is shown."""
 
     title = ""
+    gestures: Sequence[tuple[str, str]] = ()
+    """What the mouse and the keys do on its picture, for the list of shortcuts."""
     handed_over = Signal(str, object)
     """Asks the window to show the workspace with this title, and to open these paths there."""
 
@@ -57,6 +58,10 @@ class Workspace(QWidget):
 
     def make_room(self, wanted: bool) -> None:
         """The Devices panel is open in a narrow window, so hide what can be spared; or that is over."""
+
+    def losses_on_closing(self) -> list[str]:
+        """What would end or be discarded, a sentence each. The window asks once, for all workspaces."""
+        return []
 
     def may_close(self, close: Callable[[], object]) -> bool:
         """Whether the window may close now. A workspace that asks the operator first calls `close` on a yes."""

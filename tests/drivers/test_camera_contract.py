@@ -3,17 +3,14 @@
 import math
 import time
 from dataclasses import replace
-from pathlib import Path
 from threading import Event
 
 import numpy as np
 import pytest
 
 from polarlab.drivers.errors import DeviceError
-from polarlab.drivers.replay import ReplayCamera
 from polarlab.drivers.simulated.camera import SimulatedCamera
 from polarlab.processing.errors import CancelledError
-from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO
 from polarlab.processing.region import Region
 from support.gentl import TLSIMU, TLSIMU_ID, VIKY, VIKY_ID, open_camera
@@ -21,18 +18,10 @@ from support.gentl import TLSIMU, TLSIMU_ID, VIKY, VIKY_ID, open_camera
 PATIENCE_S = 30
 
 
-def open_replay():
-    def read(path):
-        return RawFrame.from_array(np.full((48, 64), int(path.stem), np.uint8), IMX250MYR)
-
-    return ReplayCamera([Path("1.png"), Path("2.png")], read, frame_rate_hz=50)
-
-
 OPENERS = {
     "sim": lambda: SimulatedCamera(IMX250MYR, 64, 48),
     "sim-mono": lambda: SimulatedCamera(IMX250MZR, 64, 48),
     "sim-plain": lambda: SimulatedCamera(MONO, 63, 47),
-    "replay": open_replay,
     "viky": lambda: open_camera(VIKY, VIKY_ID),
     "tlsimu": lambda: open_camera(TLSIMU, TLSIMU_ID),
 }

@@ -60,7 +60,8 @@ def test_nothing_takes_the_camera_from_a_recording_and_closing_finishes_it(opera
     operator.drop(write_mosaic(tmp_path / "other.png"))
     assert "is recording" in operator.window.banner.message.text()
     assert not operator.live.sources.isEnabled()
-    for attempt in (session.close_camera, session.borrow_camera().__enter__, lambda: session.show_still(FRAME)):
+    source = operator.state.source
+    for attempt in (session.close_camera, session.borrow_camera().__enter__, lambda: session.open(source)):
         with pytest.raises(RecordingUnderWayError):
             attempt()
     operator.press("Space")
@@ -155,5 +156,5 @@ def test_whole_images_show_their_own_channels_and_are_read_only_when_shown(idle,
     assert "own channels" in idle.live.playback_bar.note_label.text()
     assert not idle.live.snapshot_action.isEnabled()
     assert reads == [0]
-    idle.window.services.session.show_still(FRAME)
+    idle.window.services.session.close_camera()
     assert closed.wait(60)

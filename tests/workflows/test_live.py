@@ -3,7 +3,9 @@
 import queue
 import threading
 import time
+import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,13 +23,13 @@ from polarlab.app.workflows.live import (
     available_sources,
     channel_products,
     quick_lane,
-    replay_source,
     slow_lanes,
 )
 from polarlab.app.workflows.live.rates import RateCounter, RateMeter
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing import CancelledError, InputError, RawFrame, Region, demosaic
+from polarlab.processing.files.inputs import Input
 from polarlab.processing.layout import IMX250MYR
 
 # The first use compiles the demosaicers.
@@ -81,7 +83,12 @@ class HandFedCamera:
             return None
         if isinstance(item, Exception):
             raise item
-        return item
+        return item.set() if isinstance(item, threading.Event) else item
+
+    def is_drained(self):
+        """Waits until all that was fed has been passed on."""
+        self.feed.put(reached := threading.Event())
+        return reached.wait(PATIENCE_S)
 
     def counters(self):
         return FrameCounters()
@@ -128,6 +135,10 @@ def wait(session, condition=lambda state: state.settled, errors=0):
     return state
 
 
+def show_still(session, frame):
+    session.play(Input(Path("still"), "frame", 1, lambda _: frame, "still"))
+
+
 def stream(session, view=OVERVIEW):
     camera = HandFedCamera()
     session.set_view(view)
@@ -156,18 +167,11 @@ def test_a_simulated_camera_fills_every_view(session, source, channels):
     assert state.rates.camera_hz > 0
 
 
-def test_files_replay_as_a_camera(session, tmp_path):
-    frames = {tmp_path / f"{seed}.png": random_frame(seed) for seed in range(2)}
-    session.open(replay_source(list(frames), frames.get, 50))
-    for frame in frames.values():
-        wait(session, lambda state, frame=frame: state.frame and np.array_equal(state.frame.pixels, frame.pixels))
-
-
 def test_a_still_settles_to_admm_and_is_never_demosaiced_again(session, watched):
     frame = random_frame()
     truth = demosaic(frame, method="admm")
     session.set_view(WITH_PANE)
-    session.show_still(frame)
+    show_still(session, frame)
     state = wait(session)
     assert (state.phase, state.progress, [tile.method for tile in state.tiles]) == (Phase.STILL, None, ["admm"] * 2)
     assert_shows(state.detail, truth.channels[14:46, 34:66, 1])
@@ -200,15 +204,13 @@ def test_a_stream_zoomed_in_uses_wiener_and_leaves_no_ghosts(session):
     assert state.probe.total.s0 == pytest.approx(wiener.s0[63, 95].sum())
 
 
-def test_pausing_holds_the_frame_on_screen_while_listeners_get_all(session):
-    heard = queue.Queue()
-    session.add_frame_listener(heard.put)
+def test_pausing_holds_the_frame_on_screen_while_the_camera_runs_on(session):
     camera = stream(session)
     shown = wait(session).frame
     session.pause()
     for seed in (1, 2):
         camera.feed.put(random_frame(seed))
-    assert [heard.get(timeout=PATIENCE_S).frame_id for _ in range(3)] == [0, 1, 2]
+    assert camera.is_drained()
     state = wait(session)
     assert (state.phase, state.frame, state.tiles[0].method) == (Phase.PAUSED, shown, "admm")
     session.resume()
@@ -235,19 +237,37 @@ def test_a_chosen_method_neither_starves_the_pane_nor_outlives_the_choice(sessio
 def test_another_source_or_closing_cancels_slow_work(session, watched):
     watched.release.clear()
     session.set_view(OVERVIEW)
-    session.show_still(random_frame(1))
+    show_still(session, random_frame(1))
     wait(session, lambda state: state.progress == 0.5)
-    session.show_still(random_frame(2))
+    show_still(session, random_frame(2))
     assert watched.cancelled.get(timeout=PATIENCE_S) == "admm"
     assert wait(session, lambda state: state.progress == 0.5 and state.tiles).tiles[0].frame_id == 2
     assert session.close(PATIENCE_S)
     assert watched.cancelled.get_nowait() == "admm"
 
 
+def test_a_whole_frame_is_let_go_once_no_view_shows_it(session, monkeypatch):
+    made = []
+
+    def noted(frame, **how):
+        image = demosaic(frame, **how)
+        made.append(weakref.ref(image.channels))
+        return image
+
+    monkeypatch.setattr(slow_lanes, "demosaic", noted)
+    session.set_view(replace(OVERVIEW, method="bilinear"))
+    show_still(session, random_frame())
+    assert wait(session).tiles[0].method == "bilinear"
+    session.set_view(View())
+    wait(session, lambda state: state.settled and not state.tiles)
+    assert session.close(PATIENCE_S)
+    assert [each() for each in made] == [None]
+
+
 def test_a_plain_sensor_shows_intensity_alone(session, watched):
     frame = random_frame(layout="mono")
     session.set_view(replace(WITH_PANE, method="admm", probe=(1, 2)))
-    session.show_still(frame)
+    show_still(session, frame)
     state = wait(session)
     assert [tile.product for tile in state.tiles] == [S0]
     assert_shows(state.tiles[0], frame.pixels.reshape(16, 4, 24, 4, 1).mean(axis=(1, 3)) / 255)
@@ -257,11 +277,10 @@ def test_a_plain_sensor_shows_intensity_alone(session, watched):
 def test_a_busy_window_is_notified_once_and_then_gets_the_newest_frame():
     notices = []
     with LiveSession(lambda: notices.append(1)) as session:
-        camera, last = stream(session), threading.Event()
-        session.add_frame_listener(lambda frame: frame.frame_id == 30 and last.set())
+        camera = stream(session)
         for seed in range(1, 31):
             camera.feed.put(random_frame(seed))
-        assert last.wait(PATIENCE_S)
+        assert camera.is_drained()
         assert len(notices) == 1
         assert wait(session, lambda state: state.frame and state.frame.frame_id == 30).tiles[0].frame_id == 30
         wait(session, lambda state: state.rates.skipped_frames >= 28)
@@ -328,7 +347,7 @@ def test_any_flurry_of_requests_ends_with_what_was_last_asked_for(session, seed)
     views = [OVERVIEW, WITH_PANE, View(), replace(WITH_PANE, method="bicubic", region=Region(500, 0, 9, 9))]
     actions = [
         lambda: session.open(HandFedCamera(50.0).source),
-        lambda: session.show_still(random_frame(1)),
+        lambda: show_still(session, random_frame(1)),
         session.pause,
         session.resume,
         *(lambda view=view: session.set_view(view) for view in views),

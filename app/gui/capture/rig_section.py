@@ -70,7 +70,7 @@ class RigSection(QWidget):
         if self.simulates:
             return None
         live, motors = self._services.feed.state, self._services.device_feed.state
-        is_usable = live.phase is not Phase.RECONNECTING and not (live.source and live.source.id == "replay")
+        is_usable = live.phase is not Phase.RECONNECTING
         camera = live.camera.info if live.camera and is_usable else None
         lacks = []
         if camera is None or camera.layout.is_polarized == with_motors:

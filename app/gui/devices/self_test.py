@@ -53,7 +53,7 @@ class SelfTestSection(QWidget):
     def _subjects(self) -> list[Subject]:
         services, subjects = self._services, []
         camera, motors = services.feed.state.camera, services.device_feed.state
-        if camera and (source := services.feed.state.source) and source.id != "replay":
+        if camera:
             subjects.append(Subject(camera.info.id, "camera", partial(services.session.borrow_camera, _BORROWER)))
         if info := motors.rotator.info:
             subjects.append(Subject(info.id, "rotator", partial(services.devices.borrow_rotator, _BORROWER)))

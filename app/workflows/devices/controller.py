@@ -1,7 +1,6 @@
 """The devices of one window: a search, a rotator and a wheel. The camera belongs to the live session."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ from polarlab.app.workflows.devices.motor_thread import MotorThread, RotatorThre
 from polarlab.app.workflows.devices.search import find_devices
 from polarlab.app.workflows.devices.settings import load_settings, remember_mounting, remember_wheel
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind
+from polarlab.app.workflows.noticeboard import join_all
 from polarlab.drivers.motors import FilterWheel, Mounting, Rotator
 from polarlab.processing.errors import PolarlabError
 
@@ -24,7 +24,7 @@ class DeviceController:
     """
 
     def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
-        self._shared = Shared(notify)
+        self._shared = Shared(DevicesState(), notify)
         self._rotator, self._wheel = RotatorThread(self._shared, "rotator"), WheelThread(self._shared, "wheel")
         self._motors: dict[MotorKind, MotorThread[Any]] = {"rotator": self._rotator, "wheel": self._wheel}
         self._wants_search = False
@@ -47,7 +47,7 @@ class DeviceController:
         try:
             connected = load_settings().connected
         except PolarlabError as error:
-            self._shared.report(error, "Reading the device settings")
+            self._shared.report_fault(error, "Reading the device settings")
             return
         for kind, motor in self._motors.items():
             if kind in connected and motor.state.activity is Activity.DISCONNECTED:
@@ -123,21 +123,11 @@ class DeviceController:
 
     def take_state(self) -> DevicesState:
         """The newest state. Each error is handed over once."""
-        return self._shared.take()
+        return self._shared.take_state()
 
     def wait_until(self, condition: Callable[[DevicesState], object], timeout_s: float) -> DevicesState:
         """Take states, carrying their errors along, until one meets the condition. Raises `TimeoutError`."""
-        deadline_s = time.monotonic() + timeout_s
-        errors: tuple[str, ...] = ()
-        with self._shared.changed:
-            while True:
-                state = self.take_state()
-                errors += state.errors
-                if condition(state := replace(state, errors=errors)):
-                    return state
-                if (left_s := deadline_s - time.monotonic()) <= 0:
-                    raise TimeoutError(" ".join(("The devices did not get there in time.", *errors)))
-                self._shared.changed.wait(left_s)
+        return self._shared.wait_until(condition, timeout_s)
 
     def close(self, timeout_s: float = 10.0) -> bool:
         """Stop and let go of the motors, which stay remembered, and say whether every thread ended in time."""
@@ -145,10 +135,7 @@ class DeviceController:
             self._shared.closed = True
             for motor in self._motors.values():
                 motor.cancel_orders()
-        deadline_s = time.monotonic() + timeout_s
-        for thread in self._threads:
-            thread.join(max(deadline_s - time.monotonic(), 0))
-        return not any(thread.is_alive() for thread in self._threads)
+        return join_all(self._threads, timeout_s)
 
     def __enter__(self) -> Self:
         return self
@@ -169,6 +156,6 @@ class DeviceController:
                 found = find_devices()
                 settings = load_settings()
             except Exception as error:
-                shared.report(error, "The search for devices")
+                shared.report_fault(error, "The search for devices")
             with shared.changing():
                 shared.state = replace(shared.state, found=found, settings=settings, searching=self._wants_search)

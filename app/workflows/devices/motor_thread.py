@@ -14,6 +14,7 @@ from polarlab.app.workflows.devices.calls import Call, close_quietly, operator_m
 from polarlab.app.workflows.devices.search import open_rotator, open_wheel
 from polarlab.app.workflows.devices.settings import load_settings, remember_connected
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind, MotorState
+from polarlab.app.workflows.noticeboard import Noticeboard
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.motors import FilterWheel, ReportsProgress, Rotator, RotatorStatus
 from polarlab.processing.errors import CancelledError, PolarlabError
@@ -27,44 +28,12 @@ POLL_S = 0.5
 RECONNECT_S = 2.0
 _PROGRESS_S = 0.05
 _MOST_ORDERS = 16
-_KEPT_ERRORS = 20
 
 
-class Shared:
-    """The newest state, under the one lock of a controller."""
-
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self.changed = threading.Condition()
-        self.state = DevicesState()
-        self.closed = False
-        self._notify, self._notified = notify, False
-        self._errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
-
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        with self.changed:
-            before = self.state
-            yield
-            tell = (self.state != before or bool(self._errors)) and not (self._notified or self.closed)
-            self._notified |= tell
-            self.changed.notify_all()
-        if tell:
-            try:
-                self._notify()
-            except Exception:
-                _log.exception("The window could not be notified")
-
-    def report(self, error: Exception, activity: str) -> None:
+class Shared(Noticeboard[DevicesState]):
+    def report_fault(self, error: Exception, activity: str) -> None:
         _log.error("%s failed", activity, exc_info=error)
-        with self.changing():
-            if (message := operator_message(error, activity)) not in self._errors:
-                self._errors.append(message)
-
-    def take(self) -> DevicesState:
-        with self.changed:
-            errors, self._notified = tuple(self._errors), False
-            self._errors.clear()
-            return replace(self.state, errors=errors) if errors else self.state
+        self.report(operator_message(error, activity))
 
 
 @dataclass(frozen=True)
@@ -205,7 +174,7 @@ class MotorThread(threading.Thread, ABC, Generic[_Motor]):
                 self._open(device_id)
         except Exception as error:
             with self._shared.changing():
-                self._shared.report(error, self._label)
+                self._shared.report_fault(error, self._label)
                 if self._wish == self._granted_wish:
                     self._wanted_id = None
                     self.cancel_orders()
@@ -242,7 +211,7 @@ class MotorThread(threading.Thread, ABC, Generic[_Motor]):
             elif call.error is not None:
                 self._drop_operators_motions()
                 if not order.borrowed:
-                    self._shared.report(call.error, self._label)
+                    self._shared.report_fault(call.error, self._label)
         if isinstance(call.error, DeviceLostError):
             self._lose(call.error)
         elif order.borrowed and call.error is None:
@@ -264,14 +233,14 @@ class MotorThread(threading.Thread, ABC, Generic[_Motor]):
             return
         except Exception as error:
             if str(error) != self._last_fault:
-                self._shared.report(error, self._label)
+                self._shared.report_fault(error, self._label)
             parts, self._last_fault = {"status" if self.kind == "rotator" else "slot": None}, str(error)
         self._running = None
         self.publish(**parts)
 
     def _lose(self, error: DeviceLostError) -> None:
         with self._shared.changing():
-            self._shared.report(error, self._label)
+            self._shared.report_fault(error, self._label)
             if self._wish == self._granted_wish:
                 while self._orders:
                     self._orders.popleft().call.finish(error)
@@ -327,7 +296,7 @@ class MotorThread(threading.Thread, ABC, Generic[_Motor]):
         try:
             yield
         except PolarlabError as error:
-            self._shared.report(error, self._label)
+            self._shared.report_fault(error, self._label)
 
 
 class RotatorThread(MotorThread[Rotator]):

@@ -4,7 +4,7 @@ from polarlab.app.workflows.live.board import RecordingUnderWayError
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.playlist import Playlist, Shown
 from polarlab.app.workflows.live.session import LiveSession
-from polarlab.app.workflows.live.sources import Source, available_sources, camera_source, replay_source
+from polarlab.app.workflows.live.sources import Source, available_sources, camera_source
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase, Playback, Rates, Tile
 from polarlab.app.workflows.live.stored import STORED, ImageFrame
 from polarlab.app.workflows.live.view import (
@@ -55,5 +55,4 @@ __all__ = [
     "camera_source",
     "channel_products",
     "legend",
-    "replay_source",
 ]

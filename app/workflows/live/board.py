@@ -7,13 +7,11 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from polarlab.app.workflows.devices.calls import operator_message
+from polarlab.app.workflows.devices.calls import forget_locals, operator_message
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import ChosenModel, model_behind
 from polarlab.app.workflows.live.playlist import Shown
@@ -22,6 +20,7 @@ from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback, Tile
 from polarlab.app.workflows.live.stored import ImageFrame
 from polarlab.app.workflows.live.view import QUICK, View
+from polarlab.app.workflows.noticeboard import Noticeboard
 from polarlab.processing.arrays import Floats
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.errors import CancelledError, PolarlabError
@@ -29,7 +28,6 @@ from polarlab.processing.frames import RawFrame
 
 _log = logging.getLogger(__name__)
 
-_KEPT_ERRORS = 20
 _LONGEST_REST_S = 2.0
 
 
@@ -85,40 +83,13 @@ class Inputs:
         return method, self.whole_model, self.view.noise if method in DENOISING_METHODS else None
 
 
-class Board:
+class Board(Noticeboard[LiveState]):
     def __init__(self, notify: Callable[[], None]) -> None:
-        self.changed = threading.Condition()
+        super().__init__(LiveState(), notify)
         self.inputs = Inputs()
-        self.state = LiveState()
-        self.closed = False
         self.lanes: list[Lane] = []
         self.rates = RateCounter()
-        self._notify = notify
-        self._notified = False
         self._shown_serial = 0
-        self._errors: deque[str] = deque(maxlen=_KEPT_ERRORS)
-
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Hold the lock, then wake the lanes and, if its state changed, the window."""
-        with self.changed:
-            before = self.state
-            yield
-            for lane in self.lanes:
-                lane.cancel_if_useless(self.inputs)
-            settled = self.inputs.frame is not None and all(lane.has_answered(self.inputs) for lane in self.lanes)
-            if (playback := self.state.playback) and not playback.playing and (shown := self.state.shown):
-                settled &= shown.position == playback.position
-            if settled != self.state.settled:
-                self.state = replace(self.state, settled=settled)
-            tell = (self.state is not before or bool(self._errors)) and not (self._notified or self.closed)
-            self._notified |= tell
-            self.changed.notify_all()
-        if tell:
-            try:
-                self._notify()
-            except Exception:
-                _log.exception("The window could not be notified")
 
     def require_not_recording(self) -> None:
         if self.state.recorder is not None and self.state.recorder.accepting:
@@ -235,36 +206,24 @@ class Board:
             self.rates.detail.tick()
             self.state = replace(self.state, detail=tile)
 
-    def report(self, message: str) -> None:
-        with self.changing():
-            if message not in self._errors:
-                self._errors.append(message)
-
     def take_state(self) -> LiveState:
         with self.changed:
-            self._notified = False
             self.rates.count_shown(self._shown_serial)
-            errors = tuple(self._errors)
-            self._errors.clear()
-            return replace(self.state, errors=errors) if errors else self.state
-
-    def wait_until(self, condition: Callable[[LiveState], object], timeout_s: float) -> LiveState:
-        deadline_s = time.monotonic() + timeout_s
-        errors: tuple[str, ...] = ()
-        with self.changed:
-            while True:
-                state = self.take_state()
-                errors += state.errors
-                if condition(state := replace(state, errors=errors)):
-                    return state
-                if (left_s := deadline_s - time.monotonic()) <= 0 or self.closed:
-                    raise TimeoutError(" ".join(("The live view did not get there in time.", *errors)))
-                self.changed.wait(left_s)
+            return super().take_state()
 
     def close(self) -> None:
         with self.changing():
             self.closed = True
             self.inputs = Inputs(self.inputs.epoch + 1)
+
+    def _after_change(self) -> None:
+        for lane in self.lanes:
+            lane.cancel_if_useless(self.inputs)
+        settled = self.inputs.frame is not None and all(lane.has_answered(self.inputs) for lane in self.lanes)
+        if (playback := self.state.playback) and not playback.playing and (shown := self.state.shown):
+            settled &= shown.position == playback.position
+        if settled != self.state.settled:
+            self.state = replace(self.state, settled=settled)
 
     def _show_no_camera(self, phase: Phase) -> None:
         rates = self.rates.idle()
@@ -333,11 +292,12 @@ class Lane(threading.Thread, ABC):
             self.cancel.clear()
             if self._done is not None and self._done[0] != self._task(job)[0]:
                 self._done = (None, None)  # Going back to the last question must not look answered meanwhile.
-        done, began_s = self._task(job), time.monotonic()
+        done, began_s = self._task(job), time.perf_counter()
         try:
             self.work(job)
             self._last_fault = None
-        except CancelledError:
+        except CancelledError as error:
+            forget_locals(error)
             done = (None, None)
         except Exception as error:
             # A stream would repeat one fault with every frame.
@@ -345,10 +305,11 @@ class Lane(threading.Thread, ABC):
                 _log.exception("%s failed", self._activity)
                 self.board.report(message)
             self._last_fault = message
+            forget_locals(error)
         with self.board.changing():
             self._running, self._done = None, done
-        rested_s = time.monotonic() + min(self.rest_ratio * (time.monotonic() - began_s), _LONGEST_REST_S)
-        while self.board.spares_processor and (left_s := rested_s - time.monotonic()) > 0:
+        rested_s = time.perf_counter() + min(self.rest_ratio * (time.perf_counter() - began_s), _LONGEST_REST_S)
+        while self.board.spares_processor and (left_s := rested_s - time.perf_counter()) > 0:
             time.sleep(min(left_s, 0.05))
         return True
 

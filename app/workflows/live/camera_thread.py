@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
@@ -23,8 +23,6 @@ from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing.errors import CancelledError, InputError, PolarlabError
 from polarlab.processing.frames import RawFrame
 
-FrameListener = Callable[[RawFrame], None]
-
 _log = logging.getLogger(__name__)
 
 RECONNECT_S = 1.0
@@ -42,7 +40,6 @@ class CameraThread(threading.Thread):
         self._board = board
         self.recorders: list[Recorder] = []
         """Those that may still be writing."""
-        self._listeners: tuple[FrameListener, ...] = ()
         self._requests_epoch = 0
         self._changes: dict[str, Any] = {}
         self._wants_auto_exposure = False
@@ -128,14 +125,6 @@ class CameraThread(threading.Thread):
     def cancel_loan(self) -> None:
         self._end_loan(CancelledError("The live view was closed."))
 
-    def add_listener(self, listener: FrameListener) -> None:
-        with self._board.changed:
-            self._listeners += (listener,)
-
-    def remove_listener(self, listener: FrameListener) -> None:
-        with self._board.changed:
-            self._listeners = tuple(other for other in self._listeners if other != listener)
-
     def run(self) -> None:
         board = self._board
         while True:
@@ -218,7 +207,6 @@ class CameraThread(threading.Thread):
                 if frame is not None:
                     recorder.offer(frame)
             if frame is not None:
-                self._tell_listeners(frame)
                 board.offer_frame(epoch, frame)
                 self._step_auto_exposure(camera, epoch, frame)
             self._serve_requests(camera, epoch)
@@ -277,14 +265,6 @@ class CameraThread(threading.Thread):
             raise
         except PolarlabError as error:
             self._report(error, camera.info.name)
-
-    def _tell_listeners(self, frame: RawFrame) -> None:
-        for listener in self._listeners:
-            try:
-                listener(frame)
-            except Exception as error:
-                self.remove_listener(listener)
-                self._report(error, "Passing frames on")
 
     def _serve_requests(self, camera: Camera, epoch: int) -> None:
         with self._board.changed:

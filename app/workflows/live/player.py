@@ -51,7 +51,7 @@ class Player(threading.Thread):
             last = playback.count - 1
             rewinds = playback.playing and not before.playing and playback.position >= last
             position = 0 if rewinds else min(max(playback.position, 0), last)
-            self._due_s = time.monotonic() + 1 / (playback.rate_hz * playback.speed)
+            self._due_s = time.perf_counter() + 1 / (playback.rate_hz * playback.speed)
             board.set_playback(replace(playback, position=position, playing=playback.playing and last > 0))
 
     def run(self) -> None:
@@ -94,7 +94,7 @@ class Player(threading.Thread):
             while board.inputs.epoch == epoch and (playback := board.state.playback):
                 if playback.position != position:
                     return playback.position
-                period_s, now_s = 1 / (playback.rate_hz * playback.speed), time.monotonic()
+                period_s, now_s = 1 / (playback.rate_hz * playback.speed), time.perf_counter()
                 self._due_s = min(self._due_s, now_s + period_s)
                 if not playback.playing or now_s < self._due_s:
                     board.changed.wait(self._due_s - now_s if playback.playing else None)

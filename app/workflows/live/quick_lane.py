@@ -160,6 +160,8 @@ class QuickLane(Lane):
         view, renderer = job.view, self._renderer
         region = (view.region or frame.bounds).intersection(frame.bounds)
         if not (view.tiles and region.width and region.height):
+            # The renderer may hold a whole demosaiced frame, which nobody is looking at.
+            self._renderer, self._tiles = None, (None, ())
             return ()
         wanted = job.calibrator.corrected(frame), region, job.whole, view.model
         if renderer is None or (renderer.frame, renderer.region, renderer.whole, renderer.model) != wanted:

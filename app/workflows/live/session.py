@@ -1,7 +1,6 @@
 """One live view: a source, the lanes that process its frames, and the state that a window shows."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Self
 from polarlab.app.workflows.calibration.store import Choice
 from polarlab.app.workflows.live.board import Board
 from polarlab.app.workflows.live.calibrator import Calibrator
-from polarlab.app.workflows.live.camera_thread import CameraThread, FrameListener
+from polarlab.app.workflows.live.camera_thread import CameraThread
 from polarlab.app.workflows.live.player import Player
 from polarlab.app.workflows.live.playlist import Playlist
 from polarlab.app.workflows.live.quick_lane import QuickLane
@@ -19,13 +18,12 @@ from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.stored import ImageFrame, stored_grey_world_gains
 from polarlab.app.workflows.live.view import View
+from polarlab.app.workflows.noticeboard import join_all
 from polarlab.app.workflows.record_plan import RecordingPlan
 from polarlab.app.workflows.recorder import Recorder
 from polarlab.drivers.camera import Camera, FeatureValue
 from polarlab.processing.files.inputs import ImportPreset, Input
-from polarlab.processing.frames import RawFrame
 from polarlab.processing.histogram import grey_world_gains
-from polarlab.processing.image import PolarImage
 
 _log = logging.getLogger(__name__)
 
@@ -51,10 +49,6 @@ class LiveSession:
     def open(self, source: Source) -> None:
         """Close what is open, and stream from a camera."""
         self._board.change_source(source)
-
-    def show_still(self, frame: RawFrame | PolarImage) -> None:
-        """Close what is open, and show one frame."""
-        self._board.change_source(None, frame if isinstance(frame, RawFrame) else ImageFrame.of(frame))
 
     def play(self, items: Input | Playlist, preset: ImportPreset | None = None, *, playing: bool = False) -> None:
         """Close what is open, and show the first item. The session closes `items`, even if it refuses them.
@@ -93,7 +87,7 @@ class LiveSession:
         self._board.change_source(None, self._board.state.frame)
 
     def pause(self) -> None:
-        """Hold the frame on screen. The camera runs on, so that frame listeners miss nothing."""
+        """Hold the frame on screen. The camera runs on, so that a recording misses nothing."""
         with self._board.changing():
             state = self._board.state
             if state.playback and state.playback.playing:
@@ -137,8 +131,8 @@ class LiveSession:
     ) -> AbstractContextManager[Camera]:
         """Lend the open camera, stopped, to a job on another thread, or raise `DeviceError`.
 
-        The job's frames are shown, but do not reach frame listeners. Afterwards the camera streams again with the
-        settings that it had. A source chosen meanwhile opens only then. `borrower` completes "in use by …".
+        The job's frames are shown. Afterwards the camera streams again with the settings that it had.
+        A source chosen meanwhile opens only then. `borrower` completes "in use by …".
         After a `DeviceLostError` the loan is over: borrow again once the camera has reconnected.
         """
         return self._camera.lend(borrower, show_frames)
@@ -149,13 +143,6 @@ class LiveSession:
         if isinstance(frame, ImageFrame):
             return stored_grey_world_gains(frame.image)
         return (1.0, 1.0, 1.0) if frame is None else grey_world_gains(frame)
-
-    def add_frame_listener(self, listener: FrameListener) -> None:
-        """Have every frame, paused or not, handed over on the camera's thread. The listener must not block."""
-        self._camera.add_listener(listener)
-
-    def remove_frame_listener(self, listener: FrameListener) -> None:
-        self._camera.remove_listener(listener)
 
     def take_state(self) -> LiveState:
         """The newest state. Each error is handed over once."""
@@ -179,10 +166,7 @@ class LiveSession:
             recorder.stop("Polarlab was closed.")
             if failure := recorder.finish().failure:
                 _log.error("%s", failure)
-        deadline_s = time.monotonic() + timeout_s
-        for thread in self._threads:
-            thread.join(max(deadline_s - time.monotonic(), 0))
-        return not any(thread.is_alive() for thread in self._threads)
+        return join_all(self._threads, timeout_s)
 
     def __enter__(self) -> Self:
         return self

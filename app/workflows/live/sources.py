@@ -14,7 +14,6 @@ from polarlab.app.workflows.devices.simulated import (
 )
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.discovery import Found
-from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
 
 
@@ -50,11 +49,3 @@ def camera_source(found: Found[Camera], *, producers: Sequence[Path] = (), layou
     """A camera from `find_devices`. Each opening looks for it afresh, since a replugged camera has a new address."""
     open_by_id = partial(open_camera, found.id, producers=tuple(producers), layout=layout)
     return Source(found.id, found.name, open_by_id, found.simulated, reconnects=True)
-
-
-def replay_source(paths: Sequence[Path], read: Callable[[Path], RawFrame], frame_rate_hz: float = 5.0) -> Source:
-    """Image files, played in a loop as a camera."""
-    from polarlab.drivers.replay import ReplayCamera
-
-    name = f"Replay of {paths[0].name}" if len(paths) == 1 else f"Replay of {len(paths)} files"
-    return Source("replay", name, partial(ReplayCamera, tuple(paths), read, frame_rate_hz))
