@@ -20,10 +20,11 @@ import pyeari
 
 from polarlab.app.workflows.evaluate import with_sensor_noise
 from polarlab.processing import METHODS, PolarlabError, demosaic
-from polarlab.processing.files.ground_truth import open_ground_truth, seen_by
+from polarlab.processing.files.ground_truth import open_ground_truth
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.metrics import compare, mean_scores, scored_products
 from polarlab.processing.noise import noise_at_gain
+from polarlab.processing.truth import seen_by
 
 SENSORS = {"colour": IMX250MYR, "mono": IMX250MZR}
 GAINS_DB = (0, 24)

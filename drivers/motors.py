@@ -12,7 +12,7 @@ from threading import Event
 from typing import Protocol, runtime_checkable
 
 from polarlab.drivers.errors import DeviceError
-from polarlab.processing.errors import CancelledError, InputError
+from polarlab.processing.errors import InputError
 
 STAGE_RANGE_DEG = 15_000.0
 """How far from home a stage may go. A K10CR1's 32-bit counter overflows a little beyond."""
@@ -150,8 +150,3 @@ def require_homed(device: str, homed: bool) -> None:
 def require_slot(device: str, slot: int, slot_count: int) -> None:
     if isinstance(slot, bool) or not isinstance(slot, Integral) or not 1 <= slot <= slot_count:
         raise DeviceError(f"{device} has no slot {slot!r}. Use a whole number from 1 to {slot_count}.")
-
-
-def raise_if_cancelled(cancel: Event | None) -> None:
-    if cancel is not None and cancel.is_set():
-        raise CancelledError

@@ -1,4 +1,4 @@
-"""A GenICam camera. It has run against simulator producers only; docs/cameras.md lists what hardware must confirm."""
+"""A GenICam camera. It has run against simulator producers only; docs/hardware.md lists what is left to confirm."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ from polarlab.drivers.genicam.stream import Arrival, Stream
 from polarlab.drivers.validation import checked_number
 from polarlab.processing.errors import CancelledError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.progress import raise_if_cancelled
 
 POLL_S = 0.05
 PROBE_EVERY_S = 0.5
@@ -105,7 +106,7 @@ class GenICamCamera:
     def capture(self, cancel: Event | None = None) -> RawFrame:
         """Stays armed afterwards, so a burst is quick. `next_frame` goes back to free-running."""
         with self._talking("capture a frame"):
-            _check(cancel)
+            raise_if_cancelled(cancel)
             try:
                 if self._mode == "triggered" or self._arm():
                     return self._frame(self._triggered(cancel))
@@ -238,7 +239,7 @@ class GenICamCamera:
             self._nodes.execute("TriggerSoftware")
             arrival = None
             while arrival is None and self.counters().incomplete == self._damaged_before:
-                _check(cancel)
+                raise_if_cancelled(cancel)
                 arrival = self._poll(POLL_S)
                 if arrival is None and attempts_left and self._waited_s > PATIENCE_S / 2 + 1.5 * exposure_s:
                     # A busy camera ignores a trigger, and a network can lose a whole frame. The restart flushes both.
@@ -271,7 +272,7 @@ class GenICamCamera:
     def _wait_until(self, condition: Callable[[], bool], cancel: Event | None, failure: str) -> None:
         deadline_s = max(time.monotonic(), self._clear_at_s) + PATIENCE_S
         while not condition():
-            _check(cancel)
+            raise_if_cancelled(cancel)
             self._probe()
             if time.monotonic() > deadline_s:
                 raise DeviceError(f"{self._info.name} {failure}. Unplug it, and connect again.")
@@ -282,7 +283,7 @@ class GenICamCamera:
         self._expect_stragglers()
         self._begin("free")
         while (arrival := self._poll(POLL_S)) is None:
-            _check(cancel)
+            raise_if_cancelled(cancel)
         if not self._running:
             self._halt()
         return arrival
@@ -376,8 +377,3 @@ class GenICamCamera:
             raise DeviceError(
                 f"{self._info.name} could not {task}: {cause_of(error)}. Try again, or reconnect it."
             ) from error
-
-
-def _check(cancel: Event | None) -> None:
-    if cancel is not None and cancel.is_set():
-        raise CancelledError

@@ -1,8 +1,10 @@
 """GenTL producers: where they are installed, and the one handle that a process may hold on each."""
 
+import ctypes
 import logging
 import os
 import signal
+import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -90,13 +92,26 @@ class Connection:
                         module.close()
 
 
+def _preloaded(file: Path) -> str:
+    """The name under which Windows finds a producer.
+
+    genicam calls LoadLibraryA, which reads no non-Latin path and looks for the producer's own DLLs on PATH, not
+    beside it. ctypes does the opposite, and Windows hands out a library that is already loaded by its bare name.
+    """
+    with suppress(OSError):
+        ctypes.CDLL(str(file))
+        if not str(file).isascii():
+            return file.name
+    return str(file)
+
+
 class _Loaded:
     """Stays open until exit. `Harvester.update` would close every camera, and hides why a producer failed."""
 
     def __init__(self, file: Path) -> None:
         self._interfaces: dict[str, Any] = {}
         self._producer = gentl.GenTLProducer.create_producer()
-        self._producer.open(str(file))
+        self._producer.open(_preloaded(file) if sys.platform == "win32" else str(file))
         try:
             system = self._producer.create_system()
             system.open()

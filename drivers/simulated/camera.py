@@ -8,7 +8,6 @@ import numpy as np
 
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError
-from polarlab.drivers.motors import raise_if_cancelled
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
 from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
@@ -19,6 +18,7 @@ from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import IMX250MYR, Layout
 from polarlab.processing.noise import IMX250
+from polarlab.processing.progress import raise_if_cancelled
 from polarlab.processing.region import Region
 
 BUFFERED_FRAMES = 3

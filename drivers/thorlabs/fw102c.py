@@ -3,12 +3,12 @@
 import re
 import time
 from collections.abc import Container
-from pathlib import PurePath
 from threading import Event
 
 from polarlab.drivers.errors import DeviceError, DeviceLostError
-from polarlab.drivers.motors import MotorInfo, raise_if_cancelled, require_slot, wheel_time_s
-from polarlab.drivers.thorlabs.port import DEFAULT_DEADLINES, Deadlines, Port, PortError
+from polarlab.drivers.motors import MotorInfo, require_slot, wheel_time_s
+from polarlab.drivers.thorlabs.port import DEFAULT_DEADLINES, Deadlines, Port, PortError, port_label
+from polarlab.processing.progress import raise_if_cancelled
 
 _BAUD_RATES = (115_200, 9600)
 _MODELS = {6: "FW102C", 12: "FW212C"}
@@ -91,7 +91,7 @@ def _connect(port_name: str, serial_number: str, deadlines: Deadlines) -> tuple[
             if identity := next(filter(None, map(_IDENTITY.search, replies)), None):
                 slot_count = console.number("pcount", _MODELS)
                 # The wheel does not know its serial number; only its USB chip does.
-                label = serial_number or PurePath(port_name).name
+                label = serial_number or port_label(port_name)
                 name = f"Thorlabs {_MODELS[slot_count]}"
                 return console, MotorInfo(f"fw-{label}", name, serial_number, identity[1] or "", port_name), slot_count
         except DeviceLostError:

@@ -14,13 +14,13 @@ from polarlab.drivers.motors import (
     MotorInfo,
     Mounting,
     RotatorStatus,
-    raise_if_cancelled,
     require_homed,
     require_reachable,
     turn_time_s,
 )
 from polarlab.drivers.thorlabs import apt
 from polarlab.drivers.thorlabs.port import DEFAULT_DEADLINES, Deadlines, Port, PortError
+from polarlab.processing.progress import raise_if_cancelled
 
 COUNTS_PER_DEG = 409_600 / 3
 SERIAL_PREFIX = "55"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from pathlib import PurePosixPath
 
 import serial
 
@@ -58,6 +59,11 @@ class PortError(DeviceError):
 def port_key(name: str) -> str:
     """The same for every name of one port, such as a link in /dev/serial/by-id."""
     return name.upper().removeprefix("\\\\.\\") if sys.platform == "win32" else os.path.realpath(name)
+
+
+def port_label(name: str) -> str:
+    """Stands in for a serial number. A link's own name is kept, since it follows the device."""
+    return port_key(name) if sys.platform == "win32" else PurePosixPath(name).name
 
 
 def is_allowed(name: str) -> bool:

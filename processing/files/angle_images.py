@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
-from PIL.PngImagePlugin import PngImageFile
 from tifffile import PHOTOMETRIC, TiffFile
 
 from polarlab.processing.arrays import Array, Floats
@@ -15,7 +13,7 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.files import png, tiff
 from polarlab.processing.files.depth import white_level_of
 from polarlab.processing.files.reading import FRAME_SUFFIXES
-from polarlab.processing.files.stored import DAMAGED
+from polarlab.processing.files.stored import decoding, read_bytes
 
 MOST_PIXELS = 64_000_000
 
@@ -46,14 +44,9 @@ def group_by_scene(files: Iterable[Path], suffixes: Sequence[str] = FRAME_SUFFIX
 
 def read_angle_images(paths: Sequence[Path], bits: int | None = None) -> Floats:
     """(H, W, 4, C) from the files of 0°, 45°, 90° and 135°."""
-    images = []
-    try:
-        for path in paths:
-            images.append(_decode(path))
-        path = paths[0]
+    images = [_decode(path) for path in paths]
+    with decoding(paths[0]):
         return stack_angles(images, bits)
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
 
 
 def stack_angles(images: Sequence[Array], bits: int | None) -> Floats:
@@ -81,29 +74,14 @@ def require_scene_shape(shape: Sequence[int]) -> None:
 
 
 def _decode(path: Path) -> Array:
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot open the file ({error.strerror}). Check the path and its permissions.") from error
-    if not start.startswith(png.SIGNATURES + tiff.SIGNATURES):
-        raise InputError("This is not a PNG or TIFF file. Save the image in one of those formats.")
-    try:
-        planes = np.atleast_3d(_decode_png(path) if start.startswith(png.SIGNATURES) else _decode_tiff(path))
-    except InputError:
-        raise
-    except MemoryError as error:
-        raise InputError("There is not enough memory to decode it. Close other programs.") from error
-    except Exception as error:  # The codecs raise many types for broken data.
-        raise InputError(DAMAGED) from error
-    return planes[..., : 3 if planes.shape[2] >= 3 else 1]
-
-
-def _decode_png(path: Path) -> Array:
-    with path.open("rb") as file, PngImageFile(file) as header:
-        require_scene_shape(header.size[::-1])
-        header.verify()
-    return np.asarray(imagecodecs.png_decode(path.read_bytes()))
+    with decoding(path):
+        start = read_bytes(path, 0, 8)
+        if start.startswith(png.SIGNATURES):
+            return png.read_png(path, lambda width, height: require_scene_shape((height, width)))
+        if not start.startswith(tiff.SIGNATURES):
+            raise InputError("This is not a PNG or TIFF file. Save the image in one of those formats.")
+        planes = _decode_tiff(path)
+        return planes[..., : 3 if planes.shape[2] >= 3 else 1]
 
 
 def _decode_tiff(path: Path) -> Array:

@@ -24,6 +24,7 @@ from polarlab.processing.files.dataset_format import (
     read_record,
     unreadable,
 )
+from polarlab.processing.files.names import listed
 from polarlab.processing.files.plan import MANIFEST_NAME, angle_name
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.frames import RawFrame
@@ -116,6 +117,11 @@ class Dataset:
         """The scenes still to capture, which include the missing ones."""
         self.missing = tuple(name for name in self.remaining if name in listed)
         """Accepted once, but gone."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences for an operator who is about to use it."""
+        return (f"Accepted scenes are missing: {listed(self.missing)}. Run `polarlab verify`.",) if self.missing else ()
 
     def __len__(self) -> int:
         return len(self.names)

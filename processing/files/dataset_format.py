@@ -11,7 +11,7 @@ from polarlab.processing.checks.verdict import Verdict
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import FileRecord, Record
 from polarlab.processing.files.plan import Name, Plan, Tags
-from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.files.writing import atomic_write, patiently
 
 SCENE_RECORD = "scene.json"
 THUMBNAIL = "thumbnail.jpg"
@@ -133,7 +133,8 @@ def write_record(path: Path, record: SceneRecord | Manifest) -> None:
 
 def read_record(path: Path, kind: type[_Stored]) -> _Stored:
     try:
-        values = json.loads(path.read_bytes())
+        # Windows refuses a reader in the moment that a capture replaces the record.
+        values = json.loads(patiently(path.read_bytes))
         if "polarlab_version" not in values and "sha256" not in values:
             raise InputError(f"{path} was not written by Polarlab. Choose another folder.")
         if values["version"] <= 1:

@@ -6,9 +6,10 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.files.dataset import Dataset, StoredScene, is_dataset
 from polarlab.processing.files.dataset_format import MOSAIC, SCENE_RECORD, SceneRecord, read_record
 from polarlab.processing.files.export_manifest import MANIFEST_NAME, read_export_manifest
-from polarlab.processing.files.ground_truth import listed, open_ground_truth
+from polarlab.processing.files.ground_truth import open_ground_truth
 from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.input import Input
+from polarlab.processing.files.names import listed
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.image import PolarImage
 
@@ -49,8 +50,7 @@ def _open_mosaics(folder: Path, stem: str) -> Input | None:
         scenes = [StoredScene(folder, read_record(folder / SCENE_RECORD, SceneRecord))]
     elif is_dataset(folder) and (dataset := Dataset(folder)).plan.kind == "mosaic":
         scenes = list(dataset)
-        if dataset.missing:
-            notes += (f"Accepted scenes are missing: {listed(dataset.missing)}. Run `polarlab verify`.",)
+        notes += dataset.warnings
         if not scenes:
             raise InputError("The dataset has no accepted scene yet. Capture one first.")
     else:

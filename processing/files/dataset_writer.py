@@ -5,17 +5,16 @@ aside, where it still counts until the new one has its name. Opening a writer co
 """
 
 import secrets
-import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock, Timeout
 
+from polarlab.processing.closing import Closing
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.dataset import Dataset, is_dataset
 from polarlab.processing.files.dataset_format import (
@@ -32,7 +31,14 @@ from polarlab.processing.files.dataset_format import (
 )
 from polarlab.processing.files.dataset_scene import CapturedScene, write_scene
 from polarlab.processing.files.plan import MANIFEST_NAME, Plan, checked_tags
-from polarlab.processing.files.writing import PARTIAL_PREFIX, cause_and_remedy, make_folder, sync_folder
+from polarlab.processing.files.writing import (
+    PARTIAL_PREFIX,
+    cause_and_remedy,
+    discard,
+    make_folder,
+    rename,
+    sync_folder,
+)
 
 _NO_CONTENT = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _MOST_DIFFERENCES = 3
@@ -50,7 +56,7 @@ class StagedScene:
     record: SceneRecord
 
 
-class DatasetWriter:
+class DatasetWriter(Closing):
     """The one writer of a dataset, until it is closed. Any thread may call it.
 
     With a plan it begins a dataset in a new or empty folder, or with `resume` goes on with the one that is there.
@@ -80,12 +86,6 @@ class DatasetWriter:
             except BaseException:
                 self._lock.release()
                 raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Drop the scenes that are only staged, and let others write."""
@@ -124,7 +124,7 @@ class DatasetWriter:
                 folder.mkdir()
                 return StagedScene(folder, write_scene(folder, name, scene, self._manifest))
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            discard(folder)
             raise
 
     def accept(self, staged: StagedScene, *, retake: bool = False) -> None:
@@ -140,9 +140,9 @@ class DatasetWriter:
                 self._prepare_retake(staged, retake)
             try:
                 if own.exists():
-                    own.rename(replaced)
+                    rename(own, replaced)
                     sync_folder(self.folder)
-                staged.folder.rename(own)
+                rename(staged.folder, own)
                 sync_folder(self.folder)
             finally:
                 with suppress(OSError):
@@ -161,7 +161,7 @@ class DatasetWriter:
             self.discard(staged)
 
     def discard(self, staged: StagedScene) -> None:
-        shutil.rmtree(staged.folder, ignore_errors=True)
+        discard(staged.folder)
 
     def annotate(self, name: str, *, tags: Iterable[str] | None = None, notes: str | None = None) -> SceneRecord:
         """Replace an accepted scene's tags, its notes, or both."""
@@ -210,7 +210,7 @@ class DatasetWriter:
         self._tidy()
         for name in manifest.accepted:
             for path in (self.folder / name).glob(f"{PARTIAL_PREFIX}*"):
-                path.unlink()
+                discard(path)
         if manifest != stored:
             write_record(self.folder / MANIFEST_NAME, manifest)
         return manifest
@@ -246,10 +246,8 @@ class DatasetWriter:
         for path in list(self.folder.iterdir()):
             if path.name.startswith(REPLACED_PREFIX):
                 self._settle(path)
-            elif path.name.startswith(STAGED_PREFIX):
-                shutil.rmtree(path)
-            elif path.name.startswith(PARTIAL_PREFIX):
-                path.unlink()
+            elif path.name.startswith((STAGED_PREFIX, PARTIAL_PREFIX)):
+                discard(path)
 
     def _settle(self, replaced: Path) -> None:
         """End a swap: put the old scene back if the new one did not arrive, and otherwise delete it."""
@@ -258,10 +256,10 @@ class DatasetWriter:
         own = self.folder / replaced.name.removeprefix(REPLACED_PREFIX)
         # Renamed before it is deleted, so that half a scene never bears a name that counts.
         target = self._scratch_folder() if own.exists() else own
-        replaced.rename(target)
+        rename(replaced, target)
         sync_folder(self.folder)
         if target != own:
-            shutil.rmtree(target)
+            discard(target)
 
     def _scratch_folder(self) -> Path:
         return self.folder / f"{STAGED_PREFIX}{secrets.token_hex(6)}"

@@ -6,17 +6,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
 
 from polarlab.processing.arrays import Array
+from polarlab.processing.closing import Closing
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.export_frame import DamagedExportError, FormatReader
 from polarlab.processing.files.exports import NUMERIC_FORMATS, NumericFormat
 from polarlab.processing.files.products import STOKES
 from polarlab.processing.files.provenance import PROVENANCE_FORMAT, Provenance
-from polarlab.processing.files.stored import DAMAGED, require_within_limit
+from polarlab.processing.files.stored import DAMAGED, decoding, require_within_limit
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.region import Region
@@ -30,7 +31,7 @@ class NotAnExportError(InputError):
     """The file may be sound, but is of another kind."""
 
 
-class ExportFile:
+class ExportFile(Closing):
     """A lazy sequence of frames that threads may share. Close it, or use `with`."""
 
     def __init__(self, path: Path) -> None:
@@ -44,12 +45,6 @@ class ExportFile:
             if self.provenance is None and self.format.name != "exr":
                 raise NotAnExportError("Polarlab did not export it. Open a raw frame or an export instead.")
             self._resources = resources.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with self._lock:
@@ -172,15 +167,8 @@ def _raw_frame(pixels: Array, provenance: Provenance) -> RawFrame:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
-    except ValidationError as error:
-        raise InputError(f"{path}: {_first_fault(error)}") from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{path}: Cannot open the file ({error.strerror}). Check its name and permissions.") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: There is not enough memory to read it. Close other programs.") from error
-    except Exception as error:  # The libraries raise many types for broken data.
-        raise InputError(f"{path}: {DAMAGED}") from error
+    with decoding(path):
+        try:
+            yield
+        except ValidationError as error:
+            raise InputError(_first_fault(error)) from error

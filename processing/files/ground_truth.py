@@ -4,14 +4,12 @@ Opening reads only names and records. A scene's pixels are read when it is loade
 """
 
 import os
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from polarlab.processing.arrays import Floats
@@ -23,17 +21,15 @@ from polarlab.processing.files.dataset_format import SCENE_RECORD, SceneRecord, 
 from polarlab.processing.files.depth import require_valid_bits
 from polarlab.processing.files.export_manifest import MANIFEST_NAME, read_export_manifest
 from polarlab.processing.files.mat import holds_scene, read_mat
+from polarlab.processing.files.names import listed, natural_key
 from polarlab.processing.files.plan import angle_name
-from polarlab.processing.layout import IMX250MYR, IMX250MZR, Layout
 
 Split = Literal["train", "test"]
 
 _MOST_DEPTH = 3
 _MOST_FOLDERS = 20_000
-_FINGERPRINT_SIDE = 8
-_FINGERPRINT_TOLERANCE = 1e-3
 _MOSAICS = "holds mosaics, which measure one channel a pixel and so are no ground truth."
-_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_NO_SCENES = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
 
 
 @dataclass(frozen=True)
@@ -93,55 +89,6 @@ def open_ground_truth(
     return GroundTruth(path, tuple(_chosen(scenes, tags, split, include_flagged, notes)), tuple(notes))
 
 
-def sensor_for(channels: Floats, layout: Layout | None, mono: bool) -> Layout:
-    """The layout to mosaic a scene with, from what the user stated."""
-    if layout is None:
-        return IMX250MZR if mono or channels.shape[3] == 1 else IMX250MYR
-    if not layout.is_polarized:
-        raise InputError("A plain mono sensor measures no polarization. For mono polarization, use imx250mzr.")
-    if mono and layout.colours == 3:
-        raise InputError(f"The layout {layout} has colour, but mono was asked for. Leave one of the two out.")
-    return layout
-
-
-def seen_by(layout: Layout, channels: Floats, name: str) -> Floats:
-    """A scene's channels in a sensor's colours. Green stands in for a mono sensor."""
-    if channels.shape[3] < layout.colours:
-        raise InputError(f"{name} is grey, so the colour layout {layout} cannot sample it. Use --mono.")
-    return channels if channels.shape[3] == layout.colours else np.ascontiguousarray(channels[..., 1:2])
-
-
-def fingerprint(channels: Floats) -> Floats:
-    """A few numbers that know a scene again after it was renamed or exported."""
-    plane = channels[..., channels.shape[3] // 2].sum(2)
-    means = cv2.resize(plane, (_FINGERPRINT_SIDE, _FINGERPRINT_SIDE), interpolation=cv2.INTER_AREA).ravel()
-    return np.asarray(means / max(float(np.abs(means).max()), 1e-9), np.float32)
-
-
-def is_among(mark: Floats, marks: Floats) -> bool:
-    return marks.shape[1:] == mark.shape and bool((np.abs(marks - mark).max(1) < _FINGERPRINT_TOLERANCE).any())
-
-
-def file_stems(scenes: Iterable[TruthScene]) -> dict[str, str]:
-    """For each scene's name, a file name without suffix that is its own on every system."""
-    stems, taken = {}, set()
-    for scene in scenes:
-        safe = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "-", scene.name).encode(errors="replace")[:200]
-        base = safe.decode(errors="ignore").replace("?", "-").strip(". ") or "scene"
-        stem = base = f"_{base}" if _DEVICE_NAME.fullmatch(base) else base
-        number = 1
-        while stem.casefold() in taken:
-            number += 1
-            stem = f"{base}-{number}"
-        taken.add(stem.casefold())
-        stems[scene.name] = stem
-    return stems
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def _find(path: Path, bits: int | None, notes: list[str]) -> list[TruthScene]:
     path.stat()
     if not path.is_dir():
@@ -174,8 +121,7 @@ def _recorded(folder: Path, notes: list[str]) -> list[TruthScene] | None:
     elif is_dataset(folder):
         dataset = Dataset(folder)
         stored = list(dataset)
-        if dataset.missing:
-            notes.append(f"Accepted scenes are missing: {listed(dataset.missing)}. Run `polarlab verify`.")
+        notes.extend(dataset.warnings)
     else:
         return None
     if any(not scene.record.angles_deg for scene in stored):
@@ -217,7 +163,7 @@ def _walk(root: Path, bits: int | None, notes: list[str]) -> list[TruthScene]:
             raise InputError(f"{root} has over {_MOST_FOLDERS} folders. Name the dataset's own folder.")
         if parts and _is_ours(folder):
             raise InputError(f"{folder} is a dataset of its own, with tags and verdicts. Name it, or move it away.")
-        visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        visible = (name for name in folders if not name.startswith(".") and name not in _NO_SCENES)
         folders[:] = visible if len(parts) < _MOST_DEPTH else []
         files = sorted(folder / name for name in names if not name.startswith("."))
         tags = tuple(part.lower() for part in parts if part.lower() in ("train", "test"))
@@ -245,15 +191,11 @@ def _walk(root: Path, bits: int | None, notes: list[str]) -> list[TruthScene]:
     single = [scene for scene in images if (scene.tags, scene.name.rpartition("/")[2]) not in stored_twice]
     if len(single) < len(images):
         notes.append("Scenes that are there both as images and as a MAT file are read from the MAT file.")
-    return sorted(single + matrices, key=lambda scene: _natural(scene.name))
+    return sorted(single + matrices, key=lambda scene: natural_key(scene.name))
 
 
 def _is_ours(folder: Path) -> bool:
     return (folder / MANIFEST_NAME).is_file() or is_dataset(folder)
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))], name
 
 
 def _chosen(

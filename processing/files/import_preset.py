@@ -1,6 +1,5 @@
 """What the user states about files that do not describe themselves."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import Record
 from polarlab.processing.files.stored import require_within_limit
-from polarlab.processing.files.toml import read_toml
+from polarlab.processing.files.toml import advice_on_key, read_toml, require_known_version
 from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.layout import Layout
 from polarlab.processing.pixel_formats import PixelFormat
@@ -108,8 +107,7 @@ class ImportPreset(Record):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        if type(version := values.get("version")) is int and version > 1:
-            raise InputError(f"It is an import preset of version {version}. Update Polarlab to open it.")
+        require_known_version(values, "an import preset")
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
@@ -143,6 +141,4 @@ def _in_words(error: ValidationError, values: Mapping[str, Any]) -> str:
         return f"{key}: {cause}".removeprefix(": ")
     if key in _WANTED:
         return f"{key}: It should be {_WANTED[key]}, but is {values[key]!r:.60}. Change it."
-    close = difflib.get_close_matches(key.lower(), _WANTED, 1)
-    advice = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(_WANTED)}."
-    return f"{key!r:.60} is not a key of an import preset. {advice}"
+    return f"{key!r:.60} is not a key of an import preset. {advice_on_key(key, _WANTED)}"

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
-from typing import Literal, Self
+from typing import Literal
 
+from polarlab.processing.closing import Closing
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.stored import decoding
@@ -20,7 +21,7 @@ Kind = Literal["frame", "snapshot", "stack", "recording", "angles", "dataset", "
 
 
 @dataclass(eq=False)
-class Input:
+class Input(Closing):
     """A sequence of items, each read when it is asked for and not kept. Any thread may read. Close it after use.
 
     Opening reads headers only, so `LayoutNeededError`, `BitsNeededError` and damage show when an item is read.
@@ -44,12 +45,6 @@ class Input:
     _lock: Lock = field(default_factory=Lock, init=False)
     _checksums: dict[Path, SourceFile] = field(default_factory=dict, init=False)
     _closed: bool = field(default=False, init=False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with self._lock:

@@ -2,8 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +14,7 @@ from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.angle_images import require_scene_shape, stack_angles
-from polarlab.processing.files.stored import DAMAGED
+from polarlab.processing.files.stored import DAMAGED, decoding
 from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.stokes import intensity_behind_polarizer, stokes
 
@@ -28,13 +27,13 @@ _NUMBER_CLASSES, _NUMBER_TYPES = range(6, 16), (1, 2, 3, 4, 5, 6, 7, 9, 12, 13)
 
 def holds_scene(path: Path) -> bool:
     """Judged by the names of its variables alone."""
-    with _naming(path):
+    with decoding(path):
         return bool(_wanted(_shapes(path)))
 
 
 def read_mat(path: Path, bits: int | None = None) -> Floats:
     """(H, W, 4, C) from a file of either layout, in any version up to 7.3."""
-    with _naming(path):
+    with decoding(path):
         shapes = _shapes(path)
         names = _wanted(shapes)
         if len({shapes[name] for name in names}) != 1:
@@ -104,6 +103,8 @@ def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
 def _read(path: Path, names: Sequence[str]) -> list[Array]:
     if h5py.is_hdf5(path):
         with h5py.File(path, "r", locking=False) as file:
+            if any(file[name].is_virtual or file[name].external for name in names):
+                raise InputError("Its images are kept in other files. Save them in the MAT file itself.")
             # MATLAB stores columns first, so HDF5 shows its axes reversed.
             return [file[name][()].T for name in names]
     with path.open("rb") as file:
@@ -142,17 +143,3 @@ def _element(matrix: bytes, start: int, order: str) -> tuple[int, bytes, int]:
     if tag >> 16:  # Up to four bytes are packed into the tag itself.
         return tag & 0xFFFF, matrix[start + 4 : start + 4 + (tag >> 16)], start + 8
     return tag, matrix[start + 8 : start + 8 + length], start + 8 + length + -length % 8
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"{path}: Cannot open the file ({error.strerror}). Check its permissions.") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: There is not enough memory to read it. Close other programs.") from error
-    except Exception as error:  # Both libraries raise many types for broken data.
-        raise InputError(f"{path}: {DAMAGED}") from error

@@ -1,7 +1,5 @@
 """Capture plans: what to capture, as a small TOML file that the window and the command line run alike."""
 
-import difflib
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,7 +11,8 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 from polarlab.processing.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import Record
-from polarlab.processing.files.toml import read_toml
+from polarlab.processing.files.names import disk_key, require_portable
+from polarlab.processing.files.toml import advice_on_key, read_toml, require_known_version
 from polarlab.processing.files.writing import atomic_write
 
 MOST_SCENES = 2000
@@ -23,7 +22,6 @@ MOST_NAME_CHARACTERS = 60
 MOST_PLAN_BYTES = 1_000_000
 MANIFEST_NAME = "dataset.json"
 
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _SETTINGS_OF_MOTORS = ("angles_deg", "filters", "settle_s", "correct_shifts", "dark_slot")
 
 
@@ -32,12 +30,9 @@ def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name)
     if not 1 <= len(name) <= MOST_NAME_CHARACTERS:
         raise InputError(f"A name has 1 to {MOST_NAME_CHARACTERS} characters, but one has {len(name)}. Rename it.")
-    if bad := [letter for letter in name if letter in '<>:"/\\|?*' or unicodedata.category(letter) in ("Cc", "Cs")]:
-        raise InputError(f"{name!r} cannot name a folder, because of {bad[0]!r}. Leave that character out.")
-    if name != name.strip().strip("."):
-        raise InputError(f"{name!r} begins or ends with a dot or a space. Remove it.")
-    if _WINDOWS_DEVICE.fullmatch(name) or name.casefold() == MANIFEST_NAME:
-        raise InputError(f"{name!r} is reserved, by Windows or by the dataset. Choose another name.")
+    require_portable(name)
+    if disk_key(name) == MANIFEST_NAME:
+        raise InputError(f"{name!r} is reserved by the dataset. Choose another name.")
     return name
 
 
@@ -61,8 +56,7 @@ def _numbered(number: int) -> str:
 def _require_distinct(names: Iterable[str]) -> None:
     seen: set[str] = set()
     for name in names:
-        # Windows compares capitals, and macOS folded letters.
-        if (key := name.upper().casefold()) in seen:
+        if (key := disk_key(name)) in seen:
             raise InputError(f"{name!r} is given twice (capitals make no difference). Change or remove one.")
         seen.add(key)
 
@@ -182,8 +176,7 @@ class Plan(Record):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        if type(version := values.get("version")) is int and version > 1:
-            raise InputError(f"It is a plan of format version {version}. Update Polarlab to open it.")
+        require_known_version(values, "a plan")
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:
@@ -213,7 +206,7 @@ class Plan(Record):
     def with_scene_count(self, count: int) -> Self:
         """The first `count` scenes, with numbered ones added where the plan has too few."""
         _require_scene_count(count)
-        taken = {name.casefold() for name in self.scene_names}
+        taken = set(map(disk_key, self.scene_names))
         names = map(_numbered, range(len(self.scenes) + 1, count + len(self.scenes) + 1))
         return self.changed(scenes=[*self.scenes, *(name for name in names if name not in taken)][:count])
 
@@ -254,10 +247,8 @@ def _in_words(error: ValidationError) -> str:
         known = list((Plan if len(place) == 1 else Filter if place[0] == "filters" else PlannedScene).model_fields)
         if len(place) > 1 and place[-1] in Plan.model_fields:
             advice = f"Move it above the first [[{place[0]}]] line."
-        elif close := difflib.get_close_matches(str(place[-1]).lower(), known, 1):
-            advice = f"Did you mean {close[0]}?"
         else:
-            advice = f"Use one of: {', '.join(known)}."
+            advice = advice_on_key(str(place[-1]), known)
         return f"{key}: This key is not known here. {advice}"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")

@@ -1,12 +1,14 @@
 """Mosaics in PNG files."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
+from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.stored import Stack, StoredMosaic, require_within_limit
 
@@ -16,13 +18,14 @@ _SHIFTED_RAW = re.compile(rb"tEXtComment\0raw = code \* \S+ \+ -[\d.]*[1-9]")
 
 
 def open_png(path: Path) -> Stack:
-    return Stack(1, lambda _: _read(path))
+    return Stack(1, lambda _: StoredMosaic(read_png(path)))
 
 
-def _read(path: Path) -> StoredMosaic:
+def read_png(path: Path, require_size: Callable[[int, int], None] = require_within_limit) -> Array:
+    """(H, W, 1 or 3). The width and height are checked before anything is decoded."""
     # Pillow checks the header and every chunk, but would cut 16-bit RGB to 8 bits, so libpng decodes.
     with path.open("rb") as file, PngImageFile(file) as header:
-        require_within_limit(*header.size)
+        require_size(*header.size)
         if header.n_frames > 1:
             raise InputError(f"It is an animation of {header.n_frames} frames. Save each frame as its own file.")
         header.verify()
@@ -30,7 +33,7 @@ def _read(path: Path) -> StoredMosaic:
     _require_mosaic(content)
     planes = np.atleast_3d(imagecodecs.png_decode(content))
     # PNG never multiplies samples by their alpha, so alpha can be dropped.
-    return StoredMosaic(planes[..., : 3 if planes.shape[2] >= 3 else 1])
+    return planes[..., : 3 if planes.shape[2] >= 3 else 1]
 
 
 def _require_mosaic(content: bytes) -> None:

@@ -4,7 +4,8 @@ import hashlib
 import json
 import math
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Literal
@@ -16,12 +17,12 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 from pydantic import Field
 
 from polarlab.processing.arrays import Array
-from polarlab.processing.errors import InputError
+from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.export_frame import MAX_DESCRIPTION_BYTES, ExportFrame, from_planes, require_match
 from polarlab.processing.files.metadata import Record
 from polarlab.processing.files.products import PRODUCTS, array_names, planes_in
 from polarlab.processing.files.provenance import Provenance
-from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.files.writing import OutputExistsError, atomic_write, cause_and_remedy, patiently
 
 PLANE_KEY = "polarlab-plane"
 """The text chunk that names a PNG's plane. A file that has it is no mosaic unless it says `raw`."""
@@ -74,15 +75,20 @@ def write(path: Path, frame: ExportFrame, *, overwrite: bool) -> None:
         if overwrite:
             _remove_other_planes(folder, set(planes))
     finally:
-        if not had_folder and folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
+        if not had_folder:
+            with suppress(OSError):  # It goes only if it is empty.
+                folder.rmdir()
 
 
 def _remove_other_planes(folder: Path, kept: set[str]) -> None:
     """Those of the export that is being replaced would pass for part of the new one."""
     arrays = array_names(PRODUCTS)
     for label in {plane.label for colours in (1, 3) for plane in planes_in(arrays, colours)} - kept:
-        (folder / f"{label}.png").unlink(missing_ok=True)
+        stale = folder / f"{label}.png"
+        try:
+            patiently(partial(stale.unlink, missing_ok=True))
+        except OSError as error:
+            raise PolarlabError(f"Cannot delete the former export's {stale}: {cause_and_remedy(error)}") from error
 
 
 def _scale_and_offset(name: str, values: Array) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """Opening raw frames, whatever their format."""
 
 import logging
-import re
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from polarlab.processing.files.depth import (
     stated_white_level,
 )
 from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.names import natural_key
 from polarlab.processing.files.raw_tiff import parse_header
 from polarlab.processing.files.stored import LOSSY, Stack, StoredMosaic, decoding, read_bytes, single_plane
 from polarlab.processing.frames import RawFrame
@@ -68,8 +68,7 @@ def find_frames(folder: Path | str, suffixes: tuple[str, ...] = FRAME_SUFFIXES) 
 
 
 def natural(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+    return natural_key(path.stem)[0], path.name
 
 
 def open_stack(path: Path, preset: ImportPreset) -> Stack:

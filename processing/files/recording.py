@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
+from polarlab.processing.closing import Closing
 from polarlab.processing.errors import InputError
 from polarlab.processing.files import recording_format as form
 from polarlab.processing.files.metadata import FrameMetadata
@@ -44,7 +45,7 @@ def is_recording(path: Path | str) -> bool:
         return False
 
 
-class Recording:
+class Recording(Closing):
     """The frames that were whole when it was opened. Any thread may read them; each is checked as it is read."""
 
     def __init__(self, path: Path | str) -> None:
@@ -65,12 +66,6 @@ class Recording:
             raise
         self._first_indices = list(accumulate((run.count for run in self._runs), initial=0))
         self._offsets = list(accumulate((run.count * run.page_bytes for run in self._runs), initial=self._start))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         with self._lock:

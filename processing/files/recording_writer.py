@@ -14,15 +14,17 @@ import numpy as np
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files import recording_format as form
 from polarlab.processing.files.metadata import FrameMetadata
+from polarlab.processing.files.names import require_writable_name
 from polarlab.processing.files.raw_tiff import RawHeader
 from polarlab.processing.files.recording_format import Ending, Losses, PageHead, RecordingHeader
-from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.files.writing import OutputExistsError, atomic_write, patiently
 from polarlab.processing.frames import RawFrame
 
 SYNC_INTERVAL_S = 1.0
 
 
 def require_free_name(path: Path, *, overwrite: bool) -> None:
+    require_writable_name(path)
     try:
         exists = path.exists()
     except OSError as error:
@@ -33,6 +35,10 @@ def require_free_name(path: Path, *, overwrite: bool) -> None:
         raise OutputExistsError(path)
 
 
+def _open_to_append(path: Path) -> FileIO:
+    return patiently(lambda: FileIO(path, "r+"))
+
+
 class _Syncer(threading.Thread):
     """Bounds what a power cut can take. With a thread and a handle of its own, it does not make appends wait."""
 
@@ -41,7 +47,8 @@ class _Syncer(threading.Thread):
         self.has_news = False
         self._fault: OSError | None = None
         self._ended = threading.Event()
-        self._descriptor = os.open(path, os.O_RDWR)
+        # Not `os.open`: its text mode makes Windows cut off a last byte of 0x1A.
+        self._file = _open_to_append(path)
         self.start()
 
     def run(self) -> None:
@@ -49,12 +56,12 @@ class _Syncer(threading.Thread):
             while not self._ended.wait(SYNC_INTERVAL_S):
                 if self.has_news:
                     self.has_news = False
-                    os.fsync(self._descriptor)
+                    os.fsync(self._file.fileno())
         except OSError as error:
             self._fault = error
         finally:
             with suppress(OSError):
-                os.close(self._descriptor)
+                self._file.close()
 
     def raise_fault(self) -> None:
         """The system may report a failed write only once, so a later sync that succeeds proves nothing."""
@@ -165,7 +172,7 @@ class RecordingWriter:
         with atomic_write(self.path, overwrite=self._overwrite) as file:
             file.write((opening + text).ljust(self._end, b"\0"))
             file.writelines(first_page)
-        self._file = FileIO(self.path, "r+")
+        self._file = _open_to_append(self.path)
         self._syncer = _Syncer(self.path)
 
     def _write_at(self, offset: int, *parts: bytes | memoryview) -> None:

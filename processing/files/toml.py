@@ -1,7 +1,9 @@
 """Reading small TOML files as people save them."""
 
+import codecs
+import difflib
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +23,9 @@ def read_toml(
             limit = f"{most_bytes // 10**6} MB" if most_bytes >= 10**6 else f"{most_bytes // 1024} kB"
             article = "an" if kind[0] in "aeiou" else "a"
             raise InputError(f"It is over {limit}, too large for {article} {kind}. Check that it is the right file.")
-        if not (values := tomllib.loads(data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))):
+        # Windows PowerShell's > writes UTF-16.
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        if not (values := tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))):
             raise InputError(f"It holds no settings. {if_empty}")
         return build(values)
     except OSError as error:
@@ -33,3 +37,14 @@ def read_toml(
     except (ValueError, RecursionError) as error:
         hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
         raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
+
+
+def require_known_version(values: Mapping[str, Any], kind: str) -> None:
+    """Checked first, since a newer file's keys would be reported as mistakes. `kind` is such as "a plan"."""
+    if type(version := values.get("version")) is int and version > 1:
+        raise InputError(f"It is {kind} of version {version}. Update Polarlab to open it.")
+
+
+def advice_on_key(unknown: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(unknown.lower(), known, 1)
+    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}."

@@ -6,6 +6,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from threading import Event, Timer
 
 import numpy as np
@@ -16,6 +17,7 @@ from harvesters.core import ImageAcquirer
 from polarlab.drivers.camera import FeatureCamera, FrameCounters
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.genicam import camera as adapter
+from polarlab.drivers.genicam import producers
 from polarlab.drivers.genicam.discovery import find_cameras
 from polarlab.drivers.genicam.models import model_named
 from polarlab.drivers.genicam.producers import producer_files
@@ -396,3 +398,11 @@ def test_an_ignored_trigger_is_sent_again(connect, monkeypatch):
     monkeypatch.setattr(camera._nodes, "execute", lambda name: execute(name) if ignored else ignored.append(name))
     assert camera.capture().width == 512
     assert ignored == ["TriggerSoftware"]
+
+
+def test_windows_gets_a_non_latin_producer_by_its_bare_name_once_it_is_loaded(monkeypatch):
+    plain, foreign, loaded = Path("sdk", "a.cti"), Path("偏光", "b.cti"), []
+    assert producers._preloaded(foreign) == str(foreign)
+    monkeypatch.setattr(producers.ctypes, "CDLL", loaded.append)
+    assert [producers._preloaded(file) for file in (plain, foreign)] == [str(plain), "b.cti"]
+    assert loaded == [str(plain), str(foreign)]

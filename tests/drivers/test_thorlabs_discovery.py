@@ -2,6 +2,7 @@ import errno
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import serial
@@ -12,7 +13,7 @@ from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.simulated.fw102c_emulator import FW102CEmulator
 from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
 from polarlab.drivers.thorlabs.discovery import find_rotators, find_wheels
-from polarlab.drivers.thorlabs.port import Deadlines, explain_refusal
+from polarlab.drivers.thorlabs.port import Deadlines, explain_refusal, port_key, port_label
 from support.motors import needs_terminal
 
 
@@ -99,3 +100,9 @@ def test_tests_cannot_reach_real_motors(monkeypatch, opened, tmp_path):
     assert opened == []
     check = "import sys; from polarlab.drivers.thorlabs.port import is_allowed; print(is_allowed(sys.argv[1]))"
     assert subprocess.check_output([sys.executable, "-c", check, elsewhere], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("name", ["COM12", "com12", r"\\.\COM12"])
+def test_every_spelling_of_a_com_port_names_the_same_wheel(monkeypatch, name):
+    monkeypatch.setattr("polarlab.drivers.thorlabs.port.sys", SimpleNamespace(platform="win32"))
+    assert port_label(name) == port_key(name) == "COM12"

@@ -11,9 +11,11 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.files.dataset_format import PlaneDetails
 from polarlab.processing.files.dataset_scene import CapturedPlane, CapturedScene
 from polarlab.processing.files.dataset_writer import DatasetWriter
-from polarlab.processing.files.ground_truth import TruthScene, file_stems, open_ground_truth
+from polarlab.processing.files.exports import write_export
+from polarlab.processing.files.ground_truth import open_ground_truth
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.image import PolarImage
 from support.datasets import DETAILS, captured
 
 ANGLES = (0, 45, 90, 135)
@@ -117,6 +119,16 @@ def test_a_dataset_of_mosaics_is_refused(tmp_path):
         open_ground_truth(tmp_path)
 
 
-def test_file_stems_are_distinct_and_portable():
-    scenes = [TruthScene(name, list, ()) for name in ("a/b", "A-b", "con")]
-    assert list(file_stems(scenes).values()) == ["a-b", "A-b-2", "_con"]
+def test_the_scaled_planes_of_an_export_are_not_taken_for_angle_images(tmp_path):
+    write_export(tmp_path / "a.png16.json", PolarImage.from_channels(CODES[..., 0] / 100 - 0.5), "png16")
+    with pytest.raises(InputError, match=r"Open its \.png16\.json"):
+        open_ground_truth(tmp_path / "a.png16").scenes[0].load()
+
+
+def test_a_mat_file_cannot_take_its_images_from_another_file(tmp_path):
+    (tmp_path / "other").write_bytes(bytes(48))
+    with h5py.File(tmp_path / "a.mat", "w") as file:
+        for angle in ANGLES:
+            file.create_dataset(f"RGB_{angle}", (8, 6), np.uint8, external=[(str(tmp_path / "other"), 0, 48)])
+    with pytest.raises(InputError, match="kept in other files"):
+        open_ground_truth(tmp_path / "a.mat").scenes[0].load()

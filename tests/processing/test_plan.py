@@ -17,7 +17,13 @@ def test_version_1_opens():
 
 @pytest.mark.parametrize(
     ("old", "new", "encoding"),
-    [("\n", "\r\n", "utf-8-sig"), ("\n", "\r", "utf-8"), ("ä", "a\u0308", "utf-8"), ("\n", " \t\n", "utf-8")],
+    [
+        ("\n", "\r\n", "utf-8-sig"),
+        ("\n", "\r\n", "utf-16"),
+        ("\n", "\r", "utf-8"),
+        ("ä", "a\u0308", "utf-8"),
+        ("\n", " \t\n", "utf-8"),
+    ],
 )
 def test_plans_as_editors_save_them(tmp_path, old, new, encoding):
     (tmp_path / "p").write_bytes(SAMPLE.read_text("utf-8").replace(old, new).encode(encoding))
@@ -58,7 +64,7 @@ def test_a_saved_plan_loads_unchanged_and_is_not_overwritten(tmp_path, values):
         (b"dark_slot = 2", "dark_slot: Slot 2 holds a filter"),
         (b'kind = "mosaic"\nsettle_s = 1', "settle_s: .*no motors"),
         (b'[[filters]]\nname = "R"\nslot = 1\nframes = 2', r"filters, entry 1, frames: .*Move it above"),
-        ("frames = 2".encode("utf-16"), "UTF-8"),
+        ('tags = ["grün"]'.encode("cp1252"), "UTF-8"),
         (b"", "no settings"),
     ],
 )

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import random
 import threading
 import zlib
@@ -214,3 +215,15 @@ def test_frames_are_synced_while_recording_and_a_failed_sync_is_not_passed_off_a
         writer.finish()
     with Recording(writer.path) as recording:
         assert (len(recording), recording.finished) == (3, False)
+
+
+def test_a_first_frame_that_ends_in_ctrl_z_survives_the_text_mode_of_windows(tmp_path, monkeypatch):
+    def open_as_windows(path, flags, *more, real=os.open):
+        if flags & os.O_RDWR and Path(path).read_bytes().endswith(b"\x1a"):
+            os.truncate(path, Path(path).stat().st_size - 1)
+        return real(path, flags, *more)
+
+    monkeypatch.setattr(os, "open", open_as_windows)
+    frames = [RawFrame.from_array(np.full((4, 4), 0x1A, np.uint8), "imx250mzr")] * 2
+    with Recording(write(tmp_path / "a.tif", frames)) as recording:
+        assert_same(recording, frames)
