@@ -1,13 +1,20 @@
 """`polarlab calibrate`."""
 
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polarlab.app.cli.calibrate_camera import calibrate_camera, check, list_stored, wait_for_operator
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+from polarlab.app.cli.calibrate_camera import calibrate_camera, check, list_stored
+from polarlab.app.cli.options import PortsOption, ProducersOption
+from polarlab.app.cli.terminal import (
+    cancel_on_interrupt,
+    print_message,
+    print_result,
+    show_progress,
+    show_warnings,
+    wait_for_operator,
+)
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.capture.zero import ZeroGuide, ZeroResult
@@ -21,21 +28,26 @@ calibrate.command("list")(list_stored)
 @calibrate.command()
 def zero(
     camera_id: Annotated[
-        str | None, typer.Option("--camera", metavar="ID", help="The camera behind the polarizer.")
+        str | None,
+        typer.Option(
+            "--camera", metavar="ID", help="The camera behind the polarizer, by its id in `polarlab devices`."
+        ),
     ] = None,
     rotator_id: Annotated[str | None, typer.Option("--rotator", metavar="ID", help="The polarizer's stage.")] = None,
-    wheel_id: Annotated[str | None, typer.Option("--wheel", metavar="ID", help="A wheel to move to --slot.")] = None,
-    slot: Annotated[int | None, typer.Option(min=1, metavar="N", help="The filter to look through.")] = None,
-    reference_deg: Annotated[float, typer.Option(metavar="DEG", help="The reference's exact first angle.")] = 0.0,
-    turn_deg: Annotated[float, typer.Option(metavar="DEG", help="Roughly how far you will then turn it.")] = 45.0,
-    producers: Annotated[
-        list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
+    wheel_id: Annotated[
+        str | None, typer.Option("--wheel", metavar="ID", help="A filter wheel to move to --slot.")
     ] = None,
-    ports: Annotated[
-        list[str] | None, typer.Option("--port", metavar="PORT", help="A serial port to look for motors on.")
-    ] = None,
+    slot: Annotated[int | None, typer.Option(min=1, metavar="N", help="The wheel's slot to look through.")] = None,
+    reference_deg: Annotated[
+        float, typer.Option(metavar="DEG", help="The reference's exact first angle, counter-clockwise from horizontal.")
+    ] = 0.0,
+    turn_deg: Annotated[
+        float, typer.Option(metavar="DEG", help="Roughly how far you will then turn it: 20 to 70 either way.")
+    ] = 45.0,
+    producers: ProducersOption = None,
+    ports: PortsOption = None,
     simulate: Annotated[
-        bool, typer.Option("--simulate", help="Try it on a bench whose polarizer is 10° off and reversed.")
+        bool, typer.Option("--simulate", help="Try it on a simulated bench whose polarizer is 10° off and reversed.")
     ] = False,
 ) -> None:
     """Find and store the polarizer's zero and direction, against a reference polarizer."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,48 +9,51 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polarlab.app.cli import options
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+from polarlab.app.cli.grouping import with_groups
+from polarlab.app.cli.terminal import (
+    cancel_on_interrupt,
+    print_message,
+    print_result,
+    show_progress,
+    show_warnings,
+    wait_for_operator,
+)
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.calibration import CalibrationGuide, QuickCheck
     from polarlab.drivers.camera import Camera
     from polarlab.drivers.motors import Rotator
     from polarlab.drivers.simulated.flawed import CalibrationLight
-    from polarlab.processing.files.import_preset import ImportPreset
 
-_Camera = Annotated[str | None, typer.Option("--camera", metavar="ID", help="An id from `polarlab devices`.")]
-_Exposure = Annotated[float | None, typer.Option(min=0, metavar="MS", help="The exposure to set first.")]
-_Gain = Annotated[float | None, typer.Option(metavar="DB", help="The gain to set first.")]
-_Producers = Annotated[
-    list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
-]
 _Simulate = Annotated[bool, typer.Option("--simulate", help="Try it unattended, on a small simulated sensor.")]
 
 
+@with_groups
 def calibrate_camera(
-    camera_id: _Camera = None,
+    *,
+    camera: options.CameraOptions,
     rotator_id: Annotated[
         str | None, typer.Option("--rotator", metavar="ID", help="The polarizer's stage. Without one, turn it by hand.")
     ] = None,
     frames: Annotated[int, typer.Option(min=2, max=4096, metavar="N", help="Frames to average for each light.")] = 32,
-    exposure_ms: _Exposure = None,
-    gain_db: _Gain = None,
     no_flat: Annotated[bool, typer.Option("--no-flat", help="Leave the flat field out.")] = False,
     folder: Annotated[
         Path | None,
-        typer.Option("--from", metavar="DIR", help="Use files or folders named dark, flat and each angle, such as 30."),
+        typer.Option(
+            "--from",
+            metavar="DIR",
+            help="In place of a camera, use files or folders named dark, flat and each angle, such as 30.tif.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write this file in place of storing it.")
-    ] = None,
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
-    producers: _Producers = None,
-    ports: Annotated[
-        list[str] | None, typer.Option("--port", metavar="PORT", help="A serial port to look for the rotator on.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.npz", help="Write this file. By default, it is stored for the camera."
+        ),
     ] = None,
     simulate: _Simulate = False,
+    ports: options.PortsOption = None,
+    importing: options.ImportOptions,
 ) -> None:
     """Measure each pixel's black, gain, efficiency and angle, report what that changes, and store it."""
     from polarlab.app.workflows.calibration import CalibrationGuide, save_calibration
@@ -60,21 +62,23 @@ def calibrate_camera(
     from polarlab.processing.errors import InputError
     from polarlab.processing.files.writing import OutputExistsError
 
-    if [simulate, camera_id is not None, folder is not None].count(True) != 1:
+    if [simulate, camera.camera_id is not None, folder is not None].count(True) != 1:
         raise typer.BadParameter("Give one of --camera, --from and --simulate.")
-    if rotator_id and not camera_id:
+    if rotator_id and not camera.camera_id:
         raise typer.BadParameter("It goes with --camera.", param_hint="--rotator")
-    if folder is None and (layout or bits or import_preset):
-        raise typer.BadParameter("--layout, --bits and --import-preset describe the files of --from.")
+    if folder is not None:
+        camera.refuse_for_files()
+    elif stated := importing.stated():
+        raise typer.BadParameter(f"--{next(iter(stated)).replace('_', '-')} describes the files of --from.")
     if output is not None and output.exists():
         raise OutputExistsError(output)
     with show_warnings(), ExitStack() as stack:
         if folder is not None:
-            preset: ImportPreset = options.import_preset_from(import_preset, layout=layout, bits=bits)
+            preset = importing.preset()
             with cancel_on_interrupt() as cancel, show_progress("Reading") as progress:
                 guide = guide_from_folder(folder, preset, use_flat=not no_flat, progress=progress, cancel=cancel)
         else:
-            device, light = _open(stack, camera_id, producers, exposure_ms, gain_db)
+            device, light = _open(stack, camera)
             rotator: Rotator | None = None
             if rotator_id:
                 rotator = stack.enter_context(closing(open_rotator(rotator_id, ports=ports or ())))
@@ -96,21 +100,16 @@ def calibrate_camera(
         print_message(f"Stored as {save_calibration(result.calibration)}.")
 
 
-def check(
-    camera_id: _Camera = None,
-    exposure_ms: _Exposure = None,
-    gain_db: _Gain = None,
-    producers: _Producers = None,
-    simulate: _Simulate = False,
-) -> None:
+@with_groups
+def check(camera: options.CameraOptions, simulate: _Simulate = False) -> None:
     """Check a camera's layout, angle sense and linearity with one polarizer."""
     from polarlab.app.workflows.calibration import QuickCheck
 
-    if simulate == (camera_id is not None):
+    if simulate == (camera.camera_id is not None):
         raise typer.BadParameter("Give one of --camera and --simulate.")
     guide = QuickCheck()
     with show_warnings(), ExitStack() as stack:
-        device, light = _open(stack, camera_id, producers, exposure_ms, gain_db)
+        device, light = _open(stack, camera)
         _walk_through(guide, device, None, light)
     report = guide.finish()
     print_result(report)
@@ -119,7 +118,7 @@ def check(
 
 
 def list_stored() -> None:
-    """List the stored calibrations."""
+    """List the stored calibrations, which apply to their cameras' frames by themselves."""
     from polarlab.app.workflows.calibration.store import store_folder, stored_files
     from polarlab.processing.calibration import read_info
     from polarlab.processing.errors import InputError
@@ -128,7 +127,7 @@ def list_stored() -> None:
     for path in paths:
         try:
             info = read_info(path)
-            made = datetime.fromtimestamp(info.created_s).astimezone()
+            made = datetime.fromtimestamp(info.created_s)
             facts = f"{info.width}×{info.height}, {'+'.join(info.parts)}, {made:%Y-%m-%d %H:%M}"
             print_result(f"{info.frame.serial_number}  {info.frame.source}  {facts}  {path}")
         except InputError as error:
@@ -137,38 +136,20 @@ def list_stored() -> None:
         print_message(f"No calibration is stored in {store_folder()}. Make one with `polarlab calibrate camera`.")
 
 
-def wait_for_operator(instruction: str) -> None:
-    print_message(f"{instruction} Then press Enter.")
-    try:
-        input()
-    except EOFError:
-        from polarlab.processing.errors import InputError
-
-        raise InputError("The input ended before Enter was pressed. Run this in a terminal.") from None
-
-
-def _open(
-    stack: ExitStack,
-    camera_id: str | None,
-    producers: list[Path] | None,
-    exposure_ms: float | None,
-    gain_db: float | None,
-) -> tuple["Camera", "CalibrationLight | None"]:
+def _open(stack: ExitStack, camera: options.CameraOptions) -> tuple["Camera", "CalibrationLight | None"]:
     from polarlab.app.workflows.calibration.simulation import quick_camera, simulated_light
     from polarlab.app.workflows.devices import open_camera
+    from polarlab.app.workflows.record import set_up_camera
 
     device: Camera
     light: CalibrationLight | None
-    if camera_id is None:
+    if camera.camera_id is None:
         device = quick = stack.enter_context(closing(quick_camera()))
         light = quick.light
     else:
-        device = stack.enter_context(closing(open_camera(camera_id, producers=producers or ())))
+        device = stack.enter_context(closing(open_camera(camera.camera_id, producers=camera.producers or ())))
         light = simulated_light(device.info.id)
-    if exposure_ms is not None:
-        device.apply(replace(device.settings(), exposure_s=exposure_ms / 1000))
-    if gain_db is not None:
-        device.apply(replace(device.settings(), gain_db=gain_db))
+    set_up_camera(device, exposure_s=camera.exposure_s, gain_db=camera.gain_db)
     return device, light
 
 

@@ -3,14 +3,22 @@
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+from polarlab.app.cli.options import REPEAT_HELP, PortsOption, ProducersOption
+from polarlab.app.cli.terminal import (
+    cancel_on_interrupt,
+    interrupts_handled_by,
+    print_message,
+    print_result,
+    show_progress,
+    show_warnings,
+)
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.capture import CaptureRun, CaptureState, Rig
@@ -20,22 +28,29 @@ if TYPE_CHECKING:
 
 
 def _device_option(flag: str) -> Any:
-    return typer.Option(flag, metavar="ID", help="An id from `polarlab devices`. By default, the only one found.")
+    return typer.Option(
+        flag, metavar="ID", help=f"The {flag[2:]}'s id in `polarlab devices`. By default, the only one found."
+    )
 
 
 def capture(
     plan_path: Annotated[
         Path | None,
-        typer.Argument(metavar="[PLAN]", help="A TOML plan. By default the dataset's own, or the starter plan."),
+        typer.Argument(metavar="PLAN", help="A TOML plan. By default the dataset's own, or the starter plan."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", readable=False, help="The dataset's folder.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", readable=False, help="The dataset's folder, which a capture needs."
+        ),
     ] = None,
     simulate: Annotated[bool, typer.Option("--simulate", help="Use a simulated bench, unattended and fast.")] = False,
-    scenes: Annotated[int | None, typer.Option(metavar="N", help="How many scenes the dataset is to hold.")] = None,
+    scenes: Annotated[
+        int | None, typer.Option(metavar="N", help="How many scenes the dataset is to hold. By default, the plan's.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the first unfinished scene.")] = False,
     retake: Annotated[
-        list[str] | None, typer.Option(metavar="SCENE", help="Take this scene again, and no others.")
+        list[str] | None, typer.Option(metavar="SCENE", help=f"Take this scene again, and no others. {REPEAT_HELP}")
     ] = None,
     unattended: Annotated[
         bool, typer.Option("--unattended", help="Ask nothing: retry a faulty scene, then flag it.")
@@ -47,12 +62,8 @@ def capture(
     camera_id: Annotated[str | None, _device_option("--camera")] = None,
     rotator_id: Annotated[str | None, _device_option("--rotator")] = None,
     wheel_id: Annotated[str | None, _device_option("--wheel")] = None,
-    producers: Annotated[
-        list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
-    ] = None,
-    ports: Annotated[
-        list[str] | None, typer.Option("--port", metavar="PORT", help="A serial port to look for the motors on.")
-    ] = None,
+    producers: ProducersOption = None,
+    ports: PortsOption = None,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="The frame size for --simulate, or for --dry-run with no camera.")
     ] = None,
@@ -230,7 +241,7 @@ class _Operator:
 def _read_key() -> str:
     """One key from a terminal, or the first letter of a line from a pipe. Enter is empty."""
     try:
-        with _interruptible():
+        with interrupts_handled_by(signal.default_int_handler):
             if not sys.stdin.isatty():
                 return input().strip()[:1].lower()
             key = typer.getchar()[:1].lower()
@@ -241,12 +252,3 @@ def _read_key() -> str:
         return "q"
     # Only Enter takes the default. A terminal that has gone gives nothing at all, which must not accept a scene.
     return {"\r": "", "\n": "", "": "q"}.get(key, key)
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

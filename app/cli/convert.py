@@ -7,37 +7,35 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polarlab.app.cli import options
+from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.batch import Outcome, Plan, Report
 
 _FORMATS = "Numbers: npz (the default), ome-tiff, png16, mat, hdf5, exr. Pictures: figure (PNG), pdf, svg, mp4."
-_PRODUCTS = "Any of raw, channels, stokes, dolp, aop and validity, with commas. By default, all but raw."
+_PRODUCTS = (
+    "What numeric formats hold, with commas: raw, channels, stokes, dolp, aop, validity. By default, all but raw."
+)
 _VIEWS = "What pictures show: channels (the default), overview, angles, stokes, or panels such as s0,dolp."
 
 
+@with_groups
 def convert(
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT", readable=False, help="Files, folders, recordings or datasets.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
+    *,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"{options.METHODS_HELP} {options.BEST_HELP}")
     ] = None,
     noise: options.NoiseOption = "auto",
-    preset: Annotated[
-        str, typer.Option(metavar="NAME", help="ADMM's settings: default, paper or low-rank.")
-    ] = "default",
+    preset: options.PresetOption = "default",
     model: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A model from `polarlab train`, in place of the shipped one.")
+        Path | None, typer.Option(metavar="FILE", help="A model from `polarlab train`, in place of the shipped one.")
     ] = None,
-    calibration: Annotated[
-        str | None,
-        typer.Option(metavar="FILE|none", help="A calibration, in place of the one stored for the frame's camera."),
-    ] = None,
+    calibration: options.CalibrationOption = None,
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Repeat for several.")
     ] = None,
@@ -47,24 +45,26 @@ def convert(
     ] = None,
     fps: Annotated[float | None, typer.Option(metavar="N", help="A video's frame rate, in place of real time.")] = None,
     frames: Annotated[
-        str | None, typer.Option(metavar="START:STOP[:STEP]", help="Counted from 0: 0:10 is the first ten frames.")
+        str | None,
+        typer.Option(
+            metavar="START:STOP[:STEP]",
+            help="The frames or scenes to export, counted from 0: 0:10 is the first ten. By default, all.",
+        ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be written or skipped.")] = False,
     report_file: Annotated[
         Path | None, typer.Option("--report", metavar="FILE", help="Save what became of each input, as .json or .csv.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that were made otherwise.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace outputs that are damaged or were made otherwise.")
+    ] = False,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Demosaic on the Dask cluster at tcp://HOST:PORT.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Demosaic on the Dask cluster at tcp://HOST:PORT. Needs the `cluster` extra."
+        ),
     ] = None,
-    import_preset: options.ImportPresetOption = None,
-    alignment: options.AlignmentOption = None,
-    black_level: options.BlackLevelOption = None,
-    size: options.SizeOption = None,
-    pixel_format: options.PixelFormatOption = None,
-    byte_order: options.ByteOrderOption = None,
-    header_bytes: options.HeaderBytesOption = None,
-    tiles: options.TilesOption = None,
+    importing: options.ImportOptions,
 ) -> None:
     """Export frames as channels, Stokes values, DoLP and AoP, or as figures and videos. Finished work is skipped."""
     from polarlab.app.workflows.batch import NUMERIC_FORMATS, ExportSettings, FrameRange, plan_batch, run_batch
@@ -85,18 +85,7 @@ def convert(
         preset=preset.lower(),
         model=model,
         calibration=parse_choice(calibration),
-        importing=options.import_preset_from(
-            import_preset,
-            layout=layout,
-            bits=bits,
-            alignment=alignment,
-            black_level=black_level,
-            size=size,
-            pixel_format=pixel_format,
-            byte_order=byte_order,
-            header_bytes=header_bytes,
-            tiles=tiles,
-        ),
+        importing=importing.preset(),
         overwrite=overwrite,
     )
     is_numeric = [name in NUMERIC_FORMATS for name in settings.formats]
@@ -113,6 +102,8 @@ def convert(
         with show_progress("Checking") as progress:
             plan = plan_batch(inputs, output, settings, progress=progress, cancel=cancel)
         _name_calibrations(plan)
+        stated = {"--method": method, "--noise": noise != "auto", "--preset": preset != "default", "--model": model}
+        _warn_of_unused([flag for flag, value in stated.items() if value], plan)
         if dry_run:
             report = _show_plan(plan)
         else:
@@ -149,6 +140,18 @@ def _name_calibrations(plan: "Plan") -> None:
     found = (job.source.calibration for job in plan.jobs)
     for message, inputs in Counter(each.message for each in found if each and each.calibration).items():
         print_message(message if inputs == len(plan.jobs) else f"{inputs} of {len(plan.jobs)} inputs: {message}")
+
+
+def _warn_of_unused(flags: list[str], plan: "Plan") -> None:
+    if "--model" in flags and plan.model is None:
+        print_message(f"Warning: {plan.settings.method} learns nothing, so --model is not used.")
+    whole = [job.source.path for job in plan.jobs if job.has_whole_images]
+    if flags and whole:
+        inputs = f"{whole[0]} holds" if len(whole) == 1 else f"{whole[0]} and {len(whole) - 1} more hold"
+        print_message(
+            f"Warning: {inputs} whole images and no raw mosaic, so {' and '.join(flags)} cannot change them. "
+            "To demosaic or denoise afresh, convert the raw frames."
+        )
 
 
 def _show_plan(plan: "Plan") -> "Report":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polarlab.app.cli.options import LAYOUTS_HELP, PortsOption, ProducersOption
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 
 if TYPE_CHECKING:
@@ -19,20 +20,30 @@ _FIELDS = ("id", "kind", "name", "serial_number", "connection", "simulated", "ne
 
 def devices(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="What to self-test; by default every real device.")
+        list[str] | None,
+        typer.Argument(
+            metavar="ID", help="The devices for --self-test (by default, every real one) or for --remember."
+        ),
     ] = None,
-    cti: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Also load this GenTL producer.")] = None,
-    port: Annotated[list[str] | None, typer.Option("--port", metavar="PORT", help="Also try this serial port.")] = None,
+    cti: ProducersOption = None,
+    port: PortsOption = None,
     layout: Annotated[
-        str | None, typer.Option("--layout", metavar="L", help="The mosaic of a camera whose model is not known.")
+        str | None,
+        typer.Option(
+            "--layout", metavar="LAYOUT", help=f"The mosaic of a camera whose model is not known: {LAYOUTS_HELP}"
+        ),
     ] = None,
     remember: Annotated[
-        bool, typer.Option("--remember", help="Keep --cti and --port, and --layout for the cameras named.")
+        bool,
+        typer.Option("--remember", help="Keep --cti and --port for later runs, and --layout for the cameras named."),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="List the devices as JSON.")] = False,
     run_self_test: Annotated[bool, typer.Option("--self-test", help="Exercise the devices. Motors will move.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="REPORT", help="Where the self-test's report goes.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The self-test's report. By default, self-test-DATE-TIME.txt."
+        ),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the report if it exists.")] = False,
 ) -> None:
@@ -52,7 +63,7 @@ def devices(
     keeps_layout = bool(remember and mosaic and ids)
     if not run_self_test and (output or ((ids or mosaic) and not keeps_layout)):
         raise InputError(
-            "Add --self-test to test devices, or name a layout with: polarlab devices ID --layout L --remember"
+            "Add --self-test to test devices, or name a layout with: polarlab devices ID --layout LAYOUT --remember"
         )
     if as_json and run_self_test:
         raise InputError("The self-test's report is text. Leave out --json.")

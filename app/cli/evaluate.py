@@ -9,10 +9,13 @@ from polarlab.app.cli.options import (
     BEST_HELP,
     DATASET_HELP,
     METHODS_HELP,
+    REPEAT_HELP,
     AllScenesOption,
     BitsOption,
     FlaggedOption,
     MonoOption,
+    OverwriteOption,
+    PresetOption,
     SensorOption,
     TagsOption,
 )
@@ -23,15 +26,15 @@ def evaluate(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)],
     methods: Annotated[
         list[str] | None,
-        typer.Option("--method", metavar="NAME", help=f"{METHODS_HELP} Repeatable. {BEST_HELP}"),
+        typer.Option("--method", metavar="NAME", help=f"{METHODS_HELP} {REPEAT_HELP} {BEST_HELP}"),
     ] = None,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", metavar="PATH", help="A model from `polarlab train`, or `shipped`. Repeatable."),
+        typer.Option(
+            "--model", metavar="FILE", help=f"A model from `polarlab train`, or shipped (the default). {REPEAT_HELP}"
+        ),
     ] = None,
-    preset: Annotated[
-        str, typer.Option(metavar="NAME", help="ADMM's settings: default, paper or low-rank.")
-    ] = "default",
+    preset: PresetOption = "default",
     gain_db: Annotated[
         float | None,
         typer.Option("--gain", "--gain-db", metavar="DB", help="Add the noise of Sony's sensor at this gain first."),
@@ -51,7 +54,8 @@ def evaluate(
     bits: BitsOption = None,
     per_scene: Annotated[bool, typer.Option("--per-scene", help="List each scene's scores too.")] = False,
     report_format: Annotated[
-        str | None, typer.Option("--format", metavar="NAME", help="table, csv or json. By default, as -o ends.")
+        str | None,
+        typer.Option("--format", metavar="NAME", help="table, csv or json. By default table, or as --output ends."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
     output: Annotated[
@@ -60,10 +64,11 @@ def evaluate(
     crops: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each scene's crops and error maps into this folder.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Mosaic ground truth, recover it, and score the methods."""
     from polarlab.app.workflows import evaluate as workflow
+    from polarlab.app.workflows.evaluation_report import format_report, require_report_format, write_report
     from polarlab.processing import Layout
     from polarlab.processing.files.writing import OutputExistsError, make_folder
     from polarlab.processing.noise import parse_noise
@@ -72,7 +77,7 @@ def evaluate(
         raise typer.BadParameter("It contradicts --format. Give one of them.", param_hint="--json")
     ending = output.suffix.lower()[1:] if output else ""
     chosen = "json" if as_json else (report_format or (ending if ending in ("csv", "json") else "table")).lower()
-    workflow.require_report_format(chosen)
+    require_report_format(chosen)
     if output:
         if output.is_dir() or (output.exists() and not overwrite):
             raise OutputExistsError(output)
@@ -95,8 +100,8 @@ def evaluate(
     )
     with cancel_on_interrupt() as cancel, show_progress("Scoring") as progress:
         evaluation = workflow.evaluate(settings, progress=progress, cancel=cancel, on_note=print_message)
-    print_result(workflow.format_report(evaluation, "table" if output else chosen, per_scene=per_scene))
+    print_result(format_report(evaluation, "table" if output else chosen, per_scene=per_scene))
     for warning in evaluation.warnings:
         print_message(f"Warning: {warning}")
     if output:
-        workflow.write_report(output, evaluation, chosen, per_scene=per_scene, overwrite=overwrite)
+        write_report(output, evaluation, chosen, per_scene=per_scene, overwrite=overwrite)

@@ -12,7 +12,12 @@ from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_
 def export_dataset(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
-    export_format: Annotated[str, typer.Option("--format", metavar="NAME", help="tokyo, kaust or mosaics.")],
+    export_format: Annotated[
+        str,
+        typer.Option(
+            "--format", metavar="NAME", help="tokyo or kaust (those benchmarks' MAT files), or mosaics (TIFF)."
+        ),
+    ],
     layout: SensorOption = None,
     mono: MonoOption = False,
     tags: TagsOption = None,

@@ -6,21 +6,25 @@ from typing import Annotated, Literal
 
 import typer
 
-from polarlab.app.cli import measure_rotation as shared
+from polarlab.app.cli import measure_options as shared
 from polarlab.app.cli import options
-from polarlab.app.cli.measure import parse_shapes
+from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import print_message, print_result, show_warnings
 
-MapsOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the maps.")]
-FigureOption = Annotated[Path | None, typer.Option("--figure", metavar="FILE.png", help="Draw them, with legends.")]
+MapsOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the maps as arrays.")
+]
+FigureOption = Annotated[Path | None, typer.Option("--figure", metavar="FILE.png", help="Draw the maps, with legends.")]
 
 
+@with_groups
 def measure_birefringence(
     file: shared.FileArgument = None,
     *,
     reference_file: shared.ReferenceOption,
     handedness: Annotated[
-        Literal["right", "left"], typer.Option(help="The circular light's. Right turns clockwise, seen by the camera.")
+        Literal["right", "left"],
+        typer.Option(help="Of the circular light. Right turns clockwise, as the camera sees it."),
     ],
     rectangles: shared.RectanglesOption = None,
     ellipses: shared.EllipsesOption = None,
@@ -28,16 +32,9 @@ def measure_birefringence(
     output: MapsOption = None,
     figure: FigureOption = None,
     frames: shared.FramesOption = None,
-    as_json: shared.JsonOption = False,
-    overwrite: shared.OverwriteOption = False,
-    calibration: shared.CalibrationOption = None,
-    camera_id: shared.CameraOption = None,
-    producers: shared.ProducersOption = None,
-    exposure_ms: shared.ExposureOption = None,
-    gain_db: shared.GainOption = None,
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
+    as_json: options.JsonOption = False,
+    overwrite: options.OverwriteOption = False,
+    given: shared.SourceOptions,
 ) -> None:
     """Map retardance, up to a quarter wave, and the fast axis. It needs circular light and an empty reference."""
     from polarlab.app.workflows.measuring.applications import (
@@ -56,10 +53,10 @@ def measure_birefringence(
 
     if not (rectangles or ellipses or output or figure):
         raise InputError("Nothing was asked for. Add --roi X,Y,W,H, --output FILE.npz or --figure FILE.png.")
-    shapes = parse_shapes(rectangles, ellipses) if rectangles or ellipses else {}
-    source = shared.source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    shapes = shared.parse_shapes(rectangles, ellipses) if rectangles or ellipses else {}
+    source = given.source(file, has_reference=True)
     require_outputs({".npz": output, ".png": figure}, [source, reference_file], overwrite=overwrite)
-    reading = shared.reading_from(import_preset, layout, bits, calibration)
+    reading = given.reading()
     with show_warnings():
         reference, frame = reading.reference(reference_file), reading.mean(source, frames)
     warnings = checked(reference, frame)
@@ -94,7 +91,7 @@ def measure_birefringence(
         "warnings": warnings,
         "provenance": provenance(frame, source=source, reference=reference_file),
     }
-    mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
+    mark = shared.marks(simulated=frame.simulated, calibration=frame.calibration)
     if output:
         write_maps(output, maps, description, overwrite=overwrite)
     if figure:
@@ -121,6 +118,7 @@ def measure_birefringence(
             print_result(f"  {colour:4}  {text}  ({used} pixels, {left_out} left out, {near} near the limit)")
 
 
+@with_groups
 def measure_views(
     file: shared.FileArgument = None,
     *,
@@ -128,23 +126,17 @@ def measure_views(
         float, typer.Option(metavar="DEG", help="The virtual polarizer's angle, counter-clockwise from image right.")
     ] = 0.0,
     stroke_spacing: Annotated[
-        int | None, typer.Option(min=4, metavar="PIXELS", help="Between strokes: 32 fit across unless stated.")
+        int | None,
+        typer.Option(min=4, metavar="PIXELS", help="The distance between strokes. By default, 32 fit across."),
     ] = None,
     method: Annotated[str, typer.Option(metavar="NAME", help=options.METHODS_HELP)] = "wiener",
     noise: options.NoiseOption = "auto",
     output: MapsOption = None,
     figure: FigureOption = None,
     frames: shared.FramesOption = None,
-    as_json: shared.JsonOption = False,
-    overwrite: shared.OverwriteOption = False,
-    calibration: shared.CalibrationOption = None,
-    camera_id: shared.CameraOption = None,
-    producers: shared.ProducersOption = None,
-    exposure_ms: shared.ExposureOption = None,
-    gain_db: shared.GainOption = None,
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
+    as_json: options.JsonOption = False,
+    overwrite: options.OverwriteOption = False,
+    given: shared.SourceOptions,
 ) -> None:
     """Look through a virtual polarizer, remove glare, and draw AoP as strokes."""
     from polarlab.app.workflows.measuring.applications import provenance, require_outputs, write_maps
@@ -159,10 +151,10 @@ def measure_views(
     if not (output or figure):
         raise InputError("Nothing was asked for. Add --output FILE.npz or --figure FILE.png.")
     require_denoiser([method], level := parse_noise(noise))
-    source = shared.source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    source = given.source(file)
     require_outputs({".npz": output, ".png": figure}, [source], overwrite=overwrite)
     with show_warnings():
-        frame = shared.reading_from(import_preset, layout, bits, calibration).mean(source, frames)
+        frame = given.reading().mean(source, frames)
     image = demosaic(frame, method=method, noise=level)
     clipped = int((frame.pixels >= frame.clip_level).sum())
     warnings = [f"{clipped} samples clip, and the views are wrong there. Shorten the exposure."] if clipped else []
@@ -195,8 +187,7 @@ def measure_views(
             intensity_panel("Least intensity: glare removed", maps["least"]),
             intensity_panel("Greatest intensity", maps["greatest"]),
         )
-        mark = ", denoised" * image.denoised + ", simulated" * frame.simulated
-        mark += ", calibrated" * bool(frame.calibration)
+        mark = shared.marks(simulated=frame.simulated, calibration=frame.calibration, denoised=image.denoised)
         caption = (
             f"{source.name}: {method}{mark}. Angles run counter-clockwise from the right; the sensor's white is 1."
         )

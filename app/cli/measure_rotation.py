@@ -1,4 +1,4 @@
-"""`polarlab measure-reference` and `polarlab measure-rotation`, and the options that the applications share."""
+"""`polarlab measure-reference` and `polarlab measure-rotation`."""
 
 import json
 from contextlib import ExitStack, closing
@@ -8,140 +8,77 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polarlab.app.cli import measure_options as shared
 from polarlab.app.cli import options
-from polarlab.app.cli.measure import parse_shapes
+from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_warnings
 
 if TYPE_CHECKING:
-    from polarlab.app.workflows.measuring.applications import Reading, Source
+    from polarlab.app.workflows.measuring.sources import Reading
     from polarlab.processing.applications import Reference, Scale
     from polarlab.processing.measuring import Shape
 
-FileArgument = Annotated[
-    Path | None, typer.Argument(metavar="FILE", readable=False, help="A raw frame or a recording.")
-]
-ReferenceOption = Annotated[
-    Path, typer.Option("--reference", metavar="FILE", help="A saved reference, or frames without the sample.")
-]
-RectanglesOption = Annotated[
-    list[str] | None, typer.Option("--roi", metavar="[NAME=]X,Y,W,H", help="A rectangle. Repeat for several.")
-]
-EllipsesOption = Annotated[
-    list[str] | None, typer.Option("--ellipse", metavar="[NAME=]X,Y,W,H", help="The ellipse that fills a rectangle.")
-]
-FramesOption = Annotated[
-    str | None,
-    typer.Option("--frames", metavar="START:STOP[:STEP]", help="Those to average: a file's all, or a camera's next 8."),
-]
-WavelengthOption = Annotated[
-    str | None, typer.Option("--wavelength-nm", metavar="NM[,NM,NM]", help="The light's, or those of R, G and B.")
-]
-CalibrationOption = Annotated[
-    str | None, typer.Option("--calibration", metavar="FILE|none", help="In place of the one stored for the camera.")
-]
-CameraOption = Annotated[str | None, typer.Option("--camera", metavar="ID", help="Measure live, in place of a file.")]
-ProducersOption = Annotated[
-    list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
-]
-ExposureOption = Annotated[float | None, typer.Option("--exposure-ms", metavar="MS", help="The camera's exposure.")]
-GainOption = Annotated[float | None, typer.Option("--gain-db", metavar="DB", help="The camera's gain.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
-
-def source_from(
-    file: Path | None,
-    camera_id: str | None,
-    producers: list[Path] | None,
-    layout: str | None,
-    exposure_ms: float | None,
-    gain_db: float | None,
-) -> "Source":
-    from polarlab.app.workflows.measuring.applications import LiveSource
-    from polarlab.processing.errors import InputError
-
-    if (file is None) == (camera_id is None):
-        raise InputError("Name one thing to measure: either a FILE or a --camera.")
-    if file is None:
-        return LiveSource(str(camera_id), tuple(producers or ()), layout, exposure_ms, gain_db)
-    if producers or exposure_ms is not None or gain_db is not None:
-        raise InputError("--cti, --exposure-ms and --gain-db are for cameras. Leave them out.")
-    return file
-
-
-def reading_from(
-    import_preset: Path | None, layout: str | None, bits: int | None, calibration: str | None
-) -> "Reading":
-    from polarlab.app.workflows.calibration import parse_choice
-    from polarlab.app.workflows.measuring.applications import Reading
-
-    return Reading(options.import_preset_from(import_preset, layout=layout, bits=bits), parse_choice(calibration))
-
-
-def parse_numbers(text: str, option: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, text.split(",")))
-    except ValueError:
-        raise typer.BadParameter("Give numbers with decimal points, parted by commas.", param_hint=option) from None
-
-
+@with_groups
 def measure_reference(
-    file: FileArgument = None,
+    file: shared.FileArgument = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.npz", help="The reference to write.")],
-    frames: FramesOption = None,
-    overwrite: OverwriteOption = False,
-    calibration: CalibrationOption = None,
-    camera_id: CameraOption = None,
-    producers: ProducersOption = None,
-    exposure_ms: ExposureOption = None,
-    gain_db: GainOption = None,
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
+    frames: shared.FramesOption = None,
+    overwrite: options.OverwriteOption = False,
+    given: shared.SourceOptions,
 ) -> None:
     """Save the mean of frames without the sample, as a reference for rotation or birefringence."""
     from polarlab.app.workflows.measuring.applications import require_outputs
     from polarlab.processing.applications import Reference
 
-    source = source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    source = given.source(file)
     require_outputs({".npz": output}, [source], overwrite=overwrite)
     with show_warnings():
-        frame = reading_from(import_preset, layout, bits, calibration).mean(source, frames)
+        frame = given.reading().mean(source, frames)
     Reference(frame).save(output, overwrite=overwrite)
     print_result(output)
 
 
+@with_groups
 def measure_rotation(
-    file: FileArgument = None,
+    file: shared.FileArgument = None,
     *,
-    reference_file: ReferenceOption,
-    rectangles: RectanglesOption = None,
-    ellipses: EllipsesOption = None,
+    reference_file: shared.ReferenceOption,
+    rectangles: shared.RectanglesOption = None,
+    ellipses: shared.EllipsesOption = None,
     path_dm: Annotated[float | None, typer.Option(metavar="DM", help="The cell's length: 100 mm is 1 dm.")] = None,
     specific_rotation: Annotated[
-        str | None, typer.Option(metavar="A[,A,A]|sucrose", help="In ° mL / (g dm), at each wavelength.")
+        str | None,
+        typer.Option(
+            metavar="A[,A,A]|sucrose",
+            help="The solute's, in ° mL / (g dm) at each wavelength. With --path-dm and "
+            "--wavelength-nm, it gives the concentration.",
+        ),
     ] = None,
-    wavelengths: WavelengthOption = None,
+    wavelengths: shared.WavelengthOption = None,
     standards: Annotated[
         list[str] | None,
-        typer.Option("--standard", metavar="G_PER_ML=FILE", help="A known solution in the same cell. Repeat it."),
+        typer.Option(
+            "--standard",
+            metavar="G_PER_ML=FILE",
+            help="Frames of a known solution in the same cell, in place of --specific-rotation. Repeat for several.",
+        ),
     ] = None,
-    temperature_c: Annotated[float | None, typer.Option(metavar="C", help="Recorded, but not corrected for.")] = None,
-    expected_deg: Annotated[float, typer.Option(metavar="DEG", help="Give the rotation within 90° of this.")] = 0.0,
-    frames: FramesOption = None,
-    average: Annotated[int | None, typer.Option(min=1, metavar="N", help="A reading for every N frames.")] = None,
-    as_json: JsonOption = False,
-    csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE.csv", help="Log every reading.")] = None,
-    overwrite: OverwriteOption = False,
-    calibration: CalibrationOption = None,
-    camera_id: CameraOption = None,
-    producers: ProducersOption = None,
-    exposure_ms: ExposureOption = None,
-    gain_db: GainOption = None,
-    layout: options.LayoutOption = None,
-    bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
+    temperature_c: Annotated[
+        float | None, typer.Option(metavar="C", help="The solution's temperature: recorded, but not corrected for.")
+    ] = None,
+    expected_deg: Annotated[
+        float, typer.Option(metavar="DEG", help="Rotation repeats every 180°. Give the value nearest to this.")
+    ] = 0.0,
+    frames: shared.FramesOption = None,
+    average: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Give a reading for every N frames, not one for all.")
+    ] = None,
+    as_json: options.JsonOption = False,
+    csv_file: shared.LogOption = None,
+    overwrite: options.OverwriteOption = False,
+    given: shared.SourceOptions,
 ) -> None:
     """Measure optical rotation against a reference, and a solution's concentration. Clockwise is positive."""
     from polarlab.app.workflows.measuring.applications import checked, numbers, provenance, require_outputs
@@ -151,15 +88,15 @@ def measure_rotation(
     from polarlab.processing.errors import InputError
     from polarlab.processing.measuring import measure_region
 
-    shapes = parse_shapes(rectangles, ellipses)
-    source = source_from(file, camera_id, producers, layout, exposure_ms, gain_db)
+    shapes = shared.parse_shapes(rectangles, ellipses)
+    source = given.source(file, has_reference=True)
     require_outputs({".csv": csv_file}, [source, reference_file], overwrite=overwrite)
     stated = _stated_scale(specific_rotation, wavelengths, path_dm)
     if stated and standards:
         raise InputError("Concentration comes from --standard or from --specific-rotation. Give only one.")
     if temperature_c is not None and not -100 <= temperature_c <= 300:
         raise InputError(f"A solution cannot be at {temperature_c:g} °C. Give its temperature in Celsius.")
-    reading = reading_from(import_preset, layout, bits, calibration)
+    reading = given.reading()
     results, told, log, origin = [], set[str](), None, None
     with ExitStack() as stack:
         stack.enter_context(show_warnings())
@@ -211,7 +148,7 @@ def measure_rotation(
                         | {"notes": [SIGN, WRAP], "provenance": origin}
                     )
                     continue
-                mark = ", simulated" * frame.simulated + ", calibrated" * bool(frame.calibration)
+                mark = shared.marks(simulated=frame.simulated, calibration=frame.calibration)
                 print_result(f"{name} ({shape}), mean of {measured.averaged_frames} to frame {measured.frame}{mark}")
                 for colour, *row in zip(statistics.colour_names, *listed.values(), strict=True):
                     print_result(f"  {colour:4}  {_in_words(*row[:4])}")
@@ -237,11 +174,11 @@ def _stated_scale(specific_rotation: str | None, wavelengths: str | None, path_d
         return None
     if specific_rotation is None or wavelengths is None or path_dm is None:
         raise InputError("Concentration needs --specific-rotation, --wavelength-nm and --path-dm. Give all three.")
-    wavelengths_nm = parse_numbers(wavelengths, "--wavelength-nm")
+    wavelengths_nm = shared.parse_numbers(wavelengths, "--wavelength-nm")
     if specific_rotation.strip().lower() == "sucrose":
         values = tuple(map(sucrose_specific_rotation, wavelengths_nm))
     else:
-        values = parse_numbers(specific_rotation, "--specific-rotation")
+        values = shared.parse_numbers(specific_rotation, "--specific-rotation")
     return Scale.from_specific_rotation(values, wavelengths_nm, path_dm)
 
 
@@ -255,7 +192,7 @@ def _series(
     points: dict[str, list[tuple[float, Rotation]]] = {name: [] for name in shapes}
     for standard in standards:
         text, _, file = standard.partition("=")
-        if not file or len(known := parse_numbers(text, "--standard")) != 1:
+        if not file or len(known := shared.parse_numbers(text, "--standard")) != 1:
             raise typer.BadParameter("Write it as 0.1=FILE.", param_hint="--standard")
         frame = reading.mean(Path(file).expanduser())
         warnings = checked(reference, frame)

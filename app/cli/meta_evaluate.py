@@ -21,7 +21,6 @@ _AxesOption = Annotated[
     ),
 ]
 _SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same noise.")]
-_JsonOption = Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")]
 
 
 def evaluate(
@@ -36,7 +35,7 @@ def evaluate(
     scenes: Annotated[int | None, typer.Option(min=1, max=10_000, metavar="N", help="Score this many scenes.")] = None,
     size: _SizeOption = None,
     seed: _SeedOption = 0,
-    as_json: _JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Score designs under coherent and ordinary light, beside guesses that need no optics."""
     from polarlab.app.workflows.meta import evaluate as workflow
@@ -80,11 +79,15 @@ def simulate(
     no_noise: Annotated[bool, typer.Option("--no-noise", help="Simulate a perfect sensor.")] = False,
     seed: _SeedOption = 0,
     axes: _AxesOption = None,
-    layout: options.LayoutOption = None,
+    layout: Annotated[
+        str | None, typer.Option("--layout", metavar="LAYOUT", help=f"A frame's mosaic: {options.LAYOUTS_HELP}")
+    ] = None,
     bits: options.BitsOption = None,
-    import_preset: options.ImportPresetOption = None,
-    as_json: _JsonOption = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    import_preset: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Saved import settings. --layout and --bits override them.")
+    ] = None,
+    as_json: options.JsonOption = False,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Photograph one scene with a design. Write the coded image, the Stokes values, a figure and the scores."""
     from polarlab.app.workflows.meta import simulate as workflow
@@ -105,7 +108,7 @@ def simulate(
         noise=not no_noise,
         seed=seed,
         axes=axes,
-        importing=options.import_preset_from(import_preset, layout=layout, bits=bits),
+        importing=options.ImportOptions(import_preset, layout, bits).preset(),
         overwrite=overwrite,
     )
     with show_warnings():

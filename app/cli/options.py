@@ -1,79 +1,25 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
     from polarlab.processing.files.import_preset import ImportPreset
 
-_IMPORT = "Files that do not describe themselves"
-
-LayoutOption = Annotated[
-    str | None,
-    typer.Option(
-        "--layout",
-        metavar="LAYOUT",
-        help="For files that do not say it: imx250myr (colour), imx250mzr (mono polarization), mono (plain), "
-        "or a cell such as 0,45,135,90:RGGB.",
-    ),
-]
-BitsOption = Annotated[
-    int | None,
-    typer.Option("--bits", min=8, max=16, metavar="N", help="The depth of the samples in 16-bit files, such as 12."),
-]
-ImportPresetOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--import-preset", metavar="FILE", help="Saved import settings. Options override them.", rich_help_panel=_IMPORT
-    ),
-]
-AlignmentOption = Annotated[
-    str | None,
-    typer.Option(
-        "--alignment", metavar="left|right", help="Where those bits lie in each 16-bit sample.", rich_help_panel=_IMPORT
-    ),
-]
-BlackLevelOption = Annotated[
-    float | None,
-    typer.Option("--black-level", metavar="N", help="The stored value that means no light.", rich_help_panel=_IMPORT),
-]
-SizeOption = Annotated[
-    str | None,
-    typer.Option("--size", metavar="WxH", help="The frame size of .raw and .bin files.", rich_help_panel=_IMPORT),
-]
-PixelFormatOption = Annotated[
-    str | None,
-    typer.Option(
-        "--pixel-format",
-        metavar="NAME",
-        help="Their pixel format, such as Mono8 or BayerRG12p.",
-        rich_help_panel=_IMPORT,
-    ),
-]
-ByteOrderOption = Annotated[
-    str | None,
-    typer.Option(
-        "--byte-order", metavar="little|big", help="Their byte order: little unless stated.", rich_help_panel=_IMPORT
-    ),
-]
-HeaderBytesOption = Annotated[
-    int | None,
-    typer.Option("--header-bytes", metavar="N", help="How many bytes to skip at their start.", rich_help_panel=_IMPORT),
-]
-TilesOption = Annotated[
-    str | None,
-    typer.Option(
-        "--tiles",
-        metavar="A,B,C,D",
-        help="For four tiles in one image, their angles row by row.",
-        rich_help_panel=_IMPORT,
-    ),
-]
-
-METHODS_HELP = "bilinear, bicubic, wiener, admm or neural."
+REPEAT_HELP = "Repeat for several."
+LAYOUTS_HELP = "imx250myr (colour), imx250mzr (mono polarization), mono (plain), or a cell such as 0,45,135,90:RGGB."
+METHODS_HELP = "How to demosaic: bilinear, bicubic, wiener, admm or neural."
 BEST_HELP = "By default neural, or admm with a --preset or a model that has no network."
+DATASET_HELP = "A Polarlab dataset, a folder of angle images, or Tokyo Tech or KAUST MAT files."
+
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+PresetOption = Annotated[
+    str, typer.Option("--preset", metavar="NAME", help="ADMM's settings: default, paper or low-rank.")
+]
 NoiseOption = Annotated[
     str,
     typer.Option(
@@ -83,13 +29,42 @@ NoiseOption = Annotated[
         "or SHOT,DARK, the standard deviations at white and at black as shares of white.",
     ),
 ]
+CalibrationOption = Annotated[
+    str | None,
+    typer.Option(
+        "--calibration",
+        metavar="FILE|none",
+        help="A file from `polarlab calibrate camera`, or none. By default, the one stored for the frame's camera.",
+    ),
+]
 
-DATASET_HELP = "A Polarlab dataset, a folder of angle images, or Tokyo Tech or KAUST MAT files."
+ProducersOption = Annotated[
+    list[Path] | None,
+    typer.Option("--cti", metavar="FILE", help=f"Also look for cameras in this GenTL producer. {REPEAT_HELP}"),
+]
+PortsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--port", metavar="PORT", help=f"Also look for motors on this port, such as COM3 or /dev/ttyUSB0. {REPEAT_HELP}"
+    ),
+]
+ExposureOption = Annotated[
+    float | None,
+    typer.Option("--exposure-ms", metavar="MS", help="The exposure time to set. By default, the camera keeps its own."),
+]
+GainOption = Annotated[
+    float | None, typer.Option("--gain-db", metavar="DB", help="The gain to set. By default, the camera keeps its own.")
+]
+
+_BITS_HELP = "The depth of the samples in 16-bit files, such as 12."
+BitsOption = Annotated[int | None, typer.Option("--bits", min=8, max=16, metavar="N", help=_BITS_HELP)]
 TagsOption = Annotated[
     list[str] | None,
     typer.Option("--tag", metavar="TAG", help="Use only scenes with this tag. Repeat to need several."),
 ]
-AllScenesOption = Annotated[bool, typer.Option("--all", help="Disregard the train and test tags.")]
+AllScenesOption = Annotated[
+    bool, typer.Option("--all", help="Use every scene, whether it is tagged train, test or neither.")
+]
 FlaggedOption = Annotated[bool, typer.Option("--include-flagged", help="Also use scenes that failed their checks.")]
 SensorOption = Annotated[
     str | None,
@@ -102,9 +77,75 @@ SensorOption = Annotated[
 MonoOption = Annotated[bool, typer.Option("--mono", help="Simulate a mono sensor, for which green stands in.")]
 
 
-def import_preset_from(file: Path | None, **options: object) -> "ImportPreset":
-    """The preset in `file`, overridden by the options that were given, which are named as its keys are."""
-    from polarlab.processing.files.import_preset import ImportPreset
+def _import_option(flag: str, metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(
+        flag, metavar=metavar, help=text, rich_help_panel="Files that do not describe themselves", **limits
+    )
 
-    saved = ImportPreset() if file is None else ImportPreset.load(file)
-    return saved.changed(**{key: value for key, value in options.items() if value is not None})
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """But for the first, the fields are named as the keys of an import preset."""
+
+    import_preset: Annotated[
+        Path | None,
+        _import_option("--import-preset", "FILE", "Saved import settings. The options below override them."),
+    ] = None
+    layout: Annotated[str | None, _import_option("--layout", "LAYOUT", f"The mosaic: {LAYOUTS_HELP}")] = None
+    bits: Annotated[int | None, _import_option("--bits", "N", _BITS_HELP, min=8, max=16)] = None
+    alignment: Annotated[
+        str | None,
+        _import_option("--alignment", "left|right", "Where those bits lie in 16. By default, the samples decide."),
+    ] = None
+    black_level: Annotated[
+        float | None, _import_option("--black-level", "N", "The stored value that means no light. By default, 0.")
+    ] = None
+    size: Annotated[
+        str | None, _import_option("--size", "WxH", "The frame size of .raw and .bin files, such as 2448x2048.")
+    ] = None
+    pixel_format: Annotated[
+        str | None,
+        _import_option("--pixel-format", "NAME", "Their pixel format, such as Mono8, Mono16 or BayerRG12p."),
+    ] = None
+    byte_order: Annotated[
+        str | None, _import_option("--byte-order", "little|big", "Their byte order. By default, little.")
+    ] = None
+    header_bytes: Annotated[
+        int | None, _import_option("--header-bytes", "N", "How many bytes to skip at their start. By default, 0.")
+    ] = None
+    tiles: Annotated[
+        str | None,
+        _import_option("--tiles", "A,B,C,D", "For four tiles in one image, their angles row by row: 90,45,135,0."),
+    ] = None
+
+    def stated(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(ImportOptions)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def preset(self) -> "ImportPreset":
+        from polarlab.processing.files.import_preset import ImportPreset
+
+        stated = self.stated()
+        saved = ImportPreset.load(stated.pop("import_preset")) if self.import_preset else ImportPreset()
+        return saved.changed(**stated)
+
+
+@dataclass(frozen=True)
+class CameraOptions:
+    camera_id: Annotated[
+        str | None,
+        typer.Option("--camera", metavar="ID", help="Use this camera, by its id in `polarlab devices`, such as sim."),
+    ] = None
+    exposure_ms: ExposureOption = None
+    gain_db: GainOption = None
+    producers: ProducersOption = None
+
+    @property
+    def exposure_s(self) -> float | None:
+        return None if self.exposure_ms is None else self.exposure_ms / 1000
+
+    def refuse_for_files(self) -> None:
+        from polarlab.processing.errors import InputError
+
+        if self.producers or self.exposure_ms is not None or self.gain_db is not None:
+            raise InputError("--cti, --exposure-ms and --gain-db are for cameras. Leave them out.")

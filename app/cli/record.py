@@ -14,20 +14,25 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_warnings
+from polarlab.app.cli import options
+from polarlab.app.cli.terminal import (
+    PLAIN_PROGRESS_INTERVAL_S,
+    cancel_on_interrupt,
+    print_message,
+    print_result,
+    show_warnings,
+)
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.recorder import RecorderStatus
 
-_PLAIN_INTERVAL_S = 5.0
-
 
 def record(
     camera_id: Annotated[
-        str, typer.Option("--camera", metavar="ID", help="An id from `polarlab devices`; sim is the simulated camera.")
+        str, typer.Option("--camera", metavar="ID", help="The camera's id in `polarlab devices`, such as sim.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PATH", readable=False, help="The file to write, such as run.tif.")
+        Path, typer.Option("--output", "-o", metavar="FILE", readable=False, help="The file to write, such as run.tif.")
     ],
     frames: Annotated[int | None, typer.Option(min=1, max=10**12, metavar="N", help="End after N frames.")] = None,
     duration: Annotated[
@@ -42,22 +47,24 @@ def record(
     pre_trigger_mb: Annotated[
         int, typer.Option(min=1, metavar="MB", help="The most memory that the pre-trigger buffer may take.")
     ] = 1000,
-    producers: Annotated[
-        list[Path] | None, typer.Option("--cti", metavar="FILE", help="A GenTL producer to look for the camera in.")
-    ] = None,
+    producers: options.ProducersOption = None,
     layout: Annotated[
         str | None,
         typer.Option(
             "--layout",
             metavar="LAYOUT",
-            help="For a model that Polarlab does not know: imx250myr, imx250mzr, mono, or a cell such as 0,45,135,90.",
+            help=f"The mosaic of a camera whose model is not known: {options.LAYOUTS_HELP}",
         ),
     ] = None,
-    exposure_ms: Annotated[float | None, typer.Option(metavar="MS", help="The exposure time.")] = None,
-    gain_db: Annotated[float | None, typer.Option(metavar="DB", help="The gain.")] = None,
-    frame_rate: Annotated[float | None, typer.Option(metavar="HZ", help="Frames a second.")] = None,
-    pixel_format: Annotated[str | None, typer.Option(metavar="NAME", help="One of the camera's formats.")] = None,
-    region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="The part of the sensor to read.")] = None,
+    exposure_ms: options.ExposureOption = None,
+    gain_db: options.GainOption = None,
+    frame_rate: Annotated[float | None, typer.Option(metavar="HZ", help="The frames a second to set.")] = None,
+    pixel_format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The pixel format to set, such as Mono8 or Mono12p.")
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(metavar="X,Y,W,H", help="The part of the sensor to read, in pixels from the top left.")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Record raw frames, with their ids, times and settings."""
@@ -147,7 +154,9 @@ def _show_status() -> Iterator[Callable[["RecorderStatus"], None]]:
             share = "" if status.fraction is None or status.armed else f"{status.fraction:.0%} · "
             if console.is_interactive:
                 line.update(Text(share + status_in_words(status)))
-            elif (status.written or status.before_trigger_frames) and time.monotonic() - shown_s >= _PLAIN_INTERVAL_S:
+            elif (
+                status.written or status.before_trigger_frames
+            ) and time.monotonic() - shown_s >= PLAIN_PROGRESS_INTERVAL_S:
                 shown_s = time.monotonic()
                 print_message(share + status_in_words(status))
 

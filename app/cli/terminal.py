@@ -1,18 +1,37 @@
 """How commands talk: results on standard output; progress, notes and errors on standard error."""
 
+import glob
 import io
 import logging
+import os
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
+from types import FrameType
 
 from rich import progress as bars
 from rich.console import Console
 
-_PLAIN_PROGRESS_INTERVAL_S = 5.0
+PLAIN_PROGRESS_INTERVAL_S = 5.0
+# Ctrl+C, a job scheduler's request to end, and on Windows Ctrl+Break.
+_INTERRUPTS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+
+
+def typed_arguments() -> list[str]:
+    """Neither cmd nor PowerShell expands wildcards for a program."""
+    return expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
+
+
+def expand_wildcards(arguments: list[str]) -> list[str]:
+    """Only `*`, `?` and `~`. Brackets and dollars, which Typer would expand too, are common in Windows names."""
+    expanded = []
+    for word in map(os.path.expanduser, arguments):
+        matches = glob.glob(word.replace("[", "[[]"), recursive=True) if {"*", "?"} & set(word) else []  # noqa: PTH207
+        expanded += sorted(matches) or [word]
+    return expanded
 
 
 def print_result(text: object) -> None:
@@ -50,14 +69,32 @@ def cancel_on_interrupt() -> Iterator[Event]:
     cancel = Event()
 
     def on_interrupt(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in _INTERRUPTS:
+            signal.signal(number, signal.default_int_handler)
         cancel.set()
 
-    previous = signal.signal(signal.SIGINT, on_interrupt)
-    try:
+    with interrupts_handled_by(on_interrupt):
         yield cancel
+
+
+@contextmanager
+def interrupts_handled_by(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    previous = {number: signal.signal(number, handler) for number in _INTERRUPTS}
+    try:
+        yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+def wait_for_operator(instruction: str) -> None:
+    from polarlab.processing.errors import InputError
+
+    print_message(f"{instruction} Then press Enter.")
+    try:
+        input()
+    except EOFError:
+        raise InputError("The input ended before Enter was pressed. Run this in a terminal.") from None
 
 
 @contextmanager
@@ -72,10 +109,11 @@ def show_warnings() -> Iterator[None]:
 
 
 def tolerate_narrow_encodings() -> None:
-    """Escape what a legacy code page cannot show, such as × or a Japanese file name, instead of failing."""
+    """Pipes and files get UTF-8, not Windows's legacy code page. What still cannot be shown is escaped."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            is_chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
 
 
 class _WarningPrinter(logging.Handler):
@@ -88,7 +126,7 @@ def _plain_progress(description: str) -> Callable[[float], None]:
 
     def report(fraction: float) -> None:
         nonlocal last_shown_s
-        if time.monotonic() - last_shown_s >= _PLAIN_PROGRESS_INTERVAL_S:
+        if time.monotonic() - last_shown_s >= PLAIN_PROGRESS_INTERVAL_S:
             last_shown_s = time.monotonic()
             print_message(f"{description}: {fraction:.0%}")
 

@@ -10,7 +10,7 @@ from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_
 
 
 def train(
-    dataset: Annotated[Path | None, typer.Argument(metavar="[DATASET]", readable=False, help=DATASET_HELP)] = None,
+    dataset: Annotated[Path | None, typer.Argument(metavar="DATASET", readable=False, help=DATASET_HELP)] = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The model to write.")] = Path(
         "demosaic.npz"
     ),
@@ -19,18 +19,30 @@ def train(
     include_flagged: FlaggedOption = False,
     bits: BitsOption = None,
     scenes: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Without a dataset, how many scenes to generate: 600.")
+        int | None,
+        typer.Option(
+            min=1, max=100_000, metavar="N", help="Without a dataset, how many scenes to generate. By default, 600."
+        ),
     ] = None,
-    patches: Annotated[int, typer.Option(min=1000, max=500_000, help="Patches for each dictionary.")] = 60_000,
-    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Rounds of K-SVD.")] = 50,
+    patches: Annotated[
+        int, typer.Option(min=1000, max=500_000, metavar="N", help="How many patches each dictionary learns from.")
+    ] = 60_000,
+    rounds: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Rounds of dictionary learning (K-SVD).")
+    ] = 50,
     network: Annotated[
-        bool, typer.Option("--network", help="Train the networks of `neural` too. This needs torch.")
+        bool, typer.Option("--network", help="Train the networks of `neural` too. This needs the `train` extra.")
     ] = False,
     steps: Annotated[
         int | None,
-        typer.Option(min=1, max=10_000_000, help="Steps for the networks: 2000 on a dataset, otherwise 16000."),
+        typer.Option(
+            min=1,
+            max=10_000_000,
+            metavar="N",
+            help="Steps for the networks. By default 2000 on a dataset, otherwise 16000.",
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same scenes and patches.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same scenes and patches.")] = 0,
     picture: Annotated[
         bool | None,
         typer.Option("--atoms/--no-atoms", help="Draw the atoms in <model>-atoms.png. On by default with a dataset."),

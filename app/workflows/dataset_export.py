@@ -1,7 +1,5 @@
 """Exporting ground truth in the public benchmarks' layouts, or as the mosaics that a camera would give."""
 
-import secrets
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +9,25 @@ import numpy as np
 
 from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.export_manifest import MANIFEST_NAME, ExportedScene, ExportManifest
-from polarlab.processing.files.ground_truth import GroundTruth, file_stems, open_ground_truth, seen_by, sensor_for
+from polarlab.processing.files.ground_truth import GroundTruth, open_ground_truth
 from polarlab.processing.files.mat import write_kaust, write_tokyo
+from polarlab.processing.files.names import distinct_stems
 from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.raw_tiff import write_raw_tiff
-from polarlab.processing.files.writing import OutputExistsError, atomic_write, make_folder
+from polarlab.processing.files.writing import (
+    OutputExistsError,
+    atomic_write,
+    cause_and_remedy,
+    discard,
+    make_folder,
+    partial_path,
+    rename,
+)
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.layout import Layout
 from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.sheets import contact_sheet, scene_thumbnail, write_picture
+from polarlab.processing.truth import seen_by, sensor_for
 
 # The MAT folders are those that the authors' code looks in.
 _FOLDERS = {"tokyo": "mat", "kaust": "data", "mosaics": "mosaics"}
@@ -80,18 +88,18 @@ def export_dataset(
             raise PolarlabError(f"{output / name} already exists. Export into a new or empty folder.")
     for note in truth.notes:
         on_note(note)
-    staging = output / f".partial-{secrets.token_hex(6)}"
+    staging = partial_path(output)
     make_folder(staging)
     try:
         manifest = _write(settings, truth, staging, progress, cancel)
         for name in entries:
             if (output / name).exists():
                 raise OutputExistsError(output / name)
-            (staging / name).rename(output / name)
+            rename(staging / name, output / name)
     except OSError as error:
-        raise PolarlabError(f"Cannot write {output} ({error.strerror}). Choose another folder.") from error
+        raise PolarlabError(f"Cannot write {output}: {cause_and_remedy(error)}") from error
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        discard(staging)
     files = tuple(output / scene.file for scene in manifest.scenes)
     return ExportResult(files, output / _SHEET_NAME, output / MANIFEST_NAME, truth.notes)
 
@@ -99,7 +107,7 @@ def export_dataset(
 def _write(
     settings: ExportSettings, truth: GroundTruth, folder: Path, progress: Progress | None, cancel: Event | None
 ) -> ExportManifest:
-    stems, layout, thumbnails, records = file_stems(truth.scenes), None, {}, []
+    stems, layout, thumbnails, records = distinct_stems(scene.name for scene in truth.scenes), None, {}, []
     for number, scene in enumerate(truth.scenes, 1):
         raise_if_cancelled(cancel)
         channels = scene.load()

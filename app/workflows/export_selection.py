@@ -110,6 +110,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
     if any(name in PICTURE_FORMATS for name in settings.formats):
         options += [("view", view) for view in settings.views]
     options += [("fps", settings.fps), ("method", settings.method), ("model", settings.model)]
+    options += [("preset", None if settings.preset == "default" else settings.preset), ("frames", settings.frames)]
     options.append(("noise", None if settings.noise == "auto" else noise_text(settings.noise)))
     options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
     for key, value in settings.importing.model_dump(exclude={"format", "version"}).items():

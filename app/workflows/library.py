@@ -1,13 +1,14 @@
 """What a folder holds. Listing it reads only the start of a file; `describe` reads one frame, when it is wanted."""
 
 import os
+import stat
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 from threading import Event
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -81,7 +82,7 @@ def list_folder(folder: Path, cancel: Event | None = None) -> list[Entry]:
         with os.scandir(folder) as found:
             for each in found:
                 raise_if_cancelled(cancel)
-                if not each.name.startswith(".") and (entry := _entry(Path(each.path))):
+                if not _is_hidden(each) and (entry := _entry(Path(each.path))):
                     entries.append(entry)
     except OSError as error:
         raise InputError(f"{folder}: Cannot list this folder ({error.strerror}). Choose another.") from error
@@ -182,14 +183,7 @@ def _dataset(entry: Entry, width: int, height: int) -> Description:
 def _picture(entry: Entry, width: int, height: int) -> Description:
     notes = ("It is for looking at, and holds no numbers to open.",)
     if entry.path.suffix.lower() == ".mp4":
-        video = cv2.VideoCapture(str(entry.path))
-        try:
-            (is_read, bgr), count = video.read(), round(video.get(cv2.CAP_PROP_FRAME_COUNT))
-        finally:
-            video.release()
-        if not is_read:
-            raise InputError(DAMAGED)
-        pixels = np.asarray(bgr[..., ::-1], np.uint8)
+        pixels, count = _first_of_video(entry.path)
     else:
         with Image.open(entry.path) as image:
             if image.width * image.height > _MOST_PICTURE_PIXELS:
@@ -199,3 +193,21 @@ def _picture(entry: Entry, width: int, height: int) -> Description:
             pixels, count = np.asarray(image.convert("RGBA"))[..., :3], 1
     size = (pixels.shape[1], pixels.shape[0])
     return Description(Kind.PICTURE, fitted(pixels, width, height), size, count, notes=notes)
+
+
+def _first_of_video(path: Path) -> tuple[Bytes, int]:
+    """Its first frame, and how many it has."""
+    import av
+
+    try:
+        with path.open("rb") as file, av.open(file, "r", "mp4") as video:
+            first = next(video.decode(video=0))
+            return np.asarray(first.to_ndarray(format="rgb24"), np.uint8), video.streams.video[0].frames
+    except (av.FFmpegError, IndexError, StopIteration):
+        raise InputError(DAMAGED) from None
+
+
+def _is_hidden(entry: os.DirEntry[str]) -> bool:
+    if sys.platform == "win32" and entry.stat(follow_symlinks=False).st_file_attributes & stat.FILE_ATTRIBUTE_HIDDEN:
+        return True
+    return entry.name.startswith(".")

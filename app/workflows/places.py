@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -24,6 +26,14 @@ def default_output_folder() -> Path:
     return _place("output", platformdirs.user_documents_path() / _APP_NAME)
 
 
+def free_bytes(folder: Path) -> int | None:
+    """On the disk that holds this folder, or will. None if there is no such disk."""
+    for place in (folder.absolute(), *folder.absolute().parents):
+        with suppress(OSError):
+            return shutil.disk_usage(place).free
+    return None
+
+
 def start_logging() -> None:
     """Send log records and Python's warnings to a rotating file. Calling it again is harmless."""
     root = logging.getLogger()
@@ -33,8 +43,9 @@ def start_logging() -> None:
     handler: logging.Handler
     try:
         log_file().parent.mkdir(parents=True, exist_ok=True)
-        handler = RotatingFileHandler(
-            log_file(), maxBytes=2_000_000, backupCount=3, encoding="utf-8", errors="backslashreplace"
+        log_file().open("ab").close()
+        handler = _SharedLog(
+            log_file(), maxBytes=2_000_000, backupCount=3, encoding="utf-8", errors="backslashreplace", delay=True
         )
     except OSError:
         # A read-only home folder is no reason to refuse a capture.
@@ -44,6 +55,22 @@ def start_logging() -> None:
     root.addHandler(handler)
     logging.getLogger("polarlab").setLevel(logging.INFO)
     logging.captureWarnings(True)
+
+
+class _SharedLog(RotatingFileHandler):
+    """Windows renames no open file, so each of the processes that share the log holds it only for one record."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
+        if self.stream is not None:
+            with suppress(OSError):
+                self.stream.close()
+            self.stream = None  # type: ignore[assignment, unused-ignore]
+
+    def doRollover(self) -> None:  # noqa: N802
+        # While another program has it open, the log grows on and a later record tries again.
+        with suppress(OSError):
+            super().doRollover()
 
 
 def _place(name_in_home: str, usual: Path) -> Path:

@@ -19,15 +19,13 @@ _CLOSE_UP_PX = 48
 
 def thumbnail(item: RawFrame | PolarImage, width: int, height: int) -> Bytes:
     """RGB: the intensity, with white at its 99th percentile."""
-    picture = np.zeros((height, width, 3), np.uint8)
     intensity = _coarse_channels(item, width).mean(axis=2)
     # A mosaic that is read as plain would show as stripes, unless all of a period is averaged.
     if isinstance(item, RawFrame) and not item.layout.is_polarized and min(item.pixels.shape) >= 4:
         step = max(item.width // width // 4 * 4, 4)
         periods = np.lib.stride_tricks.sliding_window_view(item.pixels, (4, 4))[::step, ::step]
         intensity = periods.mean(axis=(2, 3))[..., None] - item.black_level
-    _paste(picture, _gamma(intensity / max(float(np.percentile(intensity, 99)), 1e-9)))
-    return picture
+    return fitted(_gamma(intensity / max(float(np.percentile(intensity, 99)), 1e-9)), width, height)
 
 
 def product_previews(item: RawFrame | PolarImage, width: int, height: int) -> list[Bytes]:
@@ -35,15 +33,8 @@ def product_previews(item: RawFrame | PolarImage, width: int, height: int) -> li
     channels = _coarse_channels(item, width)
     views = [_gamma(channels.mean(axis=2))]
     if channels.shape[2] == 4:
-        s0, s1, s2 = (values.sum(axis=2) for values in stokes(channels))
-        dolp = np.clip(np.hypot(s1, s2) / np.maximum(s0, 1e-9), 0, 1)
-        half_turns = np.arctan2(s2, s1) / (2 * np.pi) % 1
-        views.append(dolp_table()[np.rint(255 * dolp).astype(np.intp)])
-        views.append(aop_table(DisplaySettings().aop_map)[(360 * half_turns).astype(np.intp) % 360])
-    pictures = [np.zeros((height, width, 3), np.uint8) for _ in views]
-    for picture, view in zip(pictures, views, strict=True):
-        _paste(picture, view)
-    return pictures
+        views += _dolp_and_aop(channels)
+    return [fitted(view, width, height) for view in views]
 
 
 def fitted(pixels: Bytes, width: int, height: int) -> Bytes:
@@ -75,18 +66,14 @@ def layout_preview(sample: RawFrame, layout: Layout, width: int, height: int) ->
     _paste(picture[-side:, : side - 1], _gamma(0.3 + 0.8 * contrast))
 
     if layout.is_polarized:
-        s0, s1, s2 = (values.sum(axis=2) for values in stokes(channels))
-        dolp = np.clip(np.hypot(s1, s2) / np.maximum(s0, 1e-9), 0, 1)
-        _paste(picture[-side:, -side + 1 :], dolp_table()[np.rint(255 * dolp).astype(np.intp)])
+        _paste(picture[-side:, -side + 1 :], _dolp_and_aop(channels)[0])
     return picture
 
 
 def depth_preview(sample: RawFrame, white_level: float, width: int, height: int) -> Bytes:
     """RGB: how bright the frame is, with white at this level."""
     frame = replace(sample, layout=MONO, white_level=white_level)
-    picture = np.zeros((height, width, 3), np.uint8)
-    _paste(picture, _gamma(_cell_channels(frame, frame.width // width).mean(axis=2)))
-    return picture
+    return fitted(_gamma(_cell_channels(frame, frame.width // width).mean(axis=2)), width, height)
 
 
 def _flat_part(sample: RawFrame) -> Region:
@@ -114,6 +101,15 @@ def _cell_channels(frame: RawFrame, spacing_px: int) -> Array:
     indices = layout.channel_indices(period, period)
     planes = [samples[:, :, indices == channel].mean(axis=2) for channel in range(4 * layout.colours)]
     return np.stack(planes, axis=2).reshape(*samples.shape[:2], 4, layout.colours)
+
+
+def _dolp_and_aop(channels: Array) -> tuple[Bytes, Bytes]:
+    """RGB pictures, of all colours together."""
+    s0, s1, s2 = (values.sum(axis=2) for values in stokes(channels))
+    dolp = np.clip(np.hypot(s1, s2) / np.maximum(s0, 1e-9), 0, 1)
+    half_turns = np.arctan2(s2, s1) / (2 * np.pi) % 1
+    dolp_picture = dolp_table()[np.rint(255 * dolp).astype(np.intp)]
+    return dolp_picture, aop_table(DisplaySettings().aop_map)[(360 * half_turns).astype(np.intp) % 360]
 
 
 def _gamma(linear: Array) -> Bytes:

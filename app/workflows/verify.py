@@ -12,13 +12,14 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.files import tiff
 from polarlab.processing.files.dataset import Dataset, StoredScene, is_dataset
 from polarlab.processing.files.dataset_format import SCENE_RECORD, DamagedError, SceneRecord, read_record
+from polarlab.processing.files.names import listed
 from polarlab.processing.files.raw_tiff import parse_header
 from polarlab.processing.files.recording import DamagedFrameError, Recording, is_recording
 from polarlab.processing.files.recording_format import Losses
 from polarlab.processing.files.stored import DAMAGED
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
-_MOST_LISTED = 12
+_listed = partial(listed, most=12)
 _UNKNOWN = "It is not a Polarlab recording or snapshot, nor a dataset, so it has no checksums. Name one of those."
 
 
@@ -184,11 +185,6 @@ def _check_scenes(
 def _as_ranges(indices: Sequence[int]) -> str:
     runs = ([index for _, index in run] for _, run in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]))
     return _listed([f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
-
-
-def _listed(items: Sequence[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 _Check = Callable[[Path, Progress | None, Event | None], Verdict]

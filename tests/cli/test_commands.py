@@ -11,8 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tifffile
+import typer
 
-from polarlab.app.cli.main import main
+from polarlab.app.cli.main import app, main
 from polarlab.app.workflows.batch import running as workflow
 from polarlab.app.workflows.places import log_file
 from polarlab.processing import METHODS
@@ -197,3 +198,13 @@ def test_a_legacy_console_encoding_does_not_crash():
     result = run_python("-m", "polarlab.app", "convert", "偏光.tif", *QUICK, PYTHONIOENCODING="cp1252")
     assert result.returncode == 0, result.stderr
     assert Path("out/偏光.npz").exists()
+
+
+def test_every_option_has_help_and_no_flag_is_taken_twice():
+    commands = [typer.main.get_command(app)]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        assert command.help
+        assert [each.name for each in command.params if not each.help] == [], command.name
+        flags = [flag for each in command.params for flag in each.opts]
+        assert len(flags) == len(set(flags)), command.name

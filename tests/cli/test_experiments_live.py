@@ -31,7 +31,7 @@ def lamp(monkeypatch):
     def open_camera(*_, **__):
         return FlawedCamera("imx250mzr", 64, 64, light=lamp, speed_up=1000)
 
-    for module in ("devices", "measuring.applications"):
+    for module in ("devices", "measuring.sources"):
         monkeypatch.setattr(f"polarlab.app.workflows.{module}.open_camera", open_camera)
     monkeypatch.setattr(
         "polarlab.app.cli.calibrate_camera._open", lambda stack, *_: (stack.enter_context(closing(open_camera())), lamp)
@@ -104,6 +104,7 @@ def test_clipping_is_counted_and_warned_of(lamp, run):
         ("", "either a FILE"),
         (f"a.tif {LIVE}", "either a FILE"),
         ("a.tif --gain-db 3", "for cameras"),
+        (f"{LIVE} --black-level 3", "for files"),
         (f"{LIVE} --frames 0:", "Give an end"),
     ],
 )

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
-from polarlab.app.cli.options import import_preset_from
+from polarlab.app.cli.options import ImportOptions
 from polarlab.app.workflows.importing import fitting_sizes
 from polarlab.app.workflows.live import Phase
 from polarlab.app.workflows.previews import layout_preview
@@ -67,7 +67,7 @@ def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
     assert dialog.previews[2].pixmap().toImage() != aop
     idle.click(dialog.save_button)
     idle.pick_file(preset_path)
-    with open_input(path, import_preset_from(preset_path)) as opened:
+    with open_input(path, ImportOptions(preset_path).preset()) as opened:
         assert opened[0].pixels[0, :2].tolist() == [0x123, 0x456]
         assert opened[0].layout.angles_deg == (45, 90, 0, 135)
     dialog.reject()

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from polarlab.app.cli.options import import_preset_from
+from polarlab.app.cli.options import ImportOptions
 from polarlab.processing import demosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.dataset_format import PlaneDetails
@@ -233,7 +233,7 @@ def test_the_sample_preset_opens_and_saves_alike(tmp_path):
 
 
 def test_options_override_a_preset():
-    preset = import_preset_from(SAMPLES / "import-preset-v1.toml", bits=None, size="8×6", black_level=0.0)
+    preset = ImportOptions(SAMPLES / "import-preset-v1.toml", bits=None, size="8×6", black_level=0.0).preset()
     assert (preset.bits, preset.size, preset.black_level) == (12, (8, 6), 0)
 
 

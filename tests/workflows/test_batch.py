@@ -1,5 +1,8 @@
 import csv
 import json
+import shutil
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 
@@ -9,7 +12,17 @@ import pytest
 import tifffile
 
 from polarlab.app.cli.main import main
-from polarlab.app.workflows.batch import ExportSettings, FrameRange, export_frame, plan_batch, run_batch, running
+from polarlab.app.workflows.batch import (
+    FORMATS,
+    ExportSettings,
+    FrameRange,
+    Outcome,
+    Report,
+    plan_batch,
+    plan_frame,
+    run_batch,
+    running,
+)
 from polarlab.processing import demosaic
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.export_reading import read_provenance
@@ -78,11 +91,51 @@ def test_an_output_made_otherwise_is_neither_skipped_nor_replaced(change, capsys
     assert times() != before
 
 
-def test_a_cut_output_is_not_taken_as_finished():
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_cut_output_is_not_taken_as_finished(name):
+    clip = write_clip(Path("clip.tif"), 1)
+    settings = ExportSettings(method="bilinear", formats=(name,), views=("dolp",))
+
+    def status(**changes):
+        return plan_batch([clip], Path("out"), replace(settings, **changes)).report().outcomes[0].status
+
+    run_batch(plan_batch([clip], Path("out"), settings))
+    assert status() == "skipped"
+    output = min(path for path in Path("out").rglob("*") if path.is_file() and path.suffix != ".json")
+    whole = output.read_bytes()
+    for size in (0, len(whole) // 2, len(whole) - 20):
+        output.write_bytes(whole[:size])
+        assert (status(), status(overwrite=True)) == ("failed", "planned")
+
+
+def test_choices_that_whole_images_ignore_are_named(capsys):
     write_frame("a.tif")
     convert("a.tif")
-    Path("out/a.npz").write_bytes(Path("out/a.npz").read_bytes()[:-100])
-    assert convert("a.tif") == 1
+    assert "Warning" not in capsys.readouterr().err
+    assert main(["convert", "out/a.npz", "-o", "plain"]) == 0
+    assert "Warning" not in capsys.readouterr().err
+    assert main(["convert", "out/a.npz", "-o", "again", "--method", "admm", "--noise", "24dB"]) == 0
+    assert "--method and --noise cannot change them" in capsys.readouterr().err
+    assert read_provenance(Path("again/a.npz")).method == "bilinear"
+
+
+@pytest.mark.parametrize(("name", "stem"), [("NUL", "_NUL"), ("12:30", "12_30"), ("run. ", "run"), ("../up", "_up")])
+def test_outputs_get_names_that_windows_allows(name, stem):
+    run_batch(plan_frame(clip_frame(0), Path("out"), name, ExportSettings(method="bilinear")))
+    assert list(s0_by_name()) == [stem]
+
+
+@pytest.mark.parametrize("name", ["report-v1.json", "report-v1.csv"])
+def test_a_report_keeps_its_first_format(name):
+    outcomes = (
+        Outcome(Path("=偏光.png"), None, "", "failed", message="It is damaged, or no picture."),
+        Outcome(Path("run.tif"), Path("run"), "npz", "written", 3, 2, 1024),
+    )
+    sample = Path(__file__).parent / "samples" / name
+    shutil.copyfile(sample, name)
+    Report(outcomes).save(Path(name))
+    written = Path(name).read_text("utf-8").replace(version("polarlab"), "0.1.0")
+    assert written == sample.read_text("utf-8")
 
 
 def test_a_cancelled_recording_resumes(solved):
@@ -178,9 +231,9 @@ def test_an_input_that_changed_while_it_waited_fails():
 
 def test_a_frame_in_memory_is_exported_by_the_chosen_method():
     preview = demosaic(clip_frame(0), method="bilinear")
-    report = export_frame(preview, Path("out"), "shot", ExportSettings(method="bicubic"))
+    report = run_batch(plan_frame(preview, Path("out"), "shot", ExportSettings(method="bicubic")))
     assert read_provenance(report.outcomes[0].output).method == "bicubic"
-    assert export_frame(clip_frame(1), Path("out"), "shot", ExportSettings(method="bicubic")).failures
+    assert run_batch(plan_frame(clip_frame(1), Path("out"), "shot", ExportSettings(method="bicubic"))).failures
     assert s0_by_name() == {"shot": 0.04}
 
 

@@ -115,4 +115,4 @@ def test_an_unreachable_scheduler(clip, capsys, monkeypatch):
 def test_a_missing_extra(address, clip, capsys, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "distributed", None)
-        assert "[cluster]" in fails_in_one_line(clip, address, capsys)
+        assert 'pip install "distributed>=' in fails_in_one_line(clip, address, capsys)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from polarlab.app.cli.main import main
-from polarlab.app.workflows.batch import ExportSettings, export_frame
+from polarlab.app.workflows.batch import ExportSettings, plan_frame, run_batch
 from polarlab.app.workflows.calibration import (
     CalibrationGuide,
     QuickCheck,
@@ -214,7 +214,7 @@ def test_snapshots_and_single_frames_use_the_stored_calibration(results, camera,
     raw_path = save_snapshot(frame, tmp_path, method="bilinear")
     assert read_provenance(raw_path.with_suffix(".npz")).calibration == calibration.name
     for name, item in (("plain", frame), ("corrected", calibration.apply(frame))):
-        export_frame(item, tmp_path, name, ExportSettings(method="bilinear"))
+        run_batch(plan_frame(item, tmp_path, name, ExportSettings(method="bilinear")))
         assert read_provenance(tmp_path / f"{name}.npz").calibration == calibration.name
 
 

@@ -10,9 +10,10 @@ run returns its report, with `cancelled` set.
 """
 
 from polarlab.app.workflows.batch.cluster import ClusterError
-from polarlab.app.workflows.batch.planning import Plan, plan_batch
+from polarlab.app.workflows.batch.plan import Plan
+from polarlab.app.workflows.batch.planning import plan_batch
 from polarlab.app.workflows.batch.report import Outcome, Report
-from polarlab.app.workflows.batch.running import export_frame, plan_frame, run_batch
+from polarlab.app.workflows.batch.running import plan_frame, run_batch
 from polarlab.app.workflows.batch.settings import FORMATS, PICTURE_FORMATS, ExportSettings, FrameRange
 from polarlab.processing.figures import VIEWS
 from polarlab.processing.files.exports import NUMERIC_FORMATS
@@ -30,7 +31,6 @@ __all__ = [
     "Outcome",
     "Plan",
     "Report",
-    "export_frame",
     "plan_batch",
     "plan_frame",
     "run_batch",

@@ -15,6 +15,7 @@ from typing import Any
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.errors import CancelledError, PolarlabError
+from polarlab.processing.extras import require_extra
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.noise import Noise
@@ -119,11 +120,10 @@ class Cluster:
 @contextmanager
 def connect(address: str, cancel: Event | None) -> Iterator[Cluster]:
     """Leaving withdraws our frames, and leaves the cluster running."""
-    try:
-        import dask
-        import distributed
-    except ImportError as error:
-        raise ClusterError('A cluster needs Dask. Install it with `pip install ".[cluster]"` in Polarlab.') from error
+    require_extra("cluster", "A cluster")
+    import dask
+    import distributed
+
     # Given no address, Dask would start a cluster of its own.
     if not address.strip():
         raise ClusterError("The scheduler's address is empty. Give one such as tcp://HOST:8786.")

@@ -80,9 +80,11 @@ class Kind:
             size_bytes += math.prod(described.shape_of(name)) * (2 if self.format == "png16" else value_bytes)
         return size_bytes
 
+    def files(self, path: Path) -> list[Path]:
+        return [path, *(folder_of(path).glob("[!.]*.png") if self.format == "png16" else ())]
+
     def size_on_disk(self, path: Path) -> int:
-        planes = folder_of(path).iterdir() if self.format == "png16" else ()
-        return sum(file.stat().st_size for file in (path, *planes))
+        return sum(file.stat().st_size for file in self.files(path))
 
 
 def kinds_of(settings: ExportSettings, model: Model | None) -> list[Kind]:

@@ -74,12 +74,15 @@ def require_report_name(path: Path, *, overwrite: bool = False) -> None:
     if path.suffix.lower() not in (".json", ".csv"):
         raise InputError(f"{path}: A report is JSON or CSV. End its name with .json or .csv.")
     try:
-        with path.open("rb") as file:
+        # Opening it for writing shows that a spreadsheet holds it locked, as on Windows.
+        with path.open("r+b") as file:
             start = file.read(200)
     except FileNotFoundError:
         return
     except OSError as error:
-        raise InputError(f"Cannot write the report {path} ({error.strerror}). Choose another name.") from error
+        raise InputError(
+            f"Cannot write the report {path} ({error.strerror}). Close it, or choose another name."
+        ) from error
     if not (overwrite or b'"polarlab-report"' in start or ",".join(_COLUMNS).encode() in start):
         raise InputError(f"{path} already exists and is not a report. Choose another name, or add --overwrite.")
 

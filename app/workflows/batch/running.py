@@ -11,14 +11,14 @@ from threading import Event
 
 from polarlab.app.workflows.batch.cluster import Cluster, ClusterError, connect
 from polarlab.app.workflows.batch.outputs import Write
-from polarlab.app.workflows.batch.planning import Job, Plan, Target, plan_sources
+from polarlab.app.workflows.batch.plan import Job, Plan, Target
+from polarlab.app.workflows.batch.planning import plan_sources
 from polarlab.app.workflows.batch.report import Outcome, Report
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.batch.sources import describe_item, explain
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.files.input import Item
-from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.writing import make_folder
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
@@ -52,38 +52,14 @@ def run_batch(
         return run.carry_out(cluster)
 
 
-def export_frame(
-    item: Item,
-    folder: Path,
-    name: str,
-    settings: ExportSettings,
-    *,
-    source: SourceFile | None = None,
-    source_frame: int | None = None,
-    progress: Progress | None = None,
-    cancel: Event | None = None,
-) -> Report:
-    """Export a frame held in memory as `folder/<name><suffix>`. `source` is the file that it came from, if any."""
-    plan = plan_frame(item, folder, name, settings, source=source, source_frame=source_frame)
-    return run_batch(plan, progress=progress, cancel=cancel)
-
-
-def plan_frame(
-    item: Item,
-    folder: Path,
-    name: str,
-    settings: ExportSettings,
-    *,
-    source: SourceFile | None = None,
-    source_frame: int | None = None,
-) -> Plan:
-    """An image that still has its mosaic is demosaiced afresh, so that a preview is never exported."""
+def plan_frame(item: Item, folder: Path, name: str, settings: ExportSettings) -> Plan:
+    """For a frame in memory. An image that still has its mosaic is demosaiced afresh, so no preview is exported."""
     if isinstance(item, PolarImage) and item.frame is not None:
         item = item.frame
     if isinstance(item, RawFrame):
         # The settings alone decide on the calibration, as they do for a file.
         item = item.uncorrected()
-    return plan_sources([describe_item(item, name, source, source_frame)], folder, settings)
+    return plan_sources([describe_item(item, name)], folder, settings)
 
 
 class _Sink:

@@ -41,8 +41,6 @@ class Source:
     """For a dataset, each chosen scene's name and checksum."""
     stamps: Mapping[int, Mapping[Path, tuple[int, int] | None]] = field(default_factory=dict)
     """The size and time of each scene's files, or under the first frame, of the whole input's."""
-    place: int | None = None
-    """Of a frame held in memory, within `file`."""
     calibration: Lookup | None = None
     """Chosen by the first frame for all of them, so that no output mixes corrected frames with others."""
 
@@ -62,7 +60,7 @@ class Source:
         return self.content if self.scenes is None or file is None else file.sha256
 
     def place_of(self, index: int) -> int | None:
-        return index if self.count > 1 and self.scenes is None else self.place
+        return index if self.count > 1 and self.scenes is None else None
 
     def require_unchanged(self, index: int) -> None:
         """A queue may wait hours, and the checksum in an export must be that of what was read."""
@@ -99,13 +97,13 @@ def describe(path: Path, settings: ExportSettings, cancel: Event | None) -> Sour
         return replace(source, scenes=scenes, content=sha256(joined.encode()).hexdigest())
 
 
-def describe_item(item: Item, name: str, file: SourceFile | None, place: int | None) -> Source:
+def describe_item(item: Item, name: str) -> Source:
     if isinstance(item, RawFrame):
         content = sha256(item.pixels.tobytes() + FrameMetadata.of(item).to_json().encode())
     else:
         content = sha256(item.channels.tobytes())
     opener = partial(Input, Path(name), "frame", 1, lambda _: item, name)
-    return Source(Path(name), name, opener, "memory", content.hexdigest(), 1, range(1), file, place=place)
+    return Source(Path(name), name, opener, "memory", content.hexdigest(), 1, range(1))
 
 
 def find_sources(named: Iterable[Path], folder: Path, settings: ExportSettings) -> dict[Path, str | None]:

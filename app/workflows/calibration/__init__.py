@@ -12,7 +12,6 @@ from polarlab.app.workflows.calibration.store import (
     look_up,
     parse_choice,
     save_calibration,
-    stored_calibration,
     stored_files,
 )
 from polarlab.processing.calibration import Finding
@@ -34,6 +33,5 @@ __all__ = [
     "look_up",
     "parse_choice",
     "save_calibration",
-    "stored_calibration",
     "stored_files",
 ]

@@ -71,11 +71,6 @@ def save_calibration(calibration: Calibration) -> Path:
     return path
 
 
-def stored_calibration(serial: str) -> Calibration | None:
-    """By `CameraInfo.serial_number`. A damaged file raises `InputError`."""
-    return load_calibration(path_for(serial)) if serial and path_for(serial).exists() else None
-
-
 def load_calibration(path: Path) -> Calibration:
     """The file is read again only once it has changed."""
     try:

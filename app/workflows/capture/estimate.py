@@ -1,12 +1,14 @@
 """The time and disk space that a plan needs."""
 
-import shutil
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from polarlab.app.workflows.capture.route import colour_order, path_time_s, quickest_route
+from polarlab.app.workflows.places import free_bytes
 from polarlab.drivers.motors import turn_time_s, wheel_time_s
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.files.dataset_scene import scene_size_bytes
@@ -39,17 +41,17 @@ class Forecast:
         return self.free_bytes is None or self.disk_bytes <= self.free_bytes
 
     def in_words(self) -> str:
-        free = "" if self.free_bytes is None else f" ({size_in_words(self.free_bytes)} free)"
+        free = "" if self.free_bytes is None else f" ({decimal(self.free_bytes)} free)"
         return (
             f"{scenes_in_words(self.scene_count)}: about {time_in_words(self.duration_s)} of motion and exposure, "
-            f"and up to {size_in_words(self.disk_bytes)} on the disk{free}."
+            f"and up to {decimal(self.disk_bytes)} on the disk{free}."
         )
 
     def require_room(self, folder: Path) -> None:
         if self.free_bytes is not None and not self.fits:
             raise PolarlabError(
-                f"The disk of {folder} is too full: {size_in_words(self.free_bytes)} is free, and "
-                f"{scenes_in_words(self.scene_count)} can take {size_in_words(self.disk_bytes)}. Free some space."
+                f"The disk of {folder} is too full: {decimal(self.free_bytes)} is free, and "
+                f"{scenes_in_words(self.scene_count)} can take {decimal(self.disk_bytes)}. Free some space."
             )
 
 
@@ -58,19 +60,8 @@ def forecast(
 ) -> Forecast:
     """For frames of this size, and for all of the plan's scenes unless `scene_count` says how many are left."""
     count = len(plan.scenes) if scene_count is None else scene_count
-    free = None if folder is None else free_bytes(folder)
+    free = None if folder is None else free_bytes(Path(folder))
     return Forecast(count, _scene_time_s(plan), scene_size_bytes(plan, width, height), free)
-
-
-def free_bytes(folder: Path) -> int | None:
-    """On the disk that holds this folder, or will."""
-    folder = Path(folder).absolute()
-    for place in (folder, *folder.parents):
-        try:
-            return shutil.disk_usage(place).free
-        except OSError:
-            continue
-    return None
 
 
 def scenes_in_words(count: int) -> str:
@@ -82,10 +73,6 @@ def time_in_words(duration_s: float) -> str:
         return f"{duration_s:.0f} s"
     hours, minutes = divmod(round(duration_s / 60), 60)
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
-
-
-def size_in_words(size_bytes: int) -> str:
-    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:.1f} MB"
 
 
 def _scene_time_s(plan: Plan) -> float:

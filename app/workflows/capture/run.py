@@ -12,6 +12,7 @@ from typing import Any
 
 from polarlab.app.workflows.capture.estimate import forecast, scenes_in_words
 from polarlab.app.workflows.capture.exposing import Exposer
+from polarlab.app.workflows.capture.resuming import require_same_camera, rig_changes
 from polarlab.app.workflows.capture.rig import Motors, Rig
 from polarlab.app.workflows.capture.scene import MosaicTaker, RigTaker, Take
 from polarlab.app.workflows.capture.state import CaptureState, Decision, Phase, Review, SceneOutcome
@@ -130,8 +131,10 @@ class CaptureRun:
         self._publish(scene_count=count, scenes_done=count - len(names))
         if not names:
             return
-        self._require_same_camera()
-        self._warn_of_rig_changes()
+        require_same_camera(self._writer.dataset, self._size, simulated=rig.camera.info.simulated)
+        self._rig_changes = rig_changes(self._writer.dataset, rig, plan)
+        for change in self._rig_changes:
+            _log.warning("%s", change)
         expected.require_room(self.folder)
         self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
         cleanup.callback(self._collect, wait=True)
@@ -157,47 +160,6 @@ class CaptureRun:
         cleanup.enter_context(closing(motors))
         motors.home(lambda activity: self._publish(activity=activity))
         return RigTaker(plan, exposer, self._report, self._cover_lens, motors)
-
-    def _require_same_camera(self) -> None:
-        dataset, simulated = self._writer.dataset, self._rig.camera.info.simulated
-        for name in dataset.names:
-            with suppress(DamagedError):
-                record = dataset.scene(name).record
-                if record.details.simulated != simulated:
-                    held, other = ("real", "simulated") if simulated else ("simulated", "real")
-                    raise InputError(f"{self.folder} holds {held} scenes. Choose another folder for {other} ones.")
-                if (record.width, record.height) != self._size:
-                    raise InputError(
-                        f"The scenes in {self.folder} are {record.width}×{record.height}, but the camera now gives "
-                        f"{self._size[0]}×{self._size[1]}. Use the same camera and region."
-                    )
-                return
-
-    def _warn_of_rig_changes(self) -> None:
-        """Not refused, since a polarizer that was remounted rightly has a new zero."""
-        dataset, details = self._writer.dataset, {}
-        for name in dataset.names:
-            with suppress(DamagedError):
-                details[name] = dataset.scene(name).record.details
-        if not details:
-            return
-        name = max(details, key=lambda name: details[name].started_s)
-        before = {device.role: device for device in details[name].devices}
-        for now in self._rig.identities(self.plan):
-            if (old := before.get(now.role)) is None:
-                continue
-            if now.role == "camera" and (old.name, old.serial_number) != (now.name, now.serial_number):
-                self._rig_changes.append(
-                    f"{name} was taken with another camera ({old.name} {old.serial_number}). "
-                    "Check that the dataset is meant to mix them."
-                )
-            if now.role == "rotator" and old.settings != now.settings:
-                self._rig_changes.append(
-                    f"The polarizer's zero or direction has changed since {name}. Unless it was remounted, angles "
-                    "differ between scenes: find the zero again, and retake those that had the wrong one."
-                )
-        for change in self._rig_changes:
-            _log.warning("%s", change)
 
     def _scene(self, name: str, taker: MosaicTaker | RigTaker) -> None:
         attempt, best = 0, None

@@ -1,115 +1,23 @@
-"""The applications on files and cameras: reading samples and references, and writing maps."""
+"""The results of the applications: their regions, their provenance and their files."""
 
 import json
-import logging
-import sys
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import numpy as np
 
-from polarlab.app.workflows.batch import FrameRange
-from polarlab.app.workflows.calibration import Choice
-from polarlab.app.workflows.devices import open_camera
-from polarlab.app.workflows.measuring.regions import Measurement, calibrating, camera_frames, measure_frames
-from polarlab.app.workflows.record import set_up_camera
+from polarlab.app.workflows.measuring.sources import LiveSource, Source
 from polarlab.processing.applications import Birefringence, Reference, matching
-from polarlab.processing.applications.reference import SUFFIX
 from polarlab.processing.arrays import Array
 from polarlab.processing.conventions import CONVENTIONS
-from polarlab.processing.errors import CancelledError, InputError
-from polarlab.processing.files.import_preset import ImportPreset
-from polarlab.processing.files.input import Item
-from polarlab.processing.files.inputs import open_input
+from polarlab.processing.errors import InputError
 from polarlab.processing.files.metadata import FrameMetadata
 from polarlab.processing.files.provenance import SourceFile
 from polarlab.processing.files.writing import OutputExistsError, atomic_write
 from polarlab.processing.frames import RawFrame
-from polarlab.processing.layout import Layout
 from polarlab.processing.measuring import Shape
-from polarlab.processing.measuring.averaging import MAX_AVERAGED_FRAMES
-
-_log = logging.getLogger(__name__)
-
-LIVE_FRAMES = 8
-_Stream = tuple[Iterator[tuple[int, Item]], int]
-"""Numbered frames, and how many make one reading."""
-
-
-@dataclass(frozen=True)
-class LiveSource:
-    """A camera to read in place of a file. `name` is its id."""
-
-    name: str
-    producers: tuple[Path, ...] = ()
-    layout: str | None = None
-    exposure_ms: float | None = None
-    gain_db: float | None = None
-    cancel: Event = field(default_factory=Event)
-
-    @contextmanager
-    def stream(self, frames: str | None, average: int | None) -> Iterator[_Stream]:
-        chosen = FrameRange.parse(frames) if frames else FrameRange(0, average or LIVE_FRAMES)
-        wanted = chosen.within(sys.maxsize)
-        if not wanted or (average is None and len(wanted) > MAX_AVERAGED_FRAMES):
-            raise InputError(f"One mean takes 1 to {MAX_AVERAGED_FRAMES} frames. Give an end, as in --frames 0:16.")
-        layout = None if self.layout is None else Layout.parse(self.layout)
-        with closing(open_camera(self.name, producers=self.producers, layout=layout)) as camera:
-            exposure_s = None if self.exposure_ms is None else self.exposure_ms / 1000
-            set_up_camera(camera, exposure_s=exposure_s, gain_db=self.gain_db)
-            yield camera_frames(camera, wanted, self.cancel), average or len(wanted)
-        if self.cancel.is_set() and chosen.stop is not None:
-            raise CancelledError
-
-
-Source = Path | LiveSource
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How files are read. A sample and its reference are read alike."""
-
-    preset: ImportPreset
-    calibration: Choice = "stored"
-
-    def means(
-        self, path: Source, frames: str | None = None, average: int | None = None
-    ) -> Generator[tuple[Measurement, RawFrame]]:
-        """The calibrated mean of every `average` frames, or of all that are chosen."""
-        opened = path.stream(frames, average) if isinstance(path, LiveSource) else self._stored(path, frames, average)
-        with opened as (stream, size):
-            for measured, item in measure_frames(stream, {}, average=size, correct=calibrating(self.calibration)):
-                assert isinstance(item, RawFrame)
-                yield measured, item
-
-    @contextmanager
-    def _stored(self, path: Path, frames: str | None, average: int | None) -> Iterator[_Stream]:
-        with open_input(path, self.preset) as opened:
-            for note in opened.notes:
-                _log.warning("%s", note)
-            if not (wanted := (FrameRange.parse(frames) if frames else FrameRange(0, None)).within(len(opened))):
-                raise InputError(f"{path} has {len(opened)} frames, so {frames} holds none. Count from 0.")
-            if not isinstance(opened[wanted[0]], RawFrame):
-                raise InputError(f"{path} holds whole images, not raw frames. Use a snapshot or a recording.")
-            yield ((index, opened[index]) for index in wanted), average or min(len(wanted), MAX_AVERAGED_FRAMES)
-
-    def mean(self, path: Source, frames: str | None = None) -> RawFrame:
-        with closing(self.means(path, frames)) as means:
-            _, frame = next(means)
-            if next(means, None):
-                raise InputError(
-                    f"{path.name} is too long to average, or its settings change. Choose a part with --frames."
-                )
-        return frame
-
-    def reference(self, path: Path) -> Reference:
-        """A saved reference, or the mean of a file's frames."""
-        return Reference.load(path) if path.suffix.lower() == SUFFIX else Reference(self.mean(path))
 
 
 def checked(reference: Reference, frame: RawFrame) -> list[str]:

@@ -32,6 +32,7 @@ from polarlab.processing.measuring import (
 )
 from polarlab.processing.painting import Painter
 from polarlab.processing.preview import CLIPPED_BIT, DARK_BITS, Planes, quick_planes
+from polarlab.processing.region import Region
 from polarlab.processing.validity import Invalid
 
 ROTATION, CONCENTRATION = "rotation_deg", "concentration_g_per_ml"
@@ -40,7 +41,6 @@ EXTRA_COLUMNS = (
     *(name + part for name in (ROTATION, CONCENTRATION) for part in ("", "_uncertainty")),
     *(RETARDANCE, FAST_AXIS),
 )
-_PICTURE_SIDE_PX = 612
 _STROKES_ACROSS = 32
 
 
@@ -96,6 +96,10 @@ class Request:
     scale: Scale | None = None
     empty: Reference | None = None
     handedness: Handedness = Handedness.RIGHT
+    visible: Region | None = None
+    """The part of the frame to picture. None, or a part that the frame lacks, gives all of it."""
+    side_px: int = 612
+    """The picture is reduced to this longer side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +107,8 @@ class Picture:
     title: str
     pixels: Bytes
     frame_size: tuple[int, int]
+    region: Region
+    """The part of the frame that the pixels cover."""
     legend: Legend
     strokes: list[list[float]]
     """Each as x0, y0, x1, y1 in the frame's pixels."""
@@ -152,7 +158,7 @@ class Measurer:
 
     def __init__(self) -> None:
         self._statistics = lru_cache(maxsize=32)(measure_region)
-        self._reference_image = lru_cache(maxsize=1)(lambda frame: _image(_planes(frame)))
+        self._reference_image = lru_cache(maxsize=1)(lambda *view: _image(_planes(*view)))
         self._references: tuple[Reference | None, ...] = ()
 
     def fill(self, answer: Answer, frame: RawFrame) -> None:
@@ -187,7 +193,10 @@ class Measurer:
             answer.picture = self._picture(replace(request, show=Show.S0), frame, None)
 
     def _picture(self, request: Request, frame: RawFrame, empty: Reference | None) -> Picture:
-        show, display, planes = request.show, DisplaySettings(), _planes(frame)
+        region = request.visible or frame.bounds
+        if region.x + region.width > frame.width or region.y + region.height > frame.height:
+            region = frame.bounds
+        show, display, planes = request.show, DisplaySettings(), _planes(frame, region, request.side_px)
         colour, title, key = min(request.colour, frame.layout.colours - 1), show.value, ""
         image = _image(planes)
         scale = legend(Product(Quantity.CHANNEL, 0), display, frame.layout)
@@ -198,7 +207,8 @@ class Measurer:
         elif show in (Show.RETARDANCE, Show.AXIS):
             if empty is None:
                 raise InputError(f"{title} needs a matching empty reference, so S0 is shown.")
-            result = birefringence(image, self._reference_image(empty.frame), request.handedness)
+            light = self._reference_image(empty.frame, region, request.side_px)
+            result = birefringence(image, light, request.handedness)
             panel = (retardance_panel if show is Show.RETARDANCE else axis_panel)(result, colour)
             kind = LegendKind.BAR if show is Show.RETARDANCE else LegendKind.WHEEL
             pixels, scale = panel.rgb, replace(scale, kind=kind, table=panel.table, high=panel.top, unit=panel.unit)
@@ -217,8 +227,9 @@ class Measurer:
         strokes = []
         if request.has_strokes:
             ends = views.aop_strokes(image, max(max(image.width, image.height) // _STROKES_ACROSS, 1))
-            strokes = (ends * (frame.width / image.width, frame.height / image.height)).reshape(-1, 4).tolist()
-        return Picture(title, np.ascontiguousarray(pixels), (frame.width, frame.height), scale, strokes, key)
+            in_frame = ends * (region.width / image.width, region.height / image.height) + (region.x, region.y)
+            strokes = in_frame.reshape(-1, 4).tolist()
+        return Picture(title, np.ascontiguousarray(pixels), (frame.width, frame.height), region, scale, strokes, key)
 
 
 def _usable(reference: Reference | None, name: str, answer: Answer, frame: RawFrame) -> Reference | None:
@@ -256,12 +267,12 @@ def _add_retardance(reading: Reading, sample: RegionStatistics, empty: RegionSta
         answer.caution(f"{reading.figure.name} is near a quarter wave, and may have folded back.")
 
 
-def _planes(frame: RawFrame) -> Planes:
-    shrink = max(max(frame.width, frame.height) / _PICTURE_SIDE_PX, 1)
-    size = max(round(frame.width / shrink), 1), max(round(frame.height / shrink), 1)
+def _planes(frame: RawFrame, region: Region, side_px: int) -> Planes:
+    shrink = max(max(region.width, region.height) / side_px, 1)
+    size = max(round(region.width / shrink), 1), max(round(region.height / shrink), 1)
     if isinstance(frame, ImageFrame):
-        return stored_planes(frame.image, frame.bounds, *size)
-    return quick_planes(frame, frame.bounds, *size)
+        return stored_planes(frame.image, region, *size)
+    return quick_planes(frame, region, *size)
 
 
 def _image(planes: Planes) -> PolarImage:

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from polarlab.app.workflows.evaluate import spreadsheet_text
 from polarlab.processing.errors import PolarlabError
+from polarlab.processing.files.names import require_writable_name
+from polarlab.processing.files.spreadsheet import spreadsheet_text
 from polarlab.processing.files.writing import OutputExistsError, cause_and_remedy, make_folder
 from polarlab.processing.measuring import RegionStatistics, Shape
 
@@ -27,6 +28,7 @@ class MeasurementLog:
 
     def __init__(self, path: Path, *, overwrite: bool = False, extra_columns: Sequence[str] = ()) -> None:
         self.path, self.rows, self._extra_columns = Path(path), 0, tuple(extra_columns)
+        require_writable_name(self.path)
         make_folder(self.path.parent)
         try:
             # Excel needs the byte order mark to read UTF-8.

@@ -5,11 +5,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from polarlab.app.workflows.calibration.store import Choice, look_up
-from polarlab.drivers.camera import Camera
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.input import Item
 from polarlab.processing.frames import RawFrame
@@ -35,16 +33,6 @@ class Measurement:
     time_s: float | None
     averaged_frames: int
     regions: Mapping[str, RegionStatistics]
-
-
-def camera_frames(camera: Camera, wanted: range, cancel: Event) -> Iterator[tuple[int, Item]]:
-    """Fresh frames, numbered as they are taken, until the range ends or `cancel` is set."""
-    for index in range(wanted[-1] + 1):
-        if cancel.is_set():
-            return
-        frame = camera.capture()
-        if index in wanted:
-            yield index, frame
 
 
 def calibrating(choice: Choice) -> Callable[[Item], Item]:

@@ -1,0 +1,51 @@
+"""Whether the rig of a resumed run is the one that took the dataset's earlier scenes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from polarlab.app.workflows.capture.rig import Rig
+from polarlab.processing.errors import InputError
+from polarlab.processing.files.dataset import Dataset
+from polarlab.processing.files.dataset_format import DamagedError, SceneRecord
+from polarlab.processing.files.plan import Plan
+
+
+def require_same_camera(dataset: Dataset, size: tuple[int, int], *, simulated: bool) -> None:
+    if (record := next(_readable_records(dataset), None)) is None:
+        return
+    if record.details.simulated != simulated:
+        held, other = ("real", "simulated") if simulated else ("simulated", "real")
+        raise InputError(f"{dataset.folder} holds {held} scenes. Choose another folder for {other} ones.")
+    if (record.width, record.height) != size:
+        raise InputError(
+            f"The scenes in {dataset.folder} are {record.width}×{record.height}, but the camera now gives "
+            f"{size[0]}×{size[1]}. Use the same camera and region."
+        )
+
+
+def rig_changes(dataset: Dataset, rig: Rig, plan: Plan) -> list[str]:
+    """Warnings and no refusal, since a polarizer that was remounted rightly has a new zero."""
+    latest = max(_readable_records(dataset), key=lambda record: record.details.started_s, default=None)
+    if latest is None:
+        return []
+    before, changes = {device.role: device for device in latest.details.devices}, []
+    for now in rig.identities(plan):
+        if (old := before.get(now.role)) is None:
+            continue
+        if now.role == "camera" and (old.name, old.serial_number) != (now.name, now.serial_number):
+            changes.append(
+                f"{latest.name} was taken with another camera ({old.name} {old.serial_number}). "
+                "Check that the dataset is meant to mix them."
+            )
+        if now.role == "rotator" and old.settings != now.settings:
+            changes.append(
+                f"The polarizer's zero or direction has changed since {latest.name}. Unless it was remounted, angles "
+                "differ between scenes: find the zero again, and retake those that had the wrong one."
+            )
+    return changes
+
+
+def _readable_records(dataset: Dataset) -> Iterator[SceneRecord]:
+    for name in dataset.names:
+        with suppress(DamagedError):
+            yield dataset.scene(name).record

@@ -1,0 +1,122 @@
+"""The frames to measure: those of a file or of a camera, averaged and calibrated alike."""
+
+import logging
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+from polarlab.app.workflows.batch import FrameRange
+from polarlab.app.workflows.calibration import Choice
+from polarlab.app.workflows.devices import open_camera
+from polarlab.app.workflows.measuring.regions import Measurement, calibrating, measure_frames
+from polarlab.app.workflows.record import set_up_camera
+from polarlab.drivers.camera import Camera
+from polarlab.processing.applications import Reference
+from polarlab.processing.applications.reference import SUFFIX
+from polarlab.processing.errors import CancelledError, InputError
+from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.input import Input, Item
+from polarlab.processing.files.inputs import open_input
+from polarlab.processing.frames import RawFrame
+from polarlab.processing.layout import Layout
+from polarlab.processing.measuring.averaging import MAX_AVERAGED_FRAMES
+
+_log = logging.getLogger(__name__)
+
+_LIVE_FRAMES = 8
+_Stream = tuple[Iterator[tuple[int, Item]], int]
+"""Numbered frames, and how many make one reading."""
+
+
+@dataclass(frozen=True)
+class LiveSource:
+    """A camera to read in place of a file. `name` is its id."""
+
+    name: str
+    producers: tuple[Path, ...] = ()
+    layout: str | None = None
+    exposure_s: float | None = None
+    gain_db: float | None = None
+    pixel_format: str | None = None
+    cancel: Event = field(default_factory=Event)
+
+    @contextmanager
+    def camera(self) -> Iterator[Camera]:
+        layout = None if self.layout is None else Layout.parse(self.layout)
+        with closing(open_camera(self.name, producers=self.producers, layout=layout)) as camera:
+            set_up_camera(camera, exposure_s=self.exposure_s, gain_db=self.gain_db, pixel_format=self.pixel_format)
+            yield camera
+
+    @contextmanager
+    def stream(self, frames: str | None, average: int | None) -> Iterator[_Stream]:
+        chosen = FrameRange.parse(frames) if frames else FrameRange(0, average or _LIVE_FRAMES)
+        wanted = chosen.within(sys.maxsize)
+        if not wanted or (average is None and len(wanted) > MAX_AVERAGED_FRAMES):
+            raise InputError(f"One mean takes 1 to {MAX_AVERAGED_FRAMES} frames. Give an end, as in --frames 0:16.")
+        with self.camera() as camera:
+            yield camera_frames(camera, wanted, self.cancel), average or len(wanted)
+        if self.cancel.is_set() and chosen.stop is not None:
+            raise CancelledError
+
+
+Source = Path | LiveSource
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files are read. A sample and its reference are read alike."""
+
+    preset: ImportPreset
+    calibration: Choice = "stored"
+
+    def means(
+        self, path: Source, frames: str | None = None, average: int | None = None
+    ) -> Generator[tuple[Measurement, RawFrame]]:
+        """The calibrated mean of every `average` frames, or of all that are chosen."""
+        opened = path.stream(frames, average) if isinstance(path, LiveSource) else self._stored(path, frames, average)
+        with opened as (stream, size):
+            for measured, item in measure_frames(stream, {}, average=size, correct=calibrating(self.calibration)):
+                assert isinstance(item, RawFrame)
+                yield measured, item
+
+    @contextmanager
+    def _stored(self, path: Path, frames: str | None, average: int | None) -> Iterator[_Stream]:
+        with open_input(path, self.preset) as opened:
+            for note in opened.notes:
+                _log.warning("%s", note)
+            wanted = frames_within(opened, FrameRange.parse(frames) if frames else FrameRange())
+            if not isinstance(opened[wanted[0]], RawFrame):
+                raise InputError(f"{path} holds whole images, not raw frames. Use a snapshot or a recording.")
+            yield ((index, opened[index]) for index in wanted), average or min(len(wanted), MAX_AVERAGED_FRAMES)
+
+    def mean(self, path: Source, frames: str | None = None) -> RawFrame:
+        with closing(self.means(path, frames)) as means:
+            _, frame = next(means)
+            if next(means, None):
+                raise InputError(
+                    f"{path.name} is too long to average, or its settings change. Choose a part with --frames."
+                )
+        return frame
+
+    def reference(self, path: Path) -> Reference:
+        """A saved reference, or the mean of a file's frames."""
+        return Reference.load(path) if path.suffix.lower() == SUFFIX else Reference(self.mean(path))
+
+
+def camera_frames(camera: Camera, wanted: range, cancel: Event) -> Iterator[tuple[int, Item]]:
+    """Fresh frames, numbered as they are taken, until the range ends or `cancel` is set."""
+    for index in range(wanted[-1] + 1):
+        if cancel.is_set():
+            return
+        frame = camera.capture()
+        if index in wanted:
+            yield index, frame
+
+
+def frames_within(opened: Input, chosen: FrameRange) -> range:
+    if not (wanted := chosen.within(len(opened))):
+        raise InputError(f"{opened.path} has {len(opened)} frames, so {chosen} holds none. Count from 0.")
+    return wanted
