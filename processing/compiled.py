@@ -11,7 +11,8 @@ import numba
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Fused multiply-add only: reordering sums would let a result depend on where its tile begins.
-_OPTIONS = {"nogil": True, "cache": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+_checked_modules: set[str] = set()
 
 
 def kernel(function: _Function) -> _Function:
@@ -26,14 +27,27 @@ def inline_kernel(function: _Function) -> _Function:
 
 def _compile(function: _Function, **options: bool) -> _Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    # numba watches only a kernel's own file, so after an update it would go on running old code from the others.
-    with suppress(OSError):
-        changed_ns = max(path.stat().st_mtime_ns for path in _sources(function))
-        name = f"{Path(inspect.getfile(function)).stem}.{function.__qualname__}"
-        for index in Path(dispatcher.stats.cache_path).glob(f"{name}-*.nbi"):
-            if index.stat().st_mtime_ns < changed_ns:
-                index.unlink()
+    # numba caches beside the source or else in the user's cache folder, and raises if it can write to neither.
+    with suppress(RuntimeError, OSError):
+        dispatcher.enable_caching()
+        if function.__module__ not in _checked_modules:
+            _checked_modules.add(function.__module__)
+            _drop_stale_kernels(function, Path(dispatcher.stats.cache_path))
     return cast(_Function, dispatcher)
+
+
+def _drop_stale_kernels(function: Callable[..., Any], cache: Path) -> None:
+    """numba watches one file, and in a bundle only the executable, so after an update it would run old code.
+
+    Any other time counts as a change: the files of a new bundle may be older than what the last one compiled.
+    """
+    stem = Path(inspect.getfile(function)).stem
+    stamp = repr([(path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(_sources(function))]).encode()
+    record = cache / f"{stem}.sources"
+    if not record.exists() or record.read_bytes() != stamp:
+        for index in cache.glob(f"{stem}.*.nbi"):
+            index.unlink(missing_ok=True)
+        record.write_bytes(stamp)
 
 
 def _sources(function: Callable[..., Any]) -> set[Path]:
