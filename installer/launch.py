@@ -10,6 +10,7 @@ import sys
 if sys.version_info < (3, 11):  # noqa: UP036 - an older Python must get this far
     sys.exit("Polarlab needs Python 3.11 or later. Get it from python.org, and run this command with it.")
 
+import compileall
 import hashlib
 import importlib.util
 import os
@@ -87,14 +88,15 @@ class Environment:
         if subprocess.call(command, cwd=self.root, stdout=sys.stderr):
             raise SetupError("Installing failed, as shown above. Check the network and free space, then try again.")
         self._unfinished.unlink()
+        # pip compiles what it copies, but an editable install is not copied.
+        for source in self.root.glob("*/__init__.py"):
+            compileall.compile_dir(source.parent, quiet=2)
 
 
 def launch(arguments: list[str]) -> int:
     first, rest = arguments[0] if arguments else "view", arguments[1:]
     if sys.platform == "linux" and first in ("view", "--test", "--prepare"):
-        missing = system_packages.missing_for_qt()
-        if missing:
-            system_packages.install(missing)
+        system_packages.install_for_qt()
 
     environment = Environment(ROOT)
     if first == "--prepare":

@@ -1,4 +1,7 @@
-"""What Polarlab needs from a Linux distribution: Qt's libraries, a font, and Python's venv support."""
+"""What Polarlab needs from a Linux distribution: Qt's libraries, a font, and Python's venv support.
+
+Run it to install what the window lacks, for an install that was made without the launcher.
+"""
 
 import ctypes
 import os
@@ -45,10 +48,11 @@ class SetupError(Exception):
     """Set-up cannot go on; the message says what to do."""
 
 
-def missing_for_qt() -> list[str]:
+def install_for_qt() -> None:
     missing = [library for library in QT_LIBRARIES if not _loads(library)]
     has_font = any(any(Path(folder).expanduser().rglob("*.[ot]t[fc]")) for folder in _FONT_FOLDERS)
-    return missing if has_font else [*missing, FONT]
+    if missing or not has_font:
+        install(missing if has_font else [*missing, FONT])
 
 
 def install(missing: list[str]) -> None:
@@ -94,3 +98,10 @@ def _loads(library: str) -> bool:
     except OSError:
         return False
     return True
+
+
+if __name__ == "__main__":
+    try:
+        install_for_qt()
+    except SetupError as error:
+        sys.exit(str(error))

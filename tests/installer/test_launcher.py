@@ -1,17 +1,14 @@
 """The launcher's decisions. The commands that it would run are recorded, not run."""
 
-import importlib
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture
-def launch(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "installer")
-    return importlib.import_module("launch")
+def launch(script):
+    return script("launch")
 
 
 @pytest.fixture

@@ -5,12 +5,17 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCE_FOLDERS = ("app", "drivers", "processing", "resources")
+SOURCE_FOLDERS = {name: name for name in ("app", "drivers", "processing", "resources")} | {"docs": "manual"}
 
 
 def source_files(root):
-    paths = (path for folder in SOURCE_FOLDERS for path in (root / folder).rglob("*"))
-    return [path.relative_to(root) for path in paths if path.is_file() and "__pycache__" not in path.parts]
+    """Their paths inside the package."""
+    return [
+        Path(package, path.relative_to(root / folder))
+        for folder, package in SOURCE_FOLDERS.items()
+        for path in (root / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
 
 
 def run_python(code, folder):
@@ -22,13 +27,13 @@ def test_everything_below_the_window_imports_without_qt(tmp_path):
     modules = [
         ".".join(("polarlab", *path.with_suffix("").parts)).removesuffix(".__init__")
         for path in source_files(ROOT)
-        if path.suffix == ".py" and path.parts[:2] != ("app", "gui")
+        if path.suffix == ".py" and path.parts[:2] != ("app", "gui") and path.parts[0] != "manual"
     ]
     assert "polarlab.app.cli.main" in modules
     run_python(f"import sys; sys.modules.update(PySide6=None, pyqtgraph=None); import {', '.join(modules)}", tmp_path)
 
 
-def test_a_wheel_holds_every_module_and_resource(tmp_path):
+def test_a_wheel_holds_every_module_resource_and_page(tmp_path):
     for folder in SOURCE_FOLDERS:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md"):
