@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QEventLoop, QSize, Qt, QTimer, qInstallMessageHandler
+from PySide6.QtCore import QBuffer, QEvent, QEventLoop, QObject, QSize, Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.theme import apply_theme
 from polarlab.app.gui.window import MainWindow
@@ -41,6 +42,7 @@ def run(
     try:
         with running(window):
             live = window.workspace(LiveWorkspace)
+            live.canvas.installEventFilter(_FirstFrame(live.canvas))
             live.sources.asks = screenshot is None
             if screenshot is not None:
                 window.setWindowState(Qt.WindowState.WindowNoState)
@@ -65,10 +67,22 @@ def run(
         window.deleteLater()
 
 
+class _FirstFrame(QObject):
+    """Logs when a frame is first painted, so that the start of any kind of install can be timed."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint and isinstance(watched, Canvas) and watched.tiles and not watched.notice:
+            watched.removeEventFilter(self)
+            QTimer.singleShot(0, lambda: _log.info("The first frame is on screen."))
+        return False
+
+
 def start_application() -> QApplication:
     existing = QApplication.instance()
     application = existing if isinstance(existing, QApplication) else QApplication(sys.argv[:1])
     application.setApplicationName("Polarlab")
+    # Wayland finds a window's icon by its desktop entry.
+    application.setDesktopFileName("polarlab")
     apply_theme(application)
     return application
 
