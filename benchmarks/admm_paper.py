@@ -19,7 +19,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
-from polarlab.app.workflows.evaluate import HEADINGS, format_scores
+from polarlab.app.workflows.evaluation_report import HEADINGS, format_scores
 from polarlab.processing import InputError, demosaic
 from polarlab.processing.demosaic.admm import PRESETS
 from polarlab.processing.demosaic.model import Model, load_model

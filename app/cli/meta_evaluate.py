@@ -25,7 +25,7 @@ _SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the s
 
 def evaluate(
     designs: Annotated[
-        list[str] | None, typer.Argument(metavar="[DESIGN]...", help="Files or shipped names. By default, all shipped.")
+        list[str] | None, typer.Argument(metavar="DESIGN...", help="Files or shipped names. By default, all shipped.")
     ] = None,
     data: Annotated[
         Path | None,
@@ -62,9 +62,7 @@ def simulate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write in.")],
     source: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[INPUT]", readable=False, help="A frame or Stokes array. By default, a generated scene."
-        ),
+        typer.Argument(metavar="INPUT", readable=False, help="A frame or Stokes array. By default, a generated scene."),
     ] = None,
     design: Annotated[
         str | None,

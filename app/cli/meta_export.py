@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from polarlab.app.cli.options import OverwriteOption
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_progress
 
 _RULES, _SCORING = "Fabrication rules (lengths in nanometres)", "Re-scoring"
@@ -30,7 +31,7 @@ def export(
     solves: Annotated[int, _option(_SCORING, "The solver's budget, spent on the most used pillars.", "N")] = 6000,
     orders: Annotated[int | None, _option(_SCORING, "Fourier orders each side of zero: the library's.", "N")] = None,
     scenes: Annotated[int | None, _option(_SCORING, "How many held-out scenes to score on.", "N")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Check a design's pillars, write GDSII and geometry tables, and score it as it would be made."""
     from polarlab.app.workflows.meta.export import ExportSettings, export_design

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from polarlab.app.cli.options import OverwriteOption
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 
 _MATERIALS, _SOLVER, _IMPORT = "Materials (lengths in micrometres)", "Solver", "Importing a table"
@@ -16,7 +17,7 @@ def _option(panel: str, text: str, *names: str, **limits: Any) -> Any:
 
 def library(
     table: Annotated[
-        Path | None, typer.Argument(metavar="[TABLE]", readable=False, help="Another solver's CSV or NPZ, to import.")
+        Path | None, typer.Argument(metavar="TABLE", readable=False, help="Another solver's CSV or NPZ, to import.")
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The library to write.")] = Path(
         "atoms.npz"
@@ -46,7 +47,7 @@ def library(
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, max=100_000, help="The longest fit: 2000.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same split and starting weights.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Solve or import a table of meta-atoms, and fit its surrogate. The defaults rebuild the shipped library."""
     from polarlab.app.workflows.meta_library import LibrarySettings, build_library

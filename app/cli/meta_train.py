@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from polarlab.app.cli.options import OverwriteOption
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 
 
@@ -15,7 +16,7 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The design to write.")] = Path(
         "design.npz"
     ),
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the design if it exists.")] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Train a mask and its decoder. After Ctrl+C or a crash, the same command goes on from its checkpoint."""
     from polarlab.app.workflows.meta import train as workflow

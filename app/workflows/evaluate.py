@@ -1,13 +1,9 @@
 """Scoring methods: mosaic the ground truth, recover it, and compare."""
 
-import csv
-import io
-import json
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import asdict, astuple, dataclass, field
-from importlib.metadata import version
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -17,32 +13,18 @@ import numpy as np
 from polarlab.app.workflows.methods import LEARNED_METHODS, can_run, require_denoiser, require_runnable
 from polarlab.processing.arrays import Bytes, Floats
 from polarlab.processing.comparison import busiest_crop, draw_comparison
-from polarlab.processing.conventions import CONVENTIONS
 from polarlab.processing.demosaic import ADMM_PRESETS, METHODS, best_method, demosaic
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.ground_truth import (
-    TruthScene,
-    file_stems,
-    fingerprint,
-    is_among,
-    listed,
-    open_ground_truth,
-    seen_by,
-    sensor_for,
-)
-from polarlab.processing.files.writing import OutputExistsError, atomic_write
+from polarlab.processing.files.ground_truth import TruthScene, open_ground_truth
+from polarlab.processing.files.names import distinct_stems, listed
+from polarlab.processing.files.writing import OutputExistsError
 from polarlab.processing.layout import Layout
-from polarlab.processing.metrics import BORDER_PX, DEFINITIONS, LEAST_SIDE, Scores, compare, mean_scores
+from polarlab.processing.metrics import BORDER_PX, LEAST_SIDE, Scores, compare, mean_scores
 from polarlab.processing.noise import Noise, NoiseLevel, noise_at_gain
 from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.sheets import write_picture
-
-HEADINGS = ("PSNR dB", "SSIM", "CIEDE2000", "S0 dB", "DoLP dB", "AoP °")
-"""For the fields of `Scores`, in order."""
-REPORT_FORMATS = ("table", "csv", "json")
-
-_DECIMALS = (2, 4, 2, 2, 2, 2)
+from polarlab.processing.truth import fingerprint, is_among, seen_by, sensor_for
 
 
 @dataclass(frozen=True)
@@ -170,31 +152,6 @@ def with_sensor_noise(raw: Floats, level: NoiseLevel | None, scene: str) -> Floa
     return np.minimum(level.added_to(raw, rng), np.float32(1))
 
 
-def format_scores(scores: Scores) -> tuple[str, ...]:
-    """The cells under `HEADINGS`."""
-    pairs = zip(astuple(scores), _DECIMALS, strict=True)
-    return tuple("-" if value is None else f"{value:.{decimals}f}" for value, decimals in pairs)
-
-
-def format_report(evaluation: Evaluation, report_format: str, *, per_scene: bool = False) -> str:
-    require_report_format(report_format)
-    return {"table": _as_table, "csv": _as_csv, "json": _as_json}[report_format](evaluation, per_scene)
-
-
-def write_report(
-    path: Path, evaluation: Evaluation, report_format: str, *, per_scene: bool = False, overwrite: bool = False
-) -> None:
-    text = format_report(evaluation, report_format, per_scene=per_scene) + "\n"
-    with atomic_write(path, overwrite=overwrite) as file:
-        # Excel reads UTF-8 only behind a byte order mark.
-        file.write(text.encode("utf-8-sig" if report_format == "csv" else "utf-8", "backslashreplace"))
-
-
-def require_report_format(report_format: str) -> None:
-    if report_format not in REPORT_FORMATS:
-        raise InputError(f"Unknown format {report_format!r}. Choose one of {', '.join(REPORT_FORMATS)}.")
-
-
 def _candidates(settings: EvaluateSettings) -> tuple[list[tuple[MethodResult, Model | None]], list[str]]:
     """What is to be scored, and a note on each pair of method and model that cannot be."""
     if settings.preset not in ADMM_PRESETS:
@@ -237,7 +194,8 @@ def _candidates(settings: EvaluateSettings) -> tuple[list[tuple[MethodResult, Mo
 def _picture_paths(settings: EvaluateSettings, scenes: tuple[TruthScene, ...]) -> dict[str, Path]:
     if settings.crops is None:
         return {}
-    paths = {name: settings.crops / f"{stem}-crops.png" for name, stem in file_stems(scenes).items()}
+    stems = distinct_stems(scene.name for scene in scenes)
+    paths = {name: settings.crops / f"{stem}-crops.png" for name, stem in stems.items()}
     for path in paths.values():
         if path.exists() and not settings.overwrite:
             raise OutputExistsError(path)
@@ -258,65 +216,3 @@ def _warnings(results: tuple[MethodResult, ...]) -> tuple[str, ...]:
                 "Check for a blank image."
             )
     return tuple(warnings)
-
-
-def _as_table(evaluation: Evaluation, per_scene: bool) -> str:
-    count = len(evaluation.results[0].scenes)
-    rows: list[tuple[str, ...]] = [(f"{count} scene{'s' * (count != 1)}, {evaluation.sensor}", *HEADINGS)]
-    for result in evaluation.results:
-        rows.append((result.label, *format_scores(result.mean)))
-        if per_scene:
-            rows += [(f"  {name}", *format_scores(scores)) for name, scores in result.scenes.items()]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
-
-
-def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    gain = [] if evaluation.gain_db is None else [evaluation.gain_db]
-    writer.writerow(["method", "scene", "scenes", "trained_on", *DEFINITIONS, *["gain_db"] * len(gain)])
-    for result in evaluation.results:
-        writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean), *gain])
-        for name, scores in result.scenes.items() if per_scene else ():
-            cells = [result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
-            writer.writerow([*cells, *gain])
-    return text.getvalue().rstrip("\n")
-
-
-def spreadsheet_text(name: str) -> str:
-    """An apostrophe keeps a name from becoming a formula, a number, a date or a truth value."""
-    lower = name.lower()
-    months = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-    is_date = lower.startswith(months) and any(character.isdigit() for character in name)
-    # Where lists are separated by semicolons or tabs, those would start a new cell.
-    name = name.translate(dict.fromkeys(map(ord, ";\t\r\n"), " "))
-    return name if name[:1].isalpha() and not is_date and lower not in ("true", "false") else f"'{name}"
-
-
-def _as_json(evaluation: Evaluation, per_scene: bool) -> str:
-    def numbers(scores: Scores) -> dict[str, float | str | None]:
-        return {name: "Infinity" if value == math.inf else value for name, value in asdict(scores).items()}
-
-    methods = [
-        {"label": result.label, "method": result.method, "settings": result.settings}
-        | {"trained_on": result.trained_on, "mean": numbers(result.mean)}
-        | ({"scenes": {name: numbers(scores) for name, scores in result.scenes.items()}} if per_scene else {})
-        for result in evaluation.results
-    ]
-    report = {
-        "format": "polarlab-evaluation",
-        "version": 1,
-        "polarlab_version": version("polarlab"),
-        "dataset": evaluation.dataset,
-        "scenes": list(evaluation.results[0].scenes),
-        "layout": evaluation.layout.name,
-        "gain_db": evaluation.gain_db,
-        "methods": methods,
-        "notes": evaluation.notes,
-        "warnings": evaluation.warnings,
-        "border_px": BORDER_PX,
-        "definitions": DEFINITIONS,
-        "conventions": dict(CONVENTIONS),
-    }
-    return json.dumps(report, indent=2, allow_nan=False)

@@ -8,6 +8,7 @@ from threading import Event
 from typing import Any
 
 from polarlab.processing.errors import InputError
+from polarlab.processing.extras import require_extra
 from polarlab.processing.files.writing import OutputExistsError, atomic_write, make_folder
 from polarlab.processing.metaoptics import library_plots
 from polarlab.processing.metaoptics.atom_import import TableConventions, import_table
@@ -21,12 +22,7 @@ from polarlab.processing.metaoptics.atom_table import (
 from polarlab.processing.metaoptics.library import AtomLibrary, save_library
 from polarlab.processing.metaoptics.phase_levels import PhaseLevels, choose_phase_levels, solve_phase_levels
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, Materials
-from polarlab.processing.metaoptics.surrogate_training import (
-    DEFAULT_EPOCHS,
-    SurrogateFit,
-    fit_surrogate,
-    require_torch,
-)
+from polarlab.processing.metaoptics.surrogate_training import DEFAULT_EPOCHS, SurrogateFit, fit_surrogate
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 _MAX_WAVELENGTHS = 16
@@ -92,7 +88,7 @@ def build_library(settings: LibrarySettings, *, progress: Progress, cancel: Even
         )
     lens_wavelength_um = min(wavelengths_um) if settings.lens_wavelength_um is None else settings.lens_wavelength_um
     materials.band(lens_wavelength_um)
-    require_torch()
+    require_extra("train", "Fitting a surrogate")
     make_folder(output.parent)
 
     orders, solving = (settings.orders, 0.9) if table is None else (None, 0.0)

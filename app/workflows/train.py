@@ -1,6 +1,5 @@
 """Training a model, on ground truth or on generated scenes, here or in a process of its own."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,22 +8,23 @@ from threading import Event
 
 import numpy as np
 
-from polarlab.app.workflows.training_process import require_torch, run_in_process
+from polarlab.app.workflows.training_process import CHECKPOINT_GRACE_S, run_in_process
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.ground_truth import GroundTruth, fingerprint, open_ground_truth
-from polarlab.processing.files.writing import OutputExistsError, make_folder
+from polarlab.processing.extras import require_extra
+from polarlab.processing.files.ground_truth import GroundTruth, open_ground_truth
+from polarlab.processing.files.writing import OutputExistsError, discard, make_folder
 from polarlab.processing.learning.atoms import draw_atoms
 from polarlab.processing.learning.network.scenes import generated_squares, squares_needed, squares_of
 from polarlab.processing.learning.scenes import generate_scenes
 from polarlab.processing.learning.training import LEAST_SIDE, train_model
 from polarlab.processing.progress import Progress, raise_if_cancelled
 from polarlab.processing.sheets import write_picture
+from polarlab.processing.truth import fingerprint
 
 STEPS_FROM_SCRATCH, STEPS_TO_ADAPT = 16_000, 2000
 
-_CHECKPOINT_GRACE_S = 3.0
 _FITTING_IN_STEPS = 1500
 """The filter and dictionaries take about as long as so many steps, which shares out the progress bar."""
 
@@ -100,7 +100,7 @@ def train_in_subprocess(
     """
     truth = _prepare(settings, on_note)
     work = partial(_learn, settings, truth)
-    grace_s = _CHECKPOINT_GRACE_S if settings.network else 0.0
+    grace_s = CHECKPOINT_GRACE_S if settings.network else 0.0
     report = progress or (lambda fraction: None)
     model = run_in_process(work, report, cancel, less_memory="fewer patches", grace_s=grace_s)
     return _save(settings, truth, model)
@@ -114,7 +114,7 @@ def _prepare(settings: TrainSettings, on_note: Callable[[str], None]) -> GroundT
         if path and path.exists() and not settings.overwrite:
             raise OutputExistsError(path)
     if settings.network:
-        require_torch()
+        require_extra("train", "Training a network")
     truth = None
     if settings.dataset is not None:
         truth = open_ground_truth(
@@ -188,7 +188,7 @@ def _with_networks(
 def _save(settings: TrainSettings, truth: GroundTruth | None, model: Model) -> TrainResult:
     model.save(settings.output, overwrite=settings.overwrite)
     if settings.network:
-        shutil.rmtree(settings.checkpoints, ignore_errors=True)
+        discard(settings.checkpoints)
     if settings.picture_path:
         write_picture(settings.picture_path, draw_atoms(model), overwrite=settings.overwrite)
     names = tuple(scene.name for scene in truth.scenes) if truth else ()

@@ -4,25 +4,20 @@ import multiprocessing
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from threading import Event
 from typing import Any, TypeVar
 
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.progress import raise_if_cancelled
 
+CHECKPOINT_GRACE_S = 3.0
+"""Enough for a cancelled training to end its step and write a checkpoint."""
+
 _POLL_S = 0.1
 _EXIT_DEADLINE_S = 10.0
 
 _Result = TypeVar("_Result")
 Report = Callable[[Any], None]
-
-
-def require_torch() -> None:
-    if missing := [name for name in ("torch", "onnx") if find_spec(name) is None]:
-        raise PolarlabError(
-            f'Training needs {" and ".join(missing)}. In Polarlab\'s folder, run: pip install ".[train]"'
-        )
 
 
 def run_in_process(
@@ -45,7 +40,7 @@ def run_in_process(
         with theirs:
             process.start()
         try:
-            result: _Result = _await_result(ours, on_report, cancel, less_memory)
+            result: _Result = _await_result(ours, process.is_alive, on_report, cancel, less_memory)
         except BaseException:
             with suppress(OSError):
                 ours.send(None)
@@ -73,7 +68,9 @@ class _StopRequest(Event):
 
 def _serve(work: Callable[[Report, Event], object], connection: Any, less_memory: str) -> None:
     """Send reports, then the result or the text of a failure. If the parent dies, the next send ends this too."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The console's Ctrl+C, and on Windows Ctrl+Break, reach this process too, but are for the parent to act on.
+    for number in signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)
     outcome: tuple[str, object]
     try:
         outcome = "result", work(lambda report: connection.send(("report", report)), _StopRequest(connection))
@@ -87,12 +84,18 @@ def _serve(work: Callable[[Report, Event], object], connection: Any, less_memory
         connection.send(outcome)
 
 
-def _await_result(connection: Any, on_report: Report, cancel: Event | None, less_memory: str) -> Any:
+def _await_result(
+    connection: Any, is_alive: Callable[[], bool], on_report: Report, cancel: Event | None, less_memory: str
+) -> Any:
     while True:
         raise_if_cancelled(cancel)
         try:
+            # On Windows, a process that dies before it has taken over its end of the pipe never closes it.
+            was_alive = is_alive()
             if not connection.poll(_POLL_S):
-                continue
+                if was_alive:
+                    continue
+                raise EOFError
             kind, content = connection.recv()
         except (EOFError, OSError) as error:
             raise PolarlabError(

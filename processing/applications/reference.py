@@ -3,16 +3,14 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib import format as npy
 
 from polarlab.processing.applications.coarse import coarse_image
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.errors import InputError
+from polarlab.processing.files.archive import open_archive, read_record, write_archive
 from polarlab.processing.files.metadata import FileRecord, FrameMetadata
-from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.frames import MAX_PIXELS, Correction, RawFrame
 from polarlab.processing.image import PolarImage
 
@@ -88,29 +86,17 @@ class Reference:
         frame = self.frame
         metadata = FrameMetadata.of(replace(frame, correction=None))
         record = _Stored(frame=metadata, calibration=frame.calibration, clip_level=frame.clip_level)
-        with atomic_write(path, overwrite=overwrite) as file:
-            np.savez(file, reference=np.array(record.to_json()), pixels=self.frame.pixels)
+        write_archive(path, {"reference": record, "pixels": frame.pixels}, overwrite=overwrite)
 
     @staticmethod
     def load(path: Path) -> "Reference":
-        try:
-            with ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > 8 * MAX_PIXELS:
-                    raise ValueError("too large")
-                with archive.open("reference.npy") as text, archive.open("pixels.npy") as samples:
-                    record = _Stored.model_validate_json(str(npy.read_array(text, allow_pickle=False)))
-                    pixels = npy.read_array(samples, allow_pickle=False)
-            frame = record.frame.frame_with(pixels)
+        with open_archive(path, "reference", "Take a new reference.", 8 * MAX_PIXELS) as arrays:
+            record = read_record(_Stored, arrays["reference"])
+            frame = record.frame.frame_with(arrays["pixels"])
             if record.calibration is not None:
                 # With no samples to be recognised by, the frame can never pass for a raw one.
                 frame = replace(frame, correction=Correction(record.calibration, record.clip_level, frame, np.empty(0)))
             return Reference(frame)
-        except OSError as error:
-            raise InputError(f"Cannot read the reference {path}: {error.strerror or error}. Check its name.") from error
-        except (BadZipFile, KeyError, ValueError, EOFError, MemoryError) as error:
-            raise InputError(
-                f"{path} is not a reference, is damaged, or comes from a newer Polarlab. Take a new reference."
-            ) from error
 
 
 def matching(reference: Reference | None, frame: RawFrame) -> Reference:

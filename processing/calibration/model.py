@@ -99,17 +99,9 @@ class Calibration:
         made = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(self.info.created_s))
         return f"{made}, {'+'.join(self.parts) or 'blank'}, {digest.hexdigest()[:12]}"
 
-    @property
-    def gain(self) -> Floats:
-        """Each pixel's response, from the flat field and the sweep together. It is 1 at defects."""
-        return np.reciprocal(np.where(self.defects, np.float32(1), self._tables.scale))
-
     @cached_property
     def _tables(self) -> Tables:
         return build_tables(self.layout, self.defects, self.flat, self.response, self.efficiency, self.angle_error_deg)
-
-    def fits(self, frame: RawFrame) -> bool:
-        return self.mismatch(frame) is None
 
     def mismatch(self, frame: RawFrame, *, same_camera: bool = False) -> str | None:
         """Why it does not fit, and what to do; None if it fits. `same_camera` vouches for a frame without a serial."""

@@ -1,18 +1,16 @@
 """The calibration file: an .npz of per-pixel maps, with a JSON description."""
 
-import json
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from pydantic import PositiveInt
 
 from polarlab.processing.arrays import Array
-from polarlab.processing.errors import InputError
+from polarlab.processing.files.archive import open_archive, read_record
 from polarlab.processing.files.metadata import FileRecord, FrameMetadata
 from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.frames import MAX_PIXELS
@@ -21,6 +19,7 @@ from polarlab.processing.layout import Layout
 SUFFIX = ".npz"
 _DESCRIPTION = "calibration.json"
 _MAX_DESCRIPTION_BYTES = 2**20
+_MAX_BYTES = 32 * MAX_PIXELS
 _MAPS_OF = {"dark": ("dark", "dark_rate"), "flat": ("flat",), "sweep": ("response", "efficiency", "angle_error_deg")}
 
 Part = Literal["dark", "flat", "sweep"]
@@ -80,28 +79,15 @@ def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
 
 def _info(archive: ZipFile) -> CalibrationInfo:
     with archive.open(_DESCRIPTION) as member:
-        values = json.loads(member.read(_MAX_DESCRIPTION_BYTES))
-    if values["version"] > 1:
-        raise _NewerError(f"It is a calibration of format version {values['version']}. Update Polarlab to open it.")
-    info = CalibrationInfo.model_validate(values)
+        info = read_record(CalibrationInfo, member.read(_MAX_DESCRIPTION_BYTES))
     Layout.parse(info.frame.layout)
     if info.width * info.height > MAX_PIXELS:
         raise ValueError("size")
     return info
 
 
-class _NewerError(Exception):
-    pass
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[ZipFile]:
-    try:
-        with ZipFile(path) as archive:
-            yield archive
-    except _NewerError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: Cannot read the file ({error.strerror}). Check that it is there.") from error
-    except (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, zlib.error) as error:
-        raise InputError(f"{path}: It is not a calibration, or is damaged. Copy it again, or recalibrate.") from error
+    with open_archive(path, "calibration", "Copy it again, or recalibrate.", _MAX_BYTES) as arrays:
+        assert arrays.zip is not None
+        yield arrays.zip

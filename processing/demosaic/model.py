@@ -1,9 +1,8 @@
 """What `wiener`, `admm` and `neural` have learned, and its file: an NPZ of plain arrays with a JSON header."""
 
 import hashlib
-import zipfile
-import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,8 +17,8 @@ from polarlab.processing.demosaic.dictionary import Dictionary
 from polarlab.processing.demosaic.neural import BORDER, PAIRINGS, Network, Pairing
 from polarlab.processing.demosaic.wiener import LAGS
 from polarlab.processing.errors import InputError
+from polarlab.processing.files.archive import open_archive, read_record, write_archive
 from polarlab.processing.files.metadata import FileRecord
-from polarlab.processing.files.writing import atomic_write
 
 SHIPPED_MODEL = Path(resources.__file__).with_name("demosaic.npz")
 
@@ -71,10 +70,9 @@ class Model:
         return digest.hexdigest()
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        header = _Header(description=self.description).to_json()
+        header = _Header(description=self.description)
         arrays = self._arrays() | ({} if self.trained_on is None else {"trained_on": self.trained_on})
-        with atomic_write(path, overwrite=overwrite) as file:
-            np.savez(file, allow_pickle=False, header=np.array(header), **arrays)
+        write_archive(path, {"header": header} | arrays, overwrite=overwrite)
 
     def _arrays(self) -> dict[str, Array]:
         arrays = {}
@@ -91,24 +89,17 @@ class Model:
 def load_model(path: Path | None = None) -> Model:
     """A model from `polarlab train`, or the shipped one. It is read again only when its file changes."""
     path = Path(path or SHIPPED_MODEL)
-    try:
+    stamp = None
+    with suppress(OSError):
         status = path.stat()
-        return _read(path.resolve(), status.st_mtime_ns, status.st_size)
-    except OSError as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is damaged, from a newer Polarlab, or no model at all. Make one with `polarlab train`."
-        ) from error
+        stamp = path.resolve(), status.st_mtime_ns, status.st_size
+    return _read(path, stamp)
 
 
 @lru_cache(maxsize=4)
-def _read(path: Path, _modified_ns: int, _size: int) -> Model:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise ValueError("too large")
-    with np.load(path, allow_pickle=False) as arrays:
-        header = _Header.model_validate_json(str(arrays["header"]))
+def _read(path: Path, _stamp: object) -> Model:
+    with open_archive(path, "model", "Make one with `polarlab train`.", _MOST_BYTES) as arrays:
+        header = read_record(_Header, arrays["header"])
         priors = {}
         for colours, sensor in _SENSORS.items():
             if f"{sensor}.covariance" in arrays:

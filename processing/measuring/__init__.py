@@ -2,7 +2,6 @@
 
 from polarlab.processing.measuring.averaging import FrameAverager
 from polarlab.processing.measuring.regions import Profile, line_profile, measure_region
-from polarlab.processing.measuring.series import TimeSeries
 from polarlab.processing.measuring.shapes import Ellipse, Line, Rectangle, Shape
 from polarlab.processing.measuring.statistics import RegionStatistics
 
@@ -14,7 +13,6 @@ __all__ = [
     "Rectangle",
     "RegionStatistics",
     "Shape",
-    "TimeSeries",
     "line_profile",
     "measure_region",
 ]

@@ -36,11 +36,6 @@ class FrameAverager:
         self._sum: Array = np.zeros(0)
         self._clips: Array = np.zeros(0, np.int16)
 
-    def add(self, frame: RawFrame) -> RawFrame:
-        """Take a frame in, and return the mean, which has this frame's time and id."""
-        self.push(frame)
-        return self.mean()
-
     def continues_with(self, frame: RawFrame) -> bool:
         """Whether a frame has the settings of those in the mean."""
         return self._last is not None and _settings(frame) == _settings(self._last)
@@ -70,6 +65,7 @@ class FrameAverager:
             self.count -= 1
 
     def mean(self) -> RawFrame:
+        """It has the time and id of the last frame."""
         if self._last is None:
             raise InputError("There is nothing to average yet. Add a frame first.")
         if self.count == 1:

@@ -1,5 +1,6 @@
 """Tables of atoms from other solvers, as CSV or NPZ, with one row for each pillar and wavelength."""
 
+import codecs
 import csv
 import math
 import re
@@ -24,6 +25,8 @@ _Columns = dict[str, NDArray[np.float64]]
 _MAX_CSV_BYTES = 32 * 2**20
 _LARGEST_AMPLITUDE = 1.05
 """Allows for the numerical noise of a time-domain solver."""
+_MOST_RADIANS = 7
+"""Wrapped radians stay below this. Pillars that differ by so few degrees could shape no light."""
 _COMMENT_MARKS = "#% "
 _GROUPED_OR_TINY = re.compile(r"\s*[1-9][.,]\d{3}\s*")
 _PLACE = ("a", "b", "wavelength")
@@ -79,7 +82,7 @@ def _csv_columns(path: Path, conventions: TableConventions) -> _Columns:
     try:
         if path.stat().st_size > _MAX_CSV_BYTES:
             raise _TableError(f"it is larger than {_MAX_CSV_BYTES >> 20} MiB. Keep fewer rows, or save it as NPZ.")
-        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+        lines = _decoded(path.read_bytes()).splitlines()
         start, delimiter = _find_header(lines)
         lines[start] = lines[start].lstrip(_COMMENT_MARKS)
         rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
@@ -103,6 +106,16 @@ def _csv_columns(path: Path, conventions: TableConventions) -> _Columns:
     except csv.Error as error:
         raise _TableError(f"{error}. Save it again as CSV.") from error
     return {name: np.array(values) for name, values in columns.items()}
+
+
+def _decoded(data: bytes) -> str:
+    """PowerShell saves UTF-16, and Excel a code page. The European ones have µ and ° in the same places."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 
 
 def _find_header(lines: list[str]) -> tuple[int, str]:
@@ -147,6 +160,8 @@ def _transmission(columns: _Columns, axis: str, conventions: TableConventions) -
         phase = columns[f"{axis}phase"]
         if conventions.phase_unit is None:
             raise _TableError("it holds phases. State their unit with --phase-unit rad or deg.")
+        if conventions.phase_unit == "deg" and 0 < np.abs(phase).max() < _MOST_RADIANS:
+            raise _TableError(f"{axis}_phase stays under {_MOST_RADIANS}, as radians would. Check --phase-unit.")
         values = columns[f"{axis}amplitude"] * np.exp(
             1j * (np.radians(phase) if conventions.phase_unit == "deg" else phase)
         )

@@ -1,16 +1,17 @@
 """The scenes that a recipe trains on, split 85:10:5 into training, validation and test.
 
-A user's images are split before they are cropped, so that no image is seen by two splits.
+A user's images are split before they are cropped, so that no image is seen by two splits. Which split an image
+joins depends on all the others, so a design keeps their names and is never split anew.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
 from typing import Literal, get_args
 
 import numpy as np
 
-from polarlab.processing.arrays import Floats
+from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.scene_input import physical
@@ -23,15 +24,6 @@ Split = Literal["training", "validation", "test"]
 _MOST_BYTES = 16e9
 
 
-@dataclass(frozen=True)
-class Splits:
-    """Each is (scenes, wavelengths, 4, side, side)."""
-
-    training: Floats
-    validation: Floats
-    test: Floats
-
-
 def split_ranges(count: int) -> tuple[range, range, range]:
     """The indices of each split. Validation and test get at least one."""
     test = count - max(round(0.05 * count), 1)
@@ -39,15 +31,19 @@ def split_ranges(count: int) -> tuple[range, range, range]:
     return range(validation), range(validation, test), range(test, count)
 
 
-def load_splits(recipe: Recipe, cancel: Event | None = None) -> Splits:
-    require_memory(recipe.scenes, recipe.scene_px, len(recipe.wavelengths_um))
-    return Splits(*(load_split(recipe, split, cancel=cancel) for split in get_args(Split)))
-
-
 def load_split(
-    recipe: Recipe, split: Split, count: int | None = None, side: int | None = None, cancel: Event | None = None
+    recipe: Recipe,
+    split: Split,
+    count: int | None = None,
+    side: int | None = None,
+    cancel: Event | None = None,
+    *,
+    names: Sequence[str] = (),
 ) -> Floats:
-    """A split's scenes, or `count` of them. Test scenes past the recipe's own are just as unseen."""
+    """A split's scenes, or `count` of them. Test scenes past the recipe's own are just as unseen.
+
+    They are (scenes, wavelengths, 4, side, side). `names` are a design's images; by default, all that are there now.
+    """
     position, side, colours = get_args(Split).index(split), side or recipe.scene_px, len(recipe.wavelengths_um)
     indices = split_ranges(recipe.scenes)[position]
     if count is not None:
@@ -59,13 +55,16 @@ def load_split(
             raise_if_cancelled(cancel)
             scenes[place] = stokes_scene(recipe.seed, index, side, colours)
         return scenes
-    images = _sources(recipe).images
-    shuffled = np.random.default_rng(recipe.seed).permutation(len(images))
-    chosen = shuffled[split_ranges(len(images))[position]][: len(indices)]
+    images = {image.name: image for image in _sources(recipe).images}
+    names = names or tuple(images)
+    if lost := [name for name in names if name not in images]:
+        raise InputError(f"{recipe.data} no longer holds {lost[0]}, which the design's training had. Put it back.")
+    chosen = _dealt(recipe, len(names), position)[: len(indices)]
+
     # Going through the images in their stored order reads each file once.
     for first in np.argsort(chosen):
         raise_if_cancelled(cancel)
-        image = images[chosen[first]]
+        image = images[names[chosen[first]]]
         values = image.load()
         height, width = values.shape[2:]
         if min(height, width) < side:
@@ -76,9 +75,31 @@ def load_split(
     return scenes
 
 
+def image_names(recipe: Recipe) -> tuple[str, ...]:
+    """What `recipe.data` holds now. Generated scenes have no names."""
+    return () if recipe.data is None else tuple(image.name for image in _sources(recipe).images)
+
+
+def holds_out_seen_scenes(recipe: Recipe, start: Recipe, start_names: Sequence[str]) -> bool:
+    """Whether the training by `start` has used scenes on which a design by `recipe` would be scored."""
+    if recipe.data != start.data:
+        return False
+    if recipe.data is None:
+        return recipe.seed == start.seed and split_ranges(recipe.scenes)[2].start < split_ranges(start.scenes)[2].start
+    names = image_names(recipe)
+    earlier = start_names or names
+    seen = {earlier[index] for position in (0, 1) for index in _dealt(start, len(earlier), position)}
+    return any(names[index] in seen for index in _dealt(recipe, len(names), 2))
+
+
 def source_notes(recipe: Recipe) -> tuple[str, ...]:
     """What the operator should know of how `recipe.data` is read. It also finds a folder that cannot be."""
     return () if recipe.data is None else _sources(recipe).notes
+
+
+def _dealt(recipe: Recipe, count: int, position: int) -> Array:
+    """Which of so many images go to a split."""
+    return np.random.default_rng(recipe.seed).permutation(count)[split_ranges(count)[position]]
 
 
 def _sources(recipe: Recipe) -> Sources:

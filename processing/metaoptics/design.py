@@ -47,6 +47,8 @@ class Design:
     """The step, the training loss and the validation loss, at each validation."""
     name: str = "this design"
     """What errors call it."""
+    image_names: tuple[str, ...] = ()
+    """The images of `recipe.data` that were dealt to the splits, in their order."""
 
     @property
     def is_scalable(self) -> bool:

@@ -1,7 +1,5 @@
 """A design's file: an NPZ of plain arrays with a JSON header. The shipped designs are opened by name."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -10,9 +8,8 @@ import numpy as np
 
 from polarlab import resources
 from polarlab.processing.arrays import Array
-from polarlab.processing.errors import InputError
+from polarlab.processing.files.archive import open_archive, read_record, write_archive
 from polarlab.processing.files.metadata import FileRecord
-from polarlab.processing.files.writing import atomic_write
 from polarlab.processing.metaoptics.design import Design, Mask
 from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -40,8 +37,9 @@ def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
     arrays = {"distances_um": design.distances_um, "decoder_onnx": np.frombuffer(design.decoder_onnx, np.uint8)}
     for name, part in zip(("mask", "lens1", "lens2"), (design.mask, *(design.metalenses or ())), strict=False):
         arrays |= {f"{name}.{field}": np.asarray(value) for field, value in (vars(part) if part else {}).items()}
-    with atomic_write(path, overwrite=overwrite) as file:
-        np.savez_compressed(file, allow_pickle=False, header=np.array(header.to_json()), **arrays)
+    if design.image_names:
+        arrays["image_names"] = np.array(design.image_names)
+    write_archive(path, {"header": header} | arrays, overwrite=overwrite, compress=True)
 
 
 def design_path(name_or_path: str | Path) -> Path:
@@ -49,25 +47,14 @@ def design_path(name_or_path: str | Path) -> Path:
 
 
 def load_design(name_or_path: str | Path) -> Design:
-    shipped, path = shipped_design_names(), design_path(name_or_path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                raise ValueError("too large")
-        with np.load(path, allow_pickle=False) as arrays:
-            return _design_of(dict(arrays), str(name_or_path))
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the design {path} ({error.strerror}). Name a file, or one of: {', '.join(shipped)}."
-        ) from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is damaged, from a newer Polarlab, or no design at all. Make one with `polarlab meta train`."
-        ) from error
+    remedy = "Make one with `polarlab meta train`."
+    if_absent = f"Name a file, or one of: {', '.join(shipped_design_names())}."
+    with open_archive(design_path(name_or_path), "design", remedy, _MOST_BYTES, if_absent) as arrays:
+        return _design_of(arrays, str(name_or_path))
 
 
 def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
-    header = _Header.model_validate_json(str(arrays["header"]))
+    header = read_record(_Header, arrays["header"])
     recipe = header.recipe
 
     def part(name: str, **shapes: tuple[int, ...]) -> dict[str, Array]:
@@ -101,4 +88,5 @@ def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
         header.library_checksum,
         header.history,
         design_name,
+        tuple(map(str, arrays.get("image_names", ()))),
     )

@@ -5,11 +5,11 @@ import numpy as np
 
 from polarlab.processing.arrays import Bytes
 from polarlab.processing.colour_maps import dolp_table, grey_table, signed_table
+from polarlab.processing.metaoptics.sampling import RGB_UM
 from polarlab.processing.metaoptics.scoring import Exposure
 from polarlab.processing.sheets import GAP_PX, LINE_PX, Sheet, painted
 
 _TILE_PX = 192
-_COLOURS = ("435.8 nm", "546.1 nm", "700 nm")
 
 
 def exposure_figure(exposure: Exposure, captions: list[str]) -> Bytes:
@@ -36,7 +36,7 @@ def exposure_figure(exposure: Exposure, captions: list[str]) -> Bytes:
 
     place(0, 0, painted(coded / coded_peak, grey_table(1.0)), f"Coded image, 0 to {coded_peak:.3g}")
     for colour, k in np.ndindex(truth.shape[:2]):
-        name = f"S{k}, {_COLOURS[colour]}"
+        name = f"S{k}, {1000 * RGB_UM[colour]:g} nm"
         for row, (kind, values) in enumerate((("True", truth), ("Recovered", estimate))):
             plane = values[colour, k] / (reach if k else peak)
             tile = painted((plane + 1) / 2, signed_table()) if k else painted(plane, grey_table(1.0))

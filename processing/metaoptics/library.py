@@ -1,18 +1,16 @@
 """The atom library: a table of pillars, their materials and the surrogate fitted to them, in one NPZ file."""
 
 import hashlib
-import zlib
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from polarlab import resources
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.files.archive import open_archive, write_archive
 from polarlab.processing.metaoptics.atom_table import AtomTable, check_side_range
 from polarlab.processing.metaoptics.rcwa import Materials
 from polarlab.processing.metaoptics.surrogate import Surrogate
@@ -43,10 +41,6 @@ class AtomLibrary:
     def period_um(self) -> float:
         return self.materials.period_um
 
-    @property
-    def height_um(self) -> float:
-        return self.materials.height_um
-
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of what a design depends on: the materials and the surrogate."""
@@ -73,8 +67,7 @@ def save_library(library: AtomLibrary, path: Path, *, overwrite: bool = False) -
     }
     for number, (weights, biases) in enumerate(library.surrogate.layers):
         arrays |= {f"weights_{number}": weights, f"biases_{number}": biases}
-    with atomic_write(path, overwrite=overwrite) as file:
-        np.savez_compressed(file, **arrays)
+    write_archive(path, arrays, overwrite=overwrite, compress=True)
 
 
 def load_library(path: Path | None = None) -> AtomLibrary:
@@ -93,17 +86,9 @@ def load_library(path: Path | None = None) -> AtomLibrary:
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """All arrays of an NPZ file that is small enough to hold atoms."""
-    try:
-        with ZipFile(path) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        if unpacked_bytes <= _MAX_UNPACKED_BYTES:
-            with np.load(path, allow_pickle=False) as arrays:
-                return dict(arrays)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the name.") from error
-    except (BadZipFile, EOFError, ValueError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole NPZ file of plain arrays. Save or copy it again.") from error
-    raise InputError(f"{path} unpacks to over {_MAX_UNPACKED_BYTES >> 20} MiB, too much for atoms. Check the name.")
+    remedy = "Save or copy it again, as an NPZ file of plain arrays."
+    with open_archive(path, "table of atoms", remedy, _MAX_UNPACKED_BYTES) as arrays:
+        return dict(arrays)
 
 
 def _from_arrays(arrays: dict[str, Any]) -> AtomLibrary:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.library import AtomLibrary
-from polarlab.processing.metaoptics.rcwa import Materials, solve_atoms
+from polarlab.processing.metaoptics.rcwa import solve_atoms
 
 _MAX_LEVELS = 4096
 _SQUARE_STEPS = 1901
@@ -75,14 +75,7 @@ def choose_phase_levels(library: AtomLibrary, wavelength_um: float, levels: int 
 
 def solve_phase_levels(library: AtomLibrary, levels: PhaseLevels, orders: int) -> PhaseLevels:
     """The same pillars with the solver's transmissions, since a search can exploit the surrogate's errors."""
-    band, materials = library.materials.band(levels.wavelength_um), library.materials
-    one_band = Materials(
-        (materials.wavelengths_um[band],),
-        (materials.pillar_indices[band],),
-        (materials.substrate_indices[band],),
-        materials.period_um,
-        materials.height_um,
-    )
+    one_band = library.materials.at_bands([library.materials.band(levels.wavelength_um)])
     both = np.array(solve_atoms(one_band, levels.a_um, levels.b_um, orders))[:, 0]
     return PhaseLevels(levels.wavelength_um, levels.a_um, levels.b_um, both)
 

@@ -11,6 +11,7 @@ in both x and y, and Ey is odd in both.
 
 import math
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
@@ -71,6 +72,13 @@ class Materials:
                 f"Use one of {held}, or build another with `polarlab meta library`."
             )
         return int(distances.argmin())
+
+    def at_bands(self, bands: Sequence[int]) -> "Materials":
+        wavelengths_um, pillar, substrate = (
+            tuple(values[band] for band in bands)
+            for values in (self.wavelengths_um, self.pillar_indices, self.substrate_indices)
+        )
+        return Materials(wavelengths_um, pillar, substrate, self.period_um, self.height_um)
 
 
 @dataclass(frozen=True)

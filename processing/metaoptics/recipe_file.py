@@ -1,6 +1,5 @@
 """Recipes as TOML files. The shipped ones are opened by name."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import ValidationError
 
 from polarlab import resources
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.toml import read_toml
+from polarlab.processing.files.toml import advice_on_key, read_toml, require_known_version
 from polarlab.processing.metaoptics.design_file import shipped_design_names
 from polarlab.processing.metaoptics.recipe import Recipe
 
@@ -38,8 +37,7 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
 
 def recipe_of(values: Mapping[str, Any], folder: Path = Path()) -> Recipe:
     """A checked recipe. A fault names its key."""
-    if type(version := values.get("version")) is int and version > 1:
-        raise InputError(f"It is a recipe of version {version}. Update Polarlab to open it.")
+    require_known_version(values, "a recipe")
     tidy = dict(values)
     for key, value in values.items():
         if isinstance(value, bool) and key in Recipe.model_fields:
@@ -64,9 +62,7 @@ def _in_words(error: ValidationError, values: Mapping[str, Any]) -> str:
     if fault["type"] == "extra_forbidden":
         if isinstance(values[key], dict):
             return f"[{key:.60}]: A recipe has no sections. Remove this line."
-        close = difflib.get_close_matches(key.lower(), Recipe.model_fields, 1)
-        advice = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(Recipe.model_fields)}."
-        return f"{key!r:.60} is not a key of a recipe. {advice}"
+        return f"{key!r:.60} is not a key of a recipe. {advice_on_key(key, Recipe.model_fields)}"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ").removesuffix(".") + "."
     wanted = fault["msg"].replace("Input", "It")

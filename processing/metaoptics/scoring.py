@@ -104,13 +104,24 @@ def score(estimate: Array, truth: Array) -> Scores:
     estimate, truth = (values.reshape(-1, *truth.shape[-3:]) for values in (estimate, truth))
     errors = np.square(estimate - truth).mean((0, 2, 3), dtype=float).tolist()
     powers = np.square(truth).mean((0, 2, 3), dtype=float).tolist()
-    mse = statistics.fmean(errors)
-    return Scores(
-        -10 * math.log10(max(mse, _LEAST_MSE)),
-        statistics.fmean(ssim(truth[index], estimate[index]) for index in np.ndindex(truth.shape[:2])),
-        mse,
-        tuple(1 - error / power if power > _LEAST_POWER else None for error, power in zip(errors, powers, strict=True)),
+    similarity = statistics.fmean(ssim(truth[index], estimate[index]) for index in np.ndindex(truth.shape[:2]))
+    return _scores(errors, powers, similarity)
+
+
+def quick_scores(estimate: Floats, truth: Floats) -> tuple[Scores, Scores]:
+    """`score` and `baseline_scores` of one (wavelengths, 4, H, W) scene, but with NaN for SSIM, which is slow."""
+    errors, powers = (
+        (np.einsum("wkyx,wkyx->wky", values, values).mean((0, 2), dtype=float) / values.shape[-1]).tolist()
+        for values in (estimate - truth, truth)
     )
+    return _scores(errors, powers, math.nan), _scores([0.0, *powers[1:]], powers, math.nan)
+
+
+def _scores(errors: list[float], powers: list[float], similarity: float) -> Scores:
+    """From each Stokes component's mean squared error and mean square."""
+    mse, pairs = statistics.fmean(errors), zip(errors, powers, strict=True)
+    skills = tuple(1 - error / power if power > _LEAST_POWER else None for error, power in pairs)
+    return Scores(-10 * math.log10(max(mse, _LEAST_MSE)), similarity, mse, skills)
 
 
 def mean_polarization(truth: Array) -> Floats:

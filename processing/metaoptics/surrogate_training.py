@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 from threading import Event
-from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.atom_table import AtomTable
 from polarlab.processing.metaoptics.surrogate import Layer, Surrogate, run_layers, scaled_sides
 from polarlab.processing.progress import Progress, raise_if_cancelled
@@ -45,14 +44,6 @@ class SurrogateFit:
         return tuple(float(value) for value in 1 - error / np.maximum(spread, 1e-12))
 
 
-def require_torch() -> ModuleType:
-    try:
-        import torch
-    except ImportError as error:
-        raise PolarlabError("Fitting a surrogate needs PyTorch. Install Polarlab with its `train` extra.") from error
-    return torch
-
-
 def split_atoms(sides_um: NDArray[np.float64], seed: int) -> tuple[NDArray[np.intp], ...]:
     """Training, validation and test rows, 8:1:1. A pillar and its mirror image stay in the same part."""
     shapes, shape_of_row = np.unique(np.sort(sides_um, axis=1), axis=0, return_inverse=True)
@@ -78,7 +69,8 @@ def fit_surrogate(
     table = table.within(side_range_um)
     training, validation, test = split_atoms(table.sides_um, seed)
     _check_coverage(table, side_range_um)
-    torch = require_torch()
+    import torch
+
     inputs = torch.tensor(scaled_sides(table.sides_um, side_range_um), dtype=torch.float32)
     targets = torch.tensor(np.concatenate([table.transmission.real, table.transmission.imag]).T.copy())
     random = np.random.default_rng(seed)

@@ -8,6 +8,7 @@ from polarlab.app.cli.main import main
 from polarlab.app.workflows.meta import train as training
 from polarlab.processing.errors import CancelledError
 from polarlab.processing.metaoptics.design_file import load_design
+from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.recipe_file import load_recipe
 
 
@@ -48,7 +49,7 @@ def test_a_camera_frame_takes_the_ordinary_light_design(tmp_path, capsys):
 
 
 def test_training_without_torch_says_how_to_get_it(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("polarlab.app.workflows.training_process.find_spec", lambda name: None)
+    monkeypatch.setattr("polarlab.processing.extras.find_spec", lambda name: None)
     assert meta("train", "two-cores", "-o", tmp_path / "d.npz") == 1
     assert "pip install" in capsys.readouterr().err
 
@@ -69,3 +70,29 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, capsys):
     assert first.decoder_onnx == second.decoder_onnx
     assert np.array_equal(first.mask.theta_rad, second.mask.theta_rad)
     assert not training.checkpoint_of(resumed).exists()
+
+
+def test_images_that_join_the_folder_later_leave_the_splits_alone(tmp_path, capsys):
+    def add_images(numbers):
+        for number in numbers:
+            np.save(folder / f"{number:02}.npy", np.tile(np.float32([1, 0.5, 0, 0]) * (number + 1) / 40, (16, 16, 1)))
+
+    def scored():
+        assert meta("evaluate", design, "--json") == 0
+        return json.loads(capsys.readouterr().out)[0] | {"fps": 0}
+
+    (folder := tmp_path / "scenes").mkdir()
+    add_images(range(10, 20))
+    recipe = Recipe(sensor_px=16, widths=(4, 8), scenes=20, steps=4, data=str(folder), data_axes="HWS")
+    design, cancel = tmp_path / "design.npz", Event()
+    with pytest.raises(CancelledError):
+        training.train(recipe, design, progress=lambda done: cancel.set(), cancel=cancel)
+    add_images([0])
+    training.train(recipe, design)
+    assert load_design(design).image_names == tuple(f"{number}.npy" for number in range(10, 20))
+    before = scored()
+    add_images(range(1, 10))
+    assert scored() == before
+    (folder / "12.npy").unlink()
+    assert meta("evaluate", design) == 1
+    assert "has lost images" in capsys.readouterr().err

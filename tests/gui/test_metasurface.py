@@ -148,7 +148,7 @@ def test_an_export_is_refused_by_its_rules_or_written_with_its_report(idle):
 
 
 def test_without_torch_training_says_what_to_install(idle, monkeypatch):
-    monkeypatch.setattr("polarlab.app.workflows.training_process.find_spec", lambda name: None)
+    monkeypatch.setattr("polarlab.processing.extras.find_spec", lambda name: None)
     meta = enter(idle)
     turn_to(idle, meta, 2)
     idle.click(meta.train.start_button)

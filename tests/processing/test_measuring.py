@@ -13,7 +13,6 @@ from polarlab.processing.measuring import (
     FrameAverager,
     Line,
     Rectangle,
-    TimeSeries,
     line_profile,
     measure_region,
 )
@@ -115,17 +114,12 @@ def test_a_profile_follows_a_turning_angle():
 
 def test_averaging_slides_keeps_clipping_and_restarts():
     averager, frames = FrameAverager(2), [frame(np.full((4, 4), level)) for level in (1.0, 0.2, 0.4)]
-    assert [averager.add(each).pixels[0, 0] for each in frames] == pytest.approx([1, 1, 0.3])
-    assert averager.add(replace(frames[1], exposure_s=0.1)).pixels[0, 0] == 0.2
+    means = []
+    for each in (*frames, replace(frames[1], exposure_s=0.1)):
+        averager.push(each)
+        means.append(averager.mean().pixels[0, 0])
+    assert means == pytest.approx([1, 1, 0.3, 0.2])
     assert averager.count == 1
-
-
-def test_a_series_keeps_the_newest_readings():
-    series = TimeSeries(2)
-    for second in range(3):
-        series.append(second, measure_region(frame(light(0.5, 0.5, 10 * second)), WHOLE))
-    assert series.times_s.tolist() == [1, 2]
-    assert series.values("aop")[:, 0] == pytest.approx([10, 20], abs=1e-4)
 
 
 def test_what_cannot_be_measured_is_refused_or_unknown():

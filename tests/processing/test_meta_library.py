@@ -158,3 +158,18 @@ def test_grouped_thousands_are_not_read_as_decimals(tmp_path):
     (tmp_path / "table.csv").write_text(HEADER + '100,100,"1,064",1,0\n')
     with pytest.raises(InputError, match="thousands"):
         import_table(tmp_path / "table.csv", TableConventions("nm", "minus"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252", "cp1251"])
+def test_units_are_read_in_the_encodings_of_windows(tmp_path, encoding):
+    path = tmp_path / "table.csv"
+    path.write_text("a (µm),b (µm),wavelength,tx_amplitude,tx_phase (°)\n0.1,0.1,0.7,1,90\n", encoding)
+    assert import_table(path, TableConventions("um", "minus", "deg"))[1].transmission[0, 0] == pytest.approx(1j)
+    with pytest.raises(InputError, match="is in deg"):
+        import_table(path, TableConventions("um", "minus", "rad"))
+
+
+def test_radians_are_not_taken_for_degrees(tmp_path):
+    (tmp_path / "table.csv").write_text("a,b,wavelength,tx_amplitude,tx_phase\n0.1,0.1,0.7,1,6.2\n0.2,0.2,0.7,1,0\n")
+    with pytest.raises(InputError, match="as radians would"):
+        import_table(tmp_path / "table.csv", TableConventions("um", "minus", "deg"))

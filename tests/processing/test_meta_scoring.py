@@ -7,7 +7,7 @@ from polarlab.processing.frames import RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import IMX250MYR
 from polarlab.processing.metaoptics import three_sector
-from polarlab.processing.metaoptics.data import load_splits
+from polarlab.processing.metaoptics.data import holds_out_seen_scenes, image_names, load_split
 from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.library import load_library
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -82,10 +82,21 @@ def test_four_angles_are_not_taken_for_stokes_values(tmp_path):
 
 def test_no_image_feeds_two_splits(tmp_path):
     np.save(tmp_path / "all.npy", np.concatenate([uniform(k / 16, 0, 0, 0, side=20) for k in range(1, 13)]))
-    splits = load_splits(Recipe(sensor_px=16, scenes=60, data=str(tmp_path), data_axes="NLSHW"))
-    assert [len(scenes) for scenes in vars(splits).values()] == [51, 6, 3]
-    seen = [level for scenes in vars(splits).values() for level in np.unique(scenes[:, 0, 0])]
+    recipe = Recipe(sensor_px=16, scenes=60, data=str(tmp_path), data_axes="NLSHW")
+    splits = [load_split(recipe, split) for split in ("training", "validation", "test")]
+    assert [len(scenes) for scenes in splits] == [51, 6, 3]
+    seen = [level for scenes in splits for level in np.unique(scenes[:, 0, 0])]
     assert sorted(seen) == [k / 16 for k in range(1, 13)]
+
+
+def test_a_start_that_has_seen_the_test_scenes_is_found(tmp_path):
+    assert holds_out_seen_scenes(Recipe(scenes=500), Recipe(), ())
+    for recipe in Recipe(), Recipe(scenes=4000), Recipe(scenes=500, seed=1):
+        assert not holds_out_seen_scenes(recipe, Recipe(), ())
+    np.save(tmp_path / "all.npy", np.concatenate(12 * [uniform(1, 0, 0, 0)]))
+    first, second = (Recipe(data=str(tmp_path), data_axes="NLSHW", seed=seed) for seed in (0, 1))
+    assert not holds_out_seen_scenes(first, first, image_names(first))
+    assert holds_out_seen_scenes(second, first, image_names(first))
 
 
 def test_shipped_recipes_load_and_one_has_the_papers_sizes():

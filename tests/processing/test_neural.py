@@ -14,7 +14,7 @@ from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.demosaic.neural import Network, Neural
 from polarlab.processing.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.learning.network.batches import Sensor, draw_batch
-from polarlab.processing.learning.network.export import load_weights
+from polarlab.processing.learning.network.graphs import load_weights
 from polarlab.processing.learning.network.layers import DemosaicNetwork
 from polarlab.processing.learning.network.loop import Course, train_network
 from polarlab.processing.learning.network.scenes import generated_squares, squares_of
@@ -56,7 +56,7 @@ def test_the_stored_graph_computes_what_torch_does(scenes, monkeypatch):
     # Levelling follows the network, so torch knows nothing of it.
     monkeypatch.setitem(Neural.solve.__globals__, "_levelling", lambda misses, _: 0 * misses[3:-3, 3:-3, :-1])
     raw, network = IMX250MYR.mosaic(scenes[0]), DemosaicNetwork(3)
-    load_weights(network, load_model().priors[3].networks["diagonal"])
+    load_weights(network, load_model().priors[3].networks["diagonal"].onnx)
     blocks = torch.nn.functional.pixel_unshuffle(torch.from_numpy(np.tile(raw, (2, 2)))[None, None], 4)
     with torch.no_grad():
         folded = network(blocks, torch.zeros(1, 2, 1, 1))[0].numpy()
@@ -156,6 +156,8 @@ def test_training_learns_and_an_interruption_changes_nothing(tmp_path, scenes):
     assert resumed.onnx == whole.onnx
 
     barely = train_network(replace(course, steps=1), sensor, None, steps.append, None)
+    # So young a network still has layers with equal weights, which its graph stores once.
+    train_network(replace(course, steps=1), Sensor(1, "adjacent"), barely, steps.append, None)
     truths = [square[..., :1].astype(np.float32) for square in squares]
     before, after = (
         np.mean([psnr(truth, demosaic(IMX250MZR.mosaic(truth), IMX250MZR, model=model).channels) for truth in truths])

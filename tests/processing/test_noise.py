@@ -28,7 +28,9 @@ def exposure(level=0.3, gain_db=24.0, bits=12, frame_id=0):
 
 def mean_of(frames):
     averager = FrameAverager(len(frames))
-    return [averager.add(frame) for frame in frames][-1]
+    for frame in frames:
+        averager.push(frame)
+    return averager.mean()
 
 
 def corrected(frame):

@@ -5,15 +5,23 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QImage
-from PySide6.QtWidgets import QFileDialog, QHeaderView, QListWidget, QListWidgetItem, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QHeaderView,
+    QListWidget,
+    QListWidgetItem,
+    QSplitter,
+    QTreeWidget,
+    QTreeWidgetItem,
+)
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
-from polarlab.app.gui.datasets.task import TaskPage
+from polarlab.app.gui.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.model_box import MODEL_FILTER
 from polarlab.app.gui.live.views import method_name
+from polarlab.app.gui.results import PictureView, lay_out_page
 from polarlab.app.gui.saving import ask_where_to_save
 from polarlab.app.gui.widgets import (
     check_box,
@@ -26,18 +34,13 @@ from polarlab.app.gui.widgets import (
     paragraph,
     plain_tip,
     push_button,
+    say,
     side_by_side,
 )
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.browse import Listing
-from polarlab.app.workflows.evaluate import (
-    HEADINGS,
-    EvaluateSettings,
-    Evaluation,
-    evaluate,
-    format_scores,
-    write_report,
-)
+from polarlab.app.workflows.evaluate import EvaluateSettings, Evaluation, evaluate
+from polarlab.app.workflows.evaluation_report import HEADINGS, format_scores, write_report
 from polarlab.app.workflows.methods import LEARNED_METHODS
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.arrays import Bytes
@@ -49,19 +52,20 @@ _VALUE = Qt.ItemDataRole.UserRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
-class EvaluatePage(TaskPage):
+class EvaluatePage(DatasetPage):
     title = "Evaluate"
     tip = "Mosaic each scene, recover it with each method, and compare with the truth"
+    invitation = "Choose methods and click Evaluate, for their scores and for crops with error maps."
 
     def __init__(self, services: Services, annotations: Annotations) -> None:
-        super().__init__(services, annotations)
+        self.picture = PictureView()
+        super().__init__(services, annotations, self.picture)
         self.evaluation: Evaluation | None = None
         self._pictures: dict[str, QImage] = {}
         self.table = self._table()
         self.caution = paragraph("warning")
         self.caution.setContentsMargins(8, 0, 8, 0)
         self.caution.hide()
-        self.picture = PictureView("Choose methods and click Evaluate, for their scores and for crops with error maps.")
         self.method_boxes = {
             method: check_box(method_name(method), "Score this method", checked=method != "bicubic")
             for method in METHODS
@@ -85,12 +89,21 @@ class EvaluatePage(TaskPage):
         boxes = list(self.method_boxes.values())
         pairs = (side_by_side(*boxes[start : start + 2]) for start in range(0, len(boxes), 2))
         self.add_button = push_button("Add a model…", "A model from Train, or from polarlab train", self._browse)
-        panel = lay_out_page(self, self.table, self.caution, self.picture)
+        results = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        for widget in (self.table, column(self.caution, self.picture)):
+            results.addWidget(widget)
+        results.setStretchFactor(1, 1)
+        results.setSizes([160, 400])
+        panel = lay_out_page(self, results)
         panel.add_section("Methods", column(*pairs, self.mono_box, self.gain_box))
         panel.add_section("Models", column(self.models, self.add_button))
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Scores", column(self.controls, side_by_side(*self.save_buttons.values())))
+        for box in boxes:
+            box.toggled.connect(self.refresh)
+        self.models.itemChanged.connect(self.refresh)
         self._show(None, {})
+        self.refresh()
 
     def add_model(self, path: Path | None) -> None:
         if path not in self._models():
@@ -99,14 +112,18 @@ class EvaluatePage(TaskPage):
             item.setToolTip(plain_tip(str(path or "The model that comes with Polarlab")))
         self._models()[path].setCheckState(Qt.CheckState.Checked)
 
+    def obstacle(self) -> str | None:
+        methods, models = self._ticked()
+        unticked = None if methods and models else f"Tick at least one {'model' if methods else 'method'}."
+        return super().obstacle() or unticked
+
+    def refresh(self) -> None:
+        super().refresh()
+        # The last scores stay until new ones replace them, and must not pass for those of the work under way.
+        disable_because(self.table, "These are the last scores. New ones are on their way." if self.job else None)
+
     def begin(self, listing: Listing) -> None:
-        methods = tuple(method for method, box in self.method_boxes.items() if box.isChecked())
-        models = tuple(path for path, item in self._models().items() if item.checkState() is Qt.CheckState.Checked)
-        if not set(methods) & set(LEARNED_METHODS):
-            models = (None,)
-        if not (methods and models):
-            self.say(f"Tick at least one {'model' if methods else 'method'}.", theme.ERROR)
-            return
+        methods, models = self._ticked()
         settings = EvaluateSettings(
             listing.path,
             methods,
@@ -125,27 +142,32 @@ class EvaluatePage(TaskPage):
         def work(job: Job) -> Evaluation:
             return evaluate(settings, progress=job.report_progress, cancel=job.cancel, on_picture=keep)
 
-        self._show(None, {})
-        self.run(f"Evaluating on {listing.name}", work, lambda evaluation: self._show(evaluation, pictures))
+        self.controls.run(f"Evaluating on {listing.name}", work, lambda evaluation: self._show(evaluation, pictures))
 
     def show_crops(self, scene: str) -> None:
         if scene in self._pictures:
             self.picture.show_image(self._pictures[scene])
         elif self.evaluation:
-            self.services.status_bar.showMessage(
-                f"There are crops of the first {_MOST_PICTURES} scored scenes only.", 5000
-            )
+            is_scored = scene in self.evaluation.results[0].scenes
+            limit = f"There are crops of the first {_MOST_PICTURES} scored scenes only."
+            self.services.status_bar.showMessage(limit if is_scored else f"{scene} was not scored.", 5000)
+
+    def _ticked(self) -> tuple[tuple[str, ...], tuple[Path | None, ...]]:
+        methods = tuple(method for method, box in self.method_boxes.items() if box.isChecked())
+        models = tuple(path for path, item in self._models().items() if item.checkState() is Qt.CheckState.Checked)
+        return methods, models if set(methods) & set(LEARNED_METHODS) else (None,)
 
     def _table(self) -> QTreeWidget:
         table = QTreeWidget()
         table.setHeaderLabels(["Method", *HEADINGS])
         table.header().setStretchLastSection(False)
-        table.header().setDefaultSectionSize(82)
-        table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        # A narrow window scrolls, since a score is no use without its method's whole name.
+        table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        table.header().setMinimumSectionSize(72)
         for index, definition in enumerate(DEFINITIONS.values(), 1):
             table.headerItem().setTextAlignment(index, _RIGHT)
             table.headerItem().setToolTip(index, plain_tip(definition))
-        table.setFixedHeight(150)
+        explain(table, "Unfold a method for each scene's scores, and click a scene for its crops")
         table.currentItemChanged.connect(self._follow_table)
         return table
 
@@ -168,8 +190,7 @@ class EvaluatePage(TaskPage):
         self.table.clear()
         self.table.setVisible(evaluation is not None)
         self.picture.show_image(next(iter(pictures.values()), QImage()))
-        self.caution.setText("\n".join(evaluation.warnings) if evaluation else "")
-        self.caution.setVisible(bool(self.caution.text()))
+        say(self.caution, "\n".join(evaluation.warnings) if evaluation else "")
         for button in self.save_buttons.values():
             disable_because(button, None if evaluation else "Evaluate first.")
         if evaluation is None:
@@ -180,7 +201,7 @@ class EvaluatePage(TaskPage):
         count = len(evaluation.results[0].scenes)
         scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.sensor}"
         self.table.headerItem().setText(0, f"Means over {scope}")
-        self.say(
+        self.controls.say(
             "\n\n".join(
                 ("Unfold a method for each scene's scores, and click a scene for its crops.", *evaluation.notes)
             )
@@ -195,7 +216,7 @@ class EvaluatePage(TaskPage):
         self.services.jobs.start(
             "Saving the scores",
             lambda _: write_report(path, evaluation, kind, per_scene=True, overwrite=True),
-            lambda _: self.services.status_bar.showMessage(f"Saved {path}"),
+            lambda _: self.services.status_bar.showMessage(f"Saved {path}", 20_000),
             must_finish=True,
         )
 

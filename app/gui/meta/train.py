@@ -1,25 +1,26 @@
 """Training a design from a recipe, and watching its losses."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import LIGHT_WORDS, narrow_box, select
 from polarlab.app.gui.plots import small_plot
+from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.results import PictureView, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.task import TaskControls
-from polarlab.app.gui.widgets import column, disable_because, file_dialog, form, number_box, paragraph, push_button
+from polarlab.app.gui.task import TaskPage, why_no_training
+from polarlab.app.gui.widgets import column, disable_because, file_dialog, form, number_box, paragraph, push_button, say
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.meta.train import checkpoint_of, train
-from polarlab.app.workflows.training_process import require_torch
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_recipe_names
@@ -35,17 +36,23 @@ class _Remembered(Remembered):
     recipe: dict[str, Any] = Field(default_factory=dict)
 
 
-class TrainPage(QWidget):
+class TrainPage(TaskPage):
+    title = "Train"
+    tip = "Start a new run"
+    invitation = "Choose a recipe and click Train. The losses will be plotted here as it runs."
     use_requested = Signal(object)
     """With the design's path."""
     _heard_losses = Signal(object)
     _heard_note = Signal(str)
 
     def __init__(self, services: Services) -> None:
-        super().__init__()
+        self.waiting = PictureView()
+        self.resume_button = push_button(
+            "Resume", "Go on with the last run, from its checkpoint", lambda: self._resume()
+        )
+        super().__init__(services, self.waiting, self.resume_button)
         self.trained: Path | None = None
         self.losses: list[tuple[int, float, float]] = []
-        self._services = services
         self._last = services.settings.section("meta-training", _Remembered)
         self._recipe: Recipe | None = None
         self._curves: list[Any] = []
@@ -54,11 +61,9 @@ class TrainPage(QWidget):
         self.steps_box = number_box("Steps of Adam. Training stops sooner if it no longer improves.", step=100)
         self.steps_box.setRange(1, 100_000_000)
         self.destination = Destination()
-        self.start_button = push_button("Train", "Start a new run", self._start)
-        self.resume_button = push_button("Resume", "Go on with the last run, from its checkpoint", self._resume)
         self.use_button = push_button("Use this design", "Simulate it", lambda: self.use_requested.emit(self.trained))
-        self.task = TaskControls(services, self.start_button, self.resume_button)
-        self._plot_place = column()
+        self._views = QStackedWidget()
+        self._views.addWidget(self.waiting)
         options = QWidget()
         rows = form(options)
         rows.addRow("Recipe", self.recipe_box)
@@ -66,13 +71,14 @@ class TrainPage(QWidget):
         rows.addRow(self.summary)
         rows.addRow("Steps", self.steps_box)
         rows.addRow("Save in", self.destination)
-        panel = lay_out_page(self, self._plot_place)
+        panel = lay_out_page(self, self._views)
         panel.add_section("Recipe", options)
-        panel.add_section("Run", column(self.task, self.notes, self.use_button))
+        panel.add_section("Run", column(self.controls, self.notes, self.use_button))
         self.recipe_box.activated.connect(self._read_recipe)
-        self.task.refreshed.connect(self._enable)
         self._heard_losses.connect(self._add_losses, Qt.ConnectionType.QueuedConnection)
         self._heard_note.connect(self._add_note, Qt.ConnectionType.QueuedConnection)
+        self.notes.hide()
+        self.refresh()
 
     def choose_file(self, path: Path) -> None:
         if self.recipe_box.findData(str(path)) < 0:
@@ -92,11 +98,12 @@ class TrainPage(QWidget):
         self.plot.getAxis("bottom").enableAutoSIPrefix(False)
         self.plot.addLegend(offset=(-20, 20), labelTextColor=theme.TEXT)
         self._curves = [
-            self.plot.plot(name=name, pen=colour, symbol="o", symbolSize=5, symbolBrush=colour, symbolPen=None)
+            self.plot.plot(
+                name=name, pen=colour, antialias=True, symbol="o", symbolSize=5, symbolBrush=colour, symbolPen=None
+            )
             for name, colour in _CURVES
         ]
-        if layout := self._plot_place.layout():
-            layout.addWidget(self.plot)
+        self._views.addWidget(self.plot)
         for place, name in enumerate(shipped_recipe_names()):
             self.recipe_box.insertItem(place, name, name)
         if self._recipe is None:
@@ -115,25 +122,43 @@ class TrainPage(QWidget):
         except PolarlabError as error:
             self._recipe = None
             self.summary.clear()
-            self._services.banner.show_error(error)
+            self.services.banner.show_error(error)
         else:
             self.steps_box.setValue(recipe.steps)
             self.summary.setText(
                 f"Stage {recipe.stage}, {'RGB' if recipe.colours == 'rgb' else 'mono'}, mask: {recipe.mask}. "
                 f"A {recipe.sensor_px}-pixel sensor in {LIGHT_WORDS[recipe.light]}."
             )
-        self._enable()
+        self.refresh()
 
-    def _enable(self) -> None:
-        running = "A run is under way." if self.task.job else None
-        can_resume = not running and self._last.output is not None and checkpoint_of(self._last.output).exists()
-        disable_because(self.start_button, running or (None if self._recipe else "Choose a recipe that can be read."))
-        disable_because(self.resume_button, running or (None if can_resume else "No run was left unfinished."))
+    def obstacle(self) -> str | None:
+        return why_no_training("Training") if self._recipe else "Choose a recipe that can be read."
+
+    def refresh(self) -> None:
+        super().refresh()
+        unfinished = why_no_training("Training") if self._unfinished else "No run was left unfinished."
+        disable_because(self.resume_button, "A run is under way." if self.job else unfinished)
         disable_because(self.use_button, None if self.trained else "Train a design first.")
 
-    def _start(self) -> None:
-        if (recipe := self._recipe) is None:
+    @property
+    def _unfinished(self) -> Path | None:
+        """The design that the last run was to make, if Resume can still make it."""
+        output = self._last.output
+        return output if output and not self.job and checkpoint_of(output).exists() else None
+
+    def start(self) -> None:
+        if self._recipe is None:
             return
+        begin = partial(self._begin, self._recipe)
+        if unfinished := self._unfinished:
+            words = (
+                f"The run for {unfinished.name} is unfinished, and Resume goes on with the last run only. Start anew?"
+            )
+            confirm(self, "Start a new run", words, yes="Start anew", no="Keep it", on_yes=begin)
+        else:
+            begin()
+
+    def _begin(self, recipe: Recipe) -> None:
         steps = round(self.steps_box.value())
         if steps != recipe.steps:
             # A shortened run would otherwise draw a curve of one point.
@@ -146,18 +171,14 @@ class TrainPage(QWidget):
         try:
             recipe = Recipe.model_validate(self._last.recipe)
         except ValueError:
-            self.task.fail(PolarlabError("The last run's recipe was not kept. Resume it with `polarlab meta train`."))
+            self.controls.fail(
+                PolarlabError("The last run's recipe was not kept. Resume it with `polarlab meta train`.")
+            )
         else:
             if self._last.output:
                 self._run(recipe, self._last.output)
 
     def _run(self, recipe: Recipe, output: Path) -> None:
-        try:
-            require_torch()
-        except PolarlabError as error:
-            self.task.fail(error)
-            return
-
         def work(job: Job) -> None:
             train(
                 recipe,
@@ -171,20 +192,21 @@ class TrainPage(QWidget):
 
         def done(_: None) -> None:
             self.trained = output
-            self.task.say(f"Saved {output.name}.")
-            self._services.status_bar.showMessage(f"Saved {output}")
+            self.controls.say(f"Saved {output.name}.")
+            self.services.status_bar.showMessage(f"Saved {output}", 20_000)
 
         self._last.output, self._last.recipe = output, recipe.model_dump(mode="json")
         self.trained, self.losses = None, []
-        self.notes.clear()
+        say(self.notes, "")
+        self._views.setCurrentWidget(self.waiting)
         for curve in self._curves:
             curve.setData([], [])
         self.plot.setXRange(0, recipe.steps)
         # Closing the window cancels the run, which leaves a checkpoint.
-        self.task.run(f"Training {output.stem}", work, done, must_finish=False)
+        self.controls.run(f"Training {output.stem}", work, done, resumable=True)
 
     def _add_note(self, note: str) -> None:
-        self.notes.setText(f"{self.notes.text()} {note}".strip())
+        say(self.notes, f"{self.notes.text()} {note}".strip())
 
     def _add_losses(self, row: tuple[int, float, float]) -> None:
         self.losses.append(row)
@@ -192,5 +214,6 @@ class TrainPage(QWidget):
         for curve, values in zip(self._curves, losses, strict=True):
             curve.setData(steps, values)
         self.plot.setYRange(0, max(map(max, losses)))
-        if self.task.job:
-            self.task.say(f"Step {row[0]}: training loss {row[1]:.4g}, validation loss {row[2]:.4g}.", theme.MUTED)
+        self._views.setCurrentWidget(self.plot)
+        if self.job:
+            self.controls.say(f"Step {row[0]}: training loss {row[1]:.4g}, validation loss {row[2]:.4g}.", theme.MUTED)

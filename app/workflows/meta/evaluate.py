@@ -10,7 +10,7 @@ import numpy as np
 
 from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import InputError
-from polarlab.processing.metaoptics.data import load_split, require_memory
+from polarlab.processing.metaoptics.data import image_names, load_split, require_memory
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design, shipped_design_names
 from polarlab.processing.metaoptics.jones import Gauge
@@ -41,7 +41,7 @@ class Baselines:
 
     zero_polarization: Scores
     mean_polarization: Scores | None
-    """None if the folder that the design was trained on is gone."""
+    """None if the folder that the design was trained on is gone, or has lost images."""
 
 
 @dataclass(frozen=True)
@@ -125,11 +125,11 @@ def evaluate(
         recipe, system = design.recipe, systems.pop(name)
         side = size_px if size_px and design.is_scalable else recipe.scene_px
         key = (side, recipe.scene_px, recipe.colours, recipe.seed, recipe.scenes, recipe.data, recipe.data_axes)
-        if key not in tests:
-            tests[key] = _test_for(recipe, side, scenes, data, axes, say_once, cancel)
+        if (key, design.image_names) not in tests:
+            tests[key, design.image_names] = _test_for(design, side, scenes, data, axes, say_once, cancel)
         if caveat := design.size_caveat(system.sampling.sensor_px):
             say_once(caveat)
-        test, trials, fps = tests[key], [], 0.0
+        test, trials, fps = tests[key, design.image_names], [], 0.0
         for light, gauge in _lights_for(recipe):
             exposure = expose(design, system, test.scenes, light, gauge=gauge, seed=seed, cancel=cancel)
             scores = score(exposure.estimate, exposure.truth)
@@ -164,7 +164,7 @@ def _lights_for(recipe: Recipe) -> list[tuple[Light, Gauge | None]]:
 
 
 def _test_for(
-    recipe: Recipe,
+    design: Design,
     side: int,
     count: int | None,
     data: Path | None,
@@ -172,7 +172,8 @@ def _test_for(
     on_note: Callable[[str], None],
     cancel: Event | None,
 ) -> _Test:
-    has_training = recipe.data is None or Path(recipe.data).exists()
+    recipe, names = design.recipe, design.image_names
+    has_training = recipe.data is None or (Path(recipe.data).exists() and set(names) <= set(image_names(recipe)))
     if data is not None and str(data.resolve()) == recipe.data:
         on_note(f"A design that was trained on {data} is scored only on the images that it held out.")
         data = None
@@ -189,10 +190,17 @@ def _test_for(
             scenes[index] = scene_of(image.load(), side, colours)
     elif has_training:
         origin = f"held out from {Path(recipe.data).name}" if recipe.data else "generated and held out"
-        scenes = load_split(recipe, "test", count, side, cancel)
+        if recipe.data and not names:
+            on_note(f"{design.name} does not list its images. Its scores hold only if {recipe.data} is as it was.")
+        scenes = load_split(recipe, "test", count, side, cancel, names=names)
     else:
-        raise InputError(f"The design was trained on {recipe.data}, which is not there. Name scenes with --data.")
-    training = load_split(recipe, "training", MEAN_POLARIZATION_SCENES, cancel=cancel) if has_training else None
+        raise InputError(
+            f"The design was trained on {recipe.data}, which is not there or has lost images. "
+            "Put them back, or name other scenes with --data."
+        )
+    training = None
+    if has_training:
+        training = load_split(recipe, "training", MEAN_POLARIZATION_SCENES, cancel=cancel, names=names)
     baselines = {}
     for light in get_args(Light):
         truth = truth_under(light, scenes)

@@ -189,7 +189,7 @@ def _rescore(
     orders = (settings.orders or library.orders or DEFAULT_ORDERS) if method == "solver" else None
     side = settings.size_px if settings.size_px and design.is_scalable else recipe.scene_px
     count = settings.scenes or min(len(split_ranges(recipe.scenes)[2]), max(_SCENE_PIXELS // side**2, 4))
-    scenes = load_split(recipe, "test", count, side, cancel)
+    scenes = load_split(recipe, "test", count, side, cancel, names=design.image_names)
 
     def case(name: str, optics: Design, error_nm: float = 0, solving: Solving | None = None) -> Case:
         exposure = expose(design, optics.system(settings.size_px), scenes, cancel=cancel)

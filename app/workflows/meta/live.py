@@ -1,6 +1,5 @@
 """One frame of the live 4f view: a scene is imaged, decoded and scored."""
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,10 +14,8 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.scene_input import scene_of
-from polarlab.processing.metaoptics.scoring import Noise, Scores, baseline_scores, expose, score
+from polarlab.processing.metaoptics.scoring import Noise, Scores, baseline_scores, expose, quick_scores, score
 from polarlab.processing.metaoptics.system import Light, System
-
-_LEAST_POWER = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +75,7 @@ class LiveSimulation:
         with scipy.fft.set_workers(available_cores()):
             taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
         truth, estimate = taken.truth[0], taken.estimate[0]
-        scores = (score(estimate, truth), baseline_scores(truth)) if is_held else _quick_scores(estimate, truth)
+        scores = (score(estimate, truth), baseline_scores(truth)) if is_held else quick_scores(estimate, truth)
         return Outcome(
             design, system, light, knows_s3, scene, truth, estimate, taken.coded[0], taken.throughput, *scores
         )
@@ -91,17 +88,3 @@ class LiveSimulation:
         if (frame := self._frame) is None:
             raise InputError("There is no stream. Choose a camera or files in the Live workspace.")
         return scene_of(frame.image if isinstance(frame, ImageFrame) else frame, side, colours), False
-
-
-def _quick_scores(estimate: Floats, truth: Floats) -> tuple[Scores, Scores]:
-    errors, powers = (
-        (np.einsum("wkyx,wkyx->wky", values, values).mean((0, 2), dtype=float) / values.shape[-1]).tolist()
-        for values in (estimate - truth, truth)
-    )
-
-    def scores_of(errors: list[float]) -> Scores:
-        mse, pairs = sum(errors) / 4, zip(errors, powers, strict=True)
-        skills = tuple(1 - error / power if power > _LEAST_POWER else None for error, power in pairs)
-        return Scores(-10 * math.log10(max(mse, 1e-20)), math.nan, mse, skills)
-
-    return scores_of(errors), scores_of([0.0, *powers[1:]])

@@ -78,7 +78,7 @@ class MetaWorker(Generic[_Shown]):
                 request, frame, self._is_due = self._request, self._frame, False
                 if self._closed or request is None:
                     return
-            began_s = time.monotonic()
+            began_s = time.perf_counter()
             try:
                 outcome = simulation.step(request, frame)
                 meter.tick()
@@ -96,4 +96,4 @@ class MetaWorker(Generic[_Shown]):
                 self._is_due |= request.scene is SceneKind.SIMULATED and not (request.paused or answer.fault)
             if tell:
                 self._notify()
-            time.sleep(max(began_s + _SHORTEST_INTERVAL_S - time.monotonic(), 0))
+            time.sleep(max(began_s + _SHORTEST_INTERVAL_S - time.perf_counter(), 0))

@@ -10,6 +10,7 @@ import numpy as np
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
+from polarlab.processing.files.archive import write_archive
 from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.files.input import Item
 from polarlab.processing.files.inputs import open_input
@@ -157,14 +158,13 @@ def _require_index(path: Path, index: int, count: int) -> None:
 
 def _write(settings: SimulateSettings, result: Simulation, exposure: Exposure) -> None:
     coded, recovered, truth, figure, scores = (settings.output / name for name in FILE_NAMES)
-    axes, provenance = np.array("LSHW"), np.array(result.to_json())
+    axes = "LSHW"
     for path, arrays in (
         (coded, {"image": exposure.coded[0]}),
         (recovered, {"stokes": exposure.estimate[0], "axes": axes}),
         (truth, {"stokes": exposure.truth[0], "axes": axes}),
     ):
-        with atomic_write(path, overwrite=settings.overwrite) as file:
-            np.savez(file, allow_pickle=False, provenance=provenance, **arrays)
+        write_archive(path, {"provenance": result, **arrays}, overwrite=settings.overwrite)
     title = (
         f"Simulation of {result.source.name if result.source else 'a generated scene'} through {result.design.name}, "
         f"in {result.light} light: {result.scores.psnr:.2f} dB, throughput {result.throughput:.1%}"

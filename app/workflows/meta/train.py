@@ -1,28 +1,23 @@
 """Training a design from a recipe, here or in a process of its own. Torch is imported only where the work is done."""
 
-import json
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
 
-import numpy as np
-
-from polarlab.app.workflows.training_process import Report, require_torch, run_in_process
+from polarlab.app.workflows.training_process import CHECKPOINT_GRACE_S, Report, run_in_process
 from polarlab.processing.errors import InputError
-from polarlab.processing.files.writing import OutputExistsError, make_folder
-from polarlab.processing.metaoptics.data import source_notes
+from polarlab.processing.extras import require_extra
+from polarlab.processing.files.writing import OutputExistsError, discard, make_folder
+from polarlab.processing.metaoptics.checkpoint_file import open_checkpoint
+from polarlab.processing.metaoptics.data import holds_out_seen_scenes, source_notes
 from polarlab.processing.metaoptics.design import Design
-from polarlab.processing.metaoptics.design_file import save_design
+from polarlab.processing.metaoptics.design_file import load_design, save_design
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.progress import Progress
 
 OnLosses = Callable[[int, float, float], None]
 """Gets the step, the training loss and the validation loss. On resuming, the earlier ones come first."""
-
-_CHECKPOINT_GRACE_S = 3.0
 
 
 def checkpoint_of(output: Path) -> Path:
@@ -49,9 +44,15 @@ def train(
         raise InputError(f"{output} is a folder. Name the design's file, such as design.npz.")
     if output.exists() and not overwrite:
         raise OutputExistsError(output)
-    require_torch()
+    require_extra("train", "Training")
     for note in source_notes(recipe):
         on_note(note)
+    start = load_design(recipe.start_from) if recipe.start_from else None
+    if start and holds_out_seen_scenes(recipe, start.recipe, start.image_names):
+        on_note(
+            f"{start.name} has learned from scenes that this recipe holds out, which will flatter the scores. "
+            "Use its seed and scenes, or score the new design on other data."
+        )
     make_folder(output.parent)
     checkpoint = checkpoint_of(output)
     _announce_resuming(checkpoint, recipe, on_losses, on_note)
@@ -64,12 +65,11 @@ def train(
 
     work = partial(_learn, recipe, checkpoint)
     if in_subprocess:
-        design = run_in_process(work, hear, cancel, less_memory="a smaller batch", grace_s=_CHECKPOINT_GRACE_S)
+        design = run_in_process(work, hear, cancel, less_memory="a smaller batch", grace_s=CHECKPOINT_GRACE_S)
     else:
         design = work(hear, cancel)
     save_design(output, design, overwrite=overwrite)
-    with suppress(OSError):
-        checkpoint.unlink()
+    discard(checkpoint)
     return design
 
 
@@ -81,12 +81,11 @@ def _learn(recipe: Recipe, checkpoint: Path, report: Report, cancel: Event | Non
 
 def _announce_resuming(checkpoint: Path, recipe: Recipe, on_losses: OnLosses, on_note: Callable[[str], None]) -> None:
     try:
-        with checkpoint.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            header = json.loads(str(arrays["header"]))
-        earlier, step, history = Recipe.model_validate(header["recipe"]), header["step"], header["history"]
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        with open_checkpoint(checkpoint) as (header, _):
+            is_ours = header.recipe == recipe
+    except InputError:
         return  # Training says what is wrong with a checkpoint that it cannot use.
-    if earlier == recipe:
-        on_note(f"Resuming from step {step} of {recipe.steps}.")
-        for row in history:
+    if is_ours:
+        on_note(f"Resuming from step {header.step} of {recipe.steps}.")
+        for row in header.history:
             on_losses(*row)

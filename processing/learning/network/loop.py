@@ -16,7 +16,8 @@ from polarlab.processing.demosaic.neural import BORDER, PAIRINGS, Network, Pairi
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.learning.network.batches import Batch, Sensor, draw_batch
 from polarlab.processing.learning.network.checkpoint import Checkpoint
-from polarlab.processing.learning.network.export import exported, load_weights
+from polarlab.processing.learning.network.export import exported
+from polarlab.processing.learning.network.graphs import load_weights
 from polarlab.processing.learning.network.layers import DemosaicNetwork
 from polarlab.processing.learning.network.soap import Soap
 from polarlab.processing.learning.network.start import fit_linear_start
@@ -85,7 +86,7 @@ def train_network(
         torch.manual_seed(course.seed)
         network = DemosaicNetwork(sensor.colours)
     if start:
-        load_weights(network, start)
+        load_weights(network, start.onnx)
     else:
         rng = np.random.default_rng(stream)
         fit_linear_start(network, sensor, [draw_batch(rng, scenes, sensor) for _ in range(_START_BATCHES)])

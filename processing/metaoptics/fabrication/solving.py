@@ -11,7 +11,7 @@ from polarlab.processing.errors import InputError
 from polarlab.processing.metaoptics.design import Design, Mask
 from polarlab.processing.metaoptics.library import AtomLibrary
 from polarlab.processing.metaoptics.metalens import Metalens
-from polarlab.processing.metaoptics.rcwa import Materials, solve_atoms
+from polarlab.processing.metaoptics.rcwa import solve_atoms
 from polarlab.processing.progress import Progress
 
 Method = Literal["solver", "table"]
@@ -78,7 +78,7 @@ def with_solver_values(
                 f"Only {chosen.sum()} of {len(chosen)} pillars would be solved, and an imported table's phases cannot "
                 "be mixed with the solver's. Allow more solves, or re-score with the table."
             )
-        materials, (a_um, b_um) = _at_bands(library.materials, bands), distinct[chosen].T
+        materials, (a_um, b_um) = library.materials.at_bands(bands), distinct[chosen].T
         solved = np.stack(solve_atoms(materials, a_um, b_um, orders, progress=progress, cancel=cancel))
         misses = np.abs(solved - values[..., chosen])[..., ~outside[chosen]]
         table_error = float(np.sqrt(np.mean(misses**2))) if misses.size else None
@@ -98,11 +98,3 @@ def with_solver_values(
             lenses.append(replace(part, a_um=a_um, b_um=b_um, t_a=t_a, t_b=t_b))
         start = stop
     return replace(design, mask=mask, metalenses=(lenses[0], lenses[1]) if lenses else None), solving
-
-
-def _at_bands(materials: Materials, bands: list[int]) -> Materials:
-    wavelengths_um, pillar, substrate = (
-        tuple(values[band] for band in bands)
-        for values in (materials.wavelengths_um, materials.pillar_indices, materials.substrate_indices)
-    )
-    return replace(materials, wavelengths_um=wavelengths_um, pillar_indices=pillar, substrate_indices=substrate)

@@ -1,14 +1,12 @@
 """The U-Net that turns a sensor image into Stokes images, and the paper's loss."""
 
-import io
-import warnings
 from itertools import pairwise
 
-import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polarlab.processing.learning.network.graphs import to_onnx
 from polarlab.processing.metaoptics.recipe import SUB_IMAGE_GUARD_PX, Recipe
 
 
@@ -65,31 +63,9 @@ class Decoder(nn.Module):
         return stokes[..., guard:-guard, guard:-guard] if self.fold > 1 else stokes
 
     def to_onnx(self, sensor_px: int) -> bytes:
-        """Weights keep their names and are not folded, so that `load_onnx` can resume from them."""
-        file = io.BytesIO()
         axes = {0: "batch"} | ({1: "height", 2: "width"} if self.fold == 1 else {})
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                self.eval(),
-                (torch.ones(1, sensor_px, sensor_px, device=self.log_gain.device),),
-                file,  # type: ignore[arg-type]
-                input_names=["image"],
-                output_names=["stokes"],
-                dynamic_axes={"image": axes, "stokes": {0: "batch", 3: "rows", 4: "columns"}},
-                do_constant_folding=False,
-                opset_version=17,
-                dynamo=False,
-            )
-        return file.getvalue()
-
-    def load_onnx(self, model: bytes) -> None:
-        graph = onnx.load_from_string(model).graph
-        stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
-        # The exporter stores equal arrays once.
-        stored |= {
-            n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored
-        }
-        self.load_state_dict({k: v if "num_batches" in k else stored[k] for k, v in self.state_dict().items()})
+        example = {"image": torch.ones(1, sensor_px, sensor_px, device=self.log_gain.device)}
+        return to_onnx(self.eval(), example, "stokes", {"image": axes, "stokes": {0: "batch", 3: "rows", 4: "columns"}})
 
 
 def reconstruction_loss(estimate: Tensor, truth: Tensor, l2_weight: float) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -10,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from polarlab.processing.arrays import Floats
 from polarlab.processing.errors import CancelledError, InputError
-from polarlab.processing.metaoptics.data import Splits, load_splits
+from polarlab.processing.learning.network.graphs import load_weights
+from polarlab.processing.metaoptics.data import image_names, load_split, require_memory
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.jones import polarized_part
@@ -37,7 +40,7 @@ class Camera(nn.Module):
         self.decoder = Decoder(recipe)
         if start is not None:
             try:
-                self.decoder.load_onnx(start.decoder_onnx)
+                load_weights(self.decoder, start.decoder_onnx)
             except Exception as error:  # Protobuf, ONNX and torch each have errors of their own.
                 raise start.decoder_fault() from error
 
@@ -83,9 +86,12 @@ def train_design(
     groups = [(camera.decoder, recipe.network_rate), (camera.optics, recipe.optics_rate)]
     optimizer = torch.optim.Adam([{"params": part.parameters()} for part, _ in groups], betas=(0.9, 0.99), fused=True)
     state = read_checkpoint(checkpoint, camera, recipe, optimizer) if checkpoint and resuming else TrainingState()
-    splits = load_splits(recipe, cancel)
+    state.image_names = state.image_names or image_names(recipe)
+    require_memory(recipe.scenes, recipe.scene_px, len(recipe.wavelengths_um))
+    training = load_split(recipe, "training", cancel=cancel, names=state.image_names)
+    validation = load_split(recipe, "validation", cancel=cancel, names=state.image_names)
     if not resuming:
-        camera.train(start is None).fit_gain(torch.tensor(splits.training[:8], device=device))
+        camera.train(start is None).fit_gain(torch.tensor(training[:8], device=device))
     fixed = None if recipe.mask == "trained" else camera.optics()
     while state.step < recipe.steps and state.validations_since_best < recipe.patience:
         if cancel is not None and cancel.is_set():
@@ -98,7 +104,7 @@ def train_design(
         for group, (_, rate) in zip(optimizer.param_groups, groups, strict=True):
             group["lr"] = rate * _schedule(state.step / recipe.steps)
         system, roughness = fixed or camera.optics()
-        batch = torch.tensor(splits.training[rng.integers(len(splits.training), size=recipe.batch)], device=device)
+        batch = torch.tensor(training[rng.integers(len(training), size=recipe.batch)], device=device)
         loss = camera.train().loss(system, batch, rng) + _SMOOTHNESS_WEIGHT * roughness
         if not math.isfinite(loss.item()):
             raise InputError(f"Training diverged at step {state.step}. Lower network_rate and optics_rate.")
@@ -108,7 +114,9 @@ def train_design(
         state.step += 1
         state.recent_losses.append(loss.item())
         if state.step % recipe.validate_every == 0 or state.step == recipe.steps:
-            state.history.append((state.step, float(np.mean(state.recent_losses)), _validate(camera, splits, device)))
+            state.history.append(
+                (state.step, float(np.mean(state.recent_losses)), _validate(camera, validation, device))
+            )
             state.recent_losses.clear()
             if state.validations_since_best == 0:
                 state.best = deepcopy(camera.state_dict())
@@ -119,7 +127,8 @@ def train_design(
         if progress:
             progress(state.step / recipe.steps)
     camera.load_state_dict(state.best)
-    return camera.optics.design(camera.decoder.to_onnx(recipe.sensor_px), tuple(state.history))
+    design = camera.optics.design(camera.decoder.to_onnx(recipe.sensor_px), tuple(state.history))
+    return replace(design, image_names=state.image_names)
 
 
 def _starting_design(recipe: Recipe) -> Design | None:
@@ -147,8 +156,8 @@ def _schedule(done: float) -> float:
 
 
 @torch.no_grad()
-def _validate(camera: Camera, splits: Splits, device: torch.device) -> float:
-    system, rng, scenes = camera.eval().optics()[0], np.random.default_rng(0), splits.validation
+def _validate(camera: Camera, scenes: Floats, device: torch.device) -> float:
+    system, rng = camera.eval().optics()[0], np.random.default_rng(0)
     batches = np.array_split(scenes, -(-len(scenes) // camera.recipe.batch))
     total = sum(camera.loss(system, torch.tensor(each, device=device), rng).item() * len(each) for each in batches)
     return total / len(scenes)
