@@ -20,7 +20,7 @@ ALLOWED_PORTS_VARIABLE = "POLARLAB_SERIAL_PORTS"
 _READ_SLICE_S = 0.02
 
 if sys.platform == "win32":
-    _PORT_FAULTS: tuple[type[Exception], ...] = (OSError,)
+    _PORT_FAULTS = (OSError,)
 else:
     import termios
 

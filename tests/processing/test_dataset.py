@@ -177,6 +177,7 @@ def test_one_writer_at_a_time_and_no_stale_lock(tmp_path):
         with pytest.raises(DatasetBusyError):
             DatasetWriter(tmp_path)
         other.kill()
+        other.stdout.read()  # On Windows, an environment's python only launches the process that has the lock.
     with DatasetWriter(tmp_path), pytest.raises(DatasetBusyError):
         DatasetWriter(tmp_path)
 
