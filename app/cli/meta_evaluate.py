@@ -25,7 +25,7 @@ _SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the s
 
 def evaluate(
     designs: Annotated[
-        list[str] | None, typer.Argument(metavar="DESIGN...", help="Files or shipped names. By default, all shipped.")
+        list[str] | None, typer.Argument(metavar="DESIGN", help="Files or shipped names. By default, all shipped.")
     ] = None,
     data: Annotated[
         Path | None,

@@ -89,7 +89,8 @@ def fit_surrogate(
             raise_if_cancelled(cancel)
             for rows in np.array_split(random.permutation(training), math.ceil(len(training) / _BATCH)):
                 optimizer.zero_grad()
-                torch.nn.functional.mse_loss(run_layers(torch, layers, inputs[rows]), targets[rows]).backward()
+                loss = torch.nn.functional.mse_loss(run_layers(torch, layers, inputs[rows]), targets[rows])
+                torch.autograd.backward(loss)
                 optimizer.step()
             schedule.step()
             with torch.no_grad():
