@@ -7,6 +7,10 @@ from importlib.util import find_spec
 from polarlab.processing.errors import PolarlabError
 
 _MODULES = {"train": ("torch", "onnx"), "cluster": ("distributed",)}
+_IN_A_BUNDLE = {
+    "train": "It fits filters and dictionaries, and runs networks and designs that were trained elsewhere.",
+    "cluster": "It converts on this computer only.",
+}
 
 
 def require_extra(extra: str, purpose: str) -> None:
@@ -16,8 +20,13 @@ def require_extra(extra: str, purpose: str) -> None:
         return
     needs = f"{purpose} needs {' and '.join(missing)}"
     if getattr(sys, "frozen", False):
-        raise PolarlabError(f"{needs}, which the bundle cannot hold. Install Polarlab with pip and its {extra} extra.")
+        raise PolarlabError(
+            f"{needs}, which the bundle cannot hold. {_IN_A_BUNDLE[extra]} "
+            f"For more, have pip install Polarlab from a clone or a wheel, with its {extra} extra."
+        )
     # Naming the packages works in any folder, and never asks an index for a package called polarlab.
     wanted = [line.split(";")[0] for line in requires("polarlab") or () if line.endswith(f'extra == "{extra}"')]
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    # Under Windows' pythonw, pip would print nothing.
+    python = sys.executable.replace("pythonw.exe", "python.exe")
+    python = f'"{python}"' if " " in python else python
     raise PolarlabError(f"{needs}. Run: {python} -m pip install " + " ".join(f'"{each}"' for each in wanted))

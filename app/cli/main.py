@@ -21,7 +21,7 @@ from polarlab.app.cli.measure_maps import measure_birefringence, measure_views
 from polarlab.app.cli.measure_rotation import measure_reference, measure_rotation
 from polarlab.app.cli.meta import meta
 from polarlab.app.cli.record import record
-from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings
+from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings, typed_arguments
 from polarlab.app.cli.train import train
 from polarlab.app.cli.verify import verify
 from polarlab.app.cli.view import view
@@ -66,6 +66,8 @@ def start(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its status. Whatever goes wrong ends in one line."""
     tolerate_narrow_encodings()
+    if arguments is None:
+        arguments = typed_arguments()
     try:
         status = typer.main.get_command(app).main(arguments, prog_name="polarlab", standalone_mode=False)
     except typer.TyperException as error:
