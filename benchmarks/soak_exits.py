@@ -192,7 +192,7 @@ def _require_still(operator):
 def _calibration(operator):
     page = operator.show("Calibrate")
     page.frames_box.setValue(4)
-    operator.use(page.simulate_button)
+    operator.use(page.simulate_action)
     operator.wait("the second step", lambda: page.run.guide.done)
     yield _under_way(operator, beyond=None)
 
@@ -203,7 +203,7 @@ def _measurement_log(operator):
     page = operator.show("Measure")
     operator.wait("the picture", lambda: page.is_filled)
     operator.drag(page.canvas, (0.45, 0.45), (0.55, 0.55))
-    operator.use(page.log_action)
+    operator.use(page.log.action)
     operator.pick_file(path := default_output_folder() / "log.csv")
     rows = operator.wait("rows", lambda: path.exists() and path.read_bytes().count(b"\n") > 3)
     yield lambda: rows
@@ -268,7 +268,7 @@ def _meta_training(operator):
     operator.drop(recipe)
     operator.use(page.start_button)
     operator.wait("the training", multiprocessing.active_children if operator.lab.short else lambda: page.losses)
-    yield lambda: page.task.job
+    yield lambda: page.job
     operator.watch.require(operator.lab.short or _saved("*.checkpoint"), "The training cannot be resumed.")
 
 

@@ -82,7 +82,7 @@ def photograph_capture(window, folder, scratch):
     answers[Decision.CAPTURE].trigger()
     run_until(answers[Decision.ACCEPT].isEnabled)
     save_screenshot(window, folder / "capture.png")
-    capture.cancel_action.trigger()
+    capture.run.cancel()
     run_until(lambda: capture.run is None)
 
 
@@ -151,8 +151,8 @@ def photograph_measure(window, folder):
     measure.rotation.way_box.setCurrentText("Sucrose")
     measure.rotation.wavelengths_edit.setText("610 535 465")
     measure.rotation.wavelengths_edit.editingFinished.emit()
-    measure.show_box.setCurrentText("AoP")
-    measure.strokes_box.setChecked(True)
+    measure.picture_bar.show_box.setCurrentText("AoP")
+    measure.picture_bar.strokes_box.setChecked(True)
     run_until(lambda: measure.is_filled)
     save_screenshot(window, folder / "measure.png")
 

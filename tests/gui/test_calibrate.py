@@ -1,4 +1,5 @@
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
@@ -6,6 +7,7 @@ from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
 from polarlab.app.workflows.calibration import stored_files
 from polarlab.app.workflows.devices.simulated import shared_light
 from polarlab.processing.region import Region
+from support.questions import answer
 from support.window import LEFT
 
 
@@ -25,7 +27,7 @@ def pick(button, text):
 
 
 def simulate(operator, page):
-    operator.click(page.simulate_button)
+    operator.click(operator.button("Simulate it all"))
     operator.wait(lambda: page.outcome or operator.window.banner.isVisible())
     assert page.outcome, page.controls.message.text()
 
@@ -38,8 +40,15 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page)
     assert len(page.maps.pictures) == 6
     assert idle.window.width() == 1366
     assert not stored_files()
+    assert page.simulated_badge.isVisible()
+    assert "save the calibration" in page.instruction.text()
+    assert "not saved" in page.losses_on_closing()[0]
+    idle.click(page.back_button)
+    answer(idle, "Keep")
+    assert page.outcome
     idle.click(page.save_button)
     idle.wait(lambda: idle.state.calibration and page.save_button.isEnabled())
+    assert not page.losses_on_closing()
     saved = stored_files()[0].stat().st_mtime_ns
     idle.click(page.save_button)
     idle.click(idle.dialog(QMessageBox).defaultButton())
@@ -71,6 +80,7 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page)
 
 def test_the_quick_check_passes_on_the_simulated_camera(idle, page):
     idle.choose(page.task_box, "Quick check")
+    assert not page.frames_box.isEnabled()
     simulate(idle, page)
     assert "Angle sense: passed" in page.report.text()
     assert not page.save_button.isEnabled()
@@ -84,3 +94,22 @@ def test_a_file_that_is_no_calibration_is_named_and_not_applied(operator, tmp_pa
     operator.wait(button.reason.isVisible)
     assert "notes.npz" in button.reason.text()
     assert button.text().startswith("Not calibrated")
+
+
+def test_the_steps_go_by_keyboard_and_a_skipped_one_is_not_ticked(idle, page):
+    idle.wait(lambda: "Simulate it all" in page.stage.gallery.notice)
+    assert page.instruction.text().startswith("Step 1 of 9. ")
+    assert "Devices" in page.hindrance.text()
+    idle.type_into(page.frames_box, "2")
+    page.camera_requested.emit("sim-flawed")
+    idle.wait(page.measure_button.isEnabled)
+    assert " ms, " in page.camera_label.text()
+    idle.window.activateWindow()
+    idle.wait(idle.window.isActiveWindow)
+    QTest.keyClick(page.frames_box, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
+    idle.wait(page.skip_button.isEnabled)
+    idle.click(page.skip_button)
+    assert page.steps_label.text().count("✓") == 1
+    assert "Flat field (skipped)" in page.steps_label.text()
+    idle.click(page.back_button)
+    assert "Flat field (optional)" in page.steps_label.text()

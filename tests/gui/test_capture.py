@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox, QToolButton
@@ -17,6 +18,7 @@ from polarlab.processing.colour_maps import aop_table, dolp_table, signed_table
 from polarlab.processing.files import dataset_writer
 from polarlab.processing.files.dataset import Dataset
 from polarlab.processing.files.plan import Plan
+from support.questions import answer
 from support.window import LEFT
 
 
@@ -154,6 +156,8 @@ def test_connected_devices_pause_lose_a_cable_and_resume(bench, desk):
     desk.finish()
     assert "wheel" in desk.window.banner.message.text().lower()
     assert desk.states()[1] == "to do"
+    desk.wait(lambda: "Waiting for the filter wheel" in desk.page.message.text())
+    assert "Filter wheel: lost" in desk.page.rig.devices_label.text()
     bench.plug_in()
     desk.click("Resume")
     desk.shoot()
@@ -257,3 +261,81 @@ def test_pictures_lie_on_the_scales_of_their_legends():
     assert colour([0.25, 0.1, 0.25, 0.4], "AoP") == aop_table("even")[270].tolist()
     assert colour([0.25, 0.1, 0.25, 0.4], "I0") == signed_table()[255].tolist()
     assert colour([0.25 + RESIDUAL_TOP, 0.1, 0.25, 0.4], "I0") == signed_table()[-1].tolist()
+
+
+def test_the_run_says_what_to_press_and_asks_before_it_drops_a_taken_scene(desk):
+    page, buttons = desk.page, desk.page.decisions.buttons
+    desk.simulate(2)
+    desk.click("Start")
+    desk.wait(lambda: page.message.text() == "Arrange scene-001, and then press Space.")
+    assert "running" in page.open_action.toolTip()
+    desk.shoot()
+    assert page.message.text() == "Accept or retake scene-001 before you touch it."
+    assert [decision for decision, button in buttons.items() if button.isDefault()] == [Decision.ACCEPT]
+    desk.answer(Decision.SKIP)
+    answer(desk.operator, "Keep")
+    desk.click("Cancel")
+    answer(desk.operator, "Keep capturing")
+    desk.answer(Decision.ACCEPT)
+    desk.shoot()
+    desk.click("Cancel")
+    answer(desk.operator, "End the run")
+    desk.finish()
+    assert Dataset(desk.folder).names == ("scene-001",)
+    assert not page.losses_on_closing()
+
+
+def test_an_edited_plan_is_lost_neither_to_a_dataset_nor_to_closing(desk, tmp_path):
+    page, stored = desk.page, Plan.of({"scenes": 3, "frames": 9})
+    with dataset_writer.DatasetWriter(other := tmp_path / "other", stored):
+        pass
+    assert not page.losses_on_closing()
+    desk.plan(7)
+    assert "not saved" in page.losses_on_closing()[0]
+    page.dataset.folder_edit.selectAll()
+    QTest.keyClicks(page.dataset.folder_edit, str(other))
+    desk.wait(lambda: page.dataset.survey and page.dataset.survey.plan)
+    page.refresh()
+    assert not page.findChildren(QMessageBox), "The operator is still typing."
+    QTest.keyClick(page.dataset.folder_edit, Qt.Key.Key_Return)
+    answer(desk.operator, "Keep editing")
+    assert len(page.editor.plan.scenes) == 7
+
+    desk.operator.click(page.rig.simulate_box)
+    desk.click("Resume")
+    answer(desk.operator, "Discard")
+    desk.wait(lambda: page.editor.plan == stored)
+    assert not page.losses_on_closing()
+
+
+def test_the_editor_marks_the_wrong_field_and_keeps_a_kind_that_is_chosen_again(desk):
+    editor = desk.page.editor
+    for field, right in ((editor.frames, "4"), (editor.filters[1][1], "2"), (editor.angles, "0 45 90")):
+        desk.operator.type_into(field, "x")
+        assert editor.wrong_field is field
+        assert editor.save_button.property("reason") == editor.problem
+        desk.operator.type_into(field, right)
+        assert editor.wrong_field is None
+    desk.operator.click(editor.darks_box)
+    assert "Tick Darks" in editor.dark_slot.toolTip()
+    desk.operator.choose(editor.kind_box, editor.kind_box.currentText())
+    assert not editor.plan.darks
+
+
+def test_the_zero_is_found_with_enter_and_not_dropped_unasked(desk):
+    desk.simulate(1)
+    desk.wait(desk.page.zero_button.isEnabled)
+    desk.operator.click(desk.page.zero_button)
+    dialog = desk.operator.dialog(ZeroDialog)
+    for wanted in (dialog.measure_button, dialog.use_button):
+        QTest.keyClick(dialog, Qt.Key.Key_Return)
+        assert not dialog.measure_button.isEnabled()
+        desk.wait(wanted.isEnabled)
+        assert dialog.focusWidget() is wanted
+        assert not dialog.reference_box.isEnabled()
+    QTest.keyClick(dialog, Qt.Key.Key_Escape)
+    answer(desk.operator, "Keep")
+    assert dialog.isVisible()
+    QTest.keyClick(dialog, Qt.Key.Key_Escape)
+    answer(desk.operator, "Discard")
+    desk.wait(lambda: not desk.page.findChildren(ZeroDialog))

@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
+from polarlab.app.gui import task
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.workflows.evaluate import EvaluateSettings, evaluate
 from polarlab.app.workflows.places import default_output_folder
@@ -19,6 +20,7 @@ from polarlab.processing.files.dataset_writer import DatasetWriter
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.learning.scenes import generate_scenes
 from support.datasets import DETAILS
+from support.questions import answer
 from support.window import LEFT
 
 DRIFT = Finding(kind="drift", severity="fault", sentence="The lamp drifted by <b>4%</b>.", planes=((1, 2),))
@@ -71,9 +73,11 @@ def test_the_empty_workspace_says_what_to_do(idle, space, folder):
     idle.press("Alt+3")
     assert "Click Open" in space.scene.gallery.notice
     assert not space.train.start_button.isEnabled()
+    assert all("Click Open" in view.notice for view in (space.train.picture, space.verify.report))
     space.open_action.trigger()
     idle.pick_file(folder)
     idle.wait(lambda: space.listing)
+    assert "Click Train" in space.train.picture.notice
     assert space.summary.text() == "данные · 3 scenes, 1 flagged, 1 still to capture"
     idle.wait(lambda: space.summary.width() >= space.summary.sizeHint().width())
 
@@ -110,8 +114,7 @@ def test_notes_that_cannot_be_saved_are_kept(idle, opened, folder):
         opened.reload_action.trigger()
         idle.wait(lambda: opened.listing is not before)
         assert opened.scene.notes_box.toPlainText() == "dusty"
-        assert not idle.window.close()
-        assert "not saved" in idle.window.banner.message.text()
+        assert "not saved" in opened.losses_on_closing()[0]
     idle.click(opened.scene.retry_button)
     idle.wait(lambda: not opened.annotations.unsaved)
     assert Dataset(folder).scene("cup").record.notes == "dusty"
@@ -119,10 +122,10 @@ def test_notes_that_cannot_be_saved_are_kept(idle, opened, folder):
 
 def test_damage_is_named(idle, opened, folder):
     run(idle, opened, opened.verify)
-    assert opened.verify.message.text() == "данные is whole."
+    assert opened.verify.controls.message.text() == "данные is whole."
     (folder / "leaf" / "45.png").write_bytes(b"")
     run(idle, opened, opened.verify)
-    assert opened.verify.message.text() == "данные is not whole."
+    assert opened.verify.controls.message.text() == "данные is not whole."
     assert "45.png" in opened.verify.report.toPlainText()
     pick(opened, 1)
     idle.wait(lambda: "45.png is damaged" in opened.scene.gallery.notice)
@@ -134,7 +137,7 @@ def test_a_trained_model_is_scored_and_goes_to_the_live_view(idle, opened):
     idle.type_into(opened.train.rounds_box, "1")
     run(idle, opened, opened.train)
     assert not opened.train.picture.image.isNull()
-    assert "2 scenes of данные" in opened.train.message.text()
+    assert "2 scenes of данные" in opened.train.controls.message.text()
     run(idle, opened, opened.evaluate)
     assert "admm (данные-model.npz) was trained on 2 of the 2" in opened.evaluate.caution.text()
     go_to(opened, opened.train)
@@ -144,13 +147,17 @@ def test_a_trained_model_is_scored_and_goes_to_the_live_view(idle, opened):
     assert idle.live.view.model.path == default_output_folder() / "данные-model.npz"
 
 
-def test_cancelled_training_leaves_nothing(idle, opened):
+def test_cancelled_training_asks_once_it_has_run_long_and_leaves_nothing(idle, opened, monkeypatch):
+    monkeypatch.setattr(task, "_WORTH_ASKING_S", 0)
     go_to(opened, opened.train)
     idle.click(opened.train.start_button)
     idle.wait(multiprocessing.active_children)
-    idle.click(opened.train.cancel_button)
+    assert opened.losses_on_closing() == ["Training on данные will end. It cannot be resumed."]
+    idle.click(opened.train.controls.cancel_button)
+    assert not opened.train.job.cancel.is_set()
+    answer(idle, "End it")
     idle.wait(opened.train.start_button.isEnabled)
-    assert opened.train.message.text() == "Cancelled."
+    assert opened.train.controls.message.text() == "Cancelled."
     assert not multiprocessing.active_children()
     assert not list(default_output_folder().iterdir())
 
@@ -216,3 +223,28 @@ def test_a_plain_folder_opens_and_a_folder_of_nothing_is_explained(idle, opened,
     assert not opened.scene.tags_box.isEnabled()
     assert not opened.verify.start_button.isEnabled()
     assert opened.evaluate.start_button.isEnabled()
+
+
+def test_scores_outlast_a_cancelled_run_and_a_scene_left_out_is_named(idle, opened):
+    page = opened.evaluate
+    for box in page.method_boxes.values():
+        box.setChecked(False)
+    assert page.picture.notice == "Tick at least one method."
+    assert not page.start_button.isEnabled()
+    page.method_boxes["bilinear"].setChecked(True)
+    run(idle, opened, page)
+    pick(opened, 2)
+    assert idle.window.statusBar().currentMessage() == "lamp was not scored."
+    scores = page.evaluation
+    idle.click(page.start_button)
+    assert not page.table.isEnabled()
+    page.controls.cancel_button.click()
+    idle.wait(page.table.isEnabled)
+    assert page.evaluation is scores
+
+
+def test_without_torch_the_networks_cannot_be_ticked(idle, opened, monkeypatch):
+    monkeypatch.setattr("polarlab.processing.extras.find_spec", lambda name: None)
+    go_to(opened, opened.train)
+    assert "pip install" in opened.train.network_box.property("reason")
+    assert opened.train.start_button.isEnabled()

@@ -7,6 +7,7 @@ from polarlab.app.workflows.devices import Activity, controller, load_settings, 
 from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
 from polarlab.processing.layout import IMX250MYR, MONO
 from support.motors import needs_terminal
+from support.questions import answer
 
 pytestmark = pytest.mark.usefixtures("bench")
 
@@ -122,7 +123,7 @@ def test_the_self_test_saves_its_report(idle, tmp_path):
     idle.choose(idle.live.sources, "Simulated rig camera")
     idle.wait_until_filled()
     idle.click(panel.self_test.run_button)
-    assert panel.self_test.bar.isVisible()
+    assert panel.self_test.controls.bar.isVisible()
     idle.wait(panel.self_test.save_button.isEnabled)
     idle.click(panel.self_test.save_button)
     idle.pick_file(path := tmp_path / "report.txt")
@@ -164,3 +165,22 @@ def test_a_plain_camera_offers_intensity_in_place_of_s0(idle):
     bar.product_box.activated.emit(bar.product_box.currentIndex())
     bar.set_layout(IMX250MYR)
     assert (bar.product_box.currentText(), bar.product_box.findText("Intensity")) == ("S0", -1)
+
+
+def test_a_zero_that_was_set_is_not_replaced_by_one_click(idle):
+    rotator, feed = homed_rotator(idle), idle.window.services.device_feed
+    idle.type_into(rotator.zero_box, "10")
+    idle.wait(lambda: feed.state.rotator.mounting.zero_deg == 10 and rotator.zero_button.isEnabled())
+    idle.click(rotator.zero_button)
+    assert "10.000°" in answer(idle, "Replace")
+    idle.wait(lambda: feed.state.rotator.mounting.zero_deg == pytest.approx(0, abs=1e-3))
+
+
+def test_a_simulated_motor_brings_the_rig_camera_and_a_loan_holds_the_self_test_back(idle):
+    panel = idle.open_devices()
+    assert "Simulated rig camera" not in texts(panel.cameras)
+    idle.connect(panel.wheel, "Simulated filter wheel")
+    idle.wait(lambda: "Simulated rig camera" in texts(panel.cameras))
+    with idle.window.services.devices.borrow_wheel("the capture"):
+        idle.wait(lambda: "in use by the capture" in panel.self_test.run_button.toolTip())
+    idle.wait(panel.self_test.run_button.isEnabled)

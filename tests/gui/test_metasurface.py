@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from polarlab.app.gui.meta.workspace import MetaWorkspace
 from polarlab.app.workflows.meta.live import LiveSimulation
 from polarlab.processing.metaoptics.design_file import SHIPPED_DESIGNS
+from support.questions import answer
 from support.window import LEFT, write_mosaic
 
 TINY_RECIPE = "sensor_px = 16\nwidths = [4]\nscenes = 20\nbatch = 1\nsteps = 120\nvalidate_every = 10\n"
@@ -65,6 +66,7 @@ def test_the_operator_switches_mask_light_and_noise_and_looks_at_the_optics(idle
     assert "assumes coherent, fully polarized light. Simulating ordinary" in meta.statement.text()
     idle.click(meta.noise.on_box)
     clean = settle(idle, meta)
+    assert "Tick" in meta.noise.read_box.toolTip()
     np.testing.assert_allclose(clean.image, clean.scene[:, 0].sum(0), atol=1e-4)
     assert (noisy.image - clean.image).std() == pytest.approx(np.sqrt(clean.image.mean() / 20_000 + 0.002**2), rel=0.1)
 
@@ -114,15 +116,20 @@ def test_a_run_is_watched_cancelled_resumed_and_used(idle, tmp_path):
     page = meta.train
     (recipe := tmp_path / "tiny.toml").write_text(TINY_RECIPE)
     idle.drop(recipe)
+    assert page.waiting.isVisible()
     idle.click(page.start_button)
-    idle.wait(lambda: page.losses or not page.task.job)
-    idle.click(page.task.cancel_button)
-    idle.wait(lambda: not page.task.job)
-    assert page.task.message.text() == "Cancelled."
+    idle.wait(lambda: page.losses or not page.job)
+    assert page.plot.isVisible()
+    assert meta.losses_on_closing() == ["Training tiny will end. You can resume it later."]
+    idle.click(page.controls.cancel_button)
+    idle.wait(lambda: not page.job)
+    assert page.controls.message.text() == "Cancelled."
+    idle.click(page.start_button)
+    assert "unfinished" in answer(idle, "Keep it")
     before = list(page.losses)
     idle.click(page.resume_button)
-    idle.wait(lambda: not page.task.job)
-    assert page.task.message.text() == "Saved tiny.npz."
+    idle.wait(lambda: not page.job)
+    assert page.controls.message.text() == "Saved tiny.npz."
     assert "Resuming" in page.notes.text()
     assert page.losses[: len(before)] == before
     idle.click(page.use_button)
@@ -141,19 +148,19 @@ def test_an_export_is_refused_by_its_rules_or_written_with_its_report(idle):
         idle.type_into(page.feature_box, least_nm)
         idle.type_into(page.gap_box, "10")
         idle.click(page.start_button)
-        idle.wait(lambda: not page.task.job)
-        assert page.task.message.text().startswith(ending)
-    assert (page.folder / "mask.gds").stat().st_size
-    assert page.report.toPlainText().strip() == (page.folder / "report.txt").read_text("utf-8").strip()
+        idle.wait(lambda: not page.job)
+        assert page.controls.message.text().startswith(ending)
+    assert (page.show_button.folder / "mask.gds").stat().st_size
+    assert page.report.toPlainText().strip() == (page.show_button.folder / "report.txt").read_text("utf-8").strip()
 
 
 def test_without_torch_training_says_what_to_install(idle, monkeypatch):
     monkeypatch.setattr("polarlab.processing.extras.find_spec", lambda name: None)
     meta = enter(idle)
     turn_to(idle, meta, 2)
-    idle.click(meta.train.start_button)
-    assert "pip install" in meta.train.task.message.text()
-    assert meta.train.task.job is None
+    assert "pip install" in meta.train.waiting.notice
+    assert not meta.train.start_button.isEnabled()
+    idle.wait(meta.colour_box.isHidden)
 
 
 def test_the_window_imports_neither_torch_nor_the_decoders_runtime():

@@ -1,6 +1,5 @@
 """Maps of the error that an evenly lit polarizer shows, before and after a calibration."""
 
-import cv2
 import numpy as np
 
 from polarlab.app.gui.capture.pictures import Picture, Sheet
@@ -10,7 +9,6 @@ from polarlab.processing.colour_maps import Legend, LegendKind, signed_table
 from polarlab.processing.frames import RawFrame
 
 _MOST_CELLS = 240
-_SIDE_PX = 720
 _UNUSED_MARKS = (196, 58, 112), (72, 72, 72)
 
 
@@ -25,12 +23,12 @@ def error_sheet(before: RawFrame, after: RawFrame) -> Sheet:
 
     def picture(when: str, title: str, values: Array) -> Picture:
         shares = np.clip(values / legends[title].high, -1, 1) / 2 + 0.5
-        pixels, zoom = table[np.rint(shares * (len(table) - 1)).astype(np.intp)], _SIDE_PX // max(values.shape)
-        enlarged = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
-        return Picture(f"{when}: {title}", np.ascontiguousarray(enlarged, np.uint8))
+        return Picture(f"{when}: {title}", table[np.rint(shares * (len(table) - 1)).astype(np.intp)])
 
     rows = zip(("Before", "After"), errors, strict=True)
-    return Sheet(tuple(tuple(picture(when, *each) for each in maps.items()) for when, maps in rows), legends)
+    return Sheet(
+        tuple(tuple(picture(when, *each) for each in maps.items()) for when, maps in rows), legends, shows_cells=True
+    )
 
 
 def _errors(frame: RawFrame) -> dict[str, Array]:

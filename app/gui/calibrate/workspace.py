@@ -5,47 +5,57 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.calibrate.work import Outcome, Run
-from polarlab.app.gui.capture.gallery import Gallery
+from polarlab.app.gui.capture.gallery import GESTURES, Gallery
 from polarlab.app.gui.capture.stage import Stage
 from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.saving import ask_where_to_save, unused_path
-from polarlab.app.gui.task import TaskControls
+from polarlab.app.gui.task import START_KEY, TaskControls, main_button
 from polarlab.app.gui.widgets import (
     SidePanel,
+    ToolBar,
+    action,
     choice_box,
     column,
     disable_because,
+    explain,
     form,
     number_box,
     paragraph,
+    plain_label,
     push_button,
+    say,
     side_by_side,
+    spacer,
+    stack,
 )
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.calibration import CalibrationGuide, CalibrationResult, QuickCheck, save_calibration
 from polarlab.app.workflows.calibration.guide import DEFAULT_FRAMES
 from polarlab.app.workflows.calibration.store import path_for
-from polarlab.app.workflows.live import Phase
+from polarlab.app.workflows.live import CameraState, Phase
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.calibration import SUFFIX
 
 _BY_HAND, _BY_ROTATOR, _CHECK = range(3)
 _SIMULATED_CAMERA = "sim-flawed"
 _PANEL_WIDTH_PX = 340
+_NO_CAMERA = "Connect a polarization camera in Devices, or click Simulate it all."
 
 
 class CalibrateWorkspace(Workspace):
     title = "Calibrate"
+    gestures = (*GESTURES, START_KEY)
     camera_requested = Signal(str)
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self.outcome: Outcome | None = None
         self._is_saved = self._runs_alone = False
+        self._skipped: set[int] = set()
         self.task_box = choice_box(
             "The quick check confirms layout, angle sense and linearity. Do it first on a new camera.",
             [
@@ -61,38 +71,33 @@ class CalibrateWorkspace(Workspace):
         self.frames_box.setValue(DEFAULT_FRAMES)
         self.task_box.activated.connect(self._begin)
         self.frames_box.valueChanged.connect(self._begin)
-        self.camera_label, self.steps_label, self.instruction = paragraph("muted"), paragraph("muted"), paragraph()
-        self.instruction.setFont(theme.font(14, bold=True))
-        tip = "Open the simulated flawed camera, and go through every step on it"
-        self.simulate_button = push_button("Simulate it all", tip, partial(self._after_asking, self._simulate))
-        tip = "Forget the steps done so far"
-        self.restart_button = push_button("Start again", tip, partial(self._after_asking, self._begin))
-        self.measure_button = push_button("Measure", "Do this step now", self._measure)
+        self.camera_label, self.steps_label = paragraph("muted"), paragraph()
+        explain(self.camera_label, "Set the exposure and gain in the Live workspace, before the first step")
+        self.instruction, self.hindrance = paragraph(), paragraph("warning")
+        self.instruction.setFont(theme.font(13))
+        self.measure_button = main_button("Measure", "Do this step now", self._measure)
         self.back_button = push_button("Back", "Do the last step again", self._back)
         self.skip_button = push_button("Skip", "Leave this step out", self._skip)
         self.controls = TaskControls(services, self.measure_button, self.back_button, self.skip_button)
         tip = "Store it, so that it is applied to this camera's frames"
         self.save_button = push_button("Save as this camera's", tip, self._save)
         self.file_button = push_button("Save a file…", "Save a copy, to keep or to use elsewhere", self._ask_for_file)
-        self.stage, self.maps, self.report = Stage(services.jobs), Gallery(), paragraph()
+        self.stage, self.maps, self.report = Stage(services.jobs, _NO_CAMERA), Gallery(has_marks=False), paragraph()
         self.report.setTextFormat(Qt.TextFormat.RichText)
         self.report.setMargin(12)
         self._pictures = QStackedWidget()
-        self._lay_out()
+        self._lay_out(self._tool_bar())
+        self.menus = {"&Run": [self.restart_action, self.simulate_action]}
         self._timer = QTimer(self, interval=200)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
         self._begin()
         self.controls.refreshed.connect(self._refresh)
 
-    def may_close(self, close: Callable[[], object]) -> bool:
-        def discard() -> None:
-            self._begin()
-            close()
-
-        if has_unsaved := self._has_unsaved:
-            self._ask_to_discard(discard)
-        return not has_unsaved
+    def losses_on_closing(self) -> list[str]:
+        return [
+            "The calibration is not saved, and the steps that you have measured will be discarded."
+        ] * self._has_unsaved
 
     def shut_down(self) -> None:
         self._timer.stop()
@@ -106,42 +111,51 @@ class CalibrateWorkspace(Workspace):
     def _result(self) -> CalibrationResult | None:
         return self.outcome.result if self.outcome and isinstance(self.outcome.result, CalibrationResult) else None
 
-    def _lay_out(self) -> None:
+    def _tool_bar(self) -> ToolBar:
+        bar = ToolBar()
+        tip, begin = "Forget the steps done so far", partial(self._after_asking, self._begin)
+        self.restart_action = action(bar, "Start &again", "", tip, begin, icon="previous")
+        tip = "Open the simulated flawed camera, and go through every step on it"
+        simulate = partial(self._after_asking, self._simulate)
+        self.simulate_action = action(bar, "&Simulate it all", "", tip, simulate, icon="play")
+        bar.addWidget(spacer())
+        badge = plain_label("SIMULATED", "badge")
+        explain(badge, "This camera is computed. Its calibration says nothing about a real one.")
+        self.simulated_badge = bar.addWidget(badge)
+        bar.addWidget(spacer())
+        bar.addAction(self.services.devices_action)
+        return bar
+
+    def _lay_out(self, bar: ToolBar) -> None:
         settings, panel = QWidget(), SidePanel(_PANEL_WIDTH_PX, set())
         rows = form(settings)
         rows.addRow("Task", self.task_box)
         rows.addRow("Frames", self.frames_box)
-        starts = side_by_side(self.simulate_button, self.restart_button)
-        panel.add_section("Set-up", column(self.camera_label, settings, starts))
-        panel.add_section("Steps", column(self.steps_label, self.instruction, self.controls))
+        panel.add_section("Set-up", column(settings, self.camera_label))
+        panel.add_section("Steps", column(self.steps_label, self.controls))
         panel.add_section("Result", side_by_side(self.save_button, self.file_button))
         self._pictures.addWidget(self.stage)
-        self._pictures.addWidget(column(self.maps, self.maps.legends))
-        body = QHBoxLayout(self)
-        body.setContentsMargins(0, 0, 0, 0)
-        body.setSpacing(1)
-        body.addWidget(panel)
-        middle = QVBoxLayout()
-        middle.addWidget(self._pictures, 1)
-        middle.addWidget(self.report)
-        body.addLayout(middle, 1)
+        self._pictures.addWidget(self.maps.with_legends())
+        words = column(self.instruction, self.hindrance)
+        words.setContentsMargins(10, 5, 10, 5)
+        middle = stack(words, self._pictures, self.report, grows=self._pictures)
+        body = stack(panel, middle, grows=middle, across=True)
+        self.setLayout(stack(bar, body, grows=body))
 
     def _begin(self) -> None:
         task, frames = self.task_box.currentData(), round(self.frames_box.value())
         guide = QuickCheck() if task == _CHECK else CalibrationGuide(by_hand=task == _BY_HAND, frames=frames)
         self.run, self._runs_alone = Run(self.services, guide), False
+        self._skipped.clear()
         self.controls.say("")
         self._show_outcome(None)
 
-    def _after_asking(self, action: Callable[[], object]) -> None:
+    def _after_asking(self, go_on: Callable[[], object]) -> None:
         if self._has_unsaved:
-            self._ask_to_discard(action)
+            words = "The calibration is not saved. Discard the steps that you have measured?"
+            confirm(self, "Discard the calibration", words, yes="Discard", no="Keep", on_yes=go_on)
         else:
-            action()
-
-    def _ask_to_discard(self, action: Callable[[], object]) -> None:
-        words = "The calibration is not saved. Discard the steps that you have measured?"
-        confirm(self, "Discard the calibration", words, yes="Discard", no="Keep", on_yes=action)
+            go_on()
 
     def _simulate(self) -> None:
         if self.task_box.currentData() == _BY_ROTATOR:
@@ -169,7 +183,7 @@ class CalibrateWorkspace(Workspace):
         if self.run.guide.step is None:
             return "All steps are done." if self.outcome else None
         if live.camera is None or live.phase is Phase.RECONNECTING or not live.camera.info.layout.is_polarized:
-            return "Connect a polarization camera in Devices, or press Simulate it all."
+            return _NO_CAMERA
         if live.borrower:
             return f"The camera is in use by {live.borrower}. Wait for its end."
         if self.run.needs_rotator and rotator.info is None:
@@ -182,23 +196,43 @@ class CalibrateWorkspace(Workspace):
         guide, camera = self.run.guide, self.services.feed.state.camera
         step, busy = guide.step, "Wait for the step's end, or cancel it." if self.controls.job else None
         obstacle = busy or self._obstacle()
-        self.camera_label.setText(f"Camera: {camera.info.name if camera else 'none'}")
-        marks = ["✓"] * guide.done + ["▸"] + ["·"] * len(guide.steps)
-        self.steps_label.setText(
-            "\n".join(f"{mark} {each.title}" for mark, each in zip(marks, guide.steps, strict=False))
-        )
-        ending = "All steps are done." if self.outcome else "All frames are taken. The report is next."
-        hindrance = f"\n{obstacle}" if step and obstacle and not busy else ""
-        self.instruction.setText((step.instruction if step else ending) + hindrance)
+        self.camera_label.setText(f"Camera: {_in_words(camera) if camera else 'none'}")
+        self.simulated_badge.setVisible(camera is not None and camera.info.simulated)
+        self.steps_label.setText("\n".join(map(self._step_line, range(len(guide.steps)))))
+        self.instruction.setText(self._instruction())
+        say(self.hindrance, obstacle if step and obstacle and not busy else "")
         disable_because(self.measure_button, obstacle)
         disable_because(self.back_button, busy or (None if guide.done else "This is the first step."))
         disable_because(self.skip_button, busy or (None if step and step.optional else "This step is needed."))
-        for control in (self.task_box, self.frames_box):
-            disable_because(control, busy or ("Press Start again to change this." if self._has_unsaved else None))
-        for button in (self.simulate_button, self.restart_button):
-            disable_because(button, busy)
+        begun = busy or ("Click Start again to change this." if self._has_unsaved else None)
+        is_check = isinstance(guide, QuickCheck)
+        disable_because(self.task_box, begun)
+        disable_because(self.frames_box, begun or ("The quick check takes the frames it needs." if is_check else None))
+        for entry in (self.simulate_action, self.restart_action):
+            disable_because(entry, busy)
         for button in (self.save_button, self.file_button):
             disable_because(button, busy or (None if self._result else "Finish a calibration first."))
+
+    def _step_line(self, index: int) -> str:
+        guide = self.run.guide
+        step = guide.steps[index]
+        if index in self._skipped:
+            return f"–\u2002{step.title} (skipped)"
+        if index < guide.done:
+            return f"✓\u2002{step.title}"
+        return f"{'▸' if index == guide.done else '·'}\u2002{step.title}{' (optional)' * step.optional}"
+
+    def _instruction(self) -> str:
+        guide = self.run.guide
+        if guide.step is not None:
+            return f"Step {guide.done + 1} of {len(guide.steps)}. {guide.step.instruction}"
+        if self.outcome is None:
+            return "All frames are taken. " + (
+                "The report is next." if self.controls.job else "Click Measure for the report."
+            )
+        if self._has_unsaved:
+            return "All steps are done. Read the report, and then save the calibration: until then it is not applied."
+        return "All steps are done."
 
     def _measure(self) -> None:
         # Only a step that succeeds hands on to the next, so a fault or Cancel ends a simulation.
@@ -206,16 +240,24 @@ class CalibrateWorkspace(Workspace):
 
         def done(outcome: Outcome | None) -> None:
             self._runs_alone = goes_on and outcome is None
-            self.controls.say("")
             self._show_outcome(outcome)
 
-        self.controls.run(step.title if step else "Fitting", self.run.advance, done, must_finish=False)
+        self.controls.run(step.title if step else "Fitting", self.run.advance, done)
 
     def _back(self) -> None:
-        self.run.guide.back()
-        self._show_outcome(None)
+        def go_back() -> None:
+            self.run.guide.back()
+            self._skipped.discard(self.run.guide.done)
+            self._show_outcome(None)
+
+        if self._result and not self._is_saved:
+            words = "The result is not saved. Discard it, and do the last step again?"
+            confirm(self, "Discard the result", words, yes="Discard", no="Keep", on_yes=go_back)
+        else:
+            go_back()
 
     def _skip(self) -> None:
+        self._skipped.add(self.run.guide.done)
         self.run.guide.skip()
         self._refresh()
 
@@ -257,3 +299,9 @@ class CalibrateWorkspace(Workspace):
         self.controls.say(f"Saved as {path}")
         self._is_saved = True
         self.services.session.choose_calibration(self.services.session.calibration_choice)
+
+
+def _in_words(camera: CameraState) -> str:
+    exposure_s, gain_db = camera.settings.exposure_s, camera.settings.gain_db
+    exposure = [] if exposure_s is None else [f"{1000 * exposure_s:.4g} ms"]
+    return ", ".join([camera.info.name, *exposure, *([] if gain_db is None else [f"{gain_db:.3g} dB"])])

@@ -8,10 +8,9 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QVBoxLayout, QWidget
 
 from polarlab.app.gui.banner import operator_words
 from polarlab.app.gui.capture.scene_list import Survey, survey
-from polarlab.app.gui.devices.found import wrapped_label
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import explain, file_dialog, push_button, row
+from polarlab.app.gui.widgets import explain, file_dialog, paragraph, push_button, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.capture import forecast
 from polarlab.app.workflows.places import default_output_folder
@@ -24,6 +23,7 @@ class _Remembered(Remembered):
 
 class DatasetSection(QWidget):
     plan_found = Signal(object)
+    """The plan of a dataset that has just been chosen."""
 
     def __init__(self, services: Services) -> None:
         super().__init__()
@@ -33,16 +33,18 @@ class DatasetSection(QWidget):
         self._forecasting: Job | None = None
         self._asked: object = None
         self._is_stale = True
+        self._offered: Path | None = None
         self._fault = ""
         self.survey: Survey | None = None
         """None until the folder has been read."""
         self.folder_edit = QLineEdit()
         self.folder_edit.textChanged.connect(self.read_again)
+        self.folder_edit.editingFinished.connect(lambda: self.folder_edit.setModified(False))
         self.folder_edit.setText(self._remembered.folder or _fresh_folder())
         explain(self.folder_edit, "A new or empty folder, or a dataset to resume")
         self.browse_button = push_button("…", "Choose a folder, or a dataset to resume", self._browse)
         self.new_button = push_button("New", "Name a new folder", lambda: self.folder_edit.setText(_fresh_folder()))
-        self.forecast_label = wrapped_label("", "muted")
+        self.forecast_label = paragraph("muted")
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
@@ -57,6 +59,17 @@ class DatasetSection(QWidget):
         self.survey, self._fault, self._is_stale = None, "", True
         if self._surveying:
             self._surveying.cancel.set()
+
+    def offer_plan(self, would_ask: bool) -> None:
+        """Once for each folder. A question waits until typing is over, since a path may lead through a dataset."""
+        found = self.survey
+        if found and found.folder != self._offered and not (would_ask and self.folder_edit.isModified()):
+            self._offered = found.folder
+            if found.plan:
+                self.plan_found.emit(found.plan)
+
+    def offer_again(self) -> None:
+        self._offered = None
 
     def remember(self) -> None:
         self._remembered.folder = self.folder_edit.text()
@@ -77,7 +90,7 @@ class DatasetSection(QWidget):
         self._asked = plan, frame_size, found, is_sped_up
         names = [name for name in plan.scene_names if name not in found.stored] if plan and found else []
         if plan is None or found is None or frame_size is None or not names:
-            self.forecast_label.setText("" if frame_size else "The forecast needs a camera's frame size.")
+            self.forecast_label.setText("" if frame_size else "With a camera, the time and disk space show here.")
             return
         self._forecasting = self._jobs.start(
             "",
@@ -88,8 +101,6 @@ class DatasetSection(QWidget):
 
     def _show(self, found: Survey) -> None:
         self.survey = found
-        if found.plan:
-            self.plan_found.emit(found.plan)
 
     def _fail(self, error: BaseException) -> None:
         self._fault = operator_words(error)
@@ -97,7 +108,7 @@ class DatasetSection(QWidget):
     def _browse(self) -> None:
         start = self.survey.folder.parent if self.survey else Path.home()
         dialog = file_dialog(self, "A new folder, or a dataset to resume", start, QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(self.folder_edit.setText)
+        dialog.fileSelected.connect(lambda name: self.folder_edit.setText(str(Path(name))))
         dialog.open()
 
 

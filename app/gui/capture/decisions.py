@@ -8,8 +8,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.devices.found import wrapped_label
-from polarlab.app.gui.widgets import action, disable_because, push_button
+from polarlab.app.gui.capture.verdicts import reasons_for
+from polarlab.app.gui.widgets import action, disable_because, paragraph, push_button
 from polarlab.app.workflows.capture import Decision, Phase, Review
 
 _ANSWERS = (
@@ -35,11 +35,10 @@ class Decisions(QWidget):
             button = self.buttons[decision] = push_button(f"{text} ({key})", tip, answer.trigger)
             # A button with the focus would take the space bar for itself.
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            button.setStyleSheet(f"QPushButton:enabled {{ background: {theme.SELECTED}; }}")
             grid.addWidget(button, *place)
-        self.summary = wrapped_label("")
+        self.summary = paragraph()
         self.summary.setFont(theme.font(15, bold=True))
-        self.reasons = wrapped_label("")
+        self.reasons = paragraph()
         self.reasons.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reasons.setStyleSheet(f"QLabel {{ background: {theme.PANEL}; }}")
         scroll = QScrollArea(widgetResizable=True)
@@ -66,6 +65,7 @@ class Decisions(QWidget):
         for decision, reason in reasons.items():
             disable_because(self.answers[decision], reason)
             disable_because(self.buttons[decision], reason)
+            self.buttons[decision].setDefault(reason is None and decision is _advised(phase, review))
         if review is not self._review:
             self._show_verdict(review)
 
@@ -74,13 +74,18 @@ class Decisions(QWidget):
         verdict = review.verdict if review else None
         colour = theme.DISABLED if verdict is None else theme.CHANNEL_COLOURS["G"] if verdict.passed else theme.ERROR
         self.summary.setStyleSheet(f"QLabel {{ color: {colour}; }}")
+        self.reasons.setEnabled(review is not None)
         self.summary.setText(verdict.summary if verdict else "No verdict yet")
         if review is None:
-            self.reasons.clear()
+            self.reasons.setText("Each scene is checked for clipping, shifts and drift before you accept it.")
             return
-        findings = sorted(review.verdict.findings, key=lambda finding: finding.severity != "fault")
-        sentences = [finding.sentence for finding in findings] or ["The checks found nothing wrong."]
-        times = ", ".join(f"{1000 * exposure_s:.4g}" for exposure_s in review.exposures_s)
-        self.reasons.setText(
-            "\n\n".join((*sentences, f"{review.scene}, attempt {review.attempt}. Exposed for {times} ms."))
-        )
+        exposures = zip(review.colours, review.exposures_s, strict=True)
+        times = ", ".join(f"{colour} {1000 * exposure_s:.4g} ms" for colour, exposure_s in exposures)
+        self.reasons.setText(f"{reasons_for(review.verdict)}\n\n{review.scene}, attempt {review.attempt}\n{times}")
+
+
+def _advised(phase: Phase | None, review: Review | None) -> Decision:
+    """The answer whose button stands out."""
+    if phase is not Phase.REVIEWING or review is None:
+        return Decision.CAPTURE
+    return Decision.ACCEPT if review.verdict.passed else Decision.RETAKE

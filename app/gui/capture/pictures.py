@@ -21,7 +21,7 @@ from polarlab.processing.validity import DARK_CELL_SUM
 
 DISPLAY = DisplaySettings()
 RESIDUAL_TOP = 0.02
-_LONGEST_SIDE_PX = 720
+USUAL_SIDE_PX = 720
 _FULL = 0.99
 """A clipped sample falls a little short of 1 once its dark is subtracted."""
 _S0, _DOLP, _AOP = Product(Quantity.S0), Product(Quantity.DOLP), Product(Quantity.AOP)
@@ -39,10 +39,12 @@ class Picture:
 class Sheet:
     rows: tuple[tuple[Picture, ...], ...]
     legends: dict[str, Legend]
+    shows_cells: bool = False
+    """Each pixel is a value to be read, so enlarging must not blur one into the next."""
 
 
-def live_sheet(frame: RawFrame, title: str) -> Sheet:
-    planes = quick_planes(frame, frame.bounds, *_screen_size(frame.width, frame.height))
+def live_sheet(frame: RawFrame, title: str, side_px: int) -> Sheet:
+    planes = quick_planes(frame, frame.bounds, *_screen_size(frame.width, frame.height, side_px))
     picture = Picture(title, Painter(planes, frame.layout).paint(_S0, DISPLAY))
     name = "S0" if frame.layout.is_polarized else "Intensity"
     return Sheet(((picture,),), {name: legend(_S0, DISPLAY, frame.layout)})
@@ -55,12 +57,13 @@ def scene_sheet(
     suspects: Collection[tuple[int, int]] = (),
     with_residual: bool = True,
     whites: Sequence[float] = (1.0, 1.0, 1.0),
+    side_px: int = USUAL_SIDE_PX,
 ) -> Sheet:
     """Of planes (H, W, A, C): a row of angles for each colour, and a row of products where the angles give them.
 
     `whites` holds, for each colour, the value at which the sensor clipped.
     """
-    size = _screen_size(planes.shape[1], planes.shape[0])
+    size = _screen_size(planes.shape[1], planes.shape[0], side_px)
     small = np.empty((size[1], size[0], *planes.shape[2:]), np.float32)
     marks = np.zeros(small.shape, np.uint8)
     for angle, colour in np.ndindex(planes.shape[2:]):
@@ -120,6 +123,6 @@ def _reduced(plane: Array, size: tuple[int, int]) -> Floats:
     return np.asarray(cv2.resize(np.ascontiguousarray(plane, np.float32), size, interpolation=cv2.INTER_AREA))
 
 
-def _screen_size(width: int, height: int) -> tuple[int, int]:
-    scale = min(_LONGEST_SIDE_PX / max(width, height), 1)
+def _screen_size(width: int, height: int, side_px: int) -> tuple[int, int]:
+    scale = min(side_px / max(width, height), 1)
     return max(round(width * scale), 1), max(round(height * scale), 1)

@@ -1,15 +1,28 @@
 """A form for every field of a plan."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
+from polarlab.app.gui import theme
 from polarlab.app.gui.questions import confirm
-from polarlab.app.gui.widgets import choice_box, explain, file_dialog, form, plain_label, push_button, row
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.saving import ask_where_to_save
+from polarlab.app.gui.widgets import (
+    check_box,
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    form,
+    plain_label,
+    push_button,
+    row,
+)
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
+from polarlab.app.workflows.places import default_output_folder
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.plan import Plan
 
@@ -25,30 +38,30 @@ _LABELS = {
     "tags": "Tags",
     "scenes": "Scenes",
 }
+_WRONG_STYLE = f"QLineEdit, QPlainTextEdit {{ border: 1px solid {theme.ERROR}; }}"
 _COMMA_IN_NUMBER = re.compile(r"\d,\d")
 
 
 class PlanEditor(QWidget):
-    changed = Signal()
-
     def __init__(self, services: Services) -> None:
         super().__init__()
         self._services = services
-        self._folder = Path.home()
+        self._folder = default_output_folder()
         self._is_filling = False
         self.plan: Plan | None = None
         """None while the form is invalid, and then `problem` says why."""
         self.problem = ""
-        self.new_button = push_button("New", "Start again from the default plan", self._start_again)
+        self.wrong_field: QWidget | None = None
+        self.new_button = push_button("New", "Start again from the default plan", lambda: self.offer(Plan()))
         self.open_button = push_button("Open…", "Open a plan file", self._ask_which)
         self.save_button = push_button("Save…", "Save the plan, for this window or polarlab capture", self._ask_where)
         self.kind_box = choice_box("A mono camera behind a polarizer and filters, or one with no motors", _KINDS)
-        self.kind_box.activated.connect(self._choose_kind)
+        self.kind_box.currentIndexChanged.connect(self._choose_kind)
         self.angles = self._line("The polarizer's angles in degrees, with spaces between them")
         self.filters = [
             (
                 self._line("The filter's name"),
-                self._line("Its slot in the wheel, from 1", "slot"),
+                self._line("Its slot in the wheel, from 1"),
                 self._line("Its exposure in milliseconds. Empty follows Exposure, below.", "auto"),
             )
             for _ in range(3)
@@ -60,9 +73,9 @@ class PlanEditor(QWidget):
         self.dark_slot = self._line("The wheel's opaque slot. If empty, you are asked to cover the lens.", "lens cap")
         self.retries = self._line("How often an unattended run retakes a faulty scene before it flags it")
         self.shifts_box = self._check("Always correct shifts", "Undo measured shifts, and keep the originals too")
-        self.tags = self._line("Tags for every scene, with commas between them", "unpolarized, train")
+        self.tags = self._line("Tags for every scene, with commas between them", "Such as train")
         self.scenes = QPlainTextEdit(tabChangesFocus=True)
-        self.scenes.setFixedHeight(58)
+        self.scenes.setFixedHeight(72)
         self.scenes.textChanged.connect(self._read)
         explain(self.scenes, "A number of scenes, or one name a line. Tags may follow a colon: glass: polarized, test")
 
@@ -74,15 +87,16 @@ class PlanEditor(QWidget):
         self._form.addRow("Tags", self.tags)
         self._form.addRow("Angles, °", self.angles)
         self._filter_rows = []
-        for name, slot, exposure in self.filters:
-            name.setFixedWidth(40)
-            slot.setFixedWidth(36)
-            self._filter_rows.append(row(name, slot, exposure, plain_label("ms", "muted")))
-            self._form.addRow("Filter, slot", self._filter_rows[-1])
+        headings = [plain_label(text, "muted") for text in ("Name", "Slot", "Exposure, ms")]
+        for name, slot, exposure in (headings, *self.filters):
+            name.setFixedWidth(42)
+            slot.setFixedWidth(32)
+            self._filter_rows.append(row(name, slot, exposure))
+            self._form.addRow("Filters" if name is headings[0] else "", self._filter_rows[-1])
         self._form.addRow("Exposure, ms", self.exposure)
         self._form.addRow("Frames", row(self.frames, plain_label("Retries"), self.retries))
         self._form.addRow("Settling, s", self.settle)
-        self._form.addRow(self.darks_box, row(plain_label("Slot"), self.dark_slot))
+        self._form.addRow(row(self.darks_box, plain_label("from slot"), self.dark_slot))
         self._form.addRow(self.shifts_box)
         self.show_plan(Plan())
 
@@ -114,22 +128,29 @@ class PlanEditor(QWidget):
         self._read()
         # The form rounds numbers and splits tags, and a dataset resumes only under the very plan that began it.
         self.plan, self.problem = plan, ""
-        self._kept = self._entries()
-        self.changed.emit()
+        self._show_problem()
+        self.mark_kept()
 
     def open_path(self, path: Path) -> None:
         self._folder = path.parent
-        self._services.jobs.start("Opening the plan", lambda _: Plan.load(path), self._offer)
+        self._services.jobs.start("Opening the plan", lambda _: Plan.load(path), self.offer)
 
-    def _start_again(self) -> None:
-        self._offer(Plan())
+    @property
+    def has_edits(self) -> bool:
+        """Whether the form holds work that is in no plan file and no dataset."""
+        return self._entries() != self._kept
 
-    def _offer(self, plan: Plan) -> None:
-        if self._entries() == self._kept:
+    def mark_kept(self) -> None:
+        self._kept = self._entries()
+
+    def offer(self, plan: Plan, reason: str = "") -> None:
+        """Show another plan, after asking if that would lose edits."""
+        if self.has_edits and plan != self.plan:
+            words = f"{reason} The plan has changes that are not saved. Discard them?".strip()
+            show = partial(self.show_plan, plan)
+            confirm(self, "Replace the plan", words, yes="Discard", no="Keep editing", on_yes=show)
+        else:
             self.show_plan(plan)
-            return
-        words = "The plan has changes that are not saved. Discard them?"
-        confirm(self, "Replace the plan", words, yes="Discard", no="Keep editing", on_yes=lambda: self.show_plan(plan))
 
     def _entries(self) -> tuple[object, ...]:
         """The form as typed, since a plan with a mistake in it is work too."""
@@ -149,12 +170,13 @@ class PlanEditor(QWidget):
         return line
 
     def _check(self, text: str, tip: str) -> QCheckBox:
-        box = QCheckBox(text)
+        box = check_box(text, tip)
         box.toggled.connect(self._read)
-        explain(box, tip)
         return box
 
     def _choose_kind(self) -> None:
+        if self._is_filling:
+            return
         kind = self.kind_box.currentData()
         self.filters[0][0].setText("grey" if kind == "grey" else "R")
         self.darks_box.setChecked(kind != "mosaic")
@@ -167,8 +189,9 @@ class PlanEditor(QWidget):
         for field in (self.angles, self.settle, self.shifts_box):
             self._form.setRowVisible(field, kind != "mosaic")
         for index, layout in enumerate(self._filter_rows):
-            self._form.setRowVisible(layout, kind == "colour" or (kind == "grey" and index == 0))
-        self.dark_slot.setEnabled(kind != "mosaic" and self.darks_box.isChecked())
+            self._form.setRowVisible(layout, kind == "colour" or (kind == "grey" and index < 2))
+        no_darks = None if self.darks_box.isChecked() else "Tick Darks first."
+        disable_because(self.dark_slot, "With no wheel, you cover the lens." if kind == "mosaic" else no_darks)
         try:
             self.plan, self.problem = Plan.of(self._values(kind)), ""
         except InputError as error:
@@ -176,8 +199,28 @@ class PlanEditor(QWidget):
             unit = " Its limits are in seconds." if "exposure_s" in words else ""
             name = key[0] if key else ""
             self.plan, self.problem = None, _LABELS.get(name, name) + words.removeprefix(name) + unit
-        self.save_button.setEnabled(self.plan is not None)
-        self.changed.emit()
+        self._show_problem()
+
+    def _show_problem(self) -> None:
+        disable_because(self.save_button, self.problem)
+        fields: dict[str, QWidget] = {
+            "Scenes": self.scenes,
+            "Tags": self.tags,
+            "Angles": self.angles,
+            "Exposure": self.exposure,
+            "Frames": self.frames,
+            "Retries": self.retries,
+            "Settling": self.settle,
+            "Dark slot": self.dark_slot,
+        }
+        for name, slot, exposure in self.filters:
+            fields |= {f"Slot of {name.text()}": slot, f"Exposure of {name.text()}": exposure}
+        wrong = fields.get(re.split(r"[:\[,]", self.problem)[0])
+        if wrong is not self.wrong_field:
+            for field, style in ((self.wrong_field, ""), (wrong, _WRONG_STYLE)):
+                if field:
+                    field.setStyleSheet(style)
+            self.wrong_field = wrong
 
     def _values(self, kind: str) -> dict[str, Any]:
         text = self.scenes.toPlainText().strip()
@@ -211,23 +254,15 @@ class PlanEditor(QWidget):
             "correct_shifts": self.shifts_box.isChecked(),
         }
 
-    def _dialog(self, title: str, mode: QFileDialog.FileMode) -> QFileDialog:
-        dialog = file_dialog(self, title, self._folder, mode)
-        dialog.setNameFilters(["Plans (*.toml)", "All files (*)"])
-        return dialog
-
     def _ask_which(self) -> None:
-        dialog = self._dialog("Open a plan", QFileDialog.FileMode.ExistingFile)
+        dialog = file_dialog(self, "Open a plan", self._folder, QFileDialog.FileMode.ExistingFile)
+        dialog.setNameFilters(["Plans (*.toml)", "All files (*)"])
         dialog.fileSelected.connect(lambda name: self.open_path(Path(name)))
         dialog.open()
 
     def _ask_where(self) -> None:
-        if (plan := self.plan) is not None:
-            dialog = self._dialog("Save the plan", QFileDialog.FileMode.AnyFile)
-            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-            dialog.setDefaultSuffix("toml")
-            dialog.fileSelected.connect(lambda name: self._save(plan, Path(name)))
-            dialog.open()
+        if self.plan is not None:
+            ask_where_to_save(self, "Save the plan", self._folder / "plan.toml", partial(self._save, self.plan))
 
     def _save(self, plan: Plan, path: Path) -> None:
         self._folder = path.parent
@@ -235,7 +270,7 @@ class PlanEditor(QWidget):
 
         def saved(_: object) -> None:
             self._kept = entries
-            self._services.status_bar.showMessage(f"Saved {path}", 20_000)
+            self._services.status_bar.showMessage(f"Saved {path}", MESSAGE_MS)
 
         # The dialog has asked before replacing a file.
         self._services.jobs.start("Saving the plan", lambda _: plan.save(path, overwrite=True), saved, must_finish=True)

@@ -6,13 +6,12 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from polarlab.app.gui.devices.found import wrapped_label
-from polarlab.app.gui.widgets import explain
+from polarlab.app.gui.widgets import check_box, paragraph, say
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.capture import SIMULATED_SIZE, Rig
-from polarlab.app.workflows.devices import MotorState, simulated
+from polarlab.app.workflows.devices import Activity, MotorState, simulated
 from polarlab.app.workflows.live import Phase
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.motors import Mounting
@@ -33,9 +32,9 @@ class RigSection(QWidget):
         self._bench: Bench | None = None
         self._mounting = Mounting()
         self._borrowed: Camera | None = None
-        self.simulate_box = QCheckBox(f"Simulated rig, {SPEED_UP} times as fast")
-        explain(self.simulate_box, "Try everything without hardware. The dataset is marked as simulated.")
-        self.devices_label = wrapped_label("", "muted")
+        tip = "Try everything without hardware. The dataset is marked as simulated."
+        self.simulate_box = check_box(f"Simulated rig, {SPEED_UP} times as fast", tip)
+        self.devices_label = paragraph("muted")
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(4)
@@ -70,14 +69,17 @@ class RigSection(QWidget):
         if self.simulates:
             return None
         live, motors = self._services.feed.state, self._services.device_feed.state
-        is_usable = live.phase is not Phase.RECONNECTING
-        camera = live.camera.info if live.camera and is_usable else None
+        camera = live.camera.info if live.camera else None
         lacks = []
         if camera is None or camera.layout.is_polarized == with_motors:
             lacks.append("a plain mono camera" if with_motors else "a polarization camera")
         needed: dict[str, MotorState] = {"the rotator": motors.rotator} if with_motors else {}
         if with_motors and (with_wheel or motors.wheel.device_id):
             needed["the filter wheel"] = motors.wheel
+        lost = ["the camera"] * (live.phase is Phase.RECONNECTING)
+        lost += [name for name, motor in needed.items() if motor.activity is Activity.LOST]
+        if lost:
+            return f"Waiting for {lost[0]}, which is connected again as soon as its cable is back."
         lacks += [name for name, motor in needed.items() if motor.info is None]
         if lacks or camera is None:
             names = " and ".join(filter(None, (", ".join(lacks[:-1]), lacks[-1])))
@@ -91,14 +93,12 @@ class RigSection(QWidget):
         camera, motors = self._services.feed.state.camera, self._services.device_feed.state
         lines = [] if self.simulates else [f"Camera: {camera.info.name if camera else 'none'}"]
         if with_motors:
-            for name, info in (
-                () if self.simulates else (("Rotator", motors.rotator.info), ("Wheel", motors.wheel.info))
-            ):
-                lines.append(f"{name}: {info.name if info else 'none'}")
+            if not self.simulates:
+                lines += [f"Rotator: {_name_of(motors.rotator)}", f"Filter wheel: {_name_of(motors.wheel)}"]
             if self.simulates or motors.rotator.info:
                 mounting = self._mounting if self.simulates else motors.rotator.mounting
                 lines.append(f"Polarizer zero {mounting.zero_deg:z.2f}°, direction {mounting.direction:+d}")
-        self.devices_label.setText("\n".join(lines))
+        say(self.devices_label, "\n".join(lines))
 
     def set_mounting(self, mounting: Mounting) -> None:
         if self.simulates:
@@ -146,6 +146,10 @@ class RigSection(QWidget):
             has_wheel = with_motors and devices.state.wheel.device_id is not None
             wheel = loans.enter_context(devices.borrow_wheel(borrower)) if has_wheel else None
             yield Rig(camera, rotator, wheel, bench=simulated.shared_bench() if camera.info.id == "sim-rig" else None)
+
+
+def _name_of(motor: MotorState) -> str:
+    return motor.info.name if motor.info else "lost" if motor.activity is Activity.LOST else "none"
 
 
 def _simulated_camera(bench: "Bench", with_motors: bool) -> Camera:

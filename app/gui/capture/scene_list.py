@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.widgets import plain_tip
+from polarlab.app.gui.widgets import explain, plain_tip
 from polarlab.processing.checks import Verdict
 from polarlab.processing.files.dataset import Dataset, is_dataset
 from polarlab.processing.files.dataset_format import DamagedError
@@ -62,6 +62,7 @@ class SceneList(QTreeWidget):
         self._shown: Mapping[str, Standing] = {}
         self._current = ""
         self.setHeaderLabels(["Scene", "State"])
+        explain(self, "The plan's scenes. Select stored ones to retake them.")
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.setMinimumHeight(90)

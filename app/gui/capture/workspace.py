@@ -3,20 +3,33 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer
-from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QMessageBox, QProgressBar, QToolBar, QVBoxLayout
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QFrame, QProgressBar, QVBoxLayout
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.capture.dataset_section import DatasetSection
 from polarlab.app.gui.capture.decisions import Decisions
+from polarlab.app.gui.capture.gallery import GESTURES
 from polarlab.app.gui.capture.plan_editor import PlanEditor
 from polarlab.app.gui.capture.rig_section import RigSection
 from polarlab.app.gui.capture.scene_list import SceneList, Standing, standing_of
 from polarlab.app.gui.capture.stage import Stage
 from polarlab.app.gui.capture.zero_dialog import ZeroDialog
-from polarlab.app.gui.devices.found import wrapped_label
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import SidePanel, action, disable_because, explain, plain_label, push_button, spacer
+from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.widgets import (
+    SidePanel,
+    ToolBar,
+    action,
+    check_box,
+    disable_because,
+    explain,
+    paragraph,
+    plain_label,
+    push_button,
+    spacer,
+    stack,
+)
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows import live
 from polarlab.app.workflows.capture import CaptureRun, CaptureState, Decision, Phase, Review
@@ -28,10 +41,12 @@ _INTERVAL_MS = 80
 _SIMULATED_PICTURE_S = 0.5
 _RUNNING = "A capture is running. Let it finish, or cancel it."
 _NOT_RUNNING = "No capture is running."
+_NO_CAMERA = "No camera is sending pictures. Connect one in Devices, or tick Simulated rig."
 
 
 class CaptureWorkspace(Workspace):
     title = "Capture"
+    gestures = GESTURES
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -47,27 +62,28 @@ class CaptureWorkspace(Workspace):
         self.dataset = DatasetSection(services)
         self.rig = RigSection(services)
         self.editor = PlanEditor(services)
-        self.stage = Stage(services.jobs)
+        self.stage = Stage(services.jobs, _NO_CAMERA)
         self.decisions = Decisions(self, self._decide)
         self.scenes = SceneList()
-        self.message = wrapped_label("")
+        self.message = paragraph()
         self.message.setFont(theme.font(13))
         self.scene_bar = QProgressBar(textVisible=False, maximum=1000)
-        self.tally = wrapped_label("", "muted")
+        self.tally = paragraph("muted")
         self.zero_button = push_button("Find the polarizer's zero…", "Measure a reference polarizer", self._find_zero)
         self.retake_button = push_button(
             "Retake selected", "Each old scene stays until its new one is accepted", self._retake_selected
         )
         self._lay_out(self._tool_bar())
+        self.open_action = action(self, "&Open a plan…", "Ctrl+O", "Open a plan file", self.editor.open_button.click)
+        self.save_action = action(self, "&Save the plan…", "Ctrl+S", "Save the plan", self.editor.save_button.click)
         self.menus = {
-            "&File": [
-                action(self, "&Open a plan…", "Ctrl+O", "Open a plan file", self.editor.open_button.click),
-                action(self, "&Save the plan…", "Ctrl+S", "Save the plan", self.editor.save_button.click),
-            ],
+            "&File": [self.open_action, self.save_action],
             "&Run": [self.start_action, self.pause_action, self.cancel_action, None],
         }
         self.menus["&Run"] += self.decisions.answers.values()
-        self.dataset.plan_found.connect(self.editor.show_plan)
+        self.dataset.plan_found.connect(
+            lambda plan: self.editor.offer(plan, "This dataset resumes under its own plan.")
+        )
         self.dataset.folder_edit.textChanged.connect(self._forget_run)
         self._timer = QTimer(self, interval=_INTERVAL_MS)
         self._timer.timeout.connect(self.refresh)
@@ -88,24 +104,20 @@ class CaptureWorkspace(Workspace):
         self._right.setVisible(not wanted or self.run is not None)
         self._left.setVisible(not wanted or self.run is None)
 
+    def losses_on_closing(self) -> list[str]:
+        return ["The capture plan has changes that are not saved."] * (self.editor.has_edits and self.run is None)
+
     def may_close(self, close: Callable[[], object]) -> bool:
         if self.run is None or self._is_leaving:
             return True
 
         def leave() -> None:
-            self._is_leaving = True
+            self._is_leaving = self.run is not None
             self._cancel()
             close()
 
-        if not any(box.isVisible() for box in self.findChildren(QMessageBox)):
-            words = "A capture is running. Accepted scenes are kept, and you can resume later. End it and close?"
-            box = QMessageBox(QMessageBox.Icon.Question, "Close Polarlab", words, parent=self)
-            box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            box.addButton("End it and close", QMessageBox.ButtonRole.AcceptRole).clicked.connect(
-                lambda: QTimer.singleShot(0, self, leave)
-            )
-            box.setDefaultButton(box.addButton("Keep capturing", QMessageBox.ButtonRole.RejectRole))
-            box.open()
+        words = "A capture is running. Accepted scenes are kept, and you can resume later. End it and close?"
+        confirm(self, "Close Polarlab", words, yes="End it and close", no="Keep capturing", on_yes=leave)
         return False
 
     def shut_down(self) -> None:
@@ -127,6 +139,7 @@ class CaptureWorkspace(Workspace):
                 self._end()
         if self.isVisible():
             if self.run is None:
+                self.dataset.offer_plan(would_ask=self.editor.has_edits)
                 self.dataset.refresh(self.editor.plan, self.rig.frame_size, self.rig.simulates)
             self._show_pictures()
             self._show_controls()
@@ -177,7 +190,8 @@ class CaptureWorkspace(Workspace):
         self.pause_action.setText("Go on" if self._wants_pause else "Pause")
         for control in (self.pause_action, self.cancel_action):
             disable_because(control, None if running else _NOT_RUNNING)
-        for part in (self.editor, self.dataset, self.rig.simulate_box, self.unattended_box):
+        disable_because(self.save_action, running or self.editor.problem)
+        for part in (self.open_action, self.editor, self.dataset, self.rig.simulate_box, self.unattended_box):
             disable_because(part, running)
         no_motors = None if self._with_motors else "This plan uses no rotator."
         disable_because(self.zero_button, running or no_motors or self.editor.problem or lack)
@@ -190,18 +204,26 @@ class CaptureWorkspace(Workspace):
 
     def _show_progress(self, obstacle: str | None, done: str | None) -> None:
         state, plan = self.state, self.editor.plan
-        ready = f"Ready. Press {self.start_action.text()}."
-        words = " ".join(filter(None, (state.activity if state else None, obstacle))) or done or ready
+        ready = f"Ready. Click {self.start_action.text()}, or press F5."
+        words = " ".join(filter(None, (state and self._activity(state), obstacle))) or done or ready
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
         style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
         self.message.setText(words)
         if style != self.message.styleSheet():
             self.message.setStyleSheet(style)
         self.scene_bar.setValue(round(1000 * state.scene_fraction) if state and self.run else 0)
-        left = (
-            f", about {max(round(state.remaining_s / 60), 1)} min of the rig's time left" if state and self.run else ""
-        )
+        left = f", about {max(round(state.remaining_s / 60), 1)} min of rig time left" if state and self.run else ""
         self.tally.setText(f"{len(self._stored)} of {len(plan.scenes)} scenes{left}" if plan else "")
+
+    def _activity(self, state: CaptureState) -> str:
+        """With what the operator is to do next."""
+        if self._asking is Phase.WAITING:
+            return f"{state.activity}, and then press Space."
+        if self._asking is Phase.REVIEWING:
+            return f"Accept or retake {state.scene} before you touch it."
+        if state.phase is Phase.PAUSED:
+            return "Paused. Click Go on, or press P."
+        return state.activity
 
     def _start(self) -> None:
         plan, found = self.editor.plan, self.dataset.survey
@@ -244,6 +266,10 @@ class CaptureWorkspace(Workspace):
         retaken = {outcome.scene for outcome in state.stored} if state else set()
         has_failed = state is not None and state.phase is Phase.FAILED
         self._retakes = tuple(name for name in self._retakes if has_failed and name not in retaken)
+        if state and state.scene:
+            self.editor.mark_kept()  # The dataset holds it now.
+        else:
+            self.dataset.offer_again()  # The run may have been refused for its plan.
         self.state = state if state and state.phase.ended else None
         self.run = self._job = self._last_review = None
         self._is_leaving = self._wants_pause = False
@@ -261,6 +287,14 @@ class CaptureWorkspace(Workspace):
         self._start()
 
     def _decide(self, decision: Decision) -> None:
+        # S lies beside A, and a skipped scene is cleared from the table.
+        if decision is Decision.SKIP and self._asking is Phase.REVIEWING and self.state:
+            words = f"{self.state.scene} is taken, but not stored. Discard it, and go on to the next scene?"
+            confirm(self, "Skip the scene", words, yes="Discard", no="Keep", on_yes=lambda: self._answer(decision))
+        else:
+            self._answer(decision)
+
+    def _answer(self, decision: Decision) -> None:
         if self.run and self._asking:
             self._answered = self.state
             self.stage.stop()
@@ -271,6 +305,13 @@ class CaptureWorkspace(Workspace):
         if self.run:
             self._wants_pause = not self._wants_pause
             (self.run.pause if self._wants_pause else self.run.resume)()
+
+    def _ask_to_cancel(self) -> None:
+        if self.run and self.run.state.phase in (Phase.CAPTURING, Phase.PAUSED, Phase.REVIEWING):
+            words = "The scene on the table is not stored yet. Accepted scenes are kept, and you can resume later."
+            confirm(self, "Cancel the capture", words, yes="End the run", no="Keep capturing", on_yes=self._cancel)
+        else:
+            self._cancel()
 
     def _cancel(self) -> None:
         if self.run:
@@ -285,14 +326,16 @@ class CaptureWorkspace(Workspace):
         if found := self.dataset.survey:
             self.handed_over.emit("Datasets", [found.folder])
 
-    def _tool_bar(self) -> QToolBar:
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    def _tool_bar(self) -> ToolBar:
+        bar = ToolBar()
         self.start_action = action(bar, "Start", "F5", "Capture the scenes still to do", self._start, icon="play")
         self.pause_action = action(bar, "Pause", "P", "Hold the run, or go on", self._toggle_pause, icon="pause")
-        self.cancel_action = action(bar, "Cancel", "", "End the run. Accepted scenes stay.", self._cancel, icon="close")
+        self.cancel_action = action(
+            bar, "Cancel", "", "End the run. Accepted scenes stay.", self._ask_to_cancel, icon="close"
+        )
         bar.addSeparator()
-        self.unattended_box = QCheckBox("Unattended")
-        explain(self.unattended_box, "Ask nothing: accept good scenes, retry faulty ones, and then flag them")
+        tip = "Ask nothing: accept good scenes, retry faulty ones, and then flag them"
+        self.unattended_box = check_box("Unattended", tip)
         bar.addWidget(self.unattended_box)
         bar.addWidget(spacer())
         badge = plain_label("SIMULATED", "badge")
@@ -305,7 +348,7 @@ class CaptureWorkspace(Workspace):
         bar.addAction(self.services.devices_action)
         return bar
 
-    def _lay_out(self, tool_bar: QToolBar) -> None:
+    def _lay_out(self, tool_bar: ToolBar) -> None:
         self.rig.column.addWidget(self.zero_button)
         self._left = SidePanel(280, set())
         for title, section in (("Devices", self.rig), ("Dataset", self.dataset), ("Plan", self.editor)):
@@ -319,19 +362,7 @@ class CaptureWorkspace(Workspace):
         right.addWidget(self.scenes, 1)
         right.addWidget(self.retake_button)
         self.message.setContentsMargins(10, 5, 10, 5)
-        middle = QVBoxLayout()
-        middle.setSpacing(0)
-        middle.addWidget(self.message)
-        middle.addWidget(self.scene_bar)
-        middle.addWidget(self.stage, 1)
-        body = QHBoxLayout()
-        body.setSpacing(1)
-        body.addWidget(self._left)
-        body.addLayout(middle, 1)
-        body.addWidget(self._right)
-        whole = QVBoxLayout(self)
-        whole.setSpacing(0)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.addWidget(tool_bar)
-        whole.addLayout(body, 1)
+        middle = stack(self.message, self.scene_bar, self.stage, grows=self.stage)
+        body = stack(self._left, middle, self._right, grows=middle, across=True)
+        self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.stage.gallery)

@@ -12,6 +12,10 @@ from polarlab.app.workflows.browse import Entry, Listing, annotate
 _PAUSE_MS = 700
 
 
+def split_tags(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (" ".join(tag.split()) for tag in text.split(",")))))
+
+
 class Annotations(QObject):
     """Saves when typing pauses, a scene at a time. What cannot be saved is kept for another try."""
 

@@ -37,7 +37,7 @@ from polarlab.app.gui.widgets import (
     say,
     side_by_side,
 )
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.evaluate import EvaluateSettings, Evaluation, evaluate
 from polarlab.app.workflows.evaluation_report import HEADINGS, format_scores, write_report
@@ -216,7 +216,7 @@ class EvaluatePage(DatasetPage):
         self.services.jobs.start(
             "Saving the scores",
             lambda _: write_report(path, evaluation, kind, per_scene=True, overwrite=True),
-            lambda _: self.services.status_bar.showMessage(f"Saved {path}", 20_000),
+            lambda _: self.services.status_bar.showMessage(f"Saved {path}", MESSAGE_MS),
             must_finish=True,
         )
 

@@ -3,14 +3,13 @@
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
-from polarlab.app.gui.banner import show_in_desktop
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
-from polarlab.app.gui.datasets.task import TaskPage
+from polarlab.app.gui.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.results import FolderButton, PictureView, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
-from polarlab.app.gui.widgets import choice_box, column, disable_because, form, push_button
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.widgets import choice_box, column, form
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.dataset_export import ExportResult, ExportSettings, export_dataset
 
@@ -23,20 +22,23 @@ _KINDS = {
 }
 
 
-class ExportPage(TaskPage):
+class ExportPage(DatasetPage):
     title = "Export"
     tip = "Write the scenes into a new folder, with a contact sheet"
+    invitation = (
+        "Choose a format and click Export. The contact sheet will appear here.\n\n"
+        "For Stokes values, figures or a video, click Export scenes in the tool bar."
+    )
 
     def __init__(self, services: Services, annotations: Annotations) -> None:
-        super().__init__(services, annotations)
+        self.picture = PictureView()
+        super().__init__(services, annotations, self.picture)
         self.result: ExportResult | None = None
-        self.picture = PictureView("Choose a format and click Export. The contact sheet will appear here.")
         self.scenes = SceneChoice()
         tip = "A public benchmark's layout, or the raw frames that a polarization camera would give"
         self.format_box = choice_box(tip, [(kind, kind) for kind in _KINDS])
         self.destination = Destination()
-        self.show_button = push_button("Show the folder", "Open it in the file manager", self._show_folder)
-        disable_because(self.show_button, "Export first.")
+        self.show_button = FolderButton()
         options = QWidget()
         rows = form(options)
         rows.addRow("Format", self.format_box)
@@ -44,6 +46,7 @@ class ExportPage(TaskPage):
         panel = lay_out_page(self, self.picture)
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Files", column(options, self.controls, self.show_button))
+        self.refresh()
 
     def begin(self, listing: Listing) -> None:
         (kind, mono), folder, scenes = (
@@ -58,15 +61,11 @@ class ExportPage(TaskPage):
             result = export_dataset(settings, progress=job.report_progress, cancel=job.cancel)
             return result, QImage(str(result.contact_sheet))
 
-        self.run(f"Exporting {listing.name}", work, lambda outcome: self._show(*outcome), writes=True)
+        self.controls.run(f"Exporting {listing.name}", work, lambda outcome: self._show(*outcome), must_finish=True)
 
     def _show(self, result: ExportResult, sheet: QImage) -> None:
         self.result, folder, count = result, result.manifest.parent, len(result.files)
         self.picture.show_image(sheet)
-        self.say("\n\n".join((f"Saved {count} scene{'s' * (count != 1)} in {folder.name}.", *result.notes)))
-        self.services.status_bar.showMessage(f"Saved {folder}")
-        disable_because(self.show_button, None)
-
-    def _show_folder(self) -> None:
-        if self.result:
-            show_in_desktop(self.result.manifest.parent)
+        self.controls.say("\n\n".join((f"Saved {count} scene{'s' * (count != 1)} in {folder.name}.", *result.notes)))
+        self.services.status_bar.showMessage(f"Saved {folder}", MESSAGE_MS)
+        self.show_button.offer(folder)

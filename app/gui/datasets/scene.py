@@ -10,10 +10,11 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
 from polarlab.app.gui.capture.gallery import Gallery
 from polarlab.app.gui.capture.pictures import Sheet, scene_sheet
-from polarlab.app.gui.datasets.annotations import Annotations
+from polarlab.app.gui.capture.verdicts import reasons_for, suspect_planes
+from polarlab.app.gui.datasets.annotations import Annotations, split_tags
 from polarlab.app.gui.datasets.browser import standing_colour
-from polarlab.app.gui.datasets.parts import lay_out_page, split_tags
 from polarlab.app.gui.jobs import Job, Jobs
+from polarlab.app.gui.results import lay_out_page
 from polarlab.app.gui.widgets import column, disable_because, explain, paragraph, push_button
 from polarlab.app.workflows.browse import Entry
 from polarlab.processing.progress import raise_if_cancelled
@@ -32,14 +33,14 @@ class ScenePage(QWidget):
         self.gallery = Gallery()
         self.standing, self.reasons, self.facts = paragraph(), paragraph(), paragraph("muted")
         self.standing.setFont(theme.font(13, bold=True))
-        self.tags_box = QLineEdit(placeholderText="train, polarized light")
+        self.tags_box = QLineEdit(placeholderText="Tags, such as train or test")
         explain(self.tags_box, "Separate tags with commas. Scenes tagged test are scored, and never trained on.")
         self.notes_box = QPlainTextEdit(placeholderText="Notes", tabChangesFocus=True)
         self.notes_box.setFixedHeight(110)
         explain(self.notes_box, "Saved with the scene as you type")
         self.saving = paragraph("muted")
         self.retry_button = push_button("Save again", "Try again to save the tags and notes", annotations.save)
-        panel = lay_out_page(self, self.gallery, self.gallery.legends)
+        panel = self._panel = lay_out_page(self, self.gallery.with_legends())
         panel.add_section("Verdict", column(self.standing, self.reasons))
         panel.add_section("Tags and notes", column(self.tags_box, self.notes_box, self.saving, self.retry_button))
         self._capture_section = panel.add_section("Capture", column(self.facts))
@@ -57,6 +58,7 @@ class ScenePage(QWidget):
         self.entry, self._folder = entry, folder
         for box in (self.tags_box, self.notes_box):
             disable_because(box, None if entry and entry.stored else _NOT_OURS)
+        self._panel.setVisible(entry is not None)
         self.standing.setText(entry.standing if entry else "")
         self.standing.setStyleSheet(f"color: {standing_colour(entry) if entry else theme.TEXT}")
         self.reasons.setText(_reasons(entry) if entry else "")
@@ -66,19 +68,21 @@ class ScenePage(QWidget):
         if entry:
             self._reading = self._jobs.start(
                 "",
-                partial(self._draw, entry),
+                partial(self._draw, entry, self.gallery.sharp_side_px),
                 self.gallery.show_sheet,
                 lambda error: self.gallery.show_sheet(None, operator_words(error)),
             )
 
-    def _draw(self, entry: Entry, job: Job) -> Sheet:
+    def _draw(self, entry: Entry, side_px: int, job: Job) -> Sheet:
         # Holding an arrow key must not have every scene in memory at once.
         with self._turn:
             raise_if_cancelled(job.cancel)
             scene = entry.read(job.cancel)
             raise_if_cancelled(job.cancel)
-            suspects = {plane for fault in entry.verdict.faults for plane in fault.planes} if entry.verdict else set()
-            return scene_sheet(scene.planes, scene.angles_deg, scene.colours, suspects, scene.is_measured, entry.whites)
+            suspects = suspect_planes(entry.verdict) if entry.verdict else set()
+            return scene_sheet(
+                scene.planes, scene.angles_deg, scene.colours, suspects, scene.is_measured, entry.whites, side_px
+            )
 
     def _edit(self) -> None:
         if self.entry:
@@ -95,5 +99,4 @@ class ScenePage(QWidget):
 def _reasons(entry: Entry) -> str:
     if entry.verdict is None:
         return entry.fault or "No verdict is stored with this scene. A sound one shows only noise in the last picture."
-    findings = sorted(entry.verdict.findings, key=lambda finding: finding.severity != "fault")
-    return "\n\n".join(finding.sentence for finding in findings) or "The checks found nothing wrong."
+    return reasons_for(entry.verdict)

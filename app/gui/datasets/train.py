@@ -4,36 +4,41 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
+from PySide6.QtGui import QImage, QShowEvent
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from polarlab.app.gui.datasets.annotations import Annotations
-from polarlab.app.gui.datasets.parts import PictureView, SceneChoice, lay_out_page
-from polarlab.app.gui.datasets.task import TaskPage
+from polarlab.app.gui.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.results import PictureView, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
-from polarlab.app.gui.widgets import column, disable_because, form, number_box, push_button
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.task import why_no_training
+from polarlab.app.gui.widgets import check_box, column, disable_because, form, number_box, push_button
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.train import STEPS_TO_ADAPT, TrainResult, TrainSettings, train_in_subprocess
 
 
-class TrainPage(TaskPage):
+class TrainPage(DatasetPage):
     title = "Train"
     tip = "Fit Wiener, ADMM and Neural to this dataset"
+    invitation = "Click Train to learn a model from this dataset. Its dictionaries will appear here."
     trained = Signal(object)
     use_requested = Signal(object)
     """Like `trained`, with the model's path."""
 
     def __init__(self, services: Services, annotations: Annotations) -> None:
-        super().__init__(services, annotations)
+        self.picture = PictureView()
+        super().__init__(services, annotations, self.picture)
         self.model: Path | None = None
-        self.picture = PictureView("Click Train to learn a model from this dataset. Its atoms will appear here.")
         self.scenes = SceneChoice("Learn from scenes tagged test too. Scores on them will then flatter the model.")
-        self.patches_box = _whole_number("Patches for each dictionary", 1000, 500_000, TrainSettings.patches, 1000)
-        self.rounds_box = _whole_number("Rounds of K-SVD", 1, 1000, TrainSettings.rounds)
-        self.network_box = QCheckBox("Adapt the networks too")
-        self.network_box.setToolTip("Without this, the model serves Wiener and ADMM only. It needs torch.")
+        self.patches_box = _whole_number(
+            "How many patches each dictionary learns from", 1000, 500_000, TrainSettings.patches, 1000
+        )
+        self.rounds_box = _whole_number(
+            "Rounds of K-SVD. The time grows in step with them.", 1, 1000, TrainSettings.rounds
+        )
+        self.network_box = check_box("Adapt the networks too", "Without this, the model serves Wiener and ADMM only")
         self.steps_box = _whole_number("Each 1000 steps take a few minutes", 1, 1_000_000, STEPS_TO_ADAPT, 500)
         self.network_box.toggled.connect(self._offer_steps)
         self._offer_steps(False)
@@ -55,6 +60,10 @@ class TrainPage(TaskPage):
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Learning", options)
         panel.add_section("Model", column(self.controls, self.use_button))
+        self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        disable_because(self.network_box, why_no_training("Adapting the networks"))
 
     def _offer_steps(self, offered: bool) -> None:
         disable_because(self.steps_box, None if offered else "Only the networks are trained in steps.")
@@ -71,13 +80,15 @@ class TrainPage(TaskPage):
             result = train_in_subprocess(settings, progress=job.report_progress, cancel=job.cancel)
             return result, QImage(str(result.picture))
 
-        self.run(f"Training on {listing.name}", work, lambda outcome: self._show(*outcome), writes=True)
+        self.controls.run(f"Training on {listing.name}", work, lambda outcome: self._show(*outcome))
 
     def _show(self, result: TrainResult, atoms: QImage) -> None:
         self.model = result.model
         self.picture.show_image(atoms)
-        self.say("\n\n".join((f"Saved {result.model.name}, learned from {result.description}.", *result.notes)))
-        self.services.status_bar.showMessage(f"Saved {result.model}")
+        self.controls.say(
+            "\n\n".join((f"Saved {result.model.name}, learned from {result.description}.", *result.notes))
+        )
+        self.services.status_bar.showMessage(f"Saved {result.model}", MESSAGE_MS)
         disable_because(self.use_button, None)
         self.trained.emit(result.model)
 

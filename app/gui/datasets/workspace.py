@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QTabWidget, QToolBar, QVBoxLayout
+from PySide6.QtWidgets import QFileDialog, QTabWidget
 
+from polarlab.app.gui.capture.gallery import GESTURES
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.browser import SceneList
 from polarlab.app.gui.datasets.evaluate import EvaluatePage
 from polarlab.app.gui.datasets.export import ExportPage
+from polarlab.app.gui.datasets.page import NO_DATASET, NO_SCENES
 from polarlab.app.gui.datasets.scene import ScenePage
 from polarlab.app.gui.datasets.train import TrainPage
 from polarlab.app.gui.datasets.verify import VerifyPage
@@ -18,18 +19,27 @@ from polarlab.app.gui.export.subjects import export_scenes
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.settings import Remembered
-from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label, spacer
+from polarlab.app.gui.task import START_KEY
+from polarlab.app.gui.widgets import (
+    ToolBar,
+    action,
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    plain_label,
+    spacer,
+    stack,
+)
 from polarlab.app.gui.workspace import Services, Workspace
 from polarlab.app.workflows.browse import Entry, Listing, list_dataset
 from polarlab.app.workflows.places import default_output_folder
-from polarlab.processing.errors import PolarlabError
 from polarlab.processing.files.plan import MANIFEST_NAME
 
 _NOTHING_OPEN = (
-    "No dataset is open. Click Open, or drop its folder here.\n\nIt can be one from the Capture workspace, a folder "
+    f"{NO_DATASET}\n\nIt can be one from the Capture workspace, a folder "
     "of scenes with images at 0°, 45°, 90° and 135°, or MAT files in the Tokyo Tech or KAUST layout."
 )
-_NO_SCENES = "This dataset has no scenes yet. Capture some, then click Reload."
 
 
 class _Remembered(Remembered):
@@ -38,13 +48,13 @@ class _Remembered(Remembered):
 
 class DatasetsWorkspace(Workspace):
     title = "Datasets"
+    gestures = (*GESTURES, START_KEY)
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self.listing: Listing | None = None
         self._remembered = services.settings.section("datasets", _Remembered)
         self._opening: Job | None = None
-        self._has_warned = False
         self.annotations = Annotations(services.jobs, self)
         self.scene_list = SceneList(services.jobs)
         self.scene = ScenePage(services.jobs, self.annotations)
@@ -55,18 +65,11 @@ class DatasetsWorkspace(Workspace):
         self._tasks = (self.verify, self.train, self.evaluate, self.export)
         self.pages = QTabWidget(documentMode=True)
         self.pages.tabBar().setDrawBase(False)
-        self.pages.addTab(self.scene, "Scene")
+        self.pages.setTabToolTip(self.pages.addTab(self.scene, "Scene"), "The chosen scene, with its verdict and notes")
         for page in self._tasks:
-            self.pages.addTab(page, page.title)
-        body = QHBoxLayout()
-        body.setSpacing(1)
-        body.addWidget(self.scene_list)
-        body.addWidget(self.pages, 1)
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(0)
-        whole.addWidget(self._tool_bar())
-        whole.addLayout(body, 1)
+            self.pages.setTabToolTip(self.pages.addTab(page, page.title), page.tip)
+        body = stack(self.scene_list, self.pages, grows=self.pages, across=True)
+        self.setLayout(stack(self._tool_bar(), body, grows=body))
         self.setFocusProxy(self.scene_list)
         self.menus = {"&File": [self.open_action, self.last_action, self.reload_action, self.export_action]}
 
@@ -85,13 +88,14 @@ class DatasetsWorkspace(Workspace):
         self._open(path)
         return True
 
+    def losses_on_closing(self) -> list[str]:
+        notes = [f"{self.annotations.fault} They will be discarded."] if self.annotations.fault else []
+        return notes + [loss for page in self._tasks for loss in page.controls.losses_on_closing()]
+
     def may_close(self, close: Callable[[], object]) -> bool:
+        # Started now, the saving is waited for, and a failure keeps the window open.
         if not self.annotations.fault:
             self.annotations.save()
-        elif not self._has_warned:
-            self._has_warned = True
-            self.services.banner.show_error(PolarlabError(f"{self.annotations.fault} Closing again discards them."))
-            return False
         return True
 
     def make_room(self, wanted: bool) -> None:
@@ -100,13 +104,14 @@ class DatasetsWorkspace(Workspace):
     def shut_down(self) -> None:
         self.annotations.save()
 
-    def _tool_bar(self) -> QToolBar:
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    def _tool_bar(self) -> ToolBar:
+        bar = ToolBar()
         self.open_action = action(bar, "&Open…", "Ctrl+O", "Open a dataset's folder", self._browse, icon="open")
+        self.last_action = action(bar, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
+        self.last_action.setIconText("Open the last")
         self.reload_action = action(bar, "&Reload", "F5", "Read the list of scenes again", self._reload)
         tip = "Export scenes as numbers, figures or a video"
         self.export_action = action(bar, "&Export scenes…", "Ctrl+E", tip, self._export_scenes)
-        self.last_action = action(self, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
         disable_because(self.reload_action, "No dataset is open.")
         disable_because(self.last_action, None if self._remembered.last else "No dataset has been opened yet.")
         bar.addSeparator()
@@ -125,6 +130,7 @@ class DatasetsWorkspace(Workspace):
         self._depth_entry = bar.addWidget(self.depth_box)
         for entry in (self.simulated_badge, self._depth_entry):
             entry.setVisible(False)
+        disable_because(self.depth_box, "No dataset is open.")
         return bar
 
     def _browse(self) -> None:
@@ -166,19 +172,23 @@ class DatasetsWorkspace(Workspace):
         explain(self.summary, str(listing.path))
         self.simulated_badge.setVisible(any(entry.is_simulated for entry in listing.entries))
         self._depth_entry.setVisible(not listing.is_own)
+        disable_because(self.depth_box, "Polarlab's own datasets state their depth." if listing.is_own else None)
         self.depth_box.setCurrentIndex(max(self.depth_box.findData(listing.bits), 0))
-        for entry in (self.reload_action, self.last_action):
-            disable_because(entry, None)
+        disable_because(self.reload_action, None)
+        disable_because(self.last_action, "It is the one that is open.")
         for page in self._tasks:
             page.set_listing(listing)
         if not is_same:
             self.pages.setCurrentWidget(self.scene)
         self._show_entry(None)
         self.scene_list.show_entries(listing.entries, wanted)
+        if not is_same and self.isVisible():
+            self.scene_list.setFocus()
 
     def _show_entry(self, entry: Entry | None) -> None:
         listing = self.listing
+        self.scene_list.setVisible(listing is not None)
         disable_because(self.export_action, None if entry else "No scene is open.")
-        self.scene.show_entry(listing.path if listing else Path(), entry, _NO_SCENES if listing else _NOTHING_OPEN)
+        self.scene.show_entry(listing.path if listing else Path(), entry, NO_SCENES if listing else _NOTHING_OPEN)
         if entry and self.evaluate.isVisible():
             self.evaluate.show_crops(entry.name)

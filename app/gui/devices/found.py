@@ -5,20 +5,18 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QInputDialog, QLabel, QVBoxLayout, QWidget
 
-from polarlab.app.gui.widgets import explain, file_dialog, plain_label, push_button, row
+from polarlab.app.gui.widgets import explain, file_dialog, paragraph, plain_label, push_button, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.devices import DevicesState, remember_port, remember_producer
 from polarlab.app.workflows.live import LiveState, Phase
 
 
-def wrapped_label(text: str, role: str = "") -> QLabel:
-    label = plain_label(text, role, wrap=True)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    label.setMinimumWidth(1)
-    return label
+def _named_row(name: QLabel, *rest: QWidget) -> QHBoxLayout:
+    layout = row(name, *rest)
+    layout.setStretch(0, 1)
+    return layout
 
 
 class _Listing(QWidget):
@@ -51,15 +49,17 @@ class CamerasSection(_Listing):
     disconnect_requested = Signal()
 
     def show_state(self, state: DevicesState, live: LiveState) -> None:
-        """Polarlab's own simulated cameras are in the source picker; here one appears only while it is open."""
+        """Polarlab's own simulated cameras are in the source picker; here one appears while it is open or needed."""
         source = live.source if live.phase not in (Phase.IDLE, Phase.STILL) else None
         cameras = [device for device in state.found.devices if device.kind == "camera"]
         open_id = source.id if source else None
-        listed = [camera for camera in cameras if not camera.simulated or camera.id == open_id or camera.serial_number]
+        has_simulated_motor = any(motor.info and motor.info.simulated for motor in (state.rotator, state.wheel))
+        wanted = (open_id, "sim-rig" if has_simulated_motor else None)
+        listed = [camera for camera in cameras if not camera.simulated or camera.id in wanted or camera.serial_number]
         if (rows := self.fresh_rows((listed, open_id, state.searching))) is None:
             return
         for camera in listed:
-            name = wrapped_label(camera.name)
+            name = paragraph(text=camera.name)
             explain(name, " · ".join(filter(None, (camera.id, camera.connection))))
             if camera.id == open_id:
                 button = push_button(
@@ -70,9 +70,11 @@ class CamerasSection(_Listing):
             tags = [plain_label("SIMULATED", "tag")] if camera.simulated else []
             for tag in tags:
                 tag.setFixedHeight(16)
-            rows.addLayout(row(name, *tags, button))
+            rows.addLayout(_named_row(name, *tags, button))
         if all(camera.simulated for camera in cameras):
-            rows.addWidget(wrapped_label("Searching…" if state.searching else "No real camera was found.", "muted"))
+            advice = "" if listed else " Simulated ones are among the Live workspace's sources."
+            words = "Searching…" if state.searching else f"No real camera was found.{advice}"
+            rows.addWidget(paragraph("muted", words))
 
 
 class MissingSection(_Listing):
@@ -88,14 +90,14 @@ class MissingSection(_Listing):
         if (rows := self.fresh_rows((state.found.problems, settings.producers, settings.ports))) is None:
             return
         for problem in state.found.problems:
-            rows.addWidget(wrapped_label(problem.cause, "warning"))
-            rows.addWidget(wrapped_label(problem.remedy, "muted"))
+            rows.addWidget(paragraph("warning", problem.cause))
+            rows.addWidget(paragraph("muted", problem.remedy))
             rows.addSpacing(4)
         added = [(path.name, str(path), partial(remember_producer, path, keep=False)) for path in settings.producers]
         added += [(port, port, partial(remember_port, port, keep=False)) for port in settings.ports]
         for name, whole_name, forget in added:
             button = push_button("Remove", f"Leave {whole_name} out of searches", partial(self._change, forget))
-            rows.addLayout(row(wrapped_label(name), button))
+            rows.addLayout(_named_row(paragraph(text=name), button))
 
     def _ask_producer(self) -> None:
         dialog = file_dialog(self, "Add a GenTL producer", Path.home(), QFileDialog.FileMode.ExistingFile)
@@ -107,6 +109,7 @@ class MissingSection(_Listing):
         dialog = QInputDialog(self)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setWindowTitle("Add a serial port")
+        dialog.setOkButtonText("Add")
         dialog.setLabelText(
             "The motor's port, such as COM5 or /dev/ttyUSB0.\nPolarlab will write to it to ask what it is."
         )

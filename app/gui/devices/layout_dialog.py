@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QRadioButton, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.widgets import disable_because, plain_label, row
+from polarlab.app.gui.widgets import disable_because, explain, paragraph, plain_label, row
 from polarlab.processing.errors import InputError
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO, Layout
 
@@ -24,7 +24,9 @@ class LayoutDialog(QDialog):
         self.chosen_layout: Layout | None = None
         self.layout_buttons = {layout.name: QRadioButton(words) for layout, words in _LAYOUTS.items()}
         self._other_button = QRadioButton("Another")
-        self.other_edit = QLineEdit(placeholderText="Angles row by row, then any Bayer order: 0,45,135,90:RGGB")
+        self.other_edit = QLineEdit(placeholderText="Such as 0,45,135,90:RGGB")
+        explain(self.other_edit, "The polarizers' angles row by row, and then any Bayer order")
+        self.problem = paragraph("muted")
         self.other_edit.textEdited.connect(lambda: self._other_button.setChecked(True))
         self.other_edit.textEdited.connect(self._check)
         heading = plain_label(camera_name, wrap=True)
@@ -43,6 +45,7 @@ class LayoutDialog(QDialog):
         for widget in (heading, plain_label(text, "muted", wrap=True), *self.layout_buttons.values()):
             column.addWidget(widget)
         column.addLayout(row(self._other_button, self.other_edit))
+        column.addWidget(self.problem)
         column.addWidget(buttons)
         for button in (*self.layout_buttons.values(), self._other_button):
             button.toggled.connect(self._check)
@@ -58,4 +61,5 @@ class LayoutDialog(QDialog):
         except InputError as error:
             self.chosen_layout, reason = None, str(error) if name else "Choose a layout first."
         disable_because(self.open_button, reason)
+        self.problem.setText(reason or "")
         self.open_button.setDefault(reason is None)

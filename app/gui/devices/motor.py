@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
+from polarlab.app.gui import theme
 from polarlab.app.gui.widgets import choice_box, disable_because, explain, plain_label, push_button, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.devices import Activity, DevicesState, MotorKind, MotorState
@@ -49,6 +50,9 @@ class MotorSection(QWidget):
         borrowed = f"It is in use by {motor.borrower}." if motor.borrower else None
         serial = f" · serial {motor.info.serial_number}" if motor.info and not motor.info.simulated else ""
         self.status_label.setText(borrowed or _WORDS[motor.activity] + serial)
+        style = f"QLabel {{ color: {theme.ERROR}; }}" if motor.activity is Activity.LOST else ""
+        if style != self.status_label.styleSheet():
+            self.status_label.setStyleSheet(style)
         self.simulated_tag.setVisible(bool(motor.info and motor.info.simulated))
         self.controls.setVisible(motor.info is not None)
         disable_because(self.device_box, "Disconnect this one first." if motor.device_id else None)

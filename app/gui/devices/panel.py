@@ -74,6 +74,10 @@ class DevicesPanel(QWidget):
         self.self_test.show_availability()
 
     def _show_live(self, state: LiveState, previous: LiveState) -> None:
-        if state.phase is not previous.phase or state.source is not previous.source:
+        if (
+            state.phase is not previous.phase
+            or state.source is not previous.source
+            or state.borrower != previous.borrower
+        ):
             self.cameras.show_state(self._services.device_feed.state, state)
             self.self_test.show_availability()

@@ -2,14 +2,25 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.devices.motor import MotorSection
-from polarlab.app.gui.widgets import disable_because, explain, form, number_box, plain_label, push_button, row
+from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.widgets import (
+    check_box,
+    disable_because,
+    explain,
+    form,
+    number_box,
+    plain_label,
+    push_button,
+    row,
+)
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.devices import Activity, DevicesState, RotatorState
 
@@ -40,8 +51,8 @@ class RotatorSection(MotorSection):
             lambda zero_deg: controller.set_mounting(replace(self._state.mounting, zero_deg=zero_deg))
         )
         self.zero_button = push_button("Here", "Call the present position 0°", self._zero_here)
-        self.reverse_box = QCheckBox("Reversed")
-        explain(self.reverse_box, "Tick if the polarizer turns clockwise, in the image, as the stage's reading rises")
+        tip = "Tick if the polarizer turns clockwise, in the image, as the stage's reading rises"
+        self.reverse_box = check_box("Reversed", tip)
         self.reverse_box.clicked.connect(
             lambda ticked: controller.set_mounting(replace(self._state.mounting, direction=-1 if ticked else 1))
         )
@@ -92,5 +103,14 @@ class RotatorSection(MotorSection):
         self.controller.jog(sign * self.step_box.value())
 
     def _zero_here(self) -> None:
-        if status := self._state.status:
-            self.controller.set_mounting(replace(self._state.mounting, zero_deg=math.fmod(status.stage_deg, 360)))
+        if (status := self._state.status) is None:
+            return
+        old = self._state.mounting
+        new = replace(old, zero_deg=math.fmod(status.stage_deg, 360))
+        use = partial(self.controller.set_mounting, new)
+        # A zero that is not the stage's own has been measured, and every later angle depends on it.
+        if old.zero_deg and old != new:
+            words = f"The polarizer's zero is {old.zero_deg:z.3f}°. Replace it with {new.zero_deg:z.3f}°?"
+            confirm(self, "Replace the zero", words, yes="Replace", no="Keep", on_yes=use)
+        else:
+            use()

@@ -67,7 +67,7 @@ class SceneControls(QWidget):
         rows = form(self)
         rows.addRow("Source", self.kind_box)
         rows.addRow("Array axes", self.axes_box)
-        rows.addRow("Sensor", self.size_box)
+        rows.addRow("Sensor, px", self.size_box)
         rows.addRow(side_by_side(self.pause_box, self.next_button))
         for signal in (self.kind_box.activated, self.size_box.activated, self.pause_box.clicked):
             signal.connect(self.changed)
@@ -178,8 +178,7 @@ class NoiseControls(QWidget):
         rows.addRow("Full well", self.well_box)
         for box in (self.read_box, self.well_box):
             box.valueChanged.connect(self._choose)
-            self.on_box.toggled.connect(box.setEnabled)
-        self.on_box.toggled.connect(self.changed)
+        self.on_box.toggled.connect(self._switch)
 
     @property
     def noise(self) -> Noise:
@@ -196,4 +195,9 @@ class NoiseControls(QWidget):
 
     def _choose(self) -> None:
         self._is_chosen = True
+        self.changed.emit()
+
+    def _switch(self, is_on: bool) -> None:
+        for box in (self.read_box, self.well_box):
+            disable_because(box, None if is_on else "Tick Add shot and read noise first.")
         self.changed.emit()

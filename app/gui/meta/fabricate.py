@@ -3,32 +3,32 @@
 from pathlib import Path
 
 from PySide6.QtGui import QFontDatabase, QShowEvent
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
-from polarlab.app.gui.banner import show_in_desktop
-from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import narrow_box
+from polarlab.app.gui.results import FolderButton, ReportView, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
-from polarlab.app.gui.task import TaskControls
-from polarlab.app.gui.widgets import column, disable_because, form, number_box, paragraph, push_button
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.task import TaskPage
+from polarlab.app.gui.widgets import column, explain, form, number_box, paragraph
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.processing.metaoptics.design import Design
 
 
-class FabricatePage(QWidget):
+class FabricatePage(TaskPage):
+    title = "Export"
+    tip = "Write GDSII, geometry tables and a report"
+    invitation = "Click Export to check the design and write its layout. The report will appear here."
+
     def __init__(self, services: Services) -> None:
-        super().__init__()
-        self.folder: Path | None = None
+        self.report = ReportView()
+        super().__init__(services, self.report)
         self._name, self._was_shown = "", False
         self._design: Design | None = None
         self._size_px: int | None = None
-        self.report = QPlainTextEdit(readOnly=True)
-        self.report.setPlaceholderText(
-            "Click Export to check the design and write its layout. The report will appear here."
-        )
         self.report.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.design_label = paragraph()
+        explain(self.design_label, "Choose the design and the sensor on the Camera page")
         self.feature_box = number_box("A design with a smaller pillar side is refused", " nm", step=5)
         self.gap_box = number_box("A design with a narrower gap between pillars is refused", " nm", step=5)
         for box in (self.feature_box, self.gap_box):
@@ -39,9 +39,7 @@ class FabricatePage(QWidget):
             ("Library's table (seconds)", "table"),
         )
         self.destination = Destination()
-        self.start_button = push_button("Export", "Write GDSII, geometry tables and a report", self._start)
-        self.show_button = push_button("Show the folder", "Open it in the file manager", self._show_folder)
-        self.task = TaskControls(services, self.start_button)
+        self.show_button = FolderButton()
         options = QWidget()
         rows = form(options)
         rows.addRow("Design", self.design_label)
@@ -51,17 +49,16 @@ class FabricatePage(QWidget):
         rows.addRow("Save in", self.destination)
         panel = lay_out_page(self, self.report)
         panel.add_section("Layout", options)
-        panel.add_section("Export", column(self.task, self.show_button))
-        self.task.refreshed.connect(self._enable)
-        self._enable()
+        panel.add_section("Export", column(self.controls, self.show_button))
+        self.refresh()
 
     def set_design(self, name: str, design: Design | None, sensor_px: int | None = None) -> None:
         """A design that can be scaled is drawn for the sensor that is being simulated."""
         self._name, self._design = name, design
         self._size_px = sensor_px if design and design.is_scalable else None
         side = design and (self._size_px or design.recipe.sensor_px)
-        self.design_label.setText(f"{Path(name).stem}, for a sensor of {side} × {side}" if design else "")
-        self._enable()
+        self.design_label.setText(f"{Path(name).stem}, for a sensor of {side} × {side} px" if design else "")
+        self.refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
         # The export brings in Matplotlib, which would slow the opening of the window.
@@ -72,16 +69,10 @@ class FabricatePage(QWidget):
             self.feature_box.setValue(ExportSettings.min_feature_nm)
             self.gap_box.setValue(ExportSettings.min_gap_nm)
 
-    def _enable(self) -> None:
-        obstacle = None if self._design else "Choose a design on the Camera page."
-        disable_because(self.start_button, "It is running." if self.task.job else obstacle)
-        disable_because(self.show_button, None if self.folder else "Export a design first.")
+    def obstacle(self) -> str | None:
+        return None if self._design else "Choose a design on the Camera page."
 
-    def _show_folder(self) -> None:
-        if self.folder:
-            show_in_desktop(self.folder)
-
-    def _start(self) -> None:
+    def start(self) -> None:
         from polarlab.app.workflows.meta.export import ExportResult, ExportSettings, export_design
 
         folder = unused_path(self.destination.folder, f"{Path(self._name).stem}-fabrication")
@@ -98,10 +89,10 @@ class FabricatePage(QWidget):
             return export_design(settings, progress=job.report_progress, cancel=job.cancel)
 
         def done(result: ExportResult) -> None:
-            self.folder = folder
+            self.show_button.offer(folder)
             self.report.setPlainText(result.summary)
-            self.task.say(f"Saved {len(result.paths)} files in {folder.name}.")
+            self.services.status_bar.showMessage(f"Saved {folder}", MESSAGE_MS)
+            self.controls.say(f"Saved {len(result.paths)} files in {folder.name}.")
 
-        self.folder = None
         self.report.clear()
-        self.task.run(f"Exporting {Path(self._name).stem}", work, done, must_finish=True)
+        self.controls.run(f"Exporting {Path(self._name).stem}", work, done, must_finish=True)

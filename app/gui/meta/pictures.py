@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from polarlab.app.gui.capture.pictures import Picture, Sheet
@@ -15,7 +14,6 @@ from polarlab.processing.display import AopMap
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.system import System
 
-_CRISP_PX = 384
 _SHOWN_SPREAD_SHARE = 0.9
 _LEAST_SPREAD_REACH_PX = 12
 _SPREAD_GAMMA = 3.0
@@ -67,7 +65,7 @@ def camera_sheet(outcome: Outcome, colour: int, error_top: float) -> Sheet:
         ),
     )
     legends = {"Sensor image": sensor, "Degree of polarization": degree, "Scene and S0": grey}
-    return Sheet(rows, legends | {"S1, S2 and S3": signed, "Recovered − true": error})
+    return Sheet(rows, legends | {"S1, S2 and S3": signed, "Recovered − true": error}, shows_cells=True)
 
 
 @lru_cache(maxsize=1)
@@ -81,7 +79,7 @@ def optics_sheet(design: Design, system: System, colour: int) -> Sheet:
         maps = (("side a", sides_nm[0], side), ("side b", sides_nm[1], side))
         rows.append(
             tuple(
-                Picture(f"Mask: {name}", _crisp(_painted(values, scale)))
+                Picture(f"Mask: {name}", _painted(values, scale))
                 for name, values, scale in (*maps, ("rotation θ", np.degrees(mask.theta_rad) % 180, turn))
             )
         )
@@ -91,11 +89,15 @@ def optics_sheet(design: Design, system: System, colour: int) -> Sheet:
     grey, signed = _bar(grey_table(_SPREAD_GAMMA), 0, 1), _bar(_stretched_signed_table(), -1, 1)
     rows.append(
         tuple(
-            Picture(f"Point spread of S{i}, {len(values)} px across", _crisp(_painted(values, signed if i else grey)))
+            Picture(f"Point spread of S{i}, {len(values)} px across", _painted(values, signed if i else grey))
             for i, values in enumerate(spread)
         )
     )
-    return Sheet(tuple(rows), legends | {"Spread of S0 / its peak": grey, "Spread of S1 to S3 / that peak": signed})
+    return Sheet(
+        tuple(rows),
+        legends | {"Spread of S0 / its peak": grey, "Spread of S1 to S3 / that peak": signed},
+        shows_cells=True,
+    )
 
 
 def _bright_middle(spread: Array) -> Array:
@@ -110,9 +112,3 @@ def _bright_middle(spread: Array) -> Array:
 def _painted(values: Array, scale: Legend) -> Bytes:
     entries = (values - np.float32(scale.low)) * np.float32((len(scale.table) - 1) / (scale.high - scale.low))
     return scale.table.take((entries + 0.5).astype(np.intp), axis=0, mode="clip")
-
-
-def _crisp(pixels: Bytes) -> Bytes:
-    """Enlarged in whole blocks, since the gallery would blur one cell into the next."""
-    factor = -(-_CRISP_PX // len(pixels))
-    return np.asarray(cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST))

@@ -19,7 +19,7 @@ from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.task import TaskPage, why_no_training
 from polarlab.app.gui.widgets import column, disable_because, file_dialog, form, number_box, paragraph, push_button, say
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.meta.train import checkpoint_of, train
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -193,7 +193,7 @@ class TrainPage(TaskPage):
         def done(_: None) -> None:
             self.trained = output
             self.controls.say(f"Saved {output.name}.")
-            self.services.status_bar.showMessage(f"Saved {output}", 20_000)
+            self.services.status_bar.showMessage(f"Saved {output}", MESSAGE_MS)
 
         self._last.output, self._last.recipe = output, recipe.model_dump(mode="json")
         self.trained, self.losses = None, []

@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QSizePolicy, QStackedWidget, QTabBar, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QStackedWidget, QTabBar, QWidget
 
-from polarlab.app.gui.capture.gallery import Gallery
+from polarlab.app.gui.capture.gallery import GESTURES, Gallery
 from polarlab.app.gui.capture.pictures import Sheet
-from polarlab.app.gui.datasets.parts import lay_out_page
 from polarlab.app.gui.meta.controls import LIGHT_WORDS, DesignControls, NoiseControls, SceneControls, select
 from polarlab.app.gui.meta.fabricate import FabricatePage
 from polarlab.app.gui.meta.pictures import sheet_of
 from polarlab.app.gui.meta.scores import ScoreTable
 from polarlab.app.gui.meta.train import TrainPage
+from polarlab.app.gui.results import lay_out_page
+from polarlab.app.gui.task import START_KEY
 from polarlab.app.gui.widgets import (
+    ToolBar,
     action,
     choice_box,
     disable_because,
@@ -23,23 +25,31 @@ from polarlab.app.gui.widgets import (
     file_dialog,
     paragraph,
     plain_label,
+    say,
     spacer,
+    stack,
 )
 from polarlab.app.gui.workspace import Services, Workspace
-from polarlab.app.workflows.live import DisplaySettings, LiveState
+from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.meta.live import Outcome, Request
 from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, is_design_file, read_scene
 from polarlab.app.workflows.meta.live_worker import Answer, MetaWorker
 from polarlab.app.workflows.places import default_output_folder
-from polarlab.processing.layout import MONO
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design
 
 _CAMERA, _OPTICS, _TRAIN, _FABRICATE = range(4)
+_PAGES = (
+    ("Camera", "The simulated camera's pictures and scores"),
+    ("Optics", "The design's mask and point spreads"),
+    ("Train", "Train a design of your own from a recipe"),
+    ("Fabricate", "Check the design, and write its layout"),
+)
 
 
 class MetaWorkspace(Workspace):
     title = "Metasurface"
+    gestures = (*GESTURES, START_KEY)
     _answered = Signal()
 
     def __init__(self, services: Services) -> None:
@@ -52,8 +62,7 @@ class MetaWorkspace(Workspace):
         self._design_name = ""
         self._is_closed = False
         self.scene, self.designs, self.noise = SceneControls(), DesignControls(), NoiseControls()
-        self.scores, self.gallery = ScoreTable(), Gallery()
-        self.gallery.legends.describe((), DisplaySettings(mark_invalid=False), MONO)
+        self.scores, self.gallery = ScoreTable(), Gallery(has_marks=False)
         explain(self.gallery.legends, "Values are linear, with the brightest scene at 1. θ is the direction of side a.")
         self.statement, self.caution = paragraph(), paragraph("warning")
         self.train, self.fabricate = TrainPage(services), FabricatePage(services)
@@ -104,6 +113,9 @@ class MetaWorkspace(Workspace):
         axes = self.scene.axes_box.text().strip() or None
         self.services.jobs.start(f"Opening {path.name}", lambda job: read_scene(path, axes), show)
 
+    def losses_on_closing(self) -> list[str]:
+        return self.train.controls.losses_on_closing()
+
     def shut_down(self) -> None:
         self._is_closed = True
         if self._worker:
@@ -121,8 +133,8 @@ class MetaWorkspace(Workspace):
 
     def _lay_out(self) -> None:
         self.pages = QTabBar(drawBase=False, usesScrollButtons=False)
-        for title in ("Camera", "Optics", "Train", "Fabricate"):
-            self.pages.addTab(title)
+        for title, tip in _PAGES:
+            self.pages.setTabToolTip(self.pages.addTab(title), tip)
         colours = (("Red", 2), ("Green", 1), ("Blue", 0))
         self.colour_box = choice_box("The colour whose Stokes values and point spreads are shown", colours)
         select(self.colour_box, 1)
@@ -130,7 +142,7 @@ class MetaWorkspace(Workspace):
         self.error_box = choice_box("The range of the error maps", tops)
         select(self.error_box, Request.error_top)
         self.rate_label = plain_label(role="muted")
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        bar = ToolBar()
         bar.addWidget(self.pages)
         bar.addSeparator()
         tip = "Simulate a frame or a Stokes array"
@@ -141,26 +153,28 @@ class MetaWorkspace(Workspace):
         self.design_action = action(
             bar, "Open a &design…", "Ctrl+Shift+O", tip, lambda: self._browse("design", self.open_design), icon="open"
         )
-        for widget in (spacer(), self.rate_label, self.colour_box, self.error_box):
+        for widget in (spacer(), self.rate_label):
             bar.addWidget(widget)
+        self._colour_entry, self._error_entry = bar.addWidget(self.colour_box), bar.addWidget(self.error_box)
         for label in (self.statement, self.caution):
-            label.setContentsMargins(10, 0, 10, 0)
+            label.setContentsMargins(10, 3, 10, 0)
         self.caution.hide()
         view = QWidget()
-        panel = lay_out_page(view, self.statement, self.caution, self.gallery, self.gallery.legends)
-        self.gallery.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        panel = lay_out_page(view, self.statement, self.caution, self.gallery.with_legends())
         for title, section in (("Scene", self.scene), ("Camera", self.designs), ("Scores", self.scores)):
             panel.add_section(title, section)
         panel.add_section("Noise", self.noise)
         self._stack = QStackedWidget()
         for page in (view, self.train, self.fabricate):
             self._stack.addWidget(page)
-        self.pages.currentChanged.connect(lambda index: self._stack.setCurrentIndex(max(index - 1, 0)))
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(3)
-        whole.addWidget(bar)
-        whole.addWidget(self._stack, 1)
+        self.pages.currentChanged.connect(self._turn_to)
+        self.setLayout(stack(bar, self._stack, grows=self._stack))
+
+    def _turn_to(self, page: int) -> None:
+        self._stack.setCurrentIndex(max(page - 1, 0))
+        self._colour_entry.setVisible(page in (_CAMERA, _OPTICS))
+        self._error_entry.setVisible(page == _CAMERA)
+        disable_because(self.error_box, None if page == _CAMERA else "The errors are on the Camera page.")
 
     def _browse(self, what: str, on_chosen: Callable[[Path], None]) -> None:
         dialog = file_dialog(self, f"Open a {what}", default_output_folder(), QFileDialog.FileMode.ExistingFile)
@@ -249,11 +263,11 @@ class MetaWorkspace(Workspace):
         self.gallery.show_sheet(answer.shown)
         self.scores.show_scores(outcome)
         assumed, simulated = LIGHT_WORDS[outcome.design.recipe.light], LIGHT_WORDS[outcome.light]
-        light = f"{Path(self._design_name).stem} assumes {assumed}. Simulating {simulated}."
+        light = f"{Path(self._design_name).stem} assumes {assumed}"
+        light += ", which is simulated." if assumed == simulated else f". Simulating {simulated}."
         caveat = outcome.design.size_caveat(outcome.system.sampling.sensor_px)
         self.statement.setText(f"{light} {caveat}" if caveat else light)
-        self.caution.setText(" ".join(_cautions(outcome)))
-        self.caution.setVisible(bool(self.caution.text()))
+        say(self.caution, " ".join(_cautions(outcome)))
         is_moving = answer.rate_hz and not answer.request.paused and answer.request.scene is not SceneKind.FILE
         self.rate_label.setText(f"{answer.rate_hz:.1f} frames/s  " if is_moving else "")
 

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+
+from polarlab.app.gui.capture.gallery import Gallery
+from polarlab.app.gui.capture.pictures import Picture, Sheet, scene_sheet
+from polarlab.app.gui.results import PictureView
+from polarlab.app.gui.widgets import image_over
+from support.window import LEFT
+
+
+def shown(qtbot, widget):
+    qtbot.addWidget(widget)
+    widget.resize(400, 400)
+    widget.show()
+    return widget
+
+
+def test_enter_enlarges_the_suspect_plane_and_arrows_step_from_it(qtbot):
+    gallery = shown(qtbot, Gallery())
+    gallery.show_sheet(scene_sheet(np.full((8, 8, 4, 3), 0.2, np.float32), (0, 45, 90, 135), "RGB", {(3, 1)}))
+    for key, title in ((Qt.Key.Key_Return, "135° G"), (Qt.Key.Key_Right, "0° G"), (Qt.Key.Key_Up, "0° R")):
+        QTest.keyClick(gallery, key)
+        assert [picture.title for picture in gallery.places()] == [title]
+    QTest.keyClick(gallery, Qt.Key.Key_Escape)
+    assert len(gallery.places()) == 16
+
+
+@pytest.mark.parametrize("shows_cells", [True, False])
+def test_cells_are_enlarged_without_blur(qtbot, shows_cells):
+    gallery = shown(qtbot, Gallery())
+    gallery.show_sheet(Sheet(((Picture("", np.uint8([[0, 255], [0, 255]])),),), {}, shows_cells))
+    image = gallery.grab().toImage()
+    assert ({image.pixelColor(x, 300).red() for x in range(10, 390)} == {0, 255}) == shows_cells
+
+
+def test_pictures_have_as_many_pixels_as_a_dense_screen(qtbot, monkeypatch):
+    gallery, view = shown(qtbot, Gallery()), shown(qtbot, PictureView())
+    for widget in (gallery, view.widget()):
+        monkeypatch.setattr(widget, "devicePixelRatioF", lambda: 2.0)
+    sheet = scene_sheet(np.zeros((8, 2448, 3, 1), np.float32), (0, 60, 120), "G", side_px=gallery.sharp_side_px)
+    assert sheet.rows[0][0].pixels.shape[1] == 1440
+
+    side_px = 2 * view.widget().width()
+    stripes = np.tile(np.uint8([0, 255]), (side_px, side_px // 2))
+    view.show_image(image_over(stripes).copy())
+    screen = QImage(side_px, side_px, QImage.Format.Format_RGB32)
+    screen.setDevicePixelRatio(2)
+    view.widget().render(screen)
+    assert [screen.pixelColor(x, 400).red() for x in range(400, 404)] == [0, 255, 0, 255]
+
+
+def test_a_click_shows_the_actual_size_about_the_pointer(qtbot):
+    view = shown(qtbot, PictureView())
+    pixels = np.zeros((4 * view.widget().width(),) * 2, np.uint8)
+    view.show_image(image_over(pixels).copy())
+    QTest.mouseClick(view.viewport(), LEFT, pos=QPoint(300, 100))
+    assert (view.horizontalScrollBar().value(), view.verticalScrollBar().value()) == (900, 300)
+    QTest.keyClick(view.widget(), Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: view.widget().width() <= 400)
