@@ -38,7 +38,7 @@ def soak(lab, watch, options):
         script = Script(operator, options.seed)
         operator.open_camera(COLOUR)
         operator.connect_motors()
-        print("Minute  At rest (MB)  Peak (MB)  Threads  Handles  Qt objects", flush=True)
+        print("Minute  At rest (MB)  Mean (MB)  Peak (MB)  Threads  Handles  Qt objects", flush=True)
         began_s = time.monotonic()
         for number in range(1, 2 if lab.short else max(round(60 * options.minutes / interval_s), 1) + 1):
             while (
@@ -47,7 +47,7 @@ def soak(lab, watch, options):
                 else time.monotonic() < began_s + number * interval_s
             ):
                 script.play_one()
-            print("{:6.1f}{:14.0f}{:11.0f}{:9}{:9}{:12}".format(*gauge.take(script, began_s)), flush=True)
+            print("{:6.1f}{:14.0f}{:11.0f}{:11.0f}{:9}{:9}{:12}".format(*gauge.take(script, began_s)), flush=True)
         print(judge(gauge.checkpoints, watch))
         script.totals["seconds in all"] = time.monotonic() - began_s
         script.record()

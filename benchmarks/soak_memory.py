@@ -2,13 +2,14 @@
 
 Its memory swings by a gigabyte with what it is doing, so a leak shows only between moments when it does the same. At
 each checkpoint the operator visits every workspace with one camera and comes to rest in one view. The process is
-measured as it then is: the soak neither collects garbage nor trims the heap.
+measured as it then is: the soak neither collects garbage nor trims the heap, beyond what the window does on any
+change of camera. The mean and the peak between checkpoints are printed too.
 """
 
 import sys
 import threading
 import time
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 import psutil
@@ -28,8 +29,9 @@ _MOST_NEW_HANDLES = 8
 class Checkpoint(NamedTuple):
     minutes: float
     resident_mb: float
+    mean_mb: float
     peak_mb: float
-    """Since the checkpoint before."""
+    """Like the mean, of all the time since the checkpoint before."""
     threads: int
     handles: int
     qt_objects: int
@@ -39,11 +41,11 @@ class Gauge(threading.Thread):
     def __init__(self):
         super().__init__(name="soak: memory", daemon=True)
         self.checkpoints, self.ended = [], threading.Event()
-        self._process, self._peak_mb = psutil.Process(), 0.0
+        self._process, self._between_mb = psutil.Process(), []
 
     def run(self):
         while not self.ended.wait(0.1):
-            self._peak_mb = max(self._peak_mb, self._resident_mb())
+            self._between_mb.append(self._resident_mb())
 
     def _resident_mb(self):
         return self._process.memory_info().rss / 1e6
@@ -56,9 +58,9 @@ class Gauge(threading.Thread):
             samples.append(self._resident_mb())
         handles = process.num_handles() if sys.platform == "win32" else process.num_fds()
         minutes, qt_objects = (time.monotonic() - began_s) / 60, len(operator.window.findChildren(QObject))
-        point = Checkpoint(minutes, median(samples), self._peak_mb, process.num_threads(), handles, qt_objects)
-        self.checkpoints.append(point)
-        self._peak_mb = 0.0
+        between_mb, self._between_mb = self._between_mb + samples, []
+        memory_mb = median(samples), fmean(between_mb), max(between_mb)
+        self.checkpoints.append(point := Checkpoint(minutes, *memory_mb, process.num_threads(), handles, qt_objects))
         return point
 
 

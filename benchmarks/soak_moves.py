@@ -205,7 +205,7 @@ class Script:
     def zoom_and_pan(self):
         self.operator.show("Live")
         for _ in range(3):
-            self.operator.try_to_use(self._random.choice(self.live.view_bar.zoom_actions))
+            self.operator.try_to_use(self._random.choice(self.live.view_bar.zoom.actions))
             self.operator.drag(self.live.canvas, self._point(), self._point())
             self.operator.rest(0.05)
 
@@ -233,11 +233,11 @@ class Script:
 
     def freeze(self):
         self.operator.show("Live")
-        self.operator.try_to_use(self.live.pause_action)
+        self.operator.try_to_use(self.live.source_bar.pause_action)
         self._linger()
         self.zoom_and_pan()
         if self.operator.state.phase is Phase.PAUSED:
-            self.operator.try_to_use(self.live.pause_action)
+            self.operator.try_to_use(self.live.source_bar.pause_action)
 
     def snapshot(self):
         """The products of a full-size frame take a minute or so of one core, so those are cancelled."""
@@ -271,14 +271,14 @@ class Script:
     def measure(self):
         operator = self.operator
         page = operator.show("Measure")
-        operator.choose(page.show_box, self.deal(range(page.show_box.count()), "measured"))
-        operator.choose(page.tool_box, self.deal(range(page.tool_box.count()), "tools"))
+        operator.choose(page.picture_bar.show_box, self.deal(range(page.picture_bar.show_box.count()), "measured"))
+        operator.choose(page.regions.tool_box, self.deal(range(page.regions.tool_box.count()), "tools"))
         page.plots.pages.setCurrentIndex(self.deal(range(page.plots.pages.count()), "plots"))
         self._linger()
         operator.drag(page.canvas, self._point(), self._point())
         self._linger()
         if len(page.canvas.figures) > 3:
-            operator.try_to_use(page.delete_button)
+            operator.try_to_use(page.regions.delete_action)
             operator.say_yes()
 
     def rearrange(self):

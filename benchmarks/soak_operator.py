@@ -157,15 +157,16 @@ class Operator:
         self.wait("the motors", are_ready)
 
     def close(self, *, patient):
-        """Close, and say yes to any question. One who is not patient closes again rather than wait for the work."""
+        """Quit, and say yes to any question. One who is not patient quits again rather than wait for the work."""
+        quit_action = next(each for each in self.window.actions() if each.shortcut().toString() == "Ctrl+Q")
 
         def is_closed():
             if not (self.is_closed or patient or self.dialog(QMessageBox)):
-                self.window.close()
+                quit_action.trigger()
             self.say_yes()
             return self.is_closed
 
-        self.window.close()
+        quit_action.trigger()
         self.wait("the window to close", is_closed)
 
 

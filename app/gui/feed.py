@@ -1,11 +1,12 @@
 """Carries the states of the live session and of the device controller onto the window's thread."""
 
+import gc
 from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 from polarlab.app.workflows.devices import DeviceController, DevicesState
-from polarlab.app.workflows.live import LiveSession, LiveState
+from polarlab.app.workflows.live import LiveSession, LiveState, Phase
 
 _State_co = TypeVar("_State_co", covariant=True)
 _State = TypeVar("_State")
@@ -47,6 +48,12 @@ class Feed(_Feed[LiveState]):
     def __init__(self, parent: QObject) -> None:
         super().__init__(LiveState(), parent)
         self.session = self._supplier = LiveSession(self._notify)
+        self.arrived.connect(self._collect_between_cameras)
+
+    def _collect_between_cameras(self, state: LiveState, previous: LiveState) -> None:
+        """The collector counts objects, not bytes, so frames in the cycles of closed dialogs would stay for hours."""
+        if state.phase is Phase.OPENING and previous.frame is not None:
+            gc.collect()
 
 
 class DeviceFeed(_Feed[DevicesState]):

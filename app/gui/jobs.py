@@ -1,5 +1,6 @@
 """Slow work, run off the window's thread, with its outcome handed back on it."""
 
+import gc
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from polarlab.app.workflows.devices.calls import forget_locals
+from polarlab.app.workflows.memory import forget_locals
 from polarlab.app.workflows.noticeboard import join_all
 from polarlab.processing.errors import CancelledError
 
@@ -92,3 +93,6 @@ class Jobs(QObject):
         finally:
             # A window that is waiting to close must hear of the end, whatever the callback did.
             self.changed.emit()
+        if job.title and job.cancel.is_set():
+            # Work that catches its own cancellation leaves its arrays in a cycle: 400 MB for one 5 MP frame.
+            gc.collect()

@@ -41,6 +41,24 @@ def test_work_that_ends_early_frees_its_arrays_without_the_collector(qtbot, jobs
         gc.enable()
 
 
+def test_work_that_catches_its_cancellation_frees_its_arrays_too(qtbot, jobs):
+    arrays = []
+
+    def work(job):
+        cycle = [np.zeros(8)]
+        cycle.append(cycle)
+        arrays.append(weakref.ref(cycle[0]))
+        job.cancel.wait(60)
+
+    gc.disable()
+    try:
+        jobs.start("Exporting", work, print).cancel.set()
+        qtbot.waitUntil(lambda: not jobs.running, timeout=60_000)
+        assert arrays[0]() is None
+    finally:
+        gc.enable()
+
+
 def test_the_end_of_a_job_is_announced_even_if_its_callback_fails(qtbot, jobs):
     counts = []
     jobs.changed.connect(lambda: counts.append(len(jobs.running)))

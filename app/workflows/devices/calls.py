@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -65,18 +64,6 @@ def operator_message(error: Exception, activity: str) -> str:
     if isinstance(error, MemoryError):
         return f"{activity} ran out of memory. Choose a smaller camera region, or close other programs."
     return f"{activity} failed unexpectedly ({type(error).__name__}). The log file has the details."
-
-
-def forget_locals(error: BaseException | None) -> None:
-    """Free the arrays of the work that `error` ended. Its traceback can still be printed.
-
-    A traceback holds the locals of every call on its way, often in a cycle that only a rare full collection finds.
-    """
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        traceback.clear_frames(error.__traceback__)
-        error = error.__cause__ or error.__context__
 
 
 def close_quietly(close: Callable[[], None], name: str) -> None:

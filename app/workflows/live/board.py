@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from polarlab.app.workflows.devices.calls import forget_locals, operator_message
+from polarlab.app.workflows.devices.calls import operator_message
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import ChosenModel, model_behind
 from polarlab.app.workflows.live.playlist import Shown
@@ -20,6 +20,7 @@ from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback, Tile
 from polarlab.app.workflows.live.stored import ImageFrame
 from polarlab.app.workflows.live.view import QUICK, View
+from polarlab.app.workflows.memory import forget_locals
 from polarlab.app.workflows.noticeboard import Noticeboard
 from polarlab.processing.arrays import Floats
 from polarlab.processing.demosaic import DENOISING_METHODS

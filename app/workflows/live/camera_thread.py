@@ -16,6 +16,7 @@ from polarlab.app.workflows.live.loan import BorrowedCamera, CameraLoan
 from polarlab.app.workflows.live.setup import CameraSetup, feature_camera
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import CameraState, Phase
+from polarlab.app.workflows.memory import return_free_memory
 from polarlab.app.workflows.record_plan import RecordingPlan
 from polarlab.app.workflows.recorder import Recorder
 from polarlab.drivers.camera import Camera, CameraSettings, FeatureCamera, FeatureValue
@@ -143,6 +144,8 @@ class CameraThread(threading.Thread):
                         recorder.abort(operator_message(error, source.name))
                     board.lose_source(epoch)
             self._end_loan(DeviceError(f"{source.name} was closed. Open it again in the live view."))
+            # Between two cameras, the moment that this takes costs no frame.
+            return_free_memory()
 
     def _stay_connected(self, source: Source, epoch: int) -> None:
         board = self._board
