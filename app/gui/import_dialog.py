@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
-from polarlab.app.gui.import_fields import ImportFields
+from polarlab.app.gui.import_fields import ImportFields, without_options
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.widgets import disable_because, explain, file_dialog, image_over, plain_label, push_button, row
 from polarlab.app.workflows.importing import Trial, try_preset
@@ -31,9 +31,9 @@ from polarlab.processing.files.import_preset import ImportPreset
 from polarlab.processing.layout import IMX250MYR, IMX250MZR, MONO, Layout
 
 _LAYOUTS = {
-    IMX250MYR: "Colour polarization",
-    IMX250MZR: "Mono polarization",
-    MONO: "No polarization",
+    IMX250MYR: ("Colour polarization", "Sony's colour sensor: polarizers at 90°, 45° over 135°, 0°, under RGGB"),
+    IMX250MZR: ("Mono polarization", "Sony's mono sensor: polarizers at 90°, 45° over 135°, 0°"),
+    MONO: ("No polarization", "A plain sensor, which measures intensity only"),
 }
 _LAYOUT_PREVIEW = QSize(132, 176)
 _DEPTH_PREVIEW = QSize(72, 44)
@@ -60,6 +60,7 @@ class ImportDialog(QDialog):
         *,
         others: int = 0,
         trial: Trial | None = None,
+        accept_words: str = "Open",
     ) -> None:
         """`others` is how many more files the answer is for. `trial` is that of `preset`, if it is already made."""
         super().__init__(parent)
@@ -72,7 +73,7 @@ class ImportDialog(QDialog):
         self._bits: int | None = None
         self._tried: ImportPreset | None = None
         self._is_trying = self._accepts_when_tried = self._is_done = False
-        self._lay_out()
+        self._lay_out(accept_words)
         self._show_preset(preset)
         if trial:
             self._tried = preset.changed(layout=None)
@@ -100,7 +101,7 @@ class ImportDialog(QDialog):
         self._is_done = True
         super().done(result)
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, accept_words: str) -> None:
         self.heading = plain_label()
         self.heading.setFont(theme.font(14, bold=True))
         self.fields = ImportFields()
@@ -109,11 +110,14 @@ class ImportDialog(QDialog):
         self._layout_group, self._depth_group = QButtonGroup(self), QButtonGroup(self)
         self._layout_group.buttonClicked.connect(self._check)
         choices = QHBoxLayout()
-        for layout, words in _LAYOUTS.items():
-            self.layout_buttons[layout.name] = _choice(self._layout_group, choices, f"{words}\n{layout}")
-        self._other_button = _choice(self._layout_group, choices, "Another layout\n(type it below)")
-        self.tiles_button = _choice(self._layout_group, choices, "Four tiles\n(one for each angle)")
+        for layout, (words, tip) in _LAYOUTS.items():
+            self.layout_buttons[layout.name] = _choice(self._layout_group, choices, f"{words}\n{layout}", tip)
+        tip = "A mosaic with its angles or colours in another order"
+        self._other_button = _choice(self._layout_group, choices, "Another layout\n(type it below)", tip)
+        tip = "The camera has sorted its samples into four pictures, side by side"
+        self.tiles_button = _choice(self._layout_group, choices, "Four tiles\n(one for each angle)", tip)
         self.other_edit = QLineEdit(placeholderText="Angles row by row, then any Bayer order: 0,45,135,90:RGGB")
+        explain(self.other_edit, "The four angles of a 2×2 cell, in degrees. A colour sensor adds its Bayer order.")
         self.other_edit.textEdited.connect(lambda: self._other_button.setChecked(True))
         self.other_edit.textEdited.connect(self._show_trial)
         self._other_button.clicked.connect(lambda: self.other_edit.setFocus())
@@ -156,7 +160,8 @@ class ImportDialog(QDialog):
         self.save_button = push_button("Save as a preset…", "For this dialog, and for --import-preset", self._save)
         self.note = plain_label(role="muted")
         buttons = QDialogButtonBox()
-        self.open_button = buttons.addButton("Open", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.open_button = buttons.addButton(accept_words, QDialogButtonBox.ButtonRole.AcceptRole)
+        explain(self.open_button, "Read the files as they are shown here")
         buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole).setAutoDefault(False)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
@@ -202,11 +207,10 @@ class ImportDialog(QDialog):
         if not (fault or self._is_trying):
             fault = self._trial.fault or ("" if is_tiled else self._trial.mosaic_fault)
         reason = fault or self._missing()
-        self.problem.setText(reason)
+        self.problem.setText(without_options(reason))
         self.problem.setStyleSheet(f"color: {theme.WARNING if fault else theme.MUTED}")
-        for button in (self.open_button, self.save_button):
-            disable_because(button, reason)
-        self.save_button.setEnabled(not (reason or self._is_trying))
+        disable_because(self.open_button, reason)
+        disable_because(self.save_button, reason or ("The file is being read." if self._is_trying else None))
         self.open_button.setDefault(not reason)
         self._show_products(is_valid=not fault)
 
@@ -265,7 +269,10 @@ class ImportDialog(QDialog):
                 self._depth_group.removeButton(button)
                 button.hide()
                 button.deleteLater()
-            self.depth_buttons = {depth: _choice(self._depth_group, self._depths, f"{depth} bits") for depth in levels}
+            self.depth_buttons = {
+                depth: _choice(self._depth_group, self._depths, f"{depth} bits", f"White is then {white:.0f}")
+                for depth, white in levels.items()
+            }
             for depth, button in self.depth_buttons.items():
                 button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
                 button.clicked.connect(lambda _=False, depth=depth: self._choose_bits(depth))
@@ -334,8 +341,9 @@ class ImportDialog(QDialog):
         dialog.open()
 
 
-def _choice(group: QButtonGroup, choices: QHBoxLayout, text: str) -> QToolButton:
+def _choice(group: QButtonGroup, choices: QHBoxLayout, text: str, tip: str) -> QToolButton:
     button = QToolButton()
+    explain(button, tip)
     button.setText(text)
     button.setCheckable(True)
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)

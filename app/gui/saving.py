@@ -1,6 +1,7 @@
 """Choosing where results go."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +22,9 @@ def unused_path(folder: Path, stem: str, suffix: str = "", *, beside: str = "") 
 
 def ask_where_to_save(parent: QWidget, title: str, suggestion: Path, on_chosen: Callable[[Path], object]) -> None:
     """The dialog asks before it lets a file be replaced."""
+    if suggestion.parent == default_output_folder():
+        with suppress(OSError):
+            suggestion.parent.mkdir(parents=True, exist_ok=True)
     dialog = file_dialog(parent, title, suggestion.parent, QFileDialog.FileMode.AnyFile)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suggestion.suffix)

@@ -16,6 +16,8 @@ LINE = "#2c343f"
 TEXT = "#dde3ea"
 MUTED = "#96a1b0"
 DISABLED = "#626c7a"
+FOCUS = "#41809f"
+PLACEHOLDER = "#8590a0"
 ACCENT = "#5cb8e6"
 SELECTED = "#24445a"
 WARNING = "#e8b552"
@@ -50,7 +52,7 @@ def apply_theme(application: QApplication) -> None:
         ((role.Base, role.AlternateBase), PANEL),
         ((role.Highlight,), SELECTED),
         ((role.Link, role.Accent), ACCENT),
-        ((role.PlaceholderText,), DISABLED),
+        ((role.PlaceholderText,), PLACEHOLDER),
     ):
         for each in roles:
             palette.setColor(each, QColor(colour))
@@ -69,15 +71,23 @@ def _style_sheet() -> str:
     QMenuBar, QStatusBar {{ background: {WINDOW}; }}
     QMenuBar::item {{ padding: 4px 10px; }}
     QMenuBar::item:selected {{ background: {CONTROL}; }}
+    QMenu {{ background: {PANEL}; border: 1px solid {HOVER}; padding: 3px 0; }}
+    QMenu::item {{ padding: 4px 20px 4px 10px; }}
+    QMenu::item:selected {{ background: {SELECTED}; }}
+    QMenu::item:disabled {{ color: {DISABLED}; }}
+    QMenu::separator {{ background: {HOVER}; height: 1px; margin: 3px 8px; }}
+    QMenu::indicator {{ left: 7px; }}
     QStatusBar {{ border-top: 1px solid {LINE}; color: {MUTED}; }}
     QStatusBar::item {{ border: none; }}
     QStatusBar QLabel {{ color: {MUTED}; padding: 0 8px; }}
     QToolBar {{ background: {PANEL}; border: none; border-bottom: 1px solid {LINE}; padding: 4px 6px; spacing: 3px; }}
     QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 6px; }}
-    QToolButton {{ border: none; border-radius: 4px; padding: 4px 5px; }}
+    QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 3px 4px; }}
+    QToolButton:focus {{ border-color: {ACCENT}; }}
+    QToolBarExtension {{ qproperty-icon: url("{(_RESOURCES / "icon-right.svg").as_posix()}"); padding: 0; }}
     QToolButton:hover {{ background: {HOVER}; }}
     QToolButton:checked, QToolButton:pressed {{ background: {SELECTED}; }}
-    QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 3px 0; }}
+    QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 2px 0; }}
     QToolButton[role="heading"]:hover {{ color: {TEXT}; }}
     QPushButton, QComboBox, QAbstractSpinBox, QLineEdit {{
         background: {CONTROL}; border: 1px solid {CONTROL}; border-radius: 4px; padding: 2px 6px; min-height: 17px;
@@ -97,25 +107,46 @@ def _style_sheet() -> str:
     QAbstractSpinBox::down-arrow {{ {image("down")}; width: 9px; height: 9px; }}
     QAbstractSpinBox[role="narrow"] {{ padding: 2px 0; }}
     QAbstractSpinBox[role="narrow"]::up-button, QAbstractSpinBox[role="narrow"]::down-button {{ width: 0; }}
-    QCheckBox::indicator, QListView::indicator {{
-        width: 13px; height: 13px; border-radius: 3px; background: {HOVER};
+    QCheckBox, QRadioButton {{ outline: none; }}
+    QCheckBox::indicator, QListView::indicator, QMenu::indicator {{
+        width: 11px; height: 11px; border: 1px solid {DISABLED}; border-radius: 3px; background: {HOVER};
     }}
-    QCheckBox::indicator:checked, QListView::indicator:checked {{ background: {ACCENT}; {image("check")}; }}
-    QRadioButton::indicator {{ width: 12px; height: 12px; border-radius: 6px; background: {HOVER}; }}
-    QRadioButton::indicator:checked {{ background: {ACCENT}; }}
+    QRadioButton::indicator, QMenu::indicator:exclusive {{
+        width: 10px; height: 10px; border: 1px solid {DISABLED}; border-radius: 6px; background: {HOVER};
+    }}
+    QCheckBox::indicator:checked, QListView::indicator:checked, QMenu::indicator:non-exclusive:checked {{
+        background: {ACCENT}; border-color: {ACCENT}; {image("check")};
+    }}
+    QRadioButton::indicator:checked, QMenu::indicator:exclusive:checked {{
+        background: {ACCENT}; border-color: {ACCENT};
+    }}
+    QCheckBox::indicator:disabled, QRadioButton::indicator:disabled {{ background: none; border-color: {LINE}; }}
+    QCheckBox::indicator:checked:disabled, QRadioButton::indicator:checked:disabled {{ background: {DISABLED}; }}
+    QCheckBox:focus, QRadioButton:focus {{ color: {ACCENT}; }}
+    QCheckBox::indicator:focus, QRadioButton::indicator:focus {{ border-color: {TEXT}; }}
+    QPlainTextEdit {{ background: {CONTROL}; border: 1px solid {CONTROL}; border-radius: 4px; }}
+    QPlainTextEdit[readOnly="true"] {{ background: {PANEL}; border-color: {PANEL}; }}
+    QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
     QSlider::groove:horizontal {{ height: 3px; background: {HOVER}; border-radius: 1px; }}
     QSlider::handle:horizontal {{ background: {ACCENT}; width: 11px; margin: -4px 0; border-radius: 5px; }}
+    QSlider::handle:horizontal:focus {{ background: {TEXT}; }}
     QSlider::handle:horizontal:disabled {{ background: {DISABLED}; }}
     QProgressBar {{ background: {CONTROL}; border: none; border-radius: 2px; max-height: 5px; }}
     QProgressBar::chunk {{ background: {ACCENT}; border-radius: 2px; }}
     QScrollArea {{ border: none; }}
     QScrollBar:vertical {{ background: {PANEL}; width: 8px; }}
     QScrollBar::handle:vertical {{ background: {HOVER}; border-radius: 4px; min-height: 30px; }}
-    QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
+    QScrollBar:horizontal {{ background: {PANEL}; height: 8px; }}
+    QScrollBar::handle:horizontal {{ background: {HOVER}; border-radius: 4px; min-width: 30px; }}
+    QScrollBar::handle:hover {{ background: {DISABLED}; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+    QSplitter::handle {{ background: {LINE}; }}
+    QSplitter::handle:hover {{ background: {ACCENT}; }}
     QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
     QTabWidget::pane {{ border: none; }}
     QTabBar::tab {{ padding: 6px 14px; color: {MUTED}; border-bottom: 2px solid transparent; }}
     QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
+    QTabBar::tab:selected:focus {{ background: {SELECTED}; }}
     QLabel[role="muted"] {{ color: {MUTED}; }}
     QLabel[role="warning"] {{ color: {WARNING}; }}
     QLabel[role="fault"] {{ color: {ERROR}; }}
@@ -129,7 +160,10 @@ def _style_sheet() -> str:
     QFrame[role="section"] {{ border-bottom: 1px solid {LINE}; }}
     QFrame[role="error"] {{ background: #3d2226; border-left: 3px solid {ERROR}; }}
     QFrame[role="caution"] {{ background: #3a3120; border-left: 3px solid {WARNING}; }}
-    QTreeView {{ background: {PANEL}; border: 1px solid {LINE}; outline: none; }}
+    QTreeView, QTableView, QListWidget {{ background: {PANEL}; border: 1px solid {LINE}; outline: none; }}
+    QTreeView:focus, QTableView:focus, QListWidget:focus {{ border-color: {FOCUS}; }}
+    QListView[role="cards"] {{ background: {CANVAS}; border: 1px solid {CANVAS}; padding: 3px; }}
+    QListView[role="cards"]:focus {{ border-color: {FOCUS}; }}
     QTreeView::item {{ min-height: 20px; }}
     QHeaderView::section {{ background: {WINDOW}; color: {MUTED}; border: none; padding: 3px 6px; }}
     QToolButton[role="choice"] {{ background: {PANEL}; border: 2px solid {LINE}; padding: 6px; }}

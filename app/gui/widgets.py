@@ -1,12 +1,14 @@
 """Small building blocks that every workspace shares."""
 
 import html
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QAction, QImage, QKeySequence
+from PySide6.QtGui import QAction, QActionEvent, QImage, QKeySequence
 from PySide6.QtWidgets import (
+    QBoxLayout,
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
@@ -15,9 +17,11 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QLayout,
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QToolBar,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -76,6 +80,12 @@ def disable_because(control: QWidget | QAction, reason: str | None) -> None:
     control.setEnabled(not reason)
     control.setProperty("reason", reason or "")
     control.setToolTip(plain_tip(reason or control.property("tip") or ""))
+
+
+def follow(entry: QAction, control: QWidget) -> None:
+    """Keep a menu's entry as enabled as the control that it works, and for the same reason."""
+    if entry.property("reason") != (reason := control.property("reason") or ""):
+        disable_because(entry, reason)
 
 
 def action(
@@ -150,11 +160,53 @@ def choice_box(tip: str, choices: Sequence[tuple[str, object]] = ()) -> QComboBo
 
 def file_dialog(parent: QWidget, title: str, folder: Path, mode: QFileDialog.FileMode) -> QFileDialog:
     """Connect its signals and `open` it: unlike `exec`, that lets the window close at any moment."""
-    dialog = QFileDialog(parent, title, str(folder))
+    # Given a folder that is not there yet, the dialog would start wherever the program was launched from.
+    nearest = next((each for each in (folder, *folder.parents) if os.path.isdir(each)), Path.home())  # noqa: PTH112
+    dialog = QFileDialog(parent, title, str(nearest))
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == QFileDialog.FileMode.Directory)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     return dialog
+
+
+class ToolBar(QToolBar):
+    """Where it is too narrow for all that it holds, buttons that have an icon drop their words."""
+
+    def __init__(self, *, has_words: bool = True) -> None:
+        super().__init__(iconSize=QSize(16, 16))
+        self._has_words, self._words_px = has_words, 0
+        if has_words:
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+    def actionEvent(self, event: QActionEvent) -> None:
+        super().actionEvent(event)
+        # A list that kept the focus after a click would take the next shortcut for a search of its entries.
+        if isinstance(box := self.widgetForAction(event.action()), QComboBox):
+            box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest) and self._has_words:
+            wanted_px = self.sizeHint().width() + self._words_px
+            if self._words_px and wanted_px <= self.width():
+                self._words_px = 0
+                self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            elif not self._words_px and wanted_px > self.width():
+                self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+                self._words_px = max(wanted_px - self.sizeHint().width(), 1)
+        return super().event(event)
+
+
+def stack(*parts: QWidget | QLayout, grows: QWidget | QLayout, across: bool = False) -> QBoxLayout:
+    """Panes that touch, one under another or else side by side."""
+    layout = QHBoxLayout() if across else QVBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(1 if across else 0)
+    for part in parts:
+        if isinstance(part, QWidget):
+            layout.addWidget(part, int(part is grows))
+        else:
+            layout.addLayout(part, int(part is grows))
+    return layout
 
 
 def spacer() -> QWidget:

@@ -56,16 +56,15 @@ WORKSPACES: tuple[type[Workspace], ...] = (
 )
 
 MANUAL_TOPICS = {
-    LiveWorkspace: ("live-view", ""),
-    CaptureWorkspace: ("capture", ""),
-    DatasetsWorkspace: ("capture", "Datasets"),
-    LibraryWorkspace: ("files", "Library"),
-    BatchWorkspace: ("files", "Batch"),
-    MetaWorkspace: ("metasurface", ""),
-    CalibrateWorkspace: ("measuring", "Calibrat"),
-    MeasureWorkspace: ("measuring", ""),
+    LiveWorkspace: "live-view.md",
+    CaptureWorkspace: "capture.md",
+    DatasetsWorkspace: "demosaicing.md#train-and-score",
+    LibraryWorkspace: "files.md#open",
+    BatchWorkspace: "files.md#convert-and-export",
+    MetaWorkspace: "metasurface.md",
+    CalibrateWorkspace: "measuring.md#calibrate",
+    MeasureWorkspace: "measuring.md#measure-regions",
 }
-"""Each workspace's page, and a word in the heading at which it opens."""
 
 _LAST_MENUS = ("&Devices", "&Window", "&Help")
 _ROOMY = QSize(1600, 940)
@@ -269,7 +268,7 @@ class MainWindow(QMainWindow):
 
     def _show_manual(self) -> None:
         self.manual = self.manual or ManualWindow(self)
-        self.manual.show_topic(*MANUAL_TOPICS[type(self._current)])
+        self.manual.show_topic(MANUAL_TOPICS[type(self._current)])
 
     def _show_shortcuts(self) -> None:
         show_shortcuts(self, self._current)

@@ -15,6 +15,9 @@ from polarlab.app.gui.settings import Settings
 from polarlab.app.workflows.devices import DeviceController
 from polarlab.app.workflows.live import LiveSession
 
+MESSAGE_MS = 20_000
+"""How long the status bar shows a message."""
+
 
 @dataclass(frozen=True)
 class Services:

@@ -51,7 +51,7 @@ def test_the_window_streams_from_a_producer_added_by_hand(idle, producer, camera
     idle.click(connect_buttons()[0])
     wait_for_stream(idle)
     assert (idle.state.camera.info.id, idle.state.frame.width) == (camera_id, side)
-    assert idle.live.simulated_badge.isVisible()
+    assert idle.live.source_bar.simulated_badge.isVisible()
     idle.click(next(button for button in connect_buttons() if button.text() == "Disconnect"))
     idle.wait(lambda: idle.state.camera is None)
 

@@ -1,11 +1,10 @@
 import pytest
-from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QAbstractSpinBox, QComboBox, QDialog, QLabel
 
 from polarlab.app.gui.live.camera import CameraSection
 from polarlab.app.gui.live.display import DisplaySection
 from polarlab.app.gui.live.histogram import HistogramSection
 from polarlab.app.workflows.live import DisplaySettings
-from support.window import write_mosaic
+from polarlab.app.workflows.snapshot import save_raw
 
 
 def test_camera_settings_reach_the_frames(operator):
@@ -69,18 +68,12 @@ def test_display_settings_reach_the_views_and_legends(operator):
     assert operator.live.view.display == DisplaySettings()
 
 
-def test_every_control_has_a_tooltip_and_disabled_ones_say_why(idle, tmp_path):
-    idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
-    kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QAbstractSlider)
-    controls = [each for kind in kinds for each in idle.live.findChildren(kind) if each.isVisible()]
-    controls = [each for each in controls if not each.inherits("QScrollBar")]
-    assert all(each.toolTip() for each in controls)
-    disabled = [each for each in controls if not each.isEnabled()]
-    assert idle.live.section(CameraSection).exposure_box in disabled
-    assert all("No camera" in each.toolTip() or "no colour" in each.toolTip() for each in disabled)
-
-
-def test_the_shortcut_list_names_the_keys(idle):
-    idle.press("F1")
-    texts = [label.text() for label in idle.dialog(QDialog).findChildren(QLabel)]
-    assert texts[texts.index("Ctrl+S") + 1] == "Snapshot"
+def test_a_file_shows_the_settings_that_it_states(operator, tmp_path):
+    camera = operator.live.section(CameraSection)
+    operator.type_into(camera.exposure_box, "2.5")
+    operator.wait(lambda: operator.state.frame.exposure_s == pytest.approx(0.0025, rel=0.01))
+    operator.drop(save_raw(operator.state.frame, tmp_path))
+    operator.wait(lambda: operator.state.shown and not camera.exposure_box.isEnabled())
+    assert camera.exposure_box.value() == pytest.approx(2.5, rel=0.01)
+    assert [box.value() for box in camera.region_boxes] == [0, 0, 384, 320]
+    assert "the file states" in camera.exposure_box.toolTip()

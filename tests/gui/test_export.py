@@ -15,6 +15,7 @@ from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.library.workspace import LibraryWorkspace
 from polarlab.app.workflows.batch import running
 from polarlab.processing.files.import_preset import ImportPreset
+from support.questions import answer
 from support.window import write_mosaic
 
 
@@ -34,10 +35,6 @@ def show(operator, kind):
 def fill(operator, form, folder):
     operator.choose(form.method_box, "Bilinear")
     form.destination.box.setText(str(folder))
-
-
-def reply(operator, text):
-    operator.click(next(each for each in operator.dialog(QMessageBox).buttons() if each.text() == text))
 
 
 def export(operator, dialog):
@@ -141,6 +138,8 @@ def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames
     fill(idle, page.form, tmp_path / "out")
     idle.click(page.form.format_boxes["mp4"])
     assert "1 input failed" in run(idle, page, page.dry_action)
+    assert page.cause_label.text().endswith("Click Choose under Import settings, and state the layout.")
+    assert "--" not in page.cause_label.text()
     idle.click(page.import_button)
     dialog = idle.dialog()
     idle.wait(lambda: dialog.layout_buttons["imx250mzr"].isVisible() and not dialog.is_reading)
@@ -150,6 +149,21 @@ def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames
     idle.wait(lambda: "imx250mzr" in page.preset_label.text())
     run(idle, page, page.start_action)
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["f0.npz", "f0.overview.mp4"]
+
+
+def test_a_queue_is_not_emptied_or_left_unasked(idle, frames, tmp_path):
+    page = queue(idle, frames, tmp_path)
+    page.clear_action.trigger()
+    assert "import settings" in answer(idle, "Keep it")
+    run(idle, page, page.dry_action)
+    idle.key("Ctrl+Q")
+    assert "queue has work left" in answer(idle, "Keep working")
+    assert "3 files written" in run(idle, page, page.start_action)
+    assert not page.losses_on_closing()
+    page.clear_action.trigger()
+    answer(idle, "Empty it")
+    idle.wait(lambda: not page.queue.paths)
+    assert not page.report_action.isEnabled()
 
 
 def test_closing_during_a_batch_asks_and_leaves_only_whole_files(idle, frames, tmp_path, monkeypatch):
@@ -168,11 +182,11 @@ def test_closing_during_a_batch_asks_and_leaves_only_whole_files(idle, frames, t
     idle.wait(is_held.is_set)
     idle.wait(lambda: page.queue.topLevelItem(0).childCount() == 3)
     idle.wait(lambda: page.queue.topLevelItem(0).child(1).text(1) == "Working, 0%")
-    idle.window.close()
-    reply(idle, "Keep going")
+    idle.key("Ctrl+Q")
+    assert "batch will end" in answer(idle, "Keep working")
     assert not page.job.cancel.is_set()
-    idle.window.close()
-    reply(idle, "End it and close")
+    idle.key("Ctrl+Q")
+    answer(idle, "Close")
     idle.wait(idle.window.isHidden)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["f0.npz"]
 
@@ -181,10 +195,10 @@ def test_a_new_plan_asks_before_it_discards_edits(idle):
     editor = show(idle, CaptureWorkspace).editor
     idle.type_into(editor.frames, "77")
     idle.click(editor.new_button)
-    reply(idle, "Keep editing")
+    answer(idle, "Keep editing")
     assert editor.plan.frames == 77
     idle.click(editor.new_button)
-    reply(idle, "Discard")
+    answer(idle, "Discard")
     idle.wait(lambda: editor.plan.frames != 77)
     idle.click(editor.new_button)
     assert not any(box.isVisible() for box in editor.findChildren(QMessageBox))

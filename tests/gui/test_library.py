@@ -1,14 +1,17 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QStyleOptionViewItem
 
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.library import shelf, workspace
-from polarlab.app.workflows.library import Kind
+from polarlab.app.workflows.library import Kind, list_folder
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.app.workflows.snapshot import save_snapshot
 from polarlab.processing import RawFrame
@@ -91,6 +94,26 @@ def test_everything_saved_is_shown_checked_and_opened(idle, folder, monkeypatch)
     idle.wait(lambda: names(library) == ["inner.png"])
     idle.click(idle.button("Up"))
     idle.wait(lambda: "older" in names(library))
+
+
+def test_thumbnails_have_the_pixels_of_a_sharp_screen(idle, folder):
+    write_mosaic(folder / "frame.png")
+    library = enter(idle)
+    library.view.hide()
+    idle.wait(lambda: not idle.window.services.jobs.running)
+    sharp = QPixmap(800, 600)
+    sharp.setDevicePixelRatio(2)
+    with QPainter(sharp) as painter:
+        library.view.itemDelegate().paint(painter, QStyleOptionViewItem(), library.shelf.index(0))
+    (entry,) = library.shelf.entries
+    idle.wait(lambda: library.shelf.known(entry))
+    assert library.shelf.fetch(entry)[1].size() == shelf.THUMBNAIL * 2
+
+
+def test_a_wild_date_is_shown_rather_than_raised(folder):
+    write_mosaic(folder / "frame.png")
+    (entry,) = list_folder(folder)
+    assert shelf.storage(replace(entry, modified_s=1e12))[-1].endswith("kB")
 
 
 def test_only_cards_on_screen_are_read(idle, folder, monkeypatch):

@@ -1,10 +1,18 @@
 import csv
+import json
 
 import pytest
+from PySide6.QtCore import QPoint, QPointF
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.measure.workspace import MeasureWorkspace
+from polarlab.app.workflows.places import settings_folder
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
-from support.window import write_mosaic
+from polarlab.processing.files.import_preset import ImportPreset
+from support.questions import answer
+from support.window import RIGHT, write_mosaic
 
 
 def enter(operator):
@@ -43,20 +51,20 @@ def test_regions_on_a_file_are_drawn_edited_and_logged(idle, tmp_path):
     assert (shown(measure, "DoLP"), shown(measure, "AoP (°)")) == (0.5, 0)
     draw(idle, measure, 20, 20, 30, 24)
     draw(idle, measure, 50, 34, 60, 50)
-    idle.type_into(measure.name_edit, "cell")
-    idle.choose(measure.tool_box, "Line")
+    idle.type_into(measure.regions.name_edit, "cell")
+    idle.choose(measure.regions.tool_box, "Line")
     draw(idle, measure, 8, 56, 70, 56)
     assert measure.answer.readings[1].profile.statistics.dolp == pytest.approx(0.5, abs=1e-5)
-    idle.click(measure.delete_button)
-    for index in range(measure.show_box.count()):
-        idle.choose(measure.show_box, measure.show_box.itemText(index))
+    idle.click(measure.regions.buttons[measure.regions.delete_action])
+    for index in range(measure.picture_bar.show_box.count()):
+        idle.choose(measure.picture_bar.show_box, measure.picture_bar.show_box.itemText(index))
         idle.wait(lambda: measure.is_filled)
         assert measure.legends.legends
     assert "needs a matching empty reference" in measure.caution.text()
 
-    idle.click(idle.button(measure.log_action.iconText()))
+    idle.click(idle.button(measure.log.action.iconText()))
     idle.pick_file(tmp_path / "log.csv")
-    idle.wait(lambda: "1 rows" in measure.log_label.text())
+    idle.wait(lambda: measure.log.badge.text() == "● Logging, 1 row")
     (line,) = csv.DictReader((tmp_path / "log.csv").read_text("utf-8-sig").splitlines())
     assert (line["region"], line["shape"]) == ("cell", "rectangle 20,14,40,36")
     assert float(line["dolp"]) == pytest.approx(0.5, abs=1e-5)
@@ -70,7 +78,7 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     look_at(idle, measure, "Simulated cells of sugar solution")
     idle.choose(measure.rotation.way_box, "Sucrose")
     idle.type_into(measure.rotation.wavelengths_edit, ", ".join(map(str, WAVELENGTHS_NM)))
-    idle.type_into(measure.average_box, "3")
+    idle.type_into(measure.regions.average_box, "3")
     idle.wait(lambda: measure.is_filled and measure.answer.averaged_frames == 3)
     assert 10 < shown(measure, "Rotation (°)") < shown(measure, "Rotation (°)", 2)
     assert [shown(measure, "Conc. (g/mL)", line) for line in range(3)] == pytest.approx([0.2] * 3, abs=0.01)
@@ -84,6 +92,16 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     (curve,) = measure.plots.plot.getPlotItem().items
     assert len(curve.yData) > 2
     assert curve.yData == pytest.approx(1, abs=0.02)
+    idle.choose(measure.plots.quantity_box, "Rotation (°)")
+    (curve,) = measure.plots.plot.getPlotItem().items
+    assert curve.yData[-1] == pytest.approx(shown(measure, "Rotation (°)", 1), abs=0.01)
+
+    idle.click(measure.rotation.reset_button)
+    assert "1 solution" in answer(idle, "Keep it")
+    assert measure.rotation.scale
+    measure.experiments.setCurrentWidget(measure.birefringence)
+    idle.wait(lambda: measure.is_filled)
+    assert not measure.answer.readings[0].extra
 
 
 def test_a_saved_reference_gives_the_plate_and_is_refused_for_another_sensor(idle, tmp_path):
@@ -95,15 +113,132 @@ def test_a_saved_reference_gives_the_plate_and_is_refused_for_another_sensor(idl
     idle.wait(controls.save_button.isEnabled)
     idle.click(controls.save_button)
     idle.pick_file(tmp_path / "empty.npz")
-    idle.wait((tmp_path / "empty.npz").exists)
+    idle.wait(lambda: "Saved as empty.npz" in controls.state_label.text())
     idle.click(controls.clear_button)
     look_at(idle, measure, "Simulated stressed part")
     idle.click(controls.load_button)
     idle.pick_file(tmp_path / "empty.npz")
-    idle.choose(measure.show_box, "Retardance")
+    idle.choose(measure.picture_bar.show_box, "Retardance")
     idle.wait(lambda: "Retardance" in measure.legends.legends)
     assert shown(measure, "Retardance (°)", 1) == pytest.approx(45, abs=1.5)
     assert shown(measure, "Fast axis (°)", 1) == pytest.approx(30, abs=1)
     look_at(idle, measure, "Simulated mono camera")
     assert "no longer matches" in controls.state_label.text()
     assert not measure.answer.readings[0].extra
+
+
+@pytest.fixture
+def measure(idle, tmp_path):
+    """On a still frame of 80×64 pixels, with one region."""
+    idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    page = enter(idle)
+    idle.wait(lambda: page.is_filled)
+    draw(idle, page, 10, 10, 40, 30)
+    return page
+
+
+def corners(measure):
+    return [(each.x0, each.y0, each.x1, each.y1) for each in measure.canvas.figures]
+
+
+def test_zooming_shows_more_detail_and_draws_in_the_same_pixels(idle, measure):
+    canvas = measure.canvas
+    at = canvas.on_screen(60, 40)
+    idle.wheel(canvas, at, 6)
+    idle.wait(lambda: measure.is_filled)
+    assert (canvas.on_screen(60, 40) - at).manhattanLength() < 1
+    part = measure.answer.picture.region
+    assert part.width < 50
+    assert measure.answer.picture.pixels.shape[:2] == (part.height, part.width)
+    draw(idle, measure, 56, 36, 62, 42)
+    assert corners(measure)[1] == (56, 36, 62, 42)
+    assert shown(measure, "DoLP", 0) == shown(measure, "DoLP", 1) == 0.5
+
+    QTest.mousePress(canvas, RIGHT, pos=QPoint(100, 100))
+    QTest.mouseMove(canvas, QPoint(160, 130))
+    QTest.mouseRelease(canvas, RIGHT, pos=QPoint(160, 130))
+    assert (canvas.on_screen(60, 40) - at - QPointF(60, 30)).manhattanLength() < 1
+    idle.key("F")
+    idle.wait(lambda: measure.is_filled)
+    assert measure.answer.picture.region == (0, 0, 80, 64)
+
+
+def test_regions_are_made_moved_and_brought_back_by_keys(idle, measure):
+    for keys in ("N", "Ctrl+Right", "Ctrl+Shift+Down"):
+        idle.key(keys)
+    assert corners(measure) == [(10, 10, 40, 30), (35, 26, 47, 39)]
+    idle.key("Del")
+    assert len(corners(measure)) == 1
+    measure.regions.clear_action.trigger()
+    answer(idle, "Delete")
+    idle.wait(lambda: not corners(measure))
+    for _ in range(3):
+        idle.key("Ctrl+Z")
+    assert corners(measure) == [(10, 10, 40, 30), (35, 26, 47, 38)]
+    idle.wait(lambda: measure.is_filled)
+    measure.table.setFocus()
+    idle.key("Up")
+    assert measure.regions.name_edit.text() == "Region 1"
+
+
+def test_the_table_is_copied_as_numbers_and_names_stay_text(idle, measure):
+    idle.type_into(measure.regions.name_edit, "=1+1")
+    idle.wait(lambda: measure.is_filled)
+    measure.copy_action.trigger()
+    statement, *lines = QApplication.clipboard().text().splitlines()
+    (line,) = csv.DictReader(lines, delimiter="\t")
+    assert statement == "Not calibrated."
+    assert (line["Region"], float(line["DoLP"]), line["Clipped"]) == ("'=1+1", pytest.approx(0.5), "0")
+    assert float(line["DoLP ±"]) < 0.01
+
+
+def test_regions_are_remembered_unless_they_are_damaged(idle, measure, launch):
+    idle.window.shut_down()
+    again = launch(source=False)
+    assert corners(enter(again)) == [(10, 10, 40, 30)]
+    again.window.shut_down()
+    stored = json.loads((path := settings_folder() / "window.json").read_bytes())
+    stored["measure"]["figures"][0]["x1"] = 10**30
+    path.write_text(json.dumps(stored))
+    assert corners(enter(launch(source=False))) == []
+
+
+def test_an_unsaved_reference_and_a_log_are_not_lost_unasked(idle, measure, tmp_path):
+    controls = measure.rotation
+    idle.click(controls.take_button)
+    first = controls.reference
+    for button in (controls.take_button, controls.load_button, controls.clear_button):
+        idle.click(button)
+        assert "not saved" in answer(idle, "Keep it")
+        assert controls.reference is first
+    idle.click(controls.take_button)
+    answer(idle, "Replace")
+    idle.wait(lambda: controls.reference is not first)
+
+    measure.log.action.trigger()
+    idle.pick_file(tmp_path / "log.csv")
+    idle.wait(measure.log.badge.isVisible)
+    assert not measure.experiments.tabBar().isEnabled()
+    assert not measure.regions.undo_action.isEnabled()
+    # This is what the title bar's close button sends.
+    QApplication.sendEvent(idle.window.windowHandle(), QCloseEvent())
+    words = answer(idle, "Keep working")
+    assert "log will end" in words
+    assert "zero reference is not saved" in words
+    assert idle.window.isVisible()
+    idle.key("Ctrl+Q")
+    answer(idle, "Close")
+    idle.wait(idle.window.isHidden)
+
+
+def test_a_recording_is_stepped_through_here_too(idle, tmp_path):
+    paths = [write_mosaic(tmp_path / f"{n}.png", [[50, 100], [100, top]]) for n, top in enumerate((150, 50))]
+    measure = enter(idle)
+    idle.live.sources.open_paths(paths, ImportPreset(layout="imx250mzr"))
+    idle.wait(lambda: idle.state.shown and measure.playback_bar.isVisible() and measure.canvas.picture)
+    idle.window.services.session.pause()
+    idle.window.services.session.seek(0)
+    idle.wait(lambda: idle.state.shown.position == 0 and not idle.state.playback.playing)
+    draw(idle, measure, 10, 10, 40, 30)
+    idle.key("PgDown")
+    idle.wait(lambda: shown(measure, "DoLP") == 0)

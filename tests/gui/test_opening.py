@@ -26,7 +26,7 @@ def test_a_dropped_file_is_never_guessed_at(operator, tmp_path):
 
     operator.open_as(tmp_path / "偏光 1.png", "imx250myr")
     assert len(operator.titles()) == 15
-    assert not operator.live.simulated_badge.isVisible()
+    assert not operator.live.source_bar.simulated_badge.isVisible()
     assert "偏光 1.png" in operator.window.windowTitle()
 
 
@@ -128,7 +128,7 @@ def test_a_folder_plays_every_frame(idle, tmp_path):
     idle.open_as(tmp_path, "imx250mzr")
     seen = set()
     idle.wait(lambda: seen.add(int(idle.state.frame.pixels[0, 0])) or seen == {40, 80, 120})
-    assert idle.live.pause_action.isEnabled()
+    assert idle.live.source_bar.pause_action.isEnabled()
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a &amp; b.png", "not a PNG or TIFF"), ("", "no PNG or TIFF files")])
@@ -150,7 +150,7 @@ def test_a_bad_file_gets_a_banner_and_the_camera_runs_on(operator, tmp_path, cap
 def test_the_picker_changes_camera(operator):
     operator.choose(operator.live.sources, "Simulated mono camera")
     operator.wait_for_tiles("0°", "45°", "90°", "135°", "S0", "DoLP", "AoP")
-    assert operator.live.simulated_badge.isVisible()
+    assert operator.live.source_bar.simulated_badge.isVisible()
 
 
 def test_only_a_wrong_layout_leaves_a_grid_in_the_close_up():

@@ -48,8 +48,8 @@ def test_a_count_is_recorded_from_the_trigger_and_played_back(operator):
         count = len(recording)
         assert count - 5 == recording.ending.trigger_index >= 1
     operator.press("Ctrl+L")
-    operator.wait(lambda: operator.live.shown)
-    assert (operator.live.shown.path, operator.live.shown.count) == (bar.last_path, count)
+    operator.wait(lambda: operator.live.state.shown)
+    assert (operator.live.state.shown.path, operator.live.state.shown.count) == (bar.last_path, count)
     assert not bar.isVisible()
 
 
@@ -99,7 +99,7 @@ def test_a_recording_goes_on_when_the_camera_is_back(idle):
 
 def test_a_cut_off_recording_is_stepped_scrubbed_and_played(idle, tmp_path):
     def wait_for(index):
-        idle.wait(lambda: idle.live.shown and idle.live.shown.index == index)
+        idle.wait(lambda: idle.live.state.shown and idle.live.state.shown.index == index)
         assert idle.state.frame.frame_id == IDS[index]
 
     bar = idle.live.playback_bar
@@ -117,9 +117,9 @@ def test_a_cut_off_recording_is_stepped_scrubbed_and_played(idle, tmp_path):
     wait_for(6)
     idle.choose(bar.speed_box, "0.25×")
     idle.press("Space")
-    idle.wait(lambda: idle.live.shown.index < 6)
+    idle.wait(lambda: idle.live.state.shown.index < 6)
     idle.click(bar.loop_box)
-    idle.wait(lambda: idle.state.phase is Phase.STILL and idle.live.shown.index == 7)
+    idle.wait(lambda: idle.state.phase is Phase.STILL and idle.live.state.shown.index == 7)
     assert idle.state.playback.speed == 0.25
 
 
@@ -128,13 +128,13 @@ def test_a_bad_file_is_named_and_the_others_still_show(idle, tmp_path):
     write_raw_tiff(paths[0], FRAME)
     paths[1].write_text("not a picture")
     idle.window.services.session.play(Playlist.of_paths(paths))
-    idle.wait(lambda: idle.live.shown)
+    idle.wait(lambda: idle.live.state.shown)
     idle.press(".")
     idle.wait(lambda: "bad.tif" in idle.window.banner.message.text())
-    assert idle.live.shown.path == paths[0]
+    assert idle.live.state.shown.path == paths[0]
     idle.press(".")
-    idle.wait(lambda: idle.live.shown.path == paths[2])
-    assert (idle.live.shown.index, idle.live.shown.position, idle.state.playback.count) == (0, 2, 10)
+    idle.wait(lambda: idle.live.state.shown.path == paths[2])
+    assert (idle.live.state.shown.index, idle.live.state.shown.position, idle.state.playback.count) == (0, 2, 10)
 
 
 def test_whole_images_show_their_own_channels_and_are_read_only_when_shown(idle, tmp_path):

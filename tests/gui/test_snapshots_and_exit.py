@@ -51,7 +51,7 @@ def test_a_snapshot_saves_the_frame_on_screen_and_reopens_unasked(operator):
     np.testing.assert_array_equal(read_frame(raw_path).pixels, shown.pixels)
     operator.drop(raw_path)
     operator.wait(lambda: operator.state.phase is Phase.STILL and operator.state.frame)
-    assert operator.live.simulated_badge.isVisible()
+    assert operator.live.source_bar.simulated_badge.isVisible()
 
 
 def test_closing_waits_for_a_snapshot(operator, slow_products):

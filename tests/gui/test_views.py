@@ -23,7 +23,7 @@ def test_the_first_launch_shows_15_tiles_and_admm_from_a_marked_simulator(operat
     assert operator.titles()[9::5] == ["DoLP", "AoP"]
     assert operator.tile("135° B").right() < operator.tile("AoP").left()
     assert {tile.method for tile in operator.canvas.tiles.values()} == {"quick"}
-    assert operator.live.simulated_badge.isVisible()
+    assert operator.live.source_bar.simulated_badge.isVisible()
     assert list(operator.live.legends.legends) == ["Intensity", "S0", "DoLP", "AoP"]
     operator.wait(lambda: "ADMM" in operator.live.section(DetailSection).caption.text())
     operator.wait(lambda: operator.live.status.camera.text().endswith("fps"))
@@ -79,7 +79,7 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
     operator.press("2")
     assert tuple(operator.live.view.region) == pytest.approx(tuple(panned), abs=2)
     operator.press("Z")
-    assert operator.live.view_bar.zoom_label.text() == "100%"
+    assert operator.live.view_bar.zoom.label.text() == "100%"
     operator.press("F")
     assert operator.live.view.region == whole
 

@@ -57,7 +57,7 @@ class Operator:
         QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
 
     def button(self, text):
-        return next(each for each in self.window.findChildren(QToolButton) if each.text() == text)
+        return next(each for each in self.window.findChildren(QToolButton) if each.text() == text and each.isVisible())
 
     def type_into(self, box, text):
         box.setFocus()
@@ -106,6 +106,12 @@ class Operator:
 
         self.wait(shown)
         return shown()
+
+    def key(self, keys):
+        """Press keys wherever the focus is."""
+        self.window.activateWindow()
+        self.wait(self.window.isActiveWindow)
+        QTest.keySequence(QApplication.focusWidget() or self.window, QKeySequence(keys))
 
     def pick_file(self, path):
         dialog = self.dialog(QFileDialog)

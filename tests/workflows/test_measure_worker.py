@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from polarlab.app.workflows.live import LiveState, Phase
-from polarlab.app.workflows.measure_worker import MeasureWorker
 from polarlab.app.workflows.measuring.live import Figure, Kind, Request
+from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.processing.calibration import fit_dark
 from polarlab.processing.frames import RawFrame
 

@@ -12,8 +12,8 @@ from polarlab.app.gui.banner import operator_words
 from polarlab.app.gui.export.form import ExportForm
 from polarlab.app.gui.export.words import cause_words, report_words, size_words
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.widgets import disable_because, number_box, paragraph, plain_label, row
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.widgets import disable_because, explain, number_box, paragraph, plain_label, row
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.batch import Report
 from polarlab.app.workflows.export_selection import Selection
 from polarlab.processing.errors import PolarlabError
@@ -21,7 +21,6 @@ from polarlab.processing.files.products import DEFAULT_PRODUCTS
 from polarlab.processing.frames import RawFrame
 
 _SETTLING_MS = 200
-_MESSAGE_MS = 30_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,9 @@ class ExportDialog(QDialog):
         self.one_button = QRadioButton(f"The {subject.noun} on screen")
         self.range_button = QRadioButton(f"{subject.noun.capitalize()}s")
         self.all_button = QRadioButton(f"All {subject.count} {subject.noun}s")
+        explain(self.one_button, "As it was when this dialog opened")
+        explain(self.range_button, "From one to another, both included")
+        explain(self.all_button, "Everything that is open")
         self.first_box = number_box("The first to export, counted from 1")
         self.last_box = number_box("The last to export. It is included.")
         for box, value in ((self.first_box, 1), (self.last_box, subject.count)):
@@ -67,6 +69,7 @@ class ExportDialog(QDialog):
         buttons = QDialogButtonBox()
         self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
         self.export_button.setDefault(True)
+        explain(self.export_button, "It runs in the background, with its progress in the status bar")
         buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         buttons.accepted.connect(self._export)
         buttons.rejected.connect(self.reject)
@@ -157,4 +160,4 @@ def _whole_or_fault(report: Report) -> Report:
 
 
 def _announce(services: Services, folder: Path, report: Report) -> None:
-    services.status_bar.showMessage(f"Export to {folder}: {report_words(report)}", _MESSAGE_MS)
+    services.status_bar.showMessage(f"Export to {folder}: {report_words(report)}", MESSAGE_MS)

@@ -16,7 +16,7 @@ from polarlab.app.gui.live.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.live.views import method_name
 from polarlab.app.gui.saving import Destination
 from polarlab.app.gui.settings import Remembered, one_of
-from polarlab.app.gui.widgets import check_box, choice_box, disable_because, file_dialog, form, number_box, row
+from polarlab.app.gui.widgets import check_box, choice_box, disable_because, explain, file_dialog, form, number_box, row
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.batch import PICTURE_FORMATS, ExportSettings
 from polarlab.app.workflows.methods import LEARNED_METHODS
@@ -80,7 +80,7 @@ class ExportForm(QWidget):
         self.model_box = choice_box("What Wiener, ADMM and Neural have learned")
         self.model_box.setMinimumWidth(60)
         self.destination = Destination()
-        self.destination.box.setToolTip("The folder to save in. Nothing there is replaced.")
+        explain(self.destination.box, "The folder to save in. Nothing there is replaced.")
         self.overwrite_box = check_box("Replace earlier exports", "Also those made in another way. Never remembered.")
         self.rows = form(self)
         self.rows.setVerticalSpacing(9)

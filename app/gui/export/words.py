@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QLocale
 
+from polarlab.app.gui.import_fields import without_options
 from polarlab.app.workflows.batch import Report
 
 
@@ -15,6 +16,7 @@ def counted(count: int, noun: str) -> str:
 
 def cause_words(message: str) -> str:
     """The workflow words its advice for the command line."""
+    message = without_options(message, "Click Choose under Import settings, and state {}.")
     return message.replace("Add --overwrite", "Tick “Replace earlier exports”")
 
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog, QHBoxLayout, QLineEdit, QProgressBar, QToolBar, QVBoxLayout
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QProgressBar
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words, show_in_desktop
@@ -18,6 +18,7 @@ from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.saving import ask_where_to_save
 from polarlab.app.gui.widgets import (
     SidePanel,
+    ToolBar,
     action,
     column,
     disable_because,
@@ -27,8 +28,9 @@ from polarlab.app.gui.widgets import (
     push_button,
     side_by_side,
     spacer,
+    stack,
 )
-from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.gui.workspace import MESSAGE_MS, Services, Workspace
 from polarlab.app.workflows.batch import PICTURE_FORMATS, Outcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.export_selection import convert_command
 from polarlab.processing.display import DisplaySettings
@@ -47,7 +49,7 @@ class BatchWorkspace(Workspace):
         self.job: Job | None = None
         self.report: Report | None = None
         self._preset = ImportPreset()
-        self._is_leaving = False
+        self._is_unfinished = False
         self._folder = Path.home()
         # The batch's thread fills these two.
         self._news: deque[Outcome] = deque()
@@ -63,7 +65,7 @@ class BatchWorkspace(Workspace):
         explain(self.scheduler_box, "A running Dask scheduler, as tcp://HOST:8786. Your frames are sent to it.")
         self.import_button = push_button("Choose…", "Preview the selected input, or the first", self._ask_import)
         self.preset_button = push_button("Load a preset…", "Use saved import settings", self._ask_preset)
-        self.forget_button = push_button("Clear", "State nothing", lambda: self._use_preset(ImportPreset()))
+        self.forget_button = push_button("Clear", "Forget these settings", lambda: self._use_preset(ImportPreset()))
         self._lay_out(self._tool_bar())
         self.menus = {
             "&File": [self.files_action, self.folder_action, self.remove_action, self.clear_action, None],
@@ -82,25 +84,21 @@ class BatchWorkspace(Workspace):
         if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
             self._load_preset(paths[0])
         elif paths:
-            self._folder = paths[0].parent
+            self._folder, self._is_unfinished = paths[0].parent, True
             self.queue.add(path.absolute() for path in paths)
             if self.job is None:
-                self._say(f"{counted(len(self.queue.paths), 'input')} in the queue.")
+                self._say_how_many()
             self._refresh()
         return True
 
+    def losses_on_closing(self) -> list[str]:
+        if self.job and self.job.must_finish:
+            return ["The batch will end. Its finished files are kept, and a later run skips them."]
+        return ["The batch queue has work left, and will be forgotten."] * (self._is_unfinished or bool(self.job))
+
     def may_close(self, close: Callable[[], object]) -> bool:
-        if self.job is None or not self.job.must_finish or self._is_leaving:
-            return True
-
-        def leave() -> None:
-            self._is_leaving = self.job is not None
-            self._cancel()
-            close()
-
-        words = "A batch is running. Finished files are kept, and a later run skips them. End it and close?"
-        confirm(self, "Close Polarlab", words, yes="End it and close", no="Keep going", on_yes=leave)
-        return False
+        self._cancel()
+        return True
 
     def shut_down(self) -> None:
         self._timer.stop()
@@ -123,7 +121,7 @@ class BatchWorkspace(Workspace):
             return report, plan.free_bytes
 
         self.queue.keep(paths)
-        self.report, self._frames, self._news = None, [], deque()
+        self.report, self._frames, self._news, self._is_unfinished = None, [], deque(), False
         self._say("Checking the inputs…")
         title = "Checking the batch" if dry else "Running the batch"
         self.job = self.services.jobs.start(title, work, self._show_report, self._show_fault, must_finish=not dry)
@@ -134,6 +132,7 @@ class BatchWorkspace(Workspace):
         self.job, (self.report, free_bytes) = None, found
         self._news.clear()
         self.queue.show_report(self.report)
+        self._is_unfinished |= any(each.status not in ("written", "skipped") for each in self.report.outcomes)
         words = f"{report_words(self.report)} · {size_words(free_bytes)} free"
         is_tight = sum(each.size_bytes for each in self.report.outcomes if each.status == "planned") > free_bytes
         colour = theme.WARNING if self.report.failures or is_tight else theme.TEXT
@@ -142,7 +141,7 @@ class BatchWorkspace(Workspace):
             self.services.status_bar.showMessage(f"Batch: {words}")
 
     def _show_fault(self, error: BaseException) -> None:
-        self.job = None
+        self.job, self._is_unfinished = None, True
         self.queue.keep(self.queue.paths)
         self._say(operator_words(error), theme.ERROR)
         self.services.banner.show_error(error)
@@ -155,15 +154,18 @@ class BatchWorkspace(Workspace):
         self.message.setText(words)
         self.message.setStyleSheet(f"color: {colour}")
 
+    def _say_how_many(self) -> None:
+        count, advice = len(self.queue.paths), "Dry run lists what would be written, and Start writes it."
+        self._say(f"{counted(count, 'input')} in the queue. {advice}" if count else "")
+
     def _refresh(self) -> None:
         if self.job and self.job not in self.services.jobs.running:
-            self.job = None
+            self.job, self._is_unfinished = None, True
             self._say("Cancelled.")
         if self.job:
             self._show_progress(self.job.fraction or 0)
         else:
             self._timer.stop()
-            self._is_leaving = False
             self.bar.setValue(0)
         self.cause_label.setText(self.queue.cause[:600])
         self.cause_label.setVisible(bool(self.cause_label.text()))
@@ -176,8 +178,9 @@ class BatchWorkspace(Workspace):
             obstacle = str(error)
         for entry in (self.start_action, self.dry_action):
             disable_because(entry, running or obstacle)
-        for part in (self.form, self.scheduler_box, self.preset_button, self.forget_button):
+        for part in (self.form, self.scheduler_box, self.preset_button):
             disable_because(part, running)
+        disable_because(self.forget_button, running or "Nothing is stated." * (self._preset == ImportPreset()))
         disable_because(self.command_action, obstacle)
         disable_because(self.cancel_action, None if running else "No batch is running.")
         disable_because(
@@ -210,9 +213,15 @@ class BatchWorkspace(Workspace):
 
     def _keep(self, paths: Sequence[Path]) -> None:
         self.queue.keep(paths)
-        self._say(f"{counted(len(paths), 'input')} in the queue.")
+        self.report, self._is_unfinished = None, self._is_unfinished and bool(paths)
+        self._say_how_many()
         # One camera's layout must not pass unseen to the next camera's files.
         self._use_preset(self._preset if paths else ImportPreset())
+
+    def _ask_to_empty(self) -> None:
+        words = f"Take {counted(len(self.queue.paths), 'input')} off the queue, and forget the results"
+        words += " and the import settings" * (self._preset != ImportPreset()) + "? No file is deleted."
+        confirm(self, "Empty the queue", words, yes="Empty it", no="Keep it", on_yes=lambda: self._keep([]))
 
     def _remove(self) -> None:
         selected = set(self.queue.selected_paths)
@@ -220,7 +229,8 @@ class BatchWorkspace(Workspace):
 
     def _ask_import(self) -> None:
         def ask(found: list[Path]) -> None:
-            dialog = ImportDialog(found[0] if found else path, preset, self.services.jobs, self)
+            sample = found[0] if found else path
+            dialog = ImportDialog(sample, preset, self.services.jobs, self, accept_words="Use these")
             dialog.chosen.connect(self._use_preset)
             dialog.open()
 
@@ -239,16 +249,23 @@ class BatchWorkspace(Workspace):
     def _use_preset(self, preset: ImportPreset) -> None:
         self._preset = preset
         stated = preset.model_dump(exclude={"format", "version"}, exclude_none=True)
+        stated |= {"size": "{}×{}".format(*preset.size)} if preset.size else {}
         words = " · ".join(f"{key.replace('_', ' ')} {value}" for key, value in stated.items())
-        self.preset_label.setText(words or "Nothing is stated. Polarlab's own files need nothing.")
+        self.preset_label.setText(words or "None. Only files from other programs need their layout stated.")
         self._refresh()
+
+    def _show_folder(self) -> None:
+        if (folder := self.form.destination.folder).is_dir():
+            show_in_desktop(folder)
+        else:
+            self.services.status_bar.showMessage(f"Nothing has been saved in {folder} yet.", MESSAGE_MS)
 
     def _ask_report(self) -> None:
         def save(path: Path) -> None:
             self.services.jobs.start(
                 "Saving the report",
                 lambda _: report.save(path, overwrite=True),
-                lambda _: self.services.status_bar.showMessage(f"Saved {path}"),
+                lambda _: self.services.status_bar.showMessage(f"Saved {path}", MESSAGE_MS),
                 must_finish=True,
             )
 
@@ -268,19 +285,19 @@ class BatchWorkspace(Workspace):
         def copy(found: tuple[str, bool]) -> None:
             QApplication.clipboard().setText(found[0])
             remark = " Its pictures will have the default display settings, not those of Live." * found[1]
-            self.services.status_bar.showMessage(f"Copied the command.{remark}")
+            self.services.status_bar.showMessage(f"Copied the command.{remark}", MESSAGE_MS)
 
         self.services.jobs.start("", work, copy)
 
-    def _tool_bar(self) -> QToolBar:
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    def _tool_bar(self) -> ToolBar:
+        bar = ToolBar()
         files, folder = QFileDialog.FileMode.ExistingFiles, QFileDialog.FileMode.Directory
         tip = "Add frames or recordings"
         self.files_action = action(bar, "Add &files…", "Ctrl+O", tip, lambda: self._browse(files), icon="open")
         tip = "Add a dataset, or all that a folder holds"
         self.folder_action = action(bar, "Add a f&older…", "Ctrl+Shift+O", tip, lambda: self._browse(folder))
         self.remove_action = action(bar, "&Remove", "Del", "Take it off the queue. Its files stay.", self._remove)
-        self.clear_action = action(bar, "&Empty the queue", "", "The files stay", lambda: self._keep([]))
+        self.clear_action = action(bar, "&Empty the queue", "", "The files stay", self._ask_to_empty)
         bar.addSeparator()
         tip = "List what would be written, skipped or refused, and write nothing"
         self.dry_action = action(bar, "&Dry run", "F6", tip, lambda: self._run(dry=True))
@@ -289,33 +306,19 @@ class BatchWorkspace(Workspace):
         self.cancel_action = action(bar, "&Cancel", "", "Stop. Finished files stay.", self._cancel, icon="close")
         bar.addWidget(spacer())
         tip = "Open it in the file manager"
-        self.show_action = action(
-            bar, "S&how the folder", "", tip, lambda: show_in_desktop(self.form.destination.folder)
-        )
+        self.show_action = action(bar, "S&how the folder", "", tip, self._show_folder)
         self.report_action = action(bar, "Save the re&port…", "Ctrl+S", "What became of each input", self._ask_report)
         tip = "Copy the polarlab convert command that does this batch"
         self.command_action = action(bar, "Copy the co&mmand", "Ctrl+Shift+C", tip, self._copy_command)
         return bar
 
-    def _lay_out(self, tool_bar: QToolBar) -> None:
+    def _lay_out(self, tool_bar: ToolBar) -> None:
         panel = SidePanel(424, set())
         panel.add_section("Export", self.form)
         buttons = side_by_side(self.import_button, self.preset_button, self.forget_button)
-        panel.add_section("Files that do not describe themselves", column(self.preset_label, buttons))
+        panel.add_section("Import settings", column(self.preset_label, buttons))
         panel.add_section("Dask scheduler", self.scheduler_box)
-        middle = QVBoxLayout()
-        middle.setSpacing(0)
-        middle.addWidget(self.message)
-        middle.addWidget(self.bar)
-        middle.addWidget(self.queue, 1)
-        middle.addWidget(self.cause_label)
-        body = QHBoxLayout()
-        body.setSpacing(1)
-        body.addLayout(middle, 1)
-        body.addWidget(panel)
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(0)
-        whole.addWidget(tool_bar)
-        whole.addLayout(body, 1)
+        middle = stack(self.message, self.bar, self.queue, self.cause_label, grows=self.queue)
+        body = stack(middle, panel, grows=middle, across=True)
+        self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.queue)

@@ -2,16 +2,16 @@
 
 from collections import OrderedDict, deque
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QLocale, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import QAbstractListModel, QDateTime, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPixmap
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
+from polarlab.app.gui.export.words import size_words
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.widgets import image_over, plain_tip
 from polarlab.app.workflows.library import Description, Entry, Kind, describe
@@ -29,7 +29,7 @@ class Shelf(QAbstractListModel):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.entries: list[Entry] = []
-        self._jobs = jobs
+        self._jobs, self._pixel_ratio = jobs, 1.0
         self._rows: dict[Entry, int] = {}
         self._kept: OrderedDict[Entry, tuple[Description, QPixmap | None]] = OrderedDict()
         self._wanted: deque[Entry] = deque(maxlen=_MOST_WANTED)
@@ -50,6 +50,11 @@ class Shelf(QAbstractListModel):
 
     def known(self, entry: Entry) -> Description | None:
         return self._kept[entry][0] if entry in self._kept else None
+
+    def suit_screen(self, pixel_ratio: float) -> None:
+        if pixel_ratio != self._pixel_ratio:
+            self._pixel_ratio = pixel_ratio
+            self.forget()
 
     def fetch(self, entry: Entry) -> tuple[Description | None, QPixmap | None]:
         """What is known now. `dataChanged` tells when the rest has been read."""
@@ -76,9 +81,10 @@ class Shelf(QAbstractListModel):
         """One at a time, which leaves the other cores to a camera."""
         if self._reading is None and self._wanted:
             entry = self._reading = self._wanted.popleft()
+            size = THUMBNAIL * self._pixel_ratio
             self._jobs.start(
                 "",
-                lambda _: describe(entry, THUMBNAIL.width(), THUMBNAIL.height()),
+                lambda _: describe(entry, size.width(), size.height()),
                 partial(self._keep, entry),
                 lambda error: self._keep(entry, Description(entry.kind, fault=operator_words(error))),
             )
@@ -105,12 +111,16 @@ class Card(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         entry = self._shelf.entries[index.row()]
+        self._shelf.suit_screen(painter.device().devicePixelRatioF())
         known, pixmap = self._shelf.fetch(entry)
         card = option.rect.adjusted(4, 4, -4, -4)
         place = QRect(card.x() + 4, card.y() + 4, THUMBNAIL.width(), THUMBNAIL.height())
         painter.save()
         is_selected = option.state & QStyle.StateFlag.State_Selected
         painter.fillRect(card, QColor(theme.SELECTED if is_selected else theme.PANEL))
+        if option.state & QStyle.StateFlag.State_HasFocus:
+            painter.setPen(QColor(theme.ACCENT))
+            painter.drawRect(card.adjusted(0, 0, -1, -1))
         painter.fillRect(place, QColor(theme.WINDOW))
         painter.setFont(theme.font(11))
         if pixmap:
@@ -152,7 +162,9 @@ def contents(entry: Entry, known: Description | None) -> list[str]:
 
 
 def storage(entry: Entry) -> list[str]:
-    facts = [f"{datetime.fromtimestamp(entry.modified_s):%Y-%m-%d %H:%M}"] if entry.modified_s > 0 else []
+    # Python's own conversion raises, on Windows, for the wild dates that cameras and copies can leave.
+    modified = QDateTime.fromSecsSinceEpoch(int(entry.modified_s))
+    facts = [modified.toString("yyyy-MM-dd HH:mm")] if entry.modified_s > 0 else []
     if entry.kind not in (Kind.FOLDER, Kind.DATASET):
-        facts.append(QLocale.c().formattedDataSize(entry.size_bytes, 1, QLocale.DataSizeFormat.DataSizeSIFormat))
+        facts.append(size_words(entry.size_bytes))
     return facts

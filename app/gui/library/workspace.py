@@ -7,29 +7,36 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, QSize, Qt, Signal
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import (
     QFileDialog,
     QFrame,
-    QHBoxLayout,
     QLineEdit,
     QListView,
     QPlainTextEdit,
     QSizePolicy,
-    QToolBar,
     QVBoxLayout,
 )
 
-from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words, show_in_desktop
 from polarlab.app.gui.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.export.workspace import BatchWorkspace
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.library.shelf import Card, Shelf, contents, marks, storage
 from polarlab.app.gui.settings import Remembered, one_of
-from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, file_dialog, plain_label, push_button
-from polarlab.app.gui.workspace import Services, Workspace
+from polarlab.app.gui.widgets import (
+    ToolBar,
+    action,
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    plain_label,
+    push_button,
+    stack,
+)
+from polarlab.app.gui.workspace import MESSAGE_MS, Services, Workspace
 from polarlab.app.workflows.library import Entry, Kind, list_folder
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.app.workflows.verify import verify
@@ -44,7 +51,10 @@ _ORDERS: dict[str, Callable[[Entry], Any]] = {
     "Largest first": lambda entry: -entry.size_bytes,
 }
 _HAVE_CHECKSUMS = (Kind.SNAPSHOT, Kind.RECORDING, Kind.DATASET)
-_EMPTY = "Nothing is here yet. Snapshots, recordings, datasets and exports appear once they are saved in this folder."
+_EMPTY = (
+    "Nothing is here yet. Snapshots, recordings, datasets and exports appear once they are saved in this folder.\n"
+    "Click Folder to look elsewhere."
+)
 
 
 class _Remembered(Remembered):
@@ -70,24 +80,17 @@ class LibraryWorkspace(Workspace):
         self.view.setResizeMode(QListView.ResizeMode.Adjust)
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setFrameShape(QFrame.Shape.NoFrame)
-        self.view.setStyleSheet(f"QListView {{ background: {theme.CANVAS}; padding: 4px; }}")
+        self.view.setProperty("role", "cards")
         self.view.setModel(self.shelf)
         self.view.setItemDelegate(Card(self.shelf))
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.message = plain_label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         QVBoxLayout(self.view.viewport()).addWidget(self.message)
-        body = QHBoxLayout()
-        body.setSpacing(1)
-        body.addWidget(self.view, 1)
-        body.addWidget(self._side_panel())
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(0)
-        whole.addWidget(self._tool_bar())
-        whole.addLayout(body, 1)
+        body = stack(self.view, self._side_panel(), grows=self.view, across=True)
+        self.setLayout(stack(self._tool_bar(), body, grows=body))
         self.setFocusProxy(self.view)
-        self.menus = {"&File": [*self._folder_actions, None, *self.buttons]}
+        self.menus = {"&File": [*self._folder_actions, self._filter_action, None, *self.buttons]}
 
         self.view.activated.connect(self._open)
         self.view.selectionModel().selectionChanged.connect(self._show_selection)
@@ -120,20 +123,23 @@ class LibraryWorkspace(Workspace):
     def make_room(self, wanted: bool) -> None:
         self._panel.setFixedWidth(180 if wanted else 272)
 
-    def _tool_bar(self) -> QToolBar:
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    def _tool_bar(self) -> ToolBar:
+        bar = ToolBar()
         home = partial(self.show_folder, None)
         self._folder_actions = [
             action(bar, "&Folder…", "Ctrl+O", "Choose the folder to browse", self._browse, icon="open"),
             action(bar, "&Home", "Alt+Home", "Go to where Polarlab saves by default", home),
-            action(bar, "&Up", "Alt+Up", "Go to the folder above", lambda: self.show_folder(self.folder.parent)),
+            up := action(bar, "&Up", "Alt+Up", "Go to the folder above", lambda: self.show_folder(self.folder.parent)),
             action(bar, "&Refresh", "F5", "Read the folder and its files again", self._refresh),
         ]
+        self.up_action = up
         bar.addSeparator()
         self.summary = plain_label()
+        self.summary.setMinimumWidth(1)
         self.summary.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.filter_edit = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
         self.filter_edit.setFixedWidth(170)
+        explain(self.filter_edit, "Show only the names that hold all of these words (Ctrl+F)")
         kinds = [(f"{kind.value}s", kind) for kind in Kind]
         self.kind_box = choice_box("Show one kind only", [("All kinds", None), *kinds])
         self.order_box = choice_box("The order of the cards. Folders come first.", [(name, name) for name in _ORDERS])
@@ -142,7 +148,9 @@ class LibraryWorkspace(Workspace):
             bar.addWidget(widget)
         for signal in (self.filter_edit.textChanged, self.kind_box.activated, self.order_box.activated):
             signal.connect(self._arrange)
-        action(self, "Filter by name", "Ctrl+F", "Type part of a name", self.filter_edit.setFocus)
+        self._filter_action = action(
+            self, "F&ilter by name", "Ctrl+F", "Type part of a name", self.filter_edit.setFocus
+        )
         return bar
 
     def _side_panel(self) -> QFrame:
@@ -213,6 +221,7 @@ class LibraryWorkspace(Workspace):
         name = self.fontMetrics().elidedText(self.folder.name or str(self.folder), Qt.TextElideMode.ElideMiddle, 280)
         self.summary.setText(f"{name} · {count} item{'s' * (total != 1)}")
         explain(self.summary, str(self.folder))
+        disable_because(self.up_action, "There is no folder above." if self.folder.parent == self.folder else None)
         self._show_selection()
 
     def _select(self, wanted: list[bool]) -> None:
@@ -296,7 +305,7 @@ class LibraryWorkspace(Workspace):
     def _show_verdicts(self, verdicts: dict[Entry, tuple[bool, str]]) -> None:
         self._verdicts |= {entry: words for entry, (_, words) in verdicts.items()}
         whole = sum(is_whole for is_whole, _ in verdicts.values())
-        self.services.status_bar.showMessage(f"Verified: {whole} of {len(verdicts)} whole.", 20_000)
+        self.services.status_bar.showMessage(f"Verified: {whole} of {len(verdicts)} whole.", MESSAGE_MS)
         self._show_selection()
 
 

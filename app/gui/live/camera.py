@@ -1,10 +1,11 @@
 """The camera's controls. They show what the camera read back, not what it was asked for."""
 
 import math
+from typing import Any
 
 from pydantic import Field, PositiveFloat
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSlider
+from PySide6.QtWidgets import QDoubleSpinBox, QSlider
 
 from polarlab.app.gui.live.features import FeatureDialog
 from polarlab.app.gui.live.section import Section
@@ -26,6 +27,7 @@ from polarlab.processing.region import Region
 
 _SLIDER_STEPS_PER_STOP = 12
 _SHORTEST_EXPOSURE_S = 1e-6
+_FROM_A_FILE = "No camera is open. These are the settings that the file states."
 _AWAY = {Phase.OPENING: "The camera is opening.", Phase.RECONNECTING: "The camera is reconnecting."}
 
 
@@ -62,9 +64,8 @@ class CameraSection(Section):
         self.exposure_slider.valueChanged.connect(lambda at: change(exposure_s=2 ** (at / _SLIDER_STEPS_PER_STOP)))
         explain(self.exposure_slider, "Exposure time, on a scale of stops")
         guard_wheel(self.exposure_slider)
-        self.auto_button = QPushButton("Auto")
-        self.auto_button.clicked.connect(lambda: services.session.auto_expose())
-        explain(self.auto_button, "Set the exposure once, just short of clipping (E)")
+        tip = "Set the exposure once, just short of clipping (E)"
+        self.auto_button = push_button("Auto", tip, lambda: services.session.auto_expose())
         self.gain_box = number_box("Analogue gain, in decibels. It adds noise: lengthen the exposure first.", " dB", 1)
         self.gain_box.valueChanged.connect(lambda value: change(gain_db=value))
         self.rate_box = number_box("Frames a second. A long exposure lowers it.", " fps", 1)
@@ -77,12 +78,9 @@ class CameraSection(Section):
         ]
         for box in self.region_boxes:
             box.valueChanged.connect(self._apply_region)
-        self.crop_button = QPushButton("Crop to view")
-        self.crop_button.clicked.connect(self.crop_requested)
-        explain(self.crop_button, "Read out only the part of the sensor that is on screen")
-        self.whole_button = QPushButton("Whole sensor")
-        self.whole_button.clicked.connect(self._use_whole_sensor)
-        explain(self.whole_button, "Read out the whole sensor")
+        tip = "Read out only the part of the sensor that is on screen"
+        self.crop_button = push_button("Crop to view", tip, self.crop_requested.emit)
+        self.whole_button = push_button("Whole sensor", "Read out the whole sensor", self._use_whole_sensor)
         self.features_button = push_button("More…", "Every other feature of the camera (Ctrl+F)", self._open_features)
         self.features = FeatureDialog(self, services.session.list_features, self._set_feature)
         self._is_setting_feature = False
@@ -109,6 +107,7 @@ class CameraSection(Section):
             or state.phase is not previous.phase
             or state.auto_exposing != previous.auto_exposing
             or state.borrower != previous.borrower
+            or _recorded(state) != _recorded(previous)
         ):
             self._show_camera(state)
         if self.features.isVisible() or state.features is not previous.features:
@@ -134,7 +133,6 @@ class CameraSection(Section):
         self._is_setting_feature &= not is_listed_again
 
     def _remember(self, camera: CameraState, *, is_new: bool) -> None:
-        # Files differ from one replay to the next, and have no exposure to set.
         if camera.limits.exposure_s is None:
             return
         if is_new and (before := self._remembered.get(camera.info.id)):
@@ -151,11 +149,15 @@ class CameraSection(Section):
             reason = (
                 f"The camera is in use by {state.borrower}."
                 if state.borrower
-                else _AWAY.get(state.phase, "No camera is open.")
+                else _AWAY.get(state.phase, _FROM_A_FILE if state.shown else "No camera is open. Choose one above.")
             )
-            for box in (self.exposure_box, self.gain_box, self.rate_box, *self.region_boxes):
-                _show_number(box, None, None, reason)
+            pixel_format, exposure_s, *numbers = _recorded(state)
+            _show_number(self.exposure_box, exposure_s, None, reason, factor=1000)
+            _show_number(self.rate_box, None, None, reason)
+            for box, value in zip((self.gain_box, *self.region_boxes), numbers, strict=True):
+                _show_number(box, value, None, reason)
             self.format_box.clear()
+            self.format_box.addItems([pixel_format] if pixel_format else [])
             for control in (self.exposure_slider, self.auto_button, self.format_box, self.crop_button):
                 disable_because(control, reason)
             disable_because(self.whole_button, reason)
@@ -207,6 +209,13 @@ class CameraSection(Section):
             self.services.session.change_camera(
                 region=Region(0, 0, camera.info.sensor_width, camera.info.sensor_height)
             )
+
+
+def _recorded(state: LiveState) -> tuple[Any, ...]:
+    """The pixel format, exposure, gain and region of a file's frame."""
+    if (frame := state.frame) is None or state.shown is None:
+        return (None,) * 7
+    return frame.pixel_format, frame.exposure_s, frame.gain_db, *frame.sensor_offset, frame.width, frame.height
 
 
 def _show_number(box: QDoubleSpinBox, value: float | None, span: Range | None, reason: str, factor: float = 1) -> None:

@@ -16,12 +16,12 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.live.painting import crosshair, draw_marker, draw_notice, outline, snapped
-from polarlab.app.gui.live.viewport import Viewport, actual_size_scale
+from polarlab.app.gui.live.painting import crosshair, draw_focus, draw_marker, draw_notice, outline, snapped
 from polarlab.app.gui.live.views import Grid, method_name
+from polarlab.app.gui.live.zoom import ARROWS, ZoomablePicture
 from polarlab.app.gui.widgets import image_over
 from polarlab.app.workflows.live import DETAIL_METHODS, Product, Tile, TileRequest
 from polarlab.processing.conventions import COLOURS
@@ -32,8 +32,6 @@ _GAP_PX = 4
 _MARGIN_PX = 8
 _PRODUCTS_GAP_PX = 8
 _GRIP_PX = 6
-_ZOOM_STEP = 1.25
-_ARROWS = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
 
 
 @dataclass
@@ -46,33 +44,25 @@ class _Drag:
     moved: bool = False
 
 
-class Canvas(QWidget):
-    view_changed = Signal()
+class Canvas(ZoomablePicture):
     hovered = Signal(int, int)
     clicked = Signal(int, int)
     detail_moved = Signal(int, int)
     tile_activated = Signal(object)
 
     def __init__(self) -> None:
-        super().__init__()
-        self.viewport = Viewport()
+        super().__init__("Views")
         self.tile_rects: dict[Product, QRectF] = {}
         self.tiles: dict[Product, Tile] = {}
         self.detail: Region | None = None
         self.probe: tuple[int, int] | None = None
-        self.notice = ""
-        """Shown instead of the tiles."""
         self.is_plain = False
         """Whether the sensor lacks polarizers, so that S0 is simply its intensity."""
         self._grid: Grid = ()
         self._images: dict[Product, QImage] = {}
         self._pictures = QRegion()
         self._drag: _Drag | None = None
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMouseTracking(True)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumSize(540, 200)
-        self.setAccessibleName("Views")
 
     def arrange(self, grid: Grid, width: int, height: int) -> None:
         """Lay out tiles for a frame of this size."""
@@ -112,23 +102,6 @@ class Canvas(QWidget):
         width, height = max(round(size.width()), 1), max(round(size.height()), 1)
         return tuple(TileRequest(product, width, height) for product in self.tile_rects)
 
-    @property
-    def magnification(self) -> float:
-        return self.viewport.scale / actual_size_scale(self.devicePixelRatioF())
-
-    def zoom(self, steps: float, about: QPointF | None = None) -> None:
-        scale = self.viewport.scale * _ZOOM_STEP**steps
-        self.viewport.set_scale(scale, self.viewport.middle if about is None else about)
-        self._moved()
-
-    def zoom_to_actual_size(self) -> None:
-        self.viewport.set_scale(actual_size_scale(self.devicePixelRatioF()), self.viewport.middle)
-        self._moved()
-
-    def zoom_to_fit(self) -> None:
-        self.viewport.fit()
-        self._moved()
-
     def _moved(self) -> None:
         self.update(self._pictures)
         self.view_changed.emit()
@@ -162,6 +135,7 @@ class Canvas(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), QColor(theme.CANVAS))
+            draw_focus(painter, self)
             if self.notice:
                 draw_notice(painter, QRectF(self.rect()), self.notice)
                 return
@@ -172,7 +146,7 @@ class Canvas(QWidget):
     def _paint_captions(self, painter: QPainter) -> None:
         middle = Qt.AlignmentFlag.AlignVCenter
         for product, place in self.tile_rects.items():
-            caption = QRectF(place.x() + 1, place.y() - _CAPTION_PX, place.width() - 2, _CAPTION_PX)
+            caption = QRectF(place.x() + 1, place.y() - _CAPTION_PX, place.width() - 9, _CAPTION_PX)
             painter.setFont(theme.font(12, bold=True))
             painter.setPen(QColor(theme.CHANNEL_COLOURS["Grey" if product.colour is None else COLOURS[product.colour]]))
             title = "Intensity" if self.is_plain and product.title == "S0" else product.title
@@ -277,7 +251,7 @@ class Canvas(QWidget):
         self.zoom(event.angleDelta().y() / 120, _nearest_in(place, at) - place.topLeft())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        step = next((step for key, step in _ARROWS.items() if key == event.key()), None)
+        step = ARROWS.get(event.key())
         if step and self.detail and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             x, y = centre_of(self.detail)
             self.detail_moved.emit(x + 32 * step[0], y + 32 * step[1])

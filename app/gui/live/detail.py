@@ -32,6 +32,8 @@ from polarlab.processing.conventions import COLOURS
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.region import Region
 
+_NO_FRAME = "A part of the frame appears here, at its actual size."
+
 
 class _Remembered(Remembered):
     product: ProductTitle = "S0"
@@ -108,6 +110,7 @@ class DetailSection(Section):
         self._remembered = services.settings.section("detail", _Remembered)
         self._centre: tuple[int, int] | None = None
         self.product_box = choice_box("What the detail pane shows", [(title, title) for title in PRODUCTS])
+        self.product_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.product_box.setCurrentText(self._remembered.product)
         self.product_box.activated.connect(lambda: self._choose(self.product_box.currentData()))
         self.caption = self._method_button()
@@ -143,7 +146,9 @@ class DetailSection(Section):
         return request
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
-        notice = "" if state.frame is None else f"Starting {method_name(self.method)}. Its first run takes longer."
+        notice = (
+            _NO_FRAME if state.frame is None else f"Starting {method_name(self.method)}. Its first run takes longer."
+        )
         if state.frame is not None and not state.frame.layout.is_polarized:
             notice = "A plain sensor needs no demosaicing."
         elif state.model_fault:

@@ -40,6 +40,7 @@ class FeatureDialog(QDialog):
         self._places: list[tuple[str, tuple[str, ...]]] = []
         self.items: dict[str, QTreeWidgetItem] = {}
         self.search_edit = QLineEdit(placeholderText="Search names, groups and descriptions", clearButtonEnabled=True)
+        explain(self.search_edit, "List only the features that hold all of these words")
         self.search_edit.textChanged.connect(self._filter)
         self.tree = QTreeWidget()
         self.tree.setUniformRowHeights(True)

@@ -44,6 +44,10 @@ class LegendStrip(QWidget):
                 self.legends["Intensity"] = self.legends.pop("S0")
             self.update()
 
+    def show_legends(self, legends: dict[str, Legend], *, has_marks: bool) -> None:
+        self._shown, self._display, self.legends = None, DisplaySettings(mark_invalid=has_marks), legends
+        self.update()
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.CANVAS))

@@ -33,7 +33,8 @@ class ModelBox(QComboBox):
         self._reading: Job | None = None
         # A remembered model that has gone stays chosen, so that the views fail aloud rather than use another.
         self.chosen = None if self._remembered.chosen is None else ChosenModel(self._remembered.chosen)
-        self.setFixedWidth(140)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(8)
         explain(self, _TIP)
         guard_wheel(self)
         self.activated.connect(self._activate)
@@ -66,6 +67,7 @@ class ModelBox(QComboBox):
             self.setItemData(self.count() - 1, plain_tip(str(path)), Qt.ItemDataRole.ToolTipRole)
         self.addItem("From a file…")
         self.setCurrentIndex(1 if self.chosen else 0)
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
 
     def _activate(self, index: int) -> None:
         self.setCurrentIndex(1 if self.chosen else 0)

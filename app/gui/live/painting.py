@@ -1,7 +1,8 @@
-"""Drawing that the canvas and the detail pane share."""
+"""Drawing that the pictures of every workspace share."""
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui import theme
 
@@ -36,6 +37,13 @@ def draw_marker(painter: QPainter, lines: list[QLineF], colour: str) -> None:
     for pen in (QPen(_SHADOW, 3), QPen(QColor(colour), 1)):
         painter.setPen(pen)
         painter.drawLines(lines)
+
+
+def draw_focus(painter: QPainter, picture: QWidget) -> None:
+    """Only for those who use Tab: for the others a picture nearly always has the focus."""
+    if picture.hasFocus() and picture.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
+        painter.setPen(QColor(theme.ACCENT))
+        painter.drawRect(picture.rect().adjusted(0, 0, -1, -1))
 
 
 def draw_notice(painter: QPainter, area: QRectF, text: str) -> None:

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from datetime import datetime
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QSizePolicy, QSlider, QStyle, QToolBar, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QFrame, QSizePolicy, QSlider, QStyle, QVBoxLayout
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.live.views import method_name
-from polarlab.app.gui.widgets import action, choice_box, explain, plain_label, plain_tip
+from polarlab.app.gui.widgets import ToolBar, action, choice_box, disable_because, explain, plain_label, plain_tip
 from polarlab.app.workflows.live import ImageFrame, LiveSession, LiveState, Playback
 from polarlab.processing.image import NO_METHOD
 
@@ -55,10 +55,10 @@ class PlaybackBar(QFrame):
         self._session = session
         self._playback: Playback | None = None
         self._gaps: dict[int, int | None] = {}
-        self.controls = bar = QToolBar(iconSize=QSize(16, 16))
+        self.controls = bar = ToolBar(has_words=False)
         self.step_actions = (
-            action(bar, "Previous frame", ", PgUp", "One frame back", lambda: session.step(-1), icon="previous"),
-            action(bar, "Next frame", ". PgDown", "One frame on", lambda: session.step(1), icon="next"),
+            action(bar, "Previous frame", "PgUp ,", "One frame back", lambda: session.step(-1), icon="previous"),
+            action(bar, "Next frame", "PgDown .", "One frame on", lambda: session.step(1), icon="next"),
         )
         self.play_action = action(bar, "Play", "", "Play or pause (Space)", self._toggle, icon="play")
         bar.insertAction(self.step_actions[1], self.play_action)
@@ -66,7 +66,6 @@ class PlaybackBar(QFrame):
         self.scrubber.valueChanged.connect(session.seek)
         self.scrubber.sliderPressed.connect(session.pause)
         self.speed_box = choice_box("The speed of playback", [(f"{speed:g}×", speed) for speed in _SPEEDS])
-        self.speed_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.speed_box.activated.connect(lambda: session.set_speed(self.speed_box.currentData()))
         self.loop_box = QCheckBox("Loop")
         self.loop_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -83,7 +82,7 @@ class PlaybackBar(QFrame):
             label.setContentsMargins(10, 2, 10, 0)
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             layout.addWidget(label)
-        self.hide()
+        self.show_state(LiveState())
 
     def show_state(self, state: LiveState) -> None:
         if state.playback is not self._playback and state.playback is not None:
@@ -92,6 +91,8 @@ class PlaybackBar(QFrame):
         has_many = state.playback is not None and state.playback.count > 1
         place, note = self._place(state) if has_many else "", _note(state)
         self.controls.setVisible(has_many)
+        for entry in self.step_actions:
+            disable_because(entry, None if has_many else "No recording or sequence of files is open.")
         self.place_label.setVisible(has_many)
         if place != self.place_label.text():
             self.place_label.setText(place)

@@ -22,6 +22,7 @@ from polarlab.processing.validity import Invalid
 
 _ROWS = (*(f"{angle}°" for angle in ANGLES_DEG), "S0", "S1", "S2", "DoLP", "AoP")
 _ROW_PX = 14
+_NO_PIXEL = "No pixel to read yet"
 _CURVE_DEG = np.linspace(0, 180, 46)
 _FAULTS = {Invalid.CLIPPED: "clipped", Invalid.DARK: "too dark", Invalid.IMPOSSIBLE: "DoLP over 1"}
 
@@ -77,7 +78,7 @@ class ProbeSection(Section):
         self._shown: Probe | None = None
         self._top = 0.0
         self._before_pinning: tuple[tuple[int, int] | None, bool] = None, False
-        self.place_label = plain_label()
+        self.place_label = plain_label(_NO_PIXEL)
         self.raw_label = plain_label(role="muted")
         self.raw_label.setFont(theme.font(11))
         for label in (self.place_label, self.raw_label):
@@ -89,6 +90,7 @@ class ProbeSection(Section):
         self._plot.setXRange(-6, 194, padding=0)
         self._plot.getAxis("bottom").setTicks([[(angle, f"{angle}°") for angle in (*ANGLES_DEG, 180)]])
         self._plot.getAxis("left").setWidth(34)
+        self._plot.getAxis("left").setTicks([[]])
         explain(self._plot, "Intensity behind a polarizer at each angle: the four channels, and Malus's law.")
         self.curves = {name: add_curve(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
         self._points = {name: add_points(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
@@ -143,7 +145,7 @@ class ProbeSection(Section):
             widget.setVisible(state.frame is None or state.frame.layout.is_polarized)
         self._plot_readings({name: reading for name, reading in readings.items() if name in self.curves})
         if probe is None:
-            self.place_label.clear()
+            self.place_label.setText(_NO_PIXEL)
             self.raw_label.clear()
             return
         self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}")

@@ -1,17 +1,18 @@
 """The bar under a camera's views, from which it is recorded."""
 
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
-from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QHBoxLayout, QSizePolicy, QToolBar, QWidget
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFileDialog, QHBoxLayout, QSizePolicy, QWidget
 
 from polarlab.app.gui import theme
+from polarlab.app.gui.saving import unused_path
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import (
+    ToolBar,
     action,
     choice_box,
     disable_because,
@@ -21,7 +22,7 @@ from polarlab.app.gui.widgets import (
     plain_label,
     plain_tip,
 )
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.live import LiveState
 from polarlab.app.workflows.places import default_output_folder
 from polarlab.app.workflows.record_plan import PRE_TRIGGER_BYTES, RecordingPlan
@@ -31,7 +32,6 @@ from polarlab.processing.errors import PolarlabError
 
 _MOST = 10**7
 _STATUS_INTERVAL_MS = 200
-_MESSAGE_MS = 20_000
 
 
 class _Remembered(Remembered):
@@ -45,12 +45,12 @@ class _Remembered(Remembered):
     pre_trigger_s: float = Field(2, ge=0.01, le=_MOST)
 
 
-class RecordBar(QToolBar):
+class RecordBar(ToolBar):
     changed = Signal()
     """A recording has begun or ended."""
 
     def __init__(self, services: Services) -> None:
-        super().__init__(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        super().__init__()
         self.recorder: Recorder | None = None
         """Until its file is finished."""
         self.last_path: Path | None = None
@@ -66,6 +66,7 @@ class RecordBar(QToolBar):
         self._status = self.addWidget(self.status_label)
         self._options = self.addWidget(self._make_options())
         self.folder_action = action(self, "Folder…", "", "Choose where recordings are saved", self._choose_folder)
+        self.folder_action.setIcon(theme.icon("open"))
         self.badge = plain_label()
         services.status_bar.addPermanentWidget(self.badge)
         self._timer = QTimer(self, interval=_STATUS_INTERVAL_MS)
@@ -129,7 +130,7 @@ class RecordBar(QToolBar):
         box = number_box(tip, suffix, decimals)
         box.setRange(10**-decimals, _MOST)
         box.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        box.setFixedWidth(88)
+        box.setFixedWidth(84)
         box.setValue(getattr(self._remembered, name))
         box.valueChanged.connect(lambda value: setattr(self._remembered, name, value))
         return box
@@ -138,14 +139,20 @@ class RecordBar(QToolBar):
         limit = self._remembered.limit = self.limit_box.currentData()
         self.frames_box.setVisible(limit == "frames")
         self.duration_box.setVisible(limit == "duration")
-        self.interval_box.setEnabled(self.lapse_box.isChecked())
-        self.pre_trigger_box.setEnabled(self.armed_box.isChecked())
+        for box, switch in ((self.interval_box, self.lapse_box), (self.pre_trigger_box, self.armed_box)):
+            disable_because(box, None if switch.isChecked() else f"Tick {switch.text()} first.")
+        explain(self.folder_action, f"Choose where recordings are saved. It is now {self.folder}.")
         self.record_action.setText("Arm" if self.armed_box.isChecked() else "Record")
 
     def _choose_folder(self) -> None:
         dialog = file_dialog(self, "Save recordings in", self.folder, QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(lambda name: setattr(self._remembered, "folder", Path(name)))
+        dialog.fileSelected.connect(self._set_folder)
         dialog.open()
+
+    def _set_folder(self, name: str) -> None:
+        self._remembered.folder = Path(name)
+        self._services.status_bar.showMessage(f"Recordings will be saved in {self.folder}", MESSAGE_MS)
+        self._show_options()
 
     def _start_or_stop(self) -> None:
         if self.recorder is not None:
@@ -156,7 +163,8 @@ class RecordBar(QToolBar):
             for box in self.findChildren(QDoubleSpinBox):
                 box.interpretText()
             try:
-                self.recorder = self._services.session.record(_new_path(self.folder), self.plan)
+                path = unused_path(self.folder, f"recording-{datetime.now():%Y%m%d-%H%M%S}", ".tif")
+                self.recorder = self._services.session.record(path, self.plan)
             except (PolarlabError, OSError) as error:
                 self._services.banner.show_error(error)
                 return
@@ -183,6 +191,7 @@ class RecordBar(QToolBar):
         self.folder_action.setVisible(status is None)
         self._status.setVisible(status is not None)
         self.badge.setVisible(status is not None)
+        disable_because(self.trigger_action, None if status and status.armed else "Tick Pre-trigger, and Arm, first.")
         self.trigger_action.setVisible(status is not None and status.armed)
         self.record_action.setIcon(theme.icon("stop" if status else "record"))
         if recorder is None or status is None:
@@ -206,15 +215,9 @@ class RecordBar(QToolBar):
         kept = f"Recorded {frames_in_words(status.written)} in {path}." if status.written else "Nothing was kept."
         lost = losses_in_words(status.losses) if status.written and status.losses.total else ""
         self.last_path = path if status.written else self.last_path
-        self._services.status_bar.showMessage(kept, _MESSAGE_MS)
+        self._services.status_bar.showMessage(kept, MESSAGE_MS)
         if status.failure:
             self._services.banner.show_error(PolarlabError(f"{status.failure} {kept} {lost}"))
         elif lost:
             self._services.warnings.reset()
             self._services.warnings.show_warning(f"{kept} {lost}")
-
-
-def _new_path(folder: Path) -> Path:
-    stem = f"recording-{datetime.now():%Y%m%d-%H%M%S}"
-    paths = (folder / (f"{stem}.tif" if number == 1 else f"{stem}-{number}.tif") for number in count(1))
-    return next(path for path in paths if not path.exists())

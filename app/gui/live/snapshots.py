@@ -10,7 +10,7 @@ from polarlab.app.gui.banner import show_in_desktop
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import file_dialog
-from polarlab.app.gui.workspace import Services
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.calibration import Choice
 from polarlab.app.workflows.live import ChosenModel
 from polarlab.app.workflows.places import default_output_folder
@@ -20,7 +20,6 @@ from polarlab.processing.frames import RawFrame
 from polarlab.processing.noise import Noise
 
 MOST_WAITING = 16
-_MESSAGE_MS = 20_000
 
 
 class _Remembered(Remembered):
@@ -65,7 +64,7 @@ class Snapshots:
         self._announce(f"Snapshots will be saved in {self.folder}")
 
     def _announce(self, message: str) -> None:
-        self._services.status_bar.showMessage(message, _MESSAGE_MS)
+        self._services.status_bar.showMessage(message, MESSAGE_MS)
 
     def _write(
         self, model: ChosenModel | None, noise: Noise, calibration: Choice, frame: RawFrame, folder: Path, job: Job

@@ -47,7 +47,6 @@ class SourcePicker(QComboBox):
         self._awaited_id: str | None = None
         self._reading: Job | None = None
         self._open_index = -1
-        self.setFixedWidth(232)
         self.setPlaceholderText("Choose a source")
         self._list_entries()
         services.device_feed.arrived.connect(self._show_found)
@@ -168,7 +167,7 @@ class SourcePicker(QComboBox):
                 self._services.banner.show_error(found.error)
                 return
             jobs, trial = self._services.jobs, found.trial
-            dialog = ImportDialog(trial.path, preset, jobs, self, others=found.others, trial=trial)
+            dialog = ImportDialog(trial.path, preset, jobs, self.window(), others=found.others, trial=trial)
             dialog.chosen.connect(partial(self.open_paths, paths))
             dialog.open()
             return

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Annotated, Literal, cast
 
 from pydantic import AfterValidator
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction, QActionGroup, QStandardItemModel
-from PySide6.QtWidgets import QComboBox, QToolBar
+from PySide6.QtWidgets import QComboBox
 
 from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.views import NO_COLOUR, NO_POLARIZATION, PRODUCTS, Grid, Mode, grid_for, product_for
+from polarlab.app.gui.live.zoom import ZoomControls
 from polarlab.app.gui.settings import Remembered, Settings, one_of
-from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, plain_label, spacer
+from polarlab.app.gui.widgets import ToolBar, action, choice_box, disable_because, spacer
 from polarlab.app.workflows.live import Product
 from polarlab.processing.layout import IMX250MYR, Layout
 
@@ -43,13 +44,12 @@ def offer_products(box: QComboBox, chosen: str, layout: Layout) -> None:
     box.setCurrentIndex(box.findData(product_for(chosen, None, layout).title))
 
 
-class ViewBar(QToolBar):
+class ViewBar(ToolBar):
     changed = Signal()
 
     def __init__(self, settings: Settings, canvas: Canvas) -> None:
-        super().__init__(iconSize=QSize(16, 16))
+        super().__init__(has_words=False)
         self._remembered = settings.section("view", _Remembered)
-        self._canvas = canvas
         self._layout = IMX250MYR
         self._before_enlarging: _Remembered | None = None
         group = QActionGroup(self)
@@ -68,18 +68,11 @@ class ViewBar(QToolBar):
             [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)],
         )
         self.colour_box.activated.connect(lambda: self._choose(colour=self.colour_box.currentData()))
-        self.zoom_label = plain_label(role="muted")
-        self.zoom_label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.zoom_label.setMinimumWidth(44)
-        explain(self.zoom_label, "The zoom of every view. At 100% each sensor pixel is shown.")
-        for widget in (self.product_box, self.colour_box, spacer(), self.zoom_label):
-            self.addWidget(widget)
-        self.zoom_actions = [
-            action(self, "Zoom out", "- Ctrl+-", "Zoom out", lambda: canvas.zoom(-2), icon="zoom-out"),
-            action(self, "Zoom in", "+ = Ctrl++ Ctrl+=", "Zoom in", lambda: canvas.zoom(2), icon="zoom-in"),
-            action(self, "Fit", "F Ctrl+0", "Show the whole frame", canvas.zoom_to_fit, icon="fit"),
-            action(self, "1:1", "Z Ctrl+1", "Show the frame at its actual size", canvas.zoom_to_actual_size),
-        ]
+        for box in (self.product_box, self.colour_box):
+            box.setMinimumWidth(64)
+            self.addWidget(box)
+        self.addWidget(spacer())
+        self.zoom = ZoomControls(self, canvas)
         self.set_layout(self._layout)
 
     @property
@@ -105,9 +98,6 @@ class ViewBar(QToolBar):
             self.product_box.setCurrentIndex(-1)
         disable_because(self.colour_box, None if layout.colours == 3 else NO_COLOUR)
         self.colour_box.setCurrentIndex(0 if self.colour is None or layout.colours == 1 else self.colour + 1)
-
-    def show_zoom(self) -> None:
-        self.zoom_label.setText(f"{self._canvas.magnification:.0%}" if self._canvas.tile_rects else "")
 
     def enlarge_or_return(self, product: Product) -> None:
         if len(self.grid) > 1:

@@ -51,9 +51,11 @@ class Viewport:
     def to_frame(self, in_tile: QPointF) -> QPointF:
         return self._origin + in_tile / self.scale
 
+    def point_in_tile(self, x: float, y: float) -> QPointF:
+        return (QPointF(x, y) - self._origin) * self.scale
+
     def to_tile(self, region: Region) -> QRectF:
-        corner = (QPointF(region.x, region.y) - self._origin) * self.scale
-        return QRectF(corner, QSizeF(region.width, region.height) * self.scale)
+        return QRectF(self.point_in_tile(region.x, region.y), QSizeF(region.width, region.height) * self.scale)
 
     def visible_region(self) -> Region:
         first, last = self._origin, self.to_frame(self.middle * 2)

@@ -1,11 +1,17 @@
 """The controls of the two experiments that compare frames with a reference."""
 
 from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
+from polarlab.app.gui import theme
+from polarlab.app.gui.export.words import counted
+from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.saving import ask_where_to_save, unused_path
 from polarlab.app.gui.widgets import (
     choice_box,
     disable_because,
@@ -28,29 +34,33 @@ from polarlab.processing.errors import InputError, PolarlabError
 _NONE, _SUCROSE, _SPECIFIC, _SERIES = "None", "Sucrose", "Specific rotation", "Series"
 
 
-def say(label: QLabel, text: str) -> None:
-    """An empty label takes no room."""
-    label.setText(text)
-    label.setVisible(bool(text))
-
-
 class _ReferenceControls(QWidget):
     changed = Signal()
 
-    def __init__(self, services: Services, take: str, tip: str) -> None:
+    referenced = Signal()
+    """A reference has been taken or loaded."""
+
+    def __init__(self, services: Services, name: str, take: str, subject: str) -> None:
+        """`name` is what the reference is called, `take` its button's words, and `subject` what it is a frame of."""
         super().__init__()
         self.reference: Reference | None = None
-        self._services = services
+        self._services, self._name = services, name
+        self._advice = f"No reference yet. Show the camera {subject}, and press {take}."
         self._answer: Answer | None = None
-        self.take_button = push_button(take, tip, self._take)
+        self._origin = ""
+        self._path: Path | None = None
+        self._folder = default_output_folder()
+        self.take_button = push_button(take, f"Take this frame, of {subject}, as the reference", self._take)
         self.save_button = push_button("Save…", "Keep the reference in a file", self._save)
-        self.load_button = push_button("Load…", "Use a saved reference", self._load)
-        self.clear_button = push_button("Clear", "Drop the reference", lambda: self._use(None))
+        self.load_button = push_button("Load…", "Use a saved reference", lambda: self._discard("Replace", self._load))
+        clear = partial(self._use, None)
+        self.clear_button = push_button("Clear", "Drop the reference", lambda: self._discard("Clear", clear))
         buttons = self.take_button, self.save_button, self.load_button, self.clear_button
         for button in buttons:
             button.setStyleSheet("padding: 3px 4px; min-width: 0;")
         self.state_label = paragraph("muted")
         self._fields = form(self)
+        self._fields.setContentsMargins(0, 6, 0, 0)
         self._fields.addRow(row(*buttons))
         self._fields.addRow(self.state_label)
 
@@ -60,48 +70,73 @@ class _ReferenceControls(QWidget):
         for button in (self.save_button, self.clear_button):
             disable_because(button, None if self.reference else "There is no reference.")
         mismatch = self.reference.mismatch(frame) if self.reference and frame else None
-        self.state_label.setText(mismatch or ("The reference is in use." if self.reference else "No reference yet."))
+        kept = f"Saved as {self._path.name}." if self._path else "Not saved."
+        in_use = f"The reference is in use. {self._origin} {kept}".replace("  ", " ")
+        self.state_label.setText(mismatch or (in_use if self.reference else self._advice))
+        if (look := f"color: {theme.WARNING}" if mismatch else "") != self.state_label.styleSheet():
+            self.state_label.setStyleSheet(look)
 
-    def _use(self, reference: Reference | None) -> None:
-        self.reference = reference
+    def losses(self) -> list[str]:
+        return [f"The {self._name} is not saved."] * self._is_unsaved
+
+    @property
+    def _is_unsaved(self) -> bool:
+        return self.reference is not None and self._path is None
+
+    def _discard(self, verb: str, then: Callable[[], object]) -> None:
+        if self._is_unsaved:
+            words = f"The {self._name} is not saved. {verb} it?"
+            confirm(self, f"{verb} the reference", words, yes=verb, no="Keep it", on_yes=then)
+        else:
+            then()
+
+    def _use(self, reference: Reference | None, path: Path | None = None, origin: str = "") -> None:
+        self.reference, self._path, self._origin = reference, path, origin
+        self.show_answer(self._answer)
+        if reference:
+            self.referenced.emit()
         self.changed.emit()
 
     def _take(self) -> None:
+        """The frame is the one on screen at the click, however long a question stays open."""
         try:
-            self._use(reference_from(self._answer))
+            reference = reference_from(self._answer)
         except PolarlabError as error:
             self._services.banner.show_error(error)
+            return
+        frames = counted(self._answer.averaged_frames if self._answer else 1, "frame")
+        origin = f"Taken at {datetime.now().astimezone():%H:%M:%S}, from {frames}."
+        self._discard("Replace", partial(self._use, reference, None, origin))
 
     def _save(self) -> None:
         if reference := self.reference:
-            # The dialog asks before replacing a file.
-            self._choose_file(
-                QFileDialog.AcceptMode.AcceptSave,
-                lambda path: self._services.jobs.start(
-                    "Saving", lambda _: reference.save(path, overwrite=True), lambda _: None, must_finish=True
-                ),
-            )
+            suggestion = unused_path(self._folder, self._name.replace(" ", "-"), SUFFIX)
+            ask_where_to_save(self, "Save the reference", suggestion, partial(self._write, reference))
+
+    def _write(self, reference: Reference, path: Path) -> None:
+        def note(_: object) -> None:
+            if self.reference is reference:
+                self._path = path
+                self.show_answer(self._answer)
+
+        self._folder = path.parent
+        self._services.jobs.start("Saving", lambda _: reference.save(path, overwrite=True), note, must_finish=True)
 
     def _load(self) -> None:
-        self._choose_file(
-            QFileDialog.AcceptMode.AcceptOpen,
-            lambda path: self._services.jobs.start("Opening", lambda _: Reference.load(path), self._use),
-        )
+        def read(name: str) -> None:
+            path = Path(name)
+            self._folder = path.parent
+            self._services.jobs.start("Opening", lambda _: Reference.load(path), lambda found: self._use(found, path))
 
-    def _choose_file(self, mode: QFileDialog.AcceptMode, on_chosen: Callable[[Path], object]) -> None:
-        kinds = QFileDialog.FileMode
-        kind = kinds.AnyFile if mode == QFileDialog.AcceptMode.AcceptSave else kinds.ExistingFile
-        dialog = file_dialog(self, "Reference", default_output_folder(), kind)
-        dialog.setAcceptMode(mode)
+        dialog = file_dialog(self, "Load a reference", self._folder, QFileDialog.FileMode.ExistingFile)
         dialog.setNameFilter(f"References (*{SUFFIX})")
-        dialog.setDefaultSuffix(SUFFIX)
-        dialog.fileSelected.connect(lambda name: on_chosen(Path(name)))
+        dialog.fileSelected.connect(read)
         dialog.open()
 
 
 class RotationControls(_ReferenceControls):
     def __init__(self, services: Services) -> None:
-        super().__init__(services, "Zero", "Take this frame, of the solvent alone, as no rotation")
+        super().__init__(services, "zero reference", "Zero", "the solvent alone")
         self.scale: Scale | None = None
         self._series: list[tuple[float, Rotation]] = []
         self._selected: Rotation | None = None
@@ -112,18 +147,19 @@ class RotationControls(_ReferenceControls):
         self.path_box = number_box("The light's path through the solution: 100 mm is 1 dm", " dm", 3, 0.1)
         self.path_box.setRange(0.001, 100)
         self.path_box.setValue(1)
-        self.wavelengths_edit = QLineEdit(placeholderText="nm: one, or R G B")
+        self.wavelengths_edit = QLineEdit(placeholderText="One, or R G B")
         explain(self.wavelengths_edit, "The light's wavelength in nm, or that of each colour")
         self.specific_edit = QLineEdit(placeholderText="° mL/(g dm)")
         explain(self.specific_edit, "The specific rotation at each wavelength")
         self.known_box = number_box("The concentration in the selected region", " g/mL", 4, 0.05)
         self.add_button = push_button("Add", "Add the selected region's rotation to the series", self._add)
-        self._known_row = row(self.known_box, self.add_button, push_button("Reset", "Empty the series", self._reset))
+        self.reset_button = push_button("Reset", "Empty the series", self._ask_to_reset)
+        self._known_row = row(self.known_box, self.add_button, self.reset_button)
         self.scale_label = paragraph("muted")
         self._fields.addRow("Expected", self.expected_box)
         self._fields.addRow("Concentration", self.way_box)
         self._fields.addRow("Path", self.path_box)
-        self._fields.addRow("Wavelength", self.wavelengths_edit)
+        self._fields.addRow("Wavelength (nm)", self.wavelengths_edit)
         self._fields.addRow("Specific rotation", self.specific_edit)
         self._fields.addRow(self._known_row)
         self._fields.addRow(self.scale_label)
@@ -131,6 +167,9 @@ class RotationControls(_ReferenceControls):
         for signal in (*typed, self.way_box.activated, self.path_box.valueChanged, self.expected_box.valueChanged):
             signal.connect(self._rescale)
         self._rescale()
+
+    def losses(self) -> list[str]:
+        return super().losses() + ["The series of known solutions will be forgotten."] * bool(self._series)
 
     def show_selected(self, index: int | None) -> None:
         readings = self._answer.readings if self._answer else []
@@ -143,6 +182,10 @@ class RotationControls(_ReferenceControls):
             self._series = [*kept, (self.known_box.value(), rotation)]
             self._rescale()
 
+    def _ask_to_reset(self) -> None:
+        words = f"Forget the series, with its {counted(len(self._series), 'solution')}?"
+        confirm(self, "Reset the series", words, yes="Forget it", no="Keep it", on_yes=self._reset)
+
     def _reset(self) -> None:
         self._series.clear()
         self._rescale()
@@ -151,6 +194,7 @@ class RotationControls(_ReferenceControls):
         way, self.scale, words = self.way_box.currentText(), None, SIGN
         for field in (self.path_box, self.wavelengths_edit):
             self._fields.setRowVisible(field, way in (_SUCROSE, _SPECIFIC))
+        disable_because(self.reset_button, None if self._series else "The series is empty.")
         self._fields.setRowVisible(self.specific_edit, way == _SPECIFIC)
         self._fields.setRowVisible(self._known_row, way == _SERIES)
         try:
@@ -171,12 +215,12 @@ class RotationControls(_ReferenceControls):
 
 class BirefringenceControls(_ReferenceControls):
     def __init__(self, services: Services) -> None:
-        super().__init__(services, "Take empty", "Take this frame, of the light without the sample, as the reference")
+        super().__init__(services, "empty reference", "Take empty", "the light without the sample")
         self.hand_box = choice_box(ILLUMINATION, [(f"{hand.title()} circular", None) for hand in Handedness])
         self.hand_box.activated.connect(self.changed)
         self._fields.addRow("Light", self.hand_box)
         self._fields.addRow(needs := paragraph("muted"))
-        needs.setText(f"{ILLUMINATION}\n{RANGE}")
+        needs.setText(f"{ILLUMINATION}\n\n{RANGE}")
 
     @property
     def handedness(self) -> Handedness:

@@ -1,47 +1,70 @@
 """The Measure workspace: regions on the live picture, their numbers, and the experiments built on them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
-from PySide6.QtCore import QEvent, QSize, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QLineEdit, QToolBar, QVBoxLayout, QWidget
+from pydantic import AfterValidator, Field
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtWidgets import QScrollArea, QSplitter, QTabWidget, QWidget
 
 from polarlab.app.gui.live.legends import LegendStrip
+from polarlab.app.gui.live.playback_bar import PlaybackBar
+from polarlab.app.gui.live.source_bar import SourceBar
 from polarlab.app.gui.live.sources import SourcePicker
-from polarlab.app.gui.measure.canvas import MeasureCanvas
-from polarlab.app.gui.measure.experiments import BirefringenceControls, RotationControls, say
-from polarlab.app.gui.measure.readouts import Plots, RegionTable
+from polarlab.app.gui.measure.canvas import MAX_FIGURES, MeasureCanvas
+from polarlab.app.gui.measure.experiments import BirefringenceControls, RotationControls
+from polarlab.app.gui.measure.log_switch import LogSwitch
+from polarlab.app.gui.measure.picture_bar import PictureBar
+from polarlab.app.gui.measure.plots import Plots
+from polarlab.app.gui.measure.regions import LOCKED, RegionControls
+from polarlab.app.gui.measure.table import RegionTable
+from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import (
     SidePanel,
     action,
     choice_box,
+    column,
     disable_because,
     explain,
-    file_dialog,
-    form,
-    number_box,
     paragraph,
-    plain_label,
-    push_button,
-    row,
-    spacer,
+    say,
+    stack,
 )
 from polarlab.app.gui.workspace import Services, Workspace
-from polarlab.app.workflows.live import DisplaySettings, LiveState, Phase
-from polarlab.app.workflows.measure_worker import MeasureWorker
-from polarlab.app.workflows.measuring.live import Answer, Kind, Request, Show
-from polarlab.app.workflows.places import default_output_folder
-from polarlab.processing.errors import InputError, PolarlabError
-from polarlab.processing.layout import MONO
+from polarlab.app.workflows.live import LiveState
+from polarlab.app.workflows.measuring.live import Answer, Figure, Request, Show
+from polarlab.app.workflows.measuring.worker import MeasureWorker
 
-_NO_SOURCE = "Choose a source, or open a file."
-_LOCKED = "Stop the log first, so that each name keeps to one region."
+_NO_SOURCE = "Nothing is open. Choose a camera at the top left, or drop a frame or a recording here."
+_FARTHEST_PX = 100_000
+
+
+def _drawable(figures: list[Figure]) -> list[Figure]:
+    ends = [end for each in figures for end in (each.x0, each.y0, each.x1, each.y1)]
+    if len({each.name for each in figures}) < len(figures) or not all(0 <= end < _FARTHEST_PX for end in ends):
+        raise ValueError("not regions that could have been drawn")
+    return figures
+
+
+class _Remembered(Remembered):
+    """No reference, path or wavelength: left over from another day, they would give plausible wrong numbers."""
+
+    figures: Annotated[list[Figure], AfterValidator(_drawable)] = Field(default_factory=list, max_length=MAX_FIGURES)
+    is_birefringence: bool = False
+    folded: set[str] = Field(default_factory=set)
 
 
 class MeasureWorkspace(Workspace):
     title = "Measure"
+    gestures = (
+        ("Drag", "Draw, move or resize a region"),
+        ("Wheel", "Zoom about the pointer"),
+        ("Right-drag", "Pan"),
+        ("Arrow keys", "Move the region"),
+        ("Shift+arrow keys", "Resize the region"),
+        ("Ctrl+arrow keys", "Move by one sensor pixel"),
+    )
     _answered = Signal()
 
     def __init__(self, services: Services) -> None:
@@ -50,25 +73,32 @@ class MeasureWorkspace(Workspace):
         self._request: Request | None = None
         self._picker: SourcePicker | None = None
         self._may_change_source: Callable[[], bool] = lambda: True
+        self._remembered = services.settings.section("measure", _Remembered)
         self._worker = MeasureWorker(self._answered.emit)
-        self.canvas, self.legends, self.table, self.plots = MeasureCanvas(), LegendStrip(), RegionTable(), Plots()
+        self.canvas = MeasureCanvas(self._remembered.figures)
+        self.legends, self.table, self.plots = LegendStrip(), RegionTable(), Plots()
+        self.picture_bar, self.playback_bar = PictureBar(self.canvas), PlaybackBar(services.session)
+        self.regions = RegionControls(services, self.canvas, self)
         self.rotation, self.birefringence = RotationControls(services), BirefringenceControls(services)
+        self.log = LogSwitch(services, self._worker, self)
         self._lay_out()
+        self._fill_menus()
         self.setFocusProxy(self.canvas)
-        self.menus = {"&File": [self.open_action, self.log_action]}
-        self.canvas.show_picture(None, _NO_SOURCE)
-        self._show_selection()
         self._show_answer()
 
         self._answered.connect(self._show_answer, Qt.ConnectionType.QueuedConnection)
-        boxes = self.show_box.activated, self.colour_box.activated, self.strokes_box.toggled
-        numbers = self.angle_box.valueChanged, self.average_box.valueChanged
-        for signal in (*boxes, *numbers, self.canvas.edited, self.rotation.changed, self.birefringence.changed):
+        self.picture_bar.show_box.currentIndexChanged.connect(self._follow_picture)
+        for controls in (self.rotation, self.birefringence):
+            controls.referenced.connect(lambda controls=controls: self._choose_experiment(controls))
+        for signal in (
+            *(self.picture_bar.changed, self.canvas.view_changed, self.canvas.edited, self.log.switched),
+            *(self.rotation.changed, self.birefringence.changed, self.experiments.currentChanged),
+            self.regions.average_box.valueChanged,
+        ):
             signal.connect(self._ask)
+        self.log.switched.connect(self._show_answer)
         self.canvas.chosen.connect(self._show_selection)
         self.table.picked.connect(lambda index: self.canvas.select(index if index < len(self.canvas.figures) else None))
-        self.name_edit.editingFinished.connect(self._rename)
-        self.tool_box.activated.connect(lambda: setattr(self.canvas, "tool", Kind(self.tool_box.currentText())))
         services.feed.arrived.connect(self._offer_frame)
 
     @property
@@ -89,6 +119,7 @@ class MeasureWorkspace(Workspace):
 
         self._picker, self._may_change_source = picker, may_change_source
         self.source_box.setModel(picker.model())
+        self.source_box.view().setMinimumWidth(picker.view().minimumWidth())
         self.source_box.activated.connect(choose)
         picker.currentIndexChanged.connect(follow)
         follow()
@@ -103,118 +134,110 @@ class MeasureWorkspace(Workspace):
     def make_room(self, wanted: bool) -> None:
         self._panel.setVisible(not wanted)
 
+    def losses_on_closing(self) -> list[str]:
+        losses = ["The measurement log will end. Its rows are kept."] if self._worker.log else []
+        return [*losses, *self.rotation.losses(), *self.birefringence.losses()]
+
     def shut_down(self) -> None:
+        self._remembered.figures = self.canvas.figures
+        self._remembered.is_birefringence = self.experiments.currentWidget() is self.birefringence
         self._worker.close()
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
             self._ask()
+            self._show_source(self.services.feed.state)
         return super().event(event)
 
-    def _tool_bar(self) -> QToolBar:
-        bar = QToolBar(iconSize=QSize(16, 16), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.source_box = choice_box("The camera or files to measure. The Live workspace shows the same.")
-        self.source_box.setPlaceholderText("Choose a source")
-        self.source_box.setFixedWidth(250)
-        bar.addWidget(self.source_box)
-        self.open_action = action(bar, "&Open…", "Ctrl+O", "Open frames or a recording", self._browse, icon="open")
-        self.pause_action = action(bar, "Pause", "Space", "Hold the frame, or go on", self._pause_or_resume)
-        bar.addSeparator()
-        self.show_box = choice_box("What the picture shows", [(show.value, None) for show in Show])
-        self.angle_box = number_box("The virtual polarizer's angle, counter-clockwise from image right", "°", 1, 5)
-        self.angle_box.setRange(0, 180)
-        self.angle_box.setWrapping(True)
-        self.angle_box.setSizePolicy(self.show_box.sizePolicy())
-        self.colour_box = choice_box("The colour of the picture and plots", (("Red", 0), ("Green", 1), ("Blue", 2)))
-        self.colour_box.setCurrentIndex(1)
-        self.strokes_box = QCheckBox("Strokes")
-        explain(self.strokes_box, "Draw AoP as strokes, longer where DoLP is higher")
-        for widget in (self.show_box, self.angle_box, self.colour_box, self.strokes_box, spacer()):
-            bar.addWidget(widget)
-        tip = "Write every measurement to a CSV file, or stop"
-        self.log_action = action(bar, "&Log to CSV…", "Ctrl+L", tip, self._start_or_stop_log, icon="record")
-        return bar
-
     def _lay_out(self) -> None:
-        self.tool_box = choice_box("What a drag on the picture draws", [(kind.value, None) for kind in Kind])
-        self.name_edit = QLineEdit(maxLength=40)
-        explain(self.name_edit, "The selected region's name")
-        self.delete_button = push_button("Delete", "Delete the selected region (Del)", self.canvas.delete_selected)
-        action(self, "Delete the region", "Del", "Delete the selected region", self.canvas.delete_selected)
-        self.average_box = number_box("Measure the mean of this many frames. Keep the scene still.")
-        self.average_box.setRange(1, 64)
-        regions = QWidget()
-        fields = form(regions)
-        fields.addRow("Draw", self.tool_box)
-        fields.addRow("Name", row(self.name_edit, self.delete_button))
-        fields.addRow("Average frames", self.average_box)
-        self._panel = SidePanel(300, set())
-        for title, part in (("Regions", regions), ("Optical rotation", self.rotation)):
-            self._panel.add_section(title, part)
-        self._panel.add_section("Birefringence", self.birefringence)
+        self.source_box = choice_box("The camera or files to measure. The Live workspace shows the same.")
+        bar = self.source_bar = SourceBar(self.services.session, self.source_box, self._browse, "Hold it, or go on")
+        bar.insertAction(bar.middle, self.log.action)
+        bar.addAction(self.services.devices_action)
 
-        self.status, self.caution, self.log_label = paragraph("muted"), paragraph("warning"), plain_label(role="muted")
+        self.experiments = QTabWidget(usesScrollButtons=False)
+        self.experiments.addTab(self.rotation, "Optical rotation")
+        self.experiments.addTab(self.birefringence, "Birefringence")
+        self.experiments.setCurrentIndex(int(self._remembered.is_birefringence))
+        explain(self.experiments.tabBar(), "Only this experiment's reference is applied. The other's is kept.")
+        self._panel = SidePanel(300, self._remembered.folded)
+        self._panel.add_section("Regions", self.regions)
+        self._panel.add_section("Experiment", self.experiments)
+
+        self.status, self.caution, self.key_label = paragraph("muted"), paragraph("warning"), paragraph("muted")
+        self.key_label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         explain(self.legends, "Intensities have the sensor's white at 1. Angles run counter-clockwise from the right.")
-        beside = QVBoxLayout()
-        beside.setContentsMargins(0, 0, 6, 0)
-        for widget in (self.status, self.caution, self.log_label):
-            beside.addWidget(widget)
-        beside.addStretch(1)
-        beside.addWidget(self.legends)
-        self.key_label = paragraph("muted")
-        beside.addWidget(self.key_label)
-        beside.addWidget(self.plots)
-        holder = QWidget()
-        holder.setLayout(beside)
-        holder.setFixedWidth(350)
-        upper = QHBoxLayout()
-        upper.addWidget(self.canvas, 1)
-        upper.addWidget(holder)
-        self.table.setFixedHeight(190)
-        middle = QVBoxLayout()
-        middle.addLayout(upper, 1)
+        words = column(self.status, self.caution)
+        words.setContentsMargins(8, 8, 8, 4)
+        notes = QScrollArea(widgetResizable=True, alignment=Qt.AlignmentFlag.AlignTop)
+        notes.setWidget(_pane(words, filler := QWidget(), grows=filler))
+        notes.setMinimumHeight(40)
+        beside = _pane(notes, self.legends, self.key_label, self.plots, grows=notes)
+        beside.setFixedWidth(350)
+        picture = _pane(self.picture_bar, self.canvas, self.playback_bar, grows=self.canvas)
+        middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=3)
+        middle.addWidget(_pane(picture, beside, grows=picture, across=True))
         middle.addWidget(self.table)
-        body = QHBoxLayout()
-        body.addLayout(middle, 1)
-        body.addWidget(self._panel)
-        whole = QVBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(4)
-        whole.addWidget(self._tool_bar())
-        whole.addLayout(body, 1)
+        middle.setStretchFactor(0, 1)
+        body = stack(middle, self._panel, grows=middle, across=True)
+        self.setLayout(stack(bar, body, grows=body))
 
-    def _browse(self) -> None:
+    def _fill_menus(self) -> None:
+        bar, regions = self.source_bar, self.regions
+        self.copy_action = action(self, "&Copy the table", "Ctrl+C", "Copy it for a spreadsheet", self._copy)
+        self.menus = {
+            "&File": [bar.open_action, bar.folder_action, None, self.log.action, self.copy_action],
+            "&Regions": [regions.undo_action, None, regions.add_action, regions.delete_action, regions.clear_action],
+            "&View": [*self.picture_bar.zoom.actions],
+            "&Camera": [bar.pause_action, *self.playback_bar.step_actions],
+        }
+
+    def _browse(self, folder: bool) -> None:
         if self._picker and self._may_change_source():
-            self._picker.browse(folder=False)
+            self._picker.browse(folder=folder)
 
-    def _pause_or_resume(self) -> None:
-        session, is_running = self.services.session, self.services.feed.state.phase in (Phase.STREAMING, Phase.PLAYING)
-        (session.pause if is_running else session.resume)()
+    def _copy(self) -> None:
+        self.table.copy(self.status.text())
+
+    def _choose_experiment(self, controls: QWidget) -> None:
+        if not self._worker.log:
+            self.experiments.setCurrentWidget(controls)
+
+    def _follow_picture(self) -> None:
+        if self.picture_bar.shown in (Show.RETARDANCE, Show.AXIS):
+            self._choose_experiment(self.birefringence)
 
     def _offer_frame(self, state: LiveState, previous: LiveState) -> None:
         self._worker.offer(state)
-        is_held = state.phase in (Phase.PAUSED, Phase.STILL)
-        self.pause_action.setText("Play" if is_held else "Pause")
+        if self.isVisible():
+            self._show_source(state)
         if state.source is not previous.source:
             self.plots.clear_history()
 
+    def _show_source(self, state: LiveState) -> None:
+        self.source_bar.show_state(state)
+        self.playback_bar.show_state(state)
+
     def _ask(self) -> None:
-        show = Show(self.show_box.currentText())
-        self.angle_box.setEnabled(show is Show.POLARIZER)
+        bar, is_rotation = self.picture_bar, self.experiments.currentWidget() is self.rotation
+        needs_empty = not is_rotation or bar.shown in (Show.RETARDANCE, Show.AXIS)
+        bar.zoom.show_zoom()
         self._request = None
         if self.isVisible() or self._worker.log:
             self._request = Request(
                 figures=tuple(self.canvas.figures),
-                show=show,
-                colour=self.colour_box.currentData(),
-                polarizer_deg=self.angle_box.value(),
-                has_strokes=self.strokes_box.isChecked(),
-                averaged_frames=round(self.average_box.value()),
-                zero=self.rotation.reference,
+                show=bar.shown,
+                colour=bar.colour_box.currentData(),
+                polarizer_deg=bar.angle_box.value(),
+                has_strokes=bar.strokes_box.isChecked(),
+                averaged_frames=round(self.regions.average_box.value()),
+                zero=self.rotation.reference if is_rotation else None,
                 expected_deg=self.rotation.expected_box.value(),
                 scale=self.rotation.scale,
-                empty=self.birefringence.reference,
+                empty=self.birefringence.reference if needs_empty else None,
                 handedness=self.birefringence.handedness,
+                visible=None if self.canvas.viewport.is_fitted else self.canvas.viewport.visible_region(),
+                side_px=self.canvas.picture_side_px,
             )
         self._worker.ask(self._request)
 
@@ -222,65 +245,37 @@ class MeasureWorkspace(Workspace):
         self.answer, errors = self._worker.take()
         for error in errors:
             self.services.banner.show_error(error)
-        answer, log = self.answer, self._worker.log
-        self.log_action.setText("Stop the &log" if log else "&Log to CSV…")
-        say(self.log_label, f"Logging: {log.rows} rows written" if log else "")
-        if self.canvas.is_locked != bool(log):
-            self.canvas.is_locked = bool(log)
-            self._show_selection()
+        answer, is_logging = self.answer, self._worker.log is not None
+        picture, readings = (answer.picture, answer.readings) if answer else (None, [])
+        self.canvas.is_locked = is_logging
+        self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else _NO_SOURCE)
+        self.picture_bar.zoom.show_zoom()
+        self.picture_bar.offer_colours(answer.frame.layout.colours if answer and answer.frame else 3)
+        self.legends.show_legends(
+            {picture.title: picture.legend} if picture else {}, has_marks=not (picture and picture.key)
+        )
         self.plots.show_answer(answer)
-        self.table.show_readings(answer.readings if answer else ())
+        self.table.show_readings(readings)
+        self.regions.refresh()
         self.rotation.show_answer(answer)
         self.rotation.show_selected(self.canvas.selected)
         self.birefringence.show_answer(answer)
-        picture = answer.picture if answer else None
-        self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else _NO_SOURCE)
-        self.legends.describe((), DisplaySettings(mark_invalid=not (picture and picture.key)), MONO)
-        self.legends.legends = {picture.title: picture.legend} if picture else {}
-        self.legends.update()
+        no_regions = None if self.canvas.figures else "Drag on the picture to draw a region first."
+        self.log.refresh(self.canvas.notice or no_regions)
+        disable_because(self.copy_action, self.canvas.notice or no_regions)
+        disable_because(self.experiments.tabBar(), LOCKED if is_logging else None)
         say(self.key_label, picture.key if picture else "")
         say(self.status, answer.statement if answer else "")
-        say(self.caution, " ".join(answer.cautions) if answer else "")
-        self.colour_box.setEnabled(not (answer and answer.frame and answer.frame.layout.colours == 1))
+        say(self.caution, "\n".join(answer.cautions) if answer else "")
 
     def _show_selection(self) -> None:
         index = self.canvas.selected
-        self.name_edit.setText("" if index is None else self.canvas.figures[index].name)
-        for control in (self.name_edit, self.delete_button):
-            disable_because(control, _LOCKED if self.canvas.is_locked else "Select a region." * (index is None))
+        self.table.mark(index)
         self.plots.select(index)
         self.rotation.show_selected(index)
 
-    def _rename(self) -> None:
-        index, figures, name = self.canvas.selected, self.canvas.figures, self.name_edit.text().strip()
-        if index is not None and name and name != figures[index].name:
-            if any(figure.name == name for figure in figures):
-                self.services.banner.show_error(InputError(f"A region is already named {name}. Choose another name."))
-            else:
-                figures[index] = replace(figures[index], name=name)
-                self.canvas.update()
-                self._ask()
-        self._show_selection()
 
-    def _start_or_stop_log(self) -> None:
-        if self._worker.log:
-            self._worker.stop_log()
-            self._show_answer()
-        elif not self.canvas.figures:
-            self.services.banner.show_error(InputError("There is nothing to log. Draw a region first."))
-        else:
-            dialog = file_dialog(self, "Log measurements", default_output_folder(), QFileDialog.FileMode.AnyFile)
-            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-            dialog.setDefaultSuffix("csv")
-            dialog.selectFile(f"measurements {datetime.now().astimezone():%Y-%m-%d %H-%M-%S}.csv")
-            dialog.fileSelected.connect(self._start_log)
-            dialog.open()
-
-    def _start_log(self, name: str) -> None:
-        try:
-            # The dialog has asked before replacing a file.
-            self._worker.start_log(Path(name), overwrite=True)
-        except PolarlabError as error:
-            self.services.banner.show_error(error)
-        self._ask()
-        self._show_answer()
+def _pane(*parts: QWidget, grows: QWidget, across: bool = False) -> QWidget:
+    pane = QWidget()
+    pane.setLayout(stack(*parts, grows=grows, across=across))
+    return pane

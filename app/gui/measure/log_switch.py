@@ -1,0 +1,60 @@
+"""Starts and stops the log, and shows in every workspace that it runs."""
+
+from datetime import datetime
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from polarlab.app.gui import theme
+from polarlab.app.gui.export.words import counted
+from polarlab.app.gui.saving import ask_where_to_save
+from polarlab.app.gui.widgets import action, disable_because, explain, plain_label, say
+from polarlab.app.gui.workspace import MESSAGE_MS, Services
+from polarlab.app.workflows.measuring.worker import MeasureWorker
+from polarlab.app.workflows.places import default_output_folder
+from polarlab.processing.errors import PolarlabError
+
+
+class LogSwitch(QObject):
+    switched = Signal()
+
+    def __init__(self, services: Services, worker: MeasureWorker, page: QWidget) -> None:
+        super().__init__(page)
+        self._services, self._worker, self._page = services, worker, page
+        self._folder = default_output_folder()
+        self._is_shown_running = False
+        tip = "Write every measurement to a CSV file, or stop"
+        self.action = action(page, "&Log to CSV…", "Ctrl+L", tip, self._start_or_stop, icon="record")
+        self.action.setAutoRepeat(False)
+        self.badge = plain_label()
+        self.badge.setStyleSheet(f"color: {theme.ERROR}; font-weight: bold")
+        services.status_bar.insertPermanentWidget(0, self.badge)
+
+    def refresh(self, obstacle: str | None) -> None:
+        """`obstacle` says why a log could not start now."""
+        log = self._worker.log
+        disable_because(self.action, None if log else obstacle)
+        say(self.badge, f"● Logging, {counted(log.rows, 'row')}" if log else "")
+        if self._is_shown_running != bool(log):
+            self._is_shown_running = bool(log)
+            self.action.setText("Stop the &log" if log else "&Log to CSV…")
+            self.action.setIcon(theme.icon("stop" if log else "record"))
+            explain(self.badge, f"Measure is writing to {log.path}" if log else "")
+
+    def _start_or_stop(self) -> None:
+        if log := self._worker.log:
+            self._worker.stop_log()
+            self._services.status_bar.showMessage(f"Logged {counted(log.rows, 'row')} in {log.path}", MESSAGE_MS)
+            self.switched.emit()
+        else:
+            name = f"measurements {datetime.now().astimezone():%Y-%m-%d %H-%M-%S}.csv"
+            ask_where_to_save(self._page, "Log measurements", self._folder / name, self._start)
+
+    def _start(self, path: Path) -> None:
+        self._folder = path.parent
+        try:
+            self._worker.start_log(path, overwrite=True)
+        except PolarlabError as error:
+            self._services.banner.show_error(error)
+        self.switched.emit()

@@ -1,0 +1,127 @@
+"""What holds for every control of every workspace, whoever adds one."""
+
+import re
+from collections import defaultdict
+
+import pytest
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractItemView,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QLineEdit,
+    QSlider,
+    QTabBar,
+    QToolBar,
+    QToolButton,
+    QWidget,
+)
+
+from polarlab.app.gui.widgets import plain_tip
+from polarlab.app.gui.window import WORKSPACES
+
+# 1366×768, less Windows' task bar and title bar. 2560×1440 at 200% is 1280×720, less the same.
+SMALLEST_SCREEN = QSize(1280, 720 - 48 - 32)
+CONTROLS = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
+HAVE_PARTS = (QAbstractSpinBox, QComboBox, QLineEdit, QTabBar, QAbstractItemView)
+
+
+def every_page(window):
+    """Shows each workspace, without the Devices panel and then with it."""
+    for _ in range(2):
+        for index, kind in enumerate(WORKSPACES):
+            window.tab_bar.setCurrentIndex(index)
+            QApplication.processEvents()
+            QApplication.processEvents()
+            yield window.workspace(kind)
+        window.services.devices_action.trigger()
+
+
+def controls(root):
+    for control in root.findChildren(QWidget):
+        is_qts_own = isinstance(control.parent(), HAVE_PARTS) or control.objectName().startswith("qt_")
+        if isinstance(control, CONTROLS) and not is_qts_own:
+            yield control
+
+
+def menus(window):
+    return {entry.text(): entry.menu().actions() for entry in window.menuBar().actions()}
+
+
+def name(control):
+    text = next((getattr(control, getter)() for getter in ("text", "currentText") if hasattr(control, getter)), "")
+    return f"{type(control.parent()).__name__}: {type(control).__name__} {text!r}"
+
+
+def tooltip_fault(control):
+    if isinstance(control, QToolButton) and control.defaultAction():
+        control = control.defaultAction()
+    is_action = isinstance(control, QAction)
+    if control.toolTip() in ("", plain_tip("")) or (is_action and control.toolTip() == control.iconText()):
+        return "has no tooltip"
+    if control.isEnabled():
+        return None
+    # A control of a disabled group shows the group's reason.
+    while not is_action and not control.testAttribute(Qt.WidgetAttribute.WA_ForceDisabled):
+        control = control.parent()
+    return None if control.property("reason") else "does not say why it is disabled"
+
+
+def repeated(pairs):
+    groups = defaultdict(list)
+    for key, text in pairs:
+        groups[key].append(text)
+    return {key: texts for key, texts in groups.items() if len(texts) > 1}
+
+
+def mnemonics(texts):
+    return [(found[1].upper(), text) for text in texts if (found := re.search("&([^&])", text.replace("&&", "")))]
+
+
+@pytest.fixture(params=["idle", "operator"])
+def window(request):
+    return request.getfixturevalue(request.param).window
+
+
+def test_every_control_has_a_tooltip_and_disabled_ones_say_why(window):
+    faults = {}
+    for page in every_page(window):
+        entries = [entry for entries in menus(window).values() for entry in entries if not entry.isSeparator()]
+        for root in (page, window.devices_panel, window.statusBar()):
+            for control in (*controls(root), *(entries if root is page else ())):
+                if fault := tooltip_fault(control):
+                    faults[f"{type(root).__name__}: {name(control)} {fault}"] = None
+    assert not faults, "\n".join(faults)
+
+
+def test_no_key_has_two_meanings(idle):
+    window, faults = idle.window, {}
+    for page in every_page(window):
+        shown = [each for each in (window, *window.findChildren(QWidget)) if each.isVisible()]
+        entries = {entry for widget in shown for entry in widget.actions()}.union(*menus(window).values())
+        keys = [(key.toString(), entry.text()) for entry in entries for key in entry.shortcuts()]
+        buttons = [each.text() for each in shown if isinstance(each, QAbstractButton)]
+        keys += [(f"Alt+{letter}", text) for letter, text in mnemonics([*menus(window), *buttons])]
+        clashes = {"keys": repeated(keys)}
+        for title, entries in menus(window).items():
+            clashes[title] = repeated(mnemonics(entry.text() for entry in entries))
+        faults |= {f"{page.title}, {where}: {clash}": None for where, clash in clashes.items() if clash}
+    assert not faults, "\n".join(faults)
+
+
+def test_the_window_and_its_tool_bars_fit_a_small_screen(window):
+    window.resize(SMALLEST_SCREEN)
+    faults = []
+    for page in every_page(window):
+        has_devices = window.devices_panel.isVisible()
+        if window.size() != SMALLEST_SCREEN:
+            faults.append(f"{page.title} needs {page.minimumSizeHint()}, and the window {window.size()}")
+        for bar in page.findChildren(QToolBar):
+            # Qt's overflow menu takes actions, but a list or a box that does not fit cannot be reached at all.
+            cut = [each for each in bar.actions() if each.isVisible() and not bar.widgetForAction(each).isVisible()]
+            if bar.isVisible() and cut:
+                faults.append(f"{page.title}{' with Devices' * has_devices} cuts off {[each.text() for each in cut]}")
+    assert not faults, "\n".join(faults)

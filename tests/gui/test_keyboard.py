@@ -1,0 +1,89 @@
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
+
+from polarlab.app.gui.keyboard import tab_stops
+from polarlab.app.gui.live.camera import CameraSection
+from polarlab.app.gui.live.display import DisplaySection
+from polarlab.app.gui.widgets import file_dialog
+from polarlab.app.gui.window import WORKSPACES
+from polarlab.app.workflows.live import Phase
+from support.questions import answer
+
+
+def test_tab_goes_through_the_window_as_it_is_read(operator):
+    live, camera = operator.live, operator.live.section(CameraSection)
+    live.sources.setFocus()
+    visited = []
+    while live.sources not in visited:
+        operator.key("Tab")
+        visited.append(QApplication.focusWidget())
+        assert len(visited) < 100
+    expected = [
+        *(operator.button("Snapshot"), live.method_box, live.noise_box),
+        *(camera.exposure_box, camera.exposure_slider, camera.auto_button, camera.gain_box),
+        *(live.view_bar.product_box, live.canvas, live.record_bar.limit_box, live.calibration),
+    ]
+    assert [each for each in visited if each in expected] == expected
+    operator.key("Shift+Backtab")
+    assert live.calibration.hasFocus()
+
+
+@pytest.mark.parametrize("index", range(len(WORKSPACES)), ids=[kind.title for kind in WORKSPACES])
+def test_every_stop_looks_different_with_the_focus(idle, index):
+    idle.window.tab_bar.setCurrentIndex(index)
+    idle.key("Tab")
+    unmarked = []
+    for stop in list(tab_stops(idle.window.workspace(WORKSPACES[index]))):
+        stop.setFocus(Qt.FocusReason.TabFocusReason)
+        with_focus = stop.grab().toImage()
+        stop.clearFocus()
+        if with_focus == stop.grab().toImage():
+            unmarked.append(f"{type(stop).__name__} {stop.toolTip()}")
+    assert not unmarked
+
+
+def test_space_presses_a_control_that_was_tabbed_to_and_otherwise_pauses(operator):
+    display = operator.live.section(DisplaySection)
+    display.map_box.setFocus()
+    operator.key("Tab")
+    operator.key("Space")
+    assert not display.settings.mark_invalid
+    operator.key("Esc")
+    assert operator.canvas.hasFocus()
+    display.marks_box.setFocus(Qt.FocusReason.MouseFocusReason)
+    operator.key("Space")
+    operator.wait(lambda: operator.state.phase is Phase.PAUSED)
+    assert not display.settings.mark_invalid
+
+
+def test_escape_drops_a_half_typed_number(idle):
+    display = idle.live.section(DisplaySection)
+    box = display.boxes["gamma"]
+    idle.key("Tab")
+    box.setFocus()
+    box.selectAll()
+    QTest.keyClicks(box, "4")
+    idle.key("Esc")
+    assert idle.canvas.hasFocus()
+    assert display.settings.gamma == box.value() == 2.2
+
+
+def test_quitting_asks_before_it_ends_a_recording(operator):
+    operator.press("Ctrl+R")
+    operator.press("Ctrl+Q")
+    assert "recording will end" in answer(operator, "Keep working")
+    assert operator.live.record_bar.recorder.accepting
+
+
+def test_a_full_status_bar_does_not_widen_the_window(idle):
+    idle.window.statusBar().addPermanentWidget(QLabel("Busy " * 400))
+    QApplication.processEvents()
+    QApplication.processEvents()
+    assert idle.window.width() == 1366
+
+
+def test_a_file_dialog_starts_as_near_its_folder_as_it_can(idle, tmp_path):
+    dialog = file_dialog(idle.window, "", tmp_path / "not" / "yet", QFileDialog.FileMode.AnyFile)
+    assert tmp_path.samefile(dialog.directory().path())
