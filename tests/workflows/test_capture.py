@@ -11,6 +11,7 @@ import pytest
 
 from polarlab.app.workflows.capture import CaptureRun, Decision, Phase, Rig, bench_rig, forecast, simulated_rig
 from polarlab.app.workflows.capture.route import colour_order, path_time_s, quickest_route
+from polarlab.app.workflows.devices import remember_mounting
 from polarlab.drivers.motors import Mounting, wheel_time_s
 from polarlab.drivers.simulated.bench import IMX287, Bench
 from polarlab.drivers.simulated.faults import BenchFaults
@@ -250,6 +251,55 @@ def test_a_dark_slot_that_passes_light_is_refused(tmp_path):
     state = capture(ONE.changed(dark_slot=6), tmp_path, small_bench(64, 48))
     assert "Slot 6 lets light through" in state.activity
     assert not Dataset(tmp_path).names
+
+
+@pytest.mark.parametrize("leak", [0.02, 0.15])
+@pytest.mark.parametrize("dark_slot", [5, "none"])
+def test_an_even_leak_does_not_pass_for_a_dark(tmp_path, monkeypatch, leak, dark_slot):
+    bench = small_bench(32, 32)
+    bench.show_reference(30)
+    is_covered, response = threading.Event(), bench.response
+
+    def leaky(clock_s):
+        is_dark = is_covered.is_set() or bench.slot(clock_s) == 5
+        return np.outer([leak, 0, 0], [1 / 3] * 3) if is_dark else response(clock_s)
+
+    def follow(state):
+        if state.activity.startswith("Cover"):
+            is_covered.set()
+        run.decide(Decision.CAPTURE if state.phase is Phase.WAITING else Decision.ACCEPT)
+
+    monkeypatch.setattr(bench, "response", leaky)
+    run = CaptureRun(ONE.changed(dark_slot=dark_slot, settle_s=0), tmp_path, on_change=follow)
+    with bench_rig(bench) as rig:
+        state = run.run(replace(rig, bench=None))
+    assert ("lets light through" if dark_slot == 5 else "Cover the lens fully") in state.activity
+    assert not Dataset(tmp_path).names
+
+
+def test_an_offset_and_hot_pixels_are_no_leak(tmp_path):
+    state = capture(ONE, tmp_path, small_bench(dark_offset=0.06, hot_pixels=0.02, lamp=0.3))
+    assert state.phase is Phase.FINISHED, state.activity
+
+
+@pytest.mark.parametrize(
+    ("mounting", "stored", "warns"),
+    [
+        (Mounting(), None, True),
+        (Mounting(), Mounting(10.0), True),
+        (Mounting(), Mounting(), False),
+        (Mounting(10.0), None, False),
+    ],
+)
+def test_a_zero_that_was_never_set_is_warned_of_before_the_first_scene(tmp_path, caplog, mounting, stored, warns):
+    run = CaptureRun(ONE, tmp_path / "set", on_change=lambda state: state.phase is Phase.WAITING and run.cancel())
+    with bench_rig(small_bench(32, 32)) as rig:
+        rig.rotator.info, rig.rotator.mounting = replace(rig.rotator.info, simulated=False), mounting
+        if stored:
+            remember_mounting(rig.rotator.info.id, stored)
+        state = run.run(rig)
+    assert state.phase is Phase.CANCELLED, state.activity
+    assert len(state.warnings) == caplog.text.count("turned or mirrored") == warns
 
 
 def test_darks_can_be_taken_under_a_lens_cap(tmp_path):

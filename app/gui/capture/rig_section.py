@@ -97,7 +97,7 @@ class RigSection(QWidget):
                 lines += [f"Rotator: {_name_of(motors.rotator)}", f"Filter wheel: {_name_of(motors.wheel)}"]
             if self.simulates or motors.rotator.info:
                 mounting = self._mounting if self.simulates else motors.rotator.mounting
-                lines.append(f"Polarizer zero {mounting.zero_deg:z.2f}°, direction {mounting.direction:+d}")
+                lines.append(_in_words(mounting))
         say(self.devices_label, "\n".join(lines))
 
     def set_mounting(self, mounting: Mounting) -> None:
@@ -146,6 +146,12 @@ class RigSection(QWidget):
             has_wheel = with_motors and devices.state.wheel.device_id is not None
             wheel = loans.enter_context(devices.borrow_wheel(borrower)) if has_wheel else None
             yield Rig(camera, rotator, wheel, bench=simulated.shared_bench() if camera.info.id == "sim-rig" else None)
+
+
+def _in_words(mounting: Mounting) -> str:
+    if mounting == Mounting():
+        return "Polarizer zero: taken to be the stage's home"
+    return f"Polarizer zero {mounting.zero_deg:z.2f}°, direction {mounting.direction:+d}"
 
 
 def _name_of(motor: MotorState) -> str:

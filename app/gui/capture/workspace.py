@@ -27,6 +27,7 @@ from polarlab.app.gui.widgets import (
     paragraph,
     plain_label,
     push_button,
+    say,
     spacer,
     stack,
 )
@@ -65,7 +66,7 @@ class CaptureWorkspace(Workspace):
         self.stage = Stage(services.jobs, _NO_CAMERA)
         self.decisions = Decisions(self, self._decide)
         self.scenes = SceneList()
-        self.message = paragraph()
+        self.message, self.caution = paragraph(), paragraph("warning")
         self.message.setFont(theme.font(13))
         self.scene_bar = QProgressBar(textVisible=False, maximum=1000)
         self.tally = paragraph("muted")
@@ -209,6 +210,7 @@ class CaptureWorkspace(Workspace):
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
         style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
         self.message.setText(words)
+        say(self.caution, " ".join(state.warnings) if state and self.run else "")
         if style != self.message.styleSheet():
             self.message.setStyleSheet(style)
         self.scene_bar.setValue(round(1000 * state.scene_fraction) if state and self.run else 0)
@@ -362,7 +364,8 @@ class CaptureWorkspace(Workspace):
         right.addWidget(self.scenes, 1)
         right.addWidget(self.retake_button)
         self.message.setContentsMargins(10, 5, 10, 5)
-        middle = stack(self.message, self.scene_bar, self.stage, grows=self.stage)
+        self.caution.setContentsMargins(10, 0, 10, 5)
+        middle = stack(self.message, self.caution, self.scene_bar, self.stage, grows=self.stage)
         body = stack(self._left, middle, self._right, grows=middle, across=True)
         self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.stage.gallery)

@@ -1,4 +1,4 @@
-"""The camera's part of a capture: metering, averaging and darks."""
+"""The camera's part of a capture: metering and averaging."""
 
 import logging
 import math
@@ -7,12 +7,11 @@ import time
 from dataclasses import dataclass, replace
 from threading import Event
 
-import cv2
 import numpy as np
 
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.errors import DeviceError
-from polarlab.processing.arrays import Array, Floats
+from polarlab.processing.arrays import Floats
 from polarlab.processing.checks import FrameReading, read_frame
 from polarlab.processing.errors import PolarlabError
 from polarlab.processing.frames import RawFrame
@@ -96,6 +95,15 @@ class Exposer:
             raise DeviceError(f"{self._camera.info.name} changed its exposure by itself. Connect it again.")
         return frame
 
+    def glimpse(self) -> RawFrame:
+        """A frame at a hundredth of the exposure, or as near to that as the camera goes."""
+        limits, before_s = self._camera.limits().exposure_s, self.exposure_s
+        assert limits is not None
+        self.set(limits.nearest(before_s / 100))
+        frame = self.take()
+        self.set(before_s)
+        return frame
+
     def metered(self, frame: RawFrame) -> RawFrame:
         """Set the exposure that suits this view, starting from a frame of it, and return a frame taken with that."""
         limits = self._camera.limits().exposure_s
@@ -130,22 +138,6 @@ def peak(frame: RawFrame) -> float:
     samples = frame.pixels.ravel()
     rank = samples.size - 1 - int(samples.size * _IGNORED_SHARE)
     return (float(np.partition(samples, rank)[rank]) - frame.black_level) / (frame.white_level - frame.black_level)
-
-
-def shows_light(dark: RawFrame, lit: RawFrame) -> bool:
-    """Whether a supposed dark is bright, or holds a picture of the scene. Subtracting it would falsify every plane."""
-    shade, scene = _coarse(dark), _coarse(lit)
-    if np.median(shade) > 0.2:
-        return True
-    # In a scene with no light of its own, the sensor's pattern is all that either shows.
-    if np.ptp(shade) < 0.005 or np.ptp(scene) < 0.05:
-        return False
-    return bool(np.corrcoef(shade, scene)[0, 1] > 0.6)
-
-
-def _coarse(frame: RawFrame) -> Array:
-    means = cv2.resize(np.array(frame.pixels, np.float32), (8, 8), interpolation=cv2.INTER_AREA)
-    return (np.ravel(means) - frame.black_level) / (frame.white_level - frame.black_level)
 
 
 def _bits(pixel_format: str) -> int:

@@ -12,8 +12,8 @@ from typing import Any
 
 from polarlab.app.workflows.capture.estimate import forecast, scenes_in_words
 from polarlab.app.workflows.capture.exposing import Exposer
-from polarlab.app.workflows.capture.resuming import require_same_camera, rig_changes
 from polarlab.app.workflows.capture.rig import Motors, Rig
+from polarlab.app.workflows.capture.rig_checks import require_same_camera, rig_warnings
 from polarlab.app.workflows.capture.scene import MosaicTaker, RigTaker, Take
 from polarlab.app.workflows.capture.state import CaptureState, Decision, Phase, Review, SceneOutcome
 from polarlab.app.workflows.devices.calls import operator_message
@@ -73,7 +73,6 @@ class CaptureRun:
         self._paused = self._lens_covered = False
         self._saving: Future[SceneOutcome] | None = None
         self._kept_old: list[str] = []
-        self._rig_changes: list[str] = []
 
     @property
     def state(self) -> CaptureState:
@@ -132,9 +131,9 @@ class CaptureRun:
         if not names:
             return
         require_same_camera(self._writer.dataset, self._size, simulated=rig.camera.info.simulated)
-        self._rig_changes = rig_changes(self._writer.dataset, rig, plan)
-        for change in self._rig_changes:
-            _log.warning("%s", change)
+        self._publish(warnings=rig_warnings(self._writer.dataset, rig, plan))
+        for warning in self._state.warnings:
+            _log.warning("%s", warning)
         expected.require_room(self.folder)
         self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
         cleanup.callback(self._collect, wait=True)
@@ -293,7 +292,7 @@ class CaptureRun:
             if state.scenes_done < state.scene_count and not self._retake:
                 parts.append("Resume to take the rest.")
         if state.stored:
-            parts += self._rig_changes
+            parts += state.warnings
         activity = " ".join(filter(None, parts))
         self._publish(phase=phase, activity=activity, scene_fraction=0.0, remaining_s=0.0)
         return self._state

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polarlab.app.workflows.capture.exposing import HIGHEST_PEAK, Average, Exposer, peak, shows_light
+from polarlab.app.workflows.capture.darks import gathers_light, shows_light
+from polarlab.app.workflows.capture.exposing import HIGHEST_PEAK, Average, Exposer, peak
 from polarlab.app.workflows.capture.rig import Motors, Position
 from polarlab.app.workflows.capture.route import Route, colour_order, quickest_route
 from polarlab.processing import demosaic
@@ -56,17 +57,21 @@ class _Taker:
         for exposure_s in sorted(set(exposures_s), key=lambda value: value != self._exposer.exposure_s):
             self._exposer.set(exposure_s)
             darks[exposure_s] = self._exposer.average()
+            if gathers_light(darks[exposure_s].frame, self._exposer):
+                raise self._leak()
         return [darks[exposure_s] for exposure_s in exposures_s]
 
     def _require_dark(self, dark: Average, lit: Average) -> None:
-        if not shows_light(dark.frame, lit.frame):
-            return
+        if shows_light(dark.frame, lit.frame):
+            raise self._leak()
+
+    def _leak(self) -> InputError:
         if self._plan.kind == "rig" and self._plan.dark_slot:
-            raise InputError(
-                f"Slot {self._plan.dark_slot} lets light through, so it gives no darks. "
-                "Fit an opaque plate there, or begin again with another dark_slot in the plan."
+            return InputError(
+                f"Slot {self._plan.dark_slot} lets light through, or light gets in behind it, so it gives no darks. "
+                "Fit an opaque plate there and seal the tube, or begin again with another dark_slot in the plan."
             )
-        raise InputError("Light reached the camera during the darks. Cover the lens fully when asked to.")
+        return InputError("Light reached the camera during the darks. Cover the lens fully when asked to.")
 
     def _plane(
         self, role: Literal["plane", "repeat", "dark", "mosaic"], average: Average, **details: Any

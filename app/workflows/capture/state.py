@@ -80,6 +80,8 @@ class CaptureState:
     """From a scene's verdict until the next attempt begins."""
     stored: tuple[SceneOutcome, ...] = ()
     """The scenes that this run has put safely on the disk."""
+    warnings: tuple[str, ...] = ()
+    """Doubts about the rig, known before the first scene."""
 
     @property
     def fraction(self) -> float:

@@ -1,9 +1,11 @@
-"""Whether the rig of a resumed run is the one that took the dataset's earlier scenes."""
+"""Whether the rig has a known zero, and is the one that took the dataset's earlier scenes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from polarlab.app.workflows.capture.rig import Rig
+from polarlab.app.workflows.devices.settings import RotatorMemory, load_settings
+from polarlab.drivers.motors import Mounting
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.dataset import Dataset
 from polarlab.processing.files.dataset_format import DamagedError, SceneRecord
@@ -23,7 +25,25 @@ def require_same_camera(dataset: Dataset, size: tuple[int, int], *, simulated: b
         )
 
 
-def rig_changes(dataset: Dataset, rig: Rig, plan: Plan) -> list[str]:
+def rig_warnings(dataset: Dataset, rig: Rig, plan: Plan) -> tuple[str, ...]:
+    """What may falsify the scenes, and none of their checks can see."""
+    return (*_unknown_zero(rig, plan), *_changes(dataset, rig, plan))
+
+
+def _unknown_zero(rig: Rig, plan: Plan) -> list[str]:
+    rotator = rig.rotator
+    if plan.kind != "rig" or rotator is None or rotator.info.simulated or rotator.mounting != Mounting():
+        return []
+    # A polarizer may have been aligned with the stage's home, which the operator says by storing that zero.
+    if load_settings().rotators.get(rotator.info.id) == RotatorMemory():
+        return []
+    return [
+        "The polarizer's zero and direction have not been set, so every AoP may be turned or mirrored. "
+        "Find the zero first: in Capture, or with `polarlab calibrate zero`."
+    ]
+
+
+def _changes(dataset: Dataset, rig: Rig, plan: Plan) -> list[str]:
     """Warnings and no refusal, since a polarizer that was remounted rightly has a new zero."""
     latest = max(_readable_records(dataset), key=lambda record: record.details.started_s, default=None)
     if latest is None:

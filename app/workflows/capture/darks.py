@@ -1,0 +1,40 @@
+"""Whether a dark is dark. Light in one is subtracted from every plane, which raises DoLP with no other sign."""
+
+import numpy as np
+
+from polarlab.app.workflows.capture.exposing import Exposer
+from polarlab.processing.arrays import Array
+from polarlab.processing.frames import RawFrame
+
+_MOST_LIGHT = 0.005
+_MOST_DARK_CURRENT_PER_S = 0.002
+"""Of white, at 0 dB: what a warm sensor is allowed."""
+_GRID = 8
+_SAMPLES_ACROSS = 256
+
+
+def gathers_light(dark: RawFrame, exposer: Exposer) -> bool:
+    """Light grows with the exposure, and an offset does not. Call it while the camera is still as it was for `dark`."""
+    allowed = _MOST_LIGHT + _MOST_DARK_CURRENT_PER_S * exposer.exposure_s * 10 ** ((dark.gain_db or 0.0) / 20)
+    shade = _coarse(dark)
+    return bool(shade.max() > allowed and (shade - _coarse(exposer.glimpse())).max() > allowed)
+
+
+def shows_light(dark: RawFrame, lit: RawFrame) -> bool:
+    """Whether a supposed dark is bright, or holds a picture of the scene."""
+    shade, scene = _coarse(dark), _coarse(lit)
+    if np.median(shade) > 0.2:
+        return True
+    # In a scene with no light of its own, the sensor's pattern is all that either shows.
+    if np.ptp(shade) < _MOST_LIGHT or np.ptp(scene) < 0.05:
+        return False
+    return bool(np.corrcoef(shade, scene)[0, 1] > 0.6)
+
+
+def _coarse(frame: RawFrame) -> Array:
+    """The level of each part of the view. Medians pass over hot pixels, and an odd step meets all of a mosaic."""
+    step = min(frame.pixels.shape) // _SAMPLES_ACROSS | 1
+    samples = frame.pixels[::step, ::step]
+    bands = np.array_split(samples, min(_GRID, samples.shape[0]))
+    levels = [np.median(part) for band in bands for part in np.array_split(band, min(_GRID, band.shape[1]), axis=1)]
+    return (np.array(levels, float) - frame.black_level) / (frame.white_level - frame.black_level)
