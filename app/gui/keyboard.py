@@ -6,6 +6,9 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QLayout, QScrollArea, QToolBar, QToolButton, QWidget
 
+USES_TAB = "uses_tab"
+"""A window's property, set once Tab has moved its focus. Qt's own attribute ends at the next other move."""
+
 
 def tab_stops(widget: QWidget) -> Iterator[QWidget]:
     """In the order of the layouts. Qt's own order is that in which controls happened to get their parents."""
@@ -28,7 +31,7 @@ def step_focus(window: QWidget, *, forwards: bool) -> None:
         return
     current = window.focusWidget()
     stop = stops[(stops.index(current) + 1) % len(stops) if current in stops else 0]
-    window.setAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange)
+    window.setProperty(USES_TAB, True)
     stop.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
     if isinstance(stop, QAbstractButton):
         stop.installEventFilter(_SpacePresses(stop))

@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui import theme
+from polarlab.app.gui.keyboard import USES_TAB
 
 _SHADOW = QColor(0, 0, 0, 170)
 
@@ -41,7 +42,7 @@ def draw_marker(painter: QPainter, lines: list[QLineF], colour: str) -> None:
 
 def draw_focus(painter: QPainter, picture: QWidget) -> None:
     """Only for those who use Tab: for the others a picture nearly always has the focus."""
-    if picture.hasFocus() and picture.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
+    if picture.hasFocus() and picture.window().property(USES_TAB):
         painter.setPen(QColor(theme.ACCENT))
         painter.drawRect(picture.rect().adjusted(0, 0, -1, -1))
 
