@@ -10,8 +10,9 @@ import numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Fused multiply-add only: reordering sums would let a result depend on where its tile begins.
-_OPTIONS = {"nogil": True, "fastmath": {"contract", "nsz"}, "error_model": "numpy"}
+# No fastmath, not even its fused multiply-add: the compiler would fuse a·a + b·b one way in a fresh kernel and the other
+# way in the copy that it caches. Where fusing pays, `lanes.multiply_add` says how.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _checked_modules: set[str] = set()
 
 
@@ -51,8 +52,8 @@ def _drop_stale_kernels(function: Callable[..., Any], cache: Path) -> None:
 
 
 def _sources(function: Callable[..., Any]) -> set[Path]:
-    """The files of a function, of the kernels that its module imports, and of the vector operations."""
-    paths = {Path(inspect.getfile(function)), Path(__file__).with_name("lanes.py")}
+    """The files of a function, of the kernels that its module imports, of the options and of the vector operations."""
+    paths = {Path(inspect.getfile(function)), Path(__file__), Path(__file__).with_name("lanes.py")}
     for value in list(function.__globals__.values()):
         if numba.extending.is_jitted(value) and value.py_func.__module__ != function.__module__:
             paths |= _sources(value.py_func)

@@ -110,12 +110,13 @@ def repeated(_: Any, value: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c."""
+    """a·b + c, of lanes or of single float32 values. It is rounded once, where the processor can do that."""
+    kind, suffix = (_LANES, f"v{WIDTH}f32") if a == _LANES else (types.float32, "f32")
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _VECTOR, arguments)
+        return _call(builder, f"llvm.fmuladd.{suffix}", arguments[0].type, arguments)
 
-    return _LANES(_LANES, _LANES, _LANES), generate
+    return kind(kind, kind, kind), generate
 
 
 @intrinsic

@@ -6,6 +6,7 @@ import numpy as np
 
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.compiled import inline_kernel, kernel
+from polarlab.processing.lanes import multiply_add
 
 _F = np.float32
 
@@ -50,7 +51,7 @@ def intensity_behind_polarizer(s0: Array, s1: Array, s2: Array, angle_deg: Array
 def dolp_of(s0: _F, s1: _F, s2: _F) -> _F:
     # Dividing before squaring keeps very dim and very bright floats within range.
     q, u = s1 / s0, s2 / s0
-    return min(np.sqrt(q * q + u * u), _F(1)) if s0 > 0 else _F(0)
+    return min(np.sqrt(multiply_add(q, q, u * u)), _F(1)) if s0 > 0 else _F(0)
 
 
 @inline_kernel
@@ -61,7 +62,7 @@ def aop_deg_of(s1: _F, s2: _F) -> _F:
     ratio = min(along, across) / larger if larger > 0 else _F(0)
     square, series = ratio * ratio, _F(0)
     for term in _HALF_ARCTAN_DEG:
-        series = series * square + term
+        series = multiply_add(series, square, term)
     angle = series * ratio
     angle = _F(45) - angle if across > along else angle
     angle = _F(90) - angle if s1 < 0 else angle

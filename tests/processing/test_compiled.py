@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numba.core.caching
+import numpy as np
 
 from polarlab.processing.compiled import kernel
 
@@ -21,6 +22,13 @@ def test_a_cached_kernel_is_reused_until_another_file_changes_even_to_an_older_o
     callee.write_text(HEAD + "@inline_kernel\ndef f():\n    return 2\n")
     os.utime(callee, (1e9, 1e9))
     assert run() == ["2", "0"]
+
+
+def test_a_kernel_rounds_as_it_is_written():
+    """Left to the compiler, the fused product differs between a fresh kernel and its cached copy."""
+    a, b = np.random.default_rng(0).random((2, 100), np.float32)
+    squares = kernel(lambda a, b: a * a + b * b)
+    np.testing.assert_array_equal([squares(*pair) for pair in zip(a, b, strict=True)], a * a + b * b)
 
 
 def test_a_kernel_runs_where_no_folder_is_writable(monkeypatch):
