@@ -10,8 +10,8 @@ import numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# No fastmath, not even its fused multiply-add: the compiler would fuse a·a + b·b one way in a fresh kernel and the other
-# way in the copy that it caches. Where fusing pays, `lanes.multiply_add` says how.
+# No fastmath, not even its fused multiply-add: the compiler would fuse a·a + b·b one way in a fresh kernel and the
+# other way in the copy that it caches. Where fusing pays, `lanes.multiply_add` says how.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _checked_modules: set[str] = set()
 
