@@ -60,7 +60,7 @@ def calibrate_camera(
     from polarlab.app.workflows.calibration.from_files import guide_from_folder
     from polarlab.app.workflows.devices import open_rotator
     from polarlab.processing.errors import InputError
-    from polarlab.processing.files.writing import OutputExistsError
+    from polarlab.processing.files.writing import prepare_output
 
     if [simulate, camera.camera_id is not None, folder is not None].count(True) != 1:
         raise typer.BadParameter("Give one of --camera, --from and --simulate.")
@@ -70,8 +70,8 @@ def calibrate_camera(
         camera.refuse_for_files()
     elif stated := importing.stated():
         raise typer.BadParameter(f"--{next(iter(stated)).replace('_', '-')} describes the files of --from.")
-    if output is not None and output.exists():
-        raise OutputExistsError(output)
+    if output is not None:
+        prepare_output(output, overwrite=False)
     with show_warnings(), ExitStack() as stack:
         if folder is not None:
             preset = importing.preset()

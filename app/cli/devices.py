@@ -108,15 +108,10 @@ def _table(search: "Search[Any]") -> str:
 
 def _self_test(search: "Search[Any]", ids: list[str], layout: "Layout | None", output: Path, overwrite: bool) -> None:
     from polarlab.app.workflows.devices import self_test, subjects_for
-    from polarlab.processing.errors import InputError
-    from polarlab.processing.files.writing import OutputExistsError, make_folder
+    from polarlab.processing.files.writing import prepare_output
 
     subjects = subjects_for(search, ids, layout)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name a file for the report.")
-    if output.exists() and not overwrite:
-        raise OutputExistsError(output)
-    make_folder(output.parent)
+    prepare_output(output, overwrite=overwrite)
     with cancel_on_interrupt() as cancel, show_progress("Testing") as progress:
         report = self_test(subjects, problems=() if ids else search.problems, progress=progress, cancel=cancel)
     print_result(report.text())

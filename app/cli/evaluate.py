@@ -70,7 +70,7 @@ def evaluate(
     from polarlab.app.workflows import evaluate as workflow
     from polarlab.app.workflows.evaluation_report import format_report, require_report_format, write_report
     from polarlab.processing import Layout
-    from polarlab.processing.files.writing import OutputExistsError, make_folder
+    from polarlab.processing.files.writing import prepare_output
     from polarlab.processing.noise import parse_noise
 
     if as_json and (report_format or "json").lower() != "json":
@@ -79,9 +79,7 @@ def evaluate(
     chosen = "json" if as_json else (report_format or (ending if ending in ("csv", "json") else "table")).lower()
     require_report_format(chosen)
     if output:
-        if output.is_dir() or (output.exists() and not overwrite):
-            raise OutputExistsError(output)
-        make_folder(output.parent)
+        prepare_output(output, overwrite=overwrite)
     settings = workflow.EvaluateSettings(
         dataset=dataset,
         methods=tuple(name.strip().lower() for names in methods or () for name in names.split(",")) or None,

@@ -50,7 +50,7 @@ def library(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Solve or import a table of meta-atoms, and fit its surrogate. The defaults rebuild the shipped library."""
-    from polarlab.app.workflows.meta_library import LibrarySettings, build_library
+    from polarlab.app.workflows.meta.library import LibrarySettings, build_library
     from polarlab.processing.metaoptics.atom_import import TableConventions
     from polarlab.processing.metaoptics.surrogate_training import GOOD_R_SQUARED
 

@@ -74,7 +74,7 @@ def record(
     from polarlab.app.workflows.verify import frames_in_words, losses_in_words
     from polarlab.processing import Layout
     from polarlab.processing.errors import CancelledError, PolarlabError
-    from polarlab.processing.files.recording_writer import require_free_name
+    from polarlab.processing.files.writing import require_free_name
     from polarlab.processing.region import Region
 
     plan = RecordingPlan(frames, duration, interval, pre_trigger, pre_trigger_mb * 10**6)

@@ -18,7 +18,7 @@ from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.ground_truth import TruthScene, open_ground_truth
 from polarlab.processing.files.names import distinct_stems, listed
-from polarlab.processing.files.writing import OutputExistsError
+from polarlab.processing.files.writing import require_free_name
 from polarlab.processing.layout import Layout
 from polarlab.processing.metrics import BORDER_PX, LEAST_SIDE, Scores, compare, mean_scores
 from polarlab.processing.noise import Noise, NoiseLevel, noise_at_gain
@@ -197,8 +197,7 @@ def _picture_paths(settings: EvaluateSettings, scenes: tuple[TruthScene, ...]) -
     stems = distinct_stems(scene.name for scene in scenes)
     paths = {name: settings.crops / f"{stem}-crops.png" for name, stem in stems.items()}
     for path in paths.values():
-        if path.exists() and not settings.overwrite:
-            raise OutputExistsError(path)
+        require_free_name(path, overwrite=settings.overwrite)
     return paths
 
 

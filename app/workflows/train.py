@@ -14,7 +14,7 @@ from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.errors import InputError
 from polarlab.processing.extras import require_extra
 from polarlab.processing.files.ground_truth import GroundTruth, open_ground_truth
-from polarlab.processing.files.writing import OutputExistsError, discard, make_folder
+from polarlab.processing.files.writing import discard, prepare_output, require_free_name
 from polarlab.processing.learning.atoms import draw_atoms
 from polarlab.processing.learning.network.scenes import generated_squares, squares_needed, squares_of
 from polarlab.processing.learning.scenes import generate_scenes
@@ -108,11 +108,9 @@ def train_in_subprocess(
 
 def _prepare(settings: TrainSettings, on_note: Callable[[str], None]) -> GroundTruth | None:
     """Find what can be found wrong before minutes are spent."""
-    if settings.output.is_dir():
-        raise InputError(f"{settings.output} is a folder. Name the model's file, such as model.npz.")
-    for path in (settings.output, settings.picture_path):
-        if path and path.exists() and not settings.overwrite:
-            raise OutputExistsError(path)
+    require_free_name(settings.output, overwrite=settings.overwrite)
+    if settings.picture_path:
+        require_free_name(settings.picture_path, overwrite=settings.overwrite)
     if settings.network:
         require_extra("train", "Training a network")
     truth = None
@@ -128,7 +126,7 @@ def _prepare(settings: TrainSettings, on_note: Callable[[str], None]) -> GroundT
             on_note(note)
     elif settings.tags:
         raise InputError("Generated scenes have no tags. Name a dataset, or leave the tags out.")
-    make_folder(settings.output.parent)
+    prepare_output(settings.output, overwrite=settings.overwrite)
     return truth
 
 

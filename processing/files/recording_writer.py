@@ -11,28 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from polarlab.processing.errors import InputError, PolarlabError
+from polarlab.processing.errors import PolarlabError
 from polarlab.processing.files import recording_format as form
 from polarlab.processing.files.metadata import FrameMetadata
-from polarlab.processing.files.names import require_writable_name
 from polarlab.processing.files.raw_tiff import RawHeader
 from polarlab.processing.files.recording_format import Ending, Losses, PageHead, RecordingHeader
-from polarlab.processing.files.writing import OutputExistsError, atomic_write, patiently
+from polarlab.processing.files.writing import atomic_write, patiently, require_free_name
 from polarlab.processing.frames import RawFrame
 
 SYNC_INTERVAL_S = 1.0
-
-
-def require_free_name(path: Path, *, overwrite: bool) -> None:
-    require_writable_name(path)
-    try:
-        exists = path.exists()
-    except OSError as error:
-        raise PolarlabError(f"Cannot write {path} ({error.strerror}). Choose another name or folder.") from error
-    if exists and not path.is_file():
-        raise InputError(f"{path} is a folder or a device, and a recording is one file. Name a file, such as run.tif.")
-    if exists and not overwrite:
-        raise OutputExistsError(path)
 
 
 def _open_to_append(path: Path) -> FileIO:

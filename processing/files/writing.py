@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from polarlab.processing.errors import PolarlabError
+from polarlab.processing.errors import InputError, PolarlabError
 from polarlab.processing.files.names import require_writable_name
 
 PARTIAL_PREFIX = ".partial-"
@@ -32,6 +32,32 @@ class OutputExistsError(PolarlabError):
 
     def __init__(self, path: Path) -> None:
         super().__init__(f"{path} already exists. Choose another name or folder, or ask to overwrite it.")
+
+
+def require_free_name(path: Path, *, overwrite: bool) -> None:
+    """Refuse a name that a file cannot have, or may not take. Nothing is created."""
+    require_writable_name(path)
+    try:
+        exists = path.exists()
+    except OSError as error:
+        raise PolarlabError(f"Cannot write {path}: {cause_and_remedy(error)}") from error
+    if exists and not path.is_file():
+        raise InputError(f"{path} is a folder or a device. Name a file.")
+    if exists and not overwrite:
+        raise OutputExistsError(path)
+
+
+def prepare_output(path: Path, *, overwrite: bool) -> None:
+    """Make a result's folder and try it, before the long work that would be lost if it took no file."""
+    require_free_name(path, overwrite=overwrite)
+    make_folder(path.parent)
+    # Only writing tells: `os.access` knows nothing of Windows's permissions, or of a network share's.
+    trial = partial_path(path.parent, path.suffix)
+    try:
+        trial.touch()
+    except OSError as error:
+        raise PolarlabError(f"Cannot write {path}: {cause_and_remedy(error)}") from error
+    discard(trial)
 
 
 @contextmanager

@@ -89,6 +89,16 @@ def test_training_in_a_subprocess_finishes_or_is_cancelled(dataset, tmp_path):
     assert "polarlab-train" not in [child.name for child in multiprocessing.active_children()]
 
 
+def test_a_folder_that_takes_no_file_is_found_before_training(tmp_path, monkeypatch, capsys):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr("pathlib.Path.touch", refuse)
+    monkeypatch.setattr("polarlab.app.workflows.train.train_model", lambda *_, **__: pytest.fail("It trained."))
+    assert main(["train", "-o", str(tmp_path / "model.npz")]) == 1
+    assert "permission was denied" in capsys.readouterr().err
+
+
 def test_reports_keep_names_as_text_and_perfect_scores_valid(tmp_path, capsys):
     for name in ("=1+1", "007", "mar-1", "cup"):
         save(tmp_path / "flat" / name, np.ones((44, 44, 4, 3)))

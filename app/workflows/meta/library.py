@@ -9,7 +9,7 @@ from typing import Any
 
 from polarlab.processing.errors import InputError
 from polarlab.processing.extras import require_extra
-from polarlab.processing.files.writing import OutputExistsError, atomic_write, make_folder
+from polarlab.processing.files.writing import atomic_write, prepare_output, require_free_name
 from polarlab.processing.metaoptics import library_plots
 from polarlab.processing.metaoptics.atom_import import TableConventions, import_table
 from polarlab.processing.metaoptics.atom_table import (
@@ -70,8 +70,7 @@ def build_library(settings: LibrarySettings, *, progress: Progress, cancel: Even
         raise InputError(f"A library is an NPZ file, unlike {output}. End its name with .npz.")
     paths = (output, *(output.with_name(f"{output.stem}-{name}") for name in _COMPANIONS))
     for path in paths:
-        if path.exists() and not settings.overwrite:
-            raise OutputExistsError(path)
+        require_free_name(path, overwrite=settings.overwrite)
     table: AtomTable | None = None
     wavelengths_um = settings.wavelengths_um
     if settings.imported:
@@ -89,7 +88,7 @@ def build_library(settings: LibrarySettings, *, progress: Progress, cancel: Even
     lens_wavelength_um = min(wavelengths_um) if settings.lens_wavelength_um is None else settings.lens_wavelength_um
     materials.band(lens_wavelength_um)
     require_extra("train", "Fitting a surrogate")
-    make_folder(output.parent)
+    prepare_output(output, overwrite=settings.overwrite)
 
     orders, solving = (settings.orders, 0.9) if table is None else (None, 0.0)
     if table is None:
