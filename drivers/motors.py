@@ -16,6 +16,8 @@ from polarlab.processing.errors import InputError
 
 STAGE_RANGE_DEG = 15_000.0
 """How far from home a stage may go. A K10CR1's 32-bit counter overflows a little beyond."""
+STAGE_TOLERANCE_DEG = 0.1
+"""How far from its target a move may end. The status returned holds the angle really reached."""
 STAGE_SPEED_DEG_S = 10.0
 STAGE_ACCELERATION_DEG_S2 = 10.0
 

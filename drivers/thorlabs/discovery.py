@@ -57,12 +57,6 @@ def find_wheels(extra_ports: Iterable[str] = (), deadlines: Deadlines = DEFAULT_
     )
 
 
-def usb_identity(port: str) -> str:
-    """What is plugged in under a port's name now, or nothing if that is no USB device."""
-    found = (usb for usb in list_ports.comports() if port_key(usb.device) == port_key(port) and usb.vid is not None)
-    return next((f"{usb.vid}:{usb.pid}:{usb.serial_number}" for usb in found), "")
-
-
 def _brief(deadlines: Deadlines) -> Deadlines:
     """A named port may well hold the other kind of motor, which never answers."""
     return replace(deadlines, attempts=min(deadlines.attempts, 2))

@@ -11,6 +11,7 @@ from threading import Event
 
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.motors import (
+    STAGE_TOLERANCE_DEG,
     MotorInfo,
     Mounting,
     RotatorStatus,
@@ -24,8 +25,6 @@ from polarlab.processing.progress import raise_if_cancelled
 
 COUNTS_PER_DEG = 409_600 / 3
 SERIAL_PREFIX = "55"
-TOLERANCE_DEG = 0.1
-"""How far from its target a move may end. The status returned holds the angle really reached."""
 
 # 10°/s, 10°/s², and home 4° from the reverse switch: what Thorlabs' own software writes.
 _MOVE = apt.MoveParameters(min_velocity=0, acceleration=15_020, max_velocity=73_300_775)
@@ -209,4 +208,4 @@ class K10CR1:
 
 
 def _is_near(status: apt.Status, target: int) -> bool:
-    return abs(status.counts - target) <= TOLERANCE_DEG * COUNTS_PER_DEG
+    return abs(status.counts - target) <= STAGE_TOLERANCE_DEG * COUNTS_PER_DEG

@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 import serial
+from serial.tools import list_ports
 
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.motors import MotorInfo
@@ -64,6 +65,12 @@ def port_key(name: str) -> str:
 def port_label(name: str) -> str:
     """Stands in for a serial number. A link's own name is kept, since it follows the device."""
     return port_key(name) if sys.platform == "win32" else PurePosixPath(name).name
+
+
+def usb_identity(port: str) -> str:
+    """What is plugged in under a port's name now, or nothing if that is no USB device."""
+    found = (usb for usb in list_ports.comports() if port_key(usb.device) == port_key(port) and usb.vid is not None)
+    return next((f"{usb.vid}:{usb.pid}:{usb.serial_number}" for usb in found), "")
 
 
 def is_allowed(name: str) -> bool:

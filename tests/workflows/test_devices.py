@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from polarlab.app.workflows import devices
-from polarlab.app.workflows.devices import Activity, DeviceController, Outcome, Subject, motor_thread, search, simulated
+from polarlab.app.workflows.devices import Activity, DeviceController, Outcome, Subject, motor_thread, simulated
 from polarlab.app.workflows.devices.settings import settings_file
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.motors import Mounting
@@ -68,7 +68,8 @@ def test_nothing_stands_in_for_a_missing_device(open_device):
 
 
 def test_a_search_that_fails_hides_no_other_kind(monkeypatch):
-    monkeypatch.setattr(search, "_finder", lambda *_: 1 / 0)
+    for maker, kind in ("genicam", "cameras"), ("thorlabs", "rotators"), ("thorlabs", "wheels"):
+        monkeypatch.setattr(f"polarlab.drivers.{maker}.discovery.find_{kind}", lambda *_: 1 / 0)
     with DeviceController() as controller:
         controller.search()
         found = controller.wait_until(lambda state: not state.searching, PATIENCE_S).found
@@ -206,7 +207,7 @@ def test_the_self_test_finds_a_rotator_that_stops_short(bench, monkeypatch):
     move_to = SimulatedRotator.move_to
     monkeypatch.setattr(SimulatedRotator, "move_to", lambda self, angle, cancel: move_to(self, 0.999 * angle, cancel))
     found = outcomes(bench.open_rotator(), "rotator")
-    assert (found["Home"], found["Move to 45°"]) == (Outcome.PASSED, Outcome.FAILED)
+    assert (found["Home"], found["Move to 135°"]) == (Outcome.PASSED, Outcome.FAILED)
 
 
 class GammaCamera(BenchCamera):

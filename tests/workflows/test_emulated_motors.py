@@ -1,12 +1,23 @@
 """The controller and the self-test on the real drivers, over the emulators."""
 
+from contextlib import closing, nullcontext
+
 import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
 from polarlab.app.cli.main import main
-from polarlab.app.workflows.devices import Activity, DeviceController, find_devices, motor_thread, remember_port
+from polarlab.app.workflows.devices import (
+    Activity,
+    DeviceController,
+    Subject,
+    find_devices,
+    motor_thread,
+    remember_port,
+    self_test,
+)
 from polarlab.drivers.simulated.fw102c_emulator import FW102CEmulator
 from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
+from polarlab.drivers.thorlabs.k10cr1 import K10CR1
 from support.motors import needs_terminal, once_moving
 
 pytestmark = needs_terminal
@@ -20,6 +31,14 @@ def test_the_self_test_passes_on_a_named_port(emulate, last_check, tmp_path):
         assert main(["devices", "--port", emulator.port, "--self-test", "-o", str(report)]) == 0
     assert f"passed   {last_check}" in report.read_text("utf-8")
     assert "SIMULATED" not in report.read_text("utf-8")
+
+
+def test_the_self_test_passes_a_stage_that_is_good_enough_to_capture_with(tmp_path):
+    report = tmp_path / "report.txt"
+    with K10CR1Emulator(speed_up=200) as emulator, closing(K10CR1(emulator.port)) as rotator:
+        emulator.end_error_deg = 0.05
+        self_test([Subject("stage", "rotator", lambda: nullcontext(rotator))]).write(report)
+    assert "passed   Move to 45°: read back 45.050°" in report.read_text("utf-8")
 
 
 def test_a_cable_pulled_during_the_self_test_is_in_the_report(tmp_path):

@@ -11,8 +11,8 @@ from polarlab.app.workflows.devices.checks import Checklist, Verdict, verdict
 from polarlab.app.workflows.devices.report import Outcome
 from polarlab.drivers.camera import Camera
 from polarlab.processing.arrays import Floats
-from polarlab.processing.errors import CancelledError
 from polarlab.processing.frames import RawFrame
+from polarlab.processing.progress import raise_if_cancelled
 
 _STREAMED_FRAMES = 30
 _LONGEST_STREAM_S = 3.0
@@ -156,8 +156,7 @@ class _CameraChecks:
         period_s = max(settings.exposure_s or 0, 1 / (settings.frame_rate_hz or 1))
         deadline_s = time.monotonic() + _FRAME_PATIENCE_S + 2 * period_s
         while time.monotonic() < deadline_s:
-            if self._cancel.is_set():
-                raise CancelledError
+            raise_if_cancelled(self._cancel)
             if self._camera.next_frame(0.1) is not None:
                 return True
         return False

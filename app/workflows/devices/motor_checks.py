@@ -6,11 +6,10 @@ from threading import Event
 
 from polarlab.app.workflows.devices.checks import Checklist, Verdict, verdict
 from polarlab.app.workflows.devices.report import Outcome
-from polarlab.drivers.motors import FilterWheel, MotorInfo, Rotator
+from polarlab.drivers.motors import STAGE_TOLERANCE_DEG, FilterWheel, MotorInfo, Rotator
 
 _ANGLES_DEG = (0.0, 45.0, 90.0, 135.0)
 _STEP_DEG = -1.0
-_TOLERANCE_DEG = 0.03
 
 
 def rotator_checklist(rotator: Rotator, cancel: Event) -> Checklist:
@@ -28,7 +27,7 @@ def rotator_checklist(rotator: Rotator, cancel: Event) -> Checklist:
         started_s = time.monotonic()
         rotator.home(cancel)
         taken_s, status = time.monotonic() - started_s, rotator.status()
-        at_home = status.homed and abs(status.stage_deg) <= _TOLERANCE_DEG
+        at_home = status.homed and abs(status.stage_deg) <= STAGE_TOLERANCE_DEG
         return verdict(at_home, f"stage at {status.stage_deg:.3f}° after {taken_s:.1f} s")
 
     def move(target_deg: float, *, relative: bool = False) -> Verdict:
@@ -40,7 +39,7 @@ def rotator_checklist(rotator: Rotator, cancel: Event) -> Checklist:
             rotator.move_to(target_deg, cancel)
         taken_s, status = time.monotonic() - started_s, rotator.status()
         return verdict(
-            not status.moving and abs(status.angle_deg - target_deg) <= _TOLERANCE_DEG,
+            not status.moving and abs(status.angle_deg - target_deg) <= STAGE_TOLERANCE_DEG,
             f"read back {status.angle_deg:.3f}° after {taken_s:.2f} s "
             f"({rotator.move_time_s(target_deg - from_deg):.2f} s expected)",
         )

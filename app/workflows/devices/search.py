@@ -2,9 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,20 +110,16 @@ def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceErro
 
 def _find_real(kind: Kind, settings: DeviceSettings, producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:
     try:
-        with nullcontext() if kind == "camera" else _serial_ports:
-            return _finder(kind, (*settings.producers, *producers), (*settings.unchanged_ports(), *ports))()
+        # The vendors' libraries load only when a real device is looked for.
+        if kind == "camera":
+            from polarlab.drivers.genicam.discovery import find_cameras
+
+            return find_cameras(tuple(dict.fromkeys((*settings.producers, *producers))))
+        from polarlab.drivers.thorlabs.discovery import find_rotators, find_wheels
+
+        with _serial_ports:
+            return (find_rotators if kind == "rotator" else find_wheels)((*settings.unchanged_ports(), *ports))
     except Exception as error:
         _log.exception("The search for a %s failed", kind)
         cause = operator_message(error, f"The search for a {kind}")
         return Search((), (Problem(kind, cause, "Plug the device in again, and search once more."),))
-
-
-def _finder(kind: Kind, producers: Sequence[Path], ports: Sequence[str]) -> Callable[[], Search[Any]]:
-    # The vendors' libraries load only when a real device is looked for.
-    if kind == "camera":
-        from polarlab.drivers.genicam.discovery import find_cameras
-
-        return partial(find_cameras, tuple(dict.fromkeys(producers)))
-    from polarlab.drivers.thorlabs.discovery import find_rotators, find_wheels
-
-    return partial(find_rotators if kind == "rotator" else find_wheels, tuple(dict.fromkeys(ports)))

@@ -13,9 +13,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 from polarlab.app.workflows.places import settings_folder
 from polarlab.drivers.discovery import Kind
 from polarlab.drivers.motors import Mounting
-from polarlab.drivers.thorlabs.discovery import usb_identity
+from polarlab.drivers.thorlabs.port import usb_identity
 from polarlab.processing.errors import InputError, PolarlabError
-from polarlab.processing.files.writing import atomic_write
+from polarlab.processing.files.writing import atomic_write, patiently
 from polarlab.processing.layout import Layout
 
 _file_lock = threading.RLock()
@@ -93,7 +93,7 @@ def load_settings() -> DeviceSettings:
     path = settings_file()
     try:
         with _file_lock:
-            return DeviceSettings.model_validate_json(path.read_text(encoding="utf-8-sig"))
+            return DeviceSettings.model_validate_json(patiently(lambda: path.read_text(encoding="utf-8-sig")))
     except (FileNotFoundError, NotADirectoryError):
         return DeviceSettings()
     except (OSError, ValueError) as error:
