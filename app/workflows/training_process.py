@@ -1,7 +1,9 @@
 """Running a training in a process of its own, which leaves the caller's free and can be ended at any time."""
 
+import logging
 import multiprocessing
 import signal
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
@@ -15,6 +17,8 @@ CHECKPOINT_GRACE_S = 3.0
 
 _POLL_S = 0.1
 _EXIT_DEADLINE_S = 10.0
+
+_log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 Report = Callable[[Any], None]
@@ -79,7 +83,7 @@ def _serve(work: Callable[[Report, Event], object], connection: Any, less_memory
     except MemoryError:
         outcome = "failure", f"Training ran out of memory. Close other programs, or use {less_memory}."
     except Exception as error:
-        outcome = "failure", f"Training failed with {error!r}. Please report it."
+        outcome = "crash", (f"Training failed with {error!r}. Please report it, with the log.", traceback.format_exc())
     with suppress(OSError):
         connection.send(outcome)
 
@@ -98,11 +102,17 @@ def _await_result(
                 raise EOFError
             kind, content = connection.recv()
         except (EOFError, OSError) as error:
+            # A Ctrl+C that comes while the process is still starting ends it too.
+            raise_if_cancelled(cancel)
             raise PolarlabError(
                 f"Training stopped unexpectedly, perhaps for lack of memory. Try again with {less_memory}."
             ) from error
         if kind == "result":
             return content
+        if kind == "crash":
+            # Only this process keeps a log.
+            _log.error("The training process failed:\n%s", content[1])
+            raise PolarlabError(content[0])
         if kind == "failure":
             raise PolarlabError(content)
         on_report(content)
