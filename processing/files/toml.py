@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -25,7 +26,7 @@ def read_toml(
             raise InputError(f"It is over {limit}, too large for {article} {kind}. Check that it is the right file.")
         # Windows PowerShell's > writes UTF-16.
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        if not (values := tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))):
+        if not (values := _parsed(text.replace("\r\n", "\n").replace("\r", "\n"))):
             raise InputError(f"It holds no settings. {if_empty}")
         return build(values)
     except OSError as error:
@@ -39,10 +40,23 @@ def read_toml(
         raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
 
 
+def _parsed(text: str) -> dict[str, Any]:
+    """A fault quotes its line, which shows what an editor does not, such as a web page's no-break space."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if not (place := re.search(r"at line (\d+)", str(error))):
+            raise
+        line = text.split("\n")[int(place[1]) - 1].replace("\xa0", "<no-break space>")
+        raise ValueError(f"{error} in {line!r:.80}") from None
+
+
 def require_known_version(values: Mapping[str, Any], kind: str) -> None:
     """Checked first, since a newer file's keys would be reported as mistakes. `kind` is such as "a plan"."""
     if type(version := values.get("version")) is int and version > 1:
         raise InputError(f"It is {kind} of version {version}. Update Polarlab to open it.")
+    if version == "1":
+        raise InputError("version: It is in quotes, which make it text. Write numbers without them.")
 
 
 def advice_on_key(unknown: str, known: Collection[str]) -> str:

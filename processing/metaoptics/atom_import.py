@@ -4,6 +4,7 @@ import codecs
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ _MOST_RADIANS = 7
 """Wrapped radians stay below this. Pillars that differ by so few degrees could shape no light."""
 _COMMENT_MARKS = "#% "
 _GROUPED_OR_TINY = re.compile(r"\s*[1-9][.,]\d{3}\s*")
+_SPREADSHEET_ERROR = re.compile(r"#([^\W\d]\S*[!?]|[^\W\d]/[^\W\d]|NV|NB)")
+"""Such as #DIV/0! or #N/A, which begin as a comment does."""
 _PLACE = ("a", "b", "wavelength")
 _KNOWN = {*_PLACE, "theta", *(f"t{axis}{part}" for axis in "xy" for part in ("re", "im", "amplitude", "phase"))}
 _TRAILING_UNIT = re.compile(r"(.+?)[\s_(\[]+(um|nm|mm|m|rad|deg)[)\]]?")
@@ -59,7 +62,7 @@ class _TableError(Exception):
 
 def _split_name(heading: str) -> tuple[str, str | None]:
     """`Tx phase (deg)` gives `txphase` and `deg`."""
-    text, unit = heading.strip().casefold().replace("μ", "u").replace("°", "deg"), None
+    text, unit = unicodedata.normalize("NFKC", heading).strip().casefold().replace("μ", "u").replace("°", "deg"), None
     if match := _TRAILING_UNIT.fullmatch(text):
         text, unit = match.groups()
     return re.sub(r"[\W_]", "", text), unit
@@ -90,7 +93,7 @@ def _csv_columns(path: Path, conventions: TableConventions) -> _Columns:
         names = _column_names(headings, conventions)
         columns: dict[str, list[float]] = {name: [] for name in names if name in _KNOWN}
         for row in rows:
-            if not "".join(row).strip() or row[0].startswith("#") or row == headings:
+            if not "".join(row).strip() or _is_comment(row) or row == headings:
                 continue
             line = start + rows.line_num
             if "".join(row[len(names) :]).strip():
@@ -106,6 +109,10 @@ def _csv_columns(path: Path, conventions: TableConventions) -> _Columns:
     except csv.Error as error:
         raise _TableError(f"{error}. Save it again as CSV.") from error
     return {name: np.array(values) for name, values in columns.items()}
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and not (len(row) > 1 and _SPREADSHEET_ERROR.fullmatch(row[0]))
 
 
 def _decoded(data: bytes) -> str:

@@ -140,6 +140,9 @@ def test_csv_as_people_save_it(tmp_path, text, conventions):
         (HEADER, "no unrotated pillars"),
         ("1,2,3\n", "no line names"),
         (HEADER + "0.1,0.1,0.7,nan,0\n", "line 2"),
+        (HEADER + "# Why?\n#0.1,0.2,0.7,1,0\n0.1,0.1,0.7,1,0\n#DIV/0!,0.2,0.7,1,0\n", "line 5"),
+        (HEADER + "0.1,0.1,0.7,1,0\n#N/A,0.2,0.7,1,0\n", "line 3"),
+        ("a\uff08nm\uff09,b,wavelength,tx_re,tx_im\n", "is in nm"),
         (HEADER + "0,1,0,1,0,7,0,5,0\n", "more values"),
         (HEADER + "0.1,0.1,0.7,1.2,0\n", "amplitude-scale"),
         (HEADER + "0.1,0.1,0.7,1,0\n0.1,0.1,0.7,0,1\n", "two different"),
@@ -149,7 +152,7 @@ def test_csv_as_people_save_it(tmp_path, text, conventions):
     ],
 )
 def test_doubtful_tables_are_refused_by_cause(tmp_path, text, message):
-    (tmp_path / "table.csv").write_text(text)
+    (tmp_path / "table.csv").write_text(text, "utf-8")
     with pytest.raises(InputError, match=message):
         import_table(tmp_path / "table.csv", MICROMETRES)
 

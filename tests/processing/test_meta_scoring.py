@@ -120,12 +120,13 @@ def test_a_recipe_from_notepad_finds_its_folder(tmp_path):
         ("sensor_px = 66", "multiple of 4"),
         ("pitch_um = 0.4", "Use pitch_um = 8"),
         ("dropout = 0,1", "not valid TOML"),
+        ("steps =\xa01", "steps =<no-break space>1"),
         ('data = "C:\\new"', "single quotes"),
         ("version = 2", "Update Polarlab"),
     ],
 )
 def test_a_faulty_recipe_names_the_fix(tmp_path, text, message):
-    (tmp_path / "r.toml").write_text(text)
+    (tmp_path / "r.toml").write_text(text, "utf-8")
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "r.toml")
 
