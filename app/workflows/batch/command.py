@@ -1,0 +1,38 @@
+"""The `polarlab convert` command that would do a window's batch."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from polarlab.app.workflows.batch.settings import PICTURE_FORMATS, ExportSettings
+from polarlab.processing.files.exports import NUMERIC_FORMATS
+from polarlab.processing.noise import noise_text
+
+
+def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSettings, scheduler: str | None) -> str:
+    """For a POSIX shell, or on Windows for PowerShell. It has no place for display settings."""
+    options: list[tuple[str, object]] = [("output", folder), ("format", ",".join(settings.formats))]
+    if any(name in NUMERIC_FORMATS for name in settings.formats):
+        options.append(("products", ",".join(settings.products)))
+    if any(name in PICTURE_FORMATS for name in settings.formats):
+        options += [("view", view) for view in settings.views]
+    options += [("fps", settings.fps), ("method", settings.method), ("model", settings.model)]
+    options += [("preset", None if settings.preset == "default" else settings.preset), ("frames", settings.frames)]
+    options.append(("noise", None if settings.noise == "auto" else noise_text(settings.noise)))
+    options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
+    for key, value in settings.importing.model_dump(exclude={"format", "version"}).items():
+        typed = ("x" if key == "size" else ",").join(map(str, value)) if isinstance(value, tuple) else value
+        options.append((key.replace("_", "-"), typed))
+    words = ["polarlab", "convert", *map(str, paths)]
+    for name, value in (*options, ("scheduler", scheduler)):
+        words += [] if value is None else [f"--{name}", str(value)]
+    return " ".join(
+        map(_for_powershell if os.name == "nt" else shlex.quote, words + ["--overwrite"] * settings.overwrite)
+    )
+
+
+def _for_powershell(word: str) -> str:
+    # PowerShell also ends a quotation at a curly quote.
+    return word if re.fullmatch(r"[a-z-]+", word) else "'" + re.sub("(['\u2018-\u201b])", r"\1\1", word) + "'"
