@@ -13,7 +13,6 @@ from polarlab.drivers.camera import Camera
 from polarlab.drivers.motors import Rotator
 from polarlab.processing.calibration import Finding
 from polarlab.processing.calibration import QuickCheck as Judge
-from polarlab.processing.errors import InputError
 from polarlab.processing.frames import RawFrame
 from polarlab.processing.progress import Progress
 
@@ -71,8 +70,7 @@ class QuickCheck(Guide):
         self.done += 1
 
     def finish(self, *, progress: Progress | None = None, cancel: Event | None = None) -> CheckReport:
-        if self.step is not None:
-            raise InputError(f"The step {self.step.title!r} is not done yet.")
+        self._require_all_done()
         judge = Judge()
         for reading in self._readings.values():
             judge.add(reading.frame)

@@ -98,7 +98,7 @@ class CalibrationGuide(Guide):
         if step.light == "cap":
             self._measure_darks(camera, progress, cancel)
             return
-        if step.light != "polarizer" or self.by_hand:
+        if not step.needs_rotator:
             self.feed(light.captured(camera, self.frames, progress, cancel), cancel=cancel)
             return
         if rotator is None:
@@ -137,8 +137,8 @@ class CalibrationGuide(Guide):
 
     def finish(self, *, progress: Progress | None = None, cancel: Event | None = None) -> CalibrationResult:
         """Fit and report. Nothing is stored until `save_calibration`."""
-        if self.step is not None or self._dark is None:
-            raise InputError(f"The step {self._current().title!r} is not done yet.")
+        self._require_all_done()
+        assert self._dark is not None
         sweep, checks = (
             {angle: self._polarized[angle] for angle in angles} for angles in (self._sweep_deg, self._check_deg)
         )

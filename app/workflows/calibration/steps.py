@@ -15,6 +15,10 @@ class Step:
     """Where the operator sets the polarizer. None where the rotator turns it, or there is none."""
     optional: bool = False
 
+    @property
+    def needs_rotator(self) -> bool:
+        return self.light == "polarizer" and self.angle_deg is None
+
 
 class Guide:
     """A step that is refused or cancelled stays the current one, and the earlier ones are kept."""
@@ -37,6 +41,10 @@ class Guide:
         if not self._current().optional:
             raise InputError(f"The step {self._current().title!r} cannot be left out.")
         self.done += 1
+
+    def _require_all_done(self) -> None:
+        if self.step is not None:
+            raise InputError(f"The step {self.step.title!r} is not done yet.")
 
     def _current(self) -> Step:
         if self.step is None:
