@@ -4,12 +4,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QPushButton, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import show_in_desktop
-from polarlab.app.gui.live.painting import draw_notice
-from polarlab.app.gui.widgets import SidePanel, column, disable_because, explain, stack
+from polarlab.app.gui.live.painting import draw_focus, draw_notice
+from polarlab.app.gui.widgets import SidePanel, column, disable_because, explain, form, stack
 
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _PANEL_WIDTH_PX = 282
@@ -23,12 +23,19 @@ def lay_out_page(page: QWidget, *results: QWidget) -> SidePanel:
     return panel
 
 
+def labelled(fields: dict[str, QWidget]) -> QWidget:
+    """A page's settings, each beside its label."""
+    holder = QWidget()
+    rows = form(holder)
+    for label, field in fields.items():
+        rows.addRow(label, field)
+    return holder
+
+
 def paint_ground(painter: QPainter, widget: QWidget) -> None:
     """With a frame if the Tab key has brought the focus here."""
     painter.fillRect(widget.rect(), QColor(theme.CANVAS))
-    if widget.hasFocus() and widget.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
-        painter.setPen(QColor(theme.ACCENT))
-        painter.drawRect(widget.rect().adjusted(0, 0, -1, -1))
+    draw_focus(painter, widget)
 
 
 def paint_notice(painter: QPainter, widget: QWidget, text: str) -> None:
@@ -41,9 +48,11 @@ class ReportView(QPlainTextEdit):
     def __init__(self) -> None:
         super().__init__(readOnly=True)
         self.notice = ""
-        self.setFrameShape(QFrame.Shape.NoFrame)
         self.document().setDocumentMargin(14)
-        self.setStyleSheet(f"QPlainTextEdit {{ background: {theme.CANVAS}; border: none; border-radius: 0; }}")
+        self.setStyleSheet(
+            f"QPlainTextEdit {{ background: {theme.CANVAS}; border-color: {theme.CANVAS}; border-radius: 0; }}"
+            f"QPlainTextEdit:focus {{ border-color: {theme.FOCUS}; }}"
+        )
 
     def show_notice(self, notice: str) -> None:
         """It is seen while there is no report."""

@@ -49,6 +49,7 @@ class TaskControls(QWidget):
         self.job: Job | None = None
         self._services = services
         self._started_s, self._is_resumable = 0.0, False
+        self._fault: BaseException | None = None
         self.cancel_button = push_button("Cancel", "Stop this work", self._cancel)
         self.bar, self.message = QProgressBar(textVisible=False), paragraph()
         layout = QVBoxLayout(self)
@@ -80,6 +81,9 @@ class TaskControls(QWidget):
             on_done(result)
             self._refresh()
 
+        # The last attempt's fault must not stand above this one's result.
+        if self._services.banner.error is self._fault:
+            self._services.banner.hide()
         self.say(f"{title}…", theme.MUTED)
         self._started_s, self._is_resumable = time.monotonic(), resumable
         self.job = self._services.jobs.start(title, work, done, self.fail, must_finish=must_finish)
@@ -87,7 +91,7 @@ class TaskControls(QWidget):
         self._refresh()
 
     def fail(self, error: BaseException) -> None:
-        self.job = None
+        self.job, self._fault = None, error
         self.say(operator_words(error), theme.ERROR)
         self._services.banner.show_error(error)
         self._refresh()

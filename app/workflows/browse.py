@@ -81,6 +81,9 @@ class Entry:
             facts.append("Shifts were corrected; the originals are kept")
         if not record.angles_deg:
             facts.append("A mosaic, shown through Wiener with the shipped model")
+        for mounting in (device.settings for device in details.devices if device.role == "rotator"):
+            if isinstance(zero_deg := mounting.get("zero_deg"), float) and mounting.get("direction") in (1, -1):
+                facts.append(f"Polarizer zero {zero_deg:z.2f}°, direction {mounting['direction']:+}")
         return [*filter(None, facts), *(device.name for device in details.devices)]
 
     def thumbnail(self) -> Array:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
@@ -6,6 +8,7 @@ from PySide6.QtWidgets import QMessageBox
 from polarlab.app.gui.calibrate.workspace import CalibrateWorkspace
 from polarlab.app.workflows.calibration import stored_files
 from polarlab.app.workflows.devices.simulated import shared_light
+from polarlab.drivers.motors import Mounting
 from polarlab.processing.region import Region
 from support.questions import answer
 from support.window import LEFT
@@ -78,6 +81,33 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page)
     assert "gain" in button.reason.text()
 
 
+def test_the_rotator_sweeps_once_it_is_connected_and_its_zero_is_near(bench, idle, page):
+    def measure():
+        idle.wait(page.measure_button.isEnabled)
+        idle.click(page.measure_button)
+        idle.wait(lambda: page.controls.job is None)
+
+    idle.type_into(page.frames_box, "2")
+    idle.choose(page.task_box, "Calibrate with the rotator")
+    page.camera_requested.emit("sim-flawed")
+    measure()
+    measure()
+    idle.wait(lambda: page.hindrance.text() == "Connect the rotator in Devices.")
+    rotator = idle.open_devices().rotator
+    idle.connect(rotator, "Simulated rotator")
+    shared_light().true_mounting = Mounting(30.0)
+    measure()
+    assert "the camera sees 150°" in page.controls.message.text()
+    idle.type_into(rotator.zero_box, "27")
+    idle.wait(lambda: idle.window.services.device_feed.state.rotator.mounting.zero_deg == 27)
+    measure()
+    report = page.outcome.result.report
+    assert report.improved
+    assert idle.window.banner.isHidden()
+    assert float(re.search(r"zero lies at (\S+)°", page.report.text())[1]) == pytest.approx(-3, abs=0.3)
+    assert report.after.region_aop_deg < 0.1
+
+
 def test_the_quick_check_passes_on_the_simulated_camera(idle, page):
     idle.choose(page.task_box, "Quick check")
     assert not page.frames_box.isEnabled()
@@ -103,6 +133,7 @@ def test_the_steps_go_by_keyboard_and_a_skipped_one_is_not_ticked(idle, page):
     idle.type_into(page.frames_box, "2")
     page.camera_requested.emit("sim-flawed")
     idle.wait(page.measure_button.isEnabled)
+    assert page.stage.gallery.sheet or "first picture" in page.stage.gallery.notice
     assert " ms, " in page.camera_label.text()
     idle.window.activateWindow()
     idle.wait(idle.window.isActiveWindow)

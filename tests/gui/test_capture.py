@@ -94,6 +94,7 @@ def test_scenes_are_judged_retaken_accepted_and_handed_to_datasets(desk):
     desk.answer(Decision.ACCEPT)
     desk.finish()
     assert desk.states() == ["accepted"] * 2
+    assert "open the dataset in Datasets" in page.message.text()
     assert [scene.record.details.attempts for scene in Dataset(desk.folder)] == [2, 1]
 
     before = [scene.record.details.started_s for scene in Dataset(desk.folder)]
@@ -159,8 +160,12 @@ def test_connected_devices_pause_lose_a_cable_and_resume(bench, desk):
     desk.wait(lambda: "Waiting for the filter wheel" in desk.page.message.text())
     assert "Filter wheel: lost" in desk.page.rig.devices_label.text()
     bench.plug_in()
+    desk.wait(lambda: desk.page.message.text() == "Ready. Click Resume, or press F5.")
+    desk.operator.type_into(panel.rotator.zero_box, "3")
+    desk.wait(lambda: "zero 3.00°" in desk.page.rig.devices_label.text())
     desk.click("Resume")
     desk.shoot()
+    assert "zero or direction has changed" in desk.page.caution.text()
     desk.answer(Decision.ACCEPT)
     desk.finish()
     assert len(Dataset(desk.folder)) == 2

@@ -42,7 +42,7 @@ def test_a_stream_defaults_to_ordinary_light_and_says_that_s3_is_unknown(idle, t
     outcome = meta.answer.outcome
     # I0, I45, I90, I135 = 150, 100, 50, 100 of 255, and white is S0 = 1.
     np.testing.assert_allclose(outcome.truth[0].mean((1, 2)), [100 / 255, 50 / 255, 0, 0], atol=1e-3)
-    assert meta.statement.text().startswith("ordinary-light assumes ordinary")
+    assert meta.statement.text().startswith("The design ordinary-light assumes ordinary")
     assert "unknown and taken as 0" in meta.caution.text()
     assert meta.scores.cells["Skill S3"][0].text() == "–"
     assert [cell.text() for cell in meta.scores.cells["Skill S1"]] == [f"{outcome.scores.skills[1]:.2f}", "0.00"]

@@ -55,7 +55,7 @@ class Run:
     @property
     def needs_rotator(self) -> bool:
         step = self.guide.step
-        return step is not None and step.light == "polarizer" and step.angle_deg is None
+        return step is not None and step.needs_rotator
 
     def advance(self, job: Job) -> Outcome | None:
         """Do the current step. After the last one, fit and report."""

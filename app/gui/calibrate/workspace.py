@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.calibrate.work import Outcome, Run
 from polarlab.app.gui.capture.gallery import GESTURES, Gallery
 from polarlab.app.gui.capture.stage import Stage
 from polarlab.app.gui.questions import confirm
+from polarlab.app.gui.results import labelled
 from polarlab.app.gui.saving import ask_where_to_save, unused_path
 from polarlab.app.gui.task import START_KEY, TaskControls, main_button
 from polarlab.app.gui.widgets import (
@@ -22,7 +23,6 @@ from polarlab.app.gui.widgets import (
     column,
     disable_because,
     explain,
-    form,
     number_box,
     paragraph,
     plain_label,
@@ -115,7 +115,7 @@ class CalibrateWorkspace(Workspace):
         bar = ToolBar()
         tip, begin = "Forget the steps done so far", partial(self._after_asking, self._begin)
         self.restart_action = action(bar, "Start &again", "", tip, begin, icon="previous")
-        tip = "Open the simulated flawed camera, and go through every step on it"
+        tip = "Open the simulated flawed camera, and go through every step on it, as if turning by hand"
         simulate = partial(self._after_asking, self._simulate)
         self.simulate_action = action(bar, "&Simulate it all", "", tip, simulate, icon="play")
         bar.addWidget(spacer())
@@ -127,10 +127,8 @@ class CalibrateWorkspace(Workspace):
         return bar
 
     def _lay_out(self, bar: ToolBar) -> None:
-        settings, panel = QWidget(), SidePanel(_PANEL_WIDTH_PX, set())
-        rows = form(settings)
-        rows.addRow("Task", self.task_box)
-        rows.addRow("Frames", self.frames_box)
+        settings = labelled({"Task": self.task_box, "Frames": self.frames_box})
+        panel = SidePanel(_PANEL_WIDTH_PX, set())
         panel.add_section("Set-up", column(settings, self.camera_label))
         panel.add_section("Steps", column(self.steps_label, self.controls))
         panel.add_section("Result", side_by_side(self.save_button, self.file_button))
@@ -175,7 +173,7 @@ class CalibrateWorkspace(Workspace):
             self._refresh()
             if self._pictures.currentWidget() is self.stage:
                 frame = live.frame if live.camera else None
-                self.stage.show_live(lambda _: frame, "Live, not calibrated", 0.0)
+                self.stage.show_live(lambda _: frame, "Live, not calibrated", 0.0, has_camera=live.camera is not None)
 
     def _obstacle(self) -> str | None:
         """Why the current step cannot be measured."""

@@ -75,7 +75,7 @@ class PlanEditor(QWidget):
         self.shifts_box = self._check("Always correct shifts", "Undo measured shifts, and keep the originals too")
         self.tags = self._line("Tags for every scene, with commas between them", "Such as train")
         self.scenes = QPlainTextEdit(tabChangesFocus=True)
-        self.scenes.setFixedHeight(72)
+        self.scenes.setFixedHeight(56)
         self.scenes.textChanged.connect(self._read)
         explain(self.scenes, "A number of scenes, or one name a line. Tags may follow a colon: glass: polarized, test")
 

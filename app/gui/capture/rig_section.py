@@ -64,6 +64,12 @@ class RigSection(QWidget):
         camera = self._services.feed.state.camera
         return (camera.settings.region.width, camera.settings.region.height) if camera else None
 
+    @property
+    def has_lost_device(self) -> bool:
+        motors = self._services.device_feed.state
+        is_lost = Activity.LOST in (motors.rotator.activity, motors.wheel.activity)
+        return is_lost or self._services.feed.state.phase is Phase.RECONNECTING
+
     def missing(self, with_motors: bool, with_wheel: bool) -> str | None:
         """Why these devices cannot capture."""
         if self.simulates:
@@ -150,7 +156,7 @@ class RigSection(QWidget):
 
 def _in_words(mounting: Mounting) -> str:
     if mounting == Mounting():
-        return "Polarizer zero: taken to be the stage's home"
+        return "Polarizer zero: the stage's home"
     return f"Polarizer zero {mounting.zero_deg:z.2f}°, direction {mounting.direction:+d}"
 
 

@@ -15,6 +15,8 @@ from polarlab.app.gui.widgets import stack
 from polarlab.app.workflows.capture import Review
 from polarlab.processing.frames import RawFrame
 
+_COMING = "Waiting for the first picture…"
+
 
 class Stage(QWidget):
     def __init__(self, jobs: Jobs, no_camera: str) -> None:
@@ -22,7 +24,7 @@ class Stage(QWidget):
         super().__init__()
         self._jobs, self._no_camera = jobs, no_camera
         self._job: Job | None = None
-        self._looked_s = 0.0
+        self._looked_s, self._notice = 0.0, ""
         self._asked: Review | None = None
         self.review: Review | None = None
         """The scene whose pictures are on screen."""
@@ -48,8 +50,13 @@ class Stage(QWidget):
             "", paint, lambda sheet: self._show(sheet, review), lambda error: self._fail(error, review)
         )
 
-    def show_live(self, look: Callable[[Event], RawFrame | None], title: str, interval_s: float) -> None:
+    def show_live(
+        self, look: Callable[[Event], RawFrame | None], title: str, interval_s: float, *, has_camera: bool
+    ) -> None:
         """Asks for one more picture, unless the last is still being made."""
+        notice, self._notice = self._notice, _COMING if has_camera else self._no_camera
+        if self.gallery.sheet is None and notice != self._notice:
+            self.gallery.show_sheet(None, self._notice)
         if self._job not in self._jobs.running and time.monotonic() >= self._looked_s + interval_s:
             self._asked, self._looked_s, side_px = None, time.monotonic(), self.gallery.sharp_side_px
 
@@ -66,7 +73,7 @@ class Stage(QWidget):
     def _show(self, sheet: Sheet | None, review: Review | None = None) -> None:
         if review is self._asked:
             self.review = review
-            self.gallery.show_sheet(sheet, self._no_camera)
+            self.gallery.show_sheet(sheet, self._notice)
 
     def _fail(self, error: BaseException, review: Review | None = None) -> None:
         if review is self._asked:

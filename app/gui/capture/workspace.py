@@ -42,6 +42,7 @@ _INTERVAL_MS = 80
 _SIMULATED_PICTURE_S = 0.5
 _RUNNING = "A capture is running. Let it finish, or cancel it."
 _NOT_RUNNING = "No capture is running."
+_ALL_CAPTURED = "Every scene is captured. Add scenes, retake some, or open the dataset in Datasets."
 _NO_CAMERA = "No camera is sending pictures. Connect one in Devices, or tick Simulated rig."
 
 
@@ -59,7 +60,7 @@ class CaptureWorkspace(Workspace):
         self._last_review: Review | None = None
         self._retakes: tuple[str, ...] = ()
         self._stored: dict[str, Standing] = {}
-        self._is_unattended = self._is_leaving = self._wants_pause = False
+        self._is_unattended = self._is_leaving = self._wants_pause = self._awaits_cable = False
         self.dataset = DatasetSection(services)
         self.rig = RigSection(services)
         self.editor = PlanEditor(services)
@@ -140,10 +141,17 @@ class CaptureWorkspace(Workspace):
                 self._end()
         if self.isVisible():
             if self.run is None:
+                self._follow_cable()
                 self.dataset.offer_plan(would_ask=self.editor.has_edits)
                 self.dataset.refresh(self.editor.plan, self.rig.frame_size, self.rig.simulates)
             self._show_pictures()
             self._show_controls()
+
+    def _follow_cable(self) -> None:
+        """Once it is back, the fault that ended the run must not read as if it lasted."""
+        awaited, self._awaits_cable = self._awaits_cable, self.rig.has_lost_device
+        if awaited and not self._awaits_cable and self.state and self.state.phase is Phase.FAILED:
+            self.state = None
 
     @property
     def _with_motors(self) -> bool:
@@ -168,6 +176,7 @@ class CaptureWorkspace(Workspace):
                 self.rig.viewfinder(self._with_motors, self._asking is Phase.WAITING),
                 "Held: resume it in the Live workspace" if is_held else "Live",
                 _SIMULATED_PICTURE_S if self.rig.simulates else 0.0,
+                has_camera=self.rig.frame_size is not None,
             )
         self.decisions.show_review(self._asking, self.stage.review)
 
@@ -183,9 +192,7 @@ class CaptureWorkspace(Workspace):
         lack = self.rig.missing(self._with_motors, with_wheel=plan is None or len(slots_of(plan)) > 1)
         obstacle = running or self.editor.problem or self.dataset.problem or lack
         is_whole = plan is not None and not self._retakes and all(name in self._stored for name in plan.scene_names)
-        done = (
-            "Every scene is captured. Add scenes, retake some, or open the dataset in Datasets." if is_whole else None
-        )
+        done = _ALL_CAPTURED if is_whole else None
         self.start_action.setText("Resume" if found and found.plan else "Start")
         disable_because(self.start_action, obstacle or done)
         self.pause_action.setText("Go on" if self._wants_pause else "Pause")
@@ -201,12 +208,12 @@ class CaptureWorkspace(Workspace):
         disable_because(self.datasets_action, None if self._stored else "No scene has been accepted yet.")
         self.rig.show_devices(self._with_motors)
         self.simulated_badge.setVisible(self.rig.is_simulated)
-        self._show_progress(None if running else obstacle, done)
+        self._show_progress(None if running else obstacle, None if running else done)
 
     def _show_progress(self, obstacle: str | None, done: str | None) -> None:
         state, plan = self.state, self.editor.plan
         ready = f"Ready. Click {self.start_action.text()}, or press F5."
-        words = " ".join(filter(None, (state and self._activity(state), obstacle))) or done or ready
+        words = " ".join(filter(None, (state and self._activity(state), obstacle or done))) or ready
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
         style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
         self.message.setText(words)
@@ -231,7 +238,7 @@ class CaptureWorkspace(Workspace):
         plan, found = self.editor.plan, self.dataset.survey
         if plan is None or found is None or self.run:
             return
-        self._is_unattended, self._wants_pause = self.unattended_box.isChecked(), False
+        self._is_unattended, self._wants_pause, self._awaits_cable = self.unattended_box.isChecked(), False, False
         run = self.run = CaptureRun(
             plan,
             found.folder,

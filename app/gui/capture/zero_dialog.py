@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
@@ -51,6 +51,8 @@ class ZeroDialog(QDialog):
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
         self._refresh()
+        # Not over the middle of the picture, which the operator is to fill with the reference.
+        self.move(parent.mapToGlobal(parent.rect().bottomLeft()) + QPoint(8, -self.minimumHeight() - 40))
 
     def reject(self) -> None:
         if self._guide.result is None:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QListWidget,
     QListWidgetItem,
+    QSizePolicy,
     QSplitter,
     QTreeWidget,
     QTreeWidgetItem,
@@ -63,7 +64,8 @@ class EvaluatePage(DatasetPage):
         self.evaluation: Evaluation | None = None
         self._pictures: dict[str, QImage] = {}
         self.table = self._table()
-        self.caution = paragraph("warning")
+        self.scope, self.caution = paragraph("muted"), paragraph("warning")
+        self.scope.setContentsMargins(8, 4, 8, 0)
         self.caution.setContentsMargins(8, 0, 8, 0)
         self.caution.hide()
         self.method_boxes = {
@@ -92,9 +94,10 @@ class EvaluatePage(DatasetPage):
         results = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         for widget in (self.table, column(self.caution, self.picture)):
             results.addWidget(widget)
+        results.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         results.setStretchFactor(1, 1)
         results.setSizes([160, 400])
-        panel = lay_out_page(self, results)
+        panel = lay_out_page(self, self.scope, results)
         panel.add_section("Methods", column(*pairs, self.mono_box, self.gain_box))
         panel.add_section("Models", column(self.models, self.add_button))
         panel.add_section("Scenes", self.scenes)
@@ -188,6 +191,7 @@ class EvaluatePage(DatasetPage):
     def _show(self, evaluation: Evaluation | None, pictures: dict[str, QImage]) -> None:
         self.evaluation, self._pictures = evaluation, pictures
         self.table.clear()
+        self.scope.hide()
         self.table.setVisible(evaluation is not None)
         self.picture.show_image(next(iter(pictures.values()), QImage()))
         say(self.caution, "\n".join(evaluation.warnings) if evaluation else "")
@@ -200,7 +204,7 @@ class EvaluatePage(DatasetPage):
             line.addChildren([_line(name, scores, name in result.trained_on) for name, scores in result.scenes.items()])
         count = len(evaluation.results[0].scenes)
         scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.sensor}"
-        self.table.headerItem().setText(0, f"Means over {scope}")
+        say(self.scope, f"Means over {scope}")
         self.controls.say(
             "\n\n".join(
                 ("Unfold a method for each scene's scores, and click a scene for its crops.", *evaluation.notes)

@@ -1,14 +1,13 @@
 """Exporting the open dataset for other programs."""
 
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.results import FolderButton, PictureView, lay_out_page
+from polarlab.app.gui.results import FolderButton, PictureView, labelled, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
-from polarlab.app.gui.widgets import choice_box, column, form
+from polarlab.app.gui.widgets import choice_box, column
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.dataset_export import ExportResult, ExportSettings, export_dataset
@@ -39,10 +38,7 @@ class ExportPage(DatasetPage):
         self.format_box = choice_box(tip, [(kind, kind) for kind in _KINDS])
         self.destination = Destination()
         self.show_button = FolderButton()
-        options = QWidget()
-        rows = form(options)
-        rows.addRow("Format", self.format_box)
-        rows.addRow("Save in", self.destination)
+        options = labelled({"Format": self.format_box, "Save in": self.destination})
         panel = lay_out_page(self, self.picture)
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Files", column(options, self.controls, self.show_button))

@@ -5,15 +5,15 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QImage, QShowEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from polarlab.app.gui.datasets.annotations import Annotations
 from polarlab.app.gui.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.gui.jobs import Job
-from polarlab.app.gui.results import PictureView, lay_out_page
+from polarlab.app.gui.results import PictureView, labelled, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.task import why_no_training
-from polarlab.app.gui.widgets import check_box, column, disable_because, form, number_box, push_button
+from polarlab.app.gui.widgets import check_box, column, disable_because, number_box, push_button
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.train import STEPS_TO_ADAPT, TrainResult, TrainSettings, train_in_subprocess
@@ -48,14 +48,16 @@ class TrainPage(DatasetPage):
             "Use in the live view", "Choose this model there", lambda: self.use_requested.emit(self.model)
         )
         disable_because(self.use_button, "Train a model first.")
-        options = QWidget()
-        rows = form(options)
-        rows.addRow("Patches", self.patches_box)
-        rows.addRow("Rounds", self.rounds_box)
-        rows.addRow("Neural", self.network_box)
-        rows.addRow("Steps", self.steps_box)
-        rows.addRow("Seed", self.seed_box)
-        rows.addRow("Save in", self.destination)
+        options = labelled(
+            {
+                "Patches": self.patches_box,
+                "Rounds": self.rounds_box,
+                "Neural": self.network_box,
+                "Steps": self.steps_box,
+                "Seed": self.seed_box,
+                "Save in": self.destination,
+            }
+        )
         panel = lay_out_page(self, self.picture)
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Learning", options)

@@ -52,7 +52,7 @@ class SceneControls(QWidget):
         self.kind_box = narrow_box(
             "What the simulated camera looks at",
             ("Simulated, full Stokes", SceneKind.SIMULATED.value),
-            ("The Live workspace's stream", SceneKind.STREAM.value),
+            ("The live view", SceneKind.STREAM.value),
         )
         self.size_box = narrow_box(
             "The side of the sensor. The focal length and the mask grow with it.",

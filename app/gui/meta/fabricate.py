@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from PySide6.QtGui import QFontDatabase, QShowEvent
-from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.meta.controls import narrow_box
-from polarlab.app.gui.results import FolderButton, ReportView, lay_out_page
+from polarlab.app.gui.results import FolderButton, ReportView, labelled, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.task import TaskPage
-from polarlab.app.gui.widgets import column, explain, form, number_box, paragraph
+from polarlab.app.gui.widgets import column, explain, number_box, paragraph
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.processing.metaoptics.design import Design
 
@@ -40,13 +39,15 @@ class FabricatePage(TaskPage):
         )
         self.destination = Destination()
         self.show_button = FolderButton()
-        options = QWidget()
-        rows = form(options)
-        rows.addRow("Design", self.design_label)
-        rows.addRow("Least side", self.feature_box)
-        rows.addRow("Least gap", self.gap_box)
-        rows.addRow("Re-score", self.rescore_box)
-        rows.addRow("Save in", self.destination)
+        options = labelled(
+            {
+                "Design": self.design_label,
+                "Least side": self.feature_box,
+                "Least gap": self.gap_box,
+                "Re-score": self.rescore_box,
+                "Save in": self.destination,
+            }
+        )
         panel = lay_out_page(self, self.report)
         panel.add_section("Layout", options)
         panel.add_section("Export", column(self.controls, self.show_button))

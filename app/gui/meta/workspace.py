@@ -263,7 +263,7 @@ class MetaWorkspace(Workspace):
         self.gallery.show_sheet(answer.shown)
         self.scores.show_scores(outcome)
         assumed, simulated = LIGHT_WORDS[outcome.design.recipe.light], LIGHT_WORDS[outcome.light]
-        light = f"{Path(self._design_name).stem} assumes {assumed}"
+        light = f"The design {Path(self._design_name).stem} assumes {assumed}"
         light += ", which is simulated." if assumed == simulated else f". Simulating {simulated}."
         caveat = outcome.design.size_caveat(outcome.system.sampling.sensor_px)
         self.statement.setText(f"{light} {caveat}" if caveat else light)
