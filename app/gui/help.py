@@ -1,6 +1,6 @@
-"""The Help menu's lists: the shortcuts, and the version with its conventions."""
+"""The Help menu: the manual, the shortcuts, and the version with its conventions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 
 from PySide6.QtCore import Qt
@@ -8,15 +8,51 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QHBoxLayout, QMainWindow, QVBoxLayout, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.widgets import plain_label
+from polarlab.app.gui.banner import show_in_desktop
+from polarlab.app.gui.manual import ManualWindow
+from polarlab.app.gui.widgets import action, plain_label
 from polarlab.app.gui.workspace import Workspace
+from polarlab.app.workflows.places import log_file
 from polarlab.processing.conventions import CONVENTIONS
+
+MANUAL_TOPICS = {
+    "Live": "live-view.md",
+    "Capture": "capture.md",
+    "Datasets": "demosaicing.md#train-and-score",
+    "Library": "files.md#open",
+    "Batch": "files.md#convert-and-export",
+    "Metasurface": "metasurface.md",
+    "Calibrate": "measuring.md#calibrate",
+    "Measure": "measuring.md#measure-regions",
+}
+"""By the workspace's title."""
 
 _MOST_LINES = 22
 _Groups = Mapping[str, Sequence[tuple[str, str]]]
 
 
-def show_shortcuts(window: QMainWindow, workspace: Workspace) -> None:
+class Help:
+    def __init__(self, window: QMainWindow, current: Callable[[], Workspace]) -> None:
+        self.manual: ManualWindow | None = None
+        self._window, self._current = window, current
+        tip = "List the keys and mouse gestures"
+        self.actions = [
+            action(window, "&Manual", "F1", "Read about this workspace, or search the manual", self._show_manual),
+            action(window, "&Shortcuts", "Shift+F1", tip, lambda: _show_shortcuts(window, current())),
+            action(window, "Show the &log", "", "Open the log file", lambda: show_in_desktop(log_file())),
+            action(window, "&About Polarlab", "", "The version and the conventions", lambda: _show_about(window)),
+        ]
+
+    def close(self) -> None:
+        if self.manual:
+            self.manual.close()
+
+    def _show_manual(self) -> None:
+        self.manual = self.manual or ManualWindow(self._window)
+        self.manual.show_topic(MANUAL_TOPICS[self._current().title])
+
+
+def _show_shortcuts(window: QMainWindow, workspace: Workspace) -> None:
     groups = {
         title.iconText(): [
             (entry.shortcut().toString(QKeySequence.SequenceFormat.NativeText), entry.iconText())
@@ -29,7 +65,7 @@ def show_shortcuts(window: QMainWindow, workspace: Workspace) -> None:
     _show_groups(window, f"Shortcuts in {workspace.title}", {**groups, "On the picture": workspace.gestures})
 
 
-def show_about(window: QMainWindow) -> None:
+def _show_about(window: QMainWindow) -> None:
     groups = {"Polarlab": [("Version", version("polarlab"))], "Conventions": list(CONVENTIONS.items())}
     _show_groups(window, "About Polarlab", groups)
 

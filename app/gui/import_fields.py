@@ -1,6 +1,5 @@
 """The import dialog's typed settings: a headerless file's shape, where its bits lie, and its mosaic's origin."""
 
-import re
 from itertools import permutations
 from typing import Any
 
@@ -25,16 +24,6 @@ _PIXEL_FORMATS = {
     "Mono14": "14 bits in 2 bytes",
     "Mono16": "16 bits",
 }
-_OPTIONS = {
-    "--layout": "the layout",
-    "--bits": "the bit depth",
-    "--alignment": "the alignment",
-    "--size": "the size",
-    "--pixel-format": "the pixel format",
-    "--byte-order": "the byte order",
-    "--header-bytes": "the header",
-}
-_OPTION = re.compile("|".join(_OPTIONS))
 _TWIN_PACKINGS = (
     "Mono10Packed, Mono12p and Mono12Packed give files of one length. Compare them: a wrong one looks noisy or striped."
 )
@@ -99,6 +88,10 @@ class ImportFields(QWidget):
         for number in (self.x_box, self.y_box):
             number.valueChanged.connect(self.offset_changed)
 
+    @property
+    def offset(self) -> tuple[int, int]:
+        return round(self.x_box.value()), round(self.y_box.value())
+
     def values(self) -> dict[str, Any]:
         """Keys of an `ImportPreset`, not yet checked."""
         return {
@@ -160,14 +153,6 @@ class ImportFields(QWidget):
         heading.setFont(theme.font(bold=True))
         heading.setContentsMargins(0, 6, 0, 0)
         self._form.addRow(heading)
-
-
-def without_options(message: str, advice: str = "Check {} here.") -> str:
-    """Readers word their advice for the command line. `advice` takes its place, and is given the fields' names."""
-    if not (fields := dict.fromkeys(_OPTIONS[option] for option in _OPTION.findall(message))):
-        return message
-    kept = [sentence for sentence in re.split(r"(?<=\.) ", message) if not _OPTION.search(sentence)]
-    return " ".join((*kept, advice.format(" and ".join(fields))))
 
 
 def tiles_in_words(order: tuple[int, ...]) -> str:

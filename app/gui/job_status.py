@@ -41,7 +41,7 @@ class JobStatus(QWidget):
 
     def _cancel(self) -> None:
         for job in self._shown_jobs()[:1]:
-            job.cancel.set()
+            (job.ask_to_cancel or job.cancel.set)()
 
     def _refresh(self) -> None:
         jobs = self._shown_jobs()

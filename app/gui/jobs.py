@@ -23,6 +23,8 @@ class Job:
     """Whether closing the window waits for the job, rather than cancelling it."""
     cancel: threading.Event = field(default_factory=threading.Event)
     fraction: float | None = None
+    ask_to_cancel: Callable[[], object] | None = None
+    """For work that is costly to lose: the status bar's button calls this, rather than cancelling."""
 
     def report_progress(self, fraction: float) -> None:
         self.fraction = fraction

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QMargins, QSize, Qt, QUrl
+from PySide6.QtCore import QMargins, QRect, QSize, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
@@ -45,7 +45,11 @@ class ManualWindow(QDialog):
         action(self, "Search", "Ctrl+F", "Search the manual", self._start_search)
         body = stack(self.contents, self.view, grows=self.view, across=True)
         self.setLayout(stack(bar, self.note, body, grows=body))
-        self.resize(self.screen().availableSize().shrunkBy(QMargins(20, 50, 20, 20)).boundedTo(_SIZE))
+        # Left to place itself on a low screen, it would have its title bar above the top.
+        room = self.screen().availableGeometry().marginsRemoved(QMargins(20, 50, 20, 20))
+        place = QRect(room.topLeft(), room.size().boundedTo(_SIZE))
+        place.moveCenter(room.center())
+        self.setGeometry(place)
 
         self.view.anchorClicked.connect(self._follow)
         self.search_edit.textChanged.connect(self._list)

@@ -1,19 +1,22 @@
-"""Brings what is logged as a warning while a file is read, on any thread, to the window."""
+"""Brings what is logged as a warning, on any thread, to the window."""
 
 import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from PySide6.QtCore import QObject, Signal
 
-_LOGGER = "polarlab.processing.files"
+_FILES, _BATCH = "polarlab.processing.files", "polarlab.app.workflows.batch"
 
 
 class _Forwarder(logging.Handler):
-    def __init__(self, warnings: "FileWarnings") -> None:
+    def __init__(self, receive: Callable[[str], object]) -> None:
         super().__init__(logging.WARNING)
-        self._warnings = warnings
+        self._receive = receive
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._warnings.logged.emit(record.getMessage())
+        self._receive(record.getMessage())
 
 
 class FileWarnings(QObject):
@@ -21,8 +24,20 @@ class FileWarnings(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._handler = _Forwarder(self)
-        logging.getLogger(_LOGGER).addHandler(self._handler)
+        self._handler = _Forwarder(self.logged.emit)
+        logging.getLogger(_FILES).addHandler(self._handler)
 
     def close(self) -> None:
-        logging.getLogger(_LOGGER).removeHandler(self._handler)
+        logging.getLogger(_FILES).removeHandler(self._handler)
+
+
+@contextmanager
+def batch_warnings(receive: Callable[[str], object]) -> Iterator[None]:
+    """What an export on this thread leaves out or doubts, such as a calibration that does not fit."""
+    handler, thread = _Forwarder(receive), threading.get_ident()
+    handler.addFilter(lambda record: record.thread == thread)
+    logging.getLogger(_BATCH).addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger(_BATCH).removeHandler(handler)

@@ -63,8 +63,8 @@ def apply_theme(application: QApplication) -> None:
 
 
 def _style_sheet() -> str:
-    def image(name: str) -> str:
-        return f'image: url("{(_RESOURCES / f"icon-{name}.svg").as_posix()}")'
+    def url(name: str) -> str:
+        return f'url("{(_RESOURCES / f"icon-{name}.svg").as_posix()}")'
 
     return f"""
     QToolTip {{ background: {CONTROL}; color: {TEXT}; border: 1px solid {HOVER}; padding: 4px; }}
@@ -84,7 +84,10 @@ def _style_sheet() -> str:
     QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 6px; }}
     QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 3px 4px; }}
     QToolButton:focus {{ border-color: {ACCENT}; }}
-    QToolBarExtension {{ qproperty-icon: url("{(_RESOURCES / "icon-right.svg").as_posix()}"); padding: 0; }}
+    QToolBarExtension {{ qproperty-icon: {url("right")}; padding: 0; }}
+    QFileDialog #backButton {{ qproperty-icon: {url("left")}; }}
+    QFileDialog #forwardButton {{ qproperty-icon: {url("right")}; }}
+    QFileDialog #toParentButton {{ qproperty-icon: {url("up")}; }}
     QToolButton:hover {{ background: {HOVER}; }}
     QToolButton:checked, QToolButton:pressed {{ background: {SELECTED}; }}
     QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 2px 0; }}
@@ -100,11 +103,11 @@ def _style_sheet() -> str:
         background: transparent; border-color: {LINE}; color: {DISABLED};
     }}
     QComboBox::drop-down {{ border: none; width: 18px; }}
-    QComboBox::down-arrow {{ {image("down")}; width: 12px; height: 12px; }}
+    QComboBox::down-arrow {{ image: {url("down")}; width: 12px; height: 12px; }}
     QComboBox QAbstractItemView {{ background: {CONTROL}; selection-background-color: {SELECTED}; outline: none; }}
     QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{ border: none; width: 14px; }}
-    QAbstractSpinBox::up-arrow {{ {image("up")}; width: 9px; height: 9px; }}
-    QAbstractSpinBox::down-arrow {{ {image("down")}; width: 9px; height: 9px; }}
+    QAbstractSpinBox::up-arrow {{ image: {url("up")}; width: 9px; height: 9px; }}
+    QAbstractSpinBox::down-arrow {{ image: {url("down")}; width: 9px; height: 9px; }}
     QAbstractSpinBox[role="narrow"] {{ padding: 2px 0; }}
     QAbstractSpinBox[role="narrow"]::up-button, QAbstractSpinBox[role="narrow"]::down-button {{ width: 0; }}
     QCheckBox, QRadioButton {{ outline: none; }}
@@ -115,7 +118,7 @@ def _style_sheet() -> str:
         width: 10px; height: 10px; border: 1px solid {DISABLED}; border-radius: 6px; background: {HOVER};
     }}
     QCheckBox::indicator:checked, QListView::indicator:checked, QMenu::indicator:non-exclusive:checked {{
-        background: {ACCENT}; border-color: {ACCENT}; {image("check")};
+        background: {ACCENT}; border-color: {ACCENT}; image: {url("check")};
     }}
     QRadioButton::indicator:checked, QMenu::indicator:exclusive:checked {{
         background: {ACCENT}; border-color: {ACCENT};

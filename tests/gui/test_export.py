@@ -142,8 +142,8 @@ def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames
     assert "--" not in page.cause_label.text()
     idle.click(page.import_button)
     dialog = idle.dialog()
-    idle.wait(lambda: dialog.layout_buttons["imx250mzr"].isVisible() and not dialog.is_reading)
-    idle.click(dialog.layout_buttons["imx250mzr"])
+    idle.wait(lambda: dialog.layouts.buttons["imx250mzr"].isVisible() and not dialog.is_reading)
+    idle.click(dialog.layouts.buttons["imx250mzr"])
     idle.wait(dialog.open_button.isEnabled)
     idle.click(dialog.open_button)
     idle.wait(lambda: "imx250mzr" in page.preset_label.text())
@@ -202,3 +202,24 @@ def test_a_new_plan_asks_before_it_discards_edits(idle):
     idle.wait(lambda: editor.plan.frames != 77)
     idle.click(editor.new_button)
     assert not any(box.isVisible() for box in editor.findChildren(QMessageBox))
+
+
+def test_what_a_batch_or_an_export_doubts_is_shown(idle, frames, tmp_path):
+    write_mosaic(frames[0].with_suffix(".jpg"))
+    np.full((2, 16, 16), 9, np.uint8).tofile(stack := frames[0].with_name("stack.raw"))
+    (preset := ImportPreset.of({"layout": "imx250mzr", "size": "16x16", "pixel_format": "Mono8"})).save(
+        tmp_path / "camera.toml", overwrite=True
+    )
+    page = queue(idle, frames, tmp_path)
+    run(idle, page, page.dry_action)
+    assert "JPEG" in page.warning_label.text()
+    assert "stack.raw is read as 2 frames" in page.warning_label.text()
+
+    idle.key("Alt+1")
+    idle.live.sources.open_paths([stack], preset)
+    idle.wait(idle.live.export_action.isEnabled)
+    idle.key("Ctrl+E")
+    dialog = idle.dialog(ExportDialog)
+    idle.click(dialog.all_button)
+    idle.wait(lambda: "Working" not in dialog.size_label.text())
+    assert "read as 2 frames" in dialog.size_label.text()

@@ -6,14 +6,15 @@ from PySide6.QtGui import QDesktopServices, QTextDocument
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QLabel
 
+from polarlab.app.gui.help import MANUAL_TOPICS
 from polarlab.app.gui.manual_text import parse_page, read_manual
-from polarlab.app.gui.window import MANUAL_TOPICS, WORKSPACES
+from polarlab.app.gui.window import WORKSPACES
 
 
 @pytest.fixture
 def manual(idle):
     idle.key("F1")
-    return idle.window.manual
+    return idle.window.help.manual
 
 
 def top_line(view):
@@ -24,12 +25,12 @@ def test_f1_opens_each_workspaces_part_of_the_manual(idle):
     for index, kind in enumerate(WORKSPACES):
         idle.window.tab_bar.setCurrentIndex(index)
         idle.key("F1")
-        link, view = QUrl(MANUAL_TOPICS[kind]), idle.window.manual.view
+        link, view = QUrl(MANUAL_TOPICS[kind.title]), idle.window.help.manual.view
         assert f"{view.page_name}.md" == link.path()
         assert top_line(view) == (view.headings[link.fragment()] if link.fragment() else view.document().begin()).text()
-        idle.wait(idle.window.manual.isActiveWindow)
-        QTest.keyClick(idle.window.manual.view, Qt.Key.Key_Escape)
-        assert idle.window.manual.isHidden()
+        idle.wait(idle.window.help.manual.isActiveWindow)
+        QTest.keyClick(idle.window.help.manual.view, Qt.Key.Key_Escape)
+        assert idle.window.help.manual.isHidden()
 
 
 def test_every_page_fits_and_has_its_headings_and_pictures(manual):

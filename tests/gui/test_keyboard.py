@@ -87,3 +87,11 @@ def test_a_full_status_bar_does_not_widen_the_window(idle):
 def test_a_file_dialog_starts_as_near_its_folder_as_it_can(idle, tmp_path):
     dialog = file_dialog(idle.window, "", tmp_path / "not" / "yet", QFileDialog.FileMode.AnyFile)
     assert tmp_path.samefile(dialog.directory().path())
+
+
+def test_a_control_that_disables_itself_hands_the_focus_to_no_other(idle):
+    idle.key("Tab")
+    box = idle.live.section(DisplaySection).marks_box
+    box.setFocus()
+    box.setEnabled(False)
+    assert QApplication.focusWidget() is None

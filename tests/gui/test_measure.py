@@ -1,5 +1,7 @@
 import csv
 import json
+from dataclasses import replace
+from uuid import uuid4
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF
@@ -11,8 +13,10 @@ from polarlab.app.gui.measure.workspace import MeasureWorkspace
 from polarlab.app.workflows.places import settings_folder
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
 from polarlab.processing.files.import_preset import ImportPreset
+from polarlab.processing.files.raw_tiff import write_raw_tiff
+from support.flawed_sensor import FlawedSensor
 from support.questions import answer
-from support.window import RIGHT, write_mosaic
+from support.window import LEFT, RIGHT, write_mosaic
 
 
 def enter(operator):
@@ -89,6 +93,8 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     measure.plots.pages.setCurrentIndex(2)
     idle.wait(lambda: measure.is_filled)
     assert shown(measure, "Conc. (g/mL)", 1) == pytest.approx(0.5, abs=0.02)
+    assert measure.plots.quantity_box.currentText() == "Rotation (°)"
+    idle.choose(measure.plots.quantity_box, "DoLP")
     (curve,) = measure.plots.plot.getPlotItem().items
     assert len(curve.yData) > 2
     assert curve.yData == pytest.approx(1, abs=0.02)
@@ -192,15 +198,102 @@ def test_the_table_is_copied_as_numbers_and_names_stay_text(idle, measure):
     assert float(line["DoLP ±"]) < 0.01
 
 
-def test_regions_are_remembered_unless_they_are_damaged(idle, measure, launch):
+def reopened(launch):
+    operator = launch()
+    page = enter(operator)
+    operator.wait(lambda: page.is_filled)
+    return page
+
+
+def test_remembered_regions_ask_to_be_checked(idle, measure, launch):
     idle.window.shut_down()
-    again = launch(source=False)
-    assert corners(enter(again)) == [(10, 10, 40, 30)]
-    again.window.shut_down()
-    stored = json.loads((path := settings_folder() / "window.json").read_bytes())
-    stored["measure"]["figures"][0]["x1"] = 10**30
-    path.write_text(json.dumps(stored))
-    assert corners(enter(launch(source=False))) == []
+    page = reopened(launch)
+    assert corners(page) == [(10, 10, 40, 30)]
+    assert "from the last time" in page.caution.text()
+    QTest.mouseClick(page.canvas, LEFT, pos=page.canvas.on_screen(20, 20).toPoint())
+    assert not page.caution.text()
+
+
+@pytest.mark.parametrize(("sound", "damaged"), [('"x1": 40', '"x1": 81'), ('{"version": 1, "d', '{"version": 2, "d')])
+def test_damaged_or_newer_regions_are_dropped(idle, measure, launch, sound, damaged):
+    idle.window.shut_down()
+    text = json.dumps(json.loads((path := settings_folder() / "window.json").read_bytes()))
+    assert sound in text
+    path.write_text(text.replace(sound, damaged))
+    assert corners(reopened(launch)) == []
+
+
+def open_frames(operator, page, folder, *frames):
+    paths = [folder / f"{uuid4().hex}.tif" for _ in frames]
+    for path, frame in zip(paths, frames, strict=True):
+        write_raw_tiff(path, frame)
+    before = page.answer
+    operator.live.sources.open_paths(paths)
+    operator.wait(lambda: operator.state.shown and operator.state.shown.path in paths)
+    operator.wait(lambda: page.is_filled and page.answer is not before)
+
+
+def test_regions_stay_with_their_camera_and_crop(idle, tmp_path):
+    frame, page = FlawedSensor("imx250mzr").ideal(0.8, 0.5, 30), enter(idle)
+    open_frames(idle, page, tmp_path, frame)
+    draw(idle, page, 10, 10, 40, 30)
+    page.log.action.trigger()
+    idle.pick_file(tmp_path / "log.csv")
+    idle.wait(lambda: "1 row" in page.log.badge.text())
+    for other in ({"sensor_offset": (16, 0)}, {"serial_number": "18"}, {"pixels": frame.pixels[:48]}):
+        open_frames(idle, page, tmp_path, replace(frame, **other))
+        assert (corners(page), page.table.rowCount()) == ([], 0)
+        assert "no rows" in page.caution.text()
+    assert "1 row" in page.log.badge.text()
+    open_frames(idle, page, tmp_path, frame)
+    idle.wait(lambda: "2 rows" in page.log.badge.text())
+    assert (shown(page, "AoP (°)"), page.caution.text()) == (30, "")
+
+
+def test_playback_is_calibrated_frame_by_frame_and_says_so(idle, tmp_path):
+    """The sensor's unreported black lowers a DoLP of 0.5 to about 0.44."""
+    sensor, page, session = FlawedSensor("imx250mzr"), enter(idle), idle.window.services.session
+    sensor.calibration().save(path := tmp_path / "calibration.npz")
+    frames = [sensor.frame(0.2, 0.5, 30), sensor.frame(0.2, 0.5, 70), replace(sensor.frame(0.2, 0.5, 110), gain_db=6)]
+    idle.live.calibration.choose(path)
+    open_frames(idle, page, tmp_path, *frames)
+    session.pause()
+
+    def go_to(position):
+        session.seek(position)
+        idle.wait(lambda: page.table.rowCount() and abs(shown(page, "AoP (°)") - 30 - 40 * position) < 2)
+
+    draw(idle, page, 10, 10, 70, 54)
+    for position in (0, 1):
+        go_to(position)
+        assert shown(page, "DoLP") == pytest.approx(0.5, abs=0.005)
+        assert page.status.text().startswith("Calibrated")
+    go_to(2)
+    assert shown(page, "DoLP") < 0.47
+    assert page.status.text() == "Not calibrated."
+    page.copy_action.trigger()
+    assert "gain" in QApplication.clipboard().text().splitlines()[0]
+    idle.live.calibration.choose(path, is_on=False)
+    idle.wait(lambda: not page.caution.text())
+
+
+def test_nothing_of_the_last_file_is_shown_for_the_next(idle, tmp_path):
+    sensor, page = FlawedSensor("imx250mzr"), enter(idle)
+    open_frames(idle, page, tmp_path, sensor.ideal(1.5, 0.5, 0))
+    draw(idle, page, 10, 10, 40, 30)
+    assert shown(page, "Clipped") > 0
+    page.plots.pages.setCurrentIndex(2)
+    for dolp in (0.2, 0.4):
+        open_frames(idle, page, tmp_path, sensor.ideal(0.5, dolp, 0))
+        idle.wait(lambda dolp=dolp: page.table.rowCount() and page.table.item(0, 3).text().startswith(f"{dolp}"))
+        assert shown(page, "Clipped") == 0
+        assert "One reading" in page.plots.caption.text()
+    idle.key("Alt+1")
+    write_raw_tiff(tmp_path / "unseen.tif", sensor.ideal(0.5, 0.8, 0))
+    idle.drop(tmp_path / "unseen.tif")
+    idle.wait(lambda: idle.state.shown and idle.state.shown.path.stem == "unseen")
+    enter(idle)
+    assert page.table.rowCount() == 0 or shown(page, "DoLP") == 0.8
 
 
 def test_an_unsaved_reference_and_a_log_are_not_lost_unasked(idle, measure, tmp_path):

@@ -18,9 +18,9 @@ from support.window import write_mosaic
 def test_a_dropped_file_is_never_guessed_at(operator, tmp_path):
     assert operator.drop(write_mosaic(tmp_path / "偏光 1.png")) == Qt.DropAction.CopyAction
     dialog = operator.dialog()
-    assert not any(button.isChecked() for button in dialog.layout_buttons.values())
+    assert not any(button.isChecked() for button in dialog.layouts.buttons.values())
     assert not dialog.open_button.isEnabled()
-    assert not dialog.depth_buttons
+    assert not dialog.depths.buttons
     QTest.keyClick(dialog, Qt.Key.Key_Escape)
     assert operator.state.phase is Phase.STREAMING
 
@@ -33,12 +33,12 @@ def test_a_dropped_file_is_never_guessed_at(operator, tmp_path):
 def test_an_ambiguous_depth_and_another_layout_are_asked_together(idle, tmp_path):
     idle.drop(write_mosaic(tmp_path / "dim.tif", [[500, 1001], [1001, 1500]], np.uint16))
     dialog = idle.dialog()
-    assert list(dialog.depth_buttons) == [12, 14, 16]
-    QTest.keyClicks(dialog.other_edit, "0,45,135")
+    assert list(dialog.depths.buttons) == [12, 14, 16]
+    QTest.keyClicks(dialog.layouts.other_edit, "0,45,135")
     assert "Unknown layout" in dialog.problem.text()
-    QTest.keyClicks(dialog.other_edit, ",90")
+    QTest.keyClicks(dialog.layouts.other_edit, ",90")
     assert "bit depth" in dialog.open_button.toolTip()
-    idle.click(dialog.depth_buttons[12])
+    idle.click(dialog.depths.buttons[12])
     idle.click(dialog.open_button)
     idle.wait(lambda: idle.state.frame)
     assert idle.state.frame.white_level == 4095
@@ -59,12 +59,12 @@ def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
     idle.wait(lambda: "7200 bytes, which does not fit its 7680" in dialog.problem.text())
     assert not dialog.open_button.isEnabled()
     idle.choose(fields.size_box, "80×64")
-    idle.click(dialog.layout_buttons["imx250mzr"])
+    idle.click(dialog.layouts.buttons["imx250mzr"])
     idle.wait(dialog.save_button.isEnabled)
-    aop = dialog.previews[2].pixmap().toImage()
+    aop = dialog.previews.pictures[2].pixmap().toImage()
     idle.type_into(fields.x_box, "1")
     assert dialog.isVisible()
-    assert dialog.previews[2].pixmap().toImage() != aop
+    assert dialog.previews.pictures[2].pixmap().toImage() != aop
     idle.click(dialog.save_button)
     idle.pick_file(preset_path)
     with open_input(path, ImportOptions(preset_path).preset()) as opened:
@@ -88,8 +88,8 @@ def test_a_colour_image_is_no_mosaic_but_may_be_tiles(idle, tmp_path):
     idle.drop(tmp_path / "quad.png")
     dialog = idle.dialog()
     assert "already demosaiced" in dialog.problem.text()
-    assert not any(button.isEnabled() for button in dialog.layout_buttons.values())
-    idle.click(dialog.tiles_button)
+    assert not any(button.isEnabled() for button in dialog.layouts.buttons.values())
+    idle.click(dialog.layouts.tiles_button)
     assert "tile order" in dialog.open_button.toolTip()
     idle.choose(dialog.fields.tiles_box, "90° 45° over 135° 0°")
     idle.click(dialog.open_button)
@@ -108,7 +108,7 @@ def test_a_wrong_choice_can_be_made_again(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "half.png"), "mono")
     idle.live.reopen_action.trigger()
     dialog = idle.dialog()
-    idle.click(dialog.layout_buttons["imx250mzr"])
+    idle.click(dialog.layouts.buttons["imx250mzr"])
     idle.click(dialog.open_button)
     idle.wait_for_tiles("0°", "45°", "90°", "135°", "S0", "DoLP", "AoP")
 
@@ -119,7 +119,7 @@ def test_the_open_dialog_loads_a_file(idle, tmp_path):
     name_edit = idle.dialog(QFileDialog).findChild(QLineEdit, "fileNameEdit")
     name_edit.setText(str(path))
     QTest.keyClick(name_edit, Qt.Key.Key_Return)
-    assert list(idle.dialog().layout_buttons) == ["imx250myr", "imx250mzr", "mono"]
+    assert list(idle.dialog().layouts.buttons) == ["imx250myr", "imx250mzr", "mono"]
 
 
 def test_a_folder_plays_every_frame(idle, tmp_path):

@@ -135,7 +135,7 @@ class Operator:
     def open_as(self, path, layout):
         self.drop(path)
         dialog = self.dialog()
-        self.click(dialog.layout_buttons[layout])
+        self.click(dialog.layouts.buttons[layout])
         self.click(dialog.open_button)
         self.wait(
             lambda: self.state.frame and self.state.frame.layout.name == layout and not self.state.frame.simulated

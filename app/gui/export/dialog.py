@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QRadioButton, QVBoxLayo
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
 from polarlab.app.gui.export.form import ExportForm
-from polarlab.app.gui.export.words import cause_words, report_words, size_words
 from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.notices import batch_warnings
 from polarlab.app.gui.widgets import disable_because, explain, number_box, paragraph, plain_label, row
+from polarlab.app.gui.words import cause_words, report_words, size_words, warning_words
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.batch import Report
 from polarlab.app.workflows.export_selection import Selection
@@ -129,14 +130,18 @@ class ExportDialog(QDialog):
 
     def _measure(self) -> None:
         selection, folder, settings = self._selection(), self.form.destination.folder, self.form.settings()
-        self._sizing = self._services.jobs.start(
-            "", lambda job: selection.dry_run(folder, settings(), job.cancel), self._show_size, self._refuse
-        )
+        warnings: list[str] = []
 
-    def _show_size(self, found: tuple[Report, int]) -> None:
+        @batch_warnings(warnings.append)
+        def work(job: Job) -> tuple[Report, int]:
+            return selection.dry_run(folder, settings(), job.cancel)
+
+        self._sizing = self._services.jobs.start("", work, partial(self._show_size, warnings), self._refuse)
+
+    def _show_size(self, warnings: list[str], found: tuple[Report, int]) -> None:
         report, free_bytes = found
         words = f"{report_words(report)} · {size_words(free_bytes)} free"
-        fault = cause_words(report.failures[0].message) if report.failures else ""
+        fault = cause_words(report.failures[0].message) if report.failures else warning_words(warnings)
         if sum(outcome.size_bytes for outcome in report.outcomes) > free_bytes:
             fault = "That may not fit. Choose less, or another disk."
         self._say(f"{words}\n{fault}".strip(), theme.WARNING if fault else theme.TEXT)

@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.export.words import cause_words, report_words
 from polarlab.app.gui.live.painting import draw_notice
 from polarlab.app.gui.widgets import plain_tip
+from polarlab.app.gui.words import cause_words, report_words
 from polarlab.app.workflows.batch import Outcome, Report
 
 _EMPTY = "The queue is empty. Drop files, folders, recordings or datasets here, or click Add files."

@@ -11,9 +11,9 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words, show_in_desktop
 from polarlab.app.gui.export.form import ExportForm
 from polarlab.app.gui.export.queue import QueueList
-from polarlab.app.gui.export.words import counted, report_words, size_words
 from polarlab.app.gui.import_dialog import ImportDialog
 from polarlab.app.gui.jobs import Job
+from polarlab.app.gui.notices import batch_warnings
 from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.saving import ask_where_to_save
 from polarlab.app.gui.widgets import (
@@ -26,10 +26,12 @@ from polarlab.app.gui.widgets import (
     file_dialog,
     paragraph,
     push_button,
+    say,
     side_by_side,
     spacer,
     stack,
 )
+from polarlab.app.gui.words import counted, report_words, size_words, warning_words
 from polarlab.app.gui.workspace import MESSAGE_MS, Services, Workspace
 from polarlab.app.workflows.batch import PICTURE_FORMATS, Outcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.export_selection import convert_command
@@ -51,15 +53,16 @@ class BatchWorkspace(Workspace):
         self._preset = ImportPreset()
         self._is_unfinished = False
         self._folder = Path.home()
-        # The batch's thread fills these two.
+        # The batch's thread fills these three.
+        self._warnings: list[str] = []
         self._news: deque[Outcome] = deque()
         self._frames: list[tuple[Path, int]] = []
         self.queue = QueueList()
         self.form = ExportForm(services)
         self.message, self.preset_label = paragraph(), paragraph("muted")
-        self.message.setContentsMargins(10, 6, 10, 6)
-        self.cause_label = paragraph("fault")
-        self.cause_label.setContentsMargins(10, 6, 10, 6)
+        self.cause_label, self.warning_label = paragraph("fault"), paragraph("warning")
+        for label in (self.message, self.cause_label, self.warning_label):
+            label.setContentsMargins(10, 6, 10, 6)
         self.bar = QProgressBar(textVisible=False, maximum=1000)
         self.scheduler_box = QLineEdit(placeholderText="None: work on this computer")
         explain(self.scheduler_box, "A running Dask scheduler, as tcp://HOST:8786. Your frames are sent to it.")
@@ -108,6 +111,9 @@ class BatchWorkspace(Workspace):
         paths, folder, scheduler = self.queue.paths, self.form.destination.folder, self._scheduler
         settings = self.form.settings(importing=self._preset)
 
+        self._warnings = []
+
+        @batch_warnings(self._warnings.append)
         def work(job: Job) -> tuple[Report, int]:
             plan = plan_batch(paths, folder, settings(), progress=job.report_progress, cancel=job.cancel)
             if dry:
@@ -167,8 +173,8 @@ class BatchWorkspace(Workspace):
         else:
             self._timer.stop()
             self.bar.setValue(0)
-        self.cause_label.setText(self.queue.cause[:600])
-        self.cause_label.setVisible(bool(self.cause_label.text()))
+        say(self.cause_label, self.queue.cause[:600])
+        say(self.warning_label, warning_words(self._warnings[:]))
         running, obstacle = _RUNNING if self.job else None, None if self.queue.paths else _EMPTY
         disable_because(self.clear_action, running or obstacle)
         disable_because(self.import_button, running or obstacle)
@@ -213,6 +219,7 @@ class BatchWorkspace(Workspace):
 
     def _keep(self, paths: Sequence[Path]) -> None:
         self.queue.keep(paths)
+        self._warnings = []
         self.report, self._is_unfinished = None, self._is_unfinished and bool(paths)
         self._say_how_many()
         # One camera's layout must not pass unseen to the next camera's files.
@@ -318,7 +325,7 @@ class BatchWorkspace(Workspace):
         buttons = side_by_side(self.import_button, self.preset_button, self.forget_button)
         panel.add_section("Import settings", column(self.preset_label, buttons))
         panel.add_section("Dask scheduler", self.scheduler_box)
-        middle = stack(self.message, self.bar, self.queue, self.cause_label, grows=self.queue)
+        middle = stack(self.message, self.bar, self.queue, self.warning_label, self.cause_label, grows=self.queue)
         body = stack(middle, panel, grows=middle, across=True)
         self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.queue)

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
-from polarlab.app.gui.export.words import size_words
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.widgets import image_over, plain_tip
+from polarlab.app.gui.words import size_words
 from polarlab.app.workflows.library import Description, Entry, Kind, describe
 
 THUMBNAIL = QSize(192, 132)

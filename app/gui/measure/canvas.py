@@ -1,7 +1,6 @@
 """The picture on which the operator draws, moves and resizes regions."""
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -26,6 +25,8 @@ from polarlab.app.gui.widgets import image_over
 from polarlab.app.workflows.measuring.live import Figure, Kind, Picture
 
 MAX_FIGURES = 16
+MAX_NAME_LENGTH = 40
+NO_REGIONS = "Drag on the picture to draw a region first."
 _COLOURS = ("#ffd24a", "#5cd6ff", "#ff8ad8", "#8cf07a", "#ff9a4d", "#b9a2ff", "#ffffff", "#4fe0c0")
 _GRIP_PX = 7
 _SMALLEST_PX = 4
@@ -45,9 +46,9 @@ class MeasureCanvas(ZoomablePicture):
     """The figures changed, and no drag is under way."""
     chosen = Signal()
 
-    def __init__(self, figures: Sequence[Figure]) -> None:
+    def __init__(self) -> None:
         super().__init__("Picture with regions")
-        self.figures = list(figures)
+        self.figures: list[Figure] = []
         self.selected: int | None = None
         self.tool = Kind.RECTANGLE
         self.picture: Picture | None = None
@@ -61,6 +62,11 @@ class MeasureCanvas(ZoomablePicture):
     @property
     def can_undo(self) -> bool:
         return bool(self._earlier)
+
+    @property
+    def settled_figures(self) -> list[Figure]:
+        """Without the drag that is under way."""
+        return self._before_drag if self._drag else self.figures
 
     @property
     def picture_side_px(self) -> int:
@@ -88,6 +94,12 @@ class MeasureCanvas(ZoomablePicture):
         self._earlier.append((self.figures, self.selected))
         self._put(figures, selected)
         return True
+
+    def start_with(self, figures: list[Figure]) -> None:
+        """Those of another camera or crop. No drag or undo reaches across."""
+        self._earlier.clear()
+        self._drag, self.figures = None, figures
+        self.select(None)
 
     def undo(self) -> None:
         if self._earlier and not (self._drag or self.is_locked):

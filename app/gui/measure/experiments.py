@@ -9,7 +9,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.export.words import counted
 from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.saving import ask_where_to_save, unused_path
 from polarlab.app.gui.widgets import (
@@ -23,6 +22,7 @@ from polarlab.app.gui.widgets import (
     push_button,
     row,
 )
+from polarlab.app.gui.words import counted
 from polarlab.app.gui.workspace import Services
 from polarlab.app.workflows.measuring.live import Answer, reference_from
 from polarlab.app.workflows.places import default_output_folder

@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui import theme
-from polarlab.app.gui.export.words import counted
 from polarlab.app.gui.saving import ask_where_to_save
 from polarlab.app.gui.widgets import action, disable_because, explain, plain_label, say
+from polarlab.app.gui.words import counted
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.app.workflows.places import default_output_folder

@@ -21,7 +21,7 @@ _PROFILE, _ANGLE, _TIME = range(3)
 _PAGES = {
     "Profile": "Along the selected line, for each colour",
     "Angle": "Each region's intensity behind a polarizer at every angle",
-    "Time": "Each region's latest readings, since it was last moved",
+    "Time": "Each region's latest readings, since it, the source, the calibration or the reference changed",
 }
 _QUANTITIES = HEADINGS | EXTRA_HEADINGS
 _WRAPPING = ("aop", ROTATION, FAST_AXIS)
@@ -59,15 +59,19 @@ class Plots(QWidget):
         self.pages.currentChanged.connect(self._draw)
         self.quantity_box.activated.connect(self._draw)
 
-    def clear_history(self) -> None:
-        self._history.clear()
+    def choose_quantity(self, key: str) -> None:
+        """For the time plot. A profile has only the plain quantities, so it is left alone."""
+        if self.pages.currentIndex() != _PROFILE:
+            self.quantity_box.setCurrentIndex(self.quantity_box.findData(key))
 
     def select(self, index: int | None) -> None:
         self._selected = index
         self._draw()
 
     def show_answer(self, answer: Answer | None) -> None:
-        """A region's history ends when it is moved, and when time runs backwards."""
+        """A region's history ends when it is moved, and where its readings stop being comparable."""
+        if _basis(answer) != _basis(self._answer):
+            self._history.clear()
         self._answer, kept = answer, {}
         for reading in answer.readings if answer else ():
             if answer and (statistics := reading.statistics):
@@ -91,6 +95,8 @@ class Plots(QWidget):
         else:
             words, curves = self._of_regions(answer, None if page == _ANGLE else key)
         curves = [curve for curve in curves if np.isfinite(curve[1]).any()]
+        if curves and all(len(x) < 2 for x, _, _ in curves):
+            words, curves = "One reading so far. The plot grows as frames arrive.", []
         self.plot.clear()
         self.plot.getAxis("bottom").setTickSpacing(*((45, 15) if page == _ANGLE else ()))
         self.caption.setText(words)
@@ -131,6 +137,12 @@ class Plots(QWidget):
             elif not curves:
                 words = "Set this up under Experiment first"
         return words, curves
+
+
+def _basis(answer: Answer | None) -> object:
+    if answer is None or answer.frame is None:
+        return None
+    return answer.run, answer.frame.calibration, answer.request.zero, answer.request.empty
 
 
 def _values(reading: Reading, statistics: RegionStatistics) -> Array:

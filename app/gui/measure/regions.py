@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from polarlab.app.gui.measure.canvas import MAX_FIGURES, MeasureCanvas
+from polarlab.app.gui.measure.canvas import MAX_FIGURES, MAX_NAME_LENGTH, NO_REGIONS, MeasureCanvas
 from polarlab.app.gui.questions import confirm
 from polarlab.app.gui.widgets import action, choice_box, disable_because, explain, form, number_box, push_button, row
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
@@ -21,7 +21,7 @@ class RegionControls(QWidget):
         self._services, self._canvas = services, canvas
         self.tool_box = choice_box("What a drag on the picture draws", [(kind.value, None) for kind in Kind])
         self.tool_box.activated.connect(lambda: setattr(canvas, "tool", Kind(self.tool_box.currentText())))
-        self.name_edit = QLineEdit(maxLength=40)
+        self.name_edit = QLineEdit(maxLength=MAX_NAME_LENGTH)
         explain(self.name_edit, "The selected region's name")
         self.name_edit.editingFinished.connect(self._rename)
         self.average_box = number_box("Measure the mean of this many frames. Keep the scene still.")
@@ -55,7 +55,7 @@ class RegionControls(QWidget):
     def refresh(self) -> None:
         canvas = self._canvas
         locked = LOCKED if canvas.is_locked else None
-        no_regions = None if canvas.figures else "Drag on the picture to draw a region first."
+        no_regions = None if canvas.figures else canvas.notice or NO_REGIONS
         unselected = no_regions or ("Select a region first." if canvas.selected is None else None)
         is_full = len(canvas.figures) >= MAX_FIGURES
         reasons = {

@@ -22,7 +22,6 @@ EXTRA_HEADINGS = {
     RETARDANCE: "Retardance (°)",
     FAST_AXIS: "Fast axis (°)",
 }
-_EMPTY = "Drag on the picture to draw a region. Its numbers appear here."
 
 
 def with_uncertainty(value: float, uncertainty: float, sign: str = "") -> str:
@@ -41,6 +40,7 @@ class RegionTable(QTableWidget):
     def __init__(self) -> None:
         super().__init__()
         self._owners: list[int] = []
+        self._notice = ""
         self._marked: int | None = None
         self._readings: Sequence[Reading] = ()
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
@@ -83,9 +83,13 @@ class RegionTable(QTableWidget):
         super().paintEvent(event)
         if not self._owners:
             with QPainter(self.viewport()) as painter:
-                draw_notice(painter, QRectF(self.viewport().rect()), _EMPTY)
+                draw_notice(painter, QRectF(self.viewport().rect()), self._notice)
 
-    def show_readings(self, readings: Sequence[Reading]) -> None:
+    def show_readings(self, readings: Sequence[Reading], notice: str) -> None:
+        """The notice stands in for missing readings."""
+        if notice != self._notice:
+            self._notice = notice
+            self.viewport().update()
         self._readings, extras = readings, _extras(readings)
         headings = ["Region", "Colour", *HEADINGS.values(), *map(EXTRA_HEADINGS.__getitem__, extras), "Clipped"]
         lines = [(index, cells) for index, reading in enumerate(readings) for cells in _lines(reading, extras)]

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import AfterValidator, Field
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QSplitter, QTabWidget, QWidget
 
@@ -12,14 +10,14 @@ from polarlab.app.gui.live.legends import LegendStrip
 from polarlab.app.gui.live.playback_bar import PlaybackBar
 from polarlab.app.gui.live.source_bar import SourceBar
 from polarlab.app.gui.live.sources import SourcePicker
-from polarlab.app.gui.measure.canvas import MAX_FIGURES, MeasureCanvas
+from polarlab.app.gui.measure.canvas import NO_REGIONS, MeasureCanvas
 from polarlab.app.gui.measure.experiments import BirefringenceControls, RotationControls
 from polarlab.app.gui.measure.log_switch import LogSwitch
 from polarlab.app.gui.measure.picture_bar import PictureBar
 from polarlab.app.gui.measure.plots import Plots
 from polarlab.app.gui.measure.regions import LOCKED, RegionControls
+from polarlab.app.gui.measure.remembered import RememberedMeasure
 from polarlab.app.gui.measure.table import RegionTable
-from polarlab.app.gui.settings import Remembered
 from polarlab.app.gui.widgets import (
     SidePanel,
     action,
@@ -32,27 +30,16 @@ from polarlab.app.gui.widgets import (
     stack,
 )
 from polarlab.app.gui.workspace import Services, Workspace
-from polarlab.app.workflows.live import LiveState
-from polarlab.app.workflows.measuring.live import Answer, Figure, Request, Show
+from polarlab.app.workflows.live import LiveState, Phase
+from polarlab.app.workflows.measuring.live import RETARDANCE, ROTATION, Answer, FieldOfView, Request, Show
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 
 _NO_SOURCE = "Nothing is open. Choose a camera at the top left, or drop a frame or a recording here."
-_FARTHEST_PX = 100_000
-
-
-def _drawable(figures: list[Figure]) -> list[Figure]:
-    ends = [end for each in figures for end in (each.x0, each.y0, each.x1, each.y1)]
-    if len({each.name for each in figures}) < len(figures) or not all(0 <= end < _FARTHEST_PX for end in ends):
-        raise ValueError("not regions that could have been drawn")
-    return figures
-
-
-class _Remembered(Remembered):
-    """No reference, path or wavelength: left over from another day, they would give plausible wrong numbers."""
-
-    figures: Annotated[list[Figure], AfterValidator(_drawable)] = Field(default_factory=list, max_length=MAX_FIGURES)
-    is_birefringence: bool = False
-    folded: set[str] = Field(default_factory=set)
+_NO_READINGS = "Drag on the picture to draw a region. Its numbers appear here."
+_ELSEWHERE = " Regions that were drawn with another camera, size or crop come back with it."
+_UNCHECKED = "These regions are from the last time. Check that they lie on the sample, and select one."
+_NOT_LOGGED = "This camera or crop has no regions, so the log gets no rows. Go back, or stop the log and draw some."
+_LOST = "The camera is not answering. These numbers are of its last frame."
 
 
 class MeasureWorkspace(Workspace):
@@ -73,9 +60,11 @@ class MeasureWorkspace(Workspace):
         self._request: Request | None = None
         self._picker: SourcePicker | None = None
         self._may_change_source: Callable[[], bool] = lambda: True
-        self._remembered = services.settings.section("measure", _Remembered)
+        self._remembered = services.settings.section("measure", RememberedMeasure)
+        self._field: FieldOfView | None = None
+        self._unchecked = {each.drawn_on for each in self._remembered.regions}
         self._worker = MeasureWorker(self._answered.emit)
-        self.canvas = MeasureCanvas(self._remembered.figures)
+        self.canvas = MeasureCanvas()
         self.legends, self.table, self.plots = LegendStrip(), RegionTable(), Plots()
         self.picture_bar, self.playback_bar = PictureBar(self.canvas), PlaybackBar(services.session)
         self.regions = RegionControls(services, self.canvas, self)
@@ -88,7 +77,8 @@ class MeasureWorkspace(Workspace):
 
         self._answered.connect(self._show_answer, Qt.ConnectionType.QueuedConnection)
         self.picture_bar.show_box.currentIndexChanged.connect(self._follow_picture)
-        for controls in (self.rotation, self.birefringence):
+        for controls, key in ((self.rotation, ROTATION), (self.birefringence, RETARDANCE)):
+            controls.referenced.connect(lambda key=key: self.plots.choose_quantity(key))
             controls.referenced.connect(lambda controls=controls: self._choose_experiment(controls))
         for signal in (
             *(self.picture_bar.changed, self.canvas.view_changed, self.canvas.edited, self.log.switched),
@@ -139,7 +129,7 @@ class MeasureWorkspace(Workspace):
         return [*losses, *self.rotation.losses(), *self.birefringence.losses()]
 
     def shut_down(self) -> None:
-        self._remembered.figures = self.canvas.figures
+        self._keep_regions()
         self._remembered.is_birefringence = self.experiments.currentWidget() is self.birefringence
         self._worker.close()
 
@@ -147,6 +137,9 @@ class MeasureWorkspace(Workspace):
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
             self._ask()
             self._show_source(self.services.feed.state)
+        if event.type() == QEvent.Type.Show:
+            # The source may have changed since these numbers were last seen.
+            self._show_answer()
         return super().event(event)
 
     def _lay_out(self) -> None:
@@ -197,7 +190,7 @@ class MeasureWorkspace(Workspace):
             self._picker.browse(folder=folder)
 
     def _copy(self) -> None:
-        self.table.copy(self.status.text())
+        self.table.copy(" ".join([self.status.text(), *self.caution.text().splitlines()]))
 
     def _choose_experiment(self, controls: QWidget) -> None:
         if not self._worker.log:
@@ -208,11 +201,20 @@ class MeasureWorkspace(Workspace):
             self._choose_experiment(self.birefringence)
 
     def _offer_frame(self, state: LiveState, previous: LiveState) -> None:
+        if state.frame and (field := FieldOfView.of(state.frame)) != self._field:
+            self._keep_regions()
+            self._field = field
+            self.canvas.start_with(self._remembered.regions_on(field))
+            self._ask()
         self._worker.offer(state)
         if self.isVisible():
             self._show_source(state)
-        if state.source is not previous.source:
-            self.plots.clear_history()
+            if state.phase is not previous.phase:
+                self._show_answer()
+
+    def _keep_regions(self) -> None:
+        if self._field:
+            self._remembered.keep_regions(self._field, self.canvas.settled_figures)
 
     def _show_source(self, state: LiveState) -> None:
         self.source_bar.show_state(state)
@@ -225,7 +227,8 @@ class MeasureWorkspace(Workspace):
         self._request = None
         if self.isVisible() or self._worker.log:
             self._request = Request(
-                figures=tuple(self.canvas.figures),
+                figures=tuple(self.canvas.settled_figures),
+                drawn_on=self._field,
                 show=bar.shown,
                 colour=bar.colour_box.currentData(),
                 polarizer_deg=bar.angle_box.value(),
@@ -243,33 +246,49 @@ class MeasureWorkspace(Workspace):
 
     def _show_answer(self) -> None:
         self.answer, errors = self._worker.take()
+        if self.answer and self.answer.request.drawn_on != self._field:
+            self.answer = None
         for error in errors:
             self.services.banner.show_error(error)
         answer, is_logging = self.answer, self._worker.log is not None
         picture, readings = (answer.picture, answer.readings) if answer else (None, [])
         self.canvas.is_locked = is_logging
-        self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else _NO_SOURCE)
+        waiting = _NO_SOURCE if self.services.feed.state.phase is Phase.IDLE else "Waiting for a frame…"
+        self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else waiting)
         self.picture_bar.zoom.show_zoom()
         self.picture_bar.offer_colours(answer.frame.layout.colours if answer and answer.frame else 3)
         self.legends.show_legends(
             {picture.title: picture.legend} if picture else {}, has_marks=not (picture and picture.key)
         )
         self.plots.show_answer(answer)
-        self.table.show_readings(readings)
+        has_others = any(each.drawn_on != self._field for each in self._remembered.regions)
+        self.table.show_readings(readings, _NO_READINGS + _ELSEWHERE * has_others if picture else "")
         self.regions.refresh()
         self.rotation.show_answer(answer)
         self.rotation.show_selected(self.canvas.selected)
         self.birefringence.show_answer(answer)
-        no_regions = None if self.canvas.figures else "Drag on the picture to draw a region first."
+        no_regions = None if self.canvas.figures else NO_REGIONS
         self.log.refresh(self.canvas.notice or no_regions)
         disable_because(self.copy_action, self.canvas.notice or no_regions)
         disable_because(self.experiments.tabBar(), LOCKED if is_logging else None)
         say(self.key_label, picture.key if picture else "")
         say(self.status, answer.statement if answer else "")
-        say(self.caution, "\n".join(answer.cautions) if answer else "")
+        self._show_cautions()
+
+    def _show_cautions(self) -> None:
+        own = {
+            _LOST: self.services.feed.state.phase is Phase.RECONNECTING,
+            _UNCHECKED: self._field in self._unchecked,
+            _NOT_LOGGED: self._worker.log is not None and not self.canvas.figures,
+        }
+        cautions = [*(text for text, applies in own.items() if applies), *self.answer.cautions] if self.answer else []
+        say(self.caution, "\n".join(cautions))
 
     def _show_selection(self) -> None:
         index = self.canvas.selected
+        if self._field and (index is not None or not self.canvas.figures):
+            self._unchecked.discard(self._field)
+            self._show_cautions()
         self.table.mark(index)
         self.plots.select(index)
         self.rotation.show_selected(index)

@@ -83,9 +83,30 @@ class Figure:
         return Ellipse(*box) if self.kind is Kind.ELLIPSE else Rectangle(*box)
 
 
+@dataclass(frozen=True)
+class FieldOfView:
+    """A camera and its crop. In any other, the same pixels show something else."""
+
+    width: int
+    height: int
+    sensor_offset: tuple[int, int]
+    reflected: bool
+    serial_number: str
+
+    @staticmethod
+    def of(frame: RawFrame) -> "FieldOfView":
+        return FieldOfView(frame.width, frame.height, frame.sensor_offset, frame.reflected, frame.serial_number)
+
+    def holds(self, figure: Figure) -> bool:
+        corners = (figure.x0, figure.y0), (figure.x1, figure.y1)
+        return all(0 <= x <= self.width and 0 <= y <= self.height for x, y in corners)
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     figures: tuple[Figure, ...] = ()
+    drawn_on: FieldOfView | None = None
+    """If it is given, the figures are measured on no other frames."""
     show: Show = Show.S0
     colour: int = 1
     polarizer_deg: float = 0.0
@@ -136,6 +157,8 @@ class Answer:
     request: Request
     frame: RawFrame | None = None
     """As it was measured: averaged and calibrated."""
+    run: int = 0
+    """It rises whenever a frame does not follow the one before, from the same source."""
     time_s: float = 0.0
     averaged_frames: int = 1
     statement: str = ""
@@ -173,7 +196,7 @@ class Measurer:
         source = frame.image if isinstance(frame, ImageFrame) else frame
         if is_denoised(source):
             answer.caution(DENOISED_CAUTION)
-        for figure in request.figures:
+        for figure in request.figures if request.drawn_on in (None, FieldOfView.of(frame)) else ():
             answer.readings.append(reading := Reading(figure))
             try:
                 reading.statistics = measure_region(source, shape := figure.shape)

@@ -30,20 +30,26 @@ class MeasureWorker:
         self._measurer, self._averager = Measurer(), FrameAverager(1)
         self._pushed = LiveState()
         self._logged: RawFrame | None = None
-        self._time_s = 0.0
+        self._time_s, self._run_number = 0.0, 0
         self._thread = threading.Thread(target=self._run, name="measure", daemon=True)
 
     def ask(self, request: Request | None) -> None:
         with self._changed:
             self._request, self._is_due = request, True
-            if request and self._thread.ident is None:
+            if request is None:
+                self._answer = None
+            elif self._thread.ident is None:
                 self._thread.start()
             self._changed.notify()
 
     def offer(self, state: LiveState) -> None:
         with self._changed:
             old, self._state = self._state, state
-            if self._request and (state.frame is not old.frame or state.calibration is not old.calibration):
+            is_corrected_alike = (state.calibration, state.calibration_fault) == (
+                old.calibration,
+                old.calibration_fault,
+            )
+            if self._request and not (state.frame is old.frame and is_corrected_alike):
                 self._is_due = True
                 self._changed.notify()
 
@@ -81,15 +87,20 @@ class MeasureWorker:
                 request, state, self._is_due = self._request, self._state, False
             if request is None or state.frame is None:
                 # The scene may change while nobody looks.
-                self._averager.reset()
+                self._start_run()
             if request is None:
                 continue
             answer = None if state.frame is None else self._measured(request, state, state.frame)
             with self._changed:
-                self._answer, must_notify = answer, not (self._is_announced or self._is_closed)
+                self._answer = answer if self._request else None
+                must_notify = not (self._is_announced or self._is_closed)
                 self._is_announced = True
             if must_notify:
                 self._notify()
+
+    def _start_run(self) -> None:
+        self._run_number += 1
+        self._averager.reset()
 
     def _measured(self, request: Request, state: LiveState, newest: RawFrame) -> Answer:
         answer = Answer(request)
@@ -99,6 +110,7 @@ class MeasureWorker:
                 # The live session has already judged that it belongs to this camera.
                 frame = state.calibration.apply(frame, same_camera=True)
             answer.frame, answer.time_s, answer.averaged_frames = frame, self._time_s, self._averager.count
+            answer.run = self._run_number
             answer.statement = f"Calibrated: {frame.calibration}." if frame.calibration else "Not calibrated."
             if isinstance(frame, ImageFrame):
                 answer.statement = "Measured as stored."
@@ -123,7 +135,9 @@ class MeasureWorker:
             self._averager = FrameAverager(size)
         if frame is not before.frame:
             follows = state.shown is None or (before.shown is not None and state.shown.position > before.shown.position)
-            if state.source is not before.source or state.phase is Phase.STILL or not follows:
+            if state.source is not before.source or not follows:
+                self._start_run()
+            elif state.phase is Phase.STILL:
                 self._averager.reset()
             self._time_s = time.time() if frame.time_s is None else frame.time_s
         if frame is not before.frame or not self._averager.count:

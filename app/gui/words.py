@@ -1,9 +1,24 @@
-"""Sizes and reports, as the operator reads them."""
+"""Sizes, counts, causes and reports, as the operator reads them."""
+
+import re
+from collections.abc import Sequence
 
 from PySide6.QtCore import QLocale
 
-from polarlab.app.gui.import_fields import without_options
 from polarlab.app.workflows.batch import Report
+
+_MOST_WARNINGS = 3
+_LONGEST_WARNING = 400
+_OPTIONS = {
+    "--layout": "the layout",
+    "--bits": "the bit depth",
+    "--alignment": "the alignment",
+    "--size": "the size",
+    "--pixel-format": "the pixel format",
+    "--byte-order": "the byte order",
+    "--header-bytes": "the header",
+}
+_OPTION = re.compile("|".join(_OPTIONS))
 
 
 def size_words(size_bytes: int) -> str:
@@ -14,10 +29,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def without_options(message: str, advice: str = "Check {} here.") -> str:
+    """Readers word their advice for the command line. `advice` takes its place, and is given the fields' names."""
+    if not (fields := dict.fromkeys(_OPTIONS[option] for option in _OPTION.findall(message))):
+        return message
+    kept = [sentence for sentence in re.split(r"(?<=\.) ", message) if not _OPTION.search(sentence)]
+    return " ".join((*kept, advice.format(" and ".join(fields))))
+
+
 def cause_words(message: str) -> str:
     """The workflow words its advice for the command line."""
     message = without_options(message, "Click Choose under Import settings, and state {}.")
     return message.replace("Add --overwrite", "Tick “Replace earlier exports”")
+
+
+def warning_words(warnings: Sequence[str]) -> str:
+    """The first few, a line each."""
+    distinct = list(dict.fromkeys(warnings))
+    lines, rest = [each[:_LONGEST_WARNING] for each in distinct[:_MOST_WARNINGS]], len(distinct) - _MOST_WARNINGS
+    return "\n".join(lines + [f"The log, under Help, has {counted(rest, 'more warning')}."] * (rest > 0))
 
 
 def report_words(report: Report) -> str:
