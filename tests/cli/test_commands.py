@@ -71,7 +71,7 @@ def test_one_bad_file_does_not_stop_the_rest(capsys):
     assert main(["convert", ".", *QUICK]) == 1
     assert [path.name for path in Path("out").iterdir()] == ["a.npz"]
     messages = capsys.readouterr().err
-    assert all(text in messages for text in ("0.png", "1 of 2", "1 more were left out"))
+    assert all(text in messages for text in ("0.png", "1 of 2", "are left out (1)"))
 
 
 def test_inputs_with_one_stem_get_outputs_of_their_own():

@@ -11,7 +11,7 @@ import tifffile
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.batch import ExportSettings
-from polarlab.app.workflows.export_selection import convert_command
+from polarlab.app.workflows.batch.command import convert_command
 from polarlab.processing import NoiseLevel, RawFrame
 from polarlab.processing.demosaic import BEST_METHOD
 from polarlab.processing.files.export_reading import read_provenance

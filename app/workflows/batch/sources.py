@@ -115,7 +115,7 @@ def find_sources(named: Iterable[Path], folder: Path, settings: ExportSettings) 
             if os.path.isdir(path) and inside != [path]:  # noqa: PTH112 - this one never raises
                 inside = _without_outputs(inside, path, folder)
                 if lossy := sum(file.suffix.lower() in (".jpg", ".jpeg") for file in path.iterdir()):
-                    _log.warning("%s: JPEG files cannot give right numbers, so %d more were left out.", path, lossy)
+                    _log.warning("%s: JPEG files cannot give right numbers, and are left out (%d).", path, lossy)
             if not inside:
                 raise InputError(f"{path}: There is nothing to convert directly in this folder. Name another.")
         except Exception as error:
