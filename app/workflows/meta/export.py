@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, BinaryIO
 
+from polarlab.app.workflows.meta.export_report import Case, describe_part, in_words
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.writing import OutputExistsError, atomic_write, make_folder
 from polarlab.processing.metaoptics.data import load_split, split_ranges
@@ -18,12 +19,12 @@ from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.fabrication import ORIENTATION, tables
 from polarlab.processing.metaoptics.fabrication.drawing import APERTURE_LAYER, PILLAR_LAYER, write_gds
 from polarlab.processing.metaoptics.fabrication.gds import UNITS_PER_UM
-from polarlab.processing.metaoptics.fabrication.layout import ROTATION_STEP_DEG, Layout, LensLayout, lay_out, on_grid
+from polarlab.processing.metaoptics.fabrication.layout import ROTATION_STEP_DEG, Layout, lay_out, on_grid
 from polarlab.processing.metaoptics.fabrication.rules import Clearance, clearance_of
 from polarlab.processing.metaoptics.fabrication.solving import Method, Solving, with_solver_values
 from polarlab.processing.metaoptics.library import AtomLibrary, load_library
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, MAX_ORDERS
-from polarlab.processing.metaoptics.scoring import Scores, baseline_scores, expose, score, truth_under
+from polarlab.processing.metaoptics.scoring import baseline_scores, expose, score, truth_under
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 _PARTS = ("mask", "lens1", "lens2")
@@ -66,18 +67,6 @@ class ExportSettings:
             raise InputError(f"Sides on a grid of {self.grid_nm:g} nm cannot be drawn. Use a multiple of 0.2 nm.")
         if self.rescore == "table" and self.orders is not None:
             raise InputError("Orders are a setting of the solver, which the table replaces. Leave one of them out.")
-
-
-@dataclass(frozen=True)
-class Case:
-    """The design's own decoder behind one version of its optics."""
-
-    name: str
-    width_error_nm: float
-    solving: Solving | None
-    """None for the surrogate."""
-    scores: Scores
-    throughput: float
 
 
 @dataclass(frozen=True)
@@ -134,10 +123,10 @@ def export_design(
         "gds": {"database_unit_nm": 1000 / UNITS_PER_UM, "pillars": PILLAR_LAYER, "aperture": APERTURE_LAYER},
         "grid": {"side_nm": settings.grid_nm, "rotation_deg": ROTATION_STEP_DEG},
         "limits_nm": {"feature": settings.min_feature_nm, "gap": settings.min_gap_nm},
-        "parts": {name: _describe(part, clearances[name]) for name, part in parts.items()},
+        "parts": {name: describe_part(part, clearances[name]) for name, part in parts.items()},
         "scoring": scoring | {"cases": [asdict(case) for case in cases]},
     }
-    summary = _summary(report, cases)
+    summary = in_words(report, cases, design.size_caveat(system.sampling.sensor_px))
     writers: dict[str, Callable[[BinaryIO], object]] = {}
     for name, layout in layouts.items():
         writers[f"{name}.gds"] = partial(write_gds, name=name, layout=layout, cancel=cancel)
@@ -217,42 +206,3 @@ def _rescore(
     baseline = asdict(baseline_scores(truth_under(recipe.light, scenes)))
     scoring = {"method": method, "light": recipe.light, "scenes": count, "scene_px": side}
     return tuple(cases), versions[0], scoring | {"zero_polarization": baseline}
-
-
-def _describe(layout: Layout, clearance: Clearance) -> dict[str, Any]:
-    values: dict[str, Any] = {"width_um": round(layout.sites * layout.period_um, 4), "pillars": layout.sites**2}
-    if isinstance(layout, LensLayout):
-        lens = layout.lens
-        values |= {"focal_um": lens.focal_um, "wavelength_um": lens.wavelength_um}
-        values |= {"correction_rad": lens.correction_rad.tolist()}
-    return values | asdict(clearance) | {"efficiency": tables.efficiencies(layout)}
-
-
-def _summary(report: dict[str, Any], cases: tuple[Case, ...]) -> str:
-    materials, scoring = report["materials"], report["scoring"]
-
-    def listed(values: list[float], style: str = "g") -> str:
-        return ", ".join(format(value, style) for value in values)
-
-    lines = [
-        f"{report['design']}, for a sensor of {report['sensor_px']} pixels of {report['pitch_um']:g} µm, "
-        f"at {listed(report['wavelengths_um'])} µm",
-        f"Pillars {1000 * materials['height_um']:g} nm high at a period of {1000 * materials['period_um']:g} nm, "
-        f"with sides on a grid of {report['grid']['side_nm']:g} nm",
-        f"Index {listed(materials['pillar_indices'])} on a substrate of {listed(materials['substrate_indices'])}, "
-        f"at {listed(materials['wavelengths_um'])} µm",
-        f"Scene, lens 1, mask, lens 2 and sensor lie {listed(report['distances_um'].values(), '.1f')} µm apart",
-        ORIENTATION,
-        f"Layer {PILLAR_LAYER} holds the pillars. Layer {APERTURE_LAYER} outlines the aperture; all around is opaque.",
-    ]
-    for name, part in report["parts"].items():
-        shares = "; ".join(f"{kind} {listed(values, '.1%')}" for kind, values in part["efficiency"].items())
-        lines += ["", f"{name}: {part['width_um']:g} µm wide, {part['pillars']:,} pillars; {shares}"]
-        lines += [f"  Smallest {kind}: {part[kind]['nm']:g} nm {part[kind]['place']}" for kind in ("feature", "gap")]
-    lines += ["", f"On {scoring['scenes']} held-out scenes in {scoring['light']} light, with the decoder unchanged:"]
-    lines += [f"{'Pillars':24}{'PSNR dB':>8}{'SSIM':>8}{'Throughput':>12}  Skill on S0, S1, S2, S3"]
-    for case in cases:
-        skills = ", ".join("none" if skill is None else f"{skill:.2f}" for skill in case.scores.skills)
-        lines += [f"{case.name:24}{case.scores.psnr:8.2f}{case.scores.ssim:8.3f}{case.throughput:12.1%}  {skills}"]
-    lines += [f"The true S0 with zero polarization scores {scoring['zero_polarization']['psnr']:.2f} dB.", ""]
-    return "\n".join(lines + [f"{case.name}: {case.solving}" for case in cases if case.solving])

@@ -8,7 +8,7 @@ from threading import Event
 from polarlab.app.workflows.training_process import CHECKPOINT_GRACE_S, Report, run_in_process
 from polarlab.processing.errors import InputError
 from polarlab.processing.extras import require_extra
-from polarlab.processing.files.writing import OutputExistsError, discard, make_folder
+from polarlab.processing.files.writing import discard, prepare_output, require_free_name
 from polarlab.processing.metaoptics.checkpoint_file import open_checkpoint
 from polarlab.processing.metaoptics.data import holds_out_seen_scenes, source_notes
 from polarlab.processing.metaoptics.design import Design
@@ -40,10 +40,7 @@ def train(
     Cancelling raises `CancelledError` and leaves a checkpoint beside `output`, from which the same call goes on.
     With `in_subprocess`, torch stays out of this process, and cancelling takes a few seconds at most.
     """
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name the design's file, such as design.npz.")
-    if output.exists() and not overwrite:
-        raise OutputExistsError(output)
+    require_free_name(output, overwrite=overwrite)
     require_extra("train", "Training")
     for note in source_notes(recipe):
         on_note(note)
@@ -53,7 +50,7 @@ def train(
             f"{start.name} has learned from scenes that this recipe holds out, which will flatter the scores. "
             "Use its seed and scenes, or score the new design on other data."
         )
-    make_folder(output.parent)
+    prepare_output(output, overwrite=overwrite)
     checkpoint = checkpoint_of(output)
     _announce_resuming(checkpoint, recipe, on_losses, on_note)
 
