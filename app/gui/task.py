@@ -87,6 +87,7 @@ class TaskControls(QWidget):
         self.say(f"{title}…", theme.MUTED)
         self._started_s, self._is_resumable = time.monotonic(), resumable
         self.job = self._services.jobs.start(title, work, done, self.fail, must_finish=must_finish)
+        self.job.ask_to_cancel = self._cancel
         self._timer.start()
         self._refresh()
 

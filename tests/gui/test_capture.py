@@ -279,7 +279,7 @@ def test_the_run_says_what_to_press_and_asks_before_it_drops_a_taken_scene(desk)
     assert [decision for decision, button in buttons.items() if button.isDefault()] == [Decision.ACCEPT]
     desk.answer(Decision.SKIP)
     answer(desk.operator, "Keep")
-    desk.click("Cancel")
+    desk.operator.click(desk.window.job_status.cancel_button)
     answer(desk.operator, "Keep capturing")
     desk.answer(Decision.ACCEPT)
     desk.shoot()

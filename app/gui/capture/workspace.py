@@ -213,9 +213,10 @@ class CaptureWorkspace(Workspace):
     def _show_progress(self, obstacle: str | None, done: str | None) -> None:
         state, plan = self.state, self.editor.plan
         ready = f"Ready. Click {self.start_action.text()}, or press F5."
-        words = " ".join(filter(None, (state and self._activity(state), obstacle or done))) or ready
+        words = " ".join(filter(None, (self._activity(state) if state else "", obstacle or done))) or ready
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is Phase.FAILED)
-        style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if obstacle else theme.TEXT}; }}"
+        is_doubtful = obstacle or (state and state.phase.ended and state.stored and state.warnings)
+        style = f"QLabel {{ color: {theme.ERROR if is_fault else theme.WARNING if is_doubtful else theme.TEXT}; }}"
         self.message.setText(words)
         say(self.caution, " ".join(state.warnings) if state and self.run else "")
         if style != self.message.styleSheet():
@@ -256,6 +257,7 @@ class CaptureWorkspace(Workspace):
         self.services.banner.hide()
         self.dataset.remember()
         self._job = self.services.jobs.start("Capturing", work, self._check_ending, must_finish=True)
+        self._job.ask_to_cancel = self._ask_to_cancel
         self._swap_panels()
         self.setFocus()
         self.refresh()

@@ -38,6 +38,7 @@ from polarlab.app.gui.widgets import (
     say,
     side_by_side,
 )
+from polarlab.app.gui.words import counted
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.evaluate import EvaluateSettings, Evaluation, evaluate
@@ -203,7 +204,7 @@ class EvaluatePage(DatasetPage):
             self.table.addTopLevelItem(line := _line(result.label, result.mean, bool(result.trained_on)))
             line.addChildren([_line(name, scores, name in result.trained_on) for name, scores in result.scenes.items()])
         count = len(evaluation.results[0].scenes)
-        scope = f"{count} scene{'s' * (count != 1)} of {evaluation.dataset}, as {evaluation.sensor}"
+        scope = f"{counted(count, 'scene')} of {evaluation.dataset}, as {evaluation.sensor}"
         say(self.scope, f"Means over {scope}")
         self.controls.say(
             "\n\n".join(

@@ -8,6 +8,7 @@ from polarlab.app.gui.jobs import Job
 from polarlab.app.gui.results import FolderButton, PictureView, labelled, lay_out_page
 from polarlab.app.gui.saving import Destination, unused_path
 from polarlab.app.gui.widgets import choice_box, column
+from polarlab.app.gui.words import counted
 from polarlab.app.gui.workspace import MESSAGE_MS, Services
 from polarlab.app.workflows.browse import Listing
 from polarlab.app.workflows.dataset_export import ExportResult, ExportSettings, export_dataset
@@ -62,6 +63,6 @@ class ExportPage(DatasetPage):
     def _show(self, result: ExportResult, sheet: QImage) -> None:
         self.result, folder, count = result, result.manifest.parent, len(result.files)
         self.picture.show_image(sheet)
-        self.controls.say("\n\n".join((f"Saved {count} scene{'s' * (count != 1)} in {folder.name}.", *result.notes)))
+        self.controls.say("\n\n".join((f"Saved {counted(count, 'scene')} in {folder.name}.", *result.notes)))
         self.services.status_bar.showMessage(f"Saved {folder}", MESSAGE_MS)
         self.show_button.offer(folder)

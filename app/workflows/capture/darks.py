@@ -37,4 +37,4 @@ def _coarse(frame: RawFrame) -> Array:
     samples = frame.pixels[::step, ::step]
     bands = np.array_split(samples, min(_GRID, samples.shape[0]))
     levels = [np.median(part) for band in bands for part in np.array_split(band, min(_GRID, band.shape[1]), axis=1)]
-    return (np.array(levels, float) - frame.black_level) / (frame.white_level - frame.black_level)
+    return np.array([(float(level) - frame.black_level) / (frame.white_level - frame.black_level) for level in levels])

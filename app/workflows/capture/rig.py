@@ -9,13 +9,11 @@ from typing import Any, Protocol
 
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.errors import DeviceError
-from polarlab.drivers.motors import FilterWheel, Rotator, RotatorStatus, require_slot
+from polarlab.drivers.motors import STAGE_TOLERANCE_DEG, FilterWheel, Rotator, RotatorStatus, require_slot
 from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.errors import CancelledError, InputError
 from polarlab.processing.files.dataset_format import DeviceIdentity
 from polarlab.processing.files.plan import Plan
-
-ANGLE_TOLERANCE_DEG = 0.1
 
 
 class SimulatedTable(Protocol):
@@ -125,7 +123,7 @@ class Motors:
         """Begin a move, and return how long it should take."""
         self._finish("rotator")
         before_deg, self._angle_deg = self._angle_deg or 0.0, angle_deg
-        if abs(angle_deg - before_deg) < ANGLE_TOLERANCE_DEG / 10:
+        if abs(angle_deg - before_deg) < STAGE_TOLERANCE_DEG / 10:
             return 0.0
         duration_s = self._rotator.move_time_s(angle_deg - before_deg)
         self._moves["rotator"] = self._threads.submit(self._rotator.move_to, angle_deg, self._cancel)
@@ -145,7 +143,7 @@ class Motors:
         if self._cancel.wait(self._settle_s):
             raise CancelledError
         settled_s, status = time.time(), self._rotator.status()
-        if status.moving or not status.homed or abs(status.angle_deg - (self._angle_deg or 0)) > ANGLE_TOLERANCE_DEG:
+        if status.moving or not status.homed or abs(status.angle_deg - (self._angle_deg or 0)) > STAGE_TOLERANCE_DEG:
             raise DeviceError(
                 f"{self._rotator.info.name} reads {status.angle_deg:.2f}°, and is not at rest at {self._angle_deg:g}°. "
                 "Check that it turns freely, and home it."
