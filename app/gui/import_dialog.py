@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -83,6 +83,13 @@ class ImportDialog(QDialog):
         is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         if not (is_enter and self.fields.isAncestorOf(self.focusWidget())):
             super().keyPressEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        # It grows downwards when the file has been read, which on a low screen would hide its buttons.
+        below_px = self.frameGeometry().bottom() - (room := self.screen().availableGeometry()).bottom()
+        if self.isVisible() and below_px > 0 and self.height() > event.oldSize().height() > 0:
+            self.move(self.x(), max(self.y() - below_px, room.top()))
 
     def done(self, result: int) -> None:
         self._is_done = True

@@ -225,8 +225,8 @@ class MainWindow(QMainWindow):
             self._current.setFocus()
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
-        # Qt also calls this when a clicked button disables itself. Space must not then press some other control.
-        if (focus := self.focusWidget()) and not focus.isEnabled():
+        # Qt also calls this when the focused control is disabled or hidden. Space must not then press another.
+        if (focus := self.focusWidget()) and not (focus.isEnabled() and focus.isVisible()):
             focus.clearFocus()
         else:
             step_focus(self, forwards=forwards)

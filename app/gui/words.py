@@ -26,7 +26,7 @@ def size_words(size_bytes: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def without_options(message: str, advice: str = "Check {} here.") -> str:

@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QWidget
 
 from polarlab.app.gui.keyboard import tab_stops
 from polarlab.app.gui.live.camera import CameraSection
@@ -89,9 +89,10 @@ def test_a_file_dialog_starts_as_near_its_folder_as_it_can(idle, tmp_path):
     assert tmp_path.samefile(dialog.directory().path())
 
 
-def test_a_control_that_disables_itself_hands_the_focus_to_no_other(idle):
-    idle.key("Tab")
+@pytest.mark.parametrize("lose_focus", [QWidget.setEnabled, QWidget.setVisible])
+def test_a_control_that_is_disabled_or_hidden_hands_the_focus_to_no_other(idle, lose_focus):
+    idle.key("Esc")
     box = idle.live.section(DisplaySection).marks_box
     box.setFocus()
-    box.setEnabled(False)
+    lose_focus(box, False)
     assert QApplication.focusWidget() is None

@@ -335,3 +335,14 @@ def test_a_recording_is_stepped_through_here_too(idle, tmp_path):
     draw(idle, measure, 10, 10, 40, 30)
     idle.key("PgDown")
     idle.wait(lambda: shown(measure, "DoLP") == 0)
+
+
+def test_numbers_of_a_lost_camera_say_so(idle, bench):
+    page = enter(idle)
+    idle.open_devices()
+    idle.live.sources.open_camera("sim-rig")
+    idle.wait(lambda: page.answer)
+    bench.cables["camera"].pull()
+    idle.wait(lambda: "not answering" in page.caution.text())
+    bench.cables["camera"].plug_in()
+    idle.wait(lambda: "not answering" not in page.caution.text())

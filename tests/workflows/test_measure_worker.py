@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from polarlab.app.workflows.live import LiveState, Phase
-from polarlab.app.workflows.measuring.live import Figure, Kind, Request
+from polarlab.app.workflows.measuring.live import Answer, FieldOfView, Figure, Kind, Measurer, Request
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.processing.calibration import fit_dark
 from polarlab.processing.frames import RawFrame
@@ -39,6 +39,14 @@ def test_the_calibration_in_force_is_applied_and_named(measure):
     answer = measure(replace(state, calibration=calibration))
     assert answer.readings[0].statistics.dolp == pytest.approx(0.5, abs=1e-4)
     assert calibration.name in answer.statement
+
+
+def test_a_request_that_lags_a_crop_measures_nothing():
+    frame = frame_of([[50, 100], [100, 150]])
+    request = replace(REQUEST, drawn_on=FieldOfView.of(frame))
+    for offset, readings in (((0, 0), 1), ((8, 0), 0)):
+        Measurer().fill(answer := Answer(request), replace(frame, sensor_offset=offset))
+        assert len(answer.readings) == readings
 
 
 def test_a_held_frame_counts_once_in_the_average(measure):

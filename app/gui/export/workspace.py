@@ -34,7 +34,7 @@ from polarlab.app.gui.widgets import (
 from polarlab.app.gui.words import counted, report_words, size_words, warning_words
 from polarlab.app.gui.workspace import MESSAGE_MS, Services, Workspace
 from polarlab.app.workflows.batch import PICTURE_FORMATS, Outcome, Report, plan_batch, run_batch
-from polarlab.app.workflows.export_selection import convert_command
+from polarlab.app.workflows.batch.command import convert_command
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.inputs import ImportPreset, find_inputs

@@ -13,7 +13,7 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.banner import operator_words
 from polarlab.app.gui.jobs import Jobs
 from polarlab.app.gui.widgets import image_over, plain_tip
-from polarlab.app.gui.words import size_words
+from polarlab.app.gui.words import counted, size_words
 from polarlab.app.workflows.library import Description, Entry, Kind, describe
 
 THUMBNAIL = QSize(192, 132)
@@ -155,7 +155,7 @@ def marks(known: Description | None) -> list[str]:
 def contents(entry: Entry, known: Description | None) -> list[str]:
     facts = [(known or entry).kind.value]
     if known and known.count is not None and (known.count != 1 or entry.kind in (Kind.RECORDING, Kind.DATASET)):
-        facts.append(f"{known.count:,} {'scene' if entry.kind is Kind.DATASET else 'frame'}{'s' * (known.count != 1)}")
+        facts.append(counted(known.count, "scene" if entry.kind is Kind.DATASET else "frame"))
     elif known and known.size_px:
         facts.append("{}×{}".format(*known.size_px))
     return facts

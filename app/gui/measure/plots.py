@@ -12,7 +12,7 @@ from polarlab.app.gui import theme
 from polarlab.app.gui.measure.canvas import colour_of
 from polarlab.app.gui.measure.table import EXTRA_HEADINGS, HEADINGS
 from polarlab.app.gui.plots import small_plot
-from polarlab.app.gui.widgets import choice_box, disable_because, plain_label, row
+from polarlab.app.gui.widgets import choice_box, plain_label, row
 from polarlab.app.workflows.measuring.live import FAST_AXIS, ROTATION, Answer, Reading
 from polarlab.processing.arrays import Array
 from polarlab.processing.measuring import RegionStatistics, Shape
@@ -36,7 +36,7 @@ class Plots(QWidget):
         self._answer: Answer | None = None
         self._selected: int | None = None
         self._history: dict[Shape, deque[tuple[float, Array]]] = {}
-        self.pages = QTabBar(drawBase=False, usesScrollButtons=False)
+        self.pages = QTabBar(drawBase=False, usesScrollButtons=False, expanding=False)
         self.pages.setStyleSheet("QTabBar::tab { padding: 6px 10px; }")
         for title, tip in _PAGES.items():
             self.pages.setTabToolTip(self.pages.addTab(title), tip)
@@ -87,7 +87,7 @@ class Plots(QWidget):
 
     def _draw(self) -> None:
         page, key, answer = self.pages.currentIndex(), self.quantity_box.currentData(), self._answer
-        disable_because(self.quantity_box, "This plot shows intensity. Choose Profile or Time." * (page == _ANGLE))
+        self.quantity_box.setVisible(page != _ANGLE)
         if answer is None:
             words, curves = "", _Curves()
         elif page == _PROFILE:

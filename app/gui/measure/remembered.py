@@ -34,7 +34,8 @@ class RememberedMeasure(Remembered):
     folded: set[str] = Field(default_factory=set)
 
     def keep_regions(self, drawn_on: FieldOfView, figures: Sequence[Figure]) -> None:
-        latest = [_RegionSet(version=1, drawn_on=drawn_on, figures=tuple(figures))] if figures else []
+        inside = tuple(filter(drawn_on.holds, figures))
+        latest = [_RegionSet(version=1, drawn_on=drawn_on, figures=inside)] if inside else []
         self.regions = [*(each for each in self.regions if each.drawn_on != drawn_on), *latest][-_MOST_SETS:]
 
     def regions_on(self, field: FieldOfView) -> list[Figure]:

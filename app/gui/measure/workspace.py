@@ -201,7 +201,9 @@ class MeasureWorkspace(Workspace):
             self._choose_experiment(self.birefringence)
 
     def _offer_frame(self, state: LiveState, previous: LiveState) -> None:
-        if state.frame and (field := FieldOfView.of(state.frame)) != self._field:
+        field = FieldOfView.of(state.frame) if state.frame else self._field
+        is_changed = field != self._field or state.phase is not previous.phase
+        if field and field != self._field:
             self._keep_regions()
             self._field = field
             self.canvas.start_with(self._remembered.regions_on(field))
@@ -209,7 +211,7 @@ class MeasureWorkspace(Workspace):
         self._worker.offer(state)
         if self.isVisible():
             self._show_source(state)
-            if state.phase is not previous.phase:
+            if is_changed:
                 self._show_answer()
 
     def _keep_regions(self) -> None:
