@@ -1,17 +1,12 @@
-"""Exporting a part of what a window shows, and the command that would do a window's batch."""
+"""Exporting a part of what a window shows."""
 
-import os
-import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
 
 from polarlab.app.workflows.batch import (
-    NUMERIC_FORMATS,
-    PICTURE_FORMATS,
     ExportSettings,
     FrameRange,
     Outcome,
@@ -23,7 +18,6 @@ from polarlab.app.workflows.batch import (
 )
 from polarlab.processing.errors import InputError
 from polarlab.processing.files.inputs import ImportPreset, Item, find_inputs, open_input
-from polarlab.processing.noise import noise_text
 from polarlab.processing.progress import Progress, raise_if_cancelled
 
 
@@ -100,30 +94,3 @@ class Selection:
                 yield path, FrameRange(held[0], held[-1] + 1)
             else:
                 yield from ((path, FrameRange(index, index + 1)) for index in held)
-
-
-def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSettings, scheduler: str | None) -> str:
-    """For a POSIX shell, or on Windows for PowerShell. It has no place for display settings."""
-    options: list[tuple[str, object]] = [("output", folder), ("format", ",".join(settings.formats))]
-    if any(name in NUMERIC_FORMATS for name in settings.formats):
-        options.append(("products", ",".join(settings.products)))
-    if any(name in PICTURE_FORMATS for name in settings.formats):
-        options += [("view", view) for view in settings.views]
-    options += [("fps", settings.fps), ("method", settings.method), ("model", settings.model)]
-    options += [("preset", None if settings.preset == "default" else settings.preset), ("frames", settings.frames)]
-    options.append(("noise", None if settings.noise == "auto" else noise_text(settings.noise)))
-    options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
-    for key, value in settings.importing.model_dump(exclude={"format", "version"}).items():
-        typed = ("x" if key == "size" else ",").join(map(str, value)) if isinstance(value, tuple) else value
-        options.append((key.replace("_", "-"), typed))
-    words = ["polarlab", "convert", *map(str, paths)]
-    for name, value in (*options, ("scheduler", scheduler)):
-        words += [] if value is None else [f"--{name}", str(value)]
-    return " ".join(
-        map(_for_powershell if os.name == "nt" else shlex.quote, words + ["--overwrite"] * settings.overwrite)
-    )
-
-
-def _for_powershell(word: str) -> str:
-    # PowerShell also ends a quotation at a curly quote.
-    return word if re.fullmatch(r"[a-z-]+", word) else "'" + re.sub("(['\u2018-\u201b])", r"\1\1", word) + "'"
