@@ -13,7 +13,7 @@ from polarlab.app.workflows.live import Playlist
 from polarlab.processing.conventions import ANGLES_DEG
 from polarlab.processing.errors import InputError
 from polarlab.processing.files import headerless
-from polarlab.processing.files.depth import white_level_of
+from polarlab.processing.files.depth import stated_white_level
 from polarlab.processing.files.inputs import (
     BitsNeededError,
     ImportPreset,
@@ -24,6 +24,7 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     open_input,
 )
+from polarlab.processing.files.stored import StoredMosaic
 from polarlab.processing.frames import MAX_PIXELS, RawFrame
 from polarlab.processing.image import PolarImage
 from polarlab.processing.layout import MONO
@@ -173,9 +174,10 @@ def _white_levels(sample: RawFrame, preset: ImportPreset) -> dict[int, float]:
     levels: dict[int, float] = {}
     is_fixed = sample.pixel_format is not None and not sample.pixel_format.endswith("16")
     if sample.pixels.dtype.kind != "f" and sample.pixels.dtype != np.uint8 and not is_fixed:
+        unstated = StoredMosaic(sample.pixels[..., None])
         for depth in _DEPTHS:
             with suppress(InputError):
-                levels[depth] = white_level_of(sample.pixels, depth)
+                levels[depth] = stated_white_level(sample.pixels, unstated, preset.changed(bits=depth))
         if preset.bits and preset.bits not in levels:
             levels[preset.bits] = sample.white_level
     return dict(sorted(levels.items()))
