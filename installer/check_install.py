@@ -82,7 +82,8 @@ def expect(condition: bool, fault: str) -> None:
 
 def read_floats(path: Path, name: str) -> "array.array[float]":
     with zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as file:
-        expect(b"'<f4'" in file.read(10 + int.from_bytes(file.peek(10)[8:10], "little")), f"{name} is not float32.")
+        header_bytes = int.from_bytes(file.read(10)[8:], "little")
+        expect(b"'<f4'" in file.read(header_bytes), f"{name} is not float32.")
         return array.array("f", file.read())
 
 

@@ -43,8 +43,8 @@ def write(folder: Path, sources: Iterable[Path]) -> None:
     """`sources` are the files that were collected, where they lie on the build machine."""
     collected = {path.resolve() for path in sources}
     folder.mkdir(parents=True)
-    for name, (package, pattern) in _GNU_TEXTS.items():
-        (folder / f"{name}.txt").write_text(_quoted_text(package, pattern), "utf-8")
+    for name, (holder, pattern) in _GNU_TEXTS.items():
+        (folder / f"{name}.txt").write_text(_quoted_text(holder, pattern), "utf-8")
     parts = [_write_python(folder)]
     for package in sorted(distributions(), key=lambda package: package.name.lower()):
         paths = {Path(path.locate()).resolve() for path in package.files or ()}

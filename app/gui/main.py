@@ -16,6 +16,7 @@ from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.theme import apply_theme
 from polarlab.app.gui.window import MainWindow
+from polarlab.app.workflows.memory import share_one_heap
 from polarlab.app.workflows.places import start_logging
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.files.inputs import ImportPreset
@@ -78,6 +79,7 @@ class _FirstFrame(QObject):
 
 
 def start_application() -> QApplication:
+    share_one_heap()
     existing = QApplication.instance()
     application = existing if isinstance(existing, QApplication) else QApplication(sys.argv[:1])
     application.setApplicationName("Polarlab")

@@ -4,6 +4,8 @@ import ctypes
 import sys
 import traceback
 
+_M_ARENA_MAX = -8
+
 
 def forget_locals(error: BaseException | None) -> None:
     """Free the arrays of the work that `error` ended. Its traceback can still be printed.
@@ -17,7 +19,16 @@ def forget_locals(error: BaseException | None) -> None:
         error = error.__cause__ or error.__context__
 
 
+def share_one_heap() -> None:
+    """Call before threads start. glibc would give each a heap of its own, whose free memory no other can use."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def return_free_memory() -> None:
-    """glibc keeps freed blocks of up to 32 MB, in a heap for each thread: half a gigabyte after a 5 MP camera."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    """glibc keeps freed blocks of up to 32 MB: half a gigabyte after a 5 MP camera."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
