@@ -17,6 +17,8 @@ analysis = Analysis(
     hiddenimports=[
         *bundle_contents.module_names(ours),
         *collect_submodules("imagecodecs"),
+        # These load on first use, which spares the start their time.
+        *(f"scipy.{name}" for name in ("fft", "io", "optimize", "special")),
         *(f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "svg")),
     ],
     datas=[

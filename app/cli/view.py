@@ -9,6 +9,7 @@ import typer
 
 from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.options import ImportOptions
+from polarlab.app.workflows.memory import made_to_last
 
 
 @with_groups
@@ -25,9 +26,10 @@ def view(
     ] = None,
 ) -> None:
     """Open the window, on a file or folder if one is named."""
-    from polarlab.processing import PolarlabError
+    with made_to_last():
+        from polarlab.processing import PolarlabError
 
-    preset = importing.preset()
+        preset = importing.preset()
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         if screenshot is None:
             raise PolarlabError(
@@ -36,7 +38,11 @@ def view(
             )
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     try:
-        from polarlab.app.gui.main import run
+        with made_to_last():
+            from polarlab.app.gui.import_hook import remove_import_hook
+
+            remove_import_hook()
+            from polarlab.app.gui.main import run
     except ImportError as error:
         raise PolarlabError(
             f"The window's libraries did not load ({error}). "

@@ -16,7 +16,7 @@ from polarlab.app.gui.live.canvas import Canvas
 from polarlab.app.gui.live.workspace import LiveWorkspace
 from polarlab.app.gui.theme import apply_theme
 from polarlab.app.gui.window import MainWindow
-from polarlab.app.workflows.memory import share_one_heap
+from polarlab.app.workflows.memory import made_to_last, share_one_heap
 from polarlab.app.workflows.places import start_logging
 from polarlab.processing.errors import CancelledError, PolarlabError
 from polarlab.processing.files.inputs import ImportPreset
@@ -37,25 +37,27 @@ def run(
 
     With `screenshot`, save the window once its views are filled and return. Faults are then raised, not shown.
     """
+
+    def open_source(live: LiveWorkspace) -> None:
+        live.canvas.installEventFilter(_FirstFrame(live.canvas))
+        live.sources.asks = screenshot is None
+        if path is None:
+            live.sources.open_remembered()
+        else:
+            live.sources.open_paths([path], preset)
+
     start_logging()
     start_application()
-    window = MainWindow(remember=screenshot is None)
+    with made_to_last():
+        window = MainWindow(remember=screenshot is None, on_live_built=open_source)
     try:
         with running(window):
-            live = window.workspace(LiveWorkspace)
-            live.canvas.installEventFilter(_FirstFrame(live.canvas))
-            live.sources.asks = screenshot is None
             if screenshot is not None:
                 window.setWindowState(Qt.WindowState.WindowNoState)
                 window.resize(_SCREENSHOT_SIZE)
             window.show()
             if screenshot is None:
                 window.find_devices()
-            if path is None:
-                live.sources.open_remembered()
-            else:
-                live.sources.open_paths([path], preset)
-            if screenshot is None:
                 # Ending the application's own loop would stop every later loop in a script that called us.
                 loop = QEventLoop()
                 window.closed.connect(loop.quit)

@@ -1,5 +1,6 @@
 """The main window: a shell of menus, banner and status bar around the workspaces."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -64,8 +65,11 @@ class _Remembered(Remembered):
 class MainWindow(QMainWindow):
     closed = Signal()
 
-    def __init__(self, *, remember: bool = True) -> None:
-        """With `remember` off, the settings are read but never written."""
+    def __init__(self, *, remember: bool = True, on_live_built: Callable[[LiveWorkspace], None] | None = None) -> None:
+        """With `remember` off, the settings are read but never written.
+
+        A source that `on_live_built` opens starts up while the other workspaces are built.
+        """
         super().__init__()
         self.setWindowTitle("Polarlab")
         self.setAcceptDrops(True)
@@ -96,9 +100,19 @@ class MainWindow(QMainWindow):
         # However much it has to say, it must not push the window past the edge of the screen.
         self.statusBar().setMinimumWidth(1)
 
-        self._workspaces = [kind(self.services) for kind in WORKSPACES]
-        self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status)
+        # Qt restyles every child of a widget that is given a parent, so the frame is put together first.
         self._tabs = QStackedWidget()
+        beside = stack(self._tabs, grows=self._tabs, across=True)
+        body = QWidget()
+        body.setLayout(stack(self.banner, self.warnings, beside, grows=beside))
+        self.setCentralWidget(body)
+
+        self._workspaces: list[Workspace] = []
+        for kind in WORKSPACES:
+            self._workspaces.append(workspace := kind(self.services))
+            if on_live_built and isinstance(workspace, LiveWorkspace):
+                on_live_built(workspace)
+        self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status)
         self._menu_bar = MenuBar(kind.title for kind in WORKSPACES)
         self.setMenuBar(self._menu_bar)
         self.tab_bar = self._menu_bar.tabs
@@ -109,11 +123,8 @@ class MainWindow(QMainWindow):
         self._tabs.currentChanged.connect(self.tab_bar.setCurrentIndex)
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
+        beside.addWidget(self.devices_panel)
         self._join_workspaces()
-        beside = stack(self._tabs, self.devices_panel, grows=self._tabs, across=True)
-        body = QWidget()
-        body.setLayout(stack(self.banner, self.warnings, beside, grows=beside))
-        self.setCentralWidget(body)
 
         self._menus = self._own_menus()
         self._tabs.currentChanged.connect(self._fill_menus)
@@ -158,7 +169,8 @@ class MainWindow(QMainWindow):
 
     def find_devices(self) -> None:
         """Search, and then connect the motors that were left connected."""
-        self.services.devices.search()
+        if not self.services.devices.state.searching:
+            self.services.devices.search()
         self._wants_motors = True
 
     def _connect_motors(self, state: DevicesState) -> None:

@@ -1,8 +1,11 @@
-"""Keeping a window that stays open all day from growing."""
+"""Keeping a window that stays open all day from growing, and the garbage collector from holding it up."""
 
 import ctypes
+import gc
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_ARENA_MAX = -8
 
@@ -17,6 +20,17 @@ def forget_locals(error: BaseException | None) -> None:
         seen.add(id(error))
         traceback.clear_frames(error.__traceback__)
         error = error.__cause__ or error.__context__
+
+
+@contextmanager
+def made_to_last() -> Iterator[None]:
+    """For imports and the window's widgets: the collector searches them neither now nor until `gc.unfreeze`."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def share_one_heap() -> None:

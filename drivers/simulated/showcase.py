@@ -2,6 +2,7 @@
 
 import colorsys
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -28,15 +29,18 @@ def showcase(width: int, height: int) -> Scene:
     """The whole stage, centred in a picture of any size."""
     stage = Stage(width, height)
     black_sphere = partial(exhibits.glossy_sphere, radius=BLACK_SPHERE_RADIUS, colour=(0.0, 0.0, 0.0))
-    still = (
-        stage.backdrop(exhibits.evening_sky),
-        stage.place(partial(exhibits.stressed_disc, size=530, radius=DISC_RADIUS), 530, 530, *DISC_CENTRE),
-        stage.place(partial(exhibits.star_on_turntable, radius=268, star_radius=146), 536, 536, *RING_CENTRE),
-        stage.place(partial(exhibits.sugar_cells, width=410, height=118, radius=42), 410, 118, *SUGAR_CENTRE),
-        stage.place(partial(exhibits.colour_chart, patch=CHART_PATCH), 388, 264, *CHART_CENTRE),
-        stage.place(black_sphere, 2 * BLACK_SPHERE_RADIUS, 2 * BLACK_SPHERE_RADIUS, *BLACK_SPHERE_CENTRE),
-        stage.place(partial(exhibits.glossy_sphere, radius=128, colour=(1.1, 0.02, 0.015)), 256, 256, 425, -335),
+    places = (
+        (partial(exhibits.stressed_disc, size=530, radius=DISC_RADIUS), 530, 530, *DISC_CENTRE),
+        (partial(exhibits.star_on_turntable, radius=268, star_radius=146), 536, 536, *RING_CENTRE),
+        (partial(exhibits.sugar_cells, width=410, height=118, radius=42), 410, 118, *SUGAR_CENTRE),
+        (partial(exhibits.colour_chart, patch=CHART_PATCH), 388, 264, *CHART_CENTRE),
+        (black_sphere, 2 * BLACK_SPHERE_RADIUS, 2 * BLACK_SPHERE_RADIUS, *BLACK_SPHERE_CENTRE),
+        (partial(exhibits.glossy_sphere, radius=128, colour=(1.1, 0.02, 0.015)), 256, 256, 425, -335),
     )
+    # The window's first frame waits for this.
+    with ThreadPoolExecutor(3, "showcase") as pool:
+        drawn = [pool.submit(stage.place, *place) for place in places]
+        still = (stage.backdrop(exhibits.evening_sky), *(layer.result() for layer in drawn))
     ring = stage.animate(
         partial(exhibits.polarizer, radius=46), 92, [partial(_ring_pose, index) for index in range(POLARIZER_COUNT)]
     )

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import h5py
 import numpy as np
-from scipy import io
+import scipy
 
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.conventions import ANGLES_DEG
@@ -62,7 +62,7 @@ def _write(path: Path, images: Mapping[str, Array]) -> None:
         name: np.asarray(image[..., 0] if image.shape[2] == 1 else image, np.float64) for name, image in images.items()
     }
     with atomic_write(path) as file:
-        io.savemat(file, doubles, do_compression=True)
+        scipy.io.savemat(file, doubles, do_compression=True)
 
 
 def _from_polarization(s0: Array, dolp: Array, aop_deg: Array, residual: Array | float = 0.0) -> list[Array]:
@@ -97,7 +97,7 @@ def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
             own = (name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink))
             return {name: file[name].shape[::-1] for name in own if isinstance(file[name], h5py.Dataset)}
     with path.open("rb") as file:
-        return {name: shape for name, shape, _ in io.whosmat(file)}
+        return {name: shape for name, shape, _ in scipy.io.whosmat(file)}
 
 
 def _read(path: Path, names: Sequence[str]) -> list[Array]:
@@ -110,7 +110,7 @@ def _read(path: Path, names: Sequence[str]) -> list[Array]:
     with path.open("rb") as file:
         _require_real_matrices(file, names)
         # MATLAB packs doubles that are whole numbers as integers, which must not be scaled as such.
-        arrays = io.loadmat(file, variable_names=names, mat_dtype=True)
+        arrays = scipy.io.loadmat(file, variable_names=names, mat_dtype=True)
     return [arrays[name] for name in names]
 
 

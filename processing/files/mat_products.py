@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import io
+import scipy
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.errors import InputError
@@ -28,7 +28,7 @@ def write(path: Path, frame: ExportFrame, *, overwrite: bool) -> None:
         raise InputError(f"{path}: A MAT variable holds at most 2 GB. Export as HDF5, which MATLAB also reads.")
     # Provenance goes last, so a file that was cut short has none.
     with atomic_write(path, overwrite=overwrite) as file:
-        io.savemat(file, {**frame.arrays, "provenance": frame.provenance.to_json()})
+        scipy.io.savemat(file, {**frame.arrays, "provenance": frame.provenance.to_json()})
 
 
 class _Variable(NamedTuple):

@@ -1,7 +1,7 @@
 """How the channels of scenes covary over distance, which is all that the Wiener filter needs."""
 
 import numpy as np
-from scipy.fft import dctn
+import scipy
 
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.demosaic.wiener import LAGS
@@ -21,7 +21,7 @@ def summed_covariance(scene: Floats) -> Array:
 def _mirrored_covariance(tile: Floats) -> Array:
     # Taken from the cosine spectrum, it belongs to the tile mirrored without end: no false edges, and never indefinite.
     height, width, channels = tile.shape
-    spectrum = dctn(tile.astype(np.float64), axes=(0, 1), norm="ortho")
+    spectrum = scipy.fft.dctn(tile.astype(np.float64), axes=(0, 1), norm="ortho")
     spectrum[0, 0] = 0
     down, across = (np.cos(np.pi * np.outer(np.arange(LAGS), np.arange(n)) / n) for n in (height, width))
     power = (spectrum[..., :, None] * spectrum[..., None, :]).reshape(height, -1)

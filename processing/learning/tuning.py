@@ -11,8 +11,8 @@ from functools import cache, partial
 from itertools import permutations
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy.fft import dct
 
 from polarlab.processing.arrays import Array, Floats
 from polarlab.processing.demosaic.adaptive_wiener import AdaptiveWiener
@@ -90,7 +90,7 @@ class _Waves:
     """Patches as cosines over space, angle and colour, in which gradients are nearly independent, as Adam needs."""
 
     def __init__(self, side: int, colours: int) -> None:
-        space, colour = (dct(np.eye(size), axis=0, norm="ortho") for size in (side, colours))
+        space, colour = (scipy.fft.dct(np.eye(size), axis=0, norm="ortho") for size in (side, colours))
         # Without the constant wave, no step can give an atom a mean.
         self._space = np.kron(space, space)[1:].astype(np.float32)
         self._channels = np.kron(ANGLE_WAVES, colour).astype(np.float32)

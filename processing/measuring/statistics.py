@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cache
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import chndtr, ndtri, stdtrit
+import scipy
 
 from polarlab.processing.arrays import Array
 from polarlab.processing.conventions import COLOURS
 from polarlab.processing.stokes import intensity_behind_polarizer
 
-_NORMAL_95 = float(ndtri(0.975))
+_NORMAL_95 = NormalDist().inv_cdf(0.975)
 _ROUNDING_DOLP = 1e-6
 
 
@@ -67,7 +68,7 @@ class RegionStatistics:
     @staticmethod
     def of(stokes: Array, covariance: Array, freedom: Array, cells: Array, clipped_cells: Array) -> "RegionStatistics":
         s0, s1, s2 = np.moveaxis(stokes, -1, 0)
-        coverage_factor = stdtrit(np.where(freedom > 0, freedom, np.nan), 0.975)
+        coverage_factor = scipy.special.stdtrit(np.where(freedom > 0, freedom, np.nan), 0.975)
         doubled_rad = np.arctan2(s2, s1)
         cos, sin = np.cos(doubled_rad), np.sin(doubled_rad)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -129,6 +130,7 @@ def _rice_reach() -> tuple[Array, Array]:
     low, high = np.full_like(true, 1), np.full_like(true, 3)
     for _ in range(20):
         reach = (low + high) / 2
-        chance = chndtr((true + reach) ** 2, 2, true**2) - chndtr(np.maximum(true - reach, 0) ** 2, 2, true**2)
+        inner, outer = np.maximum(true - reach, 0), true + reach
+        chance = scipy.special.chndtr(outer**2, 2, true**2) - scipy.special.chndtr(inner**2, 2, true**2)
         low, high = np.where(chance < 0.95, reach, low), np.where(chance < 0.95, high, reach)
     return true, reach

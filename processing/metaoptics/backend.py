@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import scipy.fft
+import scipy
 
 Tensor = Any
 """A NumPy array or a torch tensor."""

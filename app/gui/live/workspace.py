@@ -241,13 +241,17 @@ class LiveWorkspace(Workspace):
                 (*self.canvas.tile_rects, *([detail.product] if detail else [])), display, frame.layout
             )
             region = self.canvas.viewport.visible_region()
-            self.view = View(self.canvas.requests(), region, display, self._remembered.method, detail, probe, model)
+            self.view = View(self.canvas.requests(), region, display, self._remembered.method, model=model)
+            # These two have filters to design, for which the first picture should not wait.
+            if self.canvas.tiles:
+                self.view = replace(self.view, detail=detail, probe=probe)
         self.view = replace(self.view, detail_method=self._detail.method, noise=self.noise_box.noise)
         self.view_bar.zoom.show_zoom()
         self.services.session.set_view(self.view)
 
     def _show_state(self, state: LiveState, previous: LiveState) -> None:
         self.state = state
+        was_blank = not self.canvas.tiles
         if state.tiles is not previous.tiles:
             self.canvas.show_tiles(state.tiles)
         self._panels.show_state(state, previous)
@@ -258,6 +262,8 @@ class LiveWorkspace(Workspace):
                 self.view_bar.set_layout(state.frame.layout)
                 if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
                     self._panels.place_markers(state.frame, is_showcase=bool(state.source and state.source.simulated))
+            self._request_view()
+        elif was_blank and self.canvas.tiles:
             self._request_view()
         if geometry != _geometry(previous) or _situation(state) != _situation(previous):
             self._show_phase()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from polarlab.app.workflows.devices.settings import remember_mounting
 from polarlab.drivers.camera import Camera
@@ -129,7 +129,7 @@ def fit_malus(stage_deg: Sequence[float], levels: Sequence[float]) -> MalusFit:
     def misfits(values: Array) -> Array:
         return np.asarray(basis @ values[:3] * np.exp(values[3] * elapsed) - measured)
 
-    fit = least_squares(misfits, [*np.linalg.lstsq(basis, measured)[0], 0.0], method="lm")
+    fit = scipy.optimize.least_squares(misfits, [*np.linalg.lstsq(basis, measured)[0], 0.0], method="lm")
     mean, cosine, sine, _ = fit.x
     amplitude = math.hypot(cosine, sine)
     contrast = amplitude / mean if mean > 0 else 0.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import scipy.fft
+import scipy
 
 from polarlab.app.workflows.live.stored import ImageFrame
 from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, moving_scene
