@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
@@ -161,8 +158,3 @@ def test_without_torch_training_says_what_to_install(idle, monkeypatch):
     assert "pip install" in meta.train.waiting.notice
     assert not meta.train.start_button.isEnabled()
     idle.wait(meta.colour_box.isHidden)
-
-
-def test_the_window_imports_neither_torch_nor_the_decoders_runtime():
-    check = "import sys, polarlab.app.gui.window; sys.exit(bool({'torch', 'onnxruntime'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", check], check=False, timeout=120).returncode == 0

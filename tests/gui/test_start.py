@@ -1,0 +1,35 @@
+"""What the first frame must not wait for. benchmarks/first_frame.py times it."""
+
+import gc
+import subprocess
+import sys
+
+import pytest
+
+from polarlab.app.workflows.memory import made_to_last
+
+
+def test_the_window_imports_no_library_that_its_first_frame_can_do_without():
+    listing = "import sys, polarlab.app.gui.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", listing], check=True, timeout=120, capture_output=True, text=True)
+    slow = {"torch", "onnxruntime", "matplotlib", "av", "scipy.fft", "scipy.io", "scipy.optimize", "scipy.special"}
+    assert "polarlab.app.gui.window" in loaded.stdout.split()
+    assert not slow & set(loaded.stdout.split())
+
+
+def test_the_first_picture_comes_before_the_probe_and_the_detail_pane(idle):
+    states = []
+    idle.window.services.feed.arrived.connect(lambda state, _: states.append(state))
+    idle.live.sources.open_remembered()
+    idle.wait_until_filled()
+    first = next(state for state in states if state.tiles)
+    assert (first.probe, first.detail) == (None, None)
+    assert states[-1].probe is not None
+    assert states[-1].detail is not None
+
+
+def test_the_collector_runs_again_after_a_failed_start():
+    with pytest.raises(ZeroDivisionError), made_to_last():
+        _ = 1 / gc.isenabled()
+    gc.unfreeze()
+    assert gc.isenabled()
