@@ -166,7 +166,8 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=CHECKS, help="a check to run; repeat for several")
     parser.add_argument("--folder", type=Path, help="an empty folder to work in, which is kept")
     arguments = parser.parse_args()
-    if not (program := shutil.which(arguments.command[0])):
+    # Before Python 3.12, `which` adds no suffix to a path.
+    if not (program := shutil.which(arguments.command[0]) or shutil.which(f"{arguments.command[0]}.exe")):
         parser.error(f"{arguments.command[0]} is no program")
     command = [str(Path(program).absolute()), *arguments.command[1:]]
     frame = arguments.frame and [str(arguments.frame.absolute()), "--layout", arguments.layout]

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from polarlab.app.gui.live.detail import DetailSection
 from polarlab.app.workflows.memory import made_to_last
 
 
@@ -26,6 +27,16 @@ def test_the_first_picture_comes_before_the_probe_and_the_detail_pane(idle):
     assert (first.probe, first.detail) == (None, None)
     assert states[-1].probe is not None
     assert states[-1].detail is not None
+
+
+def test_a_pane_that_has_not_been_asked_for_reports_no_fault(operator):
+    pane, notices = operator.live.section(DetailSection).pane, set()
+    operator.window.services.feed.arrived.connect(lambda *_: notices.add(pane.notice))
+    operator.press("Alt+2")
+    operator.wait(lambda: operator.state.settled and not operator.state.tiles and operator.state.detail is None)
+    operator.press("Alt+1")
+    operator.wait_until_filled()
+    assert notices == {"Starting ADMM. Its first run takes longer."}
 
 
 def test_the_collector_runs_again_after_a_failed_start():

@@ -109,6 +109,8 @@ class DetailSection(Section):
         super().__init__(services)
         self._remembered = services.settings.section("detail", _Remembered)
         self._centre: tuple[int, int] | None = None
+        self.is_awaited = False
+        """Whether the session has been asked for the pane, so that its absence is a fault."""
         self.product_box = choice_box("What the detail pane shows", [(title, title) for title in PRODUCTS])
         self.product_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.product_box.setCurrentText(self._remembered.product)
@@ -153,7 +155,7 @@ class DetailSection(Section):
             notice = "A plain sensor needs no demosaicing."
         elif state.model_fault:
             notice = "The chosen model cannot be used. Choose another under Model."
-        elif state.settled and state.detail is None and self.pane.region is not None:
+        elif state.settled and state.detail is None and self.is_awaited:
             notice = f"{method_name(self.method)} cannot run. Choose another method above, or another model."
         if state.detail is not self.pane.tile or notice != self.pane.notice:
             self.pane.tile, self.pane.notice = state.detail, notice

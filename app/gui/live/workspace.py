@@ -225,6 +225,7 @@ class LiveWorkspace(Workspace):
     def _request_view(self) -> None:
         frame, display, model = self.state.frame, self._display.settings, self.model_box.chosen
         if not self.isVisible():
+            self._detail.is_awaited = False
             self.services.session.set_view(View(model=model))
             return
         detail = self._detail.request(frame, self.view_bar.colour)
@@ -246,6 +247,7 @@ class LiveWorkspace(Workspace):
             if self.canvas.tiles:
                 self.view = replace(self.view, detail=detail, probe=probe)
         self.view = replace(self.view, detail_method=self._detail.method, noise=self.noise_box.noise)
+        self._detail.is_awaited = self.view.detail is not None
         self.view_bar.zoom.show_zoom()
         self.services.session.set_view(self.view)
 
