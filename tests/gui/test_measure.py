@@ -313,6 +313,8 @@ def test_an_unsaved_reference_and_a_log_are_not_lost_unasked(idle, measure, tmp_
     idle.wait(measure.log.badge.isVisible)
     assert not measure.experiments.tabBar().isEnabled()
     assert not measure.regions.undo_action.isEnabled()
+    assert not any(each.isEnabled() for each in (controls.take_button, controls.load_button, controls.clear_button))
+    assert controls.save_button.isEnabled()
     # This is what the title bar's close button sends.
     QApplication.sendEvent(idle.window.windowHandle(), QCloseEvent())
     words = answer(idle, "Keep working")

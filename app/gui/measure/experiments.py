@@ -32,6 +32,7 @@ from polarlab.processing.applications.rotation import SIGN, WRAP, Rotation, Scal
 from polarlab.processing.errors import InputError, PolarlabError
 
 _NONE, _SUCROSE, _SPECIFIC, _SERIES = "None", "Sucrose", "Specific rotation", "Series"
+_LOGGED = "Stop the log first, so that all its rows count from one reference."
 
 
 class _ReferenceControls(QWidget):
@@ -44,6 +45,7 @@ class _ReferenceControls(QWidget):
         """`name` is what the reference is called, `take` its button's words, and `subject` what it is a frame of."""
         super().__init__()
         self.reference: Reference | None = None
+        self.is_logging = False
         self._services, self._name = services, name
         self._advice = f"No reference yet. Show the camera {subject}, and press {take}."
         self._answer: Answer | None = None
@@ -66,9 +68,12 @@ class _ReferenceControls(QWidget):
 
     def show_answer(self, answer: Answer | None) -> None:
         self._answer, frame = answer, answer.frame if answer else None
-        disable_because(self.take_button, "Choose a source first." if frame is None else None)
-        for button in (self.save_button, self.clear_button):
-            disable_because(button, None if self.reference else "There is no reference.")
+        locked = _LOGGED if self.is_logging and self.reference else None
+        missing = None if self.reference else "There is no reference."
+        disable_because(self.take_button, "Choose a source first." if frame is None else locked)
+        disable_because(self.load_button, locked)
+        disable_because(self.save_button, missing)
+        disable_because(self.clear_button, missing or locked)
         mismatch = self.reference.mismatch(frame) if self.reference and frame else None
         kept = f"Saved as {self._path.name}." if self._path else "Not saved."
         in_use = f"The reference is in use. {self._origin} {kept}".replace("  ", " ")

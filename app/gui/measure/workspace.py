@@ -254,7 +254,7 @@ class MeasureWorkspace(Workspace):
             self.services.banner.show_error(error)
         answer, is_logging = self.answer, self._worker.log is not None
         picture, readings = (answer.picture, answer.readings) if answer else (None, [])
-        self.canvas.is_locked = is_logging
+        self.canvas.is_locked = self.rotation.is_logging = self.birefringence.is_logging = is_logging
         waiting = _NO_SOURCE if self.services.feed.state.phase is Phase.IDLE else "Waiting for a frame…"
         self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else waiting)
         self.picture_bar.zoom.show_zoom()
