@@ -153,6 +153,7 @@ def photograph_measure(window, folder):
     measure.rotation.wavelengths_edit.editingFinished.emit()
     measure.picture_bar.show_box.setCurrentText("AoP")
     measure.picture_bar.strokes_box.setChecked(True)
+    run_events(2)  # For the frame rates.
     run_until(lambda: measure.is_filled)
     save_screenshot(window, folder / "measure.png")
 
