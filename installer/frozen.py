@@ -38,6 +38,11 @@ def run() -> int:
         sys.executable = str(Path(sys.executable).with_stem(WINDOWED_NAME))
     multiprocessing.freeze_support()
 
+    # PyInstaller loads Qt if it can, whatever the command.
+    if "PySide6.QtCore" in sys.modules:
+        from polarlab.app.gui.import_hook import remove_import_hook
+
+        remove_import_hook()
     from polarlab.app.cli.main import main
     from polarlab.app.workflows.places import log_file
 

@@ -37,27 +37,26 @@ def run(
 
     With `screenshot`, save the window once its views are filled and return. Faults are then raised, not shown.
     """
-
-    def open_source(live: LiveWorkspace) -> None:
-        live.canvas.installEventFilter(_FirstFrame(live.canvas))
-        live.sources.asks = screenshot is None
-        if path is None:
-            live.sources.open_remembered()
-        else:
-            live.sources.open_paths([path], preset)
-
     start_logging()
     start_application()
     with made_to_last():
-        window = MainWindow(remember=screenshot is None, on_live_built=open_source)
+        window = MainWindow(remember=screenshot is None)
     try:
         with running(window):
+            live = window.workspace(LiveWorkspace)
+            live.canvas.installEventFilter(_FirstFrame(live.canvas))
+            live.sources.asks = screenshot is None
             if screenshot is not None:
                 window.setWindowState(Qt.WindowState.WindowNoState)
                 window.resize(_SCREENSHOT_SIZE)
             window.show()
             if screenshot is None:
                 window.find_devices()
+            if path is None:
+                live.sources.open_remembered()
+            else:
+                live.sources.open_paths([path], preset)
+            if screenshot is None:
                 # Ending the application's own loop would stop every later loop in a script that called us.
                 loop = QEventLoop()
                 window.closed.connect(loop.quit)

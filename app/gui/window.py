@@ -1,6 +1,5 @@
 """The main window: a shell of menus, banner and status bar around the workspaces."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -65,11 +64,8 @@ class _Remembered(Remembered):
 class MainWindow(QMainWindow):
     closed = Signal()
 
-    def __init__(self, *, remember: bool = True, on_live_built: Callable[[LiveWorkspace], None] | None = None) -> None:
-        """With `remember` off, the settings are read but never written.
-
-        A source that `on_live_built` opens starts up while the other workspaces are built.
-        """
+    def __init__(self, *, remember: bool = True) -> None:
+        """With `remember` off, the settings are read but never written."""
         super().__init__()
         self.setWindowTitle("Polarlab")
         self.setAcceptDrops(True)
@@ -100,77 +96,82 @@ class MainWindow(QMainWindow):
         # However much it has to say, it must not push the window past the edge of the screen.
         self.statusBar().setMinimumWidth(1)
 
-        # Qt restyles every child of a widget that is given a parent, so the frame is put together first.
-        self._tabs = QStackedWidget()
-        beside = stack(self._tabs, grows=self._tabs, across=True)
-        body = QWidget()
-        body.setLayout(stack(self.banner, self.warnings, beside, grows=beside))
-        self.setCentralWidget(body)
-
         self._workspaces: list[Workspace] = []
-        for kind in WORKSPACES:
-            self._workspaces.append(workspace := kind(self.services))
-            if on_live_built and isinstance(workspace, LiveWorkspace):
-                on_live_built(workspace)
+        """Those that have been built."""
+        self._is_crowded = False
         self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status)
         self._menu_bar = MenuBar(kind.title for kind in WORKSPACES)
         self.setMenuBar(self._menu_bar)
         self.tab_bar = self._menu_bar.tabs
-        for workspace in self._workspaces:
-            self._tabs.addWidget(workspace)
-            workspace.handed_over.connect(self._hand_over)
-        self.tab_bar.currentChanged.connect(self._tabs.setCurrentIndex)
-        self._tabs.currentChanged.connect(self.tab_bar.setCurrentIndex)
+        self._pages = QStackedWidget()
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
-        beside.addWidget(self.devices_panel)
-        self._join_workspaces()
+        beside = stack(self._pages, self.devices_panel, grows=self._pages, across=True)
+        body = QWidget()
+        body.setLayout(stack(self.banner, self.warnings, beside, grows=beside))
+        self.setCentralWidget(body)
 
         self._menus = self._own_menus()
-        self._tabs.currentChanged.connect(self._fill_menus)
-        self._tabs.currentChanged.connect(lambda index: self._workspaces[index].setFocus())
-        self._fill_menus()
-        self._workspaces[0].setFocus()
+        self.tab_bar.currentChanged.connect(self._show_page)
+        self._show_page(0)
 
         self._remembered = self.services.settings.section("window", _Remembered)
         if not self.restoreGeometry(QByteArray.fromBase64(self._remembered.geometry.encode(errors="replace"))):
             self.resize(self.screen().availableSize().shrunkBy(_FRAME_MARGINS).boundedTo(_ROOMY))
 
     def workspace(self, kind: type[_Kind]) -> _Kind:
-        return next(workspace for workspace in self._workspaces if isinstance(workspace, kind))
+        """Each is built when it is first wanted, so that the first frame waits only for Live."""
+        for built in self._workspaces:
+            if isinstance(built, kind):
+                return built
+        workspace = kind(self.services)
+        self._workspaces.append(workspace)
+        self._pages.addWidget(workspace)
+        self._join(workspace)
+        workspace.make_room(self._is_crowded)
+        return workspace
 
     @property
     def _current(self) -> Workspace:
-        return self._workspaces[self._tabs.currentIndex()]
+        return self.workspace(WORKSPACES[self.tab_bar.currentIndex()])
 
-    def _join_workspaces(self) -> None:
+    def _show(self, kind: type[Workspace]) -> None:
+        self.tab_bar.setCurrentIndex(WORKSPACES.index(kind))
+
+    def _show_page(self, index: int) -> None:
+        self._pages.setCurrentWidget(workspace := self.workspace(WORKSPACES[index]))
+        self._menu_bar.fill(self._menus, workspace.menus)
+        workspace.setFocus()
+
+    def _join(self, workspace: Workspace) -> None:
         """Live owns the source, which the others share or ask it to change."""
         live, cameras = self.workspace(LiveWorkspace), self.devices_panel.cameras
-        cameras.connect_requested.connect(
-            lambda name: live.sources.open_camera(name) if live.may_change_source() else None
-        )
-        cameras.disconnect_requested.connect(lambda: live.sources.close_camera() if live.may_change_source() else None)
-        for workspace in self._workspaces:
-            if isinstance(workspace, CalibrateWorkspace):
-                workspace.camera_requested.connect(cameras.connect_requested)
-            elif isinstance(workspace, MeasureWorkspace):
-                workspace.share_sources(live.sources, live.may_change_source)
-            elif isinstance(workspace, LibraryWorkspace):
-                workspace.play_requested.connect(self._play)
+        workspace.handed_over.connect(self._hand_over)
+        if workspace is live:
+            cameras.connect_requested.connect(
+                lambda name: live.sources.open_camera(name) if live.may_change_source() else None
+            )
+            cameras.disconnect_requested.connect(
+                lambda: live.sources.close_camera() if live.may_change_source() else None
+            )
+        elif isinstance(workspace, CalibrateWorkspace):
+            workspace.camera_requested.connect(cameras.connect_requested)
+        elif isinstance(workspace, MeasureWorkspace):
+            workspace.share_sources(live.sources, live.may_change_source)
+        elif isinstance(workspace, LibraryWorkspace):
+            workspace.play_requested.connect(self._play)
 
     def _hand_over(self, title: str, paths: list[Path]) -> None:
-        workspace = next(workspace for workspace in self._workspaces if workspace.title == title)
-        self._tabs.setCurrentWidget(workspace)
-        workspace.open_paths(paths)
+        self._show(next(kind for kind in WORKSPACES if kind.title == title))
+        self._current.open_paths(paths)
 
     def _play(self, paths: list[Path]) -> None:
-        self._tabs.setCurrentWidget(live := self.workspace(LiveWorkspace))
-        live.sources.open_paths(paths)
+        self._show(LiveWorkspace)
+        self.workspace(LiveWorkspace).sources.open_paths(paths)
 
     def find_devices(self) -> None:
         """Search, and then connect the motors that were left connected."""
-        if not self.services.devices.state.searching:
-            self.services.devices.search()
+        self.services.devices.search()
         self._wants_motors = True
 
     def _connect_motors(self, state: DevicesState) -> None:
@@ -187,11 +188,11 @@ class MainWindow(QMainWindow):
         self.devices_panel.setVisible(is_shown)
 
     def _make_room(self) -> None:
-        is_crowded = self.services.devices_action.isChecked() and self.width() < _ROOMY.width()
+        self._is_crowded = self.services.devices_action.isChecked() and self.width() < _ROOMY.width()
         # The workspaces' own minimum shrinks too late to keep the panel from pushing the window wider.
-        self._tabs.setMinimumWidth(_CROWDED_WIDTH_PX if is_crowded else 0)
+        self._pages.setMinimumWidth(_CROWDED_WIDTH_PX if self._is_crowded else 0)
         for workspace in self._workspaces:
-            workspace.make_room(is_crowded)
+            workspace.make_room(self._is_crowded)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self.devices_panel.isVisible():
@@ -199,13 +200,13 @@ class MainWindow(QMainWindow):
 
     def _own_menus(self) -> Menus:
         action(self, "Dismiss the message", "Esc", "Hide the error or warning, or leave a box", self._escape)
-        show, step = self._tabs.setCurrentWidget, self._step_workspace
+        show, step = self._show, self._step_workspace
         return {
             "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self._guard.ask_and_close)],
             "&Window": [
                 *(
                     action(self, each.title, f"Alt+{number}", "Show this workspace", partial(show, each))
-                    for number, each in enumerate(self._workspaces, 1)
+                    for number, each in enumerate(WORKSPACES, 1)
                 ),
                 None,
                 action(self, "&Next workspace", "Ctrl+Tab", "Show the one to the right", lambda: step(1)),
@@ -219,11 +220,8 @@ class MainWindow(QMainWindow):
             "&Help": self.help.actions,
         }
 
-    def _fill_menus(self) -> None:
-        self._menu_bar.fill(self._menus, self._current.menus)
-
     def _step_workspace(self, step: int) -> None:
-        self._tabs.setCurrentIndex((self._tabs.currentIndex() + step) % self._tabs.count())
+        self.tab_bar.setCurrentIndex((self.tab_bar.currentIndex() + step) % self.tab_bar.count())
 
     def _escape(self) -> None:
         focus = self.focusWidget()
@@ -257,9 +255,9 @@ class MainWindow(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         paths = _local_paths(event.mimeData())
-        for workspace in (self._current, *self._workspaces):
-            if workspace.open_paths(paths):
-                self._tabs.setCurrentWidget(workspace)
+        for kind in (type(self._current), *WORKSPACES):
+            if self.workspace(kind).open_paths(paths):
+                self._show(kind)
                 return
 
     def closeEvent(self, event: QCloseEvent) -> None:

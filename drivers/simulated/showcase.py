@@ -40,6 +40,8 @@ def showcase(width: int, height: int) -> Scene:
     # The window's first frame waits for this.
     with ThreadPoolExecutor(3, "showcase") as pool:
         drawn = [pool.submit(stage.place, *place) for place in places]
+        # Loading the first kernel takes as long as the drawing, so it is done meanwhile.
+        Scene.uniform(1, 1, (1.0, 0.0, 0.0)).stokes()
         still = (stage.backdrop(exhibits.evening_sky), *(layer.result() for layer in drawn))
     ring = stage.animate(
         partial(exhibits.polarizer, radius=46), 92, [partial(_ring_pose, index) for index in range(POLARIZER_COUNT)]

@@ -1,13 +1,19 @@
 """What the first frame must not wait for. benchmarks/first_frame.py times it."""
 
 import gc
+import json
 import subprocess
 import sys
 
 import pytest
 
 from polarlab.app.gui.live.detail import DetailSection
+from polarlab.app.gui.measure.workspace import MeasureWorkspace
+from polarlab.app.gui.workspace import Workspace
 from polarlab.app.workflows.memory import made_to_last
+from polarlab.app.workflows.places import settings_folder
+from polarlab.processing.files.inputs import ImportPreset
+from support.window import write_mosaic
 
 
 def test_the_window_imports_no_library_that_its_first_frame_can_do_without():
@@ -37,6 +43,26 @@ def test_a_pane_that_has_not_been_asked_for_reports_no_fault(operator):
     operator.press("Alt+1")
     operator.wait_until_filled()
     assert notices == {"Starting ADMM. Its first run takes longer."}
+
+
+def test_a_workspace_that_is_built_late_finds_the_open_file(idle, tmp_path):
+    idle.live.sources.open_paths([write_mosaic(tmp_path / "still.png")], ImportPreset(layout="imx250mzr"))
+    idle.wait_until_filled()
+    assert idle.window.findChildren(Workspace) == [idle.live]
+    idle.press("Alt+8")
+    measure = idle.window.workspace(MeasureWorkspace)
+    idle.wait(lambda: measure.is_filled and measure.answer.frame is not None)
+    assert measure.source_box.currentText() == "still.png"
+
+
+def test_a_workspace_that_is_never_shown_keeps_its_settings(launch):
+    path = settings_folder() / "window.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps({"version": 1, "library": {"folder": "elsewhere"}}), "utf-8")
+    launch(source=False).window.shut_down()
+    saved = json.loads(path.read_bytes())
+    assert "live" in saved
+    assert saved["library"] == {"folder": "elsewhere"}
 
 
 def test_the_collector_runs_again_after_a_failed_start():

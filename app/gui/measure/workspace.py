@@ -90,6 +90,7 @@ class MeasureWorkspace(Workspace):
         self.canvas.chosen.connect(self._show_selection)
         self.table.picked.connect(lambda index: self.canvas.select(index if index < len(self.canvas.figures) else None))
         services.feed.arrived.connect(self._offer_frame)
+        self._offer_frame(services.feed.state, LiveState())
 
     @property
     def is_filled(self) -> bool:
