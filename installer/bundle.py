@@ -32,7 +32,7 @@ def build(work: Path, output: Path) -> Path:
     if not shutil.which("dpkg-query"):
         raise SetupError("Bundles are built on Windows, Debian or Ubuntu.")
     # PyInstaller passes over a library that it cannot find, and the bundle would then lack it.
-    system_packages.install_for_qt()
+    system_packages.install_libraries()
     return pack_archive(freeze(work), output / f"Polarlab-{version}-linux-{platform.machine()}.tar.gz")
 
 

@@ -96,7 +96,7 @@ class Environment:
 def launch(arguments: list[str]) -> int:
     first, rest = arguments[0] if arguments else "view", arguments[1:]
     if sys.platform == "linux" and first in ("view", "--test", "--prepare"):
-        system_packages.install_for_qt()
+        system_packages.install_libraries()
 
     environment = Environment(ROOT)
     if first == "--prepare":

@@ -1,6 +1,6 @@
-"""What Polarlab needs from a Linux distribution: Qt's libraries, a font, and Python's venv support.
+"""What Polarlab needs from a Linux distribution: Qt's libraries, a font, and two parts of Python.
 
-Run it to install what the window lacks, for an install that was made without the launcher.
+Run it to install what is lacking, for an install that was made without the launcher.
 """
 
 import ctypes
@@ -39,8 +39,11 @@ QT_LIBRARIES = {
 }
 FONT = "a font"
 VENV = "Python's venv support"
+_PYTHON = f"python3.{sys.version_info.minor}"
+LIBPYTHON = f"lib{_PYTHON}.so.1.0"
+"""genicam links to it. Debian's Python runs without it, so it may be absent."""
 
-_DEBIAN_PACKAGES = QT_LIBRARIES | {FONT: "fonts-dejavu-core", VENV: f"python3.{sys.version_info.minor}-venv"}
+_DEBIAN_PACKAGES = QT_LIBRARIES | {FONT: "fonts-dejavu-core", VENV: f"{_PYTHON}-venv", LIBPYTHON: f"lib{_PYTHON}"}
 _FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts")
 
 
@@ -48,11 +51,17 @@ class SetupError(Exception):
     """Set-up cannot go on; the message says what to do."""
 
 
-def install_for_qt() -> None:
+def install_libraries() -> None:
     missing = [library for library in QT_LIBRARIES if not _loads(library)]
     has_font = any(any(Path(folder).expanduser().rglob("*.[ot]t[fc]")) for folder in _FONT_FOLDERS)
     if missing or not has_font:
         install(missing if has_font else [*missing, FONT])
+    # A distribution has the library only for its own Python.
+    if sys.base_prefix == "/usr" and not _loads(LIBPYTHON):
+        try:
+            install([LIBPYTHON])
+        except SetupError as error:
+            print(f"Real cameras will not be found yet. {error}", file=sys.stderr)
 
 
 def install(missing: list[str]) -> None:
@@ -102,6 +111,6 @@ def _loads(library: str) -> bool:
 
 if __name__ == "__main__":
     try:
-        install_for_qt()
+        install_libraries()
     except SetupError as error:
         sys.exit(str(error))

@@ -57,7 +57,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Install Qt's system libraries
+      - name: Install the system libraries
         if: runner.os == 'Linux'
         run: python installer/system_packages.py
       - name: Install Inno Setup

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -69,3 +70,13 @@ def test_without_rights_it_prints_the_line_that_installs(launch, commands, monke
         "sudo apt-get update && sudo apt-get install -y --no-install-recommends fonts-dejavu-core libxcb-cursor0"
     )
     assert not commands
+
+
+@pytest.mark.parametrize(("prefix", "installs"), [("/usr", True), ("/opt/conda", False)])
+def test_only_the_distributions_python_gets_its_shared_library(launch, commands, monkeypatch, prefix, installs):
+    system = launch.system_packages
+    monkeypatch.setattr(system, "_root_prefix", list)
+    monkeypatch.setattr(system, "_loads", lambda library: not library.startswith("libpython"))
+    monkeypatch.setattr(sys, "base_prefix", prefix)
+    system.install_libraries()
+    assert any(command.endswith(f" libpython3.{sys.version_info.minor}") for command in commands) == installs

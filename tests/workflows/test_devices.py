@@ -1,5 +1,6 @@
 """Finding, remembering, driving and testing devices."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -86,6 +87,12 @@ def test_a_search_that_fails_hides_no_other_kind(monkeypatch):
         "sim-stress",
     ]
     assert [problem.kind for problem in found.problems] == ["camera", "rotator", "wheel"]
+
+
+def test_a_driver_that_does_not_load_is_not_blamed_on_the_cable(monkeypatch):
+    monkeypatch.setitem(sys.modules, "polarlab.drivers.genicam.discovery", None)
+    with pytest.raises(DeviceError, match=r"The camera driver did not load .* Install the system libraries"):
+        devices.open_camera("lucid-1")
 
 
 @pytest.mark.parametrize("text", ["{", '{"version": 2}', '{"rotators": {"sim-rotator": {"direction": 0}}}'])

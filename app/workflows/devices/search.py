@@ -119,6 +119,10 @@ def _find_real(kind: Kind, settings: DeviceSettings, producers: Sequence[Path], 
 
         with _serial_ports:
             return (find_rotators if kind == "rotator" else find_wheels)((*settings.unchanged_ports(), *ports))
+    except ImportError as error:
+        _log.exception("The %s driver did not load", kind)
+        remedy = "Install the system libraries that the manual's Install page lists, and start Polarlab again."
+        return Search((), (Problem(kind, f"The {kind} driver did not load ({error}).", remedy),))
     except Exception as error:
         _log.exception("The search for a %s failed", kind)
         cause = operator_message(error, f"The search for a {kind}")
