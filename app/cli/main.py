@@ -26,7 +26,8 @@ from polarlab.app.cli.terminal import print_message, print_result, tolerate_narr
 from polarlab.app.cli.train import train
 from polarlab.app.cli.verify import verify
 from polarlab.app.cli.view import view
-from polarlab.app.workflows.runtime.places import log_file, start_logging
+from polarlab.app.workflows.runtime.faults import operator_message
+from polarlab.app.workflows.runtime.places import start_logging
 from polarlab.drivers.discovery import DRIVERS
 from polarlab.processing.core.errors import CancelledError, PolarlabError
 from polarlab.processing.core.registry import all_faults
@@ -83,21 +84,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         status = _INTERRUPTED_STATUS
+    except CancelledError as error:
+        print_message(error)
+        return _INTERRUPTED_STATUS
     except Exception as error:
-        return _report(error)
+        if isinstance(error, PolarlabError):
+            _log.info("The command stopped: %s", error)
+        else:
+            _log.error("The command failed", exc_info=error)
+        print_message(f"Error: {operator_message(error)}")
+        return 1
     if status == _INTERRUPTED_STATUS:
         print_message("Cancelled.")
     return int(status or 0)
-
-
-def _report(error: Exception) -> int:
-    if isinstance(error, CancelledError):
-        print_message(error)
-        return _INTERRUPTED_STATUS
-    if isinstance(error, PolarlabError):
-        _log.info("The command stopped: %s", error)
-        print_message(f"Error: {error}")
-    else:
-        _log.error("The command failed", exc_info=error)
-        print_message(f"Error: Polarlab failed with {error!r}. Please report it, with the log: {log_file()}")
-    return 1

@@ -6,7 +6,6 @@ from PySide6.QtGui import QDesktopServices, QTextDocument
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QLabel
 
-from polarlab.app.gui.shell.help import MANUAL_TOPICS
 from polarlab.app.gui.shell.manual_text import parse_page, read_manual
 from polarlab.app.gui.shell.window import WORKSPACES
 
@@ -25,7 +24,7 @@ def test_f1_opens_each_workspaces_part_of_the_manual(idle):
     for index, kind in enumerate(WORKSPACES):
         idle.window.tab_bar.setCurrentIndex(index)
         idle.key("F1")
-        link, view = QUrl(MANUAL_TOPICS[kind.title]), idle.window.help.manual.view
+        link, view = QUrl(kind.manual_topic), idle.window.help.manual.view
         assert f"{view.page_name}.md" == link.path()
         assert top_line(view) == (view.headings[link.fragment()] if link.fragment() else view.document().begin()).text()
         idle.wait(idle.window.help.manual.isActiveWindow)

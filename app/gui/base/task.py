@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import disable_because, paragraph, push_button, say
 from polarlab.app.gui.widgets.layouts import fill_column, side_by_side
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.results import PictureView, ReportView
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.extras import require_extra
 
@@ -91,7 +91,7 @@ class TaskControls(QWidget):
 
     def fail(self, error: BaseException) -> None:
         self.job, self._fault = None, error
-        self.say(operator_words(error), theme.ERROR)
+        self.say(operator_message(error), theme.ERROR)
         self._services.banner.show_error(error)
         self._refresh()
 

@@ -57,10 +57,16 @@ class Workspace(QWidget):
     """One page of the window. Its menus and shortcuts work only while it is shown."""
 
     title = ""
+    manual_topic = ""
+    """The link that F1 follows."""
     gestures: Sequence[tuple[str, str]] = ()
     """What the mouse and the keys do on its picture, for the list of shortcuts."""
     handed_over = Signal(str, object)
     """Asks the window to show the workspace with this title, and to open these paths there."""
+    camera_requested = Signal(str)
+    """Asks Live, which owns the source, to connect the camera with this id."""
+    play_requested = Signal(object)
+    """Asks Live to show or play these paths."""
 
     def __init__(self, services: Services) -> None:
         super().__init__()

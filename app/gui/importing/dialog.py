@@ -12,12 +12,12 @@ from polarlab.app.gui.base.jobs import Jobs
 from polarlab.app.gui.importing.choices import DepthChoices, LayoutChoices, ProductPreviews
 from polarlab.app.gui.importing.fields import ImportFields
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import disable_because, explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import row, stack
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save
 from polarlab.app.gui.widgets.words import without_options
 from polarlab.app.workflows.library.importing import ImportTrial, try_preset
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.layout import MONO, Layout
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -219,7 +219,7 @@ class ImportDialog(QDialog):
                 # The file dialog has asked before replacing a file.
                 self.preset.save(path, overwrite=True)
             except (PolarlabError, OSError) as error:
-                self.problem.setText(operator_words(error))
+                self.problem.setText(operator_message(error))
             else:
                 short = self.fontMetrics().elidedText(path.name, Qt.TextElideMode.ElideMiddle, 240)
                 self.note.setText(f'Saved. Commands take it as --import-preset "{short}"')

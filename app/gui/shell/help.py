@@ -15,18 +15,6 @@ from polarlab.app.gui.widgets.controls import action, plain_label
 from polarlab.app.workflows.runtime.places import log_file
 from polarlab.processing.core.conventions import CONVENTIONS
 
-MANUAL_TOPICS = {
-    "Live": "live-view.md",
-    "Capture": "capture.md",
-    "Datasets": "demosaicing.md#train-and-score",
-    "Library": "files.md#open",
-    "Batch": "files.md#convert-and-export",
-    "Metasurface": "metasurface.md",
-    "Calibrate": "calibration.md",
-    "Measure": "measuring.md#measure-regions",
-}
-"""By the workspace's title."""
-
 _MAX_LINES = 22
 _Groups = Mapping[str, Sequence[tuple[str, str]]]
 
@@ -49,7 +37,7 @@ class Help:
 
     def _show_manual(self) -> None:
         self.manual = self.manual or ManualWindow(self._window)
-        self.manual.show_topic(MANUAL_TOPICS[self._current().title])
+        self.manual.show_topic(self._current().manual_topic)
 
 
 def _show_shortcuts(window: QMainWindow, workspace: Workspace) -> None:

@@ -109,6 +109,8 @@ class MainWindow(QMainWindow):
         self._pages = QStackedWidget()
         self.devices_panel = DevicesPanel(self.services)
         self.devices_panel.hide()
+        self.devices_panel.cameras.connect_requested.connect(self._change_camera)
+        self.devices_panel.cameras.disconnect_requested.connect(self._change_camera)
         beside = stack(self._pages, self.devices_panel, grows=self._pages, across=True)
         body = QWidget()
         body.setLayout(stack(self.banner, self.load_faults, self.warnings, beside, grows=beside))
@@ -130,7 +132,12 @@ class MainWindow(QMainWindow):
         workspace = kind(self.services)
         self._workspaces.append(workspace)
         self._pages.addWidget(workspace)
-        self._join(workspace)
+        workspace.handed_over.connect(self._hand_over)
+        workspace.camera_requested.connect(self._change_camera)
+        workspace.play_requested.connect(self._play)
+        if isinstance(workspace, MeasureWorkspace):
+            live = self.workspace(LiveWorkspace)
+            workspace.share_sources(live.sources, live.may_change_source)
         workspace.make_room(self._is_crowded)
         return workspace
 
@@ -146,23 +153,15 @@ class MainWindow(QMainWindow):
         self._menu_bar.fill(self._menus, workspace.menus)
         workspace.setFocus()
 
-    def _join(self, workspace: Workspace) -> None:
-        """Live owns the source, which the others share or ask it to change."""
-        live, cameras = self.workspace(LiveWorkspace), self.devices_panel.cameras
-        workspace.handed_over.connect(self._hand_over)
-        if workspace is live:
-            cameras.connect_requested.connect(
-                lambda name: live.sources.open_camera(name) if live.may_change_source() else None
-            )
-            cameras.disconnect_requested.connect(
-                lambda: live.sources.close_camera() if live.may_change_source() else None
-            )
-        elif isinstance(workspace, CalibrateWorkspace):
-            workspace.camera_requested.connect(cameras.connect_requested)
-        elif isinstance(workspace, MeasureWorkspace):
-            workspace.share_sources(live.sources, live.may_change_source)
-        elif isinstance(workspace, LibraryWorkspace):
-            workspace.play_requested.connect(self._play)
+    def _change_camera(self, camera_id: str | None = None) -> None:
+        """None disconnects it."""
+        live = self.workspace(LiveWorkspace)
+        if not live.may_change_source():
+            return
+        if camera_id is None:
+            live.sources.close_camera()
+        else:
+            live.sources.open_camera(camera_id)
 
     def _hand_over(self, title: str, paths: list[Path]) -> None:
         self._show(next(kind for kind in WORKSPACES if kind.title == title))

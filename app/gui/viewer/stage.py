@@ -10,9 +10,9 @@ from polarlab.app.gui.base.jobs import Job, Jobs
 from polarlab.app.gui.viewer.gallery import Gallery
 from polarlab.app.gui.viewer.pictures import live_sheet, scene_sheet
 from polarlab.app.gui.viewer.verdicts import suspect_planes
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.layouts import stack
 from polarlab.app.workflows.capture.state import Review
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.render.sheet import Sheet
 
@@ -79,4 +79,4 @@ class SceneStage(QWidget):
     def _fail(self, error: BaseException, review: Review | None = None) -> None:
         if review is self._asked:
             self.review = review
-            self.gallery.show_sheet(None, operator_words(error))
+            self.gallery.show_sheet(None, operator_message(error))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QToolButton, QWi
 
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_label, push_button
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import log_file
 from polarlab.processing.core.errors import PolarlabError
 
@@ -18,16 +19,6 @@ _log = logging.getLogger(__name__)
 
 def show_in_desktop(path: Path) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
-
-
-def operator_words(error: BaseException) -> str:
-    if isinstance(error, PolarlabError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this. Close other programs, or use a smaller region."
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
-    return f"Polarlab met an unexpected fault ({type(error).__name__}: {error}). Please report it with the log."
 
 
 class _Strip(QFrame):
@@ -60,7 +51,7 @@ class Banner(_Strip):
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
     def show_error(self, error: BaseException) -> None:
-        words = operator_words(error)
+        words = operator_message(error)
         # A fault that repeats with every frame must not flood the log.
         if self.isHidden() or words[:_MAX_MESSAGE_LENGTH] != self.message.text():
             _log.error("%s", words, exc_info=None if isinstance(error, PolarlabError) else error)

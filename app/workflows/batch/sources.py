@@ -12,7 +12,7 @@ from threading import Event
 from polarlab.app.workflows.batch.outputs import request_in
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.calibration.store import Lookup
-from polarlab.app.workflows.runtime.places import log_file
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.calibration import Calibration
 from polarlab.processing.core.errors import CancelledError, InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
@@ -146,12 +146,10 @@ def explain(path: Path, error: Exception) -> str:
     """One line for the report. A cancellation is raised again."""
     if isinstance(error, CancelledError):
         raise error
-    if isinstance(error, PolarlabError):
-        return str(error) if path.name in str(error) else f"{path}: {error}"
-    if isinstance(error, MemoryError):
-        return f"{path}: There is not enough memory. Close other programs, or crop the frame."
-    _log.error("Converting %s failed", path, exc_info=error)
-    return f"{path}: Polarlab failed with {error!r}. Please report it, with the log: {log_file()}"
+    if not isinstance(error, PolarlabError):
+        _log.error("Converting %s failed", path, exc_info=error)
+    message = operator_message(error)
+    return message if isinstance(error, PolarlabError) and path.name in message else f"{path}: {message}"
 
 
 def _without_outputs(paths: list[Path], named: Path, folder: Path) -> list[Path]:

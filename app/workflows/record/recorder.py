@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polarlab.app.workflows.record.plan import TIME_SLACK_S, FrameSelector, RecordingPlan, Wanted
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.drivers.camera import CameraInfo, CameraSettings
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.frames import RawFrame
@@ -308,10 +309,9 @@ class Recorder:
 
     def _fail(self, error: Exception) -> None:
         _log.info("Recording to %s failed", self.path, exc_info=error)
-        message = str(error) if isinstance(error, PolarlabError) else f"Recording failed with {error!r}. Report it."
         with self._changed:
             self.stop()
-            self._failure = self._failure or message
+            self._failure = self._failure or operator_message(error, "Recording")
 
 
 def status_in_words(status: RecorderStatus) -> str:

@@ -1,19 +1,29 @@
-"""What becomes of a fault on a working thread."""
+"""What the operator is told of a fault, in the window and on the command line."""
 
 import logging
 from collections.abc import Callable
 
+from polarlab.app.workflows.runtime.places import log_file
 from polarlab.processing.core.errors import PolarlabError
 
 _log = logging.getLogger(__name__)
 
 
-def operator_message(error: Exception, activity: str) -> str:
+def operator_message(error: BaseException, activity: str = "") -> str:
+    """One line with the cause and the next step.
+
+    A working thread names its `activity`. Its faults repeat with every frame and are stored in files, so an unexpected
+    one leaves its own text and the log's path out.
+    """
     if isinstance(error, PolarlabError):
         return str(error)
     if isinstance(error, MemoryError):
-        return f"{activity} ran out of memory. Choose a smaller camera region, or close other programs."
-    return f"{activity} failed unexpectedly ({type(error).__name__}). The log file has the details."
+        return f"{activity or 'Polarlab'} ran out of memory. Close other programs, or use a smaller region."
+    if activity:
+        return f"{activity} failed unexpectedly ({type(error).__name__}). The log file has the details."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+    return f"Polarlab failed with {type(error).__name__}: {error}. Please report it, with the log: {log_file()}"
 
 
 def close_quietly(close: Callable[[], None], name: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QLineEdit, QStackedWidget
 
 from polarlab.app.gui.base.task import START_KEY, TaskControls, main_button
@@ -44,8 +44,8 @@ _NO_CAMERA = "Connect a polarization camera in Devices, or click Simulate it all
 
 class CalibrateWorkspace(Workspace):
     title = "Calibrate"
+    manual_topic = "calibration.md"
     gestures = (*GESTURES, START_KEY)
-    camera_requested = Signal(str)
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)

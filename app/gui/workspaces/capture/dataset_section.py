@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import explain, paragraph, push_button
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.saving import ask_for_folder
 from polarlab.app.gui.workspaces.capture.scene_list import Survey, survey
 from polarlab.app.workflows.capture.estimate import forecast
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.files.plan import Plan
 
@@ -94,14 +94,14 @@ class DatasetSection(QWidget):
             "",
             lambda _: forecast(plan, *frame_size, found.folder, scene_count=len(names)).in_words(),
             lambda words: self.forecast_label.setText(f"On a real rig, {words}" if is_sped_up else words),
-            lambda error: self.forecast_label.setText(operator_words(error)),
+            lambda error: self.forecast_label.setText(operator_message(error)),
         )
 
     def _show(self, found: Survey) -> None:
         self.survey = found
 
     def _fail(self, error: BaseException) -> None:
-        self._fault = operator_words(error)
+        self._fault = operator_message(error)
 
     def _browse(self) -> None:
         start = self.survey.folder.parent if self.survey else Path.home()

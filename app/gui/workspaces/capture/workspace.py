@@ -36,6 +36,7 @@ _NO_CAMERA = "No camera is sending pictures. Connect one in Devices, or tick Sim
 
 class CaptureWorkspace(Workspace):
     title = "Capture"
+    manual_topic = "capture.md"
     gestures = GESTURES
 
     def __init__(self, services: Services) -> None:

@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import disable_because, number_box, paragraph, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import row, spacer
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.workspaces.capture.rig_section import RigSection
 from polarlab.app.workflows.acquire.kinds.rig import RigCapture
 from polarlab.app.workflows.capture.zero import ZeroGuide
+from polarlab.app.workflows.runtime.faults import operator_message
 
 
 class ZeroDialog(QDialog):
@@ -100,7 +100,7 @@ class ZeroDialog(QDialog):
 
         self.problem.clear()
         self._job = self._services.jobs.start(
-            "Measuring the reference", work, lambda _: None, lambda error: self.problem.setText(operator_words(error))
+            "Measuring the reference", work, lambda _: None, lambda error: self.problem.setText(operator_message(error))
         )
         self._refresh()
 

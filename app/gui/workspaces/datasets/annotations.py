@@ -6,8 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from polarlab.app.gui.base.jobs import Jobs
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.workflows.datasets.browse import Listing, annotate
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.files.scenes.finding import SceneSource
 
 _PAUSE_MS = 700
@@ -64,7 +64,7 @@ class Annotations(QObject):
         def failed(error: BaseException) -> None:
             self._is_saving = False
             self.unsaved[key] = self.unsaved.pop(key)  # To the back, so that it does not hold up the others.
-            self._rest(f"The tags and notes of {key[1]} are not saved. {operator_words(error)}")
+            self._rest(f"The tags and notes of {key[1]} are not saved. {operator_message(error)}")
 
         self._is_saving = True
         self._jobs.start("", lambda _: annotate(*key, *values), saved, failed, must_finish=True)

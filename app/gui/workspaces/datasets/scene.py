@@ -11,13 +11,13 @@ from polarlab.app.gui.viewer.gallery import Gallery
 from polarlab.app.gui.viewer.pictures import scene_sheet
 from polarlab.app.gui.viewer.verdicts import reasons_for, suspect_planes
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, push_button
 from polarlab.app.gui.widgets.layouts import column
 from polarlab.app.gui.widgets.results import lay_out_page
 from polarlab.app.gui.workspaces.datasets.annotations import Annotations, split_tags
 from polarlab.app.gui.workspaces.datasets.browser import standing_colour
 from polarlab.app.workflows.datasets.browse import facts_of, planes_of, standing_of, verdict_of
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.files.scenes.finding import SceneSource
 from polarlab.processing.render.sheet import Sheet
@@ -73,7 +73,7 @@ class ScenePage(QWidget):
                 "",
                 partial(self._draw, entry, self.gallery.sharp_side_px),
                 self.gallery.show_sheet,
-                lambda error: self.gallery.show_sheet(None, operator_words(error)),
+                lambda error: self.gallery.show_sheet(None, operator_message(error)),
             )
 
     def _draw(self, entry: SceneSource, side_px: int, job: Job) -> Sheet:

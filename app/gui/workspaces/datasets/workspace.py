@@ -43,6 +43,7 @@ class _Remembered(Remembered):
 
 class DatasetsWorkspace(Workspace):
     title = "Datasets"
+    manual_topic = "demosaicing.md#train-and-score"
     gestures = (*GESTURES, START_KEY)
 
     def __init__(self, services: Services) -> None:

@@ -12,13 +12,13 @@ from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.notices import batch_warnings
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import disable_because, explain, number_box, paragraph, plain_label
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.words import cause_words, report_words, size_words, warning_words
 from polarlab.app.gui.workspaces.export.form import ExportForm, Screen
 from polarlab.app.workflows.batch import ExportSettings, Report, run_batch
 from polarlab.app.workflows.batch.selection import Selection
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import PolarImage
@@ -122,7 +122,7 @@ class ExportDialog(QDialog):
         disable_because(self.export_button, obstacle)
 
     def _refuse(self, error: BaseException) -> None:
-        self._say(operator_words(error), theme.WARNING, operator_words(error))
+        self._say(operator_message(error), theme.WARNING, operator_message(error))
 
     def _stop_measuring(self) -> None:
         self._timer.stop()

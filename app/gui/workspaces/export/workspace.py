@@ -13,7 +13,7 @@ from polarlab.app.gui.base.notices import batch_warnings
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.importing.dialog import ImportDialog, ask_for_preset
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words, show_in_desktop
+from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, file_dialog, paragraph, push_button, say
 from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, column, side_by_side, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
@@ -22,6 +22,7 @@ from polarlab.app.gui.workspaces.export.form import ExportForm
 from polarlab.app.gui.workspaces.export.queue import QueueList
 from polarlab.app.workflows.batch import OutputOutcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.batch.command import convert_command
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.files.inputs import ImportPreset, find_inputs
@@ -32,6 +33,7 @@ _EMPTY = "Add something to the queue first."
 
 class BatchWorkspace(Workspace):
     title = "Batch"
+    manual_topic = "files.md#convert-and-export"
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -140,7 +142,7 @@ class BatchWorkspace(Workspace):
     def _show_fault(self, error: BaseException) -> None:
         self.job, self._is_unfinished = None, True
         self.queue.keep(self.queue.paths)
-        self._say(operator_words(error), theme.ERROR)
+        self._say(operator_message(error), theme.ERROR)
         self.services.banner.show_error(error)
 
     def _cancel(self) -> None:

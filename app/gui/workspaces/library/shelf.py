@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from polarlab.app.gui.base.jobs import Jobs
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.banner import operator_words
 from polarlab.app.gui.widgets.controls import image_over, plain_tip
 from polarlab.app.gui.widgets.words import counted, size_words
 from polarlab.app.workflows.library.listing import Description, EntryKind, LibraryEntry, describe
+from polarlab.app.workflows.runtime.faults import operator_message
 
 THUMBNAIL = QSize(192, 132)
 _CARD = QSize(THUMBNAIL.width() + 16, THUMBNAIL.height() + 66)
@@ -86,7 +86,7 @@ class Shelf(QAbstractListModel):
                 "",
                 lambda _: describe(entry, size.width(), size.height()),
                 partial(self._keep, entry),
-                lambda error: self._keep(entry, Description(entry.kind, fault=operator_words(error))),
+                lambda error: self._keep(entry, Description(entry.kind, fault=operator_message(error))),
             )
 
     def _keep(self, entry: LibraryEntry, description: Description) -> None:

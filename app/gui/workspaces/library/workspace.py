@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListView, QPlainTextEdit, QSizePolicy, QVBoxLayout
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
-from polarlab.app.gui.widgets.banner import operator_words, show_in_desktop
+from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import ToolBar, stack
 from polarlab.app.gui.widgets.saving import ask_for_folder
@@ -23,6 +23,7 @@ from polarlab.app.gui.workspaces.export.workspace import BatchWorkspace
 from polarlab.app.gui.workspaces.library.shelf import Card, Shelf, contents, marks, storage
 from polarlab.app.workflows.library.listing import EntryKind, LibraryEntry, list_folder
 from polarlab.app.workflows.library.verify import verify
+from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
@@ -48,8 +49,7 @@ class _Remembered(Remembered):
 
 class LibraryWorkspace(Workspace):
     title = "Library"
-    play_requested = Signal(object)
-    """Paths for the live views."""
+    manual_topic = "files.md#open"
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -175,7 +175,7 @@ class LibraryWorkspace(Workspace):
             "",
             lambda job: [] if is_home and not folder.exists() else list_folder(folder, job.cancel),
             partial(self._show_entries, _EMPTY),
-            lambda error: self._show_entries(operator_words(error), []),
+            lambda error: self._show_entries(operator_message(error), []),
         )
 
     def _show_entries(self, empty_words: str, entries: list[LibraryEntry]) -> None:

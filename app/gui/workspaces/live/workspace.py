@@ -59,6 +59,7 @@ class _Remembered(Remembered):
 
 class LiveWorkspace(Workspace):
     title = "Live"
+    manual_topic = "live-view.md"
     gestures = (
         ("Wheel", "Zoom about the pointer"),
         ("Drag", "Pan every view"),

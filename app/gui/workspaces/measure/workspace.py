@@ -42,6 +42,7 @@ _LOST = "The camera is not answering. These numbers are of its last frame."
 
 class MeasureWorkspace(Workspace):
     title = "Measure"
+    manual_topic = "measuring.md#measure-regions"
     gestures = (
         ("Drag", "Draw, move or resize a region"),
         ("Wheel", "Zoom about the pointer"),

@@ -39,6 +39,7 @@ _PAGES = (
 
 class MetaWorkspace(Workspace):
     title = "Metasurface"
+    manual_topic = "metasurface.md"
     gestures = (*GESTURES, START_KEY)
     _answered = Signal()
 
