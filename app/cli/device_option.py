@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from polarlab.app.cli.terminal import print_message, prints_warnings
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import METHODS
 
 _ON_GPU = in_words([*METHODS.where(lambda method: bool(method.gpu)), "decoders"], "and")

@@ -36,21 +36,10 @@ _INTERRUPTED_STATUS = 130
 _log = logging.getLogger(__name__)
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-app.command()(view)
-app.command()(convert)
-app.command(epilog=f"Drivers: {'; '.join(driver.title for driver in DRIVERS.values())}.")(devices)
-app.command()(record)
-app.command()(capture)
-app.command()(measure)
-app.command()(measure_reference)
-app.command()(measure_rotation)
-app.command()(measure_birefringence)
-app.command()(measure_bands)
-app.command()(measure_views)
-app.command()(verify)
-app.command()(train)
-app.command()(evaluate)
-app.command()(export_dataset)
+_EPILOGS: dict[object, str] = {devices: f"Drivers: {'; '.join(driver.title for driver in DRIVERS.values())}."}
+_MEASURING = (measure, measure_reference, measure_rotation, measure_birefringence, measure_bands, measure_views)
+for _command in (view, convert, devices, record, capture, *_MEASURING, verify, train, evaluate, export_dataset):
+    app.command(epilog=_EPILOGS.get(_command))(_command)
 app.add_typer(calibrate, name="calibrate")
 app.add_typer(meta, name="meta")
 

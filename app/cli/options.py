@@ -8,7 +8,7 @@ import typer
 
 from polarlab.drivers.discovery import DRIVERS
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, METHODS
 
 if TYPE_CHECKING:
@@ -168,6 +168,5 @@ class CameraOptions:
         return None if self.exposure_ms is None else self.exposure_ms / 1000
 
     def refuse_for_files(self) -> None:
-
         if self.producers or self.exposure_ms is not None or self.gain_db is not None:
             raise InputError("--cti, --exposure-ms and --gain-db are for cameras. Leave them out.")

@@ -90,7 +90,6 @@ def interrupts_handled_by(handler: Callable[[int, FrameType | None], object]) ->
 
 
 def wait_for_operator(instruction: str) -> None:
-
     print_message(f"{instruction} Then press Enter.")
     try:
         input()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from threading import Event
 
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.adapter import find_gpu

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, METHODS
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.noise import Noise, NoiseLevel

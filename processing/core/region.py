@@ -30,19 +30,15 @@ class Region(NamedTuple):
 
     def intersection(self, other: "Region") -> "Region":
         x, y = max(self.x, other.x), max(self.y, other.y)
-        right, bottom = (
-            min(self.x + self.width, other.x + other.width),
-            min(self.y + self.height, other.y + other.height),
-        )
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
         return Region(x, y, max(right - x, 0), max(bottom - y, 0))
 
     def union(self, other: "Region") -> "Region":
         """The smallest region that holds both."""
         x, y = min(self.x, other.x), min(self.y, other.y)
-        right, bottom = (
-            max(self.x + self.width, other.x + other.width),
-            max(self.y + self.height, other.y + other.height),
-        )
+        right = max(self.x + self.width, other.x + other.width)
+        bottom = max(self.y + self.height, other.y + other.height)
         return Region(x, y, right - x, bottom - y)
 
     def relative_to(self, other: "Region") -> "Region":

@@ -2,7 +2,7 @@
 
 import logging
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -115,12 +115,6 @@ class _Names(Sequence[str]):
 def all_faults() -> list[str]:
     """Those of every registry whose module has been imported."""
     return [fault for registry in _registries for fault in registry.faults]
-
-
-def in_words(names: Iterable[str], conjunction: str) -> str:
-    """Such as "a, b or c"."""
-    *others, last = list(names) or [""]
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def _ranked(records: dict[str, _Record]) -> dict[str, _Record]:

@@ -208,3 +208,18 @@ def test_every_option_has_help_and_no_flag_is_taken_twice():
         assert [each.name for each in command.params if not each.help] == [], command.name
         flags = [flag for each in command.params for flag in each.opts]
         assert len(flags) == len(set(flags)), command.name
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(MemoryError(), "ran out of memory"), (PermissionError(13, "Permission denied", "b.tif"), "b.tif: Permission")],
+)
+def test_a_fault_that_is_no_bug_names_its_remedy(monkeypatch, capsys, error, words):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr("polarlab.app.workflows.library.verify.verify", fail)
+    assert main(["verify", "a.tif"]) == 1
+    message = capsys.readouterr().err
+    assert words in message
+    assert "report" not in message

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtCore import QMargins, QRect, QSize, Qt, QUrl
+from PySide6.QtCore import QMargins, QRect, QSignalBlocker, QSize, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QKeyEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
@@ -11,6 +11,7 @@ from polarlab.app.gui.shell.manual_text import ManualSection, read_manual, searc
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, paragraph, plain_tip, say
 from polarlab.app.gui.widgets.layouts import ToolBar, stack
+from polarlab.app.gui.widgets.results import ENTER_KEYS
 
 _SIZE = QSize(1120, 820)
 _SECTION = Qt.ItemDataRole.UserRole
@@ -26,10 +27,8 @@ class ManualWindow(QDialog):
         self._words: list[str] = []
         self.view = PageView()
         self.search_edit = QLineEdit(placeholderText="Search the manual", clearButtonEnabled=True)
-        explain(
-            self.search_edit,
-            "List the sections with this phrase, or else with all its words (Ctrl+F). Enter shows the next.",
-        )
+        tip = "List the sections with this phrase, or else with all its words (Ctrl+F). Enter shows the next."
+        explain(self.search_edit, tip)
         self.contents = QTreeWidget()
         self.contents.setHeaderHidden(True)
         self.contents.setIndentation(14)
@@ -76,7 +75,7 @@ class ManualWindow(QDialog):
         self._show_place(anchor)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.search_edit.hasFocus():
+        if event.key() in ENTER_KEYS and self.search_edit.hasFocus():
             found = [item for item, _ in self._listed if item.parent()]
             current = self.contents.currentItem()
             if found and self.search_edit.text():
@@ -103,10 +102,9 @@ class ManualWindow(QDialog):
         here = [(item, section) for item, section in self._listed if section.page == self.view.page_name]
         if here:
             item = next((item for item, section in here[::-1] if section.anchor == anchor), here[0][0])
-            self.contents.blockSignals(True)
-            self.contents.setCurrentItem(item)
-            here[0][0].setExpanded(True)
-            self.contents.blockSignals(False)
+            with QSignalBlocker(self.contents):
+                self.contents.setCurrentItem(item)
+                here[0][0].setExpanded(True)
 
     def _step(self, source: list[tuple[str, int]], target: list[tuple[str, int]]) -> None:
         target.append(self._place)
@@ -138,14 +136,13 @@ class ManualWindow(QDialog):
         words = self._words = self.search_edit.text().split()
         if words and any(search(page, [" ".join(words)]) for page in self._pages.values()):
             words = self._words = [" ".join(words)]
-        self.contents.blockSignals(True)
-        self.contents.clear()
-        self._listed = []
-        for page in self._pages.values():
-            found = search(page, words) if words else [each for each in page.sections if each.level == 2]
-            if found or not words:
-                self._add_page(page.sections[0], found).setExpanded(bool(words))
-        self.contents.blockSignals(False)
+        with QSignalBlocker(self.contents):
+            self.contents.clear()
+            self._listed = []
+            for page in self._pages.values():
+                found = search(page, words) if words else [each for each in page.sections if each.level == 2]
+                if found or not words:
+                    self._add_page(page.sections[0], found).setExpanded(bool(words))
         self.view.highlight(words)
         if not words:
             self._show_place()

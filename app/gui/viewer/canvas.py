@@ -140,7 +140,7 @@ class Canvas(ZoomablePicture):
             painter.fillRect(event.rect(), QColor(theme.CANVAS))
             draw_focus(painter, self)
             if self.notice:
-                draw_notice(painter, QRectF(self.rect()), self.notice)
+                draw_notice(painter, self, self.notice)
                 return
             if not event.region().subtracted(self._pictures).isEmpty():
                 self._paint_captions(painter)

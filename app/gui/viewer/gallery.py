@@ -11,7 +11,8 @@ from polarlab.app.gui.viewer.pictures import USUAL_SIDE_PX
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, image_over
 from polarlab.app.gui.widgets.layouts import stack
-from polarlab.app.gui.widgets.results import ENTER_KEYS, paint_ground, paint_notice
+from polarlab.app.gui.widgets.painting import draw_notice
+from polarlab.app.gui.widgets.results import ENTER_KEYS, paint_ground
 from polarlab.app.gui.widgets.zoom import ARROWS
 from polarlab.processing.render.sheet import Panel, Sheet, in_rows
 
@@ -81,7 +82,7 @@ class Gallery(QWidget):
         with QPainter(self) as painter:
             paint_ground(painter, self)
             if self.sheet is None:
-                paint_notice(painter, self, self.notice)
+                draw_notice(painter, self, self.notice)
                 return
             painter.setFont(theme.font(11))
             for picture, place in self.places().items():

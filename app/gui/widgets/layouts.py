@@ -1,5 +1,7 @@
 """Rows, columns, bars and panels, in which controls are arranged."""
 
+from collections.abc import Iterable
+
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction, QActionEvent
 from PySide6.QtWidgets import (
@@ -56,14 +58,18 @@ class ToolBar(QToolBar):
 def stack(*parts: QWidget | QLayout, grows: QWidget | QLayout, across: bool = False) -> QBoxLayout:
     """Panes that touch, one under another or else side by side."""
     layout = QHBoxLayout() if across else QVBoxLayout()
-    layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(1 if across else 0)
+    _fill(layout, parts, grows)
+    return layout
+
+
+def _fill(layout: QBoxLayout, parts: Iterable[QWidget | QLayout], grows: QWidget | QLayout | None = None) -> None:
+    layout.setContentsMargins(0, 0, 0, 0)
     for part in parts:
         if isinstance(part, QWidget):
             layout.addWidget(part, int(part is grows))
         else:
             layout.addLayout(part, int(part is grows))
-    return layout
 
 
 def spacer() -> QWidget:
@@ -84,14 +90,9 @@ def row(*widgets: QWidget) -> QHBoxLayout:
 def fill_column(holder: QWidget, *parts: QWidget | QLayout, spacing_px: int | None = None) -> QVBoxLayout:
     """Lay the parts out in `holder`, one under another and without margins."""
     layout = QVBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
     if spacing_px is not None:
         layout.setSpacing(spacing_px)
-    for part in parts:
-        if isinstance(part, QWidget):
-            layout.addWidget(part)
-        else:
-            layout.addLayout(part)
+    _fill(layout, parts)
     return layout
 
 
@@ -128,9 +129,7 @@ class SidePanel(QScrollArea):
         body = QFrame()
         body.setProperty("role", "panel")
         body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._column = QVBoxLayout(body)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(0)
+        self._column = fill_column(body, spacing_px=0)
         self._column.addStretch(1)
         self.setWidget(body)
 
@@ -151,11 +150,7 @@ class SidePanel(QScrollArea):
 
         section = QFrame()
         section.setProperty("role", "section")
-        layout = QVBoxLayout(section)
-        layout.setContentsMargins(10, 3, 10, 7)
-        layout.setSpacing(2)
-        layout.addWidget(heading)
-        layout.addWidget(content)
+        fill_column(section, heading, content, spacing_px=2).setContentsMargins(10, 3, 10, 7)
         self._column.insertWidget(self._column.count() - 1, section)
         heading.clicked.connect(lambda: fold(title not in self._folded))
         fold(title in self._folded)

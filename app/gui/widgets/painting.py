@@ -8,6 +8,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.keyboard import USES_TAB
 
 _SHADOW = QColor(0, 0, 0, 170)
+_MAX_NOTICE_WIDTH_PX = 496
 
 
 def snapped(rectangle: QRectF, device_pixel_ratio: float) -> QRectF:
@@ -47,6 +48,9 @@ def draw_focus(painter: QPainter, picture: QWidget) -> None:
         painter.drawRect(picture.rect().adjusted(0, 0, -1, -1))
 
 
-def draw_notice(painter: QPainter, area: QRectF, text: str) -> None:
+def draw_notice(painter: QPainter, widget: QWidget, text: str) -> None:
+    """In the middle, in lines that are short enough to read."""
+    margin_px = max((widget.width() - _MAX_NOTICE_WIDTH_PX) // 2, 12)
+    area = widget.rect().adjusted(margin_px, 0, -margin_px, 0)
     painter.setPen(QColor(theme.MUTED))
-    painter.drawText(area.adjusted(12, 0, -12, 0), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, text)
+    painter.drawText(area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, text)

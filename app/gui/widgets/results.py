@@ -14,7 +14,6 @@ from polarlab.app.gui.widgets.painting import draw_focus, draw_notice
 
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _PANEL_WIDTH_PX = 282
-_MAX_NOTICE_WIDTH_PX = 520
 
 
 def lay_out_page(page: QWidget, *results: QWidget) -> SidePanel:
@@ -39,12 +38,6 @@ def paint_ground(painter: QPainter, widget: QWidget) -> None:
     draw_focus(painter, widget)
 
 
-def paint_notice(painter: QPainter, widget: QWidget, text: str) -> None:
-    """In lines that are short enough to read."""
-    margin_px = max(widget.width() - _MAX_NOTICE_WIDTH_PX, 0) / 2
-    draw_notice(painter, QRectF(widget.rect()).adjusted(margin_px, 0, -margin_px, 0), text)
-
-
 class ReportView(QPlainTextEdit):
     def __init__(self) -> None:
         super().__init__(readOnly=True)
@@ -64,7 +57,7 @@ class ReportView(QPlainTextEdit):
         if self.document().isEmpty():
             with QPainter(self.viewport()) as painter:
                 painter.setFont(theme.font())
-                paint_notice(painter, self.viewport(), self.notice)
+                draw_notice(painter, self.viewport(), self.notice)
         else:
             super().paintEvent(event)
 
@@ -85,7 +78,7 @@ class _Picture(QWidget):
         with QPainter(self) as painter:
             paint_ground(painter, self)
             if self.image.isNull():
-                paint_notice(painter, self, self.notice)
+                draw_notice(painter, self, self.notice)
                 return
             image, place = self.image, self.place
             if place.width() < image.width():

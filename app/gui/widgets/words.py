@@ -1,11 +1,12 @@
-"""Sizes, counts, causes and reports, as the operator reads them."""
+"""Causes, warnings and reports, as the operator reads them."""
 
 import re
 from collections.abc import Sequence
 
-from PySide6.QtCore import QLocale
+from rich.filesize import decimal
 
 from polarlab.app.workflows.batch import Report
+from polarlab.processing.core.words import counted
 
 _MAX_WARNINGS = 3
 _MAX_WARNING_LENGTH = 400
@@ -19,14 +20,6 @@ _OPTIONS = {
     "--header-bytes": "the header",
 }
 _OPTION = re.compile("|".join(_OPTIONS))
-
-
-def size_words(size_bytes: int) -> str:
-    return QLocale.c().formattedDataSize(size_bytes, 1, QLocale.DataSizeFormat.DataSizeSIFormat)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def without_options(message: str, advice: str = "Check {} here.") -> str:
@@ -55,7 +48,7 @@ def report_words(report: Report) -> str:
     for status, words in (("planned", "{} to write, about {}"), ("written", "{} written, {}")):
         if chosen := [outcome for outcome in report.outcomes if outcome.status == status]:
             files, size_bytes = sum(each.files for each in chosen), sum(each.size_bytes for each in chosen)
-            parts.append(words.format(counted(files, "file"), size_words(size_bytes)))
+            parts.append(words.format(counted(files, "file"), decimal(size_bytes)))
     if finished := sum(outcome.finished_before for outcome in report.outcomes):
         parts.append(f"{counted(finished, 'file')} finished before")
     if failed := len({outcome.source for outcome in report.failures}):

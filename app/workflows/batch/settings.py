@@ -9,7 +9,7 @@ from typing import Self
 from polarlab.app.workflows.calibration.store import Choice, load_calibration
 from polarlab.app.workflows.methods import require_denoiser, require_runnable
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, LEARNED_METHODS, METHODS, admm_preset, best_method
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.figures import FigureSettings

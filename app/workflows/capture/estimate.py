@@ -8,6 +8,7 @@ from rich.filesize import decimal
 from polarlab.app.workflows.acquire.kinds import KINDS
 from polarlab.app.workflows.runtime.places import free_bytes
 from polarlab.processing.core.errors import PolarlabError
+from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.scene import scene_size_bytes
 from polarlab.processing.files.plan import Plan
 
@@ -37,7 +38,7 @@ class Forecast:
     def in_words(self) -> str:
         free = "" if self.free_bytes is None else f" ({decimal(self.free_bytes)} free)"
         return (
-            f"{scenes_in_words(self.scene_count)}: about {time_in_words(self.duration_s)} of motion and exposure, "
+            f"{counted(self.scene_count, 'scene')}: about {time_in_words(self.duration_s)} of motion and exposure, "
             f"and up to {decimal(self.disk_bytes)} on the disk{free}."
         )
 
@@ -45,7 +46,7 @@ class Forecast:
         if self.free_bytes is not None and not self.fits:
             raise PolarlabError(
                 f"The disk of {folder} is too full: {decimal(self.free_bytes)} is free, and "
-                f"{scenes_in_words(self.scene_count)} can take {decimal(self.disk_bytes)}. Free some space."
+                f"{counted(self.scene_count, 'scene')} can take {decimal(self.disk_bytes)}. Free some space."
             )
 
 
@@ -56,10 +57,6 @@ def forecast(
     count = len(plan.scenes) if scene_count is None else scene_count
     free = None if folder is None else free_bytes(Path(folder))
     return Forecast(count, KINDS[plan.kind].scene_time_s(plan), scene_size_bytes(plan, width, height), free)
-
-
-def scenes_in_words(count: int) -> str:
-    return "1 scene" if count == 1 else f"{count} scenes"
 
 
 def time_in_words(duration_s: float) -> str:

@@ -14,7 +14,7 @@ from polarlab.app.workflows.acquire.engine import Engine
 from polarlab.app.workflows.acquire.kind import CaptureKind, Take
 from polarlab.app.workflows.acquire.kinds import KINDS
 from polarlab.app.workflows.acquire.rig import Rig
-from polarlab.app.workflows.capture.estimate import forecast, scenes_in_words
+from polarlab.app.workflows.capture.estimate import forecast
 from polarlab.app.workflows.capture.rig_checks import require_same_camera, rig_changes, rig_faults
 from polarlab.app.workflows.capture.state import CapturePhase, CaptureState, Decision, Review, SceneOutcome
 from polarlab.app.workflows.runtime.faults import operator_message
@@ -22,6 +22,7 @@ from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.checks import correct_shifts
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.progress import raise_if_cancelled
+from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.format import DamagedError, SceneDetails
 from polarlab.processing.files.dataset.reader import Dataset, is_dataset
 from polarlab.processing.files.dataset.scene import CapturedScene
@@ -273,7 +274,7 @@ class CaptureRun:
         flagged = sum(outcome.flagged for outcome in state.stored)
         if phase is CapturePhase.FINISHED or state.scenes_done or state.scene:
             verb = "Retook" if self._retake else "The dataset holds"
-            parts.append(f"{verb} {state.scenes_done} of {scenes_in_words(state.scene_count)}.")
+            parts.append(f"{verb} {state.scenes_done} of {counted(state.scene_count, 'scene')}.")
             if flagged:
                 parts.append(f"This run flagged {flagged}.")
             if self._kept_old:

@@ -15,7 +15,7 @@ from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import LEARNED_METHODS, METHODS, admm_preset, best_method, demosaic
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.files.scenes.finding import SceneSource

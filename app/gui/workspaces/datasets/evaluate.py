@@ -34,7 +34,6 @@ from polarlab.app.gui.widgets.controls import (
 from polarlab.app.gui.widgets.layouts import column, side_by_side
 from polarlab.app.gui.widgets.results import PictureView, lay_out_page
 from polarlab.app.gui.widgets.saving import ask_for_file
-from polarlab.app.gui.widgets.words import counted
 from polarlab.app.gui.workspaces.datasets.annotations import Annotations
 from polarlab.app.gui.workspaces.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.workflows.datasets.browse import Listing
@@ -42,6 +41,7 @@ from polarlab.app.workflows.datasets.evaluate import EvaluateSettings, Evaluatio
 from polarlab.app.workflows.datasets.evaluation_report import HEADINGS, format_scores, write_report
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.arrays import Bytes
+from polarlab.processing.core.words import counted
 from polarlab.processing.demosaic import LEARNED_METHODS, METHODS
 from polarlab.processing.images.metrics import DEFINITIONS, Scores
 

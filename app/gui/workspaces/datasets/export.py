@@ -8,11 +8,11 @@ from polarlab.app.gui.widgets.controls import choice_box
 from polarlab.app.gui.widgets.layouts import column
 from polarlab.app.gui.widgets.results import FolderButton, PictureView, labelled, lay_out_page
 from polarlab.app.gui.widgets.saving import Destination, unused_path
-from polarlab.app.gui.widgets.words import counted
 from polarlab.app.gui.workspaces.datasets.annotations import Annotations
 from polarlab.app.gui.workspaces.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.datasets.export import DatasetExportResult, DatasetExportSettings, export_dataset
+from polarlab.processing.core.words import counted
 
 # Each with its format, and whether the sensor is without colour.
 _KINDS = {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QRadioButton, QVBoxLayout, QWidget
+from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.notices import batch_warnings
@@ -14,7 +15,7 @@ from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, number_box, paragraph, plain_label
 from polarlab.app.gui.widgets.layouts import row
-from polarlab.app.gui.widgets.words import cause_words, report_words, size_words, warning_words
+from polarlab.app.gui.widgets.words import cause_words, report_words, warning_words
 from polarlab.app.gui.workspaces.export.form import ExportForm, Screen
 from polarlab.app.workflows.batch import ExportSettings, Report, run_batch
 from polarlab.app.workflows.batch.selection import Selection
@@ -152,7 +153,7 @@ class ExportDialog(QDialog):
 
     def _show_size(self, warnings: list[str], found: tuple[Report, int]) -> None:
         report, free_bytes = found
-        words = f"{report_words(report)} · {size_words(free_bytes)} free"
+        words = f"{report_words(report)} · {decimal(free_bytes)} free"
         fault = cause_words(report.failures[0].message) if report.failures else warning_words(warnings)
         if sum(outcome.size_bytes for outcome in report.outcomes) > free_bytes:
             fault = "That may not fit. Choose less, or another disk."

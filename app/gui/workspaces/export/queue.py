@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
@@ -109,4 +108,4 @@ class QueueList(QTreeWidget):
         super().paintEvent(event)
         if not self._rows:
             with QPainter(self.viewport()) as painter:
-                draw_notice(painter, QRectF(self.viewport().rect()), _EMPTY)
+                draw_notice(painter, self.viewport(), _EMPTY)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QProgressBar
+from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.notices import batch_warnings
@@ -17,13 +18,14 @@ from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, file_dialog, paragraph, push_button, say
 from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, column, side_by_side, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
-from polarlab.app.gui.widgets.words import counted, report_words, size_words, warning_words
+from polarlab.app.gui.widgets.words import report_words, warning_words
 from polarlab.app.gui.workspaces.export.form import ExportForm
 from polarlab.app.gui.workspaces.export.queue import QueueList
 from polarlab.app.workflows.batch import OutputOutcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.batch.command import convert_command
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.words import counted
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.files.inputs import ImportPreset, find_inputs
 
@@ -132,7 +134,7 @@ class BatchWorkspace(Workspace):
         self._new_outcomes.clear()
         self.queue.show_report(self.report)
         self._is_unfinished |= any(each.status not in ("written", "skipped") for each in self.report.outcomes)
-        words = f"{report_words(self.report)} · {size_words(free_bytes)} free"
+        words = f"{report_words(self.report)} · {decimal(free_bytes)} free"
         is_tight = sum(each.size_bytes for each in self.report.outcomes if each.status == "planned") > free_bytes
         colour = theme.WARNING if self.report.failures or is_tight else theme.TEXT
         self._say(words + " · That may not fit." * is_tight, colour)

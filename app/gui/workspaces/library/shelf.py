@@ -8,13 +8,14 @@ from typing import Any
 from PySide6.QtCore import QAbstractListModel, QDateTime, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPixmap
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Jobs
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import image_over, plain_tip
-from polarlab.app.gui.widgets.words import counted, size_words
 from polarlab.app.workflows.library.listing import Description, EntryKind, LibraryEntry, describe
 from polarlab.app.workflows.runtime.faults import operator_message
+from polarlab.processing.core.words import counted
 
 THUMBNAIL = QSize(192, 132)
 _CARD = QSize(THUMBNAIL.width() + 16, THUMBNAIL.height() + 66)
@@ -50,6 +51,10 @@ class Shelf(QAbstractListModel):
 
     def known(self, entry: LibraryEntry) -> Description | None:
         return self._kept[entry][0] if entry in self._kept else None
+
+    def kind_of(self, entry: LibraryEntry) -> EntryKind:
+        """A frame may turn out to be a picture once it is read."""
+        return (self.known(entry) or entry).kind
 
     def suit_screen(self, pixel_ratio: float) -> None:
         if pixel_ratio != self._pixel_ratio:
@@ -139,26 +144,24 @@ class Card(QStyledItemDelegate):
             painter.drawText(place.x(), place.bottom() + 17 + 15 * number, text)
         painter.setFont(theme.font(10, bold=True))
         left = place.x() + 4
-        for mark in marks(known):
+        for mark, colour in marks(known).items():
             tag = QRect(left, place.y() + 4, painter.fontMetrics().horizontalAdvance(mark) + 8, 15)
-            painter.fillRect(tag, QColor(theme.WARNING if mark == "SIMULATED" else theme.ERROR))
+            painter.fillRect(tag, QColor(colour))
             painter.setPen(QColor(theme.CANVAS))
             painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, mark)
             left = tag.right() + 4
         painter.restore()
 
 
-def marks(known: Description | None) -> list[str]:
-    return ["SIMULATED"] * known.is_simulated + ["CUT OFF"] * known.is_cut_off if known else []
+def marks(known: Description | None) -> dict[str, str]:
+    """Each with its colour."""
+    simulated = {"SIMULATED": theme.WARNING} if known and known.is_simulated else {}
+    return simulated | ({"CUT OFF": theme.ERROR} if known and known.is_cut_off else {})
 
 
 def contents(entry: LibraryEntry, known: Description | None) -> list[str]:
-    facts = [(known or entry).kind.value]
-    if (
-        known
-        and known.count is not None
-        and (known.count != 1 or entry.kind in (EntryKind.RECORDING, EntryKind.DATASET))
-    ):
+    facts, is_series = [(known or entry).kind.value], entry.kind in (EntryKind.RECORDING, EntryKind.DATASET)
+    if known and known.count is not None and (known.count != 1 or is_series):
         facts.append(counted(known.count, "scene" if entry.kind is EntryKind.DATASET else "frame"))
     elif known and known.size_px:
         facts.append("{}×{}".format(*known.size_px))
@@ -170,5 +173,5 @@ def storage(entry: LibraryEntry) -> list[str]:
     modified = QDateTime.fromSecsSinceEpoch(int(entry.modified_s))
     facts = [modified.toString("yyyy-MM-dd HH:mm")] if entry.modified_s > 0 else []
     if entry.kind not in (EntryKind.FOLDER, EntryKind.DATASET):
-        facts.append(size_words(entry.size_bytes))
+        facts.append(decimal(entry.size_bytes))
     return facts

@@ -27,6 +27,7 @@ from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
+from polarlab.processing.core.words import counted
 
 _ORDERS: dict[str, Callable[[LibraryEntry], Any]] = {
     "Newest first": lambda entry: -entry.modified_s,
@@ -145,10 +146,11 @@ class LibraryWorkspace(Workspace):
         self.details.setFrameShape(QFrame.Shape.NoFrame)
         self.details.setPlaceholderText("Select a card to see more of it.")
         view = self.view
+        open_dataset, queue = partial(self._hand_to, DatasetsWorkspace), partial(self._hand_to, BatchWorkspace)
         self.live_action = action(view, "Open in &Live", "", "Show it, or play them", self._play)
-        self.datasets_action = action(view, "Open in &Datasets", "", "Browse its scenes", self._open_dataset)
+        self.datasets_action = action(view, "Open in &Datasets", "", "Browse its scenes", open_dataset)
         self.verify_action = action(view, "&Verify", "", "Compare all of it with its checksums", self._verify)
-        self.queue_action = action(view, "Add to the &batch queue", "Ctrl+B", "Export the selection", self._queue)
+        self.queue_action = action(view, "Add to the &batch queue", "Ctrl+B", "Export the selection", queue)
         self.reveal_action = action(view, "Show in the file &manager", "", "Open its folder", self._reveal)
         self.buttons = {
             each: push_button(each.iconText(), each.property("tip"), each.trigger) for each in view.actions()
@@ -199,9 +201,9 @@ class LibraryWorkspace(Workspace):
         self.message.setText("Nothing matches the filter." if self._entries else self._empty_words)
         self.message.setVisible(not shown)
         total = len(self._entries)
-        count = f"{len(shown):,} of {total:,}" if len(shown) < total else f"{total:,}"
+        part = f"{len(shown):,} of " if len(shown) < total else ""
         name = self.fontMetrics().elidedText(self.folder.name or str(self.folder), Qt.TextElideMode.ElideMiddle, 280)
-        self.summary.setText(f"{name} · {count} item{'s' * (total != 1)}")
+        self.summary.setText(f"{name} · {part}{counted(total, 'item')}")
         explain(self.summary, str(self.folder))
         disable_because(self.up_action, "There is no folder above." if self.folder.parent == self.folder else None)
         self._show_selection()
@@ -221,7 +223,7 @@ class LibraryWorkspace(Workspace):
 
     def _show_selection(self) -> None:
         selection = self.selection
-        kinds = {(self.shelf.known(entry) or entry).kind for entry in selection}
+        kinds = {self.shelf.kind_of(entry) for entry in selection}
         nothing = None if selection else "Select something first."
         pictures = "A picture holds no numbers to open." if kinds == {EntryKind.PICTURE} else None
         is_one_set = len(selection) == 1 and (kinds <= {EntryKind.DATASET, EntryKind.FOLDER} or _is_mat(selection[0]))
@@ -235,9 +237,9 @@ class LibraryWorkspace(Workspace):
         for each, reason in reasons.items():
             disable_because(each, reason)
             disable_because(self.buttons[each], reason)
-        paragraphs = self._about(selection[0]) if len(selection) == 1 else []
-        if len(selection) > 1:
-            paragraphs = [f"{len(selection):,} selected"]
+        paragraphs = [f"{len(selection):,} selected"] if selection else []
+        if len(selection) == 1:
+            paragraphs = self._about(selection[0])
         paragraphs += [self._verdicts[entry] for entry in selection if entry in self._verdicts]
         if (text := "\n\n".join(paragraphs)) != self.details.toPlainText():
             self.details.setPlainText(text)
@@ -248,9 +250,8 @@ class LibraryWorkspace(Workspace):
             return [entry.path.name]
         size = ["{}×{}".format(*known.size_px)] if known.size_px else []
         facts = [*contents(entry, known), *size, known.layout, *storage(entry), *map(str.capitalize, marks(known))]
-        return [
-            *filter(None, (entry.path.name, "\n".join(filter(None, dict.fromkeys(facts))), known.fault, *known.notes))
-        ]
+        lines = "\n".join(filter(None, dict.fromkeys(facts)))
+        return list(filter(None, (entry.path.name, lines, known.fault, *known.notes)))
 
     def _open(self) -> None:
         selection = self.selection
@@ -264,16 +265,13 @@ class LibraryWorkspace(Workspace):
     def _paths(self) -> list[Path]:
         """In the order of their names, which is that of a series, and without pictures."""
         selection = sorted(self.selection, key=lambda entry: entry.name_order)
-        return [entry.path for entry in selection if (self.shelf.known(entry) or entry).kind is not EntryKind.PICTURE]
+        return [entry.path for entry in selection if self.shelf.kind_of(entry) is not EntryKind.PICTURE]
 
     def _play(self) -> None:
         self.play_requested.emit(self._paths())
 
-    def _open_dataset(self) -> None:
-        self.handed_over.emit(DatasetsWorkspace.title, self._paths())
-
-    def _queue(self) -> None:
-        self.handed_over.emit(BatchWorkspace.title, self._paths())
+    def _hand_to(self, workspace: type[Workspace]) -> None:
+        self.handed_over.emit(workspace.title, self._paths())
 
     def _reveal(self) -> None:
         selection = self.selection

@@ -65,7 +65,7 @@ class DetailPane(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.CANVAS))
             if self.tile is None or self.region is None:
-                draw_notice(painter, QRectF(self.rect()), self.notice)
+                draw_notice(painter, self, self.notice)
                 return
             # Held by the hand, the picture slides; otherwise it stays whole until its successor arrives.
             region = self.region if self._press else self.tile.region

@@ -244,7 +244,7 @@ class MeasureCanvas(ZoomablePicture):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.CANVAS))
             if (picture := self.picture) is None:
-                draw_notice(painter, QRectF(self.rect()), self.notice)
+                draw_notice(painter, self, self.notice)
                 draw_focus(painter, self)
                 return
             # Close up, the sensor's pixels show as squares, so that an edge can be put between two.

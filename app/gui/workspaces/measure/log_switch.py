@@ -10,12 +10,12 @@ from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, plain_label, say
 from polarlab.app.gui.widgets.saving import ask_where_to_save
-from polarlab.app.gui.widgets.words import counted
 from polarlab.app.workflows.measuring.logbook import Logbook
 from polarlab.app.workflows.measuring.outputs import require_outputs
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import PolarlabError
+from polarlab.processing.core.words import counted
 
 
 class LogSwitch(QObject):

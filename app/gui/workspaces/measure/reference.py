@@ -16,11 +16,11 @@ from polarlab.app.gui.widgets.controls import disable_because, paragraph, push_b
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save, unused_path
-from polarlab.app.gui.widgets.words import counted
 from polarlab.app.workflows.measuring.live import FieldOfView, MeasureAnswer, reference_from
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.applications.reference import SUFFIX, Reference
 from polarlab.processing.core.errors import InputError, PolarlabError
+from polarlab.processing.core.words import counted
 from polarlab.processing.experiments import Column, Experiment
 from polarlab.processing.experiments.experiment import raw_frame
 from polarlab.processing.experiments.table import frames_in_words

@@ -8,13 +8,13 @@ from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, number_box, paragraph, push_button
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.questions import confirm
-from polarlab.app.gui.widgets.words import counted
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls, typed_numbers
 from polarlab.app.workflows.measuring.live import FieldOfView
 from polarlab.processing.applications.concentration import Scale
 from polarlab.processing.applications.reference import Reference
 from polarlab.processing.applications.rotation import SIGN, WRAP, Rotation
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.words import counted
 from polarlab.processing.experiments import OpticalRotation
 from polarlab.processing.experiments.rotation import ROTATION, series_rotation
 

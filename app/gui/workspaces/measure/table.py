@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableWidget, QTableWidgetItem
 
@@ -73,7 +73,7 @@ class RegionTable(QTableWidget):
         super().paintEvent(event)
         if not self._owners:
             with QPainter(self.viewport()) as painter:
-                draw_notice(painter, QRectF(self.viewport().rect()), self._notice)
+                draw_notice(painter, self.viewport(), self._notice)
 
     def show_result(self, result: Result | None, notice: str) -> None:
         """The notice stands in for missing readings."""
