@@ -12,7 +12,7 @@ Without noise, w = 1. With it, w is the share of a block's ‖y − M·C‖² th
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class Admm:
             start = self._linear.filter(surroundings, shares)
         else:
             start, _ = self._bicubic.solve(mosaic, extent)
-        state = _State(start, mosaic.samples(extent), self._angle_at, self._colour_at)
+        state = _starting_state(start, mosaic.samples(extent), self._angle_at, self._colour_at)
         origin = mosaic.bounds.relative_to(extent)
         for iteration in range(settings.most_iterations):
             raise_if_cancelled(mosaic.cancel)
@@ -136,7 +136,8 @@ class Admm:
             if not state.running.any():
                 break
             self._iterate(state, origin, OFFSETS[iteration % len(OFFSETS)], mosaic.noise)
-        channels, unexplained = state.finish()
+        _finish(state)
+        channels, unexplained = state.chromatic, state.samples
         if not settings.fit_samples:
             return channels, extent
         fitted = self._linear.filter(
@@ -155,62 +156,53 @@ class Admm:
             fill_colour_means(state.polarimetric, self._colour_at, state.polarimetric_fit)
             detail = np.subtract(state.polarimetric, state.polarimetric_fit, out=state.detail)
             self._polarimetric.add_approximation(detail, state.running, (origin.y, origin.x), state.polarimetric_fit)
-        _update(
-            state.samples,
-            state.viewed,
-            state.measured,
-            state.chromatic_fit,
-            state.polarimetric_fit,
-            state.chromatic,
-            state.polarimetric,
-            state.multipliers[0],
-            state.multipliers[1],
-            state.running,
-            state.trust,
-            np.float32(settings.rho_chromatic),
-            np.float32(settings.rho_polarimetric),
-            settings.tolerance,
-            NOISE_ALLOWANCE * noise.shot**2 if noise else 0.0,
-            NOISE_ALLOWANCE * noise.dark**2 if noise else 0.0,
-        )
+        shot, dark = (NOISE_ALLOWANCE * noise.shot**2, NOISE_ALLOWANCE * noise.dark**2) if noise else (0.0, 0.0)
+        rhos = np.float32(settings.rho_chromatic), np.float32(settings.rho_polarimetric)
+        _update(state, rhos, settings.tolerance, shot, dark)
 
 
 def _in_blocks(region: Region) -> Region:
     return Region(*(value // BLOCK for value in region))
 
 
-class _State:
+class _State(NamedTuple):
     """One tile's variables. Outside B, x = C − u_C at every step, so u_C stays 0 there and is not stored."""
 
-    def __init__(self, start: Floats, samples: Floats, angle_at: Array, colour_at: Array) -> None:
-        height, width, count = start.shape
-        y, x, angle = np.indices((BLOCK, BLOCK, 4))
-        self.viewed = ((y * width + x) * count + angle * (count // 4) + colour_at[y, x]).ravel().astype(np.uintp)
-        """B: the flat places of a block's 64 viewed values, from the block's first."""
-        self.measured = np.flatnonzero(angle == angle_at[y, x]).astype(np.uintp)
-        """M: which 16 of those are measured."""
-        self.samples = samples
-        self.chromatic = start
-        """x + u_C"""
-        self.polarimetric = polarimetric_view(start, colour_at)
-        """B·x + u_P"""
-        self.chromatic_fit, self.polarimetric_fit = np.empty_like(start), np.zeros_like(self.polarimetric)
-        self.detail = np.empty_like(self.polarimetric)
-        self.multipliers = np.zeros((2, height // BLOCK, width // BLOCK, self.viewed.size), np.float32)
-        """B·u_C and u_P, block by block"""
-        self.running = np.ones((height // BLOCK, width // BLOCK), np.bool_)
-        self.trust = np.ones(self.running.shape, np.float32)
-        """The weight w of each block's samples"""
+    samples: Floats
+    viewed: Array  # B: the flat places of a block's 64 viewed values, from the block's first.
+    measured: Array  # M: which 16 of those are measured.
+    chromatic: Floats  # x + u_C
+    polarimetric: Floats  # B·x + u_P
+    chromatic_fit: Floats  # C
+    polarimetric_fit: Floats  # P
+    detail: Floats  # Room for B·x + u_P less its colours' means.
+    multipliers: Floats  # B·u_C and u_P, block by block.
+    running: Array
+    trust: Floats  # The weight w of each block's samples.
 
     def keep_running_only(self, zone: Region) -> None:
         inside = np.zeros_like(self.running)
         inside[_in_blocks(zone).slices] = True
-        self.running &= inside
+        self.running[:] &= inside
 
-    def finish(self) -> tuple[Floats, Floats]:
-        """x, and w·(y − M·x)."""
-        _finish(self.samples, self.viewed, self.measured, self.chromatic, self.multipliers[0], self.trust)
-        return self.chromatic, self.samples
+
+def _starting_state(start: Floats, samples: Floats, angle_at: Array, colour_at: Array) -> _State:
+    height, width, count = start.shape
+    y, x, angle = np.indices((BLOCK, BLOCK, 4))
+    view, blocks = polarimetric_view(start, colour_at), (height // BLOCK, width // BLOCK)
+    return _State(
+        samples=samples,
+        viewed=((y * width + x) * count + angle * (count // 4) + colour_at[y, x]).ravel().astype(np.uintp),
+        measured=np.flatnonzero(angle == angle_at[y, x]).astype(np.uintp),
+        chromatic=start,
+        polarimetric=view,
+        chromatic_fit=np.empty_like(start),
+        polarimetric_fit=np.zeros_like(view),
+        detail=np.empty_like(view),
+        multipliers=np.zeros((2, *blocks, angle.size), np.float32),
+        running=np.ones(blocks, np.bool_),
+        trust=np.ones(blocks, np.float32),
+    )
 
 
 @kernel
@@ -261,24 +253,13 @@ def fill_colour_means(view: Floats, colour_at: Array, means: Floats) -> None:
 
 @kernel
 def _update(
-    samples: Floats,
-    viewed: Array,
-    measured: Array,
-    chromatic_fit: Floats,
-    polarimetric_fit: Floats,
-    chromatic: Floats,
-    polarimetric: Floats,
-    chromatic_multipliers: Floats,
-    polarimetric_multipliers: Floats,
-    running: Array,
-    trust: Floats,
-    rho_chromatic: np.float32,
-    rho_polarimetric: np.float32,
-    tolerance: float,
-    shot_variance: float,
-    dark_variance: float,
+    state: _State, rhos: tuple[np.float32, np.float32], tolerance: float, shot_variance: float, dark_variance: float
 ) -> None:
     """The weight w; the x step, which is a weighted mean because M and B only select; the multipliers; stopping."""
+    samples, viewed, measured, running, trust = state.samples, state.viewed, state.measured, state.running, state.trust
+    chromatic, chromatic_fit, chromatic_multipliers = state.chromatic, state.chromatic_fit, state.multipliers[0]
+    polarimetric, polarimetric_fit = state.polarimetric, state.polarimetric_fit
+    polarimetric_multipliers, (rho_chromatic, rho_polarimetric) = state.multipliers[1], rhos
     width, count = chromatic.shape[1:]
     flat_fit, flat_chromatic = chromatic_fit.reshape(-1), chromatic.reshape(-1)
     # A block's viewed values, and its samples with their weights, which are 0 where nothing was measured.
@@ -339,10 +320,10 @@ def _update(
 
 
 @kernel
-def _finish(
-    samples: Floats, viewed: Array, measured: Array, chromatic: Floats, multipliers: Floats, trust: Floats
-) -> None:
+def _finish(state: _State) -> None:
     """Turn x + u_C into x, and y into w·(y − M·x)."""
+    samples, viewed, measured, trust = state.samples, state.viewed, state.measured, state.trust
+    chromatic, multipliers = state.chromatic, state.multipliers[0]
     width, count = chromatic.shape[1:]
     flat = chromatic.reshape(-1)
     for row in range(trust.shape[0]):

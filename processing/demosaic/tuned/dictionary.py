@@ -1,7 +1,7 @@
 """Dictionaries of patches, and the sparse approximation of an image by one."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,24 +40,42 @@ class Dictionary:
         return int(self.patches.shape[1])
 
 
+class _Tables(NamedTuple):
+    """A dictionary, laid out for the kernel, and how to code with it."""
+
+    analysis: Floats
+    atoms: Floats
+    gram: Floats
+    patches: Floats
+    window: Floats
+    noise_gains: Floats
+    sparsity: int
+    min_contrast: np.float32
+    balanced: bool
+
+
 class PatchCoder:
     """Replaces an image by the weighted mean of its overlapping patches' sparse approximations."""
 
     def __init__(
-        self, dictionary: Dictionary, sparsity: int, stride: int, least_contrast: float = 0.0, *, balanced: bool = False
+        self, dictionary: Dictionary, sparsity: int, stride: int, min_contrast: float = 0.0, *, balanced: bool = False
     ) -> None:
-        """No atom is spent on less than `least_contrast` times a patch's brightness. See `gather` for `balanced`."""
-        self._least_contrast, self._balanced = np.float32(least_contrast), balanced
-        self.side, self._sparsity, self._stride = dictionary.side, sparsity, stride
-        self._analysis, self._atoms = _panels(dictionary.analysis), _panels(dictionary.atoms.T)
-        # Not through BLAS, whose rounding depends on its number of threads.
-        self._gram = np.ascontiguousarray(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms))
-        self._patches = np.ascontiguousarray(dictionary.patches)
-        channels = dictionary.patches.shape[3]
-        self._window = patch_window(self.side, stride, channels)
-        # Each sample stands in for all channels of its pixel, and so does its noise.
+        """No atom is spent on less than `min_contrast` times a patch's brightness. See `gather` for `balanced`."""
+        self.side, self._stride, channels = dictionary.side, stride, dictionary.patches.shape[3]
         lengths = np.linalg.norm(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.analysis), axis=1)
-        self._noise_gains = np.asarray(DOUBT * np.sqrt(channels) * lengths, np.float32)
+        self._tables = _Tables(
+            analysis=_panels(dictionary.analysis),
+            atoms=_panels(dictionary.atoms.T),
+            # Not through BLAS, whose rounding depends on its number of threads.
+            gram=np.ascontiguousarray(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms)),
+            patches=np.ascontiguousarray(dictionary.patches),
+            window=patch_window(self.side, stride, channels),
+            # Each sample stands in for all channels of its pixel, and so does its noise.
+            noise_gains=np.asarray(DOUBT * np.sqrt(channels) * lengths, np.float32),
+            sparsity=sparsity,
+            min_contrast=np.float32(min_contrast),
+            balanced=balanced,
+        )
 
     def add_approximation(
         self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats, noise: NoiseLevel | None = None
@@ -67,22 +85,8 @@ class PatchCoder:
         What the `noise` of the mosaic's samples could explain is left out.
         """
         corners = _corners(wanted_blocks, offset[0] % self._stride, offset[1] % self._stride, self._stride, self.side)
-        _add_patches(
-            image,
-            corners,
-            self._analysis,
-            self._atoms,
-            self._gram,
-            self._patches,
-            self._window,
-            self._sparsity,
-            self._least_contrast,
-            self._balanced,
-            np.float32(noise.shot**2 if noise else 0),
-            np.float32(noise.dark**2 if noise else 0),
-            self._noise_gains,
-            out,
-        )
+        shot, dark = (noise.shot**2, noise.dark**2) if noise else (0, 0)
+        _add_patches(image, corners, self._tables, np.float32(shot), np.float32(dark), out)
 
 
 def patch_window(side: int, stride: int, channels: int) -> Floats:
@@ -120,21 +124,9 @@ _BATCH = 4 * GROUP
 
 @kernel
 def _add_patches(
-    image: Floats,
-    corners: Array,
-    analysis: Floats,
-    atoms: Floats,
-    gram: Floats,
-    patches: Floats,
-    window: Floats,
-    sparsity: int,
-    least_contrast: np.float32,
-    balanced: bool,
-    shot_variance: np.float32,
-    dark_variance: np.float32,
-    noise_gains: Floats,
-    out: Floats,
+    image: Floats, corners: Array, tables: _Tables, shot_variance: np.float32, dark_variance: np.float32, out: Floats
 ) -> None:
+    analysis, atoms, gram, patches, window, noise_gains, sparsity, min_contrast, balanced = tables
     count, side, _, channels = patches.shape
     size = side * side * channels
     signals, levels = np.zeros((_BATCH, size), np.float32), np.empty((_BATCH, 3, side * channels), np.float32)
@@ -148,7 +140,7 @@ def _add_patches(
         _multiply(signals, taps, analysis, reduced)
         _multiply(reduced, taps[: reduced.shape[1]], atoms, correlations)
         for i in range(batch):
-            min_gain, noise = least_contrast * brightness[i], np.sqrt(shot_variance * brightness[i] + dark_variance)
+            min_gain, noise = min_contrast * brightness[i], np.sqrt(shot_variance * brightness[i] + dark_variance)
             used = pursue(correlations, i, gram, basis, chosen, coefficients, min_gain, noise, noise_gains)
             add_patch(patches, chosen, coefficients, used, levels, i, window, corners[first + i], out)
 

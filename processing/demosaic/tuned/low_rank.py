@@ -80,14 +80,12 @@ class LowRankCoder:
     counts `offset` from one fixed point of the frame, and provides `reach` pixels around every wanted block.
     """
 
-    def __init__(
-        self, dictionary: Dictionary, stride: int, settings: LowRankSettings | None = None, *, balanced: bool = False
-    ) -> None:
+    def __init__(self, dictionary: Dictionary, stride: int, *, balanced: bool = False) -> None:
         self.side, self._stride, self._balanced = dictionary.side, stride, balanced
         self._span = (GROUP_SIDE - 1) * stride + self.side
         self.reach = -(-(self._span - 1) // BLOCK) * BLOCK
         atoms = dictionary.patches.reshape(len(dictionary.patches), -1)
-        self._solver = LowRankSolver(atoms, settings or LowRankSettings())
+        self._solver = LowRankSolver(atoms, LowRankSettings())
         self._window = patch_window(self.side, stride, 1).reshape(self.side, self.side)
 
     def add_approximation(
