@@ -130,13 +130,7 @@ def _passes(gpu: Gpu, method: str, cancel: Event | None) -> bool:
         finally:
             _TRYING.release()
         level = logging.WARNING if verdict.fault else logging.INFO
-        _log.log(
-            level,
-            "%s runs on the %s. Trial of %s: %s",
-            method,
-            "GPU" if verdict.takes_gpu else "CPU",
-            gpu.name,
-            verdict,
-        )
+        device = "GPU" if verdict.takes_gpu else "CPU"
+        _log.log(level, "%s runs on the %s. Trial of %s: %s", method, device, gpu.name, verdict)
     _process.passed[method] = verdict.takes_gpu
     return verdict.takes_gpu

@@ -12,7 +12,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.gpu import Device, GpuError
 from polarlab.processing.gpu.choice import run_on
-from polarlab.processing.gpu.runtime import open_session
+from polarlab.processing.gpu.runtime import open_session, postponed
 
 # Of the largest value. Float32 on two devices differs by a hundredth of this.
 _MAX_DISAGREEMENT = 1e-3
@@ -98,9 +98,5 @@ class SessionCache:
     def get(self, onnx: bytes) -> Any:
         with self._lock:
             session = self._open(onnx)
-            if self._timer:
-                self._timer.cancel()
-            self._timer = Timer(self._idle_s, self._open.cache_clear)
-            self._timer.daemon = True
-            self._timer.start()
+            self._timer = postponed(self._timer, self._idle_s, self._open.cache_clear)
         return session

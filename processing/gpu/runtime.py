@@ -1,6 +1,8 @@
 """Loading ONNX Runtime, and what its sessions on the CPU and on the GPU share."""
 
 import os
+from collections.abc import Callable
+from threading import Timer
 from typing import Any
 
 
@@ -28,6 +30,16 @@ def session_options(threads: int) -> Any:
     # A pattern is kept for every size of input, and regions come in all sizes.
     options.enable_mem_pattern = False
     return options
+
+
+def postponed(timer: Timer | None, idle_s: float, close: Callable[[], None]) -> Timer:
+    """A timer in place of the last, so that sessions are closed only once nobody has asked for them."""
+    if timer:
+        timer.cancel()
+    timer = Timer(idle_s, close)
+    timer.daemon = True
+    timer.start()
+    return timer
 
 
 def open_session(onnx: bytes, threads: int = 0) -> Any:

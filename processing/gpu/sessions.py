@@ -8,7 +8,7 @@ from typing import Any
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.adapter import TURN, find_gpu, first_line, runtime_devices
-from polarlab.processing.gpu.runtime import load_runtime, require_self_contained, session_options
+from polarlab.processing.gpu.runtime import load_runtime, postponed, require_self_contained, session_options
 
 _OPTIONS = {
     "powerPreference": "high-performance",
@@ -37,11 +37,7 @@ class _Sessions:
                 self.close()
             self._open[key] = _session(graph())
             self._working_bytes += working_bytes
-        if self._timer:
-            self._timer.cancel()
-        self._timer = Timer(_IDLE_S, self.close)
-        self._timer.daemon = True
-        self._timer.start()
+        self._timer = postponed(self._timer, _IDLE_S, self.close)
         return self._open[key]
 
     def close(self) -> None:
