@@ -34,12 +34,9 @@ def generate_scenes(count: int, seed: int, size: int = 128) -> Iterator[Floats]:
 
 def generate_scene(rng: Generator, size: int = 128) -> Floats:
     """A scene with the faint noise that even averaged ground truth has."""
-    return np.clip(faint_noise(rng).added_to(noiseless_scene(rng, size), rng), 0, 1)
-
-
-def faint_noise(rng: Generator) -> NoiseLevel:
     shot = log_uniform(rng, 0.0005, 0.008)
-    return NoiseLevel(shot, shot * log_uniform(rng, 0.05, 0.7))
+    noise = NoiseLevel(shot, shot * log_uniform(rng, 0.05, 0.7))
+    return np.clip(noise.added_to(noiseless_scene(rng, size), rng), 0, 1)
 
 
 def noiseless_scene(

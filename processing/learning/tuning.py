@@ -16,6 +16,7 @@ from numpy.random import Generator
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
+from polarlab.processing.demosaic.plain.blocks import from_blocks, kernel_of
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.tuned.adaptive_wiener import AdaptiveWiener
 from polarlab.processing.demosaic.tuned.admm import OFFSETS, AdmmSettings
@@ -154,15 +155,7 @@ class UnrolledAdmm:
 
 def _spread(linear: Wiener) -> Floats:
     """What each sample within reach adds to the outputs of one block, as (outputs, reach, reach)."""
-    reach = BLOCK + 2 * MARGIN
-    spread = []
-    for y, x in np.ndindex(BLOCK, BLOCK):
-        impulse = np.zeros((3 * reach, 3 * reach), np.float32)
-        impulse[reach + y, reach + x] = 1
-        response = linear.filter(impulse)[BLOCK : BLOCK + reach, BLOCK : BLOCK + reach]
-        spread.append(response.reshape(reach // BLOCK, BLOCK, reach // BLOCK, -1)[::-1, :, ::-1])
-    by_place = np.reshape(spread, (BLOCK, BLOCK, *spread[0].shape))
-    return by_place.transpose(3, 5, 2, 0, 4, 1).reshape(-1, reach, reach)
+    return np.stack([from_blocks(of_output)[0] for of_output in kernel_of(linear)])
 
 
 def _transposed_filter(outputs: Floats, spreads: Sequence[Floats], shares: Floats) -> Floats:

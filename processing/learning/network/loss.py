@@ -34,13 +34,13 @@ class Loss:
         per_s0 = ((truth @ self._to_s0).abs() + 0.02).reciprocal()
         errors = [_scored(each, _UNSCORED_BLOCKS - BORDER).reshape(truth.shape) - truth for each in outputs]
         taught = _TEACHER_SHARE * errors[0].detach()
+        taught_relative = taught @ self._to_polarized * per_s0
         losses = []
         for index, error in enumerate(errors):
             shrinkage = (error[: len(faint)] * faint).sum((1, 2)).mean()
             # The floors keep crops that are nearly perfect already from taking all the attention.
-            channels = _log_power(error, error - taught if index else None, 1.5e-5)
-            relative = [each @ self._to_polarized * per_s0 for each in (error, taught)[: 1 + bool(index)]]
-            polarization = _log_power(relative[0], relative[0] - relative[1] if index else None, 4e-5)
+            channels = _log_power(error, taught if index else None, 1.5e-5)
+            polarization = _log_power(error @ self._to_polarized * per_s0, taught_relative if index else None, 4e-5)
             losses.append((channels + _POLARIZATION_WEIGHT * polarization).mean() + _SHRINKAGE_WEIGHT * shrinkage**2)
         return torch.stack(losses).sum()
 
@@ -49,11 +49,11 @@ def _scored(by_block: Tensor, trim: int) -> Tensor:
     return by_block[:, trim:-trim, trim:-trim]
 
 
-def _log_power(errors: Tensor, from_target: Tensor | None, floor: float) -> Tensor:
+def _log_power(errors: Tensor, target: Tensor | None, floor: float) -> Tensor:
     """The logarithm of each crop's power. With another target, that keeps its weight but pulls towards the target."""
-    if from_target is None:
+    if target is None:
         return (_power(errors) + floor).log()
-    return _power(from_target) / (_power(errors.detach()) + floor)
+    return _power(errors - target) / (_power(errors.detach()) + floor)
 
 
 def _power(errors: Tensor) -> Tensor:

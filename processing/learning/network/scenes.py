@@ -46,15 +46,11 @@ def _generate(count: int, seed: int) -> Iterator[tuple[Array, Array]]:
     if workers < 2 or multiprocessing.current_process().daemon:
         yield from map(draw, range(count))
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _use_one_thread)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), cv2.setNumThreads, (1,))
     try:
         yield from pool.map(draw, range(count), chunksize=_SQUARES_A_TASK)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _use_one_thread() -> None:
-    cv2.setNumThreads(1)
 
 
 def _colour_and_mono_square(seed: int, index: int) -> tuple[Array, Array]:
