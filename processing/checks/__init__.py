@@ -2,8 +2,8 @@
 
 from polarlab.processing.checks.correction import correct_shifts
 from polarlab.processing.checks.judge import judge_mosaic, judge_motors, judge_scene
+from polarlab.processing.checks.light import FrameReading, read_frame
 from polarlab.processing.checks.malus import fit_stokes, residual_map
-from polarlab.processing.checks.readings import FrameReading, read_frame
 from polarlab.processing.checks.verdict import Finding, Shift, Verdict
 
 __all__ = [

@@ -6,8 +6,8 @@ import numpy as np
 
 from polarlab.processing.checks import light
 from polarlab.processing.checks.consistency import check_consistency, check_copies, check_motors
+from polarlab.processing.checks.light import FrameReading, read_frame
 from polarlab.processing.checks.malus import check_planes
-from polarlab.processing.checks.readings import FrameReading, read_frame
 from polarlab.processing.checks.sharpness import check_focus
 from polarlab.processing.checks.shifts import check_shifts
 from polarlab.processing.checks.stack import PlaneStack

@@ -1,12 +1,13 @@
 """Clipping, underexposure, and a lamp that drifts or flickers."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from polarlab.processing.checks.readings import FrameReading
 from polarlab.processing.checks.verdict import Finding, Severity
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.frames import RawFrame
 
 CLIPPED_LIMIT = 0.001
 DIM_LIMIT = 0.15
@@ -16,6 +17,20 @@ _DARK_LEVEL = 0.01
 """Below this mean level, a wandering black level would pass for a change in the light."""
 
 Planes = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class FrameReading:
+    """A raw frame's brightness and clipping, which averaging would hide."""
+
+    level: float
+    """The mean sample, with black at 0 and white at 1."""
+    clipped_share: float
+
+
+def read_frame(frame: RawFrame) -> FrameReading:
+    level = (float(frame.pixels.mean(dtype=np.float64)) - frame.black_level) / (frame.white_level - frame.black_level)
+    return FrameReading(level, frame.clipped_share())
 
 
 def check_clipping(share: float, where: str, planes: Planes = ()) -> list[Finding]:

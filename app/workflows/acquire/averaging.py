@@ -8,7 +8,7 @@ from threading import Event
 
 import numpy as np
 
-from polarlab.processing.checks.readings import FrameReading, read_frame
+from polarlab.processing.checks.light import FrameReading, read_frame
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
