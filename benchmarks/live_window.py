@@ -21,7 +21,6 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 
 from polarlab.app.gui.main import run_events, running, start_application, wait_until_filled
 from polarlab.app.gui.shell.window import MainWindow
-from polarlab.app.gui.workspaces.live.detail import DetailSection
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 from polarlab.app.workflows.calibration.store import save_calibration
 from polarlab.drivers.simulated.flawed import FlawedCamera
@@ -86,7 +85,7 @@ def open_camera(window, calibrated):
 def measure(window, duration_s, camera_hz, least_tiles_hz, least_detail_hz=None):
     """Whether the targets are met. Without one for the pane, it is hidden."""
     live = window.workspace(LiveWorkspace)
-    section = live.section(DetailSection)
+    section = live.panels.detail
     section.setVisible(least_detail_hz is not None)
     window.services.session.change_camera(frame_rate_hz=camera_hz)
     run_events(2)

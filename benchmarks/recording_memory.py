@@ -24,15 +24,15 @@ def record(path, frames):
 
 def playback(path, frames):
     """Every frame is painted in turn, as it is while playing."""
+    from polarlab.app.workflows.live.playlist import Playlist
     from polarlab.app.workflows.live.session import LiveSession
     from polarlab.app.workflows.live.view import TileRequest, View
-    from polarlab.processing.files.inputs import open_input
     from polarlab.processing.products import ProductChoice
 
     with LiveSession() as session:
         session.set_view(View(tuple(TileRequest(ProductChoice(each), 200, 160) for each in ("s0", "dolp"))))
-        session.play(open_input(path))
-        session.set_speed(1e-6)
+        session.play(Playlist.of_paths([Path(path)]))
+        session.change_playback(speed=1e-6)
         session.resume()
         for position in range(frames):
             session.seek(position)

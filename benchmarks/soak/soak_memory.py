@@ -17,8 +17,6 @@ from PySide6.QtCore import QObject
 from soak_lab import COLOUR
 from soak_watch import idle_timers
 
-from polarlab.app.gui.workspaces.live.detail import DetailSection
-
 MAX_GROWTH = 0.05
 COMPARED = 3
 """Medians of this many checkpoints are compared: those around the end of the warm-up, and the last."""
@@ -70,7 +68,7 @@ def _come_to_rest(script):
     operator.show("Live")
     script.open_camera(COLOUR)
     operator.choose(live.method_box, 0)
-    live.section(DetailSection).caption.menu().actions()[0].trigger()
+    live.panels.detail.caption.menu().actions()[0].trigger()
     operator.choose(script.camera.format_box, 1)
     operator.use(next(iter(live.view_bar.mode_actions.values())))
     live.canvas.zoom_to_fit()

@@ -10,8 +10,6 @@ from soak_lab import COLOUR, FULL_SIZE, MONO, RIG
 from soak_watch import damage_in
 
 from polarlab.app.gui.workspaces.export.dialog import ExportDialog
-from polarlab.app.gui.workspaces.live.camera import CameraSection
-from polarlab.app.gui.workspaces.live.detail import DetailSection
 from polarlab.app.workflows.library.verify import verify
 from polarlab.app.workflows.live.state import Phase
 from polarlab.app.workflows.runtime.places import default_output_folder
@@ -35,7 +33,7 @@ class Script:
 
     def __init__(self, operator, seed):
         self.operator, self.live, self.lab, self.watch = operator, operator.live, operator.lab, operator.watch
-        self.camera = self.live.section(CameraSection)
+        self.camera = self.live.panels.camera
         self.done, self.totals = Counter(), Counter()
         self.moves = [
             *[self.switch_camera, self.switch_method, self.switch_workspace] * 2,
@@ -180,7 +178,7 @@ class Script:
 
     def switch_method(self):
         self.operator.show("Live")
-        box, detail = self.live.method_box, self.live.section(DetailSection)
+        box, detail = self.live.method_box, self.live.panels.detail
         self.operator.choose(box, self.deal(range(box.count()), "methods"))
         entries = detail.caption.menu().actions()
         self.operator.try_to_use(entries[self.deal(range(len(entries)), "detail methods")])

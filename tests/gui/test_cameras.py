@@ -8,10 +8,6 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QPushButton
 
 from polarlab.app.gui.importing.layout_dialog import LayoutDialog
-from polarlab.app.gui.viewer.display import DisplaySection
-from polarlab.app.gui.workspaces.live.camera import CameraSection
-from polarlab.app.gui.workspaces.live.detail import DetailSection
-from polarlab.app.gui.workspaces.live.focus import FocusSection
 from polarlab.app.workflows.devices.settings import remember_producer
 from polarlab.app.workflows.live.snapshot import save_raw
 from polarlab.app.workflows.live.sources import Source
@@ -72,7 +68,7 @@ def test_a_camera_comes_back_at_launch_and_a_missing_one_is_not_replaced(at_viky
 
 
 def test_the_feature_tree_searches_sets_and_explains(at_viky):
-    camera = at_viky.live.section(CameraSection)
+    camera = at_viky.live.panels.camera
     assert "no exposure" in camera.exposure_box.toolTip()
     at_viky.click(camera.features_button)
     dialog = camera.features
@@ -130,7 +126,7 @@ def test_a_pulled_cable_shows_until_the_camera_is_back(idle):
     wait_for_stream(idle)
     plugged.clear()
     idle.wait(lambda: "reconnecting" in idle.live.status.connection.text())
-    assert "reconnecting" in idle.live.section(CameraSection).exposure_box.toolTip()
+    assert "reconnecting" in idle.live.panels.camera.exposure_box.toolTip()
     plugged.set()
     idle.wait(lambda: not idle.live.status.connection.isVisible() and idle.state.phase is Phase.STREAMING)
 
@@ -145,12 +141,12 @@ def test_a_plain_camera_gets_a_focus_aid_and_no_polarization_controls(idle, benc
     idle.open_devices()
     idle.choose(idle.live.sources, "Simulated rig camera")
     idle.press("Ctrl+D")
-    focus = idle.live.section(FocusSection)
+    focus = idle.live.panels.focus
     idle.wait(lambda: len(focus.trace) > 5 and "of the peak" in focus.peak_label.text())
     assert focus.peak >= max(focus.trace) > 0
     assert list(legends_in(idle.live.legends)) == ["Intensity"]
-    assert not idle.live.section(DetailSection).isVisible()
-    assert not idle.live.section(DisplaySection).boxes["dolp_top"].isVisible()
+    assert not idle.live.panels.detail.isVisible()
+    assert not idle.live.panels.display.boxes["dolp_top"].isVisible()
     idle.click(focus.reset_button)
     assert (focus.peak, len(focus.trace)) == (0, 0)
 

@@ -1,15 +1,12 @@
 import pytest
 
-from polarlab.app.gui.viewer.display import DisplaySection
-from polarlab.app.gui.workspaces.live.camera import CameraSection
-from polarlab.app.gui.workspaces.live.histogram import HistogramSection
 from polarlab.app.workflows.live.snapshot import save_raw
 from polarlab.processing.display import DisplaySettings
 from support.window import legends_in
 
 
 def test_camera_settings_reach_the_frames(operator):
-    camera = operator.live.section(CameraSection)
+    camera = operator.live.panels.camera
     operator.type_into(camera.exposure_box, "2.5")
     operator.type_into(camera.gain_box, "6")
     operator.type_into(camera.rate_box, "12")
@@ -20,20 +17,20 @@ def test_camera_settings_reach_the_frames(operator):
 
 
 def test_a_box_returns_to_what_the_camera_read_back(operator):
-    left_box = operator.live.section(CameraSection).region_boxes[0]
+    left_box = operator.live.panels.camera.region_boxes[0]
     operator.type_into(left_box, "40")
     assert left_box.value() == 40
     operator.wait(lambda: left_box.value() == 0)  # The whole width leaves no room to move.
 
 
 def test_scrolling_past_a_box_does_not_change_it(operator):
-    box = operator.live.section(CameraSection).gain_box
+    box = operator.live.panels.camera.gain_box
     operator.wheel(box, box.rect().center(), 3)
     assert box.value() == 0
 
 
 def test_cropping_to_the_view_and_back(operator):
-    camera = operator.live.section(CameraSection)
+    camera = operator.live.panels.camera
     operator.wheel(operator.canvas, operator.point("S0", 300, 200), 4)
     visible = operator.live.view.region
     operator.click(camera.crop_button)
@@ -46,7 +43,7 @@ def test_cropping_to_the_view_and_back(operator):
 
 
 def test_auto_exposure_rescues_a_clipped_frame(operator):
-    camera, histogram = operator.live.section(CameraSection), operator.live.section(HistogramSection)
+    camera, histogram = operator.live.panels.camera, operator.live.panels.histogram
     operator.type_into(camera.exposure_box, "60")
     operator.wait(lambda: operator.state.histogram.clipped_share > 0.2)
     operator.wait(lambda: histogram.clipped_label.text().endswith("% clipped"))
@@ -56,7 +53,7 @@ def test_auto_exposure_rescues_a_clipped_frame(operator):
 
 
 def test_display_settings_reach_the_views_and_legends(operator):
-    display = operator.live.section(DisplaySection)
+    display = operator.live.panels.display
     operator.type_into(display.boxes["gamma"], "1")
     operator.type_into(display.boxes["dolp_top"], "0.25")
     operator.choose(display.map_box, "HSV")
@@ -70,7 +67,7 @@ def test_display_settings_reach_the_views_and_legends(operator):
 
 
 def test_a_file_shows_the_settings_that_it_states(operator, tmp_path):
-    camera = operator.live.section(CameraSection)
+    camera = operator.live.panels.camera
     operator.type_into(camera.exposure_box, "2.5")
     operator.wait(lambda: operator.state.frame.exposure_s == pytest.approx(0.0025, rel=0.01))
     operator.drop(save_raw(operator.state.frame, tmp_path))

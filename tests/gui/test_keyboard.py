@@ -6,17 +6,15 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QToolTip, QWidget
 
 from polarlab.app.gui.shell.window import WORKSPACES
-from polarlab.app.gui.viewer.display import DisplaySection
 from polarlab.app.gui.widgets.controls import file_dialog, number_box
 from polarlab.app.gui.widgets.keyboard import step_focus, tab_stops
-from polarlab.app.gui.workspaces.live.camera import CameraSection
 from polarlab.app.gui.workspaces.measure.workspace import MeasureWorkspace
 from polarlab.app.workflows.live.state import Phase
 from support.questions import answer
 
 
 def test_tab_goes_through_the_window_as_it_is_read(operator):
-    live, camera = operator.live, operator.live.section(CameraSection)
+    live, camera = operator.live, operator.live.panels.camera
     live.sources.setFocus()
     visited = []
     while live.sources not in visited:
@@ -48,7 +46,7 @@ def test_every_stop_looks_different_with_the_focus(idle, index):
 
 
 def test_space_presses_a_control_that_was_tabbed_to_and_otherwise_pauses(operator):
-    display = operator.live.section(DisplaySection)
+    display = operator.live.panels.display
     display.map_box.setFocus()
     operator.key("Tab")
     operator.key("Space")
@@ -62,7 +60,7 @@ def test_space_presses_a_control_that_was_tabbed_to_and_otherwise_pauses(operato
 
 
 def test_escape_drops_a_half_typed_number(idle):
-    display = idle.live.section(DisplaySection)
+    display = idle.live.panels.display
     box = display.boxes["gamma"]
     idle.key("Tab")
     box.setFocus()
@@ -95,7 +93,7 @@ def test_a_file_dialog_starts_as_near_its_folder_as_it_can(idle, tmp_path):
 @pytest.mark.parametrize("lose_focus", [QWidget.setEnabled, QWidget.setVisible])
 def test_a_control_that_is_disabled_or_hidden_hands_the_focus_to_no_other(idle, lose_focus):
     idle.key("Esc")
-    box = idle.live.section(DisplaySection).marks_box
+    box = idle.live.panels.display.marks_box
     box.setFocus()
     lose_focus(box, False)
     assert QApplication.focusWidget() is None
@@ -110,14 +108,14 @@ def test_tab_goes_round_every_workspace_after_all_were_visited(idle):
             step_focus(idle.window, forwards=True)
             visited.add(idle.window.focusWidget())
         assert visited == set(stops)
-    box = idle.live.section(DisplaySection).boxes["gamma"]
+    box = idle.live.panels.display.boxes["gamma"]
     idle.click(box)
     idle.key("Tab")
     assert QApplication.focusWidget() not in (box, None)
 
 
 def test_a_gain_past_the_top_gives_the_top(operator):
-    box = operator.live.section(CameraSection).gain_box
+    box = operator.live.panels.camera.gain_box
     operator.wait(box.isEnabled)
     top_db = box.maximum()
     operator.type_into(box, f"{top_db + 12:.0f}")
@@ -157,7 +155,7 @@ def test_a_number_box_takes_what_was_typed_or_gives_its_range(qtbot, locale, dec
 
 
 def test_shortcuts_work_from_a_box_and_with_the_number_that_it_shows(operator):
-    display = operator.live.section(DisplaySection)
+    display = operator.live.panels.display
     box = display.boxes["gamma"]
     operator.key("Tab")
     box.setFocus()

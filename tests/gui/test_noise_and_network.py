@@ -7,8 +7,6 @@ from PySide6.QtWidgets import QInputDialog
 
 from polarlab.app.gui.workspaces.export.dialog import ExportDialog
 from polarlab.app.gui.workspaces.export.form import ExportForm
-from polarlab.app.gui.workspaces.live.detail import DetailSection
-from polarlab.app.gui.workspaces.live.probe import ProbeSection
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing import NoiseLevel, RawFrame, demosaic
 from polarlab.processing.files.export_reading import read_provenance
@@ -35,7 +33,7 @@ def wait_for_probe(operator, method, noise):
     expected = demosaic(FRAME, method=method, noise=noise).channels
     operator.wait(has_arrived)
     operator.live.show_readings()
-    assert ("denoised" in operator.live.section(ProbeSection).raw_label.text()) == (noise is not None)
+    assert ("denoised" in operator.live.panels.probe.raw_label.text()) == (noise is not None)
 
 
 def state_noise(operator, box, text):
@@ -46,7 +44,7 @@ def state_noise(operator, box, text):
 
 
 def choose_pane_method(operator, title):
-    entries = operator.live.section(DetailSection).caption.menu().actions()
+    entries = operator.live.panels.detail.caption.menu().actions()
     next(entry for entry in entries if entry.text() == title).trigger()
 
 

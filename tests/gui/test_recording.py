@@ -15,11 +15,12 @@ from polarlab.drivers.errors import DeviceLostError
 from polarlab.drivers.simulated.camera import SimulatedCamera
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
-from polarlab.processing.files.inputs import Input, open_input
+from polarlab.processing.files.inputs import Input
 from polarlab.processing.files.recording.format import RecordedCamera, RecordingHeader
 from polarlab.processing.files.recording.reader import Recording
 from polarlab.processing.files.recording.writer import RecordingWriter
 from polarlab.processing.images.image import PolarImage
+from support.playlists import playlist_of
 from support.window import HALF_POLARIZED_CELL, LEFT, write_mosaic
 
 FRAME = RawFrame.from_array(np.tile(np.array(HALF_POLARIZED_CELL, np.uint8), (32, 40)), "imx250mzr")
@@ -106,7 +107,7 @@ def test_a_cut_off_recording_is_stepped_scrubbed_and_played(idle, tmp_path):
         assert idle.state.frame.frame_id == IDS[index]
 
     bar = idle.live.playback_bar
-    idle.window.services.session.play(open_input(cut_off_recording(tmp_path / "run.tif")))
+    idle.window.services.session.play(Playlist.of_paths([cut_off_recording(tmp_path / "run.tif")]))
     wait_for(0)
     assert list(bar.scrubber.marks) == [3]
     assert idle.state.playback.rate_hz == pytest.approx(50, rel=1e-4)
@@ -149,7 +150,7 @@ def test_whole_images_show_their_own_channels_and_are_read_only_when_shown(idle,
         reads.append(index)
         return PolarImage.from_channels(channels)
 
-    idle.window.services.session.play(Input(tmp_path, "dataset", 1000, read, "set", release=closed.set))
+    idle.window.services.session.play(playlist_of(Input(tmp_path, "dataset", 1000, read, "set", release=closed.set)))
     idle.wait_until_filled()
     state = idle.state
     assert {tile.method for tile in (*state.tiles, state.detail)} == {"stored"}

@@ -10,9 +10,7 @@ from PySide6.QtWidgets import QApplication
 from polarlab.app.gui.base.workspace import Workspace
 from polarlab.app.gui.main import run
 from polarlab.app.gui.shell import window as shell
-from polarlab.app.gui.viewer.display import DisplaySection
 from polarlab.app.gui.workspaces.live import snapshots
-from polarlab.app.gui.workspaces.live.camera import CameraSection
 from polarlab.app.workflows.live import snapshot
 from polarlab.app.workflows.live.state import Phase
 from polarlab.app.workflows.runtime.places import default_output_folder, log_file, settings_folder
@@ -106,8 +104,8 @@ def test_settings_are_remembered(launch):
     first = launch()
     first.choose(first.live.sources, "Simulated mono camera")
     first.wait(lambda: first.state.camera and first.state.camera.info.layout.colours == 1 and first.live.is_filled)
-    first.type_into(first.live.section(CameraSection).exposure_box, "3")
-    first.type_into(first.live.section(DisplaySection).boxes["gamma"], "1.5")
+    first.type_into(first.live.panels.camera.exposure_box, "3")
+    first.type_into(first.live.panels.display.boxes["gamma"], "1.5")
     first.press("4")
     first.wait(lambda: first.state.camera.settings.exposure_s < 0.004)
     first.window.close()

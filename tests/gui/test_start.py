@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from polarlab.app.gui.base.workspace import Workspace
-from polarlab.app.gui.workspaces.live.detail import DetailSection
 from polarlab.app.gui.workspaces.measure.workspace import MeasureWorkspace
 from polarlab.app.workflows.runtime.memory import frozen_from_gc
 from polarlab.app.workflows.runtime.places import settings_folder
@@ -36,7 +35,7 @@ def test_the_first_picture_comes_before_the_probe_and_the_detail_pane(idle):
 
 
 def test_a_pane_that_has_not_been_asked_for_reports_no_fault(operator):
-    pane, notices = operator.live.section(DetailSection).pane, set()
+    pane, notices = operator.live.panels.detail.pane, set()
     operator.window.services.feed.arrived.connect(lambda *_: notices.add(pane.notice))
     operator.press("Alt+2")
     operator.wait(lambda: operator.state.settled and not operator.state.tiles and operator.state.detail is None)

@@ -8,8 +8,6 @@ from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.viewer.views import PRODUCT_NAMES
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
-from polarlab.app.gui.workspaces.live.detail import DetailSection
-from polarlab.app.gui.workspaces.live.probe import ProbeSection
 from polarlab.app.workflows.live.state import Phase
 from polarlab.processing.render.colour_maps import colour_table
 from support.window import LEFT, RIGHT, legends_in, write_mosaic
@@ -26,7 +24,7 @@ def test_the_first_launch_shows_15_tiles_and_admm_from_a_marked_simulator(operat
     assert {tile.method for tile in operator.canvas.tiles.values()} == {"quick"}
     assert operator.live.source_bar.simulated_badge.isVisible()
     assert list(legends_in(operator.live.legends)) == ["Intensity", "S0", "DoLP", "AoP"]
-    operator.wait(lambda: "ADMM" in operator.live.section(DetailSection).caption.text())
+    operator.wait(lambda: "ADMM" in operator.live.panels.detail.caption.text())
     operator.wait(lambda: operator.live.status.camera.text().endswith("fps"))
     assert operator.live.status.skipped.text().startswith("Skipped")
 
@@ -86,7 +84,7 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
 
 
 def test_the_detail_pane_moves_by_its_marker_by_right_click_and_by_hand(operator):
-    pane = operator.live.section(DetailSection).pane
+    pane = operator.live.panels.detail.pane
     QTest.mouseClick(operator.canvas, RIGHT, pos=operator.point("S0", 2, 2))
     operator.wait(lambda: pane.tile.region == (0, 0, 256, 256))
     operator.drag(operator.canvas, operator.point("90° B", 100, 100), operator.point("90° B", 160, 140))
@@ -119,7 +117,7 @@ def test_pausing_or_choosing_a_method_changes_what_the_views_say(operator):
 
 def test_the_probe_shows_hand_computed_values(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
-    probe = idle.live.section(ProbeSection)
+    probe = idle.live.panels.probe
     idle.press("3")
     QTest.mouseMove(idle.canvas, idle.point("DoLP", 5, 5))
     QTest.mouseMove(idle.canvas, idle.point("DoLP", 10, 12))

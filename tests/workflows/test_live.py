@@ -28,6 +28,7 @@ from polarlab.processing.figures.views import channel_choices
 from polarlab.processing.files.inputs import Input
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.products import ProductChoice
+from support.playlists import playlist_of
 
 # The first use compiles the demosaicers.
 PATIENCE_S = 200
@@ -133,7 +134,7 @@ def wait(session, condition=lambda state: state.settled, errors=0):
 
 
 def show_still(session, frame):
-    session.play(Input(Path("still"), "frame", 1, lambda _: frame, "still"))
+    session.play(playlist_of(Input(Path("still"), "frame", 1, lambda _: frame, "still")))
 
 
 def stream(session, view=OVERVIEW):
@@ -359,9 +360,10 @@ def test_any_flurry_of_requests_ends_with_what_was_last_asked_for(session, seed)
     assert_shows(state.detail, demosaic(state.frame, method="admm").channels[14:46, 34:66, 1])
 
 
-def test_rates_are_measured_and_fall_to_zero_when_frames_stop():
+def test_rates_are_measured_and_fall_to_zero_when_frames_stop(monkeypatch):
     now_s = [0.0]
-    meter = RateMeter(lambda: now_s[0])
+    monkeypatch.setattr("polarlab.app.workflows.live.rates.time", SimpleNamespace(perf_counter=lambda: now_s[0]))
+    meter = RateMeter()
     for index in range(100):
         now_s[0] = index / 25
         meter.tick()

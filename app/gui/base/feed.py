@@ -1,7 +1,7 @@
 """Carries the states of the live session and of the device controller onto the window's thread."""
 
 import gc
-from typing import Generic, Protocol, TypeVar
+from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
@@ -10,23 +10,14 @@ from polarlab.app.workflows.devices.state import DevicesState
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.state import LiveState, Phase
 
-_State_co = TypeVar("_State_co", covariant=True)
-_State = TypeVar("_State")
 
-
-class _Supplier(Protocol[_State_co]):
-    def take_state(self) -> _State_co: ...
-
-    def close(self) -> object: ...
-
-
-class _Feed(QObject, Generic[_State]):
+class _Feed(QObject):
     arrived = Signal(object, object)
     """The new state and the one before it."""
     _ready = Signal()
-    _supplier: _Supplier[_State]
+    _supplier: LiveSession | DeviceController
 
-    def __init__(self, state: _State, parent: QObject) -> None:
+    def __init__(self, state: Any, parent: QObject) -> None:
         super().__init__(parent)
         self.state = state
         self._closed = False
@@ -46,7 +37,9 @@ class _Feed(QObject, Generic[_State]):
             self.arrived.emit(self.state, previous)
 
 
-class Feed(_Feed[LiveState]):
+class Feed(_Feed):
+    state: LiveState
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(LiveState(), parent)
         self.session = self._supplier = LiveSession(self._notify)
@@ -58,7 +51,9 @@ class Feed(_Feed[LiveState]):
             gc.collect()
 
 
-class DeviceFeed(_Feed[DevicesState]):
+class DeviceFeed(_Feed):
+    state: DevicesState
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(DevicesState(), parent)
         self.controller = self._supplier = DeviceController(self._notify)

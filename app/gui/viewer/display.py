@@ -4,16 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPushButton
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.section import Section
 from polarlab.app.gui.viewer.views import NO_COLOUR, NO_FRAME
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, number_box
+from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, number_box, push_button
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.display import AopMap, DisplaySettings
+from polarlab.processing.images.items import white_balance_of
 
 
 class _Remembered(Remembered):
@@ -50,20 +51,17 @@ class DisplaySection(Section):
             box.setProperty("role", "narrow")
             box.setAlignment(Qt.AlignmentFlag.AlignCenter)
             box.valueChanged.connect(lambda: self._change(white_balance=[each.value() for each in self.balance_boxes]))
-        self.balance_button = QPushButton("Auto")
+        tip = "Set the white balance once, so that the frame is grey on average (W)"
+        self.balance_button = push_button("Auto", tip, self._balance)
         self.balance_button.setStyleSheet("padding: 2px 6px")
-        self.balance_button.clicked.connect(self._balance)
-        explain(self.balance_button, "Set the white balance once, so that the frame is grey on average (W)")
         self.map_box = choice_box(
             "AoP's colours. With even hues, no angle stands out.", [("Even", AopMap.EVEN), ("HSV", AopMap.HSV)]
         )
         self.map_box.activated.connect(lambda: self._change(aop_map=self.map_box.currentData()))
-        self.marks_box = QCheckBox("Mark invalid")
+        self.marks_box = check_box("Mark invalid", "Paint over pixels whose numbers cannot be trusted (M)")
         self.marks_box.clicked.connect(lambda checked: self._change(mark_invalid=checked))
-        explain(self.marks_box, "Paint over pixels whose numbers cannot be trusted (M)")
-        self.reset_button = QPushButton("Reset")
-        self.reset_button.clicked.connect(lambda: self._change(**vars(DisplaySettings())))
-        explain(self.reset_button, "Return to the default display. None of these settings changes a number.")
+        tip = "Return to the default display. None of these settings changes a number."
+        self.reset_button = push_button("Reset", tip, lambda: self._change(**vars(DisplaySettings())))
 
         self._form = layout = form(self)
         layout.addRow("Gamma", self.boxes["gamma"])
@@ -92,7 +90,8 @@ class DisplaySection(Section):
                 disable_because(control, reason)
 
     def _balance(self) -> None:
-        self._change(white_balance=self.services.session.measure_white_balance())
+        if frame := self.services.session.state.frame:
+            self._change(white_balance=white_balance_of(frame))
 
     def _change(self, **values: Any) -> None:
         self._remembered.settings = replace(self.settings, **values)

@@ -3,14 +3,23 @@
 from contextlib import suppress
 from datetime import datetime
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QSizePolicy, QSlider, QStyle, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QSizePolicy, QSlider, QStyle
 
 from polarlab.app.gui.viewer.views import method_name
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, plain_label, plain_tip
-from polarlab.app.gui.widgets.layouts import ToolBar
+from polarlab.app.gui.widgets.controls import (
+    action,
+    check_box,
+    choice_box,
+    disable_because,
+    explain,
+    plain_label,
+    plain_tip,
+    say,
+)
+from polarlab.app.gui.widgets.layouts import ToolBar, fill_column
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.state import LiveState, Playback
 from polarlab.processing.images.image import NO_METHOD, PolarImage
@@ -54,7 +63,6 @@ class PlaybackBar(QFrame):
     def __init__(self, session: LiveSession) -> None:
         super().__init__()
         self.setProperty("role", "panel")
-        self._session = session
         self._playback: Playback | None = None
         self._gaps: dict[int, int | None] = {}
         self.controls = bar = ToolBar(has_words=False)
@@ -62,28 +70,23 @@ class PlaybackBar(QFrame):
             action(bar, "Previous frame", "PgUp ,", "One frame back", lambda: session.step(-1), icon="previous"),
             action(bar, "Next frame", "PgDown .", "One frame on", lambda: session.step(1), icon="next"),
         )
-        self.play_action = action(bar, "Play", "", "Play or pause (Space)", self._toggle, icon="play")
+        self.play_action = action(bar, "Play", "", "Play or pause (Space)", session.toggle_pause, icon="play")
         bar.insertAction(self.step_actions[1], self.play_action)
         self.scrubber = Scrubber()
         self.scrubber.valueChanged.connect(session.seek)
         self.scrubber.sliderPressed.connect(session.pause)
         self.speed_box = choice_box("The speed of playback", [(f"{speed:g}×", speed) for speed in _SPEEDS])
-        self.speed_box.activated.connect(lambda: session.set_speed(self.speed_box.currentData()))
-        self.loop_box = QCheckBox("Loop")
+        self.speed_box.activated.connect(lambda: session.change_playback(speed=self.speed_box.currentData()))
+        self.loop_box = check_box("Loop", "Start again after the last frame")
         self.loop_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        explain(self.loop_box, "Start again after the last frame")
-        self.loop_box.clicked.connect(session.set_loop)
+        self.loop_box.clicked.connect(lambda loop: session.change_playback(loop=loop))
         for widget in (self.scrubber, self.speed_box, self.loop_box):
             bar.addWidget(widget)
         self.place_label, self.note_label = plain_label(), plain_label(role="warning", wrap=True)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 3)
-        layout.setSpacing(0)
-        layout.addWidget(bar)
+        fill_column(self, bar, self.place_label, self.note_label, spacing_px=0).setContentsMargins(0, 0, 0, 3)
         for label in (self.place_label, self.note_label):
             label.setContentsMargins(10, 2, 10, 0)
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-            layout.addWidget(label)
         self.show_state(LiveState())
 
     def show_state(self, state: LiveState) -> None:
@@ -99,8 +102,7 @@ class PlaybackBar(QFrame):
         if place != self.place_label.text():
             self.place_label.setText(place)
             self.place_label.setToolTip(plain_tip(place))
-        self.note_label.setText(note)
-        self.note_label.setVisible(bool(note))
+        say(self.note_label, note)
         self.setVisible(has_many or bool(note))
 
     def _show_playback(self, playback: Playback) -> None:
@@ -111,11 +113,10 @@ class PlaybackBar(QFrame):
             if playback.trigger_position is not None:
                 self.scrubber.marks[playback.trigger_position] = theme.CHANNEL_COLOURS["G"]
             self.scrubber.update()
-        self.scrubber.blockSignals(True)
-        self.scrubber.setMaximum(playback.count - 1)
-        if not self.scrubber.isSliderDown():
-            self.scrubber.setValue(playback.position)
-        self.scrubber.blockSignals(False)
+        with QSignalBlocker(self.scrubber):
+            self.scrubber.setMaximum(playback.count - 1)
+            if not self.scrubber.isSliderDown():
+                self.scrubber.setValue(playback.position)
         if before is None or before.playing != playback.playing:
             self.play_action.setIcon(theme.icon("pause" if playback.playing else "play"))
         self.speed_box.setCurrentIndex(self.speed_box.findData(playback.speed))
@@ -138,12 +139,6 @@ class PlaybackBar(QFrame):
         if shown.position == playback.trigger_position:
             parts.append("first after the trigger")
         return " · ".join(parts)
-
-    def _toggle(self) -> None:
-        if self._playback is not None and self._playback.playing:
-            self._session.pause()
-        else:
-            self._session.resume()
 
 
 def _note(state: LiveState) -> str:

@@ -10,14 +10,11 @@ from polarlab.app.gui.widgets.layouts import ToolBar, spacer
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.state import LiveState, Phase
 
-_HELD = (Phase.PAUSED, Phase.STILL)
-
 
 class SourceBar(ToolBar):
     def __init__(self, session: LiveSession, box: QComboBox, browse: Callable[[bool], object], pause_tip: str) -> None:
         """`browse` is told whether a folder is wanted."""
         super().__init__()
-        self._session, self._is_held = session, False
         box.setPlaceholderText("Choose a source")
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.setMinimumContentsLength(26)
@@ -27,7 +24,7 @@ class SourceBar(ToolBar):
         tip = "Open frames, a recording or an export. Several files play as a sequence."
         self.open_action = action(self, "&Open…", "Ctrl+O", tip, lambda: browse(False), icon="open")
         self.folder_action = action(box, "Open a &folder…", "Ctrl+Shift+O", "Play its frames", lambda: browse(True))
-        self.pause_action = action(self, "Pause", "Space", pause_tip, self._toggle_pause, icon="pause")
+        self.pause_action = action(self, "Pause", "Space", pause_tip, session.toggle_pause, icon="pause")
         self.pause_action.setAutoRepeat(False)
         self.middle = self.addWidget(spacer())
         """Insert a workspace's own buttons before this."""
@@ -39,8 +36,7 @@ class SourceBar(ToolBar):
 
     def show_state(self, state: LiveState) -> None:
         can_play = state.playback is not None and state.playback.count > 1
-        self._is_held = state.phase in _HELD
-        is_paused = state.phase is Phase.PAUSED or (can_play and self._is_held)
+        is_paused = state.phase is Phase.PAUSED or (can_play and state.phase is Phase.STILL)
         if (text := ("Play" if can_play else "Resume") if is_paused else "Pause") != self.pause_action.text():
             self.pause_action.setText(text)
             self.pause_action.setIcon(theme.icon("play" if is_paused else "pause"))
@@ -48,6 +44,3 @@ class SourceBar(ToolBar):
         disable_because(self.pause_action, None if is_live else "No camera or sequence is running.")
         subject = state.frame or state.source
         self.simulated_badge.setVisible(subject is not None and subject.simulated)
-
-    def _toggle_pause(self) -> None:
-        (self._session.resume if self._is_held else self._session.pause)()

@@ -47,9 +47,7 @@ class SceneStage(QWidget):
                 review.planes, review.angles_deg, review.colours, suspects, with_residual, whites, side_px
             )
 
-        self._job = self._jobs.start(
-            "", paint, lambda sheet: self._show(sheet, review), lambda error: self._fail(error, review)
-        )
+        self._start(paint, review)
 
     def show_live(
         self, look: Callable[[Event], RawFrame | None], title: str, interval_s: float, *, has_camera: bool
@@ -65,18 +63,16 @@ class SceneStage(QWidget):
                 frame = look(job.cancel)
                 return None if frame is None else live_sheet(frame, title, side_px)
 
-            self._job = self._jobs.start("", paint, self._show, self._fail)
+            self._start(paint, None)
 
     def stop(self) -> None:
         if self._job and self._asked is None:
             self._job.cancel.set()
 
-    def _show(self, sheet: Sheet | None, review: Review | None = None) -> None:
-        if review is self._asked:
-            self.review = review
-            self.gallery.show_sheet(sheet, self._notice)
+    def _start(self, paint: Callable[[Job], Sheet | None], review: Review | None) -> None:
+        def show(sheet: Sheet | None, fault: str = "") -> None:
+            if review is self._asked:
+                self.review = review
+                self.gallery.show_sheet(sheet, fault or self._notice)
 
-    def _fail(self, error: BaseException, review: Review | None = None) -> None:
-        if review is self._asked:
-            self.review = review
-            self.gallery.show_sheet(None, operator_message(error))
+        self._job = self._jobs.start("", paint, show, lambda error: show(None, operator_message(error)))

@@ -8,17 +8,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from polarlab.app.workflows.devices.metering import AutoExposure
-from polarlab.app.workflows.live.sources import Source
-from polarlab.app.workflows.live.state import CameraState, LiveState, Phase
+from polarlab.app.workflows.live.open_source import OpenSource
+from polarlab.app.workflows.live.state import CameraState, Phase
 from polarlab.app.workflows.record.camera_owner import CameraOwner
 from polarlab.app.workflows.record.plan import RecordingPlan
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.app.workflows.runtime.loan import Call
 from polarlab.app.workflows.runtime.memory import return_free_memory
-from polarlab.app.workflows.runtime.state_store import StateStore
 from polarlab.drivers.camera import Camera, CameraSettings, FeatureCamera, FeatureValue, FrameCounters
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.processing.core.errors import InputError, PolarlabError
@@ -37,34 +36,16 @@ class RecordingUnderWayError(PolarlabError):
         super().__init__("The camera is recording. Stop the recording in the Live workspace first.")
 
 
-class CameraListener(Protocol):
-    """Called on the camera's thread with the store's lock held, until the camera is replaced or closed."""
-
-    def on_start(self) -> None:
-        """The stream has begun, or begun again, so the next frame's id does not follow from the last."""
-
-    def on_frame(self, frame: RawFrame) -> None: ...
-
-    def on_counters(self, counters: FrameCounters) -> None: ...
-
-    def on_lost(self, reconnecting: bool) -> None: ...
-
-
 class LiveCamera(CameraOwner):
     """Requests are merged rather than queued, so a dragged slider cannot leave the camera behind."""
 
-    def __init__(
-        self,
-        store: StateStore[LiveState],
-        source: Source | None = None,
-        listener: CameraListener | None = None,
-        previous: "LiveCamera | None" = None,
-    ) -> None:
+    def __init__(self, view: OpenSource, previous: "LiveCamera | None" = None) -> None:
+        """It streams `view`'s camera, if that has one."""
+        store, source = view.store, view.state.source
         label = source.name if source else "The camera"
         super().__init__("live: camera", label, store.changed, threading.Event(), previous)
-        self._store, self._source, self._listener = store, source, listener
+        self._store, self._source, self._view = store, source, view
         self.reconnects = source is not None and source.reconnects
-        self._shows_borrowed_frames = True
         self._recorders: list[Recorder] = previous._recorders if previous else []
         """Those that may still be writing."""
         self._settings: CameraSettings | None = None
@@ -78,13 +59,13 @@ class LiveCamera(CameraOwner):
         self._auto_exposure: AutoExposure | None = None
         self._counters_due_s = 0.0
 
-    def replaced(self, source: Source | None, listener: CameraListener | None) -> "LiveCamera":
+    def replaced(self, view: OpenSource) -> "LiveCamera":
         """With the lock held, return the running owner of the next source. It opens once any loan has ended."""
         self._require_not_recording()
         if self._store.closed:
             return self
         self.closed.set()
-        successor = LiveCamera(self._store, source, listener, self)
+        successor = LiveCamera(view, self)
         successor.start()
         return successor
 
@@ -133,12 +114,6 @@ class LiveCamera(CameraOwner):
             raise
         return recorder
 
-    @contextmanager
-    def borrow(self, borrower: str, show_frames: bool) -> Iterator[Camera]:
-        with self.lend(Camera, borrower) as camera:
-            self._shows_borrowed_frames = show_frames
-            yield camera
-
     def close(self, reason: str = "The live view was closed.") -> None:
         """Also finish the recordings, which waits for the disk."""
         super().close(reason)
@@ -173,31 +148,31 @@ class LiveCamera(CameraOwner):
     def start_stream(self, camera: Camera) -> None:
         if not self.closed.is_set():
             super().start_stream(camera)
-            self._tell(lambda listener: listener.on_start())
+            self._tell(lambda view: view.on_start())
 
     def on_idle(self, device: Camera) -> None:
         if (frame := self.read_frame(device)) is not None:
-            self._show(frame)
+            self._tell(lambda view: view.on_frame(frame))
             self._step_auto_exposure(device, frame)
         self._serve_requests(device)
         if (now_s := time.monotonic()) >= self._counters_due_s:
             self._counters_due_s = now_s + _COUNTERS_INTERVAL_S
             earlier, now = self._earlier_counters, device.counters()
             self._counters = FrameCounters(earlier.incomplete + now.incomplete, earlier.missing + now.missing)
-            self._tell(lambda listener: listener.on_counters(self._counters))
+            self._tell(lambda view: view.on_counters(self._counters))
 
     def on_loss(self, error: DeviceLostError) -> None:
         with self._store.changing():
             super().on_loss(error)
             if self._store.state.phase is not Phase.RECONNECTING:
                 self._store.report_fault(error, self.label)
-            self._tell(lambda listener: listener.on_lost(reconnecting=True))
+            self._tell(lambda view: view.on_lost(reconnecting=True))
 
     def on_failure(self, error: Exception) -> None:
         with self._store.changing():
             super().on_failure(error)
             self._store.report_fault(error, self.label)
-            self._tell(lambda listener: listener.on_lost(reconnecting=False))
+            self._tell(lambda view: view.on_lost(reconnecting=False))
             self.closed.set()
 
     def on_lend(self, borrower: str) -> None:
@@ -213,8 +188,8 @@ class LiveCamera(CameraOwner):
             self.submit(Call(lambda camera, _: self._resume_stream(camera)))
 
     def execute(self, device: Camera, call: Call) -> object:
-        if isinstance(result := super().execute(device, call), RawFrame) and self._shows_borrowed_frames:
-            self._show(result)
+        if isinstance(result := super().execute(device, call), RawFrame):
+            self._tell(lambda view: view.on_frame(result))
         return result
 
     def _interrupt_stream(self, camera: Camera) -> None:
@@ -287,17 +262,13 @@ class LiveCamera(CameraOwner):
             self._publish(features=camera.features() if isinstance(camera, FeatureCamera) else ())
 
     def _publish(self, **parts: Any) -> None:
+        self._tell(lambda view: view.publish(**parts))
+
+    def _tell(self, news: Callable[[OpenSource], None]) -> None:
+        """With the lock held, and only until this camera is replaced or closed."""
         with self._store.changing():
             if not self.closed.is_set():
-                self._store.state = replace(self._store.state, **parts)
-
-    def _show(self, frame: RawFrame) -> None:
-        self._tell(lambda listener: listener.on_frame(frame))
-
-    def _tell(self, news: Callable[[CameraListener], None]) -> None:
-        with self._store.changing():
-            if self._listener is not None and not self.closed.is_set():
-                news(self._listener)
+                news(self._view)
 
     def _require_not_recording(self) -> None:
         if self.recorder is not None and self.recorder.accepting:

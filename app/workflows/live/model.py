@@ -13,12 +13,8 @@ class ChosenModel:
     """Its file is read by the first thread that needs it. What was found there, model or fault, then stays."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name = path, path.stem
         self._found: Model | str | None = None
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
 
     def read(self) -> Model:
         if self._found is None:

@@ -76,7 +76,7 @@ class OpenSource:
     """A camera, a playlist or a still frame, from when it is chosen until the next one is.
 
     Closing it ends its work. Whatever still arrives then goes into its own state, which nobody looks at any more.
-    The store's lock guards it. It is its camera's `CameraListener`.
+    The store's lock guards it. Its camera calls the `on_…` methods, on the camera's thread.
     """
 
     def __init__(self, store: StateStore[LiveState], state: LiveState, inputs: Inputs) -> None:
@@ -121,6 +121,7 @@ class OpenSource:
             self._show_streaming(after=(Phase.STREAMING, Phase.PAUSED))
 
     def on_start(self) -> None:
+        """The stream has begun, or begun again, so the next frame's id does not follow from the last."""
         self.rates.restart_ids()
         self._show_streaming(after=(Phase.RECONNECTING,))
 

@@ -40,15 +40,6 @@ class Playlist:
             raise InputError("There is no whole frame to show. Choose another file or folder.")
 
     @staticmethod
-    def of_input(opened: Input, preset: ImportPreset | None = None) -> "Playlist":
-        """Takes the input over, and closes it in the end."""
-        if not len(opened):
-            opened.close()
-        playlist = Playlist([opened.path], [len(opened)], preset)
-        playlist._open, playlist._open_number = opened, 0
-        return playlist
-
-    @staticmethod
     def of_paths(paths: Sequence[Path], preset: ImportPreset | None = None, cancel: Event | None = None) -> "Playlist":
         """From `find_inputs`. It reads every header, so call it from a job. A bad file fails when its turn comes."""
         counts = []

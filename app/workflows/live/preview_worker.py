@@ -94,9 +94,7 @@ class TileRenderer:
             if self._zoomed is None:
                 model = model_for(method, self.model, frame.layout)
                 self._zoomed = demosaic(frame, method=method, model=model, region=region)
-            planes = demosaiced_planes(
-                self._zoomed.channels, self._zoomed.validity, region.relative_to(region), width, height
-            )
+            planes = demosaiced_planes(self._zoomed.channels, self._zoomed.validity, self._zoomed.bounds, width, height)
         self._painters.append((method, Painter(planes, self._layout)))
         return self._painters[-1]
 

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
 from polarlab.app.workflows.live.state import Rates
@@ -12,12 +11,11 @@ _WINDOW_S = 2.0
 
 
 class RateMeter:
-    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self._times_s: deque[float] = deque(maxlen=512)
 
     def tick(self) -> None:
-        self._times_s.append(now_s := self._clock())
+        self._times_s.append(now_s := time.perf_counter())
         while len(self._times_s) > 2 and self._times_s[0] < now_s - _WINDOW_S:
             self._times_s.popleft()
 
@@ -26,7 +24,7 @@ class RateMeter:
         if len(self._times_s) < 2 or self._times_s[-1] <= self._times_s[0]:
             return 0.0
         interval_s = (self._times_s[-1] - self._times_s[0]) / (len(self._times_s) - 1)
-        return 1 / interval_s if self._clock() - self._times_s[-1] < max(1.0, 3 * interval_s) else 0.0
+        return 1 / interval_s if time.perf_counter() - self._times_s[-1] < max(1.0, 3 * interval_s) else 0.0
 
 
 class RateCounter:

@@ -21,9 +21,7 @@ from polarlab.app.workflows.record.plan import RecordingPlan
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.app.workflows.runtime.state_store import StateStore, join_all
 from polarlab.drivers.camera import Camera, FeatureValue
-from polarlab.processing.files.inputs import ImportPreset, Input
 from polarlab.processing.files.opened import Item
-from polarlab.processing.images.items import white_balance_of
 
 
 class LiveSession(StateStore[LiveState]):
@@ -38,7 +36,7 @@ class LiveSession(StateStore[LiveState]):
     def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
         self._source = OpenSource(self, LiveState(), Inputs())
         super().__init__(self._source.state, notify)
-        self._camera = LiveCamera(self)
+        self._camera = LiveCamera(self._source)
         self._player: Player | None = None
         self._threads: list[Thread] = []
         """Those of its sources, to be awaited in the end."""
@@ -56,24 +54,21 @@ class LiveSession(StateStore[LiveState]):
         """Close what is open, and stream from a camera."""
         self._change_source(source)
 
-    def play(self, items: Input | Playlist, preset: ImportPreset | None = None, *, playing: bool = False) -> None:
-        """Close what is open, and show the first item. The session closes `items`, even if it refuses them.
+    def play(self, playlist: Playlist, *, playing: bool = False) -> None:
+        """Close what is open, and show the first item."""
+        with self.changing():
+            self._change_source(None)
+            self._player = Player(self._source, playlist, playing)
+            self._player.start()
+            self._threads.append(self._player)
 
-        `preset` is what an `Input` was opened with. It is only handed on, in `LiveState.shown`.
-        """
-        playlist = items if isinstance(items, Playlist) else Playlist.of_input(items, preset)
-        try:
-            with self.changing():
-                self._change_source(None)
-                self._player = Player(self._source, playlist, playing)
-                self._player.start()
-                self._threads.append(self._player)
-        except BaseException:
-            playlist.close()
-            raise
+    def change_playback(self, **changes: Any) -> None:
+        """Set the `position`, `speed`, `loop` or `playing` of the `Playback`, if there is one."""
+        if player := self._player:
+            player.change(**changes)
 
     def seek(self, position: int) -> None:
-        self._change_playback(position=position)
+        self.change_playback(position=position)
 
     def step(self, items: int) -> None:
         """Pause playback, and move on or back."""
@@ -81,12 +76,6 @@ class LiveSession(StateStore[LiveState]):
             self.pause()
             if playback := self.state.playback:
                 self.seek(playback.position + items)
-
-    def set_speed(self, speed: float) -> None:
-        self._change_playback(speed=speed)
-
-    def set_loop(self, loop: bool) -> None:
-        self._change_playback(loop=loop)
 
     def record(self, path: Path, plan: RecordingPlan, *, overwrite: bool = False) -> Recorder:
         """Record the open camera, paused or not and across reconnections. Trigger, watch and stop the result."""
@@ -101,12 +90,15 @@ class LiveSession(StateStore[LiveState]):
         with self.changing():
             state = self.state
             if state.playback and state.playback.playing:
-                self._change_playback(playing=False, position=(state.shown or state.playback).position)
+                self.change_playback(playing=False, position=(state.shown or state.playback).position)
             self._source.set_paused(True)
 
     def resume(self) -> None:
-        self._change_playback(playing=True)
+        self.change_playback(playing=True)
         self._source.set_paused(False)
+
+    def toggle_pause(self) -> None:
+        (self.resume if self.state.phase in (Phase.PAUSED, Phase.STILL) else self.pause)()
 
     def set_view(self, view: View) -> None:
         """Say what is on screen. Cheap enough to call on every mouse move."""
@@ -138,20 +130,14 @@ class LiveSession(StateStore[LiveState]):
         """Set a feature, or run a command. A refusal appears in the state's errors."""
         self._camera.set_feature(name, value)
 
-    def borrow_camera(
-        self, borrower: str = "a running job", *, show_frames: bool = True
-    ) -> AbstractContextManager[Camera]:
+    def borrow_camera(self, borrower: str = "a running job") -> AbstractContextManager[Camera]:
         """Lend the open camera, stopped, to a job on another thread, or raise `DeviceError`.
 
         The job's frames are shown. Afterwards the camera streams again with the settings that it had.
         A source chosen meanwhile opens only then. `borrower` completes "in use by …".
         After a `DeviceLostError` the loan is over: borrow again once the camera has reconnected.
         """
-        return self._camera.borrow(borrower, show_frames)
-
-    def measure_white_balance(self) -> tuple[float, float, float]:
-        """The gains, for `DisplaySettings`, that make the frame on screen grey on average."""
-        return white_balance_of(frame) if (frame := self.state.frame) else (1.0, 1.0, 1.0)
+        return self._camera.lend(Camera, borrower)
 
     def take_state(self) -> LiveState:
         """The newest state. Each error is handed over once."""
@@ -178,17 +164,13 @@ class LiveSession(StateStore[LiveState]):
             calibrator = Calibrator(self.calibration_choice)
             inputs = Inputs(still, held=still is not None, view=old.inputs.view, calibrator=calibrator)
             new = OpenSource(self, LiveState(phase, camera, borrower=old.state.borrower), inputs)
-            self._camera, self._source, self._player = self._camera.replaced(camera, new), new, None
+            self._camera, self._source, self._player = self._camera.replaced(new), new, None
             self._threads = [thread for thread in (*self._threads, *old.close()) if thread.is_alive()]
             old.state = LiveState()  # Its frame is not to wait for the last of its threads.
             if self.closed:
                 new.close()
             else:
                 new.workers = [PreviewWorker(new), DetailWorker(new), WholeFrameWorker(new)]
-
-    def _change_playback(self, **changes: Any) -> None:
-        if player := self._player:
-            player.change(**changes)
 
     def _after_change(self) -> None:
         self._source.update()

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
+from polarlab.processing.calibration import Calibration
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
@@ -20,9 +20,6 @@ from polarlab.processing.images.histogram import Histogram
 from polarlab.processing.images.items import layout_of
 from polarlab.processing.images.probe import Probe
 from polarlab.processing.products import ProductChoice
-
-if TYPE_CHECKING:
-    from polarlab.processing.calibration import Calibration
 
 
 class Phase(StrEnum):
@@ -116,7 +113,7 @@ class LiveState:
     """Where `frame` was read from, in playback."""
     frame: Item | None = None
     """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for."""
-    calibration: "Calibration | None" = None
+    calibration: Calibration | None = None
     """The one in force: it fits `frame`, and the views show its result. `frame` itself stays raw."""
     calibration_fault: str | None = None
     """Why the stored or chosen calibration is not applied."""

@@ -119,7 +119,7 @@ def test_a_recording_that_loops_faster_than_it_is_measured_is_logged_as_by_the_c
     run("measure run.tif --roi cell=8,8,48,48 --csv command.csv")
     measure = MeasureRequest.measure
     monkeypatch.setattr(MeasureRequest, "measure", lambda *arguments: time.sleep(0.005) or measure(*arguments))
-    recording.set_speed(10)
+    recording.change_playback(speed=10)
     recording.resume()
     idle.wait(lambda: idle.state.playback.playing and idle.state.shown.position > 0)
     start_log(idle, page, log := tmp_path / "window.csv")

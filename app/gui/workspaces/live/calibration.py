@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QToolButton
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import explain, paragraph
+from polarlab.app.gui.widgets.controls import explain, paragraph, say
 from polarlab.app.gui.widgets.saving import ask_for_file
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.runtime.places import default_output_folder
@@ -30,7 +30,6 @@ class CalibrationButton(QToolButton):
         self.reason = paragraph()
         """Why the calibration is not applied. To be placed by the views."""
         self.reason.setStyleSheet(f"color: {theme.WARNING}; padding: 4px 10px")
-        self.reason.hide()
         self.choices = QMenu(self)
         self.choices.aboutToShow.connect(self._fill)
         self.setMenu(self.choices)
@@ -61,8 +60,7 @@ class CalibrationButton(QToolButton):
             self.setText(said[0])
             self.setStyleSheet(f"QToolButton {{ color: {said[1]}; font-weight: bold; padding: 0 14px 0 4px }}")
             explain(self, said[2])
-            self.reason.setText(fault or "")
-            self.reason.setVisible(bool(fault))
+            say(self.reason, fault or "")
 
     def _fill(self) -> None:
         is_on, path = self._remembered.is_on, self._remembered.path

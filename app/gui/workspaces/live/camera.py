@@ -10,7 +10,15 @@ from PySide6.QtWidgets import QDoubleSpinBox, QSlider
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.section import Section
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, guard_wheel, number_box, push_button
+from polarlab.app.gui.widgets.controls import (
+    choice_box,
+    disable_because,
+    explain,
+    guard_wheel,
+    number_box,
+    push_button,
+    say,
+)
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.workspaces.live.features import FeatureDialog
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase
@@ -45,7 +53,6 @@ class CameraSection(Section):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._remembered = services.settings.section("cameras", _Remembered).cameras
-        self._state = LiveState()
         change = services.session.change_camera
 
         self.exposure_box = number_box("Exposure time, in milliseconds", " ms", 3)
@@ -57,7 +64,7 @@ class CameraSection(Section):
         explain(self.exposure_slider, "Exposure time, on a scale of stops")
         guard_wheel(self.exposure_slider)
         tip = "Set the exposure once, just short of clipping (E)"
-        self.auto_button = push_button("Auto", tip, lambda: services.session.auto_expose())
+        self.auto_button = push_button("Auto", tip, services.session.auto_expose)
         self.gain_box = number_box("Analogue gain, in decibels. It adds noise: lengthen the exposure first.", " dB", 1)
         self.gain_box.valueChanged.connect(lambda value: change(gain_db=value))
         self.rate_box = number_box("Frames a second. A long exposure lowers it.", " fps", 1)
@@ -88,19 +95,12 @@ class CameraSection(Section):
         for button in (self.crop_button, self.whole_button, self.features_button):
             button.setStyleSheet("padding: 2px 3px")
         layout.addRow(row(self.crop_button, self.whole_button, self.features_button))
-        self._show_camera(self._state)
+        self._show_camera(LiveState())
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
-        self._state = state
         if state.camera is not None and state.camera is not previous.camera and not state.borrower:
             self._remember(state.camera, is_new=previous.camera is None or previous.source is not state.source)
-        if (
-            state.camera is not previous.camera
-            or state.phase is not previous.phase
-            or state.auto_exposing != previous.auto_exposing
-            or state.borrower != previous.borrower
-            or _recorded(state) != _recorded(previous)
-        ):
+        if state.camera is not previous.camera or _situation(state) != _situation(previous):
             self._show_camera(state)
         if self.features.isVisible() or state.features is not previous.features:
             self._show_features(state, previous)
@@ -121,7 +121,7 @@ class CameraSection(Section):
         if is_listed_again := state.features is not previous.features:
             self.features.show_features(state.features or ())
         if self._is_setting_feature and state.errors:
-            self.features.show_refusal(" ".join(state.errors))
+            say(self.features.refusal, " ".join(state.errors))
         self._is_setting_feature &= not is_listed_again
 
     def _remember(self, camera: CameraState, *, is_new: bool) -> None:
@@ -150,10 +150,9 @@ class CameraSection(Section):
                 _show_number(box, value, None, reason)
             self.format_box.clear()
             self.format_box.addItems([pixel_format] if pixel_format else [])
-            for control in (self.exposure_slider, self.auto_button, self.format_box, self.crop_button):
+            buttons = self.auto_button, self.crop_button, self.whole_button, self.features_button
+            for control in (self.exposure_slider, self.format_box, *buttons):
                 disable_because(control, reason)
-            disable_because(self.whole_button, reason)
-            disable_because(self.features_button, reason)
             return
         settings, limits = camera.settings, camera.limits
         fixed = "This source cannot change this setting."
@@ -197,10 +196,13 @@ class CameraSection(Section):
         self.services.session.change_camera(region=Region(*(round(box.value()) for box in self.region_boxes)))
 
     def _use_whole_sensor(self) -> None:
-        if camera := self._state.camera:
-            self.services.session.change_camera(
-                region=Region(0, 0, camera.info.sensor_width, camera.info.sensor_height)
-            )
+        if camera := self.services.feed.state.camera:
+            whole = Region(0, 0, camera.info.sensor_width, camera.info.sensor_height)
+            self.services.session.change_camera(region=whole)
+
+
+def _situation(state: LiveState) -> object:
+    return state.phase, state.auto_exposing, state.borrower, _recorded(state)
 
 
 def _recorded(state: LiveState) -> tuple[Any, ...]:

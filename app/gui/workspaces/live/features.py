@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QDialog, QLineEdit, QSizePolicy, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, plain_label, push_button
+from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, plain_label, push_button, say
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.drivers.camera import Feature, FeatureValue
 
@@ -40,6 +40,7 @@ class FeatureDialog(QDialog):
         self._features: dict[str, Feature] = {}
         self._places: list[tuple[str, tuple[str, ...]]] = []
         self.items: dict[str, QTreeWidgetItem] = {}
+        self._groups: dict[tuple[str, ...], QTreeWidgetItem] = {}
         self.search_edit = QLineEdit(placeholderText="Search names, groups and descriptions", clearButtonEnabled=True)
         explain(self.search_edit, "List only the features that hold all of these words")
         self.search_edit.textChanged.connect(self._filter)
@@ -91,38 +92,30 @@ class FeatureDialog(QDialog):
         if self._selected != selected:
             self._select()
 
-    def show_refusal(self, reason: str) -> None:
-        self.refusal.setText(reason)
-        self.refusal.setVisible(bool(reason))
-
     def _grow_tree(self) -> None:
-        self.items = {}
+        self.items, self._groups = {}, {}
         self.tree.clear()
-        branches: dict[tuple[str, ...], QTreeWidgetItem] = {(): self.tree.invisibleRootItem()}
         for feature in self._features.values():
-            for depth, title in enumerate(path := feature.category, 1):
-                if path[:depth] not in branches:
-                    branches[path[:depth]] = QTreeWidgetItem(branches[path[: depth - 1]], [title])
-                    branches[path[:depth]].setFont(0, theme.font(12, bold=True))
-            self.items[feature.name] = QTreeWidgetItem(branches[path], [feature.label or feature.name])
+            parent = self.tree.invisibleRootItem()
+            for depth, title in enumerate(feature.category, 1):
+                if (path := feature.category[:depth]) not in self._groups:
+                    self._groups[path] = QTreeWidgetItem(parent, [title])
+                    self._groups[path].setFont(0, theme.font(12, bold=True))
+                parent = self._groups[path]
+            self.items[feature.name] = QTreeWidgetItem(parent, [feature.label or feature.name])
             self.items[feature.name].setData(0, _NAME, feature.name)
         self._filter()
 
     def _filter(self) -> None:
-        words = self.search_edit.text().casefold().split()
-
-        def keep(item: QTreeWidgetItem) -> bool:
-            if feature := self._features.get(item.data(0, _NAME)):
-                text = " ".join((feature.name, feature.label, feature.description, *feature.category)).casefold()
-                is_kept = all(word in text for word in words)
-            else:
-                is_kept = sum(keep(child) for child in _children(item)) > 0
-                item.setExpanded(True)
-            item.setHidden(not is_kept)
-            return is_kept
-
-        for branch in _children(self.tree.invisibleRootItem()):
-            keep(branch)
+        words, matched = self.search_edit.text().casefold().split(), set()
+        for name, feature in self._features.items():
+            text = " ".join((name, feature.label, feature.description, *feature.category)).casefold()
+            if is_match := all(word in text for word in words):
+                matched.add(feature.category)
+            self.items[name].setHidden(not is_match)
+        for path, group in self._groups.items():
+            group.setHidden(not any(category[: len(path)] == path for category in matched))
+        self.tree.expandAll()
 
     def _select(self) -> None:
         feature = self._selected
@@ -130,7 +123,7 @@ class FeatureDialog(QDialog):
         self.heading.setText(feature.name if feature else "")
         hint = "Choose a feature. Grey ones cannot be changed, and say why."
         self.description.setText(f"{feature.description[:400]} {_range_text(feature)}".strip() if feature else hint)
-        self.show_refusal(feature.refusal if feature else "")
+        say(self.refusal, feature.refusal if feature else "")
         self.value_box.setVisible(kind in ("boolean", "enumeration"))
         self.value_edit.setVisible(kind in ("integer", "float", "string"))
         self.set_button.setVisible(feature is not None)
@@ -147,12 +140,8 @@ class FeatureDialog(QDialog):
 
     def _send(self) -> None:
         if feature := self._selected:
-            self.show_refusal("")
+            say(self.refusal, "")
             value = (
                 self.value_box.currentData() if feature.kind in ("boolean", "enumeration") else self.value_edit.text()
             )
             self._change(feature.name, None if feature.kind == "command" else value)
-
-
-def _children(item: QTreeWidgetItem) -> list[QTreeWidgetItem]:
-    return [child for index in range(item.childCount()) if (child := item.child(index)) is not None]

@@ -1,15 +1,11 @@
 """The two side panels of the Live workspace, and the menu entries that work their controls."""
 
-from collections.abc import Sequence
-from typing import TypeVar
-
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.display import DisplaySection
-from polarlab.app.gui.viewer.section import Section
 from polarlab.app.gui.widgets.controls import action, follow
 from polarlab.app.gui.widgets.layouts import SidePanel
 from polarlab.app.gui.workspaces.live.camera import CameraSection
@@ -21,12 +17,8 @@ from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import DETAIL_SIDE
 from polarlab.processing.files.opened import Item
 
-LEFT_SECTIONS: tuple[type[Section], ...] = (CameraSection, HistogramSection, DisplaySection)
-RIGHT_SECTIONS: tuple[type[Section], ...] = (DetailSection, FocusSection, ProbeSection)
-
 _SHOWCASE_DETAIL = (0.66, 0.20)
 _SHOWCASE_PROBE = (0.56, 0.88)
-_Kind = TypeVar("_Kind", bound=Section)
 
 
 class Panels(QObject):
@@ -35,13 +27,19 @@ class Panels(QObject):
     def __init__(self, services: Services, folded: set[str], page: QWidget) -> None:
         super().__init__(page)
         self._page = page
-        self._sections: list[Section] = []
-        self._frames: dict[type[Section], QWidget] = {}
         self._followers: dict[QAction, QAbstractButton] = {}
+        self.camera, self.histogram = CameraSection(services), HistogramSection(services)
+        self.display, self.detail = DisplaySection(services), DetailSection(services)
+        self.focus, self.probe = FocusSection(services), ProbeSection(services)
         self.left, self.right = SidePanel(252, folded), SidePanel(DETAIL_SIDE + 26, folded)
-        self._fill(self.left, LEFT_SECTIONS, services)
-        self._fill(self.right, RIGHT_SECTIONS, services)
-        camera, display, probe = self.section(CameraSection), self.section(DisplaySection), self.section(ProbeSection)
+        sides = {
+            self.left: (self.camera, self.histogram, self.display),
+            self.right: (self.detail, self.focus, self.probe),
+        }
+        self._frames = {each: side.add_section(each.title, each) for side in sides for each in sides[side]}
+        for section in self._frames:
+            section.view_changed.connect(self.view_changed)
+        camera, display, probe = self.camera, self.display, self.probe
         self.camera_actions = [
             self._pressing("Auto &exposure", "E", "Set it once, just short of clipping", camera.auto_button),
             self._pressing("All &features…", "Ctrl+F", "Every other feature of the camera", camera.features_button),
@@ -56,35 +54,25 @@ class Panels(QObject):
         ]
         self.show_state(LiveState(), LiveState())
 
-    def section(self, kind: type[_Kind]) -> _Kind:
-        return next(section for section in self._sections if isinstance(section, kind))
-
     def show_state(self, state: LiveState, previous: LiveState) -> None:
-        for section in self._sections:
+        for section in self._frames:
             section.show_state(state, previous)
         for entry, button in self._followers.items():
             follow(entry, button)
 
     def show_readings(self, state: LiveState, only_in: SidePanel | None = None) -> None:
-        for section in self._sections:
+        for section in self._frames:
             if only_in is None or (section.isVisible() and only_in.isAncestorOf(section)):
                 section.show_readings(state)
 
     def suit_sensor(self, *, is_plain: bool) -> None:
-        self._frames[DetailSection].setVisible(not is_plain)
-        self._frames[FocusSection].setVisible(is_plain)
+        self._frames[self.detail].setVisible(not is_plain)
+        self._frames[self.focus].setVisible(is_plain)
 
     def place_markers(self, frame: Item, *, is_showcase: bool) -> None:
         """Start in the middle; but the middle of the simulated scene is bare wall, so there start on the exhibits."""
-        detail, probe = self.section(DetailSection), self.section(ProbeSection)
-        for section, (across, down) in ((detail, _SHOWCASE_DETAIL), (probe, _SHOWCASE_PROBE)):
+        for section, (across, down) in ((self.detail, _SHOWCASE_DETAIL), (self.probe, _SHOWCASE_PROBE)):
             section.start_at((round(across * frame.width), round(down * frame.height)) if is_showcase else None)
-
-    def _fill(self, panel: SidePanel, kinds: Sequence[type[Section]], services: Services) -> None:
-        for kind in kinds:
-            self._sections.append(section := kind(services))
-            self._frames[kind] = panel.add_section(section.title, section)
-            section.view_changed.connect(self.view_changed)
 
     def _pressing(self, text: str, keys: str, tip: str, button: QAbstractButton) -> QAction:
         entry = action(self._page, text, keys, tip, button.click)

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QApplication, QCheckBox, QSizePolicy, QWidget
+from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.section import Section
 from polarlab.app.gui.viewer.views import method_name
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import explain, plain_label
+from polarlab.app.gui.widgets.controls import check_box, explain, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.plots import add_curve, add_points, small_plot
 from polarlab.app.workflows.live.state import LiveState
@@ -83,8 +83,8 @@ class ProbeSection(Section):
         self.raw_label.setFont(theme.font(11))
         for label in (self.place_label, self.raw_label):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.pinned_box = QCheckBox("Pinned")
-        explain(self.pinned_box, "Keep the probe in place (P). Unpinned, it follows the pointer; a click pins it.")
+        tip = "Keep the probe in place (P). Unpinned, it follows the pointer; a click pins it."
+        self.pinned_box = check_box("Pinned", tip)
         self.table = _Table()
         self._plot = small_plot(84)
         self._plot.setXRange(-6, 194, padding=0)

@@ -53,7 +53,7 @@ class RecordBar(ToolBar):
         self.recorder: Recorder | None = None
         """Until its file is finished."""
         self.last_path: Path | None = None
-        self._services, self._state = services, LiveState()
+        self._services = services
         self._remembered = services.settings.section("recording", _Remembered)
         tip = "Record raw frames, or stop"
         self.record_action = action(self, "Record", "Ctrl+R", tip, self._start_or_stop, icon="record")
@@ -87,9 +87,8 @@ class RecordBar(ToolBar):
             pre_trigger_s=self.pre_trigger_box.value() if self.armed_box.isChecked() else None,
         )
 
-    def show_state(self, state: LiveState) -> None:
-        before, self._state = self._state, state
-        if (state.camera is None, state.borrower) != (before.camera is None, before.borrower):
+    def show_state(self, state: LiveState, previous: LiveState) -> None:
+        if (state.camera is None, state.borrower) != (previous.camera is None, previous.borrower):
             self._show_status()
 
     def shut_down(self) -> None:
@@ -192,7 +191,7 @@ class RecordBar(ToolBar):
         self.trigger_action.setVisible(status is not None and status.armed)
         self.record_action.setIcon(theme.icon("stop" if status else "record"))
         if recorder is None or status is None:
-            state = self._state
+            state = self._services.feed.state
             in_use = f"The camera is in use by {state.borrower}." if state.borrower else None
             disable_because(self.record_action, in_use if state.camera else "No camera is running.")
             self._show_options()

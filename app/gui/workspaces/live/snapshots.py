@@ -10,7 +10,6 @@ from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.saving import ask_for_folder
-from polarlab.app.workflows.calibration.store import Choice
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.snapshot import save_raw, save_snapshot
 from polarlab.app.workflows.runtime.places import default_output_folder
@@ -40,11 +39,24 @@ class Snapshots:
     def save(self, frame: RawFrame, model: ChosenModel | None = None, noise: Noise = "auto") -> None:
         jobs = self._services.jobs
         self._jobs = [job for job in self._jobs if job in jobs.running]
-        calibration = self._services.session.calibration_choice
+        calibration, folder = self._services.session.calibration_choice, self.folder
         has_room = len(self._jobs) < MAX_WAITING
-        write = partial(self._write, model, noise, calibration) if has_room else self._write_raw_only
-        work = partial(write, frame, self.folder)
-        self._jobs.append(jobs.start("Saving a snapshot", work, self._services.announce, must_finish=True))
+
+        def write(job: Job) -> str:
+            if not has_room:
+                raise PolarlabError(
+                    f"The raw frame is saved as {save_raw(frame, folder)}, but without products, since {MAX_WAITING} "
+                    "snapshots are still waiting for theirs. Make them later with polarlab convert."
+                )
+            save = partial(save_snapshot, model=model, noise=noise, calibration=calibration)
+            try:
+                raw_path = save(frame, folder, progress=job.report_progress, cancel=job.cancel)
+            except CancelledError as error:
+                return str(error)
+            by_model = f", with the model {model.name}" if model and frame.layout.is_polarized else ""
+            return f"Saved {raw_path.name} in {folder}{by_model}"
+
+        self._jobs.append(jobs.start("Saving a snapshot", write, self._services.announce, must_finish=True))
 
     def choose_folder(self, parent: QWidget) -> None:
         ask_for_folder(parent, "Save snapshots in", self.folder, self._set_folder)
@@ -58,20 +70,3 @@ class Snapshots:
     def _set_folder(self, folder: Path) -> None:
         self._remembered.folder = folder
         self._services.announce(f"Snapshots will be saved in {self.folder}")
-
-    def _write(
-        self, model: ChosenModel | None, noise: Noise, calibration: Choice, frame: RawFrame, folder: Path, job: Job
-    ) -> str:
-        save = partial(save_snapshot, model=model, noise=noise, calibration=calibration)
-        try:
-            raw_path = save(frame, folder, progress=job.report_progress, cancel=job.cancel)
-        except CancelledError as error:
-            return str(error)
-        by_model = f", with the model {model.name}" if model and frame.layout.is_polarized else ""
-        return f"Saved {raw_path.name} in {folder}{by_model}"
-
-    def _write_raw_only(self, frame: RawFrame, folder: Path, job: Job) -> str:
-        raise PolarlabError(
-            f"The raw frame is saved as {save_raw(frame, folder)}, but without products, since {MAX_WAITING} "
-            "snapshots are still waiting for theirs. Make them later with polarlab convert."
-        )

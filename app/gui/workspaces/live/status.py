@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from polarlab.app.gui.viewer.views import method_name
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import explain, plain_label
+from polarlab.app.gui.widgets.controls import explain, plain_label, say
 from polarlab.app.workflows.live.state import LiveState, Phase
 
 
@@ -48,5 +48,4 @@ class LiveStatus(QWidget):
             (self.display, display if is_live else ""),
             (self.skipped, f"Skipped {rates.skipped_frames}{lost}" if is_live or is_away else ""),
         ):
-            label.setText(text)
-            label.setVisible(bool(text))
+            say(label, text)

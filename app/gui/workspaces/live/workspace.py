@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 from PySide6.QtCore import QEvent, QSize, QTimer
@@ -11,12 +11,10 @@ from PySide6.QtCore import QEvent, QSize, QTimer
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.canvas import Canvas
-from polarlab.app.gui.viewer.display import DisplaySection
 from polarlab.app.gui.viewer.legends import LegendStrip
 from polarlab.app.gui.viewer.model_box import ModelBox
 from polarlab.app.gui.viewer.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
-from polarlab.app.gui.viewer.section import Section
 from polarlab.app.gui.viewer.source_bar import SourceBar
 from polarlab.app.gui.viewer.sources import SourcePicker
 from polarlab.app.gui.viewer.views import NO_FRAME, NO_MOSAIC, NO_POLARIZATION, method_name
@@ -24,10 +22,7 @@ from polarlab.app.gui.widgets.controls import action, choice_box, disable_becaus
 from polarlab.app.gui.widgets.layouts import stack
 from polarlab.app.gui.workspaces.export.subjects import export_live
 from polarlab.app.gui.workspaces.live.calibration import CalibrationButton
-from polarlab.app.gui.workspaces.live.camera import CameraSection
-from polarlab.app.gui.workspaces.live.detail import DetailSection
 from polarlab.app.gui.workspaces.live.panels import Panels
-from polarlab.app.gui.workspaces.live.probe import ProbeSection
 from polarlab.app.gui.workspaces.live.record_bar import RecordBar
 from polarlab.app.gui.workspaces.live.snapshots import Snapshots
 from polarlab.app.gui.workspaces.live.status import LiveStatus
@@ -47,7 +42,6 @@ _METHOD_TIP = (
     "How the views are demosaiced. Quick keeps up with the camera, and gives way to the detail pane's "
     "method on a paused or still frame. The others work on the whole frame, as often as they can."
 )
-_Kind = TypeVar("_Kind", bound=Section)
 
 
 class _Remembered(Remembered):
@@ -93,9 +87,8 @@ class LiveWorkspace(Workspace):
         services.status_bar.addPermanentWidget(self.status)
         self.calibration = CalibrationButton(services)
         services.status_bar.addPermanentWidget(self.calibration)
-        self._panels = Panels(services, self._remembered.folded, self)
-        self._detail, self._probe = self.section(DetailSection), self.section(ProbeSection)
-        self._display = self.section(DisplaySection)
+        self.panels = Panels(services, self._remembered.folded, self)
+        self._detail, self._probe = self.panels.detail, self.panels.probe
         self._fill_tool_bar()
         self._lay_out()
         self._fill_menus()
@@ -107,12 +100,12 @@ class LiveWorkspace(Workspace):
         self.canvas.tile_activated.connect(self._probe.undo_pin)
         self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.view_bar.changed.connect(self._request_view)
-        self._panels.view_changed.connect(self._request_view)
+        self.panels.view_changed.connect(self._request_view)
         self.method_box.activated.connect(self._choose_method)
         self.model_box.changed.connect(self._request_view)
         self.noise_box.changed.connect(self._choose_noise)
         self._detail.pane.clicked.connect(self._probe.pin)
-        self.section(CameraSection).crop_requested.connect(self._crop_to_view)
+        self.panels.camera.crop_requested.connect(self._crop_to_view)
         self.sources.opened.connect(self._show_phase)
         self.sources.opened.connect(self.canvas.setFocus)
         self.record_bar.changed.connect(self._show_phase)
@@ -121,9 +114,6 @@ class LiveWorkspace(Workspace):
         self._readings_timer.timeout.connect(self._show_some_readings)
         self._readings_timer.start()
         self._show_phase()
-
-    def section(self, kind: type[_Kind]) -> _Kind:
-        return self._panels.section(kind)
 
     def may_change_source(self) -> bool:
         """If not, the operator is told why."""
@@ -144,7 +134,7 @@ class LiveWorkspace(Workspace):
 
     def show_readings(self) -> None:
         self.status.show_readings(self.state)
-        self._panels.show_readings(self.state)
+        self.panels.show_readings(self.state)
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
         if len(paths) == 1 and (paths[0].name == MANIFEST_NAME or is_dataset(paths[0])):
@@ -157,7 +147,7 @@ class LiveWorkspace(Workspace):
 
     def make_room(self, wanted: bool) -> None:
         self._is_crowded = wanted
-        self._show_panels(self._remembered.panels_shown)
+        self._show_panels()
 
     def losses_on_closing(self) -> list[str]:
         recorder = self.record_bar.recorder
@@ -192,9 +182,9 @@ class LiveWorkspace(Workspace):
     def _lay_out(self) -> None:
         views = self.view_bar, self.calibration.reason, self.canvas, self.legends, self.record_bar, self.playback_bar
         middle = stack(*views, grows=self.canvas)
-        body = stack(self._panels.left, middle, self._panels.right, grows=middle, across=True)
+        body = stack(self.panels.left, middle, self.panels.right, grows=middle, across=True)
         self.setLayout(stack(self.source_bar, body, grows=body))
-        self._show_panels(self._remembered.panels_shown)
+        self._show_panels()
         self.setFocusProxy(self.canvas)
 
     def _fill_menus(self) -> None:
@@ -211,16 +201,16 @@ class LiveWorkspace(Workspace):
             ],
             "&View": [
                 *(*self.view_bar.mode_actions.values(), None, *self.view_bar.zoom.actions, None),
-                *(*self._panels.view_actions, panels),
+                *(*self.panels.view_actions, panels),
             ],
             "&Camera": [
                 *(bar.pause_action, recording.record_action, recording.trigger_action, None),
-                *(*self._panels.camera_actions, None, *self.playback_bar.step_actions),
+                *(*self.panels.camera_actions, None, *self.playback_bar.step_actions),
             ],
         }
 
     def _request_view(self) -> None:
-        frame, display, model = self.state.frame, self._display.settings, self.model_box.chosen
+        frame, display, model = self.state.frame, self.panels.display.settings, self.model_box.chosen
         if not self.isVisible():
             self._detail.is_awaited = False
             self.services.session.set_view(View(model=model))
@@ -252,14 +242,14 @@ class LiveWorkspace(Workspace):
         was_blank = not self.canvas.tiles
         if state.tiles is not previous.tiles:
             self.canvas.show_tiles(state.tiles)
-        self._panels.show_state(state, previous)
-        self.record_bar.show_state(state)
+        self.panels.show_state(state, previous)
+        self.record_bar.show_state(state, previous)
         self.playback_bar.show_state(state)
         if (geometry := _geometry(state)) != _geometry(previous):
             if state.frame:
                 self.view_bar.set_layout(layout_of(state.frame))
                 if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
-                    self._panels.place_markers(state.frame, is_showcase=bool(state.source and state.source.simulated))
+                    self.panels.place_markers(state.frame, is_showcase=bool(state.source and state.source.simulated))
             self._request_view()
         elif was_blank and self.canvas.tiles:
             self._request_view()
@@ -274,7 +264,7 @@ class LiveWorkspace(Workspace):
         disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
         for box in (self.method_box, self.model_box, self.noise_box):
             disable_because(box, NO_POLARIZATION if state.is_plain else no_mosaic)
-        self._panels.suit_sensor(is_plain=state.is_plain)
+        self.panels.suit_sensor(is_plain=state.is_plain)
         no_choice = "Nothing is open whose layout or depth you chose."
         busy = str(RecordingUnderWayError()) if self.record_bar.recorder else None
         disable_because(self.reopen_action, busy if self.sources.has_stated_layout else no_choice)
@@ -291,7 +281,7 @@ class LiveWorkspace(Workspace):
     def _show_some_readings(self) -> None:
         """The two panels take turns, so that no tick holds up a frame for long."""
         self._ticks += 1
-        self._panels.show_readings(self.state, self._panels.right if self._ticks % 2 else self._panels.left)
+        self.panels.show_readings(self.state, self.panels.right if self._ticks % 2 else self.panels.left)
         if self._ticks % 4 == 0:
             self.status.show_readings(self.state)
 
@@ -320,12 +310,12 @@ class LiveWorkspace(Workspace):
             self.services.session.change_camera(region=visible._replace(x=visible.x + left, y=visible.y + top))
 
     def _toggle_panels(self) -> None:
-        self._show_panels(not self._remembered.panels_shown)
+        self._remembered.panels_shown = not self._remembered.panels_shown
+        self._show_panels()
 
-    def _show_panels(self, shown: bool) -> None:
-        self._remembered.panels_shown = shown
-        self._panels.left.setVisible(shown)
-        self._panels.right.setVisible(shown and not self._is_crowded)
+    def _show_panels(self) -> None:
+        self.panels.left.setVisible(self._remembered.panels_shown)
+        self.panels.right.setVisible(self._remembered.panels_shown and not self._is_crowded)
 
 
 def _geometry(state: LiveState) -> object:
