@@ -8,7 +8,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.keyboard import USES_TAB
 
 _SHADOW = QColor(0, 0, 0, 170)
-_MAX_NOTICE_WIDTH_PX = 496
+_MAX_NOTICE_WIDTH_PX = 560
 
 
 def snapped(rectangle: QRectF, device_pixel_ratio: float) -> QRectF:
