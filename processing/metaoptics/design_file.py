@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from polarlab import resources
 from polarlab.processing.core.arrays import Array
@@ -31,12 +31,6 @@ class _Header(FileRecord):
     history: tuple[tuple[int, float, float], ...]
     decoder_negates_s3: bool = False
     atom_values: AtomValues = "surrogate"
-
-    @field_validator("recipe", mode="before")
-    @classmethod
-    def _without_retired_key(cls, recipe: object) -> object:
-        """The shipped designs state `ideal_share = 0`, a setting that no longer exists."""
-        return {key: recipe[key] for key in recipe if key != "ideal_share"} if isinstance(recipe, dict) else recipe
 
 
 def shipped_design_names() -> list[str]:
