@@ -66,6 +66,14 @@ class Design:
         """Whether it serves other sizes, with the focal length and the mask scaled in proportion."""
         return self.metalenses is None and self.recipe.fold == 1
 
+    def scene_px(self, sensor_px: int | None = None) -> int:
+        """The side of the scene that `system(sensor_px)` images."""
+        return sensor_px if sensor_px and self.is_scalable else self.recipe.scene_px
+
+    def caveats(self, sensor_px: int | None = None) -> list[str]:
+        """What must stand beside any of its scores."""
+        return list(filter(None, (self.size_caveat(sensor_px or self.recipe.sensor_px), self.colour_caveat)))
+
     def size_caveat(self, sensor_px: int) -> str | None:
         """A decoder may have learned from the edges of its field, and then does not scale as the optics do."""
         trained_px = self.recipe.sensor_px

@@ -33,14 +33,6 @@ class AtomLibrary:
     r_squared: tuple[float, ...]
     orders: int | None
 
-    @property
-    def wavelengths_um(self) -> tuple[float, ...]:
-        return self.materials.wavelengths_um
-
-    @property
-    def period_um(self) -> float:
-        return self.materials.period_um
-
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of what a design depends on: the materials and the surrogate."""
@@ -70,9 +62,9 @@ def save_library(library: AtomLibrary, path: Path, *, overwrite: bool = False) -
     write_archive(path, arrays, overwrite=overwrite, compress=True)
 
 
-def load_library(path: Path | None = None) -> AtomLibrary:
+def load_library(path: str | Path | None = None) -> AtomLibrary:
     """Read a library, by default the shipped one."""
-    path = SHIPPED_LIBRARY if path is None else Path(path)
+    path = Path(path or SHIPPED_LIBRARY)
     arrays = read_arrays(path)
     if str(arrays.get("format")) != FORMAT:
         raise InputError(f"{path} is not an atom library. Build or import one with `polarlab meta library`.")

@@ -12,14 +12,14 @@ from polarlab.processing.metaoptics.phase_levels import PhaseLevels
 
 
 def table_figure(library: AtomLibrary) -> Figure:
-    figure, axes = _panels(2, len(library.wavelengths_um))
+    figure, axes = _panels(2, len(library.materials.wavelengths_um))
     a_nm, b_nm = 1000 * library.table.sides_um.T
     rows = [
         ("Power along a", np.abs(library.table.transmission) ** 2, "viridis", (0, 1)),
         ("Phase along a (rad)", np.angle(library.table.transmission), "twilight", (-np.pi, np.pi)),
     ]
     for panels, (label, bands, colours, limits) in zip(axes, rows, strict=True):
-        for panel, values, wavelength_um in zip(panels, bands, library.wavelengths_um, strict=True):
+        for panel, values, wavelength_um in zip(panels, bands, library.materials.wavelengths_um, strict=True):
             dots = panel.scatter(a_nm, b_nm, 28, values, marker="s", linewidths=0, cmap=colours, clim=limits)
             panel.set(title=f"{1000 * wavelength_um:g} nm", xlabel="a (nm)", ylabel="b (nm)", aspect="equal")
         figure.colorbar(dots, ax=panels, label=label)

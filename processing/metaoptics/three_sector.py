@@ -20,7 +20,7 @@ def three_sector_pillars(recipe: Recipe, library: AtomLibrary) -> tuple[Array, A
     sampling, cells, wavelength_um = recipe.sampling, recipe.mask_cells, recipe.wavelengths_um[0]
     sides_um = np.linspace(*library.surrogate.side_range_um, _CANDIDATES_A_SIDE, dtype=np.float32)
     a_um, b_um = (grid.ravel() for grid in np.meshgrid(sides_um, sides_um))
-    t_a, t_b = (t[library.wavelengths_um.index(wavelength_um)] for t in library.surrogate.transmissions(a_um, b_um))
+    t_a, t_b = (t[library.materials.band(wavelength_um)] for t in library.surrogate.transmissions(a_um, b_um))
 
     # Each state's ramp may start at any phase, so take the pair of starts that the library serves best.
     ramp = np.exp(2j * np.pi * np.arange(_LEVELS) / _LEVELS)[:, None]

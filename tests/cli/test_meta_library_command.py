@@ -33,7 +33,7 @@ def test_an_imported_table_is_converted_and_a_poor_fit_is_flagged(tmp_path, caps
         main(["meta", "library", str(tmp_path / "meep.npz"), "-o", str(tmp_path / "a.npz"), *MATERIALS, *stated]) == 0
     )
     library = load_library(tmp_path / "a.npz")
-    assert (library.wavelengths_um, library.orders) == ((0.633,), None)
+    assert (library.materials.wavelengths_um, library.orders) == ((0.633,), None)
     np.testing.assert_allclose(library.table.transmission[0], 0.9 * np.exp(25j * library.table.sides_um[:, 0]), 1e-5)
     assert "below 0.98" in capsys.readouterr().err
 

@@ -76,3 +76,12 @@ def test_a_report_for_another_size_says_that_the_decoder_was_not_trained_for_it(
     result = export_design(FabricationSettings("stage1-mono-trained", tmp_path, size_px=32, rescore="table", scenes=1))
     assert "trained at 256 pixels, and may do far worse at 32" in result.summary
     assert "On 1 held-out scene in" in result.summary
+
+
+def test_a_report_says_that_colour_metalenses_measure_only_blue(tmp_path):
+    design = load_design("stage2-rgb-none")
+    # Narrow lenses keep their layouts small.
+    lenses = tuple(replace(lens, width_um=8.0) for lens in design.metalenses)
+    save_design(tmp_path / "narrow.npz", replace(design, metalenses=lenses))
+    settings = FabricationSettings(tmp_path / "narrow.npz", tmp_path / "out", rescore="table", scenes=1)
+    assert "green and red are inferred" in export_design(settings).summary

@@ -96,7 +96,7 @@ def library(
     with cancel_on_interrupt() as cancel, show_progress("Building the library") as progress:
         result = build_library(settings, progress=progress, cancel=cancel)
 
-    for wavelength_um, r_squared in zip(result.library.wavelengths_um, result.library.r_squared, strict=True):
+    for wavelength_um, r_squared in zip(result.library.materials.wavelengths_um, result.library.r_squared, strict=True):
         print_result(f"Surrogate at {1000 * wavelength_um:g} nm: held-out R² {r_squared:.4f}")
     for source, levels in ("surrogate", result.levels), ("solver", result.solved_levels):
         if levels is not None:

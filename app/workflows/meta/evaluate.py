@@ -1,9 +1,9 @@
 """Scoring designs under both kinds of light and under what could flatter them, beside guesses that need no optics."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from threading import Event
 from typing import Any, get_args
@@ -16,10 +16,10 @@ from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.metaoptics.data import image_names, load_split, require_memory
 from polarlab.processing.metaoptics.design import AtomValues, Design
 from polarlab.processing.metaoptics.design_file import load_design, shipped_design_names
-from polarlab.processing.metaoptics.fabrication.solving import Method, library_of, with_solver_values
+from polarlab.processing.metaoptics.fabrication.solving import SolvingMethod, library_of, with_solver_values
 from polarlab.processing.metaoptics.optics.jones import Gauge
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS
-from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.recipe import MaskKind, Recipe
 from polarlab.processing.metaoptics.scenes.converting import scene_of
 from polarlab.processing.metaoptics.scenes.files import open_sources
 from polarlab.processing.metaoptics.scenes.generated import with_weak_s3
@@ -40,7 +40,6 @@ WIDTH_ERROR_NM = 10.0
 _MEAN_POLARIZATION_SCENES = 200
 _MEAN_POLARIZATION_PIXELS = 200 * 64**2
 
-_MASKS = ("trained", "random", "none", "three-sector")
 _SCENE_KEYS = {"colours", "light", "seed", "scenes", "data", "data_axes"}
 
 
@@ -127,7 +126,7 @@ def evaluate(
     data: Path | None = None,
     axes: str | None = None,
     seed: int = 0,
-    atoms: Method | None = None,
+    atoms: SolvingMethod | None = None,
     width_error_nm: float = WIDTH_ERROR_NM,
     progress: Progress | None = None,
     on_note: Callable[[str], None] = lambda note: None,
@@ -141,21 +140,13 @@ def evaluate(
     for design in designs.values():
         design.system(size_px)
     tests: dict[tuple[object, ...], _TestSet] = {}
-    said: set[str] = set()
-    results = []
-
-    def say_once(note: str) -> None:
-        if note not in said:
-            said.add(note)
-            on_note(note)
-
+    results, say_once = [], cache(on_note)
     for name, design in designs.items():
-        recipe = design.recipe
-        side = size_px if size_px and design.is_scalable else recipe.scene_px
-        key = (side, recipe.scene_px, *recipe.model_dump(include=_SCENE_KEYS).values())
-        if (key, design.image_names) not in tests:
-            tests[key, design.image_names] = _test_for(design, side, scenes, data, axes, say_once, cancel)
-        for caveat in filter(None, (design.size_caveat(size_px or recipe.sensor_px), design.colour_caveat)):
+        recipe, side = design.recipe, design.scene_px(size_px)
+        key = (side, recipe.scene_px, design.image_names, *recipe.model_dump(include=_SCENE_KEYS).values())
+        if key not in tests:
+            tests[key] = _test_for(design, side, scenes, data, axes, say_once, cancel)
+        for caveat in design.caveats(size_px):
             say_once(caveat)
         if atoms and design.has_pillars:
             design = _with_atoms(design, atoms, 0, cancel)
@@ -166,19 +157,16 @@ def evaluate(
         except InputError as error:
             others = {}
             say_once(f"{name} is not scored with a width error. {error}")
-        results.append(_evaluation(name, design, others, tests[key, design.image_names], size_px, seed, cancel))
+        results.append(_evaluation(name, design, others, tests[key], size_px, seed, cancel))
         if progress:
             progress(len(results) / len(designs))
     return results
 
 
-def _with_atoms(design: Design, atoms: Method, error_nm: float, cancel: Event | None) -> Design:
+def _with_atoms(design: Design, atoms: SolvingMethod, error_nm: float, cancel: Event | None) -> Design:
     library = library_of(design)
     orders = (library.orders or DEFAULT_ORDERS) if atoms == "solver" else None
-    made, _ = with_solver_values(
-        design, library, width_error_nm=error_nm, orders=orders, max_pillars=sys.maxsize, cancel=cancel
-    )
-    return made
+    return with_solver_values(design, library, width_error_nm=error_nm, orders=orders, cancel=cancel)[0]
 
 
 def _evaluation(
@@ -221,7 +209,7 @@ def _shipped(size_px: int | None, on_note: Callable[[str], None]) -> dict[str, D
 
     def place(entry: tuple[str, Design]) -> tuple[object, ...]:
         recipe = entry[1].recipe
-        return recipe.light, recipe.stage, recipe.colours, _MASKS.index(recipe.mask)
+        return recipe.light, recipe.stage, recipe.colours, get_args(MaskKind).index(recipe.mask)
 
     designs = sorted(((name, load_design(name)) for name in shipped_design_names()), key=place)
     kept = {name: each for name, each in designs if each.is_scalable or size_px in (None, each.recipe.sensor_px)}

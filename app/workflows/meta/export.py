@@ -20,15 +20,16 @@ from polarlab.processing.metaoptics.fabrication import ORIENTATION, tables
 from polarlab.processing.metaoptics.fabrication.drawing import APERTURE_LAYER, PILLAR_LAYER, write_gds
 from polarlab.processing.metaoptics.fabrication.gds import UNITS_PER_UM
 from polarlab.processing.metaoptics.fabrication.layout import ROTATION_STEP_DEG, Layout, lay_out, on_grid
-from polarlab.processing.metaoptics.fabrication.rules import Clearance, clearance_of
-from polarlab.processing.metaoptics.fabrication.solving import Method, Solving, library_of, with_solver_values
+from polarlab.processing.metaoptics.fabrication.rules import clearance_of
+from polarlab.processing.metaoptics.fabrication.solving import Solving, SolvingMethod, library_of, with_solver_values
 from polarlab.processing.metaoptics.library import AtomLibrary
 from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, MAX_ORDERS
 from polarlab.processing.metaoptics.scoring import baseline_scores, expose, score, truth_under
-from polarlab.processing.storage.writing import OutputExistsError, atomic_write, make_folder
+from polarlab.processing.storage.writing import atomic_write, make_folder, require_free_name
 
 _PARTS = ("mask", "lens1", "lens2")
+_STRETCHES = ("scene_to_lens1", "lens1_to_mask", "mask_to_lens2", "lens2_to_sensor")
 _SCENE_PIXELS = 1 << 21
 _RESCORING_SHARE = 0.9
 
@@ -44,7 +45,7 @@ class FabricationSettings:
     min_gap_nm: float = 45
     grid_nm: float = 1
     width_error_nm: float = 10
-    rescore: Method | None = None
+    rescore: SolvingMethod | None = None
     """By default the solver, unless the library was imported from another."""
     orders: int | None = None
     solves: int = 6000
@@ -73,8 +74,6 @@ class FabricationSettings:
 @dataclass(frozen=True)
 class FabricationResult:
     paths: tuple[Path, ...]
-    clearances: dict[str, Clearance]
-    cases: tuple[Case, ...]
     summary: str
     """The text of report.txt."""
 
@@ -91,7 +90,7 @@ def export_design(
         )
     library = library_of(design, settings.library)
     drawn = on_grid(design, settings.grid_nm)
-    layouts = lay_out(drawn, library.period_um, settings.size_px)
+    layouts = lay_out(drawn, library.materials.period_um, settings.size_px)
     _require_free(settings, layouts)
     clearances = {name: clearance_of(layout, cancel) for name, layout in layouts.items()}
     for name, clearance in clearances.items():
@@ -100,7 +99,7 @@ def export_design(
 
     cases, made, scoring = _rescore(design, drawn, library, settings, progress, cancel)
     system = made.system(settings.size_px)
-    parts = lay_out(made, library.period_um, settings.size_px)
+    parts = lay_out(made, library.materials.period_um, settings.size_px)
     report = {
         "format": "polarlab-fabrication",
         "version": 2,
@@ -113,13 +112,7 @@ def export_design(
         "wavelengths_um": system.wavelengths_um,
         "sensor_px": system.sampling.sensor_px,
         "pitch_um": system.sampling.pitch_um,
-        "distances_um": dict(
-            zip(
-                ("scene_to_lens1", "lens1_to_mask", "mask_to_lens2", "lens2_to_sensor"),
-                system.distances_um.repeat(2).tolist(),
-                strict=True,
-            )
-        ),
+        "distances_um": dict(zip(_STRETCHES, system.distances_um.repeat(2).tolist(), strict=True)),
         "refractive_focal_um": None if design.metalenses else float(system.distances_um[0]),
         "lens_width_um": system.sampling.grid_px * system.sampling.pitch_um,
         "gds": {"database_unit_nm": 1000 / UNITS_PER_UM, "pillars": PILLAR_LAYER, "aperture": APERTURE_LAYER},
@@ -128,7 +121,7 @@ def export_design(
         "parts": {name: describe_part(part, clearances[name]) for name, part in parts.items()},
         "scoring": scoring | {"cases": [asdict(case) for case in cases]},
     }
-    summary = in_words(report, cases, design.size_caveat(system.sampling.sensor_px))
+    summary = in_words(report, cases, design.caveats(settings.size_px))
     writers: dict[str, Callable[[BinaryIO], object]] = {}
     for name, layout in layouts.items():
         writers[f"{name}.gds"] = partial(write_gds, name=name, layout=layout, cancel=cancel)
@@ -143,7 +136,7 @@ def export_design(
             write(files.enter_context(atomic_write(settings.folder / name, overwrite=settings.overwrite)))
             raise_if_cancelled(cancel)
             progress(1 - (1 - _RESCORING_SHARE) * (1 - number / len(writers)))
-    return FabricationResult(tuple(settings.folder / name for name in writers), clearances, cases, summary)
+    return FabricationResult(tuple(settings.folder / name for name in writers), summary)
 
 
 def _require_free(settings: FabricationSettings, layouts: dict[str, Layout]) -> None:
@@ -151,8 +144,7 @@ def _require_free(settings: FabricationSettings, layouts: dict[str, Layout]) -> 
         for path in (settings.folder / f"{stem}.{suffix}" for suffix in suffixes.split()):
             if stem in _PARTS and stem not in layouts and path.exists():
                 raise InputError(f"{path} would pass for a part of this design. Remove it, or choose another folder.")
-            if not settings.overwrite and path.exists():
-                raise OutputExistsError(path)
+            require_free_name(path, overwrite=settings.overwrite)
 
 
 def _rescore(
@@ -167,7 +159,7 @@ def _rescore(
     recipe = design.recipe
     method = settings.rescore or ("solver" if settings.orders or library.orders else "table")
     orders = (settings.orders or library.orders or DEFAULT_ORDERS) if method == "solver" else None
-    side = settings.size_px if settings.size_px and design.is_scalable else recipe.scene_px
+    side = design.scene_px(settings.size_px)
     count = settings.scenes or min(len(split_ranges(recipe.scenes)[2]), max(_SCENE_PIXELS // side**2, 4))
     scenes = load_split(recipe, "test", count, side, cancel, names=design.image_names)
 

@@ -18,7 +18,7 @@ class Case:
     name: str
     width_error_nm: float
     solving: Solving | None
-    """None for the surrogate."""
+    """None for the design as it was trained."""
     scores: DesignScores
     throughput: float
 
@@ -32,7 +32,7 @@ def describe_part(layout: Layout, clearance: Clearance) -> dict[str, Any]:
     return values | asdict(clearance) | {"efficiency": tables.efficiencies(layout)}
 
 
-def in_words(report: dict[str, Any], cases: tuple[Case, ...], size_caveat: str | None) -> str:
+def in_words(report: dict[str, Any], cases: tuple[Case, ...], caveats: list[str]) -> str:
     materials, scoring = report["materials"], report["scoring"]
 
     def listed(values: list[float], style: str = "g") -> str:
@@ -60,5 +60,5 @@ def in_words(report: dict[str, Any], cases: tuple[Case, ...], size_caveat: str |
         skills = ", ".join("none" if skill is None else f"{skill:.2f}" for skill in case.scores.skills)
         lines += [f"{case.name:24}{case.scores.psnr:8.2f}{case.scores.ssim:8.3f}{case.throughput:12.1%}  {skills}"]
     lines += [f"The true S0 with zero polarization scores {scoring['zero_polarization']['psnr']:.2f} dB."]
-    lines += [size_caveat, ""] if size_caveat else [""]
+    lines += [*caveats, ""]
     return "\n".join(lines + [f"{case.name}: {case.solving}" for case in cases if case.solving])

@@ -13,16 +13,10 @@ from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.metaoptics import library_plots
 from polarlab.processing.metaoptics.atom_import import TableConventions, import_table
 from polarlab.processing.metaoptics.atoms.surrogate_training import DEFAULT_EPOCHS, SurrogateFit, fit_surrogate
-from polarlab.processing.metaoptics.atoms.table import (
-    AtomTable,
-    check_side_range,
-    design_range_um,
-    solve_table,
-    table_sides,
-)
+from polarlab.processing.metaoptics.atoms.table import AtomTable, check_side_range, design_range_um, table_sides
 from polarlab.processing.metaoptics.library import AtomLibrary, save_library
 from polarlab.processing.metaoptics.phase_levels import PhaseLevels, choose_phase_levels, solve_phase_levels
-from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, Materials
+from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, Materials, solve_atoms
 from polarlab.processing.storage.writing import atomic_write, prepare_output, require_free_name
 
 _MAX_WAVELENGTHS = 16
@@ -93,9 +87,11 @@ def build_library(settings: LibrarySettings, *, progress: Progress, cancel: Even
     orders, solving = (settings.orders, 0.9) if table is None else (None, 0.0)
     if table is None:
         sides_um = table_sides(materials.period_um, side_range_um, settings.steps, settings.design_steps)
-        table = solve_table(
-            materials, sides_um, settings.orders, progress=lambda done: progress(solving * done), cancel=cancel
+        a_um, b_um = sides_um.T
+        along_a, _ = solve_atoms(
+            materials, a_um, b_um, settings.orders, progress=lambda done: progress(solving * done), cancel=cancel
         )
+        table = AtomTable(sides_um, along_a.astype("complex64"))
     fit = fit_surrogate(
         table,
         side_range_um,
@@ -133,7 +129,7 @@ def _write(result: LibraryResult, fit: SurrogateFit, overwrite: bool) -> None:
     figures = (
         library_plots.table_figure(library),
         library_plots.loss_figure(fit),
-        library_plots.regression_figure(fit, library.wavelengths_um),
+        library_plots.regression_figure(fit, library.materials.wavelengths_um),
         library_plots.phase_levels_figure(result.levels, result.solved_levels),
     )
     for figure, path in zip(figures, picture_paths, strict=True):

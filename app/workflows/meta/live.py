@@ -9,7 +9,6 @@ import scipy
 from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, StreamFrame, moving_scene
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.scoring import (
@@ -67,16 +66,15 @@ class LiveSimulation:
         self._scene_of = lru_cache(maxsize=1)(lambda source, side, colours: source.scene(side, colours))
         self._system = lru_cache(maxsize=2)(Design.system)
 
-    def step(self, request: SimulationRequest, frame: StreamFrame | RawFrame | None = None) -> SimulatedExposure:
+    def step(self, request: SimulationRequest, frame: StreamFrame | None = None) -> SimulatedExposure:
         """`frame` is the stream's newest."""
         design = request.design
         system = self._system(design, request.sensor_px if design.is_scalable else None)
-        side = system.sampling.sensor_px if design.is_scalable else design.recipe.scene_px
         is_held = request.paused or request.scene is SceneKind.FILE
         self._tick += not is_held
         if not is_held or self._frame is None or request.scene is not SceneKind.STREAM:
-            self._frame = StreamFrame(frame) if isinstance(frame, RawFrame) else frame
-        scene, knows_s3 = self._scene(request, side, len(design.recipe.wavelengths_um))
+            self._frame = frame
+        scene, knows_s3 = self._scene(request)
         light = request.light or design.recipe.light
         with scipy.fft.set_workers(available_cores()):
             taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
@@ -86,7 +84,8 @@ class LiveSimulation:
             design, system, light, knows_s3, scene, truth, estimate, taken.coded[0], taken.throughput, *scores
         )
 
-    def _scene(self, request: SimulationRequest, side: int, colours: int) -> tuple[Floats, bool]:
+    def _scene(self, request: SimulationRequest) -> tuple[Floats, bool]:
+        side, colours = request.design.scene_px(request.sensor_px), len(request.design.recipe.wavelengths_um)
         if request.scene is SceneKind.SIMULATED:
             return np.ascontiguousarray(moving_scene(request.scene_number, self._tick, side, colours)), True
         if request.scene is SceneKind.FILE and request.file:

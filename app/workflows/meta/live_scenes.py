@@ -68,7 +68,7 @@ def read_scene(path: Path, axes: str | None = None) -> FileScene:
     is_array = path.suffix.lower() in ARRAY_SUFFIXES and not is_export(path)
     if is_array and (axes or path.suffix.lower() == ".npz"):
         sources = open_sources(path, axes)
-        return FileScene(sources.images[0].load(), not any("S3" in note for note in sources.notes))
+        return FileScene(sources.images[0].load(), sources.knows_s3)
     try:
         with open_input(path) as opened:
             item = first_item(opened)

@@ -28,7 +28,7 @@ from polarlab.processing.metaoptics.system import Coherence
 from polarlab.processing.render.page import write_picture
 from polarlab.processing.storage.archive import write_archive
 from polarlab.processing.storage.metadata import FileRecord
-from polarlab.processing.storage.writing import OutputExistsError, atomic_write
+from polarlab.processing.storage.writing import atomic_write, require_free_name
 
 FOR_FRAMES, FOR_STOKES = "ordinary-light", "stage1-rgb-trained"
 FILE_NAMES = ("coded.npz", "recovered.npz", "truth.npz", "figure.png", "scores.json")
@@ -87,14 +87,13 @@ class Simulation(FileRecord):
 
 def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda note: None) -> Simulation:
     """Write `FILE_NAMES` in the output folder."""
-    for path in (settings.output / name for name in FILE_NAMES):
-        if path.exists() and not settings.overwrite:
-            raise OutputExistsError(path)
+    for file_name in FILE_NAMES:
+        require_free_name(settings.output / file_name, overwrite=settings.overwrite)
     item, source, notes = _read(settings.input, settings) if settings.input else (None, None, [])
     name = settings.design or (FOR_FRAMES if isinstance(item, Item) else FOR_STOKES)
     design = load_design(name)
     recipe, system = design.recipe, design.system(settings.size_px)
-    side, colours = system.sampling.sensor_px if design.is_scalable else recipe.scene_px, len(recipe.wavelengths_um)
+    side, colours = design.scene_px(settings.size_px), len(recipe.wavelengths_um)
     if item is None:
         scene = stokes_scene(recipe.seed, split_ranges(recipe.scenes)[2].start + settings.index, side, colours)
     else:
@@ -103,7 +102,7 @@ def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda
     light, gauge = settings.light or recipe.light, settings.gauge or recipe.gauge
     if light == "coherent":
         notes.append("Coherent light carries only the polarized part of the scene, so that part is the truth.")
-    notes += filter(None, (design.size_caveat(system.sampling.sensor_px), design.colour_caveat))
+    notes += design.caveats(settings.size_px)
     if light != recipe.light:
         notes.append(f"This design was made for {recipe.light} light.")
     noise = SensorNoise(
@@ -165,11 +164,10 @@ def _require_index(path: Path, index: int, count: int) -> None:
 
 def _write(settings: SimulateSettings, result: Simulation, exposure: Exposure) -> None:
     coded, recovered, truth, figure, scores = (settings.output / name for name in FILE_NAMES)
-    axes = "LSHW"
     for path, arrays in (
         (coded, {"image": exposure.coded[0]}),
-        (recovered, {"stokes": exposure.estimate[0], "axes": axes}),
-        (truth, {"stokes": exposure.truth[0], "axes": axes}),
+        (recovered, {"stokes": exposure.estimate[0], "axes": "LSHW"}),
+        (truth, {"stokes": exposure.truth[0], "axes": "LSHW"}),
     ):
         write_archive(path, {"provenance": result, **arrays}, overwrite=settings.overwrite)
     title = (

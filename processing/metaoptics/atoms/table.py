@@ -1,14 +1,11 @@
 """Transmissions of a set of pillars, from our solver or another."""
 
 from dataclasses import dataclass
-from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.progress import Progress
-from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, Materials, solve_atoms
 
 _TOLERANCE_UM = 1e-6
 
@@ -40,24 +37,11 @@ def check_side_range(side_range_um: tuple[float, float], period_um: float) -> No
 
 
 def table_sides(
-    period_um: float, side_range_um: tuple[float, float], steps: int = 36, design_steps: int = 39
+    period_um: float, side_range_um: tuple[float, float], steps: int, design_steps: int
 ) -> NDArray[np.float64]:
     """A grid from an eighth of the period to all of it, replaced by a finer one over the range that designs use."""
-    check_side_range(side_range_um, period_um)
     whole, fine = _grid(period_um / 8, period_um, steps), _grid(*side_range_um, design_steps)
     return np.unique(np.concatenate([whole[~_is_within(whole, side_range_um)], fine]), axis=0)
-
-
-def solve_table(
-    materials: Materials,
-    sides_um: NDArray[np.float64],
-    orders: int = DEFAULT_ORDERS,
-    *,
-    progress: Progress | None = None,
-    cancel: Event | None = None,
-) -> AtomTable:
-    along_a, _ = solve_atoms(materials, sides_um[:, 0], sides_um[:, 1], orders, progress=progress, cancel=cancel)
-    return AtomTable(sides_um, along_a.astype(np.complex64))
 
 
 def _grid(low_um: float, high_um: float, steps: int) -> NDArray[np.float64]:

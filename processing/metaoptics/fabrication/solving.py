@@ -15,14 +15,14 @@ from polarlab.processing.metaoptics.library import AtomLibrary, load_library
 from polarlab.processing.metaoptics.metalens import Metalens
 from polarlab.processing.metaoptics.rcwa import solve_atoms
 
-Method = Literal["solver", "table"]
+SolvingMethod = Literal["solver", "table"]
 
 
 @dataclass(frozen=True)
 class Solving:
     """How the transmissions were found."""
 
-    method: Method
+    method: SolvingMethod
     orders: int | None
     distinct_pillars: int
     solved_pillars: int
@@ -43,12 +43,12 @@ class Solving:
 
 def library_of(design: Design, path: Path | None = None) -> AtomLibrary:
     """By default, the one that the design's recipe names."""
-    path = path or (Path(design.recipe.library) if design.recipe.library else None)
-    library = load_library(path)
+    named = path or design.recipe.library
+    library = load_library(named)
     if library.checksum != design.library_checksum:
         raise InputError(
             f"The design was made with the atom library of checksum {design.library_checksum[:12]}, but "
-            f"{path or 'the shipped one'} has {library.checksum[:12]}. Name the right library, or train again."
+            f"{named or 'the shipped one'} has {library.checksum[:12]}. Name the right library, or train again."
         )
     return library
 
@@ -58,15 +58,15 @@ def with_solver_values(
     library: AtomLibrary,
     *,
     width_error_nm: float = 0,
-    orders: int | None,
-    max_pillars: int,
+    orders: int | None = None,
+    max_pillars: int | None = None,
     progress: Progress | None = None,
     cancel: Event | None = None,
 ) -> tuple[Design, Solving]:
     """Both sides of each pillar grow by `width_error_nm`. With no `orders`, the library's table is interpolated."""
     parts: list[Mask | Metalens] = [*(design.metalenses or ()), *([design.mask] if design.mask else [])]
     sides_um = np.concatenate([np.stack([part.a_um.ravel(), part.b_um.ravel()], 1) for part in parts]).astype(float)
-    sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.period_um).round(7)
+    sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.materials.period_um).round(7)
     # The pillar (b, a) is (a, b) turned.
     distinct, which = np.unique(np.sort(sides_um, 1), axis=0, return_inverse=True)
     weights = np.concatenate([np.full(part.a_um.size, 1 / part.a_um.size / len(parts)) for part in parts])

@@ -44,9 +44,8 @@ def physical(values: Array, colours: int) -> Floats:
     values = np.array(np.broadcast_to(values[:colours], (colours, *values.shape[1:])), np.float32, order="C")
     values[:, 0] = np.maximum(values[:, 0], 0)
     polarized = np.sqrt(np.square(values[:, 1:]).sum(1))
-    values[:, 1:] *= np.divide(values[:, 0], polarized, np.ones_like(polarized), where=polarized > values[:, 0])[
-        :, None
-    ]
+    shrinking = np.divide(values[:, 0], polarized, np.ones_like(polarized), where=polarized > values[:, 0])
+    values[:, 1:] *= shrinking[:, None]
     return values
 
 

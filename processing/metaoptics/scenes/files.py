@@ -22,6 +22,7 @@ ARRAY_SUFFIXES = (".npy", ".npz")
 _MAX_ARCHIVE_BYTES = 4e9
 _ROUNDING = 1e-3
 _SCALED = "An image whose S0 passes 1 is divided by its own peak."
+_NO_S3 = "Arrays with three Stokes components are read as S0, S1 and S2, and S3 is taken as 0."
 _LETTERS = (
     "H and W for rows and columns, S for Stokes, and any of C (red, green, blue) or L (blue to red) and N (images)"
 )
@@ -38,6 +39,7 @@ class SourceImage:
 class Sources:
     images: tuple[SourceImage, ...]
     notes: tuple[str, ...]
+    knows_s3: bool
 
 
 def checked_axes(axes: str) -> str:
@@ -63,16 +65,15 @@ def open_sources(path: Path, axes: str | None = None) -> Sources:
     if not files:
         truth = open_ground_truth(path)
         scenes = tuple(SourceImage(scene.name, partial(_of_angles, scene)) for scene in truth.scenes)
-        return Sources(scenes, (*truth.notes, S3_UNKNOWN))
+        return Sources(scenes, (*truth.notes, S3_UNKNOWN), knows_s3=False)
     read = lru_cache(1)(partial(_read, axes=axes and checked_axes(axes)))
-    images, notes = [], {_SCALED: None}
+    images, knows_s3 = [], True
     for file in files:
         count, _, components = read(file).shape[:3]
         names = [file.name] if count == 1 else [f"{file.name}[{index}]" for index in range(count)]
         images += [SourceImage(name, partial(_of_array, read, file, index)) for index, name in enumerate(names)]
-        if components == 3:
-            notes["Arrays with three Stokes components are read as S0, S1 and S2, and S3 is taken as 0."] = None
-    return Sources(tuple(images), tuple(notes))
+        knows_s3 &= components == 4
+    return Sources(tuple(images), (_SCALED,) if knows_s3 else (_SCALED, _NO_S3), knows_s3)
 
 
 def _of_angles(scene: SceneSource) -> Floats:

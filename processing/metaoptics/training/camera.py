@@ -1,12 +1,11 @@
 """Optics, sensor and decoder as one model."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from polarlab.processing.learning.onnx_graphs import load_weights
+from polarlab.processing.learning.onnx_graphs import load_weights, to_onnx
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.library import load_library
 from polarlab.processing.metaoptics.optics.backend import centred
@@ -15,7 +14,7 @@ from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.system import System, with_noise
 from polarlab.processing.metaoptics.training.batches import SceneBatch
 from polarlab.processing.metaoptics.training.decoder import PaperDecoder, paper_loss
-from polarlab.processing.metaoptics.training.gated_decoder import GatedDecoder
+from polarlab.processing.metaoptics.training.gated_decoder import GatedDecoder, with_half_weights
 from polarlab.processing.metaoptics.training.muon import Muon
 from polarlab.processing.metaoptics.training.optics import TrainableOptics
 
@@ -26,7 +25,7 @@ class TrainableCamera(nn.Module):
     def __init__(self, recipe: Recipe, start: Design | None = None) -> None:
         super().__init__()
         self.recipe = recipe
-        self.optics = TrainableOptics(recipe, load_library(Path(recipe.library) if recipe.library else None), start)
+        self.optics = TrainableOptics(recipe, load_library(recipe.library), start)
         self.decoder = _decoder_for(recipe)
         if start is not None:
             self._take_decoder(start)
@@ -76,6 +75,15 @@ class TrainableCamera(nn.Module):
         image = self.optics()[0].image(stokes, self.recipe.light, self.recipe.gauge)
         wanted, given = (each[:, :, 0].abs().mean() for each in (self.target(stokes), self._decode(image)))
         self.decoder.log_gain.add_((wanted / given).log())
+
+    def decoder_onnx(self) -> bytes:
+        """The decoder as a design stores it. This moves it to the processor."""
+        recipe = self.recipe
+        image_axes = {0: "batch"} | ({1: "height", 2: "width"} if recipe.fold == 1 else {})
+        axes = {"image": image_axes, "stokes": {0: "batch", 3: "rows", 4: "columns"}}
+        example = {"image": torch.ones(1, recipe.sensor_px, recipe.sensor_px)}
+        graph = to_onnx(self.decoder.cpu().eval(), example, "stokes", axes)
+        return with_half_weights(graph) if recipe.decoder == "gated" else graph
 
 
 def _decoder_for(recipe: Recipe) -> PaperDecoder | GatedDecoder:

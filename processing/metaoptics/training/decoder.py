@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarlab.processing.learning.onnx_graphs import to_onnx
 from polarlab.processing.metaoptics.recipe import SUB_IMAGE_GUARD_PX, Recipe
 
 
@@ -22,11 +21,8 @@ class PaperDecoder(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.fold, self.colours, self.fully_polarized = (
-            recipe.fold,
-            len(recipe.wavelengths_um),
-            recipe.light == "coherent",
-        )
+        self.fold, self.colours = recipe.fold, len(recipe.wavelengths_um)
+        self.fully_polarized = recipe.light == "coherent"
         widths, inputs = recipe.widths, recipe.fold**2
         self.down = nn.ModuleList(_double_convolution(*pair, recipe.dropout) for pair in pairwise((inputs, *widths)))
         self.up = nn.ModuleList(_double_convolution(a + b, b, recipe.dropout) for a, b in pairwise(widths[::-1]))
@@ -62,11 +58,6 @@ class PaperDecoder(nn.Module):
         stokes = torch.cat([s0, vector[:, :, :2], -vector[:, :, 2:]], 2) * (mean * self.log_gain.exp())[..., None]
         guard = SUB_IMAGE_GUARD_PX // 2
         return stokes[..., guard:-guard, guard:-guard] if self.fold > 1 else stokes
-
-    def to_onnx(self, sensor_px: int) -> bytes:
-        axes = {0: "batch"} | ({1: "height", 2: "width"} if self.fold == 1 else {})
-        example = {"image": torch.ones(1, sensor_px, sensor_px, device=self.log_gain.device)}
-        return to_onnx(self.eval(), example, "stokes", {"image": axes, "stokes": {0: "batch", 3: "rows", 4: "columns"}})
 
 
 def paper_loss(estimate: Tensor, truth: Tensor, l2_weight: float) -> Tensor:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from polarlab.processing.learning.onnx_graphs import to_onnx
 from polarlab.processing.metaoptics.recipe import Recipe
 
 _ROOT_OFFSET = 0.02
@@ -61,11 +60,6 @@ class GatedDecoder(nn.Module):
         stokes = functional.pixel_shuffle(self.head(features).contiguous(), 2) * (mean * self.log_gain.exp())
         return stokes.reshape(-1, self.colours, 4, image.shape[1], image.shape[2])
 
-    def to_onnx(self, sensor_px: int) -> bytes:
-        axes = {"image": {0: "batch", 1: "height", 2: "width"}, "stokes": {0: "batch", 3: "rows", 4: "columns"}}
-        example = {"image": torch.ones(1, sensor_px, sensor_px, device=self.log_gain.device)}
-        return _with_half_weights(to_onnx(self.eval(), example, "stokes", axes))
-
 
 def _doubled(features: Tensor) -> Tensor:
     if not features.is_cuda:
@@ -75,7 +69,7 @@ def _doubled(features: Tensor) -> Tensor:
         return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
 
 
-def _with_half_weights(graph_bytes: bytes) -> bytes:
+def with_half_weights(graph_bytes: bytes) -> bytes:
     """Kernels are stored in half precision under their own names. The runtime widens them once, as it loads."""
     model = onnx.load_from_string(graph_bytes)
     shared = {node.input[0] for node in model.graph.node if node.op_type == "Identity"}

@@ -1,7 +1,7 @@
 """Training the optics and the decoder together, with validation, early stopping and checkpoints."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
@@ -46,65 +46,16 @@ def train_design(
     `checkpoint` is written at each validation and on cancelling; if it exists, training goes on from it.
     `on_validation` gets the step, the training loss and the validation loss.
     """
-    training = Training(recipe, checkpoint, progress=progress, on_validation=on_validation, cancel=cancel)
-    while (design := training.advance()) is None:
-        pass
-    return design
+    device, stream = device_and_stream()
+    with torch.cuda.stream(stream) if stream else nullcontext():
+        return Training(recipe, checkpoint, device, cancel).run(progress, on_validation)
 
 
 class Training:
-    """`train_design` a little at a time. Each has its own stream, so several that advance in turn fill one GPU."""
+    """One run of a recipe: its model, optimizers and scenes, from the start or from a checkpoint."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        checkpoint: Path | None = None,
-        *,
-        progress: Progress | None = None,
-        on_validation: Callable[[int, float, float], None] | None = None,
-        cancel: Event | None = None,
-    ) -> None:
-        self._recipe, self._checkpoint = recipe, checkpoint
-        self._progress, self._on_validation, self._cancel = progress, on_validation, cancel
-        self._device, self._stream = device_and_stream()
-        self._work = self._run()
-
-    def advance(self) -> Design | None:
-        """Start about one step, unless the GPU is still busy with the last ones. The last call gives the design."""
-        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
-            try:
-                next(self._work)
-            except StopIteration as finished:
-                design: Design = finished.value
-                return design
-        return None
-
-    def _run(self) -> Generator[None, None, Design]:
-        self._prepare()
-        recipe, state, camera = self._recipe, self._state, self._camera
-        steppers: dict[bool, Replayed] = {}
-        while state.step < recipe.steps and state.validations_since_best(recipe) < recipe.patience:
-            if self._cancel is not None and self._cancel.is_set():
-                self._save()
-                raise CancelledError
-            tiles = state.step < recipe.tile_steps
-            if tiles not in steppers:
-                steppers = {tiles: Replayed(partial(self._step, tiles))}
-            yield from self._take_steps(steppers[tiles], range(state.step, self._next_stop()), tiles)
-            if state.step % recipe.validate_every == 0 or state.step == recipe.steps:
-                self._validate()
-            if self._progress:
-                self._progress(state.step / recipe.steps)
-        camera.load_state_dict(state.best)
-        design = camera.optics.design(camera.decoder.cpu().to_onnx(recipe.sensor_px), tuple(state.history))
-        library = camera.optics.library
-        # Training exploits the surrogate's errors. Only our own solver's table is dense enough to stand in for it.
-        if recipe.version > 1 and library.orders and design.has_pillars:
-            design, _ = with_solver_values(design, library, orders=None, max_pillars=0)
-        return replace(design, image_names=state.image_names)
-
-    def _prepare(self) -> None:
-        recipe, device, checkpoint = self._recipe, self._device, self._checkpoint
+    def __init__(self, recipe: Recipe, checkpoint: Path | None, device: torch.device, cancel: Event | None) -> None:
+        self._recipe, self._checkpoint, self._device, self._cancel = recipe, checkpoint, device, cancel
         resuming = checkpoint is not None and checkpoint.exists()
         start = _starting_design(recipe)
         torch.manual_seed(recipe.seed)
@@ -125,14 +76,39 @@ class Training:
             camera.train(start is None).fit_gain(torch.as_tensor(training[:_GAIN_SCENES], device=device))
         self._fixed = None if recipe.mask == "trained" or recipe.width_error_nm else camera.optics()
 
+    def run(self, progress: Progress | None, on_validation: Callable[[int, float, float], None] | None) -> Design:
+        recipe, state, camera = self._recipe, self._state, self._camera
+        steppers: dict[bool, Replayed] = {}
+        while state.step < recipe.steps and state.validations_since_best(recipe) < recipe.patience:
+            if self._cancel is not None and self._cancel.is_set():
+                self._save()
+                raise CancelledError
+            tiles = state.step < recipe.tile_steps
+            if tiles not in steppers:
+                steppers = {tiles: Replayed(partial(self._step, tiles))}
+            self._take_steps(steppers[tiles], range(state.step, self._next_stop()), tiles)
+            if state.step % recipe.validate_every == 0 or state.step == recipe.steps:
+                self._validate()
+                if on_validation:
+                    on_validation(*state.history[-1])
+            if progress:
+                progress(state.step / recipe.steps)
+        camera.load_state_dict(state.best)
+        design = camera.optics.design(camera.decoder_onnx(), tuple(state.history))
+        library = camera.optics.library
+        # Training exploits the surrogate's errors. Only our own solver's table is dense enough to stand in for it.
+        if recipe.version > 1 and library.orders and design.has_pillars:
+            design, _ = with_solver_values(design, library)
+        return replace(design, image_names=state.image_names)
+
     def _next_stop(self) -> int:
         recipe, step = self._recipe, self._state.step
-        check = step + (_GPU_STEPS_BETWEEN_CHECKS if self._stream else 1)
+        check = step + (_GPU_STEPS_BETWEEN_CHECKS if self._device.type == "cuda" else 1)
         validation = step - step % recipe.validate_every + recipe.validate_every
         stops = check, validation, recipe.tile_steps, recipe.steps
         return min(stop for stop in stops if stop > step)
 
-    def _take_steps(self, stepper: Replayed, steps: range, tiles: bool) -> Generator[None, None, None]:
+    def _take_steps(self, stepper: Replayed, steps: range, tiles: bool) -> None:
         recipe, state = self._recipe, self._state
         draws = self._batches.draws(steps, tiles)
         rates = np.array([_schedule(recipe, step / recipe.steps) for step in steps], np.float32)
@@ -140,18 +116,8 @@ class Training:
         if recipe.dropout:
             torch.manual_seed(int(np.random.default_rng([recipe.seed, steps.start, 1]).integers(2**31)))
         self._camera.train()
-        losses, running = [], []
-        for row in torch.as_tensor(rows, device=self._device):
-            losses.append(stepper(row))
-            if self._stream:
-                running.append(self._stream.record_event())
-                # One step waits behind the one that runs, so the GPU never idles and the host never blocks.
-                while len(running) > 1 and not running[-2].query():
-                    yield
-            yield
-        while running and not running[-1].query():
-            yield
-        values = torch.stack(losses).tolist()
+        # The losses are read together, so that the GPU never waits for the host between steps.
+        values = torch.stack([stepper(row) for row in torch.as_tensor(rows, device=self._device)]).tolist()
         if not math.isfinite(sum(values)):
             raise InputError(f"Training diverged by step {steps.stop}. Lower network_rate and optics_rate.")
         state.step = steps.stop
@@ -188,8 +154,6 @@ class Training:
         if state.validations_since_best(recipe) == 0:
             state.best = deepcopy(camera.state_dict())
         self._save()
-        if self._on_validation:
-            self._on_validation(*state.history[-1])
 
     def _save(self) -> None:
         if self._checkpoint:

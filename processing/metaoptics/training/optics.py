@@ -1,6 +1,6 @@
 """The optics as trainable parameters."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,10 +41,8 @@ class TrainableOptics(nn.Module):
 
     def __init__(self, recipe: Recipe, library: AtomLibrary, start: Design | None = None) -> None:
         super().__init__()
-        if missing := set(recipe.wavelengths_um) - set(library.wavelengths_um):
-            raise InputError(f"The atom library lacks {min(missing) * 1000:g} nm. Build one that has it.")
         self.recipe, self.library, self.sampling = recipe, library, recipe.sampling
-        colours = [library.wavelengths_um.index(each) for each in recipe.wavelengths_um]
+        colours = [library.materials.band(each) for each in recipe.wavelengths_um]
         self.register_buffer("colours", torch.tensor(colours), persistent=False)
         cells, margin_um = recipe.mask_cells, recipe.width_error_nm / 1000
         low_um, high_um = library.surrogate.side_range_um
@@ -165,6 +163,5 @@ class TrainableOptics(nn.Module):
 
 
 def _in_numpy(part: _Part) -> _Part:
-    values = {field.name: getattr(part, field.name) for field in fields(part)}
-    arrays: dict[str, Any] = {k: v.detach().cpu().numpy().copy() for k, v in values.items() if isinstance(v, Tensor)}
+    arrays: dict[str, Any] = {k: v.detach().cpu().numpy().copy() for k, v in vars(part).items() if torch.is_tensor(v)}
     return replace(part, **arrays)

@@ -90,7 +90,7 @@ def test_device_settings():
 def test_an_atom_library():
     library = load_library(SAMPLES / "atoms-v1.npz")
     assert library.checksum.startswith("db9a7b6adbea432b")
-    assert (library.wavelengths_um, library.table.transmission.shape) == ((0.4358, 0.5461, 0.7), (3, 8))
+    assert (library.materials.wavelengths_um, library.table.transmission.shape) == ((0.4358, 0.5461, 0.7), (3, 8))
 
 
 def test_a_design_and_its_recipe():

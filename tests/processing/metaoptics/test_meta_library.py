@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from polarlab.app.workflows.meta.library import LibrarySettings
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.metaoptics.atom_import import TableConventions, import_table
 from polarlab.processing.metaoptics.atoms.surrogate_training import fit_surrogate, split_atoms
@@ -22,7 +23,9 @@ def library():
 
 def test_the_shipped_surrogate_fits_held_out_atoms(library):
     assert library.surrogate.side_range_um == (0.06, 0.25)
-    np.testing.assert_array_equal(library.table.sides_um, table_sides(0.4, (0.06, 0.25)))
+    np.testing.assert_array_equal(
+        library.table.sides_um, table_sides(0.4, (0.06, 0.25), LibrarySettings.steps, LibrarySettings.design_steps)
+    )
     table = library.table.within((0.06, 0.25))
     test = split_atoms(table.sides_um, 0)[2]
     truth, prediction = table.transmission[:, test], library.surrogate.transmissions(*table.sides_um[test].T)[0]

@@ -28,6 +28,12 @@ def select(box: QComboBox, value: object) -> None:
     box.setCurrentIndex(box.findData(value))
 
 
+def select_file(box: QComboBox, path: Path) -> None:
+    if box.findData(str(path)) < 0:
+        box.addItem(path.name, str(path))
+    select(box, str(path))
+
+
 def narrow_box(tip: str, *choices: tuple[str, object]) -> QComboBox:
     """A long file name in it must not widen the panel."""
     box = choice_box(tip, choices)
@@ -128,9 +134,7 @@ class DesignControls(QWidget):
             select(self.design_box, "stage1-rgb" if kind is SceneKind.SIMULATED else ORDINARY_LIGHT)
 
     def choose_file(self, path: Path) -> None:
-        if self.design_box.findData(str(path)) < 0:
-            self.design_box.addItem(path.name, str(path))
-        select(self.design_box, str(path))
+        select_file(self.design_box, path)
         self._choose_design()
 
     def show_design(self, design: Design) -> None:
@@ -181,12 +185,9 @@ class NoiseControls(QWidget):
 
     def show_design(self, design: Design) -> None:
         if not self._is_chosen:
-            for box, value in (
-                (self.read_box, 100 * design.recipe.read_noise),
-                (self.well_box, design.recipe.full_well_e),
-            ):
-                with QSignalBlocker(box):
-                    box.setValue(value)
+            with QSignalBlocker(self.read_box), QSignalBlocker(self.well_box):
+                self.read_box.setValue(100 * design.recipe.read_noise)
+                self.well_box.setValue(design.recipe.full_well_e)
 
     def _choose(self) -> None:
         self._is_chosen = True

@@ -27,10 +27,8 @@ def sheet_of(request: SimulationRequest, outcome: SimulatedExposure) -> Sheet:
 
 
 def camera_sheet(outcome: SimulatedExposure, colour: int, error_top: float) -> Sheet:
-    grey, signed = (
-        Legend("Scene and S0", ColourMap.GREY, gamma=2.2),
-        Legend("S1, S2 and S3", ColourMap.SIGNED, -0.5, 0.5),
-    )
+    grey = Legend("Scene and S0", ColourMap.GREY, gamma=2.2)
+    signed = Legend("S1, S2 and S3", ColourMap.SIGNED, -0.5, 0.5)
     error = Legend("Recovered − true", ColourMap.SIGNED, -error_top, error_top)
     degree = Legend("Degree of polarization", ColourMap.VIRIDIS)
     # Whole powers of two keep the scale from flickering with the scene.

@@ -20,7 +20,7 @@ from polarlab.app.gui.widgets.plots import small_plot
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.results import PictureView, lay_out_page
 from polarlab.app.gui.widgets.saving import Destination, ask_for_file, unused_path
-from polarlab.app.gui.workspaces.meta.controls import LIGHT_WORDS, narrow_box, select
+from polarlab.app.gui.workspaces.meta.controls import LIGHT_WORDS, narrow_box, select, select_file
 from polarlab.app.workflows.meta.train import checkpoint_of, train
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -82,9 +82,7 @@ class DesignTrainPage(TaskPage):
         self.refresh()
 
     def choose_file(self, path: Path) -> None:
-        if self.recipe_box.findData(str(path)) < 0:
-            self.recipe_box.addItem(path.name, str(path))
-        select(self.recipe_box, str(path))
+        select_file(self.recipe_box, path)
         self._read_recipe()
 
     def showEvent(self, event: QShowEvent) -> None:
