@@ -123,17 +123,17 @@ def capture(
             resume=resume,
             retake=retake or (),
             unattended=unattended or simulate,
+            resume_words="Add --resume",
             on_change=operator.follow,
             cancel=cancel,
         )
         state = operator.run.run(rig)
 
-    ending = state.activity.replace("Resume to take", "Add --resume to take")
     if state.phase is CapturePhase.FAILED:
-        raise PolarlabError(ending)
+        raise PolarlabError(state.activity)
     if state.phase is CapturePhase.CANCELLED:
-        raise CancelledError(ending)
-    print_message(ending)
+        raise CancelledError(state.activity)
+    print_message(state.activity)
 
 
 def _chosen_plan(path: Path | None, resumed: Path | None, scenes: int | None) -> "Plan":
@@ -197,7 +197,7 @@ class _Operator:
             self._ask(f"{state.activity}.", {"c": "capture", "s": "skip"}, "c")
         elif state.phase is CapturePhase.REVIEWING and state.review is not None:
             self._review(state.scene, state.review.verdict)
-        elif state.phase is CapturePhase.PREPARING and state.activity.startswith("Homing") and not state.scene:
+        elif state.phase is CapturePhase.HOMING:
             print_message(f"{state.activity}.")
         elif state.phase is CapturePhase.CAPTURING:
             self._progress = self._progress or self._bar.enter_context(show_progress("Capturing"))

@@ -96,7 +96,7 @@ class Calibration(CalibrationMaps):
 
     @cached_property
     def _tables(self) -> Tables:
-        return build_tables(self.layout, self.defects, self.flat, self.response, self.efficiency, self.angle_error_deg)
+        return build_tables(self)
 
     @cached_property
     def fault(self) -> str | None:
@@ -175,10 +175,6 @@ class Calibration(CalibrationMaps):
             return None
         return f"The calibration's darks were taken {taken}. Go back to that, or take new darks."
 
-    def require_fit(self, frame: RawFrame, *, same_camera: bool = False) -> None:
-        if cause := self.mismatch(frame, same_camera=same_camera):
-            raise CalibrationMismatchError(cause)
-
     def _place(self, frame: RawFrame) -> Region:
         return Region(*frame.sensor_offset, frame.width, frame.height).relative_to(self.region)
 
@@ -202,7 +198,8 @@ class Calibration(CalibrationMaps):
         `pixels >= clip_level` holds just where the sensor clipped. With `region`, only that part is computed and
         returned, and it equals the same crop of the whole result.
         """
-        self.require_fit(frame, same_camera=same_camera)
+        if cause := self.mismatch(frame, same_camera=same_camera):
+            raise CalibrationMismatchError(cause)
         if region is not None:
             region.require_inside(frame.width, frame.height)
             around = region.grown(MARGIN).intersection(frame.bounds)

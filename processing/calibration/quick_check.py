@@ -17,6 +17,8 @@ _MIN_DOLP = 0.5
 _MAX_IMBALANCE = 0.45
 _MAX_MISS_DEG = 10.0
 _MIN_TURN_DEG = 5.0
+_NAMES = ("layout", "angle sense", "linearity")
+_Answer = tuple[bool | None, str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class QuickCheck:
         self._means.append(light_of(frame, self._base or Calibration.blank(frame))[2])
         self._angles_deg.append(angle_deg)
 
-    def findings(self) -> tuple[QuickCheckFinding, QuickCheckFinding, QuickCheckFinding]:
+    def findings(self) -> tuple[QuickCheckFinding, ...]:
+        """On the layout, the angle sense and linearity."""
+        return tuple(QuickCheckFinding(name, *answer) for name, answer in zip(_NAMES, self._answers(), strict=True))
+
+    def _answers(self) -> list[_Answer]:
         if len(self._means) < 3:
             raise InputError("The check needs at least three angles. Turn the polarizer, and add more frames.")
         means = np.array(self._means).sum(axis=2)
@@ -57,17 +63,12 @@ class QuickCheck:
         if np.ptp(means, axis=0).max() < 0.3:
             raise InputError("The polarizer has hardly turned. Turn it through half a turn, in steps of about 20°.")
         if np.abs(imbalance(np.array(self._means))).max() > _MAX_IMBALANCE:
-            layout = QuickCheckFinding("layout", False, "Pixels named as crossed are not. Choose another layout.")
-            unknown = "Put the layout right first."
-            return (
-                layout,
-                QuickCheckFinding("angle sense", None, unknown),
-                QuickCheckFinding("linearity", None, unknown),
-            )
-        layout = QuickCheckFinding("layout", True, "Crossed pixels are where the layout says.")
-        return layout, self._sense(seen), _linearity(nonlinearity(np.array(self._means)))
+            unknown = None, "Put the layout right first."
+            return [(False, "Pixels named as crossed are not. Choose another layout."), unknown, unknown]
+        layout = True, "Crossed pixels are where the layout says."
+        return [layout, self._sense(seen), _linearity(nonlinearity(np.array(self._means)))]
 
-    def _sense(self, seen: Array) -> QuickCheckFinding:
+    def _sense(self, seen: Array) -> _Answer:
         known = [angle for angle in self._angles_deg if angle is not None]
         if len(known) == len(seen):
             measured = list(np.angle(seen, deg=True) / 2)
@@ -76,23 +77,17 @@ class QuickCheck:
             turns = np.angle(seen[1:] * seen[:-1].conj(), deg=True) / 2
             right, wrong = bool((turns > _MIN_TURN_DEG).any()), bool((turns < -_MIN_TURN_DEG).any())
         if right == wrong:
-            return QuickCheckFinding(
-                "angle sense", None, "AoP does not follow one way. Turn steadily, in steps of about 20°."
-            )
+            return None, "AoP does not follow one way. Turn steadily, in steps of about 20°."
         if right:
-            return QuickCheckFinding("angle sense", True, "AoP rises as the polarizer turns counter-clockwise.")
+            return True, "AoP rises as the polarizer turns counter-clockwise."
         advice = "Check which way it turned; if it did, the image is mirrored or 45° and 135° are swapped."
-        return QuickCheckFinding(
-            "angle sense", False, f"AoP falls where the polarizer should turn counter-clockwise. {advice}"
-        )
+        return False, f"AoP falls where the polarizer should turn counter-clockwise. {advice}"
 
 
-def _linearity(bend: float | None) -> QuickCheckFinding:
+def _linearity(bend: float | None) -> _Answer:
     if bend is None:
-        return QuickCheckFinding(
-            "linearity", None, "The angles are too few to tell. Cover half a turn in steps of about 20°."
-        )
+        return None, "The angles are too few to tell. Cover half a turn in steps of about 20°."
     detail = f"The response departs from Malus's law by {bend:.1%} of S0."
     if bend > MAX_NONLINEARITY:
-        return QuickCheckFinding("linearity", False, f"{detail} Turn off the camera's gamma and look-up table.")
-    return QuickCheckFinding("linearity", True, detail)
+        return False, f"{detail} Turn off the camera's gamma and look-up table."
+    return True, detail

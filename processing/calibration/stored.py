@@ -68,7 +68,11 @@ def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
     with open_archive(path, "calibration", "Copy it again, or recalibrate.", _MAX_BYTES) as arrays:
         archive = arrays.zip
         assert archive is not None
-        info = _info(archive)
+        with archive.open(_DESCRIPTION) as member:
+            info = read_record(CalibrationInfo, member.read(_MAX_DESCRIPTION_BYTES))
+        dolp_by_colour(info.polarizer_dolp, Layout.parse(info.frame.layout).colours)
+        if info.width * info.height > MAX_PIXELS:
+            raise ValueError("size")
         maps: dict[str, Array] = {}
         shape = (info.height, info.width)
         for name, kind in info.map_types.items():
@@ -84,12 +88,3 @@ def read(path: Path) -> tuple[CalibrationInfo, dict[str, Array]]:
         if maps["defects"].all():
             raise ValueError("defects")
         return info, maps
-
-
-def _info(archive: ZipFile) -> CalibrationInfo:
-    with archive.open(_DESCRIPTION) as member:
-        info = read_record(CalibrationInfo, member.read(_MAX_DESCRIPTION_BYTES))
-    dolp_by_colour(info.polarizer_dolp, Layout.parse(info.frame.layout).colours)
-    if info.width * info.height > MAX_PIXELS:
-        raise ValueError("size")
-    return info

@@ -4,28 +4,23 @@ import numpy as np
 
 from polarlab.processing.calibration.channels import channel_means, local_mean, sites
 from polarlab.processing.calibration.correcting import WEIGHT_STEP, Tables
+from polarlab.processing.calibration.maps import CalibrationMaps
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.layout import Layout
 
 _SHADING_SIDE = 8
 
 
-def build_tables(
-    layout: Layout,
-    defects: Array,
-    flat: Floats | None,
-    response: Floats | None,
-    efficiency: Floats | None,
-    angle_error_deg: Floats | None,
-) -> Tables:
+def build_tables(maps: CalibrationMaps) -> Tables:
+    layout, defects, flat, response = maps.layout, maps.defects, maps.flat, maps.response
     gain = np.ones(defects.shape, np.float32) if flat is None else flat
     if response is not None:
         # A flat's light is never quite unpolarized, so it gives only the shading that the four angles share.
         gain = response if flat is None else response * local_mean(flat / response, layout, ~defects, _SHADING_SIDE)
     scale = np.where(defects, np.float32(0), np.reciprocal(gain))
     weights = np.zeros((2, 0, 0), np.int16)
-    if efficiency is not None and angle_error_deg is not None:
-        weights = _stokes_weights(layout, defects, efficiency, angle_error_deg)
+    if maps.efficiency is not None and maps.angle_error_deg is not None:
+        weights = _stokes_weights(layout, defects, maps.efficiency, maps.angle_error_deg)
     headroom = max(float(scale.max()), 1.0) * (1.1 if weights.size else 1.01)
     return Tables(scale, weights, np.argwhere(defects).copy(), headroom)
 

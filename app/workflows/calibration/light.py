@@ -3,6 +3,7 @@
 import numpy as np
 
 from polarlab.app.workflows.acquire.averaging import Average
+from polarlab.processing.calibration.channels import sites
 from polarlab.processing.calibration.contrast import PolarizerDolp, contrast_fault, dolp_by_colour
 from polarlab.processing.calibration.darks import uncut
 from polarlab.processing.calibration.errors import UnfitLightError
@@ -26,9 +27,8 @@ MAX_FLICKER = 0.05
 
 def cell_levels(reading: Average, dark: Average | None = None) -> Array:
     """(P, P): the level of each place in the mosaic's period, where white is 1. Hot pixels do not count."""
-    samples, period = reading.above(dark), reading.frame.layout.period
-    places = np.ndindex(period, period)
-    return np.reshape([_trimmed_mean(samples[y::period, x::period]) for y, x in places], (period, period))
+    samples, layout = reading.above(dark), reading.frame.layout
+    return np.reshape([_trimmed_mean(samples[pixels]) for pixels, _, _ in sites(layout)], (layout.period, -1))
 
 
 def channel_levels(reading: Average, dark: Average | None = None) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from polarlab.app.workflows.calibration.light import dolp_and_aop_deg, wrapped_deg
+from polarlab.processing.calibration.channels import sites
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
 
@@ -41,8 +42,8 @@ class Errors:
 
     @staticmethod
     def worst(errors: list["Errors"]) -> "Errors":
-        a, b, c, d, e = (None if None in each else max(each) for each in zip(*map(astuple, errors), strict=True))
-        return Errors(a or 0.0, b, c or 0.0, d or 0.0, e or 0.0)
+        columns = zip(*map(astuple, errors), strict=True)
+        return Errors(*(each[0] if each[0] is None else max(each) for each in columns))
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,8 @@ def _cells(frame: RawFrame) -> list[Array]:
     samples, layout = frame.normalized()[top:, left:], layout.cropped(left, top)
     samples = samples[: samples.shape[0] // period * period, : samples.shape[1] // period * period]
     planes: list[list[list[Array]]] = [[[] for _ in range(4)] for _ in range(layout.colours)]
-    for (y, x), channel in np.ndenumerate(layout.channel_indices(period, period)):
-        angle, colour = divmod(int(channel), layout.colours)
-        planes[colour][angle].append(samples[y::period, x::period].ravel())
+    for pixels, angle, colour in sites(layout):
+        planes[colour][angle].append(samples[pixels].ravel())
     return [np.array([np.concatenate(angle) for angle in colour], np.float64) for colour in planes]
 
 

@@ -65,7 +65,9 @@ def save_calibration(calibration: Calibration) -> Path:
         )
     path = path_for(calibration.info.frame.serial_number)
     if path.exists():
-        with atomic_path(path.parent / "previous" / _kept_name(path), overwrite=True) as kept:
+        with path.open("rb") as file:
+            name = f"{path.stem}-{file_digest(file, 'sha256').hexdigest()[:12]}{SUFFIX}"
+        with atomic_path(path.parent / "previous" / name, overwrite=True) as kept:
             shutil.copyfile(path, kept)
     calibration.save(path, overwrite=True)
     return path
@@ -131,8 +133,3 @@ def _unplaced(frame: RawFrame, calibration: Calibration) -> str | None:
 @lru_cache(maxsize=2)
 def _loaded(path: Path, _stamp: tuple[int, int, int]) -> Calibration:
     return Calibration.load(path)
-
-
-def _kept_name(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"{path.stem}-{file_digest(file, 'sha256').hexdigest()[:12]}{SUFFIX}"

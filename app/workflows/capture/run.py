@@ -1,5 +1,6 @@
 """A capture run: scene after scene, each accepted or retaken, and safe on the disk before it counts."""
 
+import itertools
 import logging
 import threading
 import time
@@ -62,10 +63,11 @@ class CaptureRun:
         resume: bool = False,
         retake: Sequence[str] = (),
         unattended: bool = False,
+        resume_words: str = "Resume",
         on_change: Callable[[CaptureState], None] = lambda state: None,
         cancel: threading.Event | None = None,
     ) -> None:
-        self.plan, self.folder = plan, Path(folder)
+        self.plan, self.folder, self._resume_words = plan, Path(folder), resume_words
         self._resume, self._retake, self._unattended = resume or bool(retake), tuple(retake), unattended
         self._on_change, self._cancel = on_change, cancel or threading.Event()
         self._state = CaptureState(scene_count=len(plan.scenes))
@@ -142,7 +144,7 @@ class CaptureRun:
         engine = cleanup.enter_context(Engine(rig, self._cancel, plan.settle_s))
         engine.use_full_depth()
         self._devices = rig.identities()
-        engine.home(lambda activity: self._publish(activity=activity))
+        engine.home(lambda activity: self._publish(phase=CapturePhase.HOMING, activity=activity))
         taker = kind(plan, engine, self._report, self._cover_lens)
 
         for number, name in enumerate(names):
@@ -156,9 +158,8 @@ class CaptureRun:
                 self._scene(name, taker)
 
     def _scene(self, name: str, taker: CaptureKind) -> None:
-        attempt, best = 0, None
-        while True:
-            attempt += 1
+        best = None
+        for attempt in itertools.count(1):
             self._arrange(name, attempt)
             started_s = time.time()
             take = taker.take()
@@ -175,9 +176,9 @@ class CaptureRun:
                     self._kept_old.append(name)
                     return
                 decision = Decision.ACCEPT
-            elif (
-                decision := self._ask(CapturePhase.REVIEWING, take.verdict.summary, review=review)
-            ) is Decision.RETAKE:
+            else:
+                decision = self._ask(CapturePhase.REVIEWING, take.verdict.summary, review=review)
+            if decision is Decision.RETAKE:
                 continue
             self._collect(wait=True)
             self._publish(phase=CapturePhase.SAVING, activity=f"Saving {name}")
@@ -280,7 +281,7 @@ class CaptureRun:
             if self._kept_old:
                 parts.append(f"The retake of {', '.join(self._kept_old)} was faulty, so the earlier one stays.")
             if state.scenes_done < state.scene_count and not self._retake:
-                parts.append("Resume to take the rest.")
+                parts.append(f"{self._resume_words} to take the rest.")
         if state.stored:
             parts += state.warnings
         activity = " ".join(filter(None, parts))

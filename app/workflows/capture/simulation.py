@@ -37,12 +37,12 @@ class TableCamera(SimulatedCamera):
 
 
 @contextmanager
-def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE, speed_up: float = SPEED_UP) -> Iterator[Rig]:
+def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE) -> Iterator[Rig]:
     if KINDS[plan.kind].has_polarization_camera:
-        with closing(TableCamera(*size, speed_up)) as camera:
+        with closing(TableCamera(*size, SPEED_UP)) as camera:
             yield Rig(camera, bench=cast(SimulatedTable, camera))
     else:
-        with bench_rig(Bench(*size, speed_up=speed_up)) as rig:
+        with bench_rig(Bench(*size, speed_up=SPEED_UP)) as rig:
             yield rig
 
 

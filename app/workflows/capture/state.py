@@ -9,7 +9,8 @@ from polarlab.processing.checks import Verdict
 
 class CapturePhase(Enum):
     PREPARING = "preparing"
-    """Opening the dataset, homing, and reading the devices."""
+    """Opening the dataset, and reading the devices."""
+    HOMING = "homing"
     WAITING = "waiting"
     """For the operator to arrange the scene. Answer `Decision.CAPTURE` or `Decision.SKIP`."""
     CAPTURING = "capturing"

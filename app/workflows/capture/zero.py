@@ -45,8 +45,6 @@ class MalusFit:
     """One standard deviation, from the scatter about the curve."""
     contrast: float
     """(brightest − darkest) / (brightest + darkest)."""
-    stage_deg: tuple[float, ...]
-    levels: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ def fit_malus(stage_deg: Sequence[float], levels: Sequence[float]) -> MalusFit:
     gradient = np.array([0, -sine, cosine, 0]) / (2 * amplitude**2)
     uncertainty_rad = scatter * math.sqrt(gradient @ np.linalg.solve(fit.jac.T @ fit.jac, gradient))
     peak_deg = math.degrees(math.atan2(sine, cosine)) / 2
-    return MalusFit(peak_deg, math.degrees(uncertainty_rad), float(contrast), tuple(stage_deg), tuple(levels))
+    return MalusFit(peak_deg, math.degrees(uncertainty_rad), float(contrast))
 
 
 def solve_mounting(first: MalusFit, second: MalusFit, reference_deg: float, turn_deg: float) -> ZeroResult:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from polarlab.app.workflows.datasets.selection import SceneSelection
 from polarlab.app.workflows.methods import require_denoiser, require_runnable
 from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.errors import InputError
@@ -19,7 +20,6 @@ from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import LEARNED_METHODS, METHODS, admm_preset, best_method, demosaic
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.files.scenes.finding import SceneSource
-from polarlab.processing.files.scenes.ground_truth import open_ground_truth
 from polarlab.processing.images.metrics import BORDER_PX, MIN_SIDE, Scores, compare, mean_scores
 from polarlab.processing.images.truth import fingerprint, is_among, seen_by, sensor_for
 from polarlab.processing.noise import Noise, NoiseLevel, noise_at_gain
@@ -30,7 +30,7 @@ from polarlab.processing.storage.writing import require_free_name
 
 
 @dataclass(frozen=True)
-class EvaluateSettings:
+class EvaluateSettings(SceneSelection):
     dataset: Path
     methods: tuple[str, ...] | None = None
     """By default, the best one that every model and the preset allow."""
@@ -40,11 +40,8 @@ class EvaluateSettings:
     layout: Layout | None = None
     """By default Sony's colour sensor, or its mono one for grey scenes and with `mono`."""
     mono: bool = False
-    tags: tuple[str, ...] = ()
     all_scenes: bool = False
     """Disregard the train and test tags."""
-    include_flagged: bool = False
-    bits: int | None = None
     crops: Path | None = None
     """A folder for each scene's side-by-side picture."""
     overwrite: bool = False
@@ -52,7 +49,6 @@ class EvaluateSettings:
     """The gain whose noise is added to each mosaic. Scores are against the scene without it."""
     noise: Noise = "auto"
     """What the methods are told to remove: by default, just what was added."""
-    black_level: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,14 +95,7 @@ def evaluate(
     candidates, left_out = _candidates(settings)
     added = None if settings.gain_db is None else noise_at_gain(settings.gain_db)
     told = added if settings.noise == "auto" else settings.noise
-    truth = open_ground_truth(
-        settings.dataset,
-        tags=settings.tags,
-        split=None if settings.all_scenes else "test",
-        include_flagged=settings.include_flagged,
-        bits=settings.bits,
-        black_level=settings.black_level,
-    )
+    truth = settings.scenes_of(settings.dataset, None if settings.all_scenes else "test")
     notes = (*truth.notes, *left_out)
     for note in notes:
         on_note(note)

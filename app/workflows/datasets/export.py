@@ -7,6 +7,7 @@ from threading import Event
 
 import numpy as np
 
+from polarlab.app.workflows.datasets.selection import SceneSelection
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
@@ -14,7 +15,6 @@ from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, ExportManifest
 from polarlab.processing.files.scenes.finding import SceneSet
-from polarlab.processing.files.scenes.ground_truth import open_ground_truth
 from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
 from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.images.truth import seen_by, sensor_for
@@ -46,22 +46,16 @@ _CONTENTS = {
 _SHEET_NAME = "contact-sheet.png"
 _WHITE = 65535
 
-EXPORT_FORMATS = tuple(_FOLDERS)
-
 
 @dataclass(frozen=True)
-class DatasetExportSettings:
+class DatasetExportSettings(SceneSelection):
     dataset: Path
     output: Path
     format: str
-    """One of `EXPORT_FORMATS`."""
+    """tokyo, kaust or mosaics."""
     layout: Layout | None = None
     """For mosaics. By default Sony's colour sensor, or its mono one for grey scenes and with `mono`."""
     mono: bool = False
-    tags: tuple[str, ...] = ()
-    include_flagged: bool = False
-    bits: int | None = None
-    black_level: float | None = None
 
 
 @dataclass(frozen=True)
@@ -81,16 +75,10 @@ def export_dataset(
 ) -> DatasetExportResult:
     """Write every chosen scene, a contact sheet and a manifest. A failed or cancelled export leaves no scenes."""
     if settings.format not in _FOLDERS:
-        raise InputError(f"Unknown format {settings.format!r}. Choose one of {', '.join(EXPORT_FORMATS)}.")
+        raise InputError(f"Unknown format {settings.format!r}. Choose one of {', '.join(_FOLDERS)}.")
     if settings.format != "mosaics" and (settings.layout or settings.mono):
         raise InputError("Only mosaics have a layout. Choose the format mosaics, or leave the sensor out.")
-    truth = open_ground_truth(
-        settings.dataset,
-        tags=settings.tags,
-        include_flagged=settings.include_flagged,
-        bits=settings.bits,
-        black_level=settings.black_level,
-    )
+    truth = settings.scenes_of(settings.dataset)
     output, entries = settings.output, (_FOLDERS[settings.format], _SHEET_NAME, MANIFEST_NAME)
     if output.resolve().is_relative_to(truth.path.resolve()):
         raise InputError(f"{output} lies in the dataset, where it would count as more scenes. Choose another folder.")

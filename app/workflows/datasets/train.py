@@ -8,6 +8,7 @@ from threading import Event
 
 import numpy as np
 
+from polarlab.app.workflows.datasets.selection import SceneSelection
 from polarlab.app.workflows.runtime.child_process import CHECKPOINT_GRACE_S, run_in_process
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
@@ -15,7 +16,6 @@ from polarlab.processing.core.extras import require_extra
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.files.scenes.finding import SceneSet
-from polarlab.processing.files.scenes.ground_truth import open_ground_truth
 from polarlab.processing.images.truth import fingerprint
 from polarlab.processing.learning.atoms import draw_atoms
 from polarlab.processing.learning.network.scenes import by_sensor, generated_squares, squares_needed, squares_of
@@ -33,16 +33,12 @@ _FITTING_IN_STEPS = 1500
 
 
 @dataclass(frozen=True)
-class TrainSettings:
+class TrainSettings(SceneSelection):
     output: Path
     dataset: Path | None = None
     """Without one, scenes are generated."""
-    tags: tuple[str, ...] = ()
     all_scenes: bool = False
     """Disregard the train and test tags."""
-    include_flagged: bool = False
-    bits: int | None = None
-    black_level: float | None = None
     generated_scenes: int = 600
     patches: int = 60_000
     rounds: int = 50
@@ -111,14 +107,7 @@ def _prepare(settings: TrainSettings, on_note: Callable[[str], None]) -> SceneSe
         require_extra("train", "Training a network")
     truth = None
     if settings.dataset is not None:
-        truth = open_ground_truth(
-            settings.dataset,
-            tags=settings.tags,
-            split=None if settings.all_scenes else "train",
-            include_flagged=settings.include_flagged,
-            bits=settings.bits,
-            black_level=settings.black_level,
-        )
+        truth = settings.scenes_of(settings.dataset, None if settings.all_scenes else "train")
         for note in truth.notes:
             on_note(note)
     elif settings.tags:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from polarlab.app.workflows.calibration.light import dolp_and_aop_deg, wrapped_deg
+from polarlab.processing.calibration import Calibration
 from polarlab.processing.calibration.contrast import PolarizerDolp, dolp_by_colour
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
@@ -11,25 +12,25 @@ from polarlab.processing.render.painting import panel_of_values
 from polarlab.processing.render.sheet import Sheet
 
 _MAX_CELLS = 240
+_UNITS = {"S0 unevenness": "%", "DoLP error": "", "AoP scatter": "°"}
 
 
-def error_sheet(before: RawFrame, after: RawFrame, polarizer_dolp: PolarizerDolp) -> Sheet:
+def error_sheet(frame: RawFrame, calibration: Calibration) -> Sheet:
     """Both rows share their scales. Cells are picked, not averaged, since a mean would hide each pixel's error."""
-    errors = [_errors(frame, polarizer_dolp) for frame in (before, after)]
-    legends = {}
-    for title, values in errors[0].items():
+    errors = [_errors(each, calibration.info.polarizer_dolp) for each in (frame, calibration.apply(frame))]
+    legends = []
+    for (title, unit), values in zip(_UNITS.items(), errors[0], strict=True):
         top = float(f"{max(np.quantile(np.abs(values), 0.99), 1e-3):.1g}")
-        unit = "°" if title.startswith("AoP") else "%" if title.startswith("S0") else ""
-        legends[title] = Legend(title, ColourMap.SIGNED, -top, top, unit)
+        legends.append(Legend(title, ColourMap.SIGNED, -top, top, unit))
     rows = [
-        [panel_of_values(f"{when}: {title}", values, legends[title]) for title, values in maps.items()]
+        [panel_of_values(f"{when}: {title}", maps[at], legends[at]) for at, title in enumerate(_UNITS)]
         for when, maps in zip(("Before", "After"), errors, strict=True)
     ]
     return Sheet(rows, shows_cells=True)
 
 
-def _errors(frame: RawFrame, polarizer_dolp: PolarizerDolp) -> dict[str, Array]:
-    """Of one cell in each period: a green one, on a colour sensor."""
+def _errors(frame: RawFrame, polarizer_dolp: PolarizerDolp) -> list[Array]:
+    """In the order of `_UNITS`, of one cell in each period: a green one, on a colour sensor."""
     layout, period = frame.layout, frame.layout.period
     step = period * -(-max(frame.width, frame.height) // (period * _MAX_CELLS))
     samples = frame.normalized()[: frame.height // period * period, : frame.width // period * period]
@@ -37,8 +38,6 @@ def _errors(frame: RawFrame, polarizer_dolp: PolarizerDolp) -> dict[str, Array]:
     places = [np.argwhere(indices == angle * layout.colours + layout.colours // 2)[0] for angle in range(4)]
     channels = np.array([samples[y::step, x::step] for y, x in places])
     (dolps, aops_deg), s0 = dolp_and_aop_deg(channels), channels.sum(0)
-    return {
-        "S0 unevenness": 100 * (s0 / s0.mean() - 1),
-        "DoLP error": dolps - dolp_by_colour(polarizer_dolp, layout.colours)[layout.colours // 2],
-        "AoP scatter": wrapped_deg(aops_deg - dolp_and_aop_deg(channels.mean((1, 2)))[1]),
-    }
+    true_dolp = dolp_by_colour(polarizer_dolp, layout.colours)[layout.colours // 2]
+    mean_aop_deg = dolp_and_aop_deg(channels.mean((1, 2)))[1]
+    return [100 * (s0 / s0.mean() - 1), dolps - true_dolp, wrapped_deg(aops_deg - mean_aop_deg)]

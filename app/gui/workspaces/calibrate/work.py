@@ -13,7 +13,6 @@ from polarlab.app.workflows.acquire.rig import Rig
 from polarlab.app.workflows.calibration.check import CheckReport, QuickCheckGuide
 from polarlab.app.workflows.calibration.guide import CalibrationGuide, CalibrationResult
 from polarlab.app.workflows.calibration.simulation import set_up, simulated_light
-from polarlab.drivers.motors import Rotator
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.render.sheet import Sheet
 
@@ -66,18 +65,13 @@ class CalibrationRun:
         result = guide.finish(progress=job.report_progress, cancel=job.cancel)
         if isinstance(result, CheckReport) or self._fresh_frame is None:
             return CalibrationOutcome(result)
-        corrected = result.calibration.apply(self._fresh_frame)
-        return CalibrationOutcome(
-            result, error_sheet(self._fresh_frame, corrected, result.calibration.info.polarizer_dolp)
-        )
+        return CalibrationOutcome(result, error_sheet(self._fresh_frame, result.calibration))
 
     def _measure(self, job: Job) -> None:
-        guide = self.guide
+        guide, devices = self.guide, self._services.devices
         with ExitStack() as loans:
             camera = loans.enter_context(self._services.session.borrow_camera(_BORROWER))
-            rotator: Rotator | None = None
-            if self.needs_rotator:
-                rotator = loans.enter_context(self._services.devices.borrow_rotator(_BORROWER))
+            rotator = loans.enter_context(devices.borrow_rotator(_BORROWER)) if self.needs_rotator else None
             lamp = simulated_light(camera)
             set_up(lamp, guide.step)
             loans.callback(set_up, lamp, None)

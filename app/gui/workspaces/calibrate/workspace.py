@@ -32,12 +32,12 @@ from polarlab.app.workflows.calibration.guide import DEFAULT_FRAMES, Calibration
 from polarlab.app.workflows.calibration.store import path_for, save_calibration
 from polarlab.app.workflows.live.state import CameraState, Phase
 from polarlab.app.workflows.runtime.places import default_output_folder
+from polarlab.drivers.simulated import flawed
 from polarlab.processing.calibration import SUFFIX
 from polarlab.processing.calibration.contrast import MIN_DOLP, MIN_EFFICIENCY, parse_polarizer_dolp
 from polarlab.processing.core.errors import InputError
 
 _BY_HAND, _BY_ROTATOR, _CHECK = range(3)
-_SIMULATED_CAMERA = "sim-flawed"
 _PANEL_WIDTH_PX = 340
 _NO_CAMERA = "Connect a polarization camera in Devices, or click Simulate it all."
 
@@ -87,11 +87,7 @@ class CalibrateWorkspace(Workspace):
         tip = "Store it, so that it is applied to this camera's frames"
         self.save_button = push_button("Save as this camera's", tip, self._save)
         self.file_button = push_button("Save a file…", "Save a copy, to keep or to use elsewhere", self._ask_for_file)
-        self.stage, self.maps, self.report = (
-            SceneStage(services.jobs, _NO_CAMERA),
-            Gallery(),
-            paragraph(),
-        )
+        self.stage, self.maps, self.report = SceneStage(services.jobs, _NO_CAMERA), Gallery(), paragraph()
         self.report.setTextFormat(Qt.TextFormat.RichText)
         self.report.setMargin(12)
         self._pictures = QStackedWidget()
@@ -182,13 +178,13 @@ class CalibrateWorkspace(Workspace):
             self.task_box.setCurrentIndex(_BY_HAND)
         self._begin()
         camera = self.services.feed.state.camera
-        if camera is None or camera.info.id != _SIMULATED_CAMERA:
-            self.camera_requested.emit(_SIMULATED_CAMERA)
+        if camera is None or camera.info.id != flawed.CAMERA_ID:
+            self.camera_requested.emit(flawed.CAMERA_ID)
         self._runs_alone = True
 
     def _tick(self) -> None:
         live = self.services.feed.state
-        is_simulated = live.camera is not None and live.camera.info.id == _SIMULATED_CAMERA
+        is_simulated = live.camera is not None and live.camera.info.id == flawed.CAMERA_ID
         if self._runs_alone and is_simulated and self.controls.job is None and self._obstacle() is None:
             self._measure()
         if self.isVisible():
@@ -296,28 +292,23 @@ class CalibrateWorkspace(Workspace):
     def _save(self) -> None:
         assert self._result is not None
         calibration = self._result.calibration
-
-        def save() -> None:
-            title = "Saving the calibration"
-            self.controls.run(title, lambda _: save_calibration(calibration), self._saved, must_finish=True)
-
-        if path_for(calibration.info.frame.serial_number).exists():
+        stored = path_for(calibration.info.frame.serial_number)
+        save = partial(self._write, lambda _: save_calibration(calibration), stored)
+        if stored.exists():
             words = "This camera already has a calibration. Replace it with the new one?"
             confirm(self, "Replace the calibration", words, yes="Replace", no="Keep", on_yes=save)
         else:
             save()
 
     def _ask_for_file(self) -> None:
-        def write(path: Path) -> Path:
-            assert result is not None
-            result.calibration.save(path, overwrite=True)
-            return path
-
-        def save(path: Path) -> None:
-            self.controls.run("Saving the calibration", lambda _: write(path), self._saved, must_finish=True)
-
-        result = self._result
+        assert self._result is not None
+        save = partial(self._write, partial(self._result.calibration.save, overwrite=True))
         ask_where_to_save(self, "Save the calibration", unused_path(default_output_folder(), "camera", SUFFIX), save)
+
+    def _write(self, write: Callable[[Path], object], path: Path) -> None:
+        self.controls.run(
+            "Saving the calibration", lambda _: write(path), lambda _: self._saved(path), must_finish=True
+        )
 
     def _saved(self, path: Path) -> None:
         self.controls.say(f"Saved as {path}")

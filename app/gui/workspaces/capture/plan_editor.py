@@ -20,17 +20,6 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.plan import Plan
 
 _FORMS = [(title, kind, filter_count) for kind in KINDS.values() for title, filter_count in kind.forms]
-_LABELS = {
-    "angles_deg": "Angles",
-    "filters": "Filters",
-    "exposure_s": "Exposure",
-    "frames": "Frames",
-    "settle_s": "Settling",
-    "dark_slot": "Dark slot",
-    "retries": "Retries",
-    "tags": "Tags",
-    "scenes": "Scenes",
-}
 _WRONG_STYLE = f"QLineEdit, QPlainTextEdit {{ border: 1px solid {theme.ERROR}; }}"
 _COMMA_IN_NUMBER = re.compile(r"\d,\d")
 
@@ -129,8 +118,7 @@ class PlanEditor(QWidget):
         self._is_filling = False
         self._read()
         # The form rounds numbers and splits tags, and a dataset resumes only under the very plan that began it.
-        self.plan, self.problem = plan, ""
-        self._show_problem()
+        self._conclude(plan)
         self.mark_kept()
 
     def open_path(self, path: Path) -> None:
@@ -193,29 +181,34 @@ class PlanEditor(QWidget):
         no_darks = None if self.darks_box.isChecked() else "Tick Darks first."
         disable_because(self.dark_slot, no_darks if self.kind.wheels else "With no wheel, you cover the lens.")
         try:
-            self.plan, self.problem = Plan.of(self._values()), ""
+            self._conclude(Plan.of(self._values()))
         except InputError as error:
-            key = re.match(r"\w*", words := str(error))
-            unit = " Its limits are in seconds." if "exposure_s" in words else ""
-            name = key[0] if key else ""
-            self.plan, self.problem = None, _LABELS.get(name, name) + words.removeprefix(name) + unit
-        self._show_problem()
+            self._conclude(None, *self._blame(str(error)))
 
-    def _show_problem(self) -> None:
-        disable_because(self.save_button, self.problem)
-        fields: dict[str, QWidget] = {
-            "Scenes": self.scenes,
-            "Tags": self.tags,
-            "Angles": self.angles,
-            "Exposure": self.exposure,
-            "Frames": self.frames,
-            "Retries": self.retries,
-            "Settling": self.settle,
-            "Dark slot": self.dark_slot,
-        }
+    def _blame(self, words: str) -> tuple[str, QWidget | None]:
+        """A mistake begins with a key of the plan or a label of the form. Returns it by label, and its field."""
+        fields: list[tuple[str, str, QWidget | None]] = [
+            ("scenes", "Scenes", self.scenes),
+            ("tags", "Tags", self.tags),
+            ("angles_deg", "Angles", self.angles),
+            ("filters", "Filters", None),
+            ("exposure_s", "Exposure", self.exposure),
+            ("frames", "Frames", self.frames),
+            ("retries", "Retries", self.retries),
+            ("settle_s", "Settling", self.settle),
+            ("dark_slot", "Dark slot", self.dark_slot),
+        ]
+        words += " Its limits are in seconds." * ("exposure_s" in words)
+        for key, label, _ in fields:
+            words = re.sub(rf"^{key}\b", label, words)
+        by_label = {label: field for _, label, field in fields}
         for name, slot, exposure in self.filters:
-            fields |= {f"Slot of {name.text()}": slot, f"Exposure of {name.text()}": exposure}
-        wrong = fields.get(re.split(r"[:\[,]", self.problem)[0])
+            by_label |= {f"Slot of {name.text()}": slot, f"Exposure of {name.text()}": exposure}
+        return words, by_label.get(re.split(r"[:\[,]", words)[0])
+
+    def _conclude(self, plan: Plan | None, problem: str = "", wrong: QWidget | None = None) -> None:
+        self.plan, self.problem = plan, problem
+        disable_because(self.save_button, problem)
         if wrong is not self.wrong_field:
             for field, style in ((self.wrong_field, ""), (wrong, _WRONG_STYLE)):
                 if field:

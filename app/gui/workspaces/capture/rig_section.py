@@ -21,6 +21,7 @@ from polarlab.drivers.motors import Mounting
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR
+from polarlab.processing.core.registry import in_words
 
 SPEED_UP = 40
 Lender = Callable[[], AbstractContextManager[Rig]]
@@ -83,8 +84,7 @@ class RigSection(QWidget):
             return f"Waiting for {lost[0]}, which is connected again as soon as its cable is back."
         lacks += [name for name, motor in needed.items() if motor.info is None]
         if lacks or camera is None:
-            names = " and ".join(filter(None, (", ".join(lacks[:-1]), lacks[-1])))
-            return f"Connect {names} in Devices, or tick Simulated rig."
+            return f"Connect {in_words(lacks, 'and')} in Devices, or tick Simulated rig."
         if any(motor.info and motor.info.simulated and not camera.simulated for motor in needed.values()):
             return "A simulated motor turns nothing before a real camera. Connect the real one in Devices."
         borrower = next(filter(None, (live.borrower, *(motor.borrower for motor in needed.values()))), None)
@@ -98,7 +98,7 @@ class RigSection(QWidget):
                 lines += [f"Rotator: {_name_of(motors.rotator)}", f"Filter wheel: {_name_of(motors.wheel)}"]
             if self.simulates or motors.rotator.info:
                 mounting = self._mounting if self.simulates else motors.rotator.mounting
-                lines.append(_in_words(mounting))
+                lines.append(_mounting_words(mounting))
         say(self.devices_label, "\n".join(lines))
 
     def set_mounting(self, mounting: Mounting) -> None:
@@ -150,7 +150,7 @@ class RigSection(QWidget):
             yield Rig(camera, rotators, wheels, bench_before(camera))
 
 
-def _in_words(mounting: Mounting) -> str:
+def _mounting_words(mounting: Mounting) -> str:
     if mounting == Mounting():
         return "Polarizer zero: the stage's home"
     return f"Polarizer zero {mounting.zero_deg:z.2f}°, direction {mounting.direction:+d}"

@@ -46,6 +46,7 @@ from polarlab.processing.demosaic import LEARNED_METHODS, METHODS
 from polarlab.processing.images.metrics import DEFINITIONS, Scores
 
 _MAX_PICTURES = 100
+_UNFOLD = "Unfold a method for each scene's scores, and click a scene for its crops"
 _VALUE = Qt.ItemDataRole.UserRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -167,7 +168,7 @@ class EvaluatePage(DatasetPage):
         for index, definition in enumerate(DEFINITIONS.values(), 1):
             table.headerItem().setTextAlignment(index, _RIGHT)
             table.headerItem().setToolTip(index, plain_tip(definition))
-        explain(table, "Unfold a method for each scene's scores, and click a scene for its crops")
+        explain(table, _UNFOLD)
         table.currentItemChanged.connect(self._follow_table)
         return table
 
@@ -199,11 +200,7 @@ class EvaluatePage(DatasetPage):
         count = len(evaluation.results[0].scenes)
         scope = f"{counted(count, 'scene')} of {evaluation.dataset}, as {evaluation.sensor}"
         say(self.scope, f"Means over {scope}")
-        self.controls.say(
-            "\n\n".join(
-                ("Unfold a method for each scene's scores, and click a scene for its crops.", *evaluation.notes)
-            )
-        )
+        self.controls.say("\n\n".join((f"{_UNFOLD}.", *evaluation.notes)))
 
     def _ask(self, kind: str) -> None:
         if evaluation := self.evaluation:

@@ -47,11 +47,8 @@ class ExportPage(DatasetPage):
         self.refresh()
 
     def begin(self, listing: Listing) -> None:
-        (kind, mono), folder, scenes = (
-            _KINDS[self.format_box.currentText()],
-            self.destination.folder,
-            self.scenes.settings(),
-        )
+        kind, mono = _KINDS[self.format_box.currentText()]
+        folder, scenes = self.destination.folder, self.scenes.settings()
 
         def work(job: Job) -> tuple[DatasetExportResult, QImage]:
             output = unused_path(folder, f"{listing.path.stem}-{kind}")

@@ -1,0 +1,21 @@
+"""Which scenes of a dataset are trained on, scored or exported."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from polarlab.processing.files.scenes.finding import SceneSet
+from polarlab.processing.files.scenes.ground_truth import Split, open_ground_truth
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneSelection:
+    """The fields are named as the keywords of `open_ground_truth`."""
+
+    tags: tuple[str, ...] = ()
+    include_flagged: bool = False
+    bits: int | None = None
+    black_level: float | None = None
+
+    def scenes_of(self, dataset: Path, split: Split | None = None) -> SceneSet:
+        stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}
+        return open_ground_truth(dataset, split=split, **stated)
