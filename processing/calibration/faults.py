@@ -15,7 +15,7 @@ _LOCAL_SLACK = 0.015
 
 
 def find_fault(calibration: CalibrationMaps) -> str | None:
-    return dark_fault(calibration) or _sweep_fault(calibration) or _unswept_fault(calibration)
+    return dark_fault(calibration) or (_unswept_fault if calibration.efficiency is None else _sweep_fault)(calibration)
 
 
 def dark_fault(calibration: CalibrationMaps) -> str | None:
@@ -54,8 +54,6 @@ def _aligned_efficiency(calibration: CalibrationMaps) -> Array:
 
 
 def _sweep_fault(calibration: CalibrationMaps) -> str | None:
-    if calibration.efficiency is None:
-        return None
     stated = calibration.info.polarizer_dolp, calibration.info.min_efficiency
     blocks, error = block_means(_aligned_efficiency(calibration), calibration.layout, ~calibration.defects)
     return contrast_fault(np.nanmean(blocks, axis=(0, 1)), *stated) or contrast_fault(
@@ -66,8 +64,6 @@ def _sweep_fault(calibration: CalibrationMaps) -> str | None:
 def _unswept_fault(calibration: CalibrationMaps) -> str | None:
     """Without a sweep, nothing else speaks for the darks or the flat light."""
     layout = calibration.layout
-    if calibration.efficiency is not None:
-        return None
     is_unproven = calibration.dark is not None and not calibration.knows_dark_current
     if is_unproven and (offset := dark_offset(calibration)) > _MAX_UNPROVEN_OFFSET:
         return (

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from threading import Event
 from typing import Any, Self
 
@@ -93,15 +94,9 @@ class Engine:
     def run(self, steps: Sequence[Step], progress: Progress | None = None) -> Iterator[Shot]:
         """Home what needs it, and take each step when its shot is asked for. Progress counts frames."""
         self.home()
-        total, done = sum(step.frames for step in steps), 0
-
-        def count_frame() -> None:
-            nonlocal done
-            done += 1
-            if progress is not None:
-                progress(done / total)
-
-        return (self.take(step, count_frame) for step in steps)
+        total, done = sum(step.frames for step in steps), count(1)
+        report = progress or (lambda _: None)
+        return (self.take(step, lambda: report(next(done) / total)) for step in steps)
 
     def take(self, step: Step, on_frame: Callable[[], None] = lambda: None) -> Shot:
         """One step, for a kind that chooses the next by what it sees."""

@@ -1,6 +1,7 @@
 """From the steps' readings to a calibration and its report."""
 
 from collections.abc import Mapping
+from itertools import count
 from threading import Event
 
 import numpy as np
@@ -32,14 +33,12 @@ def fitted(
     cancel: Event | None,
 ) -> tuple[Calibration, CalibrationReport]:
     """`turns` and `checks` are by the polarizer's angle, which only a rotator knows well enough to be used."""
-    done = 0
+    done = count(1)
 
     def advance() -> None:
-        nonlocal done
         raise_if_cancelled(cancel)
-        done += 1
         if progress is not None:
-            progress(done / (len(turns) + len(checks) + 2))
+            progress(next(done) / (len(turns) + len(checks) + 2))
 
     base = darks if flat is None else fit_flat([flat.frame], darks)
     advance()

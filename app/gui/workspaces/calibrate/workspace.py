@@ -306,14 +306,12 @@ class CalibrateWorkspace(Workspace):
         ask_where_to_save(self, "Save the calibration", unused_path(default_output_folder(), "camera", SUFFIX), save)
 
     def _write(self, write: Callable[[Path], object], path: Path) -> None:
-        self.controls.run(
-            "Saving the calibration", lambda _: write(path), lambda _: self._saved(path), must_finish=True
-        )
+        def saved(_: object) -> None:
+            self.controls.say(f"Saved as {path}")
+            self._is_saved = True
+            self.services.session.choose_calibration(self.services.session.calibration_choice)
 
-    def _saved(self, path: Path) -> None:
-        self.controls.say(f"Saved as {path}")
-        self._is_saved = True
-        self.services.session.choose_calibration(self.services.session.calibration_choice)
+        self.controls.run("Saving the calibration", lambda _: write(path), saved, must_finish=True)
 
 
 def _in_words(camera: CameraState) -> str:
