@@ -14,6 +14,7 @@ from polarlab.processing.checks.malus import determines_stokes
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.words import counted
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.files.dataset.writer import DatasetWriter
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -63,7 +64,7 @@ class Listing:
             "unreadable": sum(bool(entry.fault) for entry in self.entries),
             "still to capture": self.remaining,
         }
-        scenes = f"{len(self.entries)} scene{'s' * (len(self.entries) != 1)}"
+        scenes = counted(len(self.entries), "scene")
         return ", ".join([scenes, *(f"{count} {words}" for words, count in counts.items() if count)])
 
 

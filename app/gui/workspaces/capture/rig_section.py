@@ -21,7 +21,7 @@ from polarlab.drivers.motors import Mounting
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR
-from polarlab.processing.core.registry import in_words
+from polarlab.processing.core.words import in_words
 
 SPEED_UP = 40
 Lender = Callable[[], AbstractContextManager[Rig]]
