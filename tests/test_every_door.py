@@ -190,7 +190,7 @@ def test_the_window(idle, run, case, tmp_path):  # noqa: F811
     dialog = idle.dialog(ExportDialog)
     dialog.form.destination.box.setText(str(tmp_path))
     idle.click(dialog.form.product_boxes["raw"])
-    idle.click(dialog.export_button)
+    idle.click(dialog.accept_button)
     idle.wait((tmp_path / "frame.npz").exists)
     assert_holds_the_image(case, tmp_path / "frame.npz")
 

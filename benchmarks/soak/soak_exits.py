@@ -115,7 +115,7 @@ def _export(operator):
     dialog = operator.wait("the dialog", lambda: operator.dialog(ExportDialog))
     operator.use(dialog.all_button)
     operator.choose(dialog.form.method_box, "Bilinear")
-    operator.use(dialog.export_button)
+    operator.use(dialog.accept_button)
     yield _under_way(operator, beyond=0.1)
 
 
@@ -152,7 +152,7 @@ def _capture(operator):
     yield is_running
     with DatasetWriter(folder := default_output_folder() / "scenes") as writer:
         kept = len(Dataset(folder))
-        operator.watch.require(kept >= stored and kept + len(writer.remaining) == 50, "The capture cannot be resumed.")
+        operator.watch.require(kept >= stored and kept + len(writer.dataset.remaining) == 50, "The capture cannot be resumed.")
 
 
 @closing_during("search for the zero")

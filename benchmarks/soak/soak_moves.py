@@ -261,7 +261,7 @@ class Script:
             operator.choose(dialog.form.method_box, "Bilinear")
             dialog.form.destination.box.setText(str(default_output_folder() / "exports" / str(self.done["export"])))
             self._linger()
-            operator.try_to_use(dialog.export_button)
+            operator.try_to_use(dialog.accept_button)
             if left_open := operator.dialog(QDialog):
                 left_open.reject()
             self._cancel_if_large(frame)

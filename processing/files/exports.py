@@ -1,8 +1,7 @@
 """Writing products as numbers, in any format. `export_reading` reads them back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import PolarImage
@@ -21,9 +20,8 @@ def write_export(
     products: Sequence[str] = DEFAULT_PRODUCTS,
     source: SourceFile | None = None,
     source_frame: int | None = None,
-    request: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write one frame to `path`, which should end in the format's `suffix`."""
-    with open_export_writer(path, format, products=products, request=request, overwrite=overwrite) as writer:
+    with open_export_writer(path, format, products=products, overwrite=overwrite) as writer:
         writer.write(item, source, source_frame)

@@ -19,7 +19,7 @@ def test_a_dropped_file_is_never_guessed_at(operator, tmp_path):
     assert operator.drop(write_mosaic(tmp_path / "偏光 1.png")) == Qt.DropAction.CopyAction
     dialog = operator.dialog()
     assert not any(button.isChecked() for button in dialog.layouts.buttons.values())
-    assert not dialog.open_button.isEnabled()
+    assert not dialog.accept_button.isEnabled()
     assert not dialog.depths.buttons
     QTest.keyClick(dialog, Qt.Key.Key_Escape)
     assert operator.state.phase is Phase.STREAMING
@@ -37,9 +37,9 @@ def test_an_ambiguous_depth_and_another_layout_are_asked_together(idle, tmp_path
     QTest.keyClicks(dialog.layouts.other_edit, "0,45,135")
     assert "Unknown layout" in dialog.problem.text()
     QTest.keyClicks(dialog.layouts.other_edit, ",90")
-    assert "bit depth" in dialog.open_button.toolTip()
+    assert "bit depth" in dialog.accept_button.toolTip()
     idle.click(dialog.depths.buttons[12])
-    idle.click(dialog.open_button)
+    idle.click(dialog.accept_button)
     idle.wait(lambda: idle.state.frame)
     assert idle.state.frame.white_level == 4095
     assert idle.state.frame.layout.angles_deg == (0, 45, 135, 90)
@@ -57,7 +57,7 @@ def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
     assert not fields.size_box.currentText()
     QTest.keyClicks(fields.size_box, "80x60")
     idle.wait(lambda: "7200 bytes, which does not fit its 7680" in dialog.problem.text())
-    assert not dialog.open_button.isEnabled()
+    assert not dialog.accept_button.isEnabled()
     idle.choose(fields.size_box, "80×64")
     idle.click(dialog.layouts.buttons["imx250mzr"])
     idle.wait(dialog.save_button.isEnabled)
@@ -74,10 +74,10 @@ def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
 
     idle.drop(path)
     dialog = idle.dialog()
-    assert not dialog.open_button.isEnabled()
+    assert not dialog.accept_button.isEnabled()
     idle.click(dialog.load_button)
     idle.pick_file(preset_path)
-    idle.click(dialog.open_button)
+    idle.click(dialog.accept_button)
     idle.wait(lambda: idle.state.frame)
     assert (idle.state.frame.white_level, idle.state.frame.layout.name) == (4095, "imx250mzr+1+0")
 
@@ -90,9 +90,9 @@ def test_a_colour_image_is_no_mosaic_but_may_be_tiles(idle, tmp_path):
     assert "already demosaiced" in dialog.problem.text()
     assert not any(button.isEnabled() for button in dialog.layouts.buttons.values())
     idle.click(dialog.layouts.tiles_button)
-    assert "tile order" in dialog.open_button.toolTip()
+    assert "tile order" in dialog.accept_button.toolTip()
     idle.choose(dialog.fields.tiles_box, "90° 45° over 135° 0°")
-    idle.click(dialog.open_button)
+    idle.click(dialog.accept_button)
     idle.wait(lambda: idle.state.shown)
     assert idle.state.shown.item.dolp == pytest.approx(np.full((32, 40, 3), 0.5), abs=1e-5)
 
@@ -109,7 +109,7 @@ def test_a_wrong_choice_can_be_made_again(idle, tmp_path):
     idle.live.reopen_action.trigger()
     dialog = idle.dialog()
     idle.click(dialog.layouts.buttons["imx250mzr"])
-    idle.click(dialog.open_button)
+    idle.click(dialog.accept_button)
     idle.wait_for_tiles("0°", "45°", "90°", "135°", "S0", "DoLP", "AoP")
 
 

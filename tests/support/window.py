@@ -136,7 +136,7 @@ class Operator:
         self.drop(path)
         dialog = self.dialog()
         self.click(dialog.layouts.buttons[layout])
-        self.click(dialog.open_button)
+        self.click(dialog.accept_button)
         self.wait(
             lambda: self.state.frame and self.state.frame.layout.name == layout and not self.state.frame.simulated
         )

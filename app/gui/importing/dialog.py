@@ -6,13 +6,14 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from polarlab.app.gui.base.jobs import Jobs
 from polarlab.app.gui.importing.choices import DepthChoices, LayoutChoices, ProductPreviews
 from polarlab.app.gui.importing.fields import ImportFields
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, plain_label, push_button
+from polarlab.app.gui.widgets.dialog import HeadedDialog
 from polarlab.app.gui.widgets.layouts import row, stack
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save
 from polarlab.app.gui.widgets.words import without_options
@@ -23,7 +24,7 @@ from polarlab.processing.core.layout import MONO, Layout
 from polarlab.processing.files.formats.import_preset import ImportPreset
 
 
-class ImportDialog(QDialog):
+class ImportDialog(HeadedDialog):
     """`open` it, and connect `chosen`. It starts from `preset`, and reads the file off the window's thread."""
 
     chosen = Signal(object)
@@ -41,14 +42,12 @@ class ImportDialog(QDialog):
         accept_words: str = "Open",
     ) -> None:
         """`others` is how many more files the answer is for. `trial` is that of `preset`, if it is already made."""
-        super().__init__(parent)
-        self.setWindowTitle("How was this file taken?")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "How was this file taken?", accept_words)
         self.preset = preset
         self._path, self._jobs, self._others, self._trial = path, jobs, others, trial or ImportTrial(path)
         self._tried: ImportPreset | None = None
-        self._is_trying = self._accepts_when_tried = self._is_done = False
-        self._lay_out(accept_words)
+        self.is_reading = self._accepts_when_tried = self._is_done = False
+        self._lay_out()
         self._show_preset(preset)
         if trial:
             self._tried = preset.changed(layout=None)
@@ -56,13 +55,9 @@ class ImportDialog(QDialog):
         # A focus ring around the first choice would look like a guess.
         self.setFocus()
 
-    @property
-    def is_reading(self) -> bool:
-        return self._is_trying
-
     def accept(self) -> None:
-        self._accepts_when_tried = self._is_trying
-        if not self._is_trying and self.open_button.isEnabled():
+        self._accepts_when_tried = self.is_reading
+        if not self.is_reading and self.accept_button.isEnabled():
             self.chosen.emit(self.preset)
             super().accept()
 
@@ -83,9 +78,7 @@ class ImportDialog(QDialog):
         self._is_done = True
         super().done(result)
 
-    def _lay_out(self, accept_words: str) -> None:
-        self.heading = plain_label()
-        self.heading.setFont(theme.font(14, bold=True))
+    def _lay_out(self) -> None:
         self.fields = ImportFields()
         self.fields.changed.connect(self._check)
         self.fields.offset_changed.connect(self._show_trial)
@@ -110,17 +103,10 @@ class ImportDialog(QDialog):
         self.load_button = push_button("Load a preset…", "Take the settings from a saved preset", self._load)
         self.save_button = push_button("Save as a preset…", "For this dialog, and for --import-preset", self._save)
         self.note = plain_label(role="muted")
-        buttons = QDialogButtonBox()
-        self.open_button = buttons.addButton(accept_words, QDialogButtonBox.ButtonRole.AcceptRole)
-        explain(self.open_button, "Read the files as they are shown here")
-        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole).setAutoDefault(False)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(16, 12, 16, 12)
-        column.addWidget(self.heading)
-        column.addLayout(body, 1)
-        column.addLayout(row(self.load_button, self.save_button, self.note, buttons))
+        explain(self.accept_button, "Read the files as they are shown here")
+        self.cancel_button.setAutoDefault(False)
+        self.column.addLayout(body, 1)
+        self.column.addLayout(row(self.load_button, self.save_button, self.note, self.buttons))
 
     def _show_preset(self, preset: ImportPreset) -> None:
         name, *offset = (preset.layout or "").split("+")
@@ -139,20 +125,20 @@ class ImportDialog(QDialog):
         try:
             tiles = fields.tiles_box.currentData() if is_tiled else None
             self.preset = ImportPreset.of(fields.values() | {"bits": self.depths.bits, "tiles": tiles})
-            if self.preset != self._tried and not self._is_trying:
+            if self.preset != self._tried and not self.is_reading:
                 self._try(self.preset)
             if name := self.layouts.name:
                 self.preset = self.preset.changed(layout=Layout.parse(name).cropped(*fields.offset))
         except InputError as error:
             fault = str(error)
-        if not (fault or self._is_trying):
+        if not (fault or self.is_reading):
             fault = self._trial.fault or ("" if is_tiled else self._trial.mosaic_fault)
         reason = fault or self._missing()
         self.problem.setText(without_options(reason))
         self.problem.setStyleSheet(f"color: {theme.WARNING if fault else theme.MUTED}")
-        disable_because(self.open_button, reason)
-        disable_because(self.save_button, reason or ("The file is being read." if self._is_trying else None))
-        self.open_button.setDefault(not reason)
+        disable_because(self.accept_button, reason)
+        disable_because(self.save_button, reason or ("The file is being read." if self.is_reading else None))
+        self.accept_button.setDefault(not reason)
         self._show_products(is_valid=not fault)
 
     def _missing(self) -> str:
@@ -167,11 +153,11 @@ class ImportDialog(QDialog):
 
     def _try(self, preset: ImportPreset) -> None:
         """One reading at a time. Choices that are made meanwhile are tried when it ends."""
-        path, self._tried, self._is_trying = self._path, preset, True
+        path, self._tried, self.is_reading = self._path, preset, True
 
         def show(trial: ImportTrial) -> None:
             if not self._is_done:
-                self._trial, self._is_trying = trial, False
+                self._trial, self.is_reading = trial, False
                 self._show_trial()
                 if self._accepts_when_tried:
                     self.accept()

@@ -15,7 +15,7 @@ from polarlab.app.workflows.batch.outputs import kinds_of, request_in
 from polarlab.app.workflows.batch.plan import BatchJob, BatchPlan, Target
 from polarlab.app.workflows.batch.report import OutputOutcome
 from polarlab.app.workflows.batch.settings import ExportSettings
-from polarlab.app.workflows.batch.sources import BatchSource, describe, explain, find_sources, origin_of
+from polarlab.app.workflows.batch.sources import BatchSource, describe, describe_item, explain, find_sources, origin_of
 from polarlab.app.workflows.calibration.store import Choice, look_up, stored_files
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
@@ -53,11 +53,21 @@ def plan_batch(
             progress(done / len(found) / 2)
     inputs_files = chain(found, (file for source in sources for files in source.stamps.values() for file in files))
     second_half = None if progress is None else lambda fraction: progress((1 + fraction) / 2)
-    plan = plan_sources(sources, folder, settings, inputs_files, second_half, cancel)
+    plan = _plan_sources(sources, folder, settings, inputs_files, second_half, cancel)
     return replace(plan, unreadable=tuple(unreadable))
 
 
-def plan_sources(
+def plan_frame(item: Item, folder: Path, name: str, settings: ExportSettings) -> BatchPlan:
+    """For a frame in memory. An image that still has its mosaic is demosaiced afresh, so no preview is exported."""
+    if isinstance(item, PolarImage) and item.frame is not None:
+        item = item.frame
+    if isinstance(item, RawFrame):
+        # The settings alone decide on the calibration, as they do for a file.
+        item = item.uncorrected()
+    return _plan_sources([describe_item(item, name)], folder, settings)
+
+
+def _plan_sources(
     sources: Sequence[BatchSource],
     folder: Path,
     settings: ExportSettings,

@@ -45,9 +45,6 @@ class Report:
     def failures(self) -> tuple[OutputOutcome, ...]:
         return tuple(outcome for outcome in self.outcomes if outcome.status == "failed")
 
-    def count(self, status: Status) -> int:
-        return sum(outcome.status == status for outcome in self.outcomes)
-
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """As JSON or CSV, by the suffix. An earlier report is replaced; any other file only with `overwrite`."""
         require_report_name(path, overwrite=overwrite)

@@ -6,16 +6,14 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import chain
 from threading import Event
 from typing import Any
 
 from polarlab.app.workflows.batch.cluster import Cluster, ClusterError, connect
-from polarlab.app.workflows.batch.plan import BatchJob, BatchPlan, Target
-from polarlab.app.workflows.batch.planning import plan_sources
+from polarlab.app.workflows.batch.plan import BatchPlan, Target
 from polarlab.app.workflows.batch.report import OutputOutcome, Report
-from polarlab.app.workflows.batch.settings import ExportSettings
-from polarlab.app.workflows.batch.sources import describe_item, explain
+from polarlab.app.workflows.batch.sources import explain
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
@@ -51,16 +49,6 @@ def run_batch(
                 needed_mb, free_mb = plan.size_bytes // 10**6, plan.free_bytes // 10**6
                 _log.warning("This may need %d MB, and %s has %d MB free.", needed_mb, plan.folder, free_mb)
         return run.carry_out(cluster)
-
-
-def plan_frame(item: Item, folder: Path, name: str, settings: ExportSettings) -> BatchPlan:
-    """For a frame in memory. An image that still has its mosaic is demosaiced afresh, so no preview is exported."""
-    if isinstance(item, PolarImage) and item.frame is not None:
-        item = item.frame
-    if isinstance(item, RawFrame):
-        # The settings alone decide on the calibration, as they do for a file.
-        item = item.uncorrected()
-    return plan_sources([describe_item(item, name)], folder, settings)
 
 
 class _Sink:
@@ -145,8 +133,8 @@ class _Run:
         self._plan, self._progress, self._cancel, self._on_outcome = plan, progress, cancel, on_outcome
         self.frames, self._done = plan.frames_left, 0
         self._outcomes: list[OutputOutcome] = []
-        self._open_jobs: deque[list[_Sink]] = deque()
-        self._waiting_jobs = deque(plan.jobs)
+        self._jobs = [(job, [_Sink(target, plan.settings.overwrite) for target in job.targets]) for job in plan.jobs]
+        self._unfinished = deque(sinks for _, sinks in self._jobs)
 
     def carry_out(self, cluster: Cluster | None) -> Report:
         for outcome in self._plan.unreadable:
@@ -172,22 +160,14 @@ class _Run:
         except ClusterError as error:
             fault = str(error)
         finally:
-            for sinks in self._open_jobs:
-                for sink in sinks:
-                    sink.abandon()
-        for sinks in (*self._open_jobs, *map(self._sinks, self._waiting_jobs)):
-            for sink in sinks:
-                self._tell(sink.outcome(fault))
+            for sink in chain.from_iterable(self._unfinished):
+                sink.abandon()
+        for sink in chain.from_iterable(self._unfinished):
+            self._tell(sink.outcome(fault))
         return Report(tuple(self._outcomes), cancelled)
 
-    def _sinks(self, job: BatchJob) -> list[_Sink]:
-        return [_Sink(target, self._plan.settings.overwrite) for target in job.targets]
-
     def _steps(self, cluster: Cluster | None) -> Generator[_Step, None, None]:
-        while self._waiting_jobs:
-            job = self._waiting_jobs.popleft()
-            sinks = self._sinks(job)
-            self._open_jobs.append(sinks)
+        for job, sinks in self._jobs:
             with ExitStack() as resources:
                 opened = None
                 for index in job.frames_left():
@@ -200,8 +180,6 @@ class _Run:
                             opened = resources.enter_context(job.source.open())
                         result = self._start(opened[index], sinks, index, cluster)
                         job.source.require_unchanged(index)
-                    except ClusterError:
-                        raise
                     except Exception as error:
                         result = partial(str, explain(job.source.path, error))
                     yield _Step(sinks, index, result)
@@ -230,13 +208,11 @@ class _Run:
 
     def _finish(self, step: _Step) -> None:
         if step.result is None:
-            for sink in self._open_jobs.popleft():
+            for sink in self._unfinished.popleft():
                 self._tell(sink.outcome())
             return
         try:
             item = step.result()
-        except ClusterError:
-            raise
         except Exception as error:
             item = explain(step.sinks[0].target.source.path, error)
         for sink in step.sinks:

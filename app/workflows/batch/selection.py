@@ -5,13 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
-from polarlab.app.workflows.batch import (
-    BatchPlan,
-    ExportSettings,
-    FrameRange,
-    plan_batch,
-    plan_frame,
-)
+from polarlab.app.workflows.batch.plan import BatchPlan
+from polarlab.app.workflows.batch.planning import plan_batch, plan_frame
+from polarlab.app.workflows.batch.settings import ExportSettings, FrameRange
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.files.inputs import ImportPreset, Item, find_inputs, open_input

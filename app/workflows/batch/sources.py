@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from threading import Event
 
+from polarlab.app.workflows.batch.cluster import ClusterError
 from polarlab.app.workflows.batch.outputs import request_in
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.calibration.store import Lookup
@@ -143,8 +144,8 @@ def origin_of(path: Path) -> str:
 
 
 def explain(path: Path, error: Exception) -> str:
-    """One line for the report. A cancellation is raised again."""
-    if isinstance(error, CancelledError):
+    """One line for the report. What ends the whole batch is raised again."""
+    if isinstance(error, CancelledError | ClusterError):
         raise error
     if not isinstance(error, PolarlabError):
         _log.error("Converting %s failed", path, exc_info=error)

@@ -187,7 +187,7 @@ def test_closing_during_a_run_asks_and_keeps_what_was_accepted(desk):
     reply("End it and close")
     desk.wait(desk.window.isHidden)
     with dataset_writer.DatasetWriter(desk.folder) as writer:
-        assert writer.remaining == ("scene-002", "scene-003")
+        assert writer.dataset.remaining == ("scene-002", "scene-003")
 
 
 def test_a_polarization_camera_needs_no_motors(desk):

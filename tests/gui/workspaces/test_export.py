@@ -41,7 +41,7 @@ def fill(operator, form, folder):
 def export(operator, dialog):
     operator.wait(lambda: "Working" not in dialog.size_label.text())
     assert "to write, about" in dialog.size_label.text()
-    operator.click(dialog.export_button)
+    operator.click(dialog.accept_button)
     operator.wait(lambda: not any(job.must_finish for job in operator.window.services.jobs.running))
     assert not operator.window.banner.isVisible(), operator.window.banner.message.text()
 
@@ -58,7 +58,7 @@ def queue(operator, frames, tmp_path):
 def run(operator, page, button):
     operator.click(page.findChild(QToolBar).widgetForAction(button))
     operator.wait(lambda: page.job is None)
-    return page.message.text()
+    return page.controls.message.text()
 
 
 def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_path):
@@ -67,7 +67,7 @@ def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_pa
     assert dialog.form.method_box.currentText() == "The best"
     fill(operator, dialog.form, tmp_path / "out")
     operator.click(dialog.form.format_boxes["npz"])
-    assert not dialog.export_button.isEnabled()
+    assert not dialog.accept_button.isEnabled()
     for box in (dialog.form.format_boxes["npz"], dialog.form.format_boxes["figure"], dialog.form.product_boxes["raw"]):
         operator.click(box)
     export(operator, dialog)
@@ -145,8 +145,8 @@ def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames
     dialog = idle.dialog()
     idle.wait(lambda: dialog.layouts.buttons["imx250mzr"].isVisible() and not dialog.is_reading)
     idle.click(dialog.layouts.buttons["imx250mzr"])
-    idle.wait(dialog.open_button.isEnabled)
-    idle.click(dialog.open_button)
+    idle.wait(dialog.accept_button.isEnabled)
+    idle.click(dialog.accept_button)
     idle.wait(lambda: "imx250mzr" in page.preset_label.text())
     run(idle, page, page.start_action)
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["f0.npz", "f0.overview.mp4"]

@@ -126,7 +126,7 @@ def assert_nothing_is_lost(folder, steps_done):
     state = state_of(folder)
     assert state in STATES[steps_done : steps_done + 2]
     with DatasetWriter(folder, GREY, resume=True) as writer:
-        assert writer.remaining == (("b",) if state else ("a", "b"))
+        assert writer.dataset.remaining == (("b",) if state else ("a", "b"))
         assert folders_in(folder) == (["a"] if state else [])
     assert state_of(folder) == state
     assert not list(folder.rglob(".partial*"))

@@ -36,7 +36,7 @@ def operate(window, folder):
     dialog.form.destination.box.setText(folder)
     operator.wait(lambda: "to write" in dialog.size_label.text())
     dialog.grab().save("dialog.png")
-    operator.click(dialog.export_button)
+    operator.click(dialog.accept_button)
     operator.wait(lambda: not any(job.must_finish for job in window.services.jobs.running))
     assert not window.banner.isVisible(), window.banner.message.text()
 

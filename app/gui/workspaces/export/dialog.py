@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QRadioButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QRadioButton, QWidget
 from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
@@ -14,6 +13,7 @@ from polarlab.app.gui.base.notices import batch_warnings
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, number_box, paragraph, plain_label
+from polarlab.app.gui.widgets.dialog import HeadedDialog
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.words import cause_words, report_words, warning_words
 from polarlab.app.gui.workspaces.export.form import ExportForm, Screen
@@ -41,15 +41,12 @@ class ExportSubject:
     screen: Screen | None = None
 
 
-class ExportDialog(QDialog):
+class ExportDialog(HeadedDialog):
     def __init__(self, subject: ExportSubject, services: Services, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Export")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Export", "Export")
         self._subject, self._services = subject, services
         self._sizing: Job | None = None
-        heading = plain_label(self.fontMetrics().elidedText(subject.name, Qt.TextElideMode.ElideMiddle, 320))
-        heading.setFont(theme.font(14, bold=True))
+        self.heading.setText(self.fontMetrics().elidedText(subject.name, Qt.TextElideMode.ElideMiddle, 320))
         self.one_button = QRadioButton(f"The {subject.noun} on screen")
         self.range_button = QRadioButton(f"{subject.noun.capitalize()}s")
         self.all_button = QRadioButton(f"All {subject.count} {subject.noun}s")
@@ -75,24 +72,16 @@ class ExportDialog(QDialog):
         self.size_label = paragraph()
         self.size_label.setMinimumHeight(50)
         self.size_label.setAlignment(Qt.AlignmentFlag.AlignTop)
-        buttons = QDialogButtonBox()
-        self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.export_button.setDefault(True)
-        explain(self.export_button, "It runs in the background, with its progress in the status bar")
-        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
-        buttons.accepted.connect(self._export)
-        buttons.rejected.connect(self.reject)
+        self.accept_button.setDefault(True)
+        explain(self.accept_button, "It runs in the background, with its progress in the status bar")
 
-        column = QVBoxLayout(self)
-        column.setContentsMargins(16, 12, 16, 12)
-        column.addWidget(heading)
-        column.addWidget(self.one_button)
+        self.column.addWidget(self.one_button)
         ranging = (self.range_button, self.first_box, plain_label(" to "), self.last_box)
-        column.addLayout(row(*ranging))
-        column.addWidget(self.all_button)
-        column.addSpacing(8)
-        for widget in (self.form, self.size_label, buttons):
-            column.addWidget(widget)
+        self.column.addLayout(row(*ranging))
+        self.column.addWidget(self.all_button)
+        self.column.addSpacing(8)
+        for widget in (self.form, self.size_label, self.buttons):
+            self.column.addWidget(widget)
         for each in (*ranging, self.all_button):
             each.setVisible(subject.count > 1)
         self.setMinimumWidth(460)
@@ -120,7 +109,7 @@ class ExportDialog(QDialog):
     def _say(self, words: str, colour: str, obstacle: str | None = None) -> None:
         self.size_label.setText(words[:400])
         self.size_label.setStyleSheet(f"color: {colour}")
-        disable_because(self.export_button, obstacle)
+        disable_because(self.accept_button, obstacle)
 
     def _refuse(self, error: BaseException) -> None:
         self._say(operator_message(error), theme.WARNING, operator_message(error))
@@ -159,7 +148,7 @@ class ExportDialog(QDialog):
             fault = "That may not fit. Choose less, or another disk."
         self._say(f"{words}\n{fault}".strip(), theme.WARNING if fault else theme.TEXT)
 
-    def _export(self) -> None:
+    def accept(self) -> None:
         selection, folder, settings = self._selection(), self.form.destination.folder, self._settings()
 
         def work(job: Job) -> Report:
@@ -169,9 +158,9 @@ class ExportDialog(QDialog):
                 raise PolarlabError(f"Export: {report_words(report)}. {cause_words(report.failures[0].message)}")
             return report
 
-        self._services.jobs.start("Exporting", work, partial(_announce, self._services, folder), must_finish=True)
-        self.accept()
+        def announce(report: Report) -> None:
+            services.announce(f"Export to {folder}: {report_words(report)}")
 
-
-def _announce(services: Services, folder: Path, report: Report) -> None:
-    services.announce(f"Export to {folder}: {report_words(report)}")
+        services = self._services
+        services.jobs.start("Exporting", work, announce, must_finish=True)
+        super().accept()

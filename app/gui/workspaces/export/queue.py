@@ -48,15 +48,16 @@ class QueueList(QTreeWidget):
     @property
     def sample_path(self) -> Path:
         """The selected input, or else the first that failed, or else the first."""
-        return min(
-            self._rows, key=lambda path: (not self._rows[path].isSelected(), self._rows[path].text(1) != "Failed")
-        )
+        return min(self._rows, key=lambda path: (not self._rows[path].isSelected(), not self._has_failed(path)))
 
     @property
     def cause(self) -> str:
         """Why that input failed, in full, since its row may cut it short."""
-        item = self._rows[self.sample_path] if self._rows else None
-        return f"{item.text(0)}: {item.text(2)}" if item and item.text(1) == "Failed" else ""
+        item = self._rows[self.sample_path] if self._rows and self._has_failed(self.sample_path) else None
+        return f"{item.text(0)}: {item.text(2)}" if item else ""
+
+    def _has_failed(self, path: Path) -> bool:
+        return any(each.status == "failed" for each in self._outcomes.get(path, ()))
 
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -92,9 +93,11 @@ class QueueList(QTreeWidget):
         earlier = [each for each in self._outcomes[outcome.source] if (each.output, each.format) != replaced]
         outcomes = self._outcomes[outcome.source] = [*earlier, outcome]
         item = self._row(outcome.source)
-        state, colour = next(look for status, look in _STATES.items() if any(o.status == status for o in outcomes))
+        status = next(status for status in _STATES if any(each.status == status for each in outcomes))
+        state, colour = _STATES[status]
         causes = dict.fromkeys(each.message.removeprefix(f"{each.source}: ") for each in outcomes if each.message)
-        words = cause_words(" ".join(causes)) or ("" if state == "Cancelled" else report_words(Report(tuple(outcomes))))
+        summary = report_words(Report(tuple(outcomes)))
+        words = cause_words(" ".join(causes)) or ("" if status == "cancelled" else summary)
         item.setText(1, state)
         item.setForeground(1, QColor(colour))
         item.setText(2, words)

@@ -51,10 +51,7 @@ def _screen_of(state: LiveState, view: View) -> Screen:
 
 def export_scenes(listing: Listing, entry: SceneSource, services: Services, parent: QWidget) -> None:
     names = tuple(each.name for each in listing.entries)
-    whole, place = (
-        Selection((listing.path,), listing.preset, scene_names=names),
-        names.index(entry.name),
-    )
+    whole, place = Selection((listing.path,), listing.preset, scene_names=names), names.index(entry.name)
     one = replace(whole, positions=range(place, place + 1))
     subject = ExportSubject(listing.name, one, whole, len(names), "scene", has_mosaic=not listing.has_truth)
     ExportDialog(subject, services, parent).open()

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QProgressBar
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.notices import batch_warnings
+from polarlab.app.gui.base.task import TaskControls
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.importing.dialog import ImportDialog, ask_for_preset
 from polarlab.app.gui.widgets import theme
@@ -23,7 +23,6 @@ from polarlab.app.gui.workspaces.export.form import ExportForm
 from polarlab.app.gui.workspaces.export.queue import QueueList
 from polarlab.app.workflows.batch import OutputOutcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.batch.command import convert_command
-from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.words import counted
 from polarlab.processing.display import DisplaySettings
@@ -39,7 +38,6 @@ class BatchWorkspace(Workspace):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.job: Job | None = None
         self.report: Report | None = None
         self._preset = ImportPreset()
         self._is_unfinished = False
@@ -50,11 +48,11 @@ class BatchWorkspace(Workspace):
         self._frames: list[tuple[Path, int]] = []
         self.queue = QueueList()
         self.form = ExportForm(services)
-        self.message, self.preset_label = paragraph(), paragraph("muted")
+        self.controls, self.preset_label = TaskControls(services), paragraph("muted")
+        self.controls.cancel_button.hide()  # The toolbar has one.
         self.cause_label, self.warning_label = paragraph("fault"), paragraph("warning")
-        for label in (self.message, self.cause_label, self.warning_label):
+        for label in (self.controls.message, self.cause_label, self.warning_label):
             label.setContentsMargins(10, 6, 10, 6)
-        self.bar = QProgressBar(textVisible=False, maximum=1000)
         self.scheduler_box = QLineEdit(placeholderText="None: work on this computer")
         explain(self.scheduler_box, "A running Dask scheduler, as tcp://HOST:8786. Your frames are sent to it.")
         self.import_button = push_button("Choose…", "Preview the selected input, or the first", self._ask_import)
@@ -66,12 +64,14 @@ class BatchWorkspace(Workspace):
             "&Run": [self.dry_action, self.start_action, self.cancel_action],
         }
         self.menus["&File"] += [self.report_action, self.command_action, self.show_action]
-        self._timer = QTimer(self, interval=150)
-        self._timer.timeout.connect(self._refresh)
-        services.jobs.changed.connect(self._refresh)
+        self.controls.refreshed.connect(self._refresh)
         self.form.changed.connect(self._refresh)
         self.queue.itemSelectionChanged.connect(self._refresh)
         self._use_preset(self._preset)
+
+    @property
+    def job(self) -> Job | None:
+        return self.controls.job
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
         """What is added during a run waits for the next."""
@@ -88,14 +88,13 @@ class BatchWorkspace(Workspace):
     def losses_on_closing(self) -> list[str]:
         if self.job and self.job.must_finish:
             return ["The batch will end. Its finished files are kept, and a later run skips them."]
-        return ["The batch queue has work left, and will be forgotten."] * (self._is_unfinished or bool(self.job))
+        return ["The batch queue has work left, and will be forgotten."] * self._is_unfinished
 
     def may_close(self, close: Callable[[], object]) -> bool:
         self._cancel()
         return True
 
     def shut_down(self) -> None:
-        self._timer.stop()
         self._cancel()
 
     def _run(self, *, dry: bool) -> None:
@@ -122,52 +121,37 @@ class BatchWorkspace(Workspace):
             return report, plan.free_bytes
 
         self.queue.keep(paths)
-        self.report, self._frames, self._new_outcomes, self._is_unfinished = None, [], deque(), False
-        self._say("Checking the inputs…")
+        self.report, self._frames, self._new_outcomes, self._is_unfinished = None, [], deque(), True
         title = "Checking the batch" if dry else "Running the batch"
-        self.job = self.services.jobs.start(title, work, self._show_report, self._show_fault, must_finish=not dry)
-        self._timer.start()
-        self._refresh()
+        self.controls.run(title, work, partial(self._show_report, paths), must_finish=not dry, resumable=True)
 
-    def _show_report(self, found: tuple[Report, int]) -> None:
-        self.job, (self.report, free_bytes) = None, found
-        self._new_outcomes.clear()
+    def _show_report(self, paths: list[Path], found: tuple[Report, int]) -> None:
+        self.report, free_bytes = found
+        self._frames = []
         self.queue.show_report(self.report)
-        self._is_unfinished |= any(each.status not in ("written", "skipped") for each in self.report.outcomes)
+        statuses = {each.status for each in self.report.outcomes}
+        self._is_unfinished = self.queue.paths != paths or not statuses <= {"written", "skipped"}
         words = f"{report_words(self.report)} · {decimal(free_bytes)} free"
         is_tight = sum(each.size_bytes for each in self.report.outcomes if each.status == "planned") > free_bytes
         colour = theme.WARNING if self.report.failures or is_tight else theme.TEXT
-        self._say(words + " · That may not fit." * is_tight, colour)
+        self.controls.say(words + " · That may not fit." * is_tight, colour)
         if not self.isVisible():
             self.services.status_bar.showMessage(f"Batch: {words}")
-
-    def _show_fault(self, error: BaseException) -> None:
-        self.job, self._is_unfinished = None, True
-        self.queue.keep(self.queue.paths)
-        self._say(operator_message(error), theme.ERROR)
-        self.services.banner.show_error(error)
 
     def _cancel(self) -> None:
         if self.job:
             self.job.cancel.set()
 
-    def _say(self, words: str, colour: str = theme.TEXT) -> None:
-        self.message.setText(words)
-        self.message.setStyleSheet(f"color: {colour}")
-
     def _say_how_many(self) -> None:
         count, advice = len(self.queue.paths), "Dry run lists what would be written, and Start writes it."
-        self._say(f"{counted(count, 'input')} in the queue. {advice}" if count else "")
+        self.controls.say(f"{counted(count, 'input')} in the queue. {advice}" if count else "")
 
     def _refresh(self) -> None:
-        if self.job and self.job not in self.services.jobs.running:
-            self.job, self._is_unfinished = None, True
-            self._say("Cancelled.")
         if self.job:
             self._show_progress(self.job.fraction or 0)
-        else:
-            self._timer.stop()
-            self.bar.setValue(0)
+        elif self._frames:  # The run failed as a whole, so its rows' states no longer hold.
+            self._frames = []
+            self.queue.keep(self.queue.paths)
         say(self.cause_label, self.queue.cause[:600])
         say(self.warning_label, warning_words(self._warnings[:]))
         running, obstacle = _RUNNING if self.job else None, None if self.queue.paths else _EMPTY
@@ -192,11 +176,10 @@ class BatchWorkspace(Workspace):
     def _show_progress(self, fraction: float) -> None:
         while self._new_outcomes:
             self.queue.show_outcome(self._new_outcomes.popleft())
-        self.bar.setValue(round(1000 * fraction))
         total = sum(frames for _, frames in self._frames)
         done = fraction * total
         if total:
-            self._say(f"{int(done + 1e-6)} of {counted(total, 'frame')} exported")
+            self.controls.say(f"{int(done + 1e-6)} of {counted(total, 'frame')} exported")
         for path, frames in self._frames:
             if done + 1e-6 < frames:
                 self.queue.show_progress(path, max(done, 0) / frames)
@@ -309,7 +292,7 @@ class BatchWorkspace(Workspace):
         buttons = side_by_side(self.import_button, self.preset_button, self.forget_button)
         panel.add_section("Import settings", column(self.preset_label, buttons))
         panel.add_section("Dask scheduler", self.scheduler_box)
-        middle = stack(self.message, self.bar, self.queue, self.warning_label, self.cause_label, grows=self.queue)
+        middle = stack(self.controls, self.queue, self.warning_label, self.cause_label, grows=self.queue)
         body = stack(middle, panel, grows=middle, across=True)
         self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.queue)
