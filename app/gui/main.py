@@ -20,7 +20,7 @@ from polarlab.app.workflows.runtime.memory import frozen_from_gc, share_one_heap
 from polarlab.app.workflows.runtime.places import start_logging
 from polarlab.processing.core.errors import CancelledError, PolarlabError
 from polarlab.processing.files.inputs import ImportPreset
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 _FILL_TIMEOUT_S = 600.0
 _SCREENSHOT_SIZE = QSize(1366, 768)
@@ -141,5 +141,4 @@ def save_screenshot(window: MainWindow, path: Path) -> None:
     QApplication.processEvents()
     encoded = QBuffer()
     window.grab().save(encoded, "PNG")
-    with atomic_write(path, overwrite=True) as file:
-        file.write(encoded.data().data())
+    save_bytes(path, encoded.data().data(), overwrite=True)

@@ -152,7 +152,9 @@ def _capture(operator):
     yield is_running
     with DatasetWriter(folder := default_output_folder() / "scenes") as writer:
         kept = len(Dataset(folder))
-        operator.watch.require(kept >= stored and kept + len(writer.dataset.remaining) == 50, "The capture cannot be resumed.")
+        operator.watch.require(
+            kept >= stored and kept + len(writer.dataset.remaining) == 50, "The capture cannot be resumed."
+        )
 
 
 @closing_during("search for the zero")

@@ -14,7 +14,7 @@ from polarlab.processing.storage.faults import fault_with_advice
 from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.names import disk_key, require_portable
 from polarlab.processing.storage.toml import read_toml, require_known_version
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 MAX_SCENES = 2000
 MAX_ANGLES = 72
@@ -189,16 +189,13 @@ class Plan(Record):
         return read_toml(path, cls.of, "plan", MAX_PLAN_BYTES, "Write at least `version = 1`.")
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        with atomic_write(Path(path), overwrite=overwrite) as file:
-            file.write(self.to_toml().encode())
-
-    def to_toml(self) -> str:
         values = self.model_dump(mode="json", exclude_none=True) | {"dark_slot": self.dark_slot or "none"}
         if not any(scene.tags for scene in self.scenes):
             is_numbered = all(name == _numbered(number) for number, name in enumerate(self.scene_names, 1))
             values["scenes"] = len(self.scenes) if is_numbered else self.scene_names
         unused = _UNUSED_KEYS.get(self.kind, ())
-        return tomli_w.dumps({key: value for key, value in values.items() if key not in unused})
+        used = {key: value for key, value in values.items() if key not in unused}
+        save_bytes(Path(path), tomli_w.dumps(used).encode(), overwrite=overwrite)
 
     def changed(self, **values: Any) -> Self:
         """A checked copy. A change of `kind` to "mosaic" drops the motors' settings."""

@@ -60,6 +60,11 @@ def prepare_output(path: Path, *, overwrite: bool) -> None:
     discard(trial)
 
 
+def save_bytes(path: Path, content: bytes, *, overwrite: bool = False) -> None:
+    with atomic_write(path, overwrite=overwrite) as file:
+        file.write(content)
+
+
 @contextmanager
 def atomic_write(path: Path, *, overwrite: bool = False) -> Iterator[BinaryIO]:
     """Yield a binary file that appears at `path` only once the block has ended and the bytes are on the disk."""

@@ -18,10 +18,10 @@ from polarlab.app.workflows.batch import (
     OutputOutcome,
     Report,
     plan_batch,
-    plan_frame,
     run_batch,
     running,
 )
+from polarlab.app.workflows.batch.planning import plan_frame
 from polarlab.processing import demosaic
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.export_reading import read_provenance

@@ -66,7 +66,8 @@ def test_results_are_identical_with_a_model_that_workers_cannot_open(address, cl
     settings = ExportSettings(model=path)
     here, there = (plan_batch([clip], tmp_path / name, settings) for name in ("here", "there"))
     path.unlink()
-    assert run_batch(here).count("written") == run_batch(there, scheduler=address).count("written") == 1
+    for report in (run_batch(here), run_batch(there, scheduler=address)):
+        assert [each.status for each in report.outcomes].count("written") == 1
     for index in range(8):
         name = Path(f"clip/clip-{index:06d}.npz")
         with np.load(here.folder / name) as ours, np.load(there.folder / name) as theirs:

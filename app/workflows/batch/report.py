@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 Status = Literal["planned", "written", "skipped", "failed", "cancelled"]
 REPORT_VERSION = 1
@@ -62,8 +62,7 @@ class Report:
             table.writerows([*(_as_text(row[column]) for column in _COLUMNS), REPORT_VERSION] for row in rows)
             # Excel reads UTF-8 only after a byte-order mark.
             content = text.getvalue().encode("utf-8-sig", "backslashreplace")
-        with atomic_write(path, overwrite=True) as file:
-            file.write(content)
+        save_bytes(path, content, overwrite=True)
 
 
 def require_report_name(path: Path, *, overwrite: bool = False) -> None:

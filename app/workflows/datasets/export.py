@@ -24,12 +24,12 @@ from polarlab.processing.render.page import write_picture
 from polarlab.processing.storage.names import distinct_stems
 from polarlab.processing.storage.writing import (
     OutputExistsError,
-    atomic_write,
     cause_and_remedy,
     discard,
     make_folder,
     partial_path,
     rename,
+    save_bytes,
 )
 
 # The MAT folders are those that the authors' code looks in.
@@ -148,6 +148,5 @@ def _write(
         notes=truth.notes,
         scenes=tuple(records),
     )
-    with atomic_write(folder / MANIFEST_NAME) as stream:
-        stream.write(manifest.model_dump_json(indent=2).encode())
+    save_bytes(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
     return manifest

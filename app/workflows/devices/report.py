@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from polarlab.drivers.discovery import Kind, Problem
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 REPORT_VERSION = 1
 
@@ -78,5 +78,4 @@ class SelfTestReport:
         return "\n".join(lines) + "\n"
 
     def write(self, path: Path, *, overwrite: bool = False) -> None:
-        with atomic_write(path, overwrite=overwrite) as file:
-            file.write(self.text().encode(errors="backslashreplace"))
+        save_bytes(path, self.text().encode(errors="backslashreplace"), overwrite=overwrite)

@@ -17,7 +17,7 @@ from polarlab.drivers.thorlabs.port import usb_identity
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.storage.faults import first_fault
-from polarlab.processing.storage.writing import atomic_write, patiently
+from polarlab.processing.storage.writing import patiently, save_bytes
 
 _file_lock = threading.RLock()
 
@@ -109,8 +109,7 @@ def update_settings(change: Callable[[DeviceSettings], DeviceSettings]) -> Devic
     with _file_lock:
         before = load_settings()
         if (after := change(before)) != before:
-            with atomic_write(settings_file(), overwrite=True) as file:
-                file.write(after.model_dump_json(indent=2).encode())
+            save_bytes(settings_file(), after.model_dump_json(indent=2).encode(), overwrite=True)
         return after
 
 

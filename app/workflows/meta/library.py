@@ -17,7 +17,7 @@ from polarlab.processing.metaoptics.atoms.table import AtomTable, check_side_ran
 from polarlab.processing.metaoptics.library import AtomLibrary, save_library
 from polarlab.processing.metaoptics.phase_levels import PhaseLevels, choose_phase_levels, solve_phase_levels
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS, Materials, solve_atoms
-from polarlab.processing.storage.writing import atomic_write, prepare_output, require_free_name
+from polarlab.processing.storage.writing import atomic_write, prepare_output, require_free_name, save_bytes
 
 _MAX_WAVELENGTHS = 16
 _COMPANIONS = ("report.json", "table.png", "loss.png", "regression.png", "phase-levels.png")
@@ -124,8 +124,7 @@ def _write(result: LibraryResult, fit: SurrogateFit, overwrite: bool) -> None:
     library = result.library
     library_path, report_path, *picture_paths = result.paths
     save_library(library, library_path, overwrite=overwrite)
-    with atomic_write(report_path, overwrite=overwrite) as file:
-        file.write(json.dumps(_report(result, fit), indent=2).encode())
+    save_bytes(report_path, json.dumps(_report(result, fit), indent=2).encode(), overwrite=overwrite)
     figures = (
         library_plots.table_figure(library),
         library_plots.loss_figure(fit),

@@ -28,7 +28,7 @@ from polarlab.processing.metaoptics.system import Coherence
 from polarlab.processing.render.page import write_picture
 from polarlab.processing.storage.archive import write_archive
 from polarlab.processing.storage.metadata import FileRecord
-from polarlab.processing.storage.writing import atomic_write, require_free_name
+from polarlab.processing.storage.writing import require_free_name, save_bytes
 
 FOR_FRAMES, FOR_STOKES = "ordinary-light", "stage1-rgb-trained"
 FILE_NAMES = ("coded.npz", "recovered.npz", "truth.npz", "figure.png", "scores.json")
@@ -175,5 +175,4 @@ def _write(settings: SimulateSettings, result: Simulation, exposure: Exposure) -
         f"in {result.light} light: {result.scores.psnr:.2f} dB, throughput {result.throughput:.1%}"
     )
     write_picture(figure, exposure_figure(exposure, [title, *result.notes]), overwrite=settings.overwrite)
-    with atomic_write(scores, overwrite=settings.overwrite) as file:
-        file.write(json.dumps(result.model_dump(), indent=2).encode())
+    save_bytes(scores, json.dumps(result.model_dump(), indent=2).encode(), overwrite=settings.overwrite)

@@ -11,7 +11,7 @@ from polarlab.processing.checks.verdict import Verdict
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.plan import Name, Plan, Tags
 from polarlab.processing.storage.metadata import FileRecord, Record
-from polarlab.processing.storage.writing import atomic_write, patiently
+from polarlab.processing.storage.writing import patiently, save_bytes
 
 SCENE_RECORD = "scene.json"
 THUMBNAIL = "thumbnail.jpg"
@@ -127,8 +127,7 @@ _Stored = TypeVar("_Stored", SceneRecord, Manifest)
 
 def write_record(path: Path, record: SceneRecord | Manifest) -> None:
     values = record.model_dump(mode="json")
-    with atomic_write(path, overwrite=True) as file:
-        file.write(json.dumps(values | {"sha256": _digest_of_values(values)}, indent=1).encode())
+    save_bytes(path, json.dumps(values | {"sha256": _digest_of_values(values)}, indent=1).encode(), overwrite=True)
 
 
 def read_record(path: Path, kind: type[_Stored]) -> _Stored:

@@ -26,7 +26,7 @@ from polarlab.processing.files.dataset.format import (
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.plan import Plan, angle_name
 from polarlab.processing.render.sheet import size_within
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 _THUMBNAIL_SIDE = 256
 
@@ -73,12 +73,13 @@ def write_scene(folder: Path, name: str, scene: CapturedScene, manifest: Manifes
         write_raw_tiff(folder / file, frame, overwrite=True)
 
     encoded = [THUMBNAIL]
-    _write(folder / THUMBNAIL, _thumbnail(scene.images if scene.images is not None else _cells(planes[MOSAIC].frame)))
+    pictured = scene.images if scene.images is not None else _cells(planes[MOSAIC].frame)
+    save_bytes(folder / THUMBNAIL, _thumbnail(pictured), overwrite=True)
     for prefix, images in (("", scene.images), (f"{ORIGINALS}/", scene.originals)):
         if images is not None:
             for index, angle_deg in enumerate(plan.angles_deg):
                 encoded.append(f"{prefix}{angle_name(angle_deg)}.png")
-                _write(folder / encoded[-1], _png(images[:, :, index]))
+                save_bytes(folder / encoded[-1], _png(images[:, :, index]), overwrite=True)
 
     record = SceneRecord(
         name=name,
@@ -122,11 +123,6 @@ def _file_of(plane: PlaneDetails) -> str:
     angle = None if plane.angle_deg is None else angle_name(plane.angle_deg)
     parts = (plane.colour or "grey", angle, "repeat" if plane.role == "repeat" else None)
     return f"raw/{'_'.join(filter(None, parts))}.tif"
-
-
-def _write(path: Path, data: bytes) -> None:
-    with atomic_write(path, overwrite=True) as file:
-        file.write(data)
 
 
 def _png(image: Floats) -> bytes:

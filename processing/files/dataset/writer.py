@@ -107,11 +107,6 @@ class DatasetWriter(Closing):
         with self._changing:
             return Dataset(self.folder)
 
-    @property
-    def remaining(self) -> tuple[str, ...]:
-        """The scenes still to capture, in the plan's order."""
-        return self.dataset.remaining
-
     def stage(self, name: str, scene: CapturedScene) -> StagedScene:
         """Write a scene's files. This is the slow part, and may run beside the next capture."""
         self._require_open()
@@ -158,10 +153,7 @@ class DatasetWriter(Closing):
         try:
             self.accept(staged, retake=retake)
         finally:
-            self.discard(staged)
-
-    def discard(self, staged: StagedScene) -> None:
-        discard(staged.folder)
+            discard(staged.folder)
 
     def annotate(self, name: str, *, tags: Iterable[str] | None = None, notes: str | None = None) -> SceneRecord:
         """Replace an accepted scene's tags, its notes, or both."""

@@ -16,7 +16,7 @@ from polarlab.processing.storage.decoding import require_within_limit
 from polarlab.processing.storage.faults import fault_with_advice
 from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.toml import read_toml, require_known_version
-from polarlab.processing.storage.writing import atomic_write
+from polarlab.processing.storage.writing import save_bytes
 
 _MAX_BYTES = 2**16
 _SIZE = re.compile(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", re.IGNORECASE)
@@ -125,11 +125,7 @@ class ImportPreset(Record):
         return read_toml(path, cls.of, "import preset", _MAX_BYTES, if_empty)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        with atomic_write(Path(path), overwrite=overwrite) as file:
-            file.write(self.to_toml().encode())
-
-    def to_toml(self) -> str:
         values = self.model_dump(mode="json", exclude_none=True)
         if self.size:
             values["size"] = "{}x{}".format(*self.size)
-        return tomli_w.dumps(values)
+        save_bytes(Path(path), tomli_w.dumps(values).encode(), overwrite=overwrite)

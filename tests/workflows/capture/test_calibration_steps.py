@@ -6,7 +6,8 @@ import pytest
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.acquire.averaging import average
-from polarlab.app.workflows.batch import ExportSettings, plan_frame, run_batch
+from polarlab.app.workflows.batch import ExportSettings, run_batch
+from polarlab.app.workflows.batch.planning import plan_frame
 from polarlab.app.workflows.calibration.check import QuickCheckGuide
 from polarlab.app.workflows.calibration.guide import CalibrationGuide
 from polarlab.app.workflows.calibration.simulation import quick_camera, set_up
