@@ -10,10 +10,12 @@ from typer.testing import CliRunner
 from polarlab.app.cli.main import app
 from polarlab.app.gui.workspaces.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.workspaces.datasets.workspace import DatasetsWorkspace
+from polarlab.app.gui.workspaces.export import workspace
 from polarlab.app.gui.workspaces.export.dialog import ExportDialog
 from polarlab.app.gui.workspaces.export.workspace import BatchWorkspace
 from polarlab.app.gui.workspaces.library.workspace import LibraryWorkspace
 from polarlab.app.workflows.batch import running
+from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from support.questions import answer
@@ -150,6 +152,23 @@ def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames
     idle.wait(lambda: "imx250mzr" in page.preset_label.text())
     run(idle, page, page.start_action)
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["f0.npz", "f0.overview.mp4"]
+
+
+def test_a_batch_that_fails_as_a_whole_leaves_its_queue_waiting(idle, frames, tmp_path, monkeypatch):
+    page, is_shown = queue(idle, frames, tmp_path), threading.Event()
+
+    def fail(plan, **options):
+        is_shown.wait(60)
+        raise PolarlabError("No scheduler answers.")
+
+    monkeypatch.setattr(workspace, "run_batch", fail)
+    page.start_action.trigger()
+    idle.wait(lambda: page.controls.message.text() == "0 of 3 frames exported")
+    is_shown.set()
+    idle.wait(lambda: page.job is None)
+    assert page.controls.message.text() == "No scheduler answers."
+    assert (page.queue.topLevelItem(0).text(1), page.queue.topLevelItem(0).childCount()) == ("Waiting", 0)
+    assert page.losses_on_closing()
 
 
 def test_a_queue_is_not_emptied_or_left_unasked(idle, frames, tmp_path):
