@@ -1,10 +1,12 @@
 """What every camera offers, whether real or simulated."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Literal, Protocol, runtime_checkable
 
+from polarlab.drivers.errors import DeviceError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
@@ -73,6 +75,16 @@ class CameraLimits:
     height: Range
     offset_x: Range
     offset_y: Range
+
+    def require_settable(self, camera: str, asked: CameraSettings) -> None:
+        """Refuse what has no nearest allowed value: another pixel format, or NaN."""
+        if asked.pixel_format not in self.pixel_formats:
+            raise DeviceError(
+                f"{camera} has no raw format {asked.pixel_format!r}. Use {', '.join(self.pixel_formats)}."
+            )
+        for name, value in ("exposure", asked.exposure_s), ("gain", asked.gain_db), ("frame rate", asked.frame_rate_hz):
+            if value is not None and math.isnan(value):
+                raise DeviceError(f"{camera} cannot set its {name} to NaN. Give a number.")
 
     def nearest_region(self, region: Region) -> Region:
         """The allowed region closest to the one asked for."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polarlab.app.cli.options import LAYOUTS_HELP, PortsOption, ProducersOption
+from polarlab.app.cli.options import CameraLayoutOption, PortsOption, ProducersOption
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 from polarlab.processing.core.errors import InputError
 
@@ -28,12 +28,7 @@ def devices(
     ] = None,
     cti: ProducersOption = None,
     port: PortsOption = None,
-    layout: Annotated[
-        str | None,
-        typer.Option(
-            "--layout", metavar="LAYOUT", help=f"The mosaic of a camera whose model is not known: {LAYOUTS_HELP}"
-        ),
-    ] = None,
+    layout: CameraLayoutOption = None,
     remember: Annotated[
         bool,
         typer.Option("--remember", help="Keep --cti and --port for later runs, and --layout for the cameras named."),

@@ -57,6 +57,10 @@ PortsOption = Annotated[
         "--port", metavar="PORT", help=f"Also look for motors on this port, such as COM3 or /dev/ttyUSB0. {REPEAT_HELP}"
     ),
 ]
+CameraLayoutOption = Annotated[
+    str | None,
+    typer.Option("--layout", metavar="LAYOUT", help=f"The mosaic of a camera whose model is not known: {LAYOUTS_HELP}"),
+]
 ExposureOption = Annotated[
     float | None,
     typer.Option("--exposure-ms", metavar="MS", help="The exposure time to set. By default, the camera keeps its own."),

@@ -23,6 +23,7 @@ from polarlab.app.cli.terminal import (
     show_warnings,
 )
 from polarlab.processing.core.errors import CancelledError, PolarlabError
+from polarlab.processing.core.region import Region
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.record.recorder import RecorderStatus
@@ -50,14 +51,7 @@ def record(
         int, typer.Option(min=1, metavar="MB", help="The most memory that the pre-trigger buffer may take.")
     ] = 1000,
     producers: options.ProducersOption = None,
-    layout: Annotated[
-        str | None,
-        typer.Option(
-            "--layout",
-            metavar="LAYOUT",
-            help=f"The mosaic of a camera whose model is not known: {options.LAYOUTS_HELP}",
-        ),
-    ] = None,
+    layout: options.CameraLayoutOption = None,
     exposure_ms: options.ExposureOption = None,
     gain_db: options.GainOption = None,
     frame_rate: Annotated[float | None, typer.Option(metavar="HZ", help="The frames a second to set.")] = None,
@@ -75,12 +69,11 @@ def record(
     from polarlab.app.workflows.record.plan import RecordingPlan
     from polarlab.app.workflows.record.run import record_frames, set_up_camera
     from polarlab.processing import Layout
-    from polarlab.processing.core.region import Region
     from polarlab.processing.storage.writing import require_free_name
 
     plan = RecordingPlan(frames, duration, interval, pre_trigger, pre_trigger_mb * 10**6)
     is_endless = frames is None and duration is None
-    wanted_region = None if region is None else Region(*_four_numbers(region))
+    wanted_region = None if region is None else _parse_region(region)
     stated_layout = None if layout is None else Layout.parse(layout)
     require_free_name(output, overwrite=overwrite)
     connect = partial(open_camera, camera_id, producers=producers or (), layout=stated_layout)
@@ -164,9 +157,8 @@ def _show_status() -> Iterator[Callable[["RecorderStatus"], None]]:
         yield show
 
 
-def _four_numbers(text: str) -> tuple[int, int, int, int]:
+def _parse_region(text: str) -> Region:
     try:
-        x, y, width, height = map(int, text.split(","))
+        return Region.of(map(int, text.split(",")))
     except ValueError:
         raise typer.BadParameter("Give four whole numbers, such as 0,0,640,480.", param_hint="--region") from None
-    return x, y, width, height

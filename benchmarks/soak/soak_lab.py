@@ -45,7 +45,7 @@ class LinkedCamera(SimulatedCamera):
     def __init__(self, link, name, mosaic, size, layout=None):
         self._link, self._require_connected, self._incomplete = link, link.cable.connect(name), 0
         super().__init__(mosaic, *size)
-        self._info = replace(self._info, id=name, name=name)
+        self.info = replace(self.info, id=name, name=name)
 
     def next_frame(self, timeout_s):
         if self._link.is_silent.is_set():

@@ -11,40 +11,43 @@ if TYPE_CHECKING:
     from polarlab.drivers.camera import Camera
     from polarlab.drivers.simulated.bench import Bench
     from polarlab.drivers.simulated.flawed import CalibrationLight
+    from polarlab.drivers.simulated.scene import Scene
     from polarlab.processing.core.layout import Layout
 
-EXPERIMENTS = ("sim-water", "sim-sugar", "sim-empty", "sim-stress")
-EXPERIMENT_SIZE = (1224, 1024)
+_WIDTH, _HEIGHT = 1224, 1024
+"""Of the experiments, at most."""
 
 _bench_lock = threading.Lock()
 
 
 def open_simulated_camera(layout: "Layout | str", width: int = 2448, height: int = 2048) -> "Camera":
     from polarlab.drivers.simulated.camera import SimulatedCamera
-    from polarlab.processing.core.layout import Layout
 
-    return SimulatedCamera(layout=Layout.parse(layout), width=width, height=height)
+    return SimulatedCamera(layout, width, height)
 
 
-def open_experiment(experiment: str, width: int = EXPERIMENT_SIZE[0], height: int = EXPERIMENT_SIZE[1]) -> "Camera":
-    """One colour camera sees all of `EXPERIMENTS`, so that a reference from one fits the next."""
+def _open_cells(width: int = _WIDTH, height: int = _HEIGHT, *, filled: bool) -> "Camera":
+    from polarlab.drivers.simulated.experiments import sugar_cells
+
+    return _facing(sugar_cells(min(width, _WIDTH), min(height, _HEIGHT), filled=filled), seed=int(filled))
+
+
+def _open_circular(width: int = _WIDTH, height: int = _HEIGHT, *, loaded: bool) -> "Camera":
+    from polarlab.drivers.simulated.experiments import circular_field
+
+    return _facing(circular_field(min(width, _WIDTH), min(height, _HEIGHT), loaded=loaded), seed=2 + loaded)
+
+
+def _facing(scene: "Scene", seed: int) -> "Camera":
     from polarlab.drivers.simulated.camera import SimulatedCamera
-    from polarlab.drivers.simulated.experiments import circular_field, sugar_cells
-    from polarlab.processing.core.layout import IMX250MYR
 
-    width, height = min(width, EXPERIMENT_SIZE[0]), min(height, EXPERIMENT_SIZE[1])
-    if experiment in ("sim-water", "sim-sugar"):
-        scene = sugar_cells(width, height, filled=experiment == "sim-sugar")
-    else:
-        scene = circular_field(width, height, loaded=experiment == "sim-stress")
-    return SimulatedCamera(IMX250MYR, width, height, seed=EXPERIMENTS.index(experiment), scene=scene)
+    return SimulatedCamera(width=scene.width, height=scene.height, seed=seed, scene=scene)
 
 
 def open_flawed_camera(width: int = 2448, height: int = 2048) -> "Camera":
     from polarlab.drivers.simulated.flawed import FlawedCamera
-    from polarlab.processing.core.layout import IMX250MYR
 
-    return FlawedCamera(IMX250MYR, width, height, light=shared_light())
+    return FlawedCamera(width=width, height=height, light=shared_light())
 
 
 def shared_light() -> "CalibrationLight":
@@ -90,7 +93,9 @@ ROTATOR = Driver(
 WHEEL = Driver(
     name="sim-wheel", title="Simulated filter wheel", rank=150, kind="wheel", open=lambda: shared_bench().open_wheel()
 )
-WATER = _camera(160, "sim-water", "Simulated cells of water", partial(open_experiment, "sim-water"))
-SUGAR = _camera(170, "sim-sugar", "Simulated cells of sugar solution", partial(open_experiment, "sim-sugar"))
-EMPTY = _camera(180, "sim-empty", "Simulated empty circular light", partial(open_experiment, "sim-empty"))
-STRESS = _camera(190, "sim-stress", "Simulated stressed part", partial(open_experiment, "sim-stress"))
+WATER = _camera(160, "sim-water", "Simulated cells of water", partial(_open_cells, filled=False))
+SUGAR = _camera(170, "sim-sugar", "Simulated cells of sugar solution", partial(_open_cells, filled=True))
+EMPTY = _camera(180, "sim-empty", "Simulated empty circular light", partial(_open_circular, loaded=False))
+STRESS = _camera(190, "sim-stress", "Simulated stressed part", partial(_open_circular, loaded=True))
+EXPERIMENTS = (WATER.name, SUGAR.name, EMPTY.name, STRESS.name)
+"""One colour camera sees them all, so that a reference from one fits the next."""

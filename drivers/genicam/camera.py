@@ -15,7 +15,6 @@ from polarlab.drivers.genicam.models import CameraModel
 from polarlab.drivers.genicam.nodes import FAULTS, Nodes, cause_of
 from polarlab.drivers.genicam.producers import Connection
 from polarlab.drivers.genicam.stream import Arrival, Stream
-from polarlab.drivers.validation import checked_number
 from polarlab.processing.core.errors import CancelledError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import raise_if_cancelled
@@ -71,14 +70,9 @@ class GenICamCamera:
         return self._stream.counters
 
     def apply(self, settings: CameraSettings) -> CameraSettings:
-        name, before, formats = self._info.name, self.settings(), self.limits().pixel_formats
         with self._talking("take these settings"):
-            if settings.pixel_format not in formats:
-                raise DeviceError(f"{name} has no raw format {settings.pixel_format!r}. Use {', '.join(formats)}.")
-            checked_number(name, "exposure", settings.exposure_s, 0)
-            checked_number(name, "gain", settings.gain_db, 0)
-            checked_number(name, "frame rate", settings.frame_rate_hz, 0)
-            if settings != before:
+            self.limits().require_settable(self._info.name, settings)
+            if settings != (before := self.settings()):
                 # Frames do not say what they were taken with, so none may straddle a change.
                 self._halt()
                 with self._or_back_to(before):
@@ -253,10 +247,8 @@ class GenICamCamera:
         raise self._damaged()
 
     def _is_armed(self) -> bool:
-        armed = (
-            self._nodes.find("TriggerArmed").get_value(False, True) if self._nodes.readable("TriggerArmed") else True
-        )
-        return bool(armed) and self._nodes.writable("TriggerSoftware")
+        is_armed = not self._nodes.readable("TriggerArmed") or self._nodes.read_afresh("TriggerArmed")
+        return bool(is_armed) and self._nodes.writable("TriggerSoftware")
 
     def _wait_for_silence(self, cancel: Event | None) -> None:
         def silent() -> bool:

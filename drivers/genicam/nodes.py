@@ -37,6 +37,10 @@ class Nodes:
     def read(self, name: str) -> Any:
         return self.find(name).value if self.readable(name) else None
 
+    def read_afresh(self, name: str) -> Any:
+        """Ask the camera itself, past GenApi's cache."""
+        return self._map.get_node(name).get_value(False, True)
+
     def choices(self, name: str) -> tuple[str, ...]:
         node = self.find(name)
         return tuple(node.symbolics) if isinstance(node, genapi.IEnumeration) and self.readable(name) else ()
@@ -76,9 +80,8 @@ class Nodes:
         self.write(selector, before)
 
     def answers(self) -> bool:
-        """Ask the camera itself, past GenApi's cache."""
         try:
-            self._map.get_node("Width").get_value(False, True)
+            self.read_afresh("Width")
         except FAULTS:
             return False
         return True

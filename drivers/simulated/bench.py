@@ -140,11 +140,7 @@ class Bench:
         position = self.wheel.position(clock_s)
         # Between two slots, the wheel's body cuts the beam.
         open_share = max(1 - abs(position - round(position)) / _FILTER_RADIUS_SLOTS, 0.0)
-        return open_share * self._response(self.polarizer_deg(clock_s), self.slot(clock_s))
-
-    def slot(self, clock_s: float | None = None) -> int:
-        """The slot nearest to the beam, from 1."""
-        return round(self.wheel.position(clock_s)) % len(SLOT_NAMES) + 1
+        return open_share * self._response(self.polarizer_deg(clock_s), self.wheel.slot(clock_s))
 
     def lamp_level(self, frame_id: int) -> float:
         return self.faults.lamp_level(self.worked_s - self._drifting_since_s, self.seed, frame_id)
@@ -167,12 +163,11 @@ class BenchCamera(SimulatedCamera):
         self._require_connected = bench.cables["camera"].connect(CAMERA_NAME)
         super().__init__(MONO, bench.width, bench.height, bench.seed, scene=bench.scene)
         self._bench = bench
-        self._info = replace(self._info, id=CAMERA_ID, name=CAMERA_NAME)
+        self.info = replace(self.info, id=CAMERA_ID, name=CAMERA_NAME)
         self._sensor = Sensor(IMX287, bench.width, bench.seed)
         self._exposure_s = REFERENCE_EXPOSURE_S
         self._speed_up = bench.speed_up
         self._lost_ids = range(0)
-        self._seen: tuple[object, ...] = ()
         self._hot: tuple[float, Floats] | None = None
 
     def stop(self) -> None:
@@ -196,14 +191,14 @@ class BenchCamera(SimulatedCamera):
         self._bench.count_frame(self._exposure_s)
         return frame
 
+    def _responses(self, clock_s: float | None) -> list[Array]:
+        return [self._bench.response(clock_s)[None, None]]
+
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
         bench, faults = self._bench, self._bench.faults
         self.scene = bench.scene
-        response = bench.response(clock_s)
-        seen = (self.scene, response.tobytes(), self._region)
-        if self._view is None or seen != self._seen:
-            self._view, self._seen = SceneView(self.scene, response[None, None], self._region), seen
-        light = faults.imaged(self._view.at(scene_time_s), bench.polarizer_deg(clock_s), bench.slot(clock_s))
+        light = super()._light(clock_s, scene_time_s)
+        light = faults.imaged(light, bench.polarizer_deg(clock_s), bench.wheel.slot(clock_s))
         if (lamp := bench.lamp_level(self._next_id)) != 1:
             light = light * np.float32(lamp)
         if faults.dark_offset:

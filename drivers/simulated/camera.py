@@ -12,8 +12,7 @@ from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
 from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
 from polarlab.drivers.simulated.showcase import showcase
-from polarlab.drivers.validation import checked_number
-from polarlab.processing.core.arrays import Floats
+from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR, Layout
@@ -59,7 +58,7 @@ class SimulatedCamera:
             camera_id, kind = "sim", "colour polarization"
         else:
             camera_id, kind = "sim-mono", "mono polarization"
-        self._info = CameraInfo(camera_id, f"Simulated {kind} camera", layout, width, height, simulated=True)
+        self.info = CameraInfo(camera_id, f"Simulated {kind} camera", layout, width, height, simulated=True)
         family = "BayerRG" if layout.colours == 3 else "Mono"
         self._bits = {f"{family}8": 8, f"{family}12": 12}
         self._sensor = Sensor(IMX250, width, seed)
@@ -68,7 +67,7 @@ class SimulatedCamera:
         self._wanted_rate_hz = 24.0
         self._pixel_format = f"{family}12"
         self._region = Region(0, 0, width, height)
-        self._view: SceneView | None = None
+        self._kept_views: tuple[object, list[SceneView]] | None = None
         self._clock: FrameClock | None = None
         self._clock_first_id = self._next_id = 0
         # The scene's time 0, on the clock that paces frames and in seconds since 1970.
@@ -79,17 +78,13 @@ class SimulatedCamera:
 
     @cached_property
     def scene(self) -> Scene:
-        return showcase(self._info.sensor_width, self._info.sensor_height)
-
-    @property
-    def info(self) -> CameraInfo:
-        return self._info
+        return showcase(self.info.sensor_width, self.info.sensor_height)
 
     def settings(self) -> CameraSettings:
         return CameraSettings(self._exposure_s, self._gain_db, self._frame_rate_hz, self._pixel_format, self._region)
 
     def limits(self) -> CameraLimits:
-        width, height = self._info.sensor_width, self._info.sensor_height
+        width, height = self.info.sensor_width, self.info.sensor_height
         return CameraLimits(
             exposure_s=_EXPOSURE_S,
             gain_db=_GAIN_DB,
@@ -103,20 +98,16 @@ class SimulatedCamera:
 
     def apply(self, settings: CameraSettings) -> CameraSettings:
         self._require_open()
-        name, before = self._info.name, self.settings()
-        if settings.pixel_format not in self._bits:
-            raise DeviceError(f"{name} has no pixel format {settings.pixel_format!r}. Use {' or '.join(self._bits)}.")
-        exposure_s = checked_number(name, "exposure", settings.exposure_s, self._exposure_s)
-        gain_db = checked_number(name, "gain", settings.gain_db, self._gain_db)
-        rate_hz = checked_number(name, "frame rate", settings.frame_rate_hz, self._frame_rate_hz)
-        region = self.limits().nearest_region(settings.region)
-
+        before, limits = self.settings(), self.limits()
+        limits.require_settable(self.info.name, settings)
+        self._region = limits.nearest_region(settings.region)
+        if settings.exposure_s is not None:
+            self._exposure_s = _EXPOSURE_S.nearest(float(settings.exposure_s))
+        if settings.gain_db is not None:
+            self._gain_db = _GAIN_DB.nearest(float(settings.gain_db))
         # A rate that a long exposure held down comes back with a short one.
-        if rate_hz != before.frame_rate_hz:
-            self._wanted_rate_hz = rate_hz
-        if region != self._region:
-            self._region, self._view = region, None
-        self._exposure_s, self._gain_db = _EXPOSURE_S.nearest(exposure_s), _GAIN_DB.nearest(gain_db)
+        if settings.frame_rate_hz is not None and settings.frame_rate_hz != before.frame_rate_hz:
+            self._wanted_rate_hz = float(settings.frame_rate_hz)
         self._pixel_format = settings.pixel_format
         if self._clock is not None and self.settings() != before:
             self._skip_lost_frames(self._clock)
@@ -128,7 +119,7 @@ class SimulatedCamera:
         self._require_open()
         if self._clock is not None:
             return
-        self._current_view()
+        self._views()
         # Loading the kernel now, and not during the first frame, loses no frames.
         self._sensor.expose(np.zeros((1, 1), np.float32), 1.0, 0.0, self._bits[self._pixel_format], 0)
         self._clock = FrameClock(self._frame_rate_hz, self._exposure_s)
@@ -138,7 +129,7 @@ class SimulatedCamera:
     def next_frame(self, timeout_s: float) -> RawFrame | None:
         self._require_open()
         if self._clock is None or self._origin is None:
-            raise DeviceError(f"{self._info.name} is not streaming. Start it first.")
+            raise DeviceError(f"{self.info.name} is not streaming. Start it first.")
         self._skip_lost_frames(self._clock)
         frame_id, number = self._next_id, self._next_id - self._clock_first_id
         if not self._clock.wait_for(number, timeout_s):
@@ -183,9 +174,9 @@ class SimulatedCamera:
             frame_id=frame_id,
             pixel_format=self._pixel_format,
             sensor_offset=(self._region.x, self._region.y),
-            source=self._info.name,
+            source=self.info.name,
             simulated=True,
-            serial_number=self._info.serial_number,
+            serial_number=self.info.serial_number,
         )
 
     def truth(self, frame: RawFrame) -> Floats:
@@ -193,7 +184,7 @@ class SimulatedCamera:
         if self._origin is None or frame.time_s is None or frame.exposure_s is None or frame.gain_db is None:
             raise InputError("The truth is known only for a frame that this camera took.")
         region = Region(*frame.sensor_offset, frame.width, frame.height)
-        channels = self.scene.channels(frame.time_s - self._origin[1], region, self._info.layout.colours)
+        channels = self.scene.channels(frame.time_s - self._origin[1], region, self.info.layout.colours)
         channels *= np.float32(brightness(frame.exposure_s, frame.gain_db))
         return channels
 
@@ -202,7 +193,7 @@ class SimulatedCamera:
 
     def close(self) -> None:
         self.stop()
-        self._view, self._closed = None, True
+        self._kept_views, self._closed = None, True
 
     @property
     def _frame_rates_hz(self) -> Range:
@@ -215,11 +206,19 @@ class SimulatedCamera:
 
     @property
     def _region_layout(self) -> Layout:
-        return self._info.layout.cropped(self._region.x, self._region.y)
+        return self.info.layout.cropped(self._region.x, self._region.y)
 
-    def _current_view(self) -> SceneView:
-        self._view = self._view or SceneView(self.scene, pixel_responses(self._region_layout), self._region)
-        return self._view
+    def _responses(self, clock_s: float | None) -> list[Array]:
+        """The pixels' weights on the light, for each view of the scene that a frame is made from."""
+        return [pixel_responses(self._region_layout)]
+
+    def _views(self, clock_s: float | None = None) -> list[SceneView]:
+        """Still layers are slow to paint, so views are kept for as long as they would come out the same."""
+        responses = self._responses(clock_s)
+        seen = self.scene, self._region, [response.tobytes() for response in responses]
+        if self._kept_views is None or self._kept_views[0] != seen:
+            self._kept_views = seen, [SceneView(seen[0], response, self._region) for response in responses]
+        return self._kept_views[1]
 
     def _skip_lost_frames(self, clock: FrameClock) -> None:
         self._skip_to(self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
@@ -229,7 +228,7 @@ class SimulatedCamera:
         self._next_id = max(self._next_id, frame_id)
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
-        return self._current_view().at(scene_time_s)
+        return self._views(clock_s)[0].at(scene_time_s)
 
     def _offset(self) -> Floats | None:
         """How far each pixel's black lies above the stated one, as a share of the range."""
@@ -237,4 +236,4 @@ class SimulatedCamera:
 
     def _require_open(self) -> None:
         if self._closed:
-            raise DeviceError(f"{self._info.name} is closed. Open it again.")
+            raise DeviceError(f"{self.info.name} is closed. Open it again.")

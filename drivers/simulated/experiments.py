@@ -3,7 +3,7 @@
 import numpy as np
 
 from polarlab.drivers.simulated import optics
-from polarlab.drivers.simulated.scene import Layer, Pose, Scene
+from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.region import Region
 
@@ -42,7 +42,7 @@ def sugar_cells(width: int, height: int, *, filled: bool) -> Scene:
         turns = [optics.sucrose_rotation_deg(concentration * filled, PATH_DM, nm) for nm in optics.WAVELENGTHS_NM]
         lights.append(0.75 * optics.linear_light(SCREEN_AOP_DEG - np.array(turns)))
     lights.append(0.85 * optics.linear_light(np.full(3, SCREEN_AOP_DEG)))
-    return _scene(np.array([*shapes, screen]), np.array(lights))
+    return Scene.of_shapes(np.array([*shapes, screen]), np.array(lights))
 
 
 def stress_truth(width: int, height: int) -> tuple[Array, Array]:
@@ -69,15 +69,10 @@ def circular_field(width: int, height: int, *, loaded: bool) -> Scene:
         delay_rad = 2 * np.pi * loaded / wavelength_nm * retardance_nm
         turned = across * np.cos(delay_rad) + _LIGHT[2] * np.sin(delay_rad)
         shapes += [np.ones_like(along), along * cosine - turned * sine, along * sine + turned * cosine]
-    return _scene(np.array(shapes), np.array([0.85 * np.outer(unit, band) for band in np.eye(3) for unit in np.eye(3)]))
+    lights = [0.85 * np.outer(unit, band) for band in np.eye(3) for unit in np.eye(3)]
+    return Scene.of_shapes(np.array(shapes), np.array(lights))
 
 
 def _inside(distance_px: Array) -> Array:
     share: Array = np.clip(0.5 - distance_px / 4, 0, 1)
     return share
-
-
-def _scene(shapes: Array, lights: Array) -> Scene:
-    """From shapes that reach one pixel beyond the picture on every side."""
-    layer = Layer(shapes.astype(np.float32), np.ones(shapes.shape[1:], np.float32), lambda _: Pose(-1, -1, lights))
-    return Scene(shapes.shape[2] - 2, shapes.shape[1] - 2, (layer,))

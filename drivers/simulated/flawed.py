@@ -11,7 +11,7 @@ from polarlab.drivers.simulated.camera import SimulatedCamera
 from polarlab.drivers.simulated.mechanics import StageMechanism
 from polarlab.drivers.simulated.motors import SimulatedRotator
 from polarlab.drivers.simulated.optics import linear_light
-from polarlab.drivers.simulated.scene import Scene, SceneView
+from polarlab.drivers.simulated.scene import Scene
 from polarlab.drivers.simulated.sensor import pixel_responses
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.layout import IMX250MYR, Layout
@@ -21,32 +21,12 @@ CAMERA_ID, CAMERA_NAME, SERIAL_NUMBER = "sim-flawed", "Simulated flawed camera",
 
 LightKind = Literal["scene", "cap", "flat", "polarizer"]
 
-
-@dataclass(frozen=True)
-class SensorFlaws:
-    """Spreads are standard deviations from pixel to pixel. Levels are shares of the range from black to white."""
-
-    gain_spread: float = 0.02
-    angle_spread_deg: float = 1.0
-    extinction_ratio: float = 100.0
-    black_offset: float = 0.004
-    """How far the true black lies above the one that the frames state."""
-    black_spread: float = 0.0005
-    hot_share: float = 0.0005
-
-    def drawn(self, width: int, height: int, seed: int) -> "SensorTruth":
-        random = np.random.default_rng([seed, 7])
-        gain, angle, black = random.standard_normal((3, height, width), np.float32)
-        hot = np.zeros((height, width), np.float32)
-        places = random.choice(hot.size, round(self.hot_share * hot.size), replace=False)
-        hot.flat[places] = random.uniform(0.1, 0.6, len(places))
-        return SensorTruth(
-            gain=1 + self.gain_spread * gain,
-            angle_error_deg=self.angle_spread_deg * angle,
-            efficiency=1 - 2 / (self.extinction_ratio + 1),
-            black_offset=self.black_offset + self.black_spread * black,
-            hot_light=hot,
-        )
+# Spreads are standard deviations from pixel to pixel. Levels are shares of the range from black to white.
+_GAIN_SPREAD, _ANGLE_SPREAD_DEG, _BLACK_SPREAD = 0.02, 1.0, 0.0005
+_EXTINCTION_RATIO = 100.0
+_BLACK_OFFSET = 0.004
+"""How far the true black lies above the one that the frames state."""
+_HOT_SHARE = 0.0005
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,20 +86,29 @@ class FlawedCamera(SimulatedCamera):
         seed: int = 0,
         *,
         scene: Scene | None = None,
-        defects: SensorFlaws | None = None,
         light: CalibrationLight | None = None,
         speed_up: float = 1.0,
     ) -> None:
         super().__init__(layout, width, height, seed, scene=scene)
-        self._info = replace(self._info, id=CAMERA_ID, name=CAMERA_NAME, serial_number=SERIAL_NUMBER)
-        self.defects, self.light = defects or SensorFlaws(), light or CalibrationLight()
+        self.info = replace(self.info, id=CAMERA_ID, name=CAMERA_NAME, serial_number=SERIAL_NUMBER)
+        self.light = light or CalibrationLight()
         self._seed, self._speed_up = seed, speed_up
-        self._parts: tuple[Region, Scene, list[SceneView]] | None = None
         self._sensed: tuple[object, Floats] | None = None
 
     @cached_property
     def sensor_truth(self) -> SensorTruth:
-        return self.defects.drawn(self._info.sensor_width, self._info.sensor_height, self._seed)
+        random, shape = np.random.default_rng([self._seed, 7]), (self.info.sensor_height, self.info.sensor_width)
+        gain, angle, black = random.standard_normal((3, *shape), np.float32)
+        hot = np.zeros(shape, np.float32)
+        places = random.choice(hot.size, round(_HOT_SHARE * hot.size), replace=False)
+        hot.flat[places] = random.uniform(0.1, 0.6, len(places))
+        return SensorTruth(
+            gain=1 + _GAIN_SPREAD * gain,
+            angle_error_deg=_ANGLE_SPREAD_DEG * angle,
+            efficiency=1 - 2 / (_EXTINCTION_RATIO + 1),
+            black_offset=_BLACK_OFFSET + _BLACK_SPREAD * black,
+            hot_light=hot,
+        )
 
     @cached_property
     def _weights(self) -> tuple[Floats, Floats, Floats]:
@@ -129,22 +118,13 @@ class FlawedCamera(SimulatedCamera):
         contrast = truth.gain * truth.efficiency
         return truth.gain, contrast * np.cos(doubled), contrast * np.sin(doubled)
 
-    def _responses(self) -> list[Array]:
+    def _responses(self, clock_s: float | None) -> list[Array]:
         """An ideal pixel's response to S0, to light polarized along its analyser, and to light at 45° to that."""
         ideal = pixel_responses(self._region_layout)
         mean, along, across = (np.zeros_like(ideal) for _ in range(3))
         mean[:, :, 0], along[:, :, 1:] = ideal[:, :, 0], ideal[:, :, 1:]
         across[:, :, 1], across[:, :, 2] = -ideal[:, :, 2], ideal[:, :, 1]
         return [mean, along, across]
-
-    def _views(self) -> list[SceneView]:
-        if self._parts is None or self._parts[0] != self._region or self._parts[1] is not self.scene:
-            views = [SceneView(self.scene, response, self._region) for response in self._responses()]
-            self._parts = self._region, self.scene, views
-        return self._parts[2]
-
-    def _current_view(self) -> SceneView:
-        return self._views()[0]
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
         region, stokes = self._region, self.light.stokes(clock_s)
@@ -161,7 +141,7 @@ class FlawedCamera(SimulatedCamera):
             self._sensed = key, np.empty((region.height, region.width), np.float32)
             changed = [Region(0, 0, region.width, region.height)]
             if stokes is not None:
-                cells = [(response.sum(3) @ stokes).astype(np.float32) for response in self._responses()]
+                cells = [(response.sum(3) @ stokes).astype(np.float32) for response in self._responses(clock_s)]
                 period = len(cells[0])
                 places = np.ix_(np.arange(region.height) % period, np.arange(region.width) % period)
                 parts = [cell[places] for cell in cells]

@@ -133,9 +133,9 @@ class WheelMechanism(_Axis):
         self.slot_count = slot_count
         self.fast = True
 
-    def slot(self) -> int:
+    def slot(self, time_s: float | None = None) -> int:
         """The slot nearest to the beam, from 1."""
-        return round(self.position()) % self.slot_count + 1
+        return round(self.position(time_s)) % self.slot_count + 1
 
     def move_to(self, slot: int) -> None:
         with self._lock:

@@ -51,8 +51,13 @@ class Scene:
     def uniform(width: int, height: int, stokes: Array | tuple[float, float, float]) -> "Scene":
         """A flat field of S0, S1 and S2, given as (3,) or, by colour, as (3, 3)."""
         light = np.broadcast_to(np.reshape(stokes, (1, 3, -1)), (1, 3, 3))
-        everywhere = np.ones((1, height + 2, width + 2), _F)
-        return Scene(width, height, (Layer(everywhere, everywhere[0], lambda _: Pose(-1, -1, light)),))
+        return Scene.of_shapes(np.ones((1, height + 2, width + 2), _F), light)
+
+    @staticmethod
+    def of_shapes(shapes: Array, light: Array) -> "Scene":
+        """One still layer, whose shapes reach one pixel beyond the picture on every side."""
+        layer = Layer(np.asarray(shapes, _F), np.ones(shapes.shape[1:], _F), lambda _: Pose(-1, -1, light))
+        return Scene(shapes.shape[2] - 2, shapes.shape[1] - 2, (layer,))
 
     def frozen(self, time_s: float = 0.0) -> "Scene":
         """This scene with its motion stopped at one moment."""

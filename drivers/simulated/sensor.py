@@ -1,5 +1,7 @@
 """From light to counts: a sensor's analysers, shot and read noise, gain, rounding and clipping."""
 
+from functools import cache
+
 import numpy as np
 
 from polarlab.drivers.simulated.scene import channel_responses
@@ -17,6 +19,7 @@ REFERENCE_EXPOSURE_S = 0.01
 _NOISE_BANK_OFFSETS = 1 << 15
 
 
+@cache
 def pixel_responses(layout: Layout) -> Array:
     """(P, P, 3, 3): the weights that the pixels of one period put on S0, S1 and S2 in R, G and B."""
     channels = channel_responses(layout.colours)

@@ -13,7 +13,7 @@ from polarlab.drivers.simulated.optics import (
     through_polarizer,
     through_retarder,
 )
-from polarlab.drivers.simulated.scene import Layer, Pose, Scene
+from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 
@@ -135,8 +135,7 @@ class _Table:
                 cv2.GaussianBlur(plane * lamp, (5, 5), _LENS_BLUR_PX), 1, 1, 1, 1, cv2.BORDER_REPLICATE
             )
         peak = float((shapes[:3] + np.sqrt(shapes[3:6] ** 2 + shapes[6:] ** 2)).max()) / 2
-        light = np.eye(9).reshape(9, 3, 3) * _BRIGHTEST / peak
-        return Scene(width, height, (Layer(shapes, np.ones_like(shapes[0]), lambda _: Pose(-1, -1, light)),))
+        return Scene.of_shapes(shapes, np.eye(9).reshape(9, 3, 3) * _BRIGHTEST / peak)
 
     def _curved(self, place: _Place, cover: Floats, normal_u: Floats, normal_v: Floats) -> None:
         """A painted dielectric in a light tent, whose gloss is polarized across the plane of incidence."""

@@ -5,6 +5,7 @@ cannot tell fresh status from old, and can hold back a stop command.
 """
 
 import io
+import math
 import struct
 import time
 from threading import Event
@@ -19,6 +20,9 @@ _ROUTE = {"source": 0x01, "dest": 0x50}
 _CHANNEL = {**_ROUTE, "chan_ident": 1}
 _KEEP_ALIVE_S = 0.9
 _ENABLE, _RAMPED = 1, 2
+# 10°/s, 10°/s², and home 4° from the reverse switch: what Thorlabs' own software writes to a K10CR1.
+_VELOCITY = {"min_velocity": 0, "acceleration": 15_020, "max_velocity": 73_300_775}
+_HOMING = {"home_dir": 2, "limit_switch": 1, "home_velocity": 73_300_775, "offset_distance": 546_133}
 
 STOP: bytes = protocol.mot_move_stop(**_CHANNEL, stop_mode=_RAMPED)
 HOME: bytes = protocol.mot_move_home(**_CHANNEL)
@@ -36,19 +40,6 @@ class Status(NamedTuple):
     homed: bool
 
 
-class MoveParameters(NamedTuple):
-    min_velocity: int
-    acceleration: int
-    max_velocity: int
-
-
-class HomeParameters(NamedTuple):
-    home_dir: int
-    limit_switch: int
-    home_velocity: int
-    offset_distance: int
-
-
 def move_message(counts: int) -> bytes:
     return bytes(protocol.mot_move_absolute(**_CHANNEL, position=counts))
 
@@ -60,31 +51,26 @@ class AptLink:
         self._reply_overdue = False
         self._kept_alive_s = time.monotonic()
 
-    def identity(self) -> Identity:
-        reply = self._ask(protocol.hw_req_info(**_ROUTE), "hw_get_info")
+    def identity(self, cancel: Event | None = None) -> Identity:
+        reply = self._ask(protocol.hw_req_info(**_ROUTE), "hw_get_info", cancel)
         model = reply.model_number.split(b"\0")[0].decode("ascii", "replace").strip()
         return Identity(str(reply.serial_number), model, ".".join(map(str, reply.firmware_version[-3:])))
 
-    def enable(self) -> None:
+    def configure(self, cancel: Event | None) -> bool:
+        """Enable the stage, write its speeds and its homing, and say whether they were read back."""
         self._port.write(protocol.hw_stop_updatemsgs(**_ROUTE))
         self._port.write(protocol.mod_set_chanenablestate(**_CHANNEL, enable_state=_ENABLE))
-
-    def write_move_parameters(self, wanted: MoveParameters, cancel: Event | None) -> MoveParameters:
-        """Returns them as read back."""
-        self._port.write(protocol.mot_set_velparams(**_CHANNEL, **wanted._asdict()))
-        reply = self._ask(protocol.mot_req_velparams(**_CHANNEL), "mot_get_velparams", cancel)
-        return MoveParameters(*(getattr(reply, name) for name in wanted._fields))
-
-    def write_home_parameters(self, wanted: HomeParameters, cancel: Event | None) -> HomeParameters:
-        """Returns them as read back."""
-        self._port.write(protocol.mot_set_homeparams(**_CHANNEL, **wanted._asdict()))
-        reply = self._ask(protocol.mot_req_homeparams(**_CHANNEL), "mot_get_homeparams", cancel)
-        return HomeParameters(*(getattr(reply, name) for name in wanted._fields))
+        self._port.write(protocol.mot_set_velparams(**_CHANNEL, **_VELOCITY))
+        velocity = self._ask(protocol.mot_req_velparams(**_CHANNEL), "mot_get_velparams", cancel)
+        self._port.write(protocol.mot_set_homeparams(**_CHANNEL, **_HOMING))
+        homing = self._ask(protocol.mot_req_homeparams(**_CHANNEL), "mot_get_homeparams", cancel)
+        read = velocity._asdict() | homing._asdict()
+        return all(math.isclose(read[name], value, rel_tol=1e-3) for name, value in (_VELOCITY | _HOMING).items())
 
     def status(self, cancel: Event | None = None) -> Status:
         if self._reply_overdue:
             # Replies keep their order, so any late status comes before the answer to this.
-            self._ask(protocol.hw_req_info(**_ROUTE), "hw_get_info", cancel)
+            self.identity(cancel)
         if time.monotonic() - self._kept_alive_s > _KEEP_ALIVE_S:
             self._port.write(protocol.mot_ack_dcstatusupdate(**_ROUTE))
             self._kept_alive_s = time.monotonic()

@@ -124,20 +124,20 @@ class FW102C:
             self.close()
             raise
 
-    def slot(self) -> int:
-        return self._read_slot(None)
+    def slot(self, cancel: Event | None = None) -> int:
+        return self._console.number("pos", range(1, self.slot_count + 1), cancel)
 
     def move_to(self, slot: int, cancel: Event | None = None) -> int:
         require_slot(self.info.name, slot, self.slot_count)
         raise_if_cancelled(cancel)
         # Its buttons move it too, so the last slot asked for says nothing.
-        current = self._read_slot(cancel)
+        current = self.slot(cancel)
         # The deadline allows for the long way round, at the slow speed.
         allowed_s = self._deadlines.motion_s(self.slot_count - 1.0)
         for _ in range(_MOVE_ATTEMPTS):
             if current != slot:
                 self._console.send(f"pos={slot}", allowed_s, cancel)
-                current = self._read_slot(cancel)
+                current = self.slot(cancel)
         if current != slot:
             raise DeviceError(
                 f"{self.info.name} stopped at slot {current}, short of slot {slot}. Check that it turns freely."
@@ -157,6 +157,3 @@ class FW102C:
 
     def close(self) -> None:
         self._console.port.close()
-
-    def _read_slot(self, cancel: Event | None) -> int:
-        return self._console.number("pos", range(1, self.slot_count + 1), cancel)

@@ -3,10 +3,9 @@
 Only polled status is trusted: the messages that announce the end of a move are sometimes absent.
 """
 
-import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Event
 
 from polarlab.drivers.errors import DeviceError, DeviceLostError
@@ -26,20 +25,14 @@ from polarlab.processing.core.progress import raise_if_cancelled
 COUNTS_PER_DEG = 409_600 / 3
 SERIAL_PREFIX = "55"
 
-# 10°/s, 10°/s², and home 4° from the reverse switch: what Thorlabs' own software writes.
-_MOVE = apt.MoveParameters(min_velocity=0, acceleration=15_020, max_velocity=73_300_775)
-_HOME = apt.HomeParameters(home_dir=2, limit_switch=1, home_velocity=73_300_775, offset_distance=546_133)
 _LONGEST_HOME_DEG = 370.0
 _MOVE_ATTEMPTS = 2
 
 
 def identify(port_name: str, deadlines: Deadlines = DEFAULT_DEADLINES) -> MotorInfo:
     """Ask who is on a port, and change nothing."""
-    port = _open(port_name)
-    try:
+    with closing(_open(port_name)) as port:
         return _identity(port, apt.AptLink(port, deadlines))
-    finally:
-        port.close()
 
 
 def _open(port_name: str) -> Port:
@@ -109,12 +102,10 @@ class K10CR1:
         self._port.close(last_words=apt.STOP)
 
     def _configure(self, cancel: Event | None) -> None:
-        for _ in range(self._deadlines.attempts):
-            self._link.enable()
-            read = (*self._link.write_move_parameters(_MOVE, cancel), *self._link.write_home_parameters(_HOME, cancel))
-            if all(math.isclose(a, b, rel_tol=1e-3) for a, b in zip(read, (*_MOVE, *_HOME), strict=True)):
-                return
-        raise DeviceError(f"{self.info.name} did not keep its speed and homing settings. Replug it, and connect again.")
+        if not any(self._link.configure(cancel) for _ in range(self._deadlines.attempts)):
+            raise DeviceError(
+                f"{self.info.name} did not keep its speed and homing settings. Replug it, and connect again."
+            )
 
     def _described(self, status: apt.Status) -> RotatorStatus:
         stage_deg = status.counts / COUNTS_PER_DEG

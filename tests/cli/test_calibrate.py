@@ -27,8 +27,8 @@ def test_it_waits_for_the_operator_and_stores_the_mounting(bench, monkeypatch):
     bench.true_mounting, angles_deg = Mounting(10, -1), iter((0, 50))
     monkeypatch.setattr("builtins.input", lambda: bench.show_reference(next(angles_deg)))
     assert main([*ON_THE_RIG, "--wheel", "sim-wheel", "--slot", "2"]) == 0
-    stored = load_settings().rotator("sim-rotator")
-    assert (stored.zero_deg, stored.direction, bench.slot()) == pytest.approx((10, -1, 2), abs=0.05)
+    stored = load_settings().mounting("sim-rotator")
+    assert (stored.zero_deg, stored.direction, bench.wheel.slot()) == pytest.approx((10, -1, 2), abs=0.05)
 
 
 def test_nothing_moves_without_an_operator(bench, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 import math
 import time
+from dataclasses import replace
 from threading import Event
 
 import pytest
@@ -8,6 +9,7 @@ from polarlab.drivers.motors import Mounting
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.core.errors import CancelledError, InputError
+from polarlab.processing.core.region import Region
 
 
 @pytest.fixture
@@ -19,6 +21,17 @@ def bench():
 
 def level(frame):
     return pytest.approx(frame.normalized().mean(), abs=0.002)
+
+
+def test_the_polarizer_stays_in_the_beam_when_a_region_is_set_and_taken_back(bench):
+    bench.open_rotator().move_to(45)
+    camera = bench.open_camera()
+    whole = camera.settings()
+    assert level(camera.capture()) == 0.4
+    camera.apply(replace(whole, region=Region(0, 0, 16, 16)))
+    camera.apply(whole)
+    camera.start()
+    assert level(camera.next_frame(5)) == 0.4
 
 
 def test_frames_held_from_before_a_move_are_never_captured(bench):

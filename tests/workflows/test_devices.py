@@ -1,5 +1,6 @@
 """Finding, remembering, driving and testing devices."""
 
+import json
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,15 @@ def test_damaged_settings_are_neither_ignored_nor_overwritten(text):
         with pytest.raises(PolarlabError, match=r"devices\.json"):
             action()
     assert settings_file().read_text() == text
+
+
+@pytest.mark.parametrize("stored", ['"zero_deg": NaN', '"direction": 2', '"zero": 12'])
+def test_a_damaged_mounting_is_not_read(stored):
+    remember_mounting("sim-rotator", Mounting(12.5, -1))
+    assert json.loads(settings_file().read_text())["rotators"] == {"sim-rotator": {"zero_deg": 12.5, "direction": -1}}
+    settings_file().write_text(f'{{"rotators": {{"sim-rotator": {{{stored}}}}}}}')
+    with pytest.raises(PolarlabError, match=r"devices\.json"):
+        devices.open_rotator("sim-rotator")
 
 
 def test_an_impossible_mounting_is_not_stored():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from polarlab.app.workflows.acquire.rig import Rig
-from polarlab.app.workflows.devices.settings import RotatorMemory, load_settings
+from polarlab.app.workflows.devices.settings import load_settings
 from polarlab.drivers.motors import Mounting
 from polarlab.processing.checks import Finding
 from polarlab.processing.core.errors import InputError
@@ -29,7 +29,7 @@ def rig_faults(rig: Rig) -> list[Finding]:
     """What flags every scene that is stored, and no retake can cure."""
     unset = [each.info for each in rig.rotators.values() if not each.info.simulated and each.mounting == Mounting()]
     # A polarizer may have been aligned with the stage's home, which the operator says by storing that zero.
-    if all(load_settings().rotators.get(info.id) == RotatorMemory() for info in unset):
+    if all(load_settings().rotators.get(info.id) == Mounting() for info in unset):
         return []
     sentence = (
         "The polarizer's zero and direction have not been set, so every AoP may be turned or mirrored, and scenes are "

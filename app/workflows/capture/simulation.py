@@ -10,7 +10,7 @@ from polarlab.drivers.camera import Camera
 from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.camera import SimulatedCamera
-from polarlab.drivers.simulated.scene import Scene, SceneView
+from polarlab.drivers.simulated.scene import Scene
 from polarlab.drivers.simulated.table import table_scene
 from polarlab.processing.files.plan import Plan
 
@@ -24,16 +24,10 @@ class TableCamera(SimulatedCamera):
     def __init__(self, width: int, height: int, speed_up: float) -> None:
         super().__init__(width=width, height=height, scene=Scene.uniform(width, height, (0.0, 0.0, 0.0)))
         self.speed_up = self._speed_up = speed_up
-        self._viewed: Scene | None = None
 
     def show_table(self, number: int, *, polarized: bool = False) -> Scene:
         self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
         return self.scene
-
-    def _current_view(self) -> SceneView:
-        if self._viewed is not self.scene:
-            self._view, self._viewed = None, self.scene
-        return super()._current_view()
 
 
 @contextmanager

@@ -8,14 +8,27 @@ from typing import Any, Self
 
 from polarlab.app.workflows.devices.motor_owner import MotorOwner, RotatorOwner, WheelOwner
 from polarlab.app.workflows.devices.search import find_devices
-from polarlab.app.workflows.devices.settings import load_settings, remember_mounting, remember_wheel
+from polarlab.app.workflows.devices.settings import DeviceSettings, load_settings, remember_mounting, remember_wheel
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind
 from polarlab.app.workflows.runtime.state_store import StateStore, join_all
+from polarlab.app.workflows.runtime.worker import LatestWorker
+from polarlab.drivers.discovery import Search
 from polarlab.drivers.motors import FilterWheel, Mounting, Rotator
 from polarlab.processing.core.errors import PolarlabError
 
 
-class DeviceController:
+class _Searcher(LatestWorker[bool, tuple[Search[Any], DeviceSettings]]):
+    def work(self, request: bool, cancel: threading.Event, /) -> tuple[Search[Any], DeviceSettings]:
+        self.fault = ""  # The operator asked for each search, so hears of each failure.
+        return find_devices(), load_settings()
+
+    def deliver(self, request: bool, result: tuple[Search[Any], DeviceSettings] | None, /) -> None:
+        state = self._store.state
+        found, settings = result or (state.found, state.settings)
+        self._store.state = replace(state, found=found, settings=settings, searching=self.waiting is not None)
+
+
+class DeviceController(StateStore[DevicesState]):
     """Every method but `close`, `wait_until` and the two that lend returns at once, on any thread.
 
     Their faults appear in the state's `errors`. `notify` is called, on any thread, when there is a new state, and
@@ -23,21 +36,19 @@ class DeviceController:
     """
 
     def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
-        self._store = store = StateStore(DevicesState(), notify)
-        self._motors: dict[MotorKind, MotorOwner[Any]] = {"rotator": RotatorOwner(store), "wheel": WheelOwner(store)}
-        self._wants_search = False
-        self._searcher = threading.Thread(None, self._search, "devices: search", daemon=True)
-        self._searcher.start()
+        super().__init__(DevicesState(), notify)
+        self._motors: dict[MotorKind, MotorOwner[Any]] = {"rotator": RotatorOwner(self), "wheel": WheelOwner(self)}
+        self._searcher = _Searcher(self, "The search for devices", "devices: search")
 
     def search(self) -> None:
         """Look for devices of every kind. Call it again after `remember_producer` or `remember_port`."""
-        with self._store.changing():
-            self._wants_search = True
-            self._store.state = replace(self._store.state, searching=True)
+        with self.changing():
+            self._searcher.submit(True)
+            self.state = replace(self.state, searching=True)
 
     def connect(self, kind: MotorKind, device_id: str) -> None:
         """Connect a motor, in place of any other of its kind, and remember that. It is not homed or moved."""
-        with self._store.changing():
+        with self.changing():
             self._motors[kind] = self._motors[kind].replaced(device_id)
 
     def connect_remembered(self) -> None:
@@ -45,7 +56,7 @@ class DeviceController:
         try:
             connected = load_settings().connected
         except PolarlabError as error:
-            self._store.report_fault(error, "Reading the device settings")
+            self.report_fault(error, "Reading the device settings")
             return
         for kind, motor in self._motors.items():
             if kind in connected and motor.state.activity is Activity.DISCONNECTED:
@@ -111,46 +122,17 @@ class DeviceController:
         """Like `borrow_rotator`."""
         return self._motors["wheel"].lend(FilterWheel, borrower)
 
-    @property
-    def state(self) -> DevicesState:
-        """The newest state, without taking its errors from the window."""
-        return self._store.state
-
-    def take_state(self) -> DevicesState:
-        """The newest state. Each error is handed over once."""
-        return self._store.take_state()
-
-    def wait_until(self, condition: Callable[[DevicesState], object], timeout_s: float) -> DevicesState:
-        """Take states, carrying their errors along, until one meets the condition. Raises `TimeoutError`."""
-        return self._store.wait_until(condition, timeout_s)
-
     def close(self, timeout_s: float = 10.0) -> bool:
         """Stop and let go of the motors, which stay remembered, and say whether every thread ended in time."""
-        with self._store.changing():
-            self._store.closed = True
+        with self.changing():
+            self.closed = True
+            self._searcher.stop()
             for motor in self._motors.values():
                 motor.close()
-        return join_all((*self._motors.values(), self._searcher), timeout_s)
+        return join_all(tuple(filter(None, (*self._motors.values(), self._searcher.thread))), timeout_s)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _search(self) -> None:
-        store = self._store
-        while True:
-            with store.changed:
-                store.changed.wait_for(lambda: store.closed or self._wants_search)
-                if store.closed:
-                    return
-                self._wants_search = False
-            settings, found = store.state.settings, store.state.found
-            try:
-                found = find_devices()
-                settings = load_settings()
-            except Exception as error:
-                store.report_fault(error, "The search for devices")
-            with store.changing():
-                store.state = replace(store.state, found=found, settings=settings, searching=self._wants_search)

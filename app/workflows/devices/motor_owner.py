@@ -119,14 +119,12 @@ class MotorOwner(DeviceOwner[_Motor]):
         self._refresh(device, described=False)
 
     def on_loss(self, error: DeviceLostError) -> None:
-        with self._store.changing():
-            self._store.report_fault(error, self.label)
-            self._reset(Activity.LOST)
+        self.on_failure(error, Activity.LOST)
 
-    def on_failure(self, error: Exception) -> None:
+    def on_failure(self, error: Exception, activity: Activity = Activity.DISCONNECTED) -> None:
         with self._store.changing():
             self._store.report_fault(error, self.label)
-            self._reset(Activity.DISCONNECTED)
+            self._reset(activity)
 
     def on_lend(self, borrower: str) -> None:
         self._require_free()

@@ -40,8 +40,12 @@ def find_devices(
 
     It can take seconds. A fault in one driver becomes a problem, and hides no other driver's devices.
     """
-    real = _find_real(kinds, producers, ports)
-    return Search((*real.devices, *(one for one in simulated_devices() if one.kind in kinds)), real.problems)
+    settings = load_settings()
+    drivers = [driver for kind in kinds for driver in DRIVERS.values() if driver.kind == kind]
+    searches = [_search(driver, settings, producers, ports) for driver in drivers]
+    real = [device for search in searches for device in search.devices]
+    simulated = [device for device in simulated_devices() if device.kind in kinds]
+    return Search((*real, *simulated), tuple(problem for search in searches for problem in search.problems))
 
 
 def open_camera(camera_id: str, *, producers: Sequence[Path] = (), layout: Layout | None = None) -> Camera:
@@ -71,7 +75,7 @@ def open_found(found: Found[Any], *, layout: Layout | None = None) -> Any:
         motor = found.open()
     try:
         if found.kind == "rotator":
-            motor.mounting = settings.rotator(found.id).mounting
+            motor.mounting = settings.mounting(found.id)
         elif (fast := settings.wheel(found.id).fast) is not None and fast != motor.is_fast():
             motor.set_fast(fast)
     except BaseException:
@@ -97,7 +101,7 @@ def find_one(kind: Kind, device_id: str, producers: Sequence[Path], ports: Seque
     for device in simulated_devices():
         if (device.kind, device.id) == (kind, device_id):
             return device
-    search = _find_real([kind], producers, ports)
+    search = find_devices(producers=producers, ports=ports, kinds=[kind])
     for device in search.devices:
         if device.id == device_id:
             return device
@@ -111,18 +115,6 @@ def missing_device(what: str, device_id: str, search: Search[Any]) -> DeviceErro
     parts += [f"{problem.cause} {problem.remedy}" for problem in search.problems]
     parts.append("`polarlab devices` lists what is connected.")
     return DeviceError(" ".join(parts))
-
-
-def _find_real(kinds: Sequence[Kind], producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:
-    settings = load_settings()
-    searches = [
-        _search(driver, settings, producers, ports)
-        for kind in kinds
-        for driver in DRIVERS.values()
-        if driver.kind == kind
-    ]
-    devices = tuple(device for search in searches for device in search.devices)
-    return Search(devices, tuple(problem for search in searches for problem in search.problems))
 
 
 def _search(driver: Driver, settings: DeviceSettings, producers: Sequence[Path], ports: Sequence[str]) -> Search[Any]:

@@ -51,11 +51,8 @@ def devices_to_test(
     for device_id in ids:
         if device_id not in by_id:
             raise missing_device("device", device_id, search)
-    chosen = dict.fromkeys(ids) or [device.id for device in search.devices if not is_built_in(device)]
-    return tuple(
-        DeviceUnderTest(device_id, by_id[device_id].kind, partial(_opened, by_id[device_id], layout))
-        for device_id in chosen
-    )
+    chosen = [by_id[one] for one in dict.fromkeys(ids)] or [one for one in search.devices if not is_built_in(one)]
+    return tuple(DeviceUnderTest(one.id, one.kind, partial(_opened, one, layout)) for one in chosen)
 
 
 def self_test(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from polarlab.app.workflows.runtime.places import settings_folder
 from polarlab.drivers.discovery import Kind
@@ -38,15 +38,6 @@ class CameraMemory(_Stored):
     """For a model that Polarlab does not know."""
 
 
-class RotatorMemory(_Stored):
-    zero_deg: FiniteFloat = 0.0
-    direction: Literal[1, -1] = 1
-
-    @property
-    def mounting(self) -> Mounting:
-        return Mounting(self.zero_deg, self.direction)
-
-
 class WheelMemory(_Stored):
     slot_names: tuple[str, ...] = ()
     """From slot 1 on. An empty name leaves its slot unnamed."""
@@ -66,7 +57,7 @@ class DeviceSettings(_Stored):
     port_identities: dict[str, str] = Field(default_factory=dict)
     """The USB device that each port led to when it was named."""
     cameras: dict[str, CameraMemory] = Field(default_factory=dict)
-    rotators: dict[str, RotatorMemory] = Field(default_factory=dict)
+    rotators: dict[str, Mounting] = Field(default_factory=dict)
     wheels: dict[str, WheelMemory] = Field(default_factory=dict)
     connected: dict[Kind, str] = Field(default_factory=dict)
     """The id of the device of each kind that the operator last left connected."""
@@ -78,8 +69,8 @@ class DeviceSettings(_Stored):
     def camera(self, device_id: str) -> CameraMemory:
         return self.cameras.get(device_id, CameraMemory())
 
-    def rotator(self, device_id: str) -> RotatorMemory:
-        return self.rotators.get(device_id, RotatorMemory())
+    def mounting(self, device_id: str) -> Mounting:
+        return self.rotators.get(device_id, Mounting())
 
     def wheel(self, device_id: str) -> WheelMemory:
         return self.wheels.get(device_id, WheelMemory())
@@ -135,8 +126,8 @@ def remember_layout(camera_id: str, layout: Layout | str) -> DeviceSettings:
 
 
 def remember_mounting(rotator_id: str, mounting: Mounting) -> DeviceSettings:
-    memory = RotatorMemory().changed(zero_deg=mounting.zero_deg, direction=mounting.direction)
-    return update_settings(lambda old: old.changed(rotators=old.rotators | {rotator_id: memory}))
+    # As fields, so that they are checked and NumPy's numbers become plain ones.
+    return update_settings(lambda old: old.changed(rotators=old.rotators | {rotator_id: vars(mounting)}))
 
 
 def remember_wheel(wheel_id: str, **changes: Any) -> DeviceSettings:

@@ -93,7 +93,7 @@ class Recorder:
         self._start_s: float | None = None
         self._lost: Counter[str] = Counter()
         self._gaps: list[tuple[int, int]] = []
-        self._accepting = True
+        self.accepting = True
         self._done = self._completed = self._buffer_is_full = self._was_away = False
         self._failure: str | None = None
         self._stopped_by: str | None = None
@@ -101,19 +101,15 @@ class Recorder:
         self._thread.start()
 
     @property
-    def accepting(self) -> bool:
-        return self._accepting
-
-    @property
     def is_demanding(self) -> bool:
         """Whether other work should leave it the processor: its stream is fast, or the disk is falling behind."""
         is_fast = self._frame_bytes * (self.plan.rate_hz(self._camera_hz) or 0) > _DEMANDING_BYTES_PER_S
-        return self._accepting and (is_fast or self._queued_bytes > self._queue_limit_bytes / 8)
+        return self.accepting and (is_fast or self._queued_bytes > self._queue_limit_bytes / 8)
 
     def offer(self, frame: RawFrame) -> None:
         """Queue the frame, skip it, or count it as lost. Never waits for the disk."""
         with self._changed:
-            if not self._accepting:
+            if not self.accepting:
                 return
             self._frame_bytes = _cost_bytes(frame)
             wanted = self._selector.take(frame)
@@ -125,7 +121,7 @@ class Recorder:
                     for cause, count in wanted.lost_before.most_common():
                         self._lost[cause] += max(count - after_end, 0)
                         after_end = max(after_end - count, 0)
-                self._accepting, self._completed = False, True
+                self.accepting, self._completed = False, True
             elif wanted is None:
                 self._skipped += 1
             elif self._armed:
@@ -133,13 +129,13 @@ class Recorder:
             else:
                 self._enqueue(wanted)
                 if self._accepted - self._before_trigger == self.plan.frames:
-                    self._accepting, self._completed = False, True
+                    self.accepting, self._completed = False, True
             self._changed.notify()
 
     def trigger(self) -> None:
         """Store what the pre-trigger buffer holds, and go on from here."""
         with self._changed:
-            if not (self._armed and self._accepting):
+            if not (self._armed and self.accepting):
                 return
             self._queue_limit_bytes += self._buffered_bytes
             if self._buffer:
@@ -153,7 +149,7 @@ class Recorder:
     def count_incomplete(self, frames: int) -> None:
         """Call before offering the frame that follows them, so that their ids do not count as a camera gap too."""
         with self._changed:
-            if self._accepting:
+            if self.accepting:
                 self._selector.count_incomplete(frames)
 
     def lose_camera(self) -> None:
@@ -173,7 +169,7 @@ class Recorder:
                 self._queued_bytes,
                 self._failure,
                 self._done,
-                armed=self._armed and self._accepting,
+                armed=self._armed and self.accepting,
                 before_trigger_frames=len(self._buffer) or self._before_trigger,
                 before_trigger_s=self._before_trigger_s,
                 buffer_is_full=self._buffer_is_full,
@@ -181,22 +177,22 @@ class Recorder:
                 fraction=max((part / whole for part, whole in progress if whole), default=None),
                 completed=self._completed,
                 skipped=self._skipped,
-                camera_is_away=self._accepting and self._selector.is_away,
+                camera_is_away=self.accepting and self._selector.is_away,
                 free_bytes=self._free_bytes,
             )
 
     def stop(self, reason: str | None = None) -> None:
         """Take no more frames, and return at once. `reason` is stored, to say why the recording ended early."""
         with self._changed:
-            if self._accepting:
+            if self.accepting:
                 self._lost += self._unsettled_losses()
-                self._accepting, self._stopped_by = False, reason
+                self.accepting, self._stopped_by = False, reason
                 self._changed.notify()
 
     def abort(self, failure: str) -> None:
         """Stop against the operator's wish. What has been taken is still stored."""
         with self._changed:
-            if self._accepting:
+            if self.accepting:
                 self.stop(failure)
                 self._failure = failure
 
@@ -216,7 +212,7 @@ class Recorder:
         return math.inf if self._start_s is None else self._start_s + (self.plan.duration_s or math.inf)
 
     def _unsettled_losses(self) -> Counter[str]:
-        return self._selector.lost_since_last(self._end_s()) if self._accepting and not self._armed else Counter()
+        return self._selector.lost_since_last(self._end_s()) if self.accepting and not self._armed else Counter()
 
     def _hold(self, wanted: Wanted) -> None:
         buffer = self._buffer
@@ -268,7 +264,7 @@ class Recorder:
     def _require_space_for_plan(self) -> None:
         """At the first frame, even while armed: a refusal at the trigger would lose the event."""
         with self._changed:
-            self._changed.wait_for(lambda: self._frame_bytes or not self._accepting)
+            self._changed.wait_for(lambda: self._frame_bytes or not self.accepting)
         plan, frame_bytes = self.plan, self._frame_bytes
         buffered = math.ceil((plan.pre_trigger_s or 0) * (plan.rate_hz(self._camera_hz) or 0)) * frame_bytes
         expected = plan.expected_frames(self._camera_hz) or 1
@@ -276,7 +272,7 @@ class Recorder:
 
     def _write_oldest(self) -> bool:
         with self._changed:
-            while self._accepting and not self._queue:
+            while self.accepting and not self._queue:
                 self._changed.wait(_POLL_S)
                 selector = self._selector
                 if selector.is_away and selector.time_s + selector.silence_s() > self._end_s():

@@ -80,7 +80,7 @@ def test_device_settings():
     settings_file().parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(SAMPLES / "devices-v1.json", settings_file())
     settings = load_settings()
-    assert settings.rotator("k10cr-55000001").mounting == Mounting(12.5, -1)
+    assert settings.mounting("k10cr-55000001") == Mounting(12.5, -1)
     assert (settings.wheel("fw-1").slot_names, settings.wheel("fw-1").fast) == (("Rot", "Grün"), True)
     assert settings.camera("cam-1").layout == "imx250mzr"
     assert (settings.ports, settings.connected) == (("COM5",), {"wheel": "fw-1"})

@@ -271,7 +271,7 @@ def test_an_even_leak_does_not_pass_for_a_dark(tmp_path, monkeypatch, leak, dark
     is_covered, response = threading.Event(), bench.response
 
     def leaky(clock_s):
-        is_dark = is_covered.is_set() or bench.slot(clock_s) == 5
+        is_dark = is_covered.is_set() or bench.wheel.slot(clock_s) == 5
         return np.outer([leak, 0, 0], [1 / 3] * 3) if is_dark else response(clock_s)
 
     def follow(state):

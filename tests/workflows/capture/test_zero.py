@@ -65,7 +65,7 @@ def test_the_guide_finds_and_stores_a_ten_degree_error(direction, faults):
     assert [fit.peak_stage_deg for fit in guide.fits] == pytest.approx([10, 55 if direction == 1 else -35], abs=0.05)
     assert (camera.settings(), shares[-1], load_settings().rotators) == (before, 1, {})
     guide.result.store(rotator)
-    assert load_settings().rotator("sim-rotator").mounting == rotator.mounting
+    assert load_settings().mounting("sim-rotator") == rotator.mounting
     rotator.move_to(30)
     assert bench.polarizer_deg() == pytest.approx(30, abs=0.05)
 
