@@ -8,9 +8,10 @@ import numpy as np
 import scipy
 
 from polarlab.processing.applications.marks import Doubt, Doubted, marks_of
-from polarlab.processing.applications.rotation import NORMAL_95, Rotation, beyond_chance, wrapped
+from polarlab.processing.applications.rotation import Rotation, beyond_chance, wrapped
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.measuring.statistics import NORMAL_95, interval_around
 
 MAX_G_PER_ML = 1.0
 """Half turns are sought up to this, which is more than water holds of most things."""
@@ -91,9 +92,8 @@ class Scale:
     @staticmethod
     def of_sucrose(wavelengths_nm: Sequence[float], path_dm: float, path_uncertainty_dm: float = 0.0) -> "Scale":
         values = [sucrose_specific_rotation(each) for each in wavelengths_nm]
-        return replace(
-            Scale.from_specific_rotation(values, wavelengths_nm, path_dm, path_uncertainty_dm), basis="sucrose"
-        )
+        scale = Scale.from_specific_rotation(values, wavelengths_nm, path_dm, path_uncertainty_dm)
+        return replace(scale, basis="sucrose")
 
     @staticmethod
     def from_series(series: Sequence[tuple[float, Rotation]]) -> "Scale":
@@ -105,9 +105,7 @@ class Scale:
         if not all(0 <= known < math.inf for known, _ in ordered) or not any(known for known, _ in ordered):
             raise InputError("A series needs concentrations of 0 or more, and one above 0. Give them in g/mL.")
         known, rotations = np.array([point[0] for point in ordered]), [point[1] for point in ordered]
-        turns, noises = (
-            np.array([getattr(each, name) for each in rotations]) for name in ("degrees", "uncertainty_deg")
-        )
+        turns = np.array([each.degrees for each in rotations])
         weakest = int(np.flatnonzero(known)[0])
         for index in range(weakest + 1, len(known)):
             predicted = known[:index] @ turns[:index] / (known[:index] @ known[:index]) * known[index]
@@ -115,7 +113,7 @@ class Scale:
         weights = known / (known @ known)
         slope = weights @ turns
         # All points share the reference's noise, so their uncertainties are added as if wholly correlated.
-        noise = weights @ noises
+        noise = weights @ np.array([each.uncertainty_deg for each in rotations])
         variance = ((turns - np.outer(known, slope)) ** 2).sum(0) / max(len(known) - 1, 1)
         scatter = np.sqrt(variance)
         clear = np.abs(slope) > 3 * np.fmax(noise, scatter / math.sqrt(known @ known))
@@ -190,7 +188,7 @@ class Scale:
                 may_have_wrapped & np.isfinite(value),
             ),
         )
-        interval = np.stack([value - reach, value + reach], -1)
+        interval = interval_around(value, reach)
         return Concentration(value, uncertainty, interval, 180 / size, rotation, doubts + self.doubts)
 
 
@@ -232,10 +230,8 @@ def _disagreement_deg(rotation: Rotation, slope: Array, uncertainty_deg: Array) 
         # A light or camera that has turned adds one angle to every colour, and shifts them more than it parts them.
         offset_deg = np.polyfit(slope[used], rotation.degrees[used], 1)[1]
         error_deg = np.maximum(error_deg, abs(offset_deg))
-    is_large = np.ptp(value[used]) > max(
-        _COLOURS_AGREE_SHARE * abs(mean), _COLOURS_AGREE_DEG / np.abs(slope[used]).max()
-    )
-    return share * error_deg, bool(share > 0.7 and is_large)
+    tolerance = max(_COLOURS_AGREE_SHARE * abs(mean), _COLOURS_AGREE_DEG / np.abs(slope[used]).max())
+    return share * error_deg, bool(share > 0.7 and np.ptp(value[used]) > tolerance)
 
 
 def _is_dispersed(slope: Array) -> bool:

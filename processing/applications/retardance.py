@@ -81,26 +81,22 @@ class Retardance:
         """The fringe order: retardance in each colour's waves."""
         return self.retardance_deg / 360
 
-    def retardance_nm(self, wavelengths_nm: Sequence[float] | None = None) -> Array:
-        """The path difference, by the bands' wavelengths unless others are given."""
-        return self.retardance_deg * self._nm_per_deg(wavelengths_nm)
+    def retardance_nm(self) -> Array:
+        """The path difference, by the bands' wavelengths."""
+        return self.retardance_deg * self._nm_per_deg
 
     def uncertainty_nm(self) -> Array:
-        return self.uncertainty_deg * self._nm_per_deg(None)
+        return self.uncertainty_deg * self._nm_per_deg
 
     def stress_mpa(self, specimen: Specimen) -> tuple[Array, Array]:
         """The difference of the principal stresses, and its uncertainty."""
         return specimen.stress_mpa(self.retardance_nm(), self.uncertainty_nm())
 
-    def _nm_per_deg(self, wavelengths_nm: Sequence[float] | None) -> Floats:
-        wavelengths_nm, colours = wavelengths_nm or self.wavelengths_nm, self.marks.shape[-1]
-        if (
-            wavelengths_nm is None
-            or len(wavelengths_nm) != colours
-            or not all(100 <= nm <= 3000 for nm in wavelengths_nm)
-        ):
-            raise InputError(f"Give one wavelength in nm, from 100 to 3000, a colour: {colours} in all.")
-        return np.asarray(np.array(wavelengths_nm) / 360, np.float32)
+    @property
+    def _nm_per_deg(self) -> Floats:
+        if self.wavelengths_nm is None:
+            raise InputError("Retardance in nm needs the light's wavelengths. State them as the bands.")
+        return np.asarray(np.array(self.wavelengths_nm) / 360, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,9 +146,8 @@ class Birefringence:
         if bands.calibrated:
             self._centres_nm = np.resize(BandEstimate.of(bands.calibrated).wavelengths_nm, self.colours)
         elif not signal.size:
-            self._solution = replace(
-                self._solution, marks=self._solution.marks | np.uint32(RetardanceMark.LIGHT_UNPROVEN)
-            )
+            marks = self._solution.marks | np.uint32(RetardanceMark.LIGHT_UNPROVEN)
+            self._solution = replace(self._solution, marks=marks)
         self.wavelengths_nm = tuple(self._centres_nm.tolist()) if self.bands else None
 
     @property
@@ -173,8 +168,7 @@ class Birefringence:
     def view(self, region: Region, width: int, height: int) -> Retardance:
         """Part of the maps at another size, as (height, width, C). A pixel has the marks of all that it covers."""
         region.require_inside(self.width, self.height)
-        vector_nm, variance_nm2, marks = resampled(self._solution, self._seen.cell_px, region, width, height)
-        return self._in_degrees(vector_nm, variance_nm2, marks)
+        return self._in_degrees(*resampled(self._solution, self._seen.cell_px, region, width, height))
 
     def region(
         self, shape: Shape | Region, statistics: tuple[RegionStatistics, RegionStatistics] | None = None
@@ -184,9 +178,7 @@ class Birefringence:
         light = mean_light(*(statistics or self._statistics(shape)), shape, self._seen)
         found = mean_in(shape, light, self._seen, self._solution, self._reader)
         plain = self._in_degrees(found.vector_nm.astype(complex), found.variance_nm2.astype(float), found.marks)
-        has_axis = np.resize(found.axis_variance_rad2 < _AXIS_DEVIATIONS**-2, self.colours) & (
-            plain.retardance_deg > 1e-4
-        )
+        has_axis = (found.axis_variance_rad2 < _AXIS_DEVIATIONS**-2) & (plain.retardance_deg > 1e-4)
         return RegionRetardance(
             plain.retardance_deg,
             plain.uncertainty_deg,
@@ -208,10 +200,8 @@ class Birefringence:
     @cached_property
     def overview(self) -> Retardance:
         """Every cell once, as (rows, columns, C)."""
-        solution = self._solution
-        return self._in_degrees(
-            *(np.moveaxis(each, 0, -1) for each in (solution.vector_nm, solution.variance_nm2, solution.marks))
-        )
+        planes = self._solution.vector_nm, self._solution.variance_nm2, self._solution.marks
+        return self._in_degrees(*(np.moveaxis(each, 0, -1) for each in planes))
 
     def calibrated_bands(
         self, shape: Shape | Region, retardance_nm: float, uncertainty_nm: float = 1.0, bands: Bands | None = None
@@ -234,16 +224,13 @@ class Birefringence:
             raise InputError(
                 f"The {shape} shows no retardance. Draw it on the plate, and check that the light is circular."
             )
-        change, reference, variance = (
-            each[None, used] for each in (light.change, light.reference, light.variance + light.spread**2)
-        )
+        change, reference = light.change[None, used], light.reference[None, used]
+        variance = (light.variance + light.spread**2)[None, used]
         points, axis, _ = points_of(change, reference, variance, np.zeros((1, 2)), self._reader.sense)
         seen = {name: tuple(getattr(points, name)[0].tolist()) for name in points._fields[:4]}
         plate = Plate(retardance_nm=retardance_nm, uncertainty_nm=uncertainty_nm, fast_axis_deg=0, **seen)
-        best = bands.with_plate(plate).calibrated[0]
-        sign = np.sign(
-            best.response(np.array([float(retardance_nm)]))[0].imag[0] @ (points.change * points.circular)[0]
-        )
+        turn = bands.with_plate(plate).calibrated[0].response(np.array([float(retardance_nm)]))[0]
+        sign = np.sign(turn.imag[0] @ (points.change * points.circular)[0])
         axis_deg = float(np.degrees(np.angle(sign * axis[0])) / 2 % 180)
         return bands.with_plate(plate.model_copy(update={"fast_axis_deg": axis_deg}))
 
@@ -306,10 +293,8 @@ def _signal(seen: Observation) -> Array:
     step = max(min(seen.change.shape[1:]) // 128, 1)
     change, noise, leak = (each[:, ::step, ::step] for each in (seen.change, seen.noise, seen.leak))
     change = blurred(change, 3)
-    is_plain = (
-        (np.abs(change) > _MIN_SIGNAL + 2 * np.sqrt(noise) + 3 * np.sqrt(leak))
-        & (seen.marks[:, ::step, ::step] & UNSEEN == 0)
-    ).any(0)
+    is_seen = seen.marks[:, ::step, ::step] & UNSEEN == 0
+    is_plain = (is_seen & (np.abs(change) > _MIN_SIGNAL + 2 * np.sqrt(noise) + 3 * np.sqrt(leak))).any(0)
     return change[:, is_plain] if np.count_nonzero(is_plain) >= min(9, is_plain.size) else change[:, :0, 0]
 
 

@@ -81,11 +81,8 @@ def _shown(kind: RetardanceMap, maps: Retardance, colour: int, specimen: Specime
         case RetardanceMap.STRESS:
             if specimen is None or not maps.wavelengths_nm:
                 raise InputError("Stress needs the wavelengths, the thickness and the coefficient. State all three.")
-            return (
-                "Stress: the difference of the principal stresses",
-                " MPa",
-                specimen.stress_mpa(degrees * scale, error_deg * scale)[0],
-            )
+            stress_mpa, _ = specimen.stress_mpa(degrees * scale, error_deg * scale)
+            return "Stress: the difference of the principal stresses", " MPa", stress_mpa
     return "Retardance", unit, degrees * scale
 
 

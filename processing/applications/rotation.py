@@ -13,11 +13,11 @@ from polarlab.processing.applications.marks import Doubt, Doubted, doubts_of
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.measuring import RegionStatistics
+from polarlab.processing.measuring.statistics import NORMAL_95, interval_around
 
 MIN_DOLP = 0.1
 """Below this, the sensor's own false polarization of about 1% moves the angle by degrees."""
 WEAK_DOLP = 0.5
-NORMAL_95 = 1.96
 _NEAR_WRAP_DEG = 80.0
 _ROUNDING_DEG = 1e-3
 _UNEVEN_DEG, _UNEVEN_SHARE = 0.5, 0.02
@@ -77,9 +77,7 @@ def optical_rotation(
     # A rotation leaves DoLP as it was. What moves the polarization along itself can move it as far sideways.
     seen_deg = np.hypot(uneven_deg, np.degrees(np.minimum(change, _SENSOR_DOLP_SHARE)) / 2)
     uncertainty = np.hypot(noise_deg, seen_deg)
-    reach = np.hypot(
-        np.hypot(*(each.aop_interval[:, 1] - each.aop for each in (sample, reference))), NORMAL_95 * seen_deg
-    )
+    noise_reach_deg = np.hypot(*(each.aop_interval[:, 1] - each.aop for each in (sample, reference)))
     degrees, wrap_doubts = _with_colours_unwrapped(degrees, uncertainty, np.abs(beyond_deg) > _NEAR_WRAP_DEG)
 
     doubts = (
@@ -105,7 +103,7 @@ def optical_rotation(
             uneven_deg > np.maximum(_UNEVEN_DEG, _UNEVEN_SHARE * np.abs(degrees)),
         ),
     )
-    interval = np.stack([degrees - reach, degrees + reach], -1)
+    interval = interval_around(degrees, np.hypot(noise_reach_deg, NORMAL_95 * seen_deg))
     return Rotation(degrees, uncertainty, interval, doubts, wrap_doubts, bool(np.any(expected_deg)))
 
 

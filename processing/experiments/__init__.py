@@ -1,7 +1,7 @@
 """The experiments. The commands, the window and scripts ask `Experiment.measure`, and show its `Result`."""
 
 from polarlab.processing.experiments.birefringence import Photoelasticity
-from polarlab.processing.experiments.experiment import Comparison, Experiment, Result
+from polarlab.processing.experiments.experiment import Experiment, Result
 from polarlab.processing.experiments.log import MeasurementLog
 from polarlab.processing.experiments.result import Column, RegionResult
 from polarlab.processing.experiments.rotation import OpticalRotation
@@ -9,7 +9,6 @@ from polarlab.processing.experiments.table import Origin, columns_of
 
 __all__ = [
     "Column",
-    "Comparison",
     "Experiment",
     "MeasurementLog",
     "OpticalRotation",

@@ -31,12 +31,12 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.experiments.experiment import Comparison, Experiment, Input, Result, raw_frame
-from polarlab.processing.experiments.reports import marked, spread
 from polarlab.processing.experiments.result import Column, Findings, RegionResult
 from polarlab.processing.experiments.table import numbers
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring import RegionStatistics, Shape
+from polarlab.processing.measuring.statistics import plus_minus, uncertainty_in_words
 from polarlab.processing.render.page import draw_sheet
 from polarlab.processing.render.sheet import Sheet, in_rows, size_within
 
@@ -118,9 +118,8 @@ class Photoelasticity(Comparison):
         if found.wavelengths_nm:
             known = solution.band_estimate
             values |= RETARDANCE_NM.of(found.retardance_nm(), found.uncertainty_nm())
-            values |= _BAND.of(
-                *(np.resize(each, colours) for each in (known.wavelengths_nm, known.wavelength_uncertainty_nm))
-            )
+            centres = known.wavelengths_nm, known.wavelength_uncertainty_nm
+            values |= _BAND.of(*(np.resize(each, colours) for each in centres))
         if self.specimen:
             values |= STRESS.of(*found.stress_mpa(self.specimen))
         pixels = solution.marks_in(shape)
@@ -157,16 +156,7 @@ class Photoelasticity(Comparison):
             "range": RANGE,
             "method": "three colours" if found.finds_order else "one wavelength",
             "marks": _WORDS,
-            "regions": {
-                name: {"shape": str(region.shape), "marks": region.marks}
-                | {
-                    key: numbers(region.values[key])
-                    for each in _OWN_COLUMNS
-                    for key in each.keys
-                    if key in region.values
-                }
-                for name, region in result.regions.items()
-            },
+            "regions": {name: _region_as_json(region) for name, region in result.regions.items()},
             "warnings": [*result.warnings, *_map_warnings(found)],
             "inputs": self.inputs(),
             "provenance": provenance,
@@ -179,10 +169,8 @@ class Photoelasticity(Comparison):
         kinds = RetardanceMap.RETARDANCE, RetardanceMap.AXIS, third, RetardanceMap.UNCERTAINTY
         caption = [f"{title}. {self.handedness.title()}-handed circular light{'; orders in green' * colour}."]
         caption += [bands_in_words(found), assumptions_in_words(found)]
-        if self.specimen:
-            caption.append(
-                f"Thickness {self.specimen.thickness_mm:g} mm, {self.specimen.coefficient_brewster:g} brewsters."
-            )
+        if part := self.specimen:
+            caption.append(f"Thickness {part.thickness_mm:g} mm, {part.coefficient_brewster:g} brewsters.")
         panels = [panel_of(kind, found, view, colour, self.specimen) for kind in kinds]
         lines, key = list(filter(None, caption)), key_of(found, has_axis=True)
         return draw_sheet(Sheet(in_rows(panels, 2), caption=lines, key=key, shows_cells=True), _FIGURE_PX)
@@ -212,6 +200,11 @@ def assumptions_in_words(found: Birefringence) -> str:
     return f"Values hold only {' and '.join(words)}." * bool(words)
 
 
+def _region_as_json(region: RegionResult) -> dict[str, object]:
+    keys = (key for column in _OWN_COLUMNS for key in column.keys if key in region.values)
+    return {"shape": str(region.shape), "marks": region.marks, **{key: numbers(region.values[key]) for key in keys}}
+
+
 def _map_warnings(found: Birefringence) -> Iterator[str]:
     marks = found.overview.marks[..., : 1 if found.finds_order else None]
     for bit, text in _WORDS.items():
@@ -219,20 +212,19 @@ def _map_warnings(found: Birefringence) -> Iterator[str]:
             yield f"{share:.1%} of the map is marked: {text}."
 
 
-def retardance_in_words(region: RegionResult) -> Iterator[str]:
-    """One line a colour, with standard uncertainties."""
-    for index, (colour, marks) in enumerate(zip(region.colours, region.marks, strict=True)):
-
-        def told(column: Column, unit: str, digits: int, index: int = index) -> str:
-            value, error = (region.value(key)[index] for key in column.keys)
-            value = round(value, digits) % 180 if column.wraps else value
-            return f"{value:.{digits}f}{unit} ± {spread(error, unit)}" if np.isfinite(value) else ""
-
-        degrees, error_deg, nm, error_nm = (region.value(key)[index] for key in (*RETARDANCE.keys, *RETARDANCE_NM.keys))
-        in_nm = (f" ({nm:.1f} nm)", f" ({spread(error_nm, ' nm')})") if np.isfinite(nm) else ("", "")
-        text = f"retardance {degrees:.2f}°{in_nm[0]} ± {spread(error_deg, '°')}{in_nm[1]}  order {degrees / 360:.3f}"
-        text = text if np.isfinite(degrees) else "no value"
-        text += f"  fast axis {axis}" if (axis := told(FAST_AXIS, "°", 2)) else ""
-        text += f"  stress {stress}" if (stress := told(STRESS, " MPa", 3)) else ""
-        used, left_out = (region.value(key)[index] for key in _COUNTS[:2])
-        yield marked(f"{colour:4}  {text}  ({used} pixels, {left_out} left out)", marks)
+def retardance_in_words(region: RegionResult, colour: int) -> str:
+    (degrees, error_deg), (nm, error_nm) = (
+        region.with_error(RETARDANCE, colour),
+        region.with_error(RETARDANCE_NM, colour),
+    )
+    axis_deg, axis_error_deg = region.with_error(FAST_AXIS, colour)
+    value, error = f"{degrees:.2f}°", uncertainty_in_words(error_deg, "°")
+    if np.isfinite(nm):
+        value, error = f"{value} ({nm:.1f} nm)", f"{error} ({uncertainty_in_words(error_nm, ' nm')})"
+    text = f"retardance {value} ± {error}  order {degrees / 360:.3f}" if np.isfinite(degrees) else "no value"
+    if axis := plus_minus(round(axis_deg, 2) % 180, axis_error_deg, ".2f", "°"):
+        text += f"  fast axis {axis}"
+    if stress := plus_minus(*region.with_error(STRESS, colour), ".3f", " MPa"):
+        text += f"  stress {stress}"
+    used, left_out = (region.value(key)[colour] for key in _COUNTS[:2])
+    return f"{text}  ({used} pixels, {left_out} left out)"

@@ -1,8 +1,7 @@
 """Results as JSON and as lines of text, and the files of maps."""
 
 import json
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,28 +40,23 @@ def region_as_json(result: Result, name: str, origin: Origin, provenance: Mappin
     }
 
 
-def marked(text: str, marks: str) -> str:
-    """A line of numbers, followed by its marks."""
-    return f"{text}  [{marks}]" if marks else text
+def region_in_words(region: RegionResult, words: Callable[[RegionResult, int], str]) -> str:
+    """One indented line a colour: its name, what `words` says of its numbers, and its marks."""
+    lines = (
+        f"  {colour:4}  {words(region, index)}" + f"  [{marks}]" * bool(marks)
+        for index, (colour, marks) in enumerate(zip(region.colours, region.marks, strict=True))
+    )
+    return "\n".join(lines)
 
 
-def statistics_in_words(region: RegionResult) -> Iterator[str]:
-    """One line a colour, with standard uncertainties."""
-    if (statistics := region.statistics) is None:
-        return
-    for i, (colour, marks) in enumerate(zip(region.colours, region.marks, strict=True)):
-        text, angle = "nothing to measure", "no angle"
-        if statistics.has_angle[i]:
-            angle = f"AoP {round(statistics.aop[i], 3) % 180:.3f}° ± {spread(statistics.aop_uncertainty[i], '°')}"
-        if statistics.cells[i]:
-            dolp = f"DoLP {statistics.dolp[i]:.5f} ± {spread(statistics.dolp_uncertainty[i])}"
-            text = f"S0 {statistics.s0[i]:z.6g} ± {spread(statistics.s0_uncertainty[i])}"
-            text += f"  {dolp if math.isfinite(statistics.dolp[i]) else 'no DoLP'}  {angle}"
-        yield marked(f"{colour:4}  {text}  ({statistics.cells[i]} cells, {statistics.clipped_cells[i]} clipped)", marks)
-
-
-def spread(uncertainty: float, unit: str = "") -> str:
-    return f"{uncertainty:.2g}{unit}" if math.isfinite(uncertainty) else "unknown"
+def statistics_in_words(region: RegionResult, colour: int) -> str:
+    if not (statistics := region.statistics):
+        return "nothing to measure"
+    cells, (_, s0, dolp, aop, _) = statistics.cells[colour], statistics.in_words()[colour]
+    dolp = f"DoLP {dolp}" if np.isfinite(statistics.dolp[colour]) else dolp
+    aop = f"AoP {aop}" if statistics.has_angle[colour] else aop
+    text = f"S0 {s0}  {dolp}  {aop}" if cells else "nothing to measure"
+    return f"{text}  ({cells} cells, {statistics.clipped_cells[colour]} clipped)"
 
 
 def write_maps(path: Path, maps: Mapping[str, Array], description: Mapping[str, object], *, overwrite: bool) -> None:

@@ -77,6 +77,10 @@ class RegionResult:
         """(C,), and NaN for what was not measured."""
         return self.values.get(key, np.full(len(self.colours), np.nan))
 
+    def with_error(self, column: Column, colour: int) -> tuple[float, float]:
+        """One colour's value and its standard uncertainty."""
+        return self.value(column.key)[colour], self.value(column.uncertainty_key)[colour]
+
 
 def metadata_of(source: RawFrame | PolarImage) -> RawFrame | FrameMetadata | None:
     """What is known of the mosaic behind the numbers, even if only an export remembers it."""

@@ -1,6 +1,6 @@
 """Optical rotation of regions against a reference, and the concentration that causes it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import ClassVar
@@ -12,12 +12,12 @@ from polarlab.processing.applications.rotation import SIGN, WRAP, Rotation, opti
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments.experiment import CACHED_SHAPES, OTHER_SETTINGS, Comparison, Experiment, Input
-from polarlab.processing.experiments.reports import marked, spread
 from polarlab.processing.experiments.result import Column, Findings, RegionResult
 from polarlab.processing.experiments.steadiness import UNSTEADY
 from polarlab.processing.experiments.table import numbers
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.measuring import RegionStatistics, Shape, measure_parts
+from polarlab.processing.measuring.statistics import plus_minus
 
 ROTATION = Column(
     "rotation_deg", "Rotation (°)", "rotation_uncertainty_deg", has_interval=True, is_signed=True, wraps=True
@@ -27,19 +27,13 @@ CONCENTRATION = Column(
 )
 AMBIGUITY = Column("ambiguity_g_per_ml")
 REFERENCE_AOP, REFERENCE_DOLP = Column("reference_aop_deg"), Column("reference_dolp")
+_OWN_COLUMNS = (ROTATION, CONCENTRATION, AMBIGUITY, REFERENCE_AOP, REFERENCE_DOLP)
 
 
 @dataclass(frozen=True, eq=False)
 class OpticalRotation(Comparison):
     name: ClassVar[str] = "rotation"
-    columns: ClassVar[tuple[Column, ...]] = (
-        *Experiment.columns,
-        ROTATION,
-        CONCENTRATION,
-        AMBIGUITY,
-        REFERENCE_AOP,
-        REFERENCE_DOLP,
-    )
+    columns: ClassVar[tuple[Column, ...]] = (*Experiment.columns, *_OWN_COLUMNS)
 
     scale: Scale | None = None
     expected_deg: float = 0.0
@@ -108,14 +102,12 @@ def series_rotation(region: RegionResult) -> Rotation:
     return replace(turn, light_doubts=turn.light_doubts + of_frames)
 
 
-def rotation_in_words(region: RegionResult) -> Iterator[str]:
-    """One line a colour, with standard uncertainties."""
-    columns = [region.value(key) for each in (ROTATION, CONCENTRATION) for key in each.keys[:2]]
-    for colour, marks, degrees, doubt, g_per_ml, g_doubt in zip(region.colours, region.marks, *columns, strict=True):
-        sense = "" if abs(degrees) <= 2 * doubt else " (dextrorotatory)" if degrees > 0 else " (levorotatory)"
-        text = f"{degrees:+z.3f}° ± {spread(doubt, '°')}{sense}" if np.isfinite(degrees) else "no rotation can be told"
-        text += f"  {g_per_ml:z.5f} ± {g_doubt:.5f} g/mL" if np.isfinite(g_per_ml) else ""
-        yield marked(f"{colour:4}  {text}", marks)
+def rotation_in_words(region: RegionResult, colour: int) -> str:
+    degrees, error_deg = region.with_error(ROTATION, colour)
+    g_per_ml, error_g_per_ml = region.with_error(CONCENTRATION, colour)
+    sense = "" if abs(degrees) <= 2 * error_deg else " (dextrorotatory)" if degrees > 0 else " (levorotatory)"
+    text = plus_minus(degrees, error_deg, "+z.3f", "°") + sense if np.isfinite(degrees) else "no rotation can be told"
+    return text + (f"  {g_per_ml:z.5f} ± {error_g_per_ml:.5f} g/mL" if np.isfinite(g_per_ml) else "")
 
 
 def _listed(values: Iterable[float]) -> str:

@@ -43,9 +43,7 @@ class Decoys:
     """(N, bins): the power of the part that is only a change of brightness, which has been taken out of `sums`."""
     gains: Array
     """(N, bins): a decoy's variance under plain noise, with that of the mean as 1."""
-    is_far: Array
-    is_outer: Array
-    ray_starts: Array
+    band: "_Band"
     freedom_per_bin: Array
     covariance: Array
     """(N, sites, sites), of the sites' means."""
@@ -54,7 +52,7 @@ class Decoys:
     def on_rays(self, rows: Array, stokes: Array) -> Array:
         """What the strongest ray adds to the (N, C, 3, 3) covariance of the `stokes` that `rows` make of the sites."""
         count, colours = rows.shape[:2]
-        if self.ray_starts.size < 2:
+        if self.band.ray_starts.size < 2:
             return np.zeros((count, colours, 3, 3))
         rows = rows.reshape(count, 3 * colours, -1).astype(np.float32)
         sums = (rows @ self.sums.view(np.float32)).reshape(count, colours, 3, -1)
@@ -68,19 +66,21 @@ class Decoys:
         beyond = np.where(far_gains > 0, np.minimum(beyond, _FAR_FACTOR * ratio(far_powers, far_gains)), beyond)
         best = beyond.argmax(-1)[..., None]
         scale = _RAY_FACTOR * np.take_along_axis(ratio(np.maximum(beyond, 0), powers), best, -1)
-        on_best = (np.searchsorted(self.ray_starts, np.arange(self.is_far.size), "right") - 1 == best) & ~self.is_far
+        ray_of_bin = np.searchsorted(self.band.ray_starts, np.arange(self.band.is_far.size), "right") - 1
+        on_best = (ray_of_bin == best) & ~self.band.is_far
         return np.asarray(scale[..., None] * ((sums * on_best.repeat(2, -1)[:, :, None]) @ sums.mT))
 
     def fine_share(self, means: Array) -> Array:
         """(N,): from 0 in even light to about 1 where all the light comes from a hairline or a point."""
-        if not self.ray_starts.size:
+        if not self.band.ray_starts.size:
             return np.zeros(len(means))
         powers, gains = (self._by_ray(each)[0] for each in (self.brightness, self.gains))
         return np.minimum(ratio(ratio(powers, gains).max(-1), means.sum(1) ** 2), 1)
 
     def _by_ray(self, by_bin: Array) -> tuple[Array, Array]:
         """Sums over each ray short of the far end, and over its outer part."""
-        short, far = (np.add.reduceat(by_bin * part, self.ray_starts, -1) for part in (~self.is_far, self.is_outer))
+        band = self.band
+        short, far = (np.add.reduceat(by_bin * part, band.ray_starts, -1) for part in (~band.is_far, band.is_outer))
         return short, far
 
 
@@ -133,17 +133,7 @@ def _decoys(weighted: Array, squares: Array, shares: Array, gains: Array) -> Dec
     freedom = np.minimum(freedom_per_bin * ratio(total**2, (gains**2 * used).sum(1)), samples - 1)
     freedom = np.where((samples > 1.01) & (total > 1e-2), np.maximum(freedom, 1), 0)
     covariance = ratio(parts @ parts.mT, total[:, None, None])
-    return Decoys(
-        sums,
-        np.abs(common) ** 2,
-        gains,
-        band.is_far,
-        band.is_outer,
-        band.ray_starts,
-        freedom_per_bin,
-        covariance,
-        freedom,
-    )
+    return Decoys(sums, np.abs(common) ** 2, gains, band, freedom_per_bin, covariance, freedom)
 
 
 def _spectrum_size(planes: Array) -> tuple[int, int]:

@@ -164,15 +164,8 @@ def _solved(design: _Design, means: Array, decoys: Decoys, is_whole: Array, nois
     # In polarized light, the detail that is folded onto S1 and S2 is folded onto S0 as well.
     folded = ((relative[..., 1:] ** 2).sum(-1) + _EDGE_DOLP**2) * (allowance[..., 1, 1] + allowance[..., 2, 2]) / 2
     noise = ((excess @ among) * excess).sum((1, 2))
-    return _Candidate(
-        stokes,
-        covariance,
-        allowance + folded[..., None, None] * outer(relative),
-        decoys.freedom,
-        doubt,
-        noise,
-        imbalance,
-    )
+    allowance = allowance + folded[..., None, None] * outer(relative)
+    return _Candidate(stokes, covariance, allowance, decoys.freedom, doubt, noise, imbalance)
 
 
 def _blended(soft: _Candidate, plain: _Candidate, is_narrowed: Array) -> tuple[Array, Array, Array, Array]:

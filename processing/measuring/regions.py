@@ -136,7 +136,7 @@ def _measured(source: RawFrame | PolarImage, patches: Patches) -> Estimate:
 
 def _of_frame(frame: RawFrame, shown: Region, patches: Patches) -> Estimate:
     """The patches are placed from the corner of `shown`."""
-    frame.layout.angle_indices(1, 1)
+    frame.layout.angle_indices(1, 1)  # This refuses a sensor without polarizers.
     layout = frame.layout.cropped(shown.x, shown.y)
     patches = patches.aligned(layout, margin_px(layout))
     area = patches.bounds

@@ -13,7 +13,7 @@ from polarlab.processing.core.showable import Showable
 from polarlab.processing.core.stokes import intensity_behind_polarizer
 from polarlab.processing.images.validity import DARK_CELL_SUM, IMPOSSIBLE_DOLP, Invalid, in_words
 
-_NORMAL_95 = NormalDist().inv_cdf(0.975)
+NORMAL_95 = NormalDist().inv_cdf(0.975)
 _ROUNDING_DOLP = 1e-6
 # What a good calibration may leave of fully polarized light.
 _MAX_CALIBRATED_DOLP = 1.005
@@ -79,9 +79,9 @@ class RegionStatistics(Showable):
         rows: list[tuple[str, ...]] = []
         for colour, name in enumerate(self.colour_names):
             at = (*point, colour)
-            s0 = f"{self.s0[at]:.5g} ± {self.s0_uncertainty[at]:.2g}"
-            dolp = f"{self.dolp[at]:.5f} ± {self.dolp_uncertainty[at]:.2g}"
-            aop = f"{self.aop[at]:.3f}° ± {self.aop_uncertainty[at]:.2g}°" if self.has_angle[at] else "no angle"
+            s0 = plus_minus(self.s0[at], self.s0_uncertainty[at], "z.6g") or "no S0"
+            dolp = plus_minus(self.dolp[at], self.dolp_uncertainty[at], ".5f") or "no DoLP"
+            aop = plus_minus(round(self.aop[at], 3) % 180, self.aop_uncertainty[at], ".3f", "°") or "no angle"
             rows.append((name, s0, dolp, aop, marks_in_words(self.marks[at])))
         return rows
 
@@ -120,21 +120,19 @@ class RegionStatistics(Showable):
             # Noise at right angles to the polarization adds to its square (Wardle and Kronberg, 1974).
             added = np.minimum(_deviation(scatter, np.zeros_like(s0), -sin, cos) / lit_s0, radial)
             dolp = np.sqrt(np.maximum(plain**2 - np.nan_to_num(added) ** 2, 0))
-            interval = _rice_interval(plain, radial * coverage_factor / _NORMAL_95)
+            interval = _rice_interval(plain, radial * coverage_factor / NORMAL_95)
             # Fieller's interval: the directions from which the sideways part could be noise.
             sine = coverage_factor * sideways / plain
             has_angle = (plain > _ROUNDING_DOLP) & ~(interval[..., 0] <= 0) & ~(sine >= 1)
             aop = np.where(has_angle, np.degrees(doubled_rad) / 2 % 180 % 180, np.nan)
             aop_uncertainty = np.where(has_angle, np.degrees(sideways / plain) / 2, np.nan)
-            aop_interval = _around(aop, np.degrees(np.arcsin(sine)) / 2)
+            aop_interval = interval_around(aop, np.degrees(np.arcsin(sine)) / 2)
         s0_uncertainty = np.sqrt(np.maximum(covariance[..., 0, 0], 0))
-        s0_interval = _around(s0, coverage_factor * s0_uncertainty)
+        s0_interval = interval_around(s0, coverage_factor * s0_uncertainty)
         is_dark = (s0 < DARK_CELL_SUM / 2) | (s0_interval[..., 0] <= 0)
         is_impossible = plain > np.fmin(_MAX_CALIBRATED_DOLP + 2 * coverage_factor * radial, IMPOSSIBLE_DOLP)
         # Chance carries fully polarized light a little past 1. Its interval then ends at 1, but keeps a width.
-        possible = np.minimum(
-            interval, np.stack([np.maximum(1 - np.maximum(radial, plain - 1), 0), np.ones_like(radial)], -1)
-        )
+        highest = np.stack([np.maximum(1 - np.maximum(radial, plain - 1), 0), np.ones_like(radial)], -1)
         return RegionStatistics(
             stokes=stokes,
             covariance=covariance,
@@ -147,7 +145,7 @@ class RegionStatistics(Showable):
             dolp=np.where(is_impossible, dolp, np.minimum(dolp, 1)),
             dolp_uncorrected=plain,
             dolp_uncertainty=radial,
-            dolp_interval=np.where(is_impossible[..., None], interval, possible),
+            dolp_interval=np.where(is_impossible[..., None], interval, np.minimum(interval, highest)),
             aop=aop,
             aop_uncertainty=aop_uncertainty,
             aop_interval=aop_interval,
@@ -161,7 +159,16 @@ def marks_in_words(marks: int | np.integer) -> str:
     return ", ".join(in_words(int(marks)))
 
 
-def _around(centre: Array, reach: Array) -> Array:
+def plus_minus(value: float, uncertainty: float, spec: str, unit: str = "") -> str:
+    """Such as "12.345° ± 0.02°", and "" for no value. `spec` is the value's format."""
+    return f"{value:{spec}}{unit} ± {uncertainty_in_words(uncertainty, unit)}" if np.isfinite(value) else ""
+
+
+def uncertainty_in_words(uncertainty: float, unit: str = "") -> str:
+    return f"{uncertainty:.2g}{unit}" if np.isfinite(uncertainty) else "unknown"
+
+
+def interval_around(centre: Array, reach: Array) -> Array:
     return np.stack([centre - reach, centre + reach], -1)
 
 

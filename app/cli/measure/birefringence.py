@@ -1,7 +1,6 @@
 """`polarlab measure-birefringence` and `polarlab measure-bands`."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -76,7 +75,7 @@ def measure_birefringence(
         bands_in_words,
         retardance_in_words,
     )
-    from polarlab.processing.experiments.reports import write_maps
+    from polarlab.processing.experiments.reports import region_in_words, write_maps
     from polarlab.processing.render.page import write_picture
 
     if not (rectangles or ellipses or output or figure):
@@ -93,7 +92,7 @@ def measure_birefringence(
     experiment = Photoelasticity(reference, Handedness(handedness), bands, specimen, max_nm, **names)
     result = experiment.measure(frame, shapes, last_frame=origin.last_frame)
     description = experiment.description(result, provenance(frame, **files))
-    with closing(shared.Reporter(csv_file, overwrite=overwrite)) as reporter:
+    with shared.Reporter(csv_file, overwrite=overwrite) as reporter:
         reporter.add(result, origin)
         reporter.warn(description["warnings"])
     if output:
@@ -107,7 +106,7 @@ def measure_birefringence(
     print_message(f"{ILLUMINATION} {bands_in_words(result.solution)} {assumptions_in_words(result.solution)}".strip())
     for name, region in result.regions.items():
         print_result(f"{name} ({region.shape}){shared.circumstances(frame)}")
-        print_result("\n".join(f"  {line}" for line in retardance_in_words(region)))
+        print_result(region_in_words(region, retardance_in_words))
 
 
 @with_groups

@@ -10,6 +10,7 @@ import typer
 
 from polarlab.app.cli.options import REPEAT_HELP, CalibrationOption, CameraOptions, ImportOptions
 from polarlab.app.cli.terminal import print_message, print_result
+from polarlab.processing.core.closing import Closing
 from polarlab.processing.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def circumstances(item: "Item", *, denoised: bool = False) -> str:
     return ", simulated" * item.simulated + calibrated + ", denoised" * denoised
 
 
-class Reporter:
+class Reporter(Closing):
     """Shows a command's readings: warnings once each, rows in the log, and JSON at the end."""
 
     def __init__(self, csv_file: Path | None, *, overwrite: bool) -> None:
@@ -135,11 +136,8 @@ def parse_shapes(
     from polarlab.processing.measuring import Ellipse, Line, Rectangle
 
     shapes: dict[str, Shape] = {}
-    for option, kind, texts in (
-        ("--roi", Rectangle, rectangles),
-        ("--ellipse", Ellipse, ellipses),
-        ("--line", Line, lines),
-    ):
+    kinds = ("--roi", Rectangle, rectangles), ("--ellipse", Ellipse, ellipses), ("--line", Line, lines)
+    for option, kind, texts in kinds:
         for text in texts or ():
             name, _, numbers = text.rpartition("=")
             name = name.strip() or f"Region {len(shapes) + 1}"

@@ -1,7 +1,7 @@
 """`polarlab measure`."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -59,27 +59,26 @@ def measure(
     """Measure S0, DoLP and AoP in regions, with their uncertainties."""
     from polarlab.app.workflows.batch import FrameRange
     from polarlab.app.workflows.calibration.store import parse_choice
-    from polarlab.app.workflows.measuring.outputs import region_provenance
+    from polarlab.app.workflows.measuring.outputs import region_provenance, require_output
     from polarlab.app.workflows.measuring.series import means_of
     from polarlab.app.workflows.measuring.sources import camera_frames, file_frames, frames_within
     from polarlab.processing.experiments import Experiment
     from polarlab.processing.experiments.experiment import is_denoised
-    from polarlab.processing.experiments.reports import statistics_in_words
+    from polarlab.processing.experiments.reports import region_in_words, statistics_in_words
     from polarlab.processing.files.inputs import open_input
-    from polarlab.processing.measuring import Line, line_profile
 
     source = given.source(file)
     shapes = shared.parse_shapes(rectangles, ellipses, lines)
-    plot_files = _plot_files(plots or [], has_line=bool(lines), overwrite=overwrite)
-    if file and overwrite and any(p and p.exists() and p.samefile(file) for p in (csv_file, *plot_files.values())):
-        raise InputError(f"{file} is the file being measured. Choose another name for the output.")
+    plot_files = _plot_files(plots, has_line=bool(lines)) if plots else {}
+    for path in filter(None, (csv_file, *plot_files.values())):
+        require_output(path, [source], overwrite=overwrite)
     chosen = FrameRange.parse(frames) if frames else FrameRange(0, None if file else average)
     history, result = [], None
 
     with ExitStack() as stack:
         stack.enter_context(show_warnings())
         cancel = stack.enter_context(cancel_on_interrupt())
-        reporter = stack.enter_context(closing(shared.Reporter(csv_file, overwrite=overwrite)))
+        reporter = stack.enter_context(shared.Reporter(csv_file, overwrite=overwrite))
         if isinstance(source, Path):
             opened = stack.enter_context(open_input(source, given.preset(), prefer_raw=given.calibration is not None))
             for note in opened.notes:
@@ -103,7 +102,7 @@ def measure(
                 reporter.add(result, origin)
                 for name, region in result.regions.items():
                     print_result(f"{name} ({region.shape}), frame {origin.frame}{circumstances}")
-                    print_result("\n".join(f"  {line}" for line in statistics_in_words(region)))
+                    print_result(region_in_words(region, statistics_in_words))
             if "time" in plot_files:
                 history.append((origin.frame, result.time_s, result.regions))
             if progress:
@@ -114,33 +113,28 @@ def measure(
     if as_json:
         reporter.print_json()
     for kind, path in plot_files.items():
-        from polarlab.app.workflows.measuring import plots as drawing
+        from polarlab.app.workflows.measuring.plots import PLOTS, Moment, save_plot
 
-        if kind == "profile":
-            profiles = {name: line_profile(item, shape) for name, shape in shapes.items() if isinstance(shape, Line)}
-            figure = drawing.profile_figure(profiles)
-        elif kind == "curves":
-            figure = drawing.curves_figure(result.regions)
-        else:
-            figure = drawing.time_figure([drawing.Moment(*each) for each in history])
-        drawing.save_plot(figure, path, title=source.name + circumstances, overwrite=overwrite)
+        figure = PLOTS[kind](result, [Moment(*each) for each in history])
+        save_plot(figure, path, title=source.name + circumstances, overwrite=overwrite)
     if cancel.is_set() and not is_endless:
         raise CancelledError
 
 
-def _plot_files(plots: list[str], *, has_line: bool, overwrite: bool) -> dict[str, Path]:
+def _plot_files(plots: list[str], *, has_line: bool) -> dict[str, Path]:
+    from polarlab.app.workflows.measuring.plots import PLOT_SUFFIXES, PLOTS
 
     files: dict[str, Path] = {}
     for text in plots:
-        from polarlab.app.workflows.measuring.plots import PLOTS, require_plot_name
-
         kind, _, name = text.partition("=")
         if kind not in PLOTS or not name:
             raise InputError(f"Cannot plot {text!r}. Write profile=FILE, curves=FILE or time=FILE.")
-        if kind in files or Path(name).expanduser() in files.values():
+        path = Path(name).expanduser()
+        if kind in files or path in files.values():
             raise InputError(f"--plot {text} repeats a kind or a file. Give each plot once, with its own file.")
         if kind == "profile" and not has_line:
             raise InputError("A profile runs along a line. Add --line X0,Y0,X1,Y1.")
-        files[kind] = Path(name).expanduser()
-        require_plot_name(files[kind], overwrite=overwrite)
+        if path.suffix.lower() not in PLOT_SUFFIXES:
+            raise InputError(f"Cannot save a plot as {path.name}. End its name with .png, .pdf or .svg.")
+        files[kind] = path
     return files

@@ -86,6 +86,7 @@ def measure_rotation(
     """Measure optical rotation against a reference, and a solution's concentration. Clockwise is positive."""
     from polarlab.app.workflows.measuring.outputs import provenance, require_outputs
     from polarlab.processing.experiments import OpticalRotation
+    from polarlab.processing.experiments.reports import region_in_words
     from polarlab.processing.experiments.rotation import rotation_in_words
 
     shapes = shared.parse_shapes(rectangles, ellipses)
@@ -98,7 +99,7 @@ def measure_rotation(
     reader, account = given.reader(), None
     with ExitStack() as stack:
         stack.enter_context(show_warnings())
-        reporter = stack.enter_context(closing(shared.Reporter(csv_file, overwrite=overwrite)))
+        reporter = stack.enter_context(shared.Reporter(csv_file, overwrite=overwrite))
         reference = reader.reference(reference_file, shapes.values())
         experiment = OpticalRotation(reference, scale, expected_deg, temperature_c, reference_name=reference_file.name)
         experiments = dict.fromkeys(shapes, experiment)
@@ -123,7 +124,7 @@ def measure_rotation(
                 if not as_json:
                     mean = f"mean of {len(origin.frames)} to frame {origin.frame}"
                     print_result(f"{name} ({shape}), {mean}{shared.circumstances(frame)}")
-                    print_result("\n".join(f"  {line}" for line in rotation_in_words(result.regions[name])))
+                    print_result(region_in_words(result.regions[name], rotation_in_words))
     if as_json:
         reporter.print_json()
 

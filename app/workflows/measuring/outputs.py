@@ -1,6 +1,6 @@
 """The files that the measuring commands write: their names, and their account of what was measured."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from polarlab.app.workflows.measuring.sources import LiveSource, Source
@@ -45,10 +45,14 @@ def region_provenance(item: Item, source: str, sha256: str | None) -> dict[str, 
 def require_outputs(outputs: Mapping[str, Path | None], inputs: list[Source], *, overwrite: bool) -> None:
     """Refuse unfit names before any work is done. `outputs` is by suffix."""
     for suffix, path in outputs.items():
-        if path is not None and path.suffix.lower() != suffix:
-            raise InputError(f"{path} will be a {suffix} file. End its name with {suffix}.")
-        if path is not None and path.exists():
-            if any(isinstance(each, Path) and each.exists() and path.samefile(each) for each in inputs):
-                raise InputError(f"{path} is being read. Choose another name for the output.")
-            if not overwrite:
-                raise OutputExistsError(path)
+        if path is not None:
+            if path.suffix.lower() != suffix:
+                raise InputError(f"{path} will be a {suffix} file. End its name with {suffix}.")
+            require_output(path, inputs, overwrite=overwrite)
+
+
+def require_output(path: Path, inputs: Iterable[Source], *, overwrite: bool) -> None:
+    if path.exists() and any(isinstance(each, Path) and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is being read. Choose another name for the output.")
+    if path.exists() and not overwrite:
+        raise OutputExistsError(path)

@@ -9,13 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.core.errors import InputError
-from polarlab.processing.experiments import RegionResult
-from polarlab.processing.images.validity import in_words
-from polarlab.processing.measuring import Profile, RegionStatistics
-from polarlab.processing.storage.writing import OutputExistsError, atomic_write
+from polarlab.processing.experiments import RegionResult, Result
+from polarlab.processing.measuring import Line, RegionStatistics, line_profile, marks_in_words
+from polarlab.processing.storage.writing import atomic_write
 
-PLOTS = ("profile", "curves", "time")
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 _INKS = {"R": "#c0392b", "G": "#1e8449", "B": "#2163b0"}
 _DASHES = ("-", "--", ":", "-.")
 _QUANTITIES = {"s0": "S0", "dolp": "DoLP", "aop": "AoP (°)"}
@@ -29,24 +27,16 @@ class Moment(NamedTuple):
     regions: Mapping[str, RegionResult]
 
 
-def require_plot_name(path: Path, *, overwrite: bool) -> None:
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"Cannot save a plot as {path.name}. End its name with .png, .pdf or .svg.")
-    if path.exists() and not overwrite:
-        raise OutputExistsError(path)
-
-
 def save_plot(figure: Figure, path: Path, *, title: str, overwrite: bool = False) -> None:
-    require_plot_name(path, overwrite=overwrite)
     figure.suptitle(title, parse_math=False)
     with atomic_write(path, overwrite=overwrite) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
 
-def curves_figure(regions: Mapping[str, RegionResult]) -> Figure:
+def _curves(last: Result, history: Sequence[Moment]) -> Figure:
     figure = Figure((7, 4.5), layout="constrained")
     axes, angles_deg = figure.subplots(), np.arange(181)
-    for index, (name, region) in enumerate(regions.items()):
+    for index, (name, region) in enumerate(last.regions.items()):
         curves = region.statistics.curve(angles_deg).T if region.statistics else ()
         for colour, marks, curve in zip(region.colours, region.marks, curves, strict=True):
             label = f"{name}, {colour}" + f" ({marks})" * bool(marks)
@@ -56,20 +46,25 @@ def curves_figure(regions: Mapping[str, RegionResult]) -> Figure:
     return figure
 
 
-def profile_figure(profiles: Mapping[str, Profile]) -> Figure:
-    traces = {name: (profile.distance_px, [profile.statistics]) for name, profile in profiles.items()}
-    return _panels(traces, "Distance (pixels)")
+def _profiles(last: Result, history: Sequence[Moment]) -> Figure:
+    lines = {name: each.shape for name, each in last.regions.items() if isinstance(each.shape, Line)}
+    profiles = {name: line_profile(last.source, line) for name, line in lines.items()}
+    return _panels(
+        {name: (each.distance_px, [each.statistics]) for name, each in profiles.items()}, "Distance (pixels)"
+    )
 
 
-def time_figure(measurements: Sequence[Moment]) -> Figure:
-    times_s = np.array([each.time_s for each in measurements], float)
+def _over_time(last: Result, history: Sequence[Moment]) -> Figure:
+    times_s = np.array([each.time_s for each in history], float)
     is_timed = np.isfinite(times_s).all()
-    x = times_s - times_s[0] if is_timed else np.array([each.frame for each in measurements])
+    x = times_s - times_s[0] if is_timed else np.array([each.frame for each in history])
     traces = {
-        name: (x, [found for each in measurements if (found := each.regions[name].statistics)])
-        for name in measurements[0].regions
+        name: (x, [found for each in history if (found := each.regions[name].statistics)]) for name in last.regions
     }
     return _panels(traces, "Time (s)" if is_timed else "Frame")
+
+
+PLOTS = {"profile": _profiles, "curves": _curves, "time": _over_time}
 
 
 def _panels(traces: Mapping[str, tuple[Array, list[RegionStatistics]]], x_label: str) -> Figure:
@@ -88,7 +83,7 @@ def _panels(traces: Mapping[str, tuple[Array, list[RegionStatistics]]], x_label:
                 ink, y = _ink(colour, index), values[:, i]
                 turns = (y - centre_deg + 90) % 180 - 90 + centre_deg - y if quantity == "aop" else np.zeros_like(y)
                 style = _DASHES[index % 4] + "." * (x.size < 50)
-                words, is_marked = ", ".join(in_words(np.bitwise_or.reduce(marks[:, i]))), marks[:, i] > 0
+                words, is_marked = marks_in_words(np.bitwise_or.reduce(marks[:, i])), marks[:, i] > 0
                 label = f"{name}, {colour}" + f" (×: {words})" * bool(words)
                 axes.plot(x, y + turns, style, color=ink, linewidth=1, label=label)
                 axes.scatter(x[is_marked], (y + turns)[is_marked], s=24, color="black", marker="x", zorder=3)

@@ -19,7 +19,6 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.storage.archive import open_archive, read_record, write_archive
 from polarlab.processing.storage.metadata import FileRecord, Record
 
-SUFFIX = ".npz"
 WAVELENGTH_RANGE_NM = (100.0, 3000.0)
 MAX_WIDTH_NM = 60.0
 MAX_PLATES = 32
@@ -110,12 +109,8 @@ class Bands:
             np.array([getattr(plate, name) for plate in self.plates]) for name in Points._fields[:4]
         )
         known = np.array([(plate.retardance_nm, plate.uncertainty_nm) for plate in self.plates])
-        return fitted_to_plates(
-            priors,
-            Points(change, linear, circular, variance, np.zeros((len(known), 2), np.float32)),
-            known[:, 0],
-            known[:, 1],
-        )
+        points = Points(change, linear, circular, variance, np.zeros((len(known), 2), np.float32))
+        return fitted_to_plates(priors, points, *known.T)
 
     @property
     def calibration_in_words(self) -> str:
@@ -136,9 +131,7 @@ class Bands:
         """From where to fit a picture."""
         if self.calibrated:
             return self.calibrated[:3]
-        widths: Sequence[Sequence[float] | float] = (
-            optics.NARROW_AND_BROAD_NM if self.widths_nm is None else [self.widths_nm]
-        )
+        widths = [self.widths_nm] if self.widths_nm else [(each,) for each in optics.NARROW_AND_BROAD_NM]
         return [
             optics.optics_of(self.wavelengths_nm, width_nm, tolerance).moved(dispersion=dispersion)
             for dispersion, width_nm in product(optics.DISPERSIONS, widths)

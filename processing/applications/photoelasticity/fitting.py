@@ -13,6 +13,7 @@ from polarlab.processing.applications.photoelasticity.optics import Optics, Tole
 from polarlab.processing.applications.photoelasticity.scan import NO_FIT
 from polarlab.processing.applications.photoelasticity.search import MODEL_ERROR, Points, search, table_of
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.measuring.estimate import outer
 
 MIN_DISTINCT_POINTS = 12
 MAX_PLATE_MISFIT = 11.0
@@ -127,10 +128,8 @@ def _improved(
 ) -> tuple[Optics, float]:
     """One step of Gauss and Newton, and χ² before it. Each retardance may be off by its `error_nm`."""
     residuals, slopes, derivatives = _residuals(optics, points, retardance_nm)
-    along = slopes * error_nm[:, None]
-    covariance = along[:, :, None] * along[:, None] + (points.variance + MODEL_ERROR**2)[..., None] * np.eye(
-        optics.colours
-    )
+    noise = (points.variance + MODEL_ERROR**2)[..., None] * np.eye(optics.colours)
+    covariance = outer(slopes * error_nm[:, None]) + noise
     precision, prior_precision = np.linalg.inv(covariance) * weights[:, None, None], np.linalg.inv(prior.covariance)
     weighted = (precision @ derivatives).reshape(-1, optics.values.size)
     posterior = np.linalg.inv(derivatives.reshape(weighted.shape).T @ weighted + prior_precision)

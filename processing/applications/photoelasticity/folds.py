@@ -97,17 +97,14 @@ def read_folds(seen: Observation, folding: Folding) -> Solution:
         plane[grown(is_rough, seen.blur_cells)] |= np.uint32(RetardanceMark.TOO_FINE)
         dolp = np.abs(change + seen.reference[colour]) / np.float32(folding.contrast)
         # Noise must not punch holes into the band along a fold.
-        plane[cv2.blur(dolp, (3, 3)) > 1 - _FOLD_DEVIATIONS * folding.contrast_error] |= np.uint32(
-            RetardanceMark.NEAR_FOLD
-        )
+        is_near = cv2.blur(dolp, (3, 3)) > 1 - _FOLD_DEVIATIONS * folding.contrast_error
+        plane[is_near] |= np.uint32(RetardanceMark.NEAR_FOLD)
         if not folding.is_under_a_fold:
             # A lens flattens fringes long before the mosaic fails them, and a crest may then be missed.
-            is_blind = (
-                is_rough | (bend_of(blurred(change[None], 3)[0]) > _MAX_CLEAR_BEND + noise) | (plane & UNSEEN != 0)
-            )
-            plane[_past_a_fold(change, dolp, is_blind, noise) & (plane & UNSEEN == 0)] |= np.uint32(
-                RetardanceMark.PAST_FOLD
-            )
+            is_flattened = bend_of(blurred(change[None], 3)[0]) > _MAX_CLEAR_BEND + noise
+            is_seen = plane & UNSEEN == 0
+            is_past = _past_a_fold(change, dolp, is_rough | is_flattened | ~is_seen, noise)
+            plane[is_past & is_seen] |= np.uint32(RetardanceMark.PAST_FOLD)
     return Solution(vector_nm.astype(np.complex64, copy=False), variance_nm2.astype(np.float32, copy=False), marks)
 
 

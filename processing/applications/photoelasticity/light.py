@@ -55,9 +55,8 @@ class CellLight:
 
 def cell_light_of(source: RawFrame | PolarImage) -> CellLight:
     channels, marks, cell_px = _mosaic_cells(source) if isinstance(source, RawFrame) else _image_cells(source)
-    is_mosaic = isinstance(source, RawFrame)
     s0, linear, excess = _ratios(channels)
-    excess = excess if is_mosaic else _detail(linear)
+    excess = excess if isinstance(source, RawFrame) else _detail(linear)
     shot = _shot_variance(excess, s0, marks)
     lit = _sampled(s0)[:, _sampled(marks).max(0) == 0]
     noise = math.sqrt(np.median(shot[:, 0] / lit)) if lit.size else 0.0
@@ -69,8 +68,9 @@ def cell_light_of(source: RawFrame | PolarImage) -> CellLight:
         excess = _smoothed(excess, width)
         shot = _shot_variance(excess, s0, marks)
         marks |= np.array([grown(plane & np.uint8(Invalid.CLIPPED), math.ceil(2 * width)) for plane in marks])
-    if isinstance(source, RawFrame) and noise > _MIN_CUT_OFF_NOISE:
-        marks |= _cut_off(source, s0) * np.uint8(Invalid.CUT_OFF)
+    is_noisy = noise > _MIN_CUT_OFF_NOISE
+    if is_noisy and isinstance(source, RawFrame) and (bias := cut_off_bias(source, source.bounds)) is not None:
+        marks |= is_cut_off(np.moveaxis(bias[::cell_px, ::cell_px], -1, 0), s0) * np.uint8(Invalid.CUT_OFF)
     marks |= (s0 < DARK_CELL_SUM / 2) * np.uint8(Invalid.DARK)
     variance = shot / np.maximum(s0, np.float32(DARK_CELL_SUM / 20))
     # At the border the polynomials reach outwards, which is noisier.
@@ -79,13 +79,6 @@ def cell_light_of(source: RawFrame | PolarImage) -> CellLight:
     local = np.array([cv2.blur(plane * plane, (3, 3)) for plane in excess]) / 2
     leak = np.maximum(local - 3 * variance, 0)
     return CellLight(s0, linear, variance.astype(np.float32), leak.astype(np.float32), marks, cell_px, math.ceil(width))
-
-
-def _cut_off(frame: RawFrame, s0: Floats) -> Array:
-    period = frame.layout.period
-    if (bias := cut_off_bias(frame, frame.bounds)) is None:
-        return np.zeros(s0.shape, np.bool_)
-    return is_cut_off(np.moveaxis(bias[::period, ::period], -1, 0), s0)
 
 
 def _ratios(channels: Floats) -> tuple[Floats, Array, Floats]:
@@ -112,10 +105,8 @@ def _sampled(planes: Array) -> Array:
 
 def _shot_variance(excess: Floats, s0: Floats, marks: Bytes) -> Floats:
     """The variance of S1 at an S0 of 1, as (C, 1, 1). The median ignores edges."""
-    squares, sound = (
-        _sampled(excess) ** 2 * _sampled(s0) / 2,
-        (_sampled(marks) == 0) & (_sampled(s0) > DARK_CELL_SUM / 2),
-    )
+    s0 = _sampled(s0)
+    squares, sound = _sampled(excess) ** 2 * s0 / 2, (_sampled(marks) == 0) & (s0 > DARK_CELL_SUM / 2)
     medians = [np.median(each[used]) if used.any() else 0 for each, used in zip(squares, sound, strict=True)]
     return np.array(medians, np.float32)[:, None, None] / np.float32(_MEDIAN_OF_SQUARED_NORMAL)
 

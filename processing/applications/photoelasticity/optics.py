@@ -7,7 +7,6 @@ squared width and its contrast, and the shares of the neighbouring colours that 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -157,12 +156,9 @@ def stated_optics(centres_nm: Sequence[float], widths_nm: Sequence[float] | None
 def loose_optics(centres_nm: Sequence[float], widths_nm: Sequence[float] | None) -> list[Optics]:
     """Models of all that a user may have overlooked."""
     widths: Sequence[Sequence[float] | float] = NARROW_AND_BROAD_NM if widths_nm is None else [widths_nm]
-    models = []
-    for width_nm, dispersion in product(widths, DISPERSIONS):
-        optics = optics_of(centres_nm, width_nm, LOOSE, 0.3)
-        optics = optics.moved(dispersion=dispersion, contrast=-0.08, leak=0.04)
-        models.append(replace(optics, penalty=_LOOSE_PENALTY, is_loose=True))
-    return models
+    models = (optics_of(centres_nm, each, LOOSE, 0.3) for each in widths)
+    moved = (optics.moved(dispersion=each, contrast=-0.08, leak=0.04) for optics in models for each in DISPERSIONS)
+    return [replace(optics, penalty=_LOOSE_PENALTY, is_loose=True) for optics in moved]
 
 
 def dispersive_optics(centres_nm: Sequence[float], widths_nm: Sequence[float] | None) -> list[Optics]:

@@ -90,8 +90,7 @@ def _cells_in(shape: Shape, seen: Observation) -> tuple[Array, Array, Array]:
 
 
 def mean_light(sample: RegionStatistics, reference: RegionStatistics, shape: Shape, seen: Observation) -> MeanLight:
-    parts = sample, reference
-    (after, after_variance), (before, before_variance) = map(_linear, parts)
+    (after, after_variance), (before, before_variance) = _linear(sample), _linear(reference)
     rows, columns, shares = _cells_in(shape, seen)
     change, noise = seen.change[:, rows, columns], seen.noise[:, rows, columns]
     is_seen = (seen.marks[:, rows, columns] & UNSEEN == 0) & (shares >= shares.max() / 2)
@@ -101,10 +100,10 @@ def mean_light(sample: RegionStatistics, reference: RegionStatistics, shape: Sha
     variance = after_variance + before_variance
     # Too few samples cannot tell their own noise, and take the picture's.
     variance = np.where(np.isfinite(variance), variance, cell_noise / count)
-    marks = (parts[0].marks | parts[1].marks).astype(np.uint32)
-    is_lit = (parts[0].s0 >= DARK_CELL_SUM / 2) & (parts[1].s0 >= DARK_CELL_SUM / 2)
+    marks = (sample.marks | reference.marks).astype(np.uint32)
+    is_lit = (sample.s0 >= DARK_CELL_SUM / 2) & (reference.s0 >= DARK_CELL_SUM / 2)
     marks |= (~is_lit & (marks & Invalid.CLIPPED.value == 0)) * np.uint32(Invalid.DARK)
-    transmittance = np.where(is_lit, parts[0].s0, 1) / np.where(is_lit, parts[1].s0, 1)
+    transmittance = np.where(is_lit, sample.s0, 1) / np.where(is_lit, reference.s0, 1)
     return MeanLight(
         np.where(is_lit, after - before, 0), np.where(is_lit, before, 0), variance, transmittance, marks, spread
     )
@@ -114,9 +113,8 @@ def _linear(statistics: RegionStatistics) -> tuple[Array, Array]:
     """(S1 + i·S2) / S0, and the variance of its worse direction, widened where few samples estimate it."""
     s0 = np.where(statistics.s0 > 0, statistics.s0, np.nan)
     q, u = statistics.s1 / s0, statistics.s2 / s0
-    rows = np.stack([-q, np.ones_like(q), np.zeros_like(q), -u, np.zeros_like(q), np.ones_like(q)], -1).reshape(
-        -1, 2, 3
-    )
+    one, zero = np.ones_like(q), np.zeros_like(q)
+    rows = np.stack([-q, one, zero, -u, zero, one], -1).reshape(-1, 2, 3)
     (qq, qu), (_, uu) = np.moveaxis(rows @ statistics.covariance @ rows.mT, 0, -1)
     freedom = np.where(statistics.degrees_of_freedom > 2, statistics.degrees_of_freedom, np.nan)
     return q + 1j * u, ((qq + uu) / 2 + np.hypot((qq - uu) / 2, qu)) / s0**2 * (1 + 2 / (freedom - 2))
@@ -173,10 +171,7 @@ def mean_in(
             found[2][0] |= marks[0] & RetardanceMark.BEYOND_RANGE * is_known
         else:
             found = reader.read(light.change, light.reference, variance)
-        vector_nm, variance_nm2 = (
-            np.where(np.isnan(count), np.nan, found[0]),
-            np.where(np.isnan(count), np.nan, found[1]),
-        )
+        vector_nm, variance_nm2 = (np.where(np.isnan(count), np.nan, each) for each in found[:2])
         marks = marks & ~np.uint32(_OWN_MARKS) | found[2].astype(np.uint32)
     else:
         strength = (np.abs(seen.change[:, rows, columns]) ** 2).mean(1) * (np.abs(vector_nm) / mean(sizes_nm)) ** 2
@@ -200,9 +195,8 @@ def _even(
     found, axis, marks = reader.read(change[None], light.reference[None], variance[None], light.transmittance[None])
     best = 0
     if known_nm is not None:
-        apart_nm = (
-            np.abs(found.retardance_nm[0] - (known_nm * axis[0].conj()).real) + (found.cost[0] >= NO_FIT) * NO_FIT
-        )
+        along_nm = (known_nm * axis[0].conj()).real
+        apart_nm = np.abs(found.retardance_nm[0] - along_nm) + (found.cost[0] >= NO_FIT) * NO_FIT
         if apart_nm.min() < _SAME_ORDER_NM:
             best = int(apart_nm.argmin())
             marks &= ~int(RetardanceMark.AMBIGUOUS)

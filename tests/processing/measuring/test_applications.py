@@ -57,7 +57,10 @@ def test_an_eighth_wave_plate(handedness, aop_deg):
     assert image.aop == pytest.approx(aop_deg, abs=1e-2)
     assert found.maps.retardance_deg == pytest.approx(45, abs=1e-2)
     assert found.maps.fast_axis_deg == pytest.approx(30, abs=1e-2)
-    assert found.maps.retardance_nm((560,)) == pytest.approx(70, abs=0.02)
+    with pytest.raises(InputError, match="wavelengths"):
+        found.maps.retardance_nm()
+    stated = birefringence(image, image_of(frame_of(0, 0)), handedness, (560,))
+    assert stated.maps.retardance_nm() == pytest.approx(70, abs=0.02)
 
 
 def test_elliptical_light_is_corrected_exactly():

@@ -136,3 +136,8 @@ def test_marks_are_said_in_words():
     found = [measure_region(frame(np.full((32, 32), level)), WHOLE).marks[0] for level in (0.3, 1.0, 0.001)]
     assert [marks_in_words(marks) for marks in found] == ["", "clipped", "too dark"]
     assert marks_in_words(found[1] | found[2]) == "clipped, too dark"
+
+
+def test_words_keep_an_angle_under_180_and_say_what_is_missing():
+    assert "AoP 0.000° ±" in repr(measure_region(frame(light(0.6, 0.9, 179.9998)), WHOLE))
+    assert "no DoLP, AoP no angle" in repr(measure_region(frame(np.zeros((32, 32))), WHOLE))

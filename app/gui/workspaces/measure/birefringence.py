@@ -8,18 +8,16 @@ from typing import TypeVar
 from PySide6.QtWidgets import QLineEdit
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, paragraph, push_button, say
-from polarlab.app.gui.widgets.layouts import row
+from polarlab.app.gui.widgets.controls import choice_box, disable_because, paragraph, push_button, say
 from polarlab.app.gui.widgets.questions import confirm
-from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save, unused_path
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls, typed_numbers
+from polarlab.app.gui.workspaces.measure.regions import button_row
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.applications import Bands, Birefringence, Handedness, Reference, Specimen
-from polarlab.processing.applications.photoelasticity.bands import SUFFIX
 from polarlab.processing.applications.retardance import require_settings
 from polarlab.processing.applications.specimen import parse_with_uncertainty
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.experiments import Photoelasticity
+from polarlab.processing.experiments import Photoelasticity, RegionResult
 from polarlab.processing.experiments.birefringence import ILLUMINATION, RANGE, RETARDANCE, bands_in_words
 from polarlab.processing.measuring import Shape
 
@@ -39,17 +37,16 @@ class BirefringenceControls(ReferenceControls):
         self.hand_box = choice_box(ILLUMINATION, [(f"{hand.title()} circular", None) for hand in Handedness])
         self.hand_box.activated.connect(self.changed)
         self._fields.addRow("Light", self.hand_box)
-        self.wavelengths_edit = self._edit(
-            "Wavelength (nm)", "One, or R G B", f"The centre of each colour's band. {RANGE}"
-        )
+        tip = f"The centre of each colour's band. {RANGE}"
+        self.wavelengths_edit = self._add_edit("Wavelength (nm)", "One, or R G B", tip)
         tip = "Each band's standard deviation, 0.42 of its width at half height"
-        self.widths_edit = self._edit("Band width (nm)", "Found or allowed for", tip)
-        self.limit_edit = self._edit("At most (nm)", "Unknown", "A retardance that the part is known not to pass")
-        self.thickness_edit = self._edit("Thickness (mm)", "6, or 6+-0.1", "The light's path through the part")
+        self.widths_edit = self._add_edit("Band width (nm)", "Found or allowed for", tip)
+        self.limit_edit = self._add_edit("At most (nm)", "Unknown", "A retardance that the part is known not to pass")
+        self.thickness_edit = self._add_edit("Thickness (mm)", "6, or 6+-0.1", "The light's path through the part")
         tip = "The stress-optic coefficient in brewsters, 10⁻¹² / Pa, perhaps with its uncertainty"
-        self.coefficient_edit = self._edit("Coefficient (Br)", "78, or 78+-2", tip)
+        self.coefficient_edit = self._add_edit("Coefficient (Br)", "78, or 78+-2", tip)
         tip = "The known retardance of the plate in the selected region, perhaps with its uncertainty"
-        self.plate_edit = self._edit("Known plate (nm)", "530, or 530+-2", tip)
+        self.plate_edit = self._add_edit("Known plate (nm)", "530, or 530+-2", tip)
         self.add_button = push_button("Add", "Calibrate the bands on the plate in the selected region", self._add)
         self.save_bands_button = push_button("Save…", "Keep the calibrated bands in a file", self._save_bands)
         load = partial(self._forget_then, self._load_bands)
@@ -57,10 +54,8 @@ class BirefringenceControls(ReferenceControls):
         reset = partial(self._forget_then, partial(self._calibrate, None))
         self.reset_button = push_button("Reset", "Drop the bands' calibration", reset)
         buttons = self.add_button, self.save_bands_button, self.load_bands_button, self.reset_button
-        for button in buttons:
-            button.setStyleSheet(self.take_button.styleSheet())
         self.fault_label, self.bands_label = paragraph("warning"), paragraph("muted")
-        self._fields.addRow(row(*buttons))
+        self._fields.addRow(button_row(*buttons))
         self._fields.addRow(self.fault_label)
         self._fields.addRow(self.bands_label)
         self._fields.setRowVisible(self.fault_label, False)
@@ -119,11 +114,8 @@ class BirefringenceControls(ReferenceControls):
             # The tabs around this panel do not pass on the height that wrapped text needs.
             label.setMinimumHeight(max(label.heightForWidth(self.width()), label.minimumHeight()))
 
-    def show_selected(self, index: int | None) -> None:
-        readings, found = self._answer.readings if self._answer else [], self._solution
-        self._selected = (
-            (found, readings[index].shape) if found and index is not None and index < len(readings) else None
-        )
+    def show_selected(self, reading: RegionResult | None) -> None:
+        self._selected = (found, reading.shape) if (found := self._solution) and reading else None
         unfit = None if self._selected else "Take the empty reference, and select a region on the plate, first."
         disable_because(self.add_button, _LOGGED if self.is_logging else unfit)
 
@@ -138,13 +130,6 @@ class BirefringenceControls(ReferenceControls):
     @property
     def _has_unsaved_bands(self) -> bool:
         return self.calibration is not None and self._calibration_path is None
-
-    def _edit(self, label: str, example: str, tip: str) -> QLineEdit:
-        edit = QLineEdit(placeholderText=example)
-        explain(edit, tip)
-        edit.editingFinished.connect(self.changed)
-        self._fields.addRow(label, edit)
-        return edit
 
     def _calibrate(self, bands: Bands | None, path: Path | None = None) -> None:
         self.calibration, self._calibration_path = bands, path
@@ -171,21 +156,12 @@ class BirefringenceControls(ReferenceControls):
             self._services.jobs.start("Calibrating the bands", work, self._calibrate)
 
     def _save_bands(self) -> None:
-        def write(bands: Bands, path: Path) -> None:
-            def note(_: object) -> None:
-                if self.calibration is bands:
-                    self._calibrate(bands, path)
+        def note(path: Path) -> None:
+            if self.calibration is bands:
+                self._calibrate(bands, path)
 
-            self._folder = path.parent
-            self._services.jobs.start("Saving", lambda _: bands.save(path, overwrite=True), note, must_finish=True)
-
-        if self.calibration:
-            suggestion = unused_path(self._folder, "bands", SUFFIX)
-            ask_where_to_save(self, "Save the bands", suggestion, partial(write, self.calibration))
+        if bands := self.calibration:
+            self._ask_to_save(bands, "Save the bands", "bands", note)
 
     def _load_bands(self) -> None:
-        def read(path: Path) -> None:
-            self._folder = path.parent
-            self._services.jobs.start("Opening", lambda _: Bands.load(path), partial(self._calibrate, path=path))
-
-        ask_for_file(self, "Load bands", self._folder, read, f"Bands (*{SUFFIX})")
+        self._ask_to_load(Bands.load, "Load bands", "Bands", self._calibrate)

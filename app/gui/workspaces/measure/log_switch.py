@@ -11,7 +11,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, plain_label, say
 from polarlab.app.gui.widgets.saving import ask_where_to_save
 from polarlab.app.workflows.measuring.logbook import Logbook
-from polarlab.app.workflows.measuring.outputs import require_outputs
+from polarlab.app.workflows.measuring.outputs import require_output
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import PolarlabError
@@ -63,7 +63,7 @@ class LogSwitch(QObject):
         self._folder = path.parent
         try:
             playback = self._services.feed.state.playback
-            require_outputs({path.suffix.lower(): path}, list(playback.paths if playback else ()), overwrite=True)
+            require_output(path, playback.paths if playback else (), overwrite=True)
             self._worker.start_log(path, overwrite=True)
         except PolarlabError as error:
             self._services.banner.show_error(error)

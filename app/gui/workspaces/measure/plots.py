@@ -19,8 +19,7 @@ from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.experiments import Column, Experiment
 from polarlab.processing.experiments.experiment import DOLP, values_of
-from polarlab.processing.images.validity import in_words
-from polarlab.processing.measuring import Shape
+from polarlab.processing.measuring import Shape, marks_in_words
 
 _PROFILE, _ANGLE, _TIME = range(3)
 _PAGES = {
@@ -155,7 +154,7 @@ class Plots(QWidget):
             return "A profile shows S0, DoLP or AoP", []
         curves = []
         for colour, name in enumerate(profile.statistics.colour_names):
-            marks = [", ".join(in_words(bits)) if bits else "" for bits in profile.statistics.marks[:, colour].tolist()]
+            marks = [marks_in_words(bits) if bits else "" for bits in profile.statistics.marks[:, colour].tolist()]
             pen = theme.CHANNEL_COLOURS.get(name, theme.TEXT)
             curves.append(_Curve(profile.distance_px, values[:, colour], pen, marks))
         return "Distance along the line (pixels)", curves
@@ -170,16 +169,14 @@ class Plots(QWidget):
             name = reading.colours[colour]
             if key is None:
                 words, x = f"Intensity ({name}) against polarizer angle (°)", np.arange(0.0, 181, 3)
-                y, own = statistics.curve(x)[:, colour], ", ".join(in_words(statistics.marks[colour]))
+                y, own = statistics.curve(x)[:, colour], marks_in_words(statistics.marks[colour])
                 marks = [own * (angle % 15 == 0) for angle in x.tolist()]
             else:
                 words, past = f"Seconds before the last frame ({name})", self._history.get(reading.shape, ())
                 known = [each for each in past if key in each.values]
                 x = np.array([each.time_s for each in known]) - answer.time_s
-                y, marks = (
-                    np.array([each.values[key][colour] for each in known]),
-                    [each.marks[colour] for each in known],
-                )
+                y = np.array([each.values[key][colour] for each in known])
+                marks = [each.marks[colour] for each in known]
             curves.append(_Curve(x, y, colour_of(index), marks))
         return words, curves
 

@@ -5,26 +5,29 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import disable_because, paragraph, push_button
-from polarlab.app.gui.widgets.layouts import form, row
+from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, push_button
+from polarlab.app.gui.widgets.layouts import form
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save, unused_path
+from polarlab.app.gui.workspaces.measure.regions import button_row
 from polarlab.app.workflows.measuring.live import FieldOfView, MeasureAnswer, reference_from
 from polarlab.app.workflows.runtime.places import default_output_folder
+from polarlab.processing.applications import Bands
 from polarlab.processing.applications.reference import SUFFIX, Reference
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.words import counted
-from polarlab.processing.experiments import Column, Experiment
+from polarlab.processing.experiments import Column, Experiment, RegionResult
 from polarlab.processing.experiments.experiment import raw_frame
 from polarlab.processing.experiments.table import frames_in_words
 
+_Kept = TypeVar("_Kept", Reference, Bands)
 _LOGGED = "Stop the log first, so that all its rows count from one reference."
 
 
@@ -57,15 +60,12 @@ class ReferenceControls(QWidget):
         self.load_button = push_button("Load…", "Use a saved reference", lambda: self._discard("Replace", self._load))
         clear = partial(self._use, None)
         self.clear_button = push_button("Clear", "Drop the reference", lambda: self._discard("Clear", clear))
-        buttons = self.take_button, self.save_button, self.load_button, self.clear_button
-        for button in buttons:
-            button.setStyleSheet("padding: 3px 4px; min-width: 0;")
         tip = "Only if the camera, the light and the cell stood just as they did for the reference"
         self.adopt_button = push_button("Use it here too", tip, self._adopt)
         self.state_label = paragraph("muted")
         self._fields = form(self)
         self._fields.setContentsMargins(0, 6, 0, 0)
-        self._fields.addRow(row(*buttons))
+        self._fields.addRow(button_row(self.take_button, self.save_button, self.load_button, self.clear_button))
         self._fields.addRow(self.state_label)
         self._fields.addRow(self.adopt_button)
         self.changed.connect(self._forget_experiment)
@@ -109,8 +109,8 @@ class ReferenceControls(QWidget):
         if (look := f"color: {theme.WARNING}" if mismatch else "") != self.state_label.styleSheet():
             self.state_label.setStyleSheet(look)
 
-    def show_selected(self, index: int | None) -> None:
-        """Which of the answer's readings the operator has selected, for a panel that takes values from one."""
+    def show_selected(self, reading: RegionResult | None) -> None:
+        """The reading that the operator has selected, for a panel that takes values from one."""
 
     def losses(self) -> list[str]:
         return [f"The {self._name} is not saved."] * self._is_unsaved
@@ -169,25 +169,42 @@ class ReferenceControls(QWidget):
         self._discard("Replace", partial(self._use, reference, None, self._answer))
 
     def _save(self) -> None:
-        if reference := self.reference:
-            suggestion = unused_path(self._folder, self._name.replace(" ", "-"), SUFFIX)
-            ask_where_to_save(self, "Save the reference", suggestion, partial(self._write, reference))
-
-    def _write(self, reference: Reference, path: Path) -> None:
-        def note(_: object) -> None:
+        def note(path: Path) -> None:
             if self.reference is reference:
                 self._path = path
                 self.show_answer(self._answer)
 
-        self._folder = path.parent
-        self._services.jobs.start("Saving", lambda _: reference.save(path, overwrite=True), note, must_finish=True)
+        if reference := self.reference:
+            self._ask_to_save(reference, "Save the reference", self._name.replace(" ", "-"), note)
 
     def _load(self) -> None:
+        self._ask_to_load(Reference.load, "Load a reference", "References", self._use)
+
+    def _ask_to_save(self, kept: Reference | Bands, title: str, stem: str, on_saved: Callable[[Path], None]) -> None:
+        def write(path: Path) -> None:
+            self._folder, save = path.parent, partial(kept.save, path, overwrite=True)
+            self._services.jobs.start("Saving", lambda _: save(), lambda _: on_saved(path), must_finish=True)
+
+        ask_where_to_save(self, title, unused_path(self._folder, stem, SUFFIX), write)
+
+    def _ask_to_load(
+        self, load: Callable[[Path], _Kept], title: str, kind: str, on_loaded: Callable[[_Kept, Path], None]
+    ) -> None:
         def read(path: Path) -> None:
             self._folder = path.parent
-            self._services.jobs.start("Opening", lambda _: Reference.load(path), lambda found: self._use(found, path))
+            self._services.jobs.start("Opening", lambda _: load(path), lambda found: on_loaded(found, path))
 
-        ask_for_file(self, "Load a reference", self._folder, read, f"References (*{SUFFIX})")
+        ask_for_file(self, title, self._folder, read, f"{kind} (*{SUFFIX})")
+
+    def _add_edit(self, label: str, example: str, tip: str) -> QLineEdit:
+        edit = QLineEdit(placeholderText=example)
+        explain(edit, tip)
+        edit.editingFinished.connect(self._edited)
+        self._fields.addRow(label, edit)
+        return edit
+
+    def _edited(self) -> None:
+        self.changed.emit()
 
 
 def typed_numbers(edit: QLineEdit, what: str) -> list[float]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QSizePolicy, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, number_box, push_button
@@ -15,6 +15,13 @@ from polarlab.processing.core.errors import InputError
 
 LOCKED = "Stop the log first, so that its regions and its experiment stay the same."
 _NAME_PX = 135
+
+
+def button_row(*buttons: QWidget) -> QHBoxLayout:
+    """Narrow enough for four to fit the side panel."""
+    for button in buttons:
+        button.setStyleSheet("padding: 3px 4px; min-width: 0;")
+    return row(*buttons)
 
 
 class RegionControls(QWidget):
@@ -34,17 +41,11 @@ class RegionControls(QWidget):
         self.delete_action = action(page, "&Delete the region", "Del", "Delete the selected region", self._delete)
         self.clear_action = action(page, "Delete &all regions…", "", "Start with a bare picture", self._ask_to_clear)
         self.undo_action = action(page, "&Undo", "Ctrl+Z", "Take back the last change to the regions", canvas.undo)
+        entries = self.add_action, self.delete_action, self.clear_action, self.undo_action
         self.buttons = {
             entry: push_button(text, entry.property("tip"), entry.trigger)
-            for entry, text in (
-                (self.add_action, "New"),
-                (self.delete_action, "Delete"),
-                (self.clear_action, "Delete all"),
-                (self.undo_action, "Undo"),
-            )
+            for entry, text in zip(entries, ("New", "Delete", "Delete all", "Undo"), strict=True)
         }
-        for button in self.buttons.values():
-            button.setStyleSheet("padding: 3px 4px; min-width: 0;")
         self._offered: list[Roi] = []
         tip = "Copy them to this source. Check that they lie on the sample."
         self.reuse_button = push_button("", tip, lambda: canvas.change(self._offered, None))
@@ -52,7 +53,7 @@ class RegionControls(QWidget):
         self._fields = fields = form(self)
         fields.addRow("Draw", self.tool_box)
         fields.addRow("Name", self.name_edit)
-        fields.addRow(row(*self.buttons.values()))
+        fields.addRow(button_row(*self.buttons.values()))
         fields.addRow(self.reuse_button)
         fields.addRow("Average frames", self.average_box)
         canvas.chosen.connect(self._show_name)

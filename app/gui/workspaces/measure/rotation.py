@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QLineEdit
-
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, number_box, paragraph, push_button
+from polarlab.app.gui.widgets.controls import choice_box, disable_because, number_box, paragraph, push_button
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls, typed_numbers
@@ -15,7 +13,7 @@ from polarlab.processing.applications.reference import Reference
 from polarlab.processing.applications.rotation import SIGN, WRAP, Rotation
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.words import counted
-from polarlab.processing.experiments import OpticalRotation
+from polarlab.processing.experiments import OpticalRotation, RegionResult
 from polarlab.processing.experiments.rotation import ROTATION, series_rotation
 
 _NONE, _SUCROSE, _SPECIFIC, _SERIES = "None", "Sucrose", "Specific rotation", "Series"
@@ -40,10 +38,6 @@ class RotationControls(ReferenceControls):
         self.path_uncertainty_box = number_box("The path's standard uncertainty, in dm", "", 3, 0.001)
         self.path_uncertainty_box.setPrefix("± ")
         self._path_row = row(self.path_box, self.path_uncertainty_box)
-        self.wavelengths_edit = QLineEdit(placeholderText="One, or R G B")
-        explain(self.wavelengths_edit, "The light's wavelength in nm, or that of each colour")
-        self.specific_edit = QLineEdit(placeholderText="° mL/(g dm)")
-        explain(self.specific_edit, "The specific rotation at each wavelength")
         self.known_box = number_box("The concentration in the selected region", " g/mL", 4, 0.05)
         self.add_button = push_button("Add", "Add the selected region's rotation to the series", self._add)
         self.reset_button = push_button("Reset", "Empty the series", self._ask_to_reset)
@@ -54,16 +48,17 @@ class RotationControls(ReferenceControls):
         self._fields.addRow("Expected", self.expected_box)
         self._fields.addRow("Concentration", self.way_box)
         self._fields.addRow("Path", self._path_row)
-        self._fields.addRow("Wavelength (nm)", self.wavelengths_edit)
-        self._fields.addRow("Specific rotation", self.specific_edit)
+        tip = "The light's wavelength in nm, or that of each colour"
+        self.wavelengths_edit = self._add_edit("Wavelength (nm)", "One, or R G B", tip)
+        tip = "The specific rotation at each wavelength"
+        self.specific_edit = self._add_edit("Specific rotation", "° mL/(g dm)", tip)
         self._fields.addRow(self._known_row)
         self._fields.addRow(self.scale_label)
         self._fields.addRow(self.adopt_series_button)
-        typed = self.wavelengths_edit.editingFinished, self.specific_edit.editingFinished
         boxes = self.path_box, self.path_uncertainty_box, self.expected_box
-        for signal in (*typed, self.way_box.activated, *(box.valueChanged for box in boxes)):
-            signal.connect(self._rescale)
-        self._rescale()
+        for signal in (self.way_box.activated, *(box.valueChanged for box in boxes)):
+            signal.connect(self._edited)
+        self._edited()
 
     def build(self, reference: Reference, reference_name: str) -> OpticalRotation:
         return OpticalRotation(reference, self.scale, self.expected_box.value(), reference_name=reference_name)
@@ -75,10 +70,8 @@ class RotationControls(ReferenceControls):
     def losses(self) -> list[str]:
         return super().losses() + ["The series of known solutions will be forgotten."] * bool(self._series)
 
-    def show_selected(self, index: int | None) -> None:
-        readings = self._answer.readings if self._answer else []
-        found = readings[index] if index is not None and index < len(readings) else None
-        self._selected = series_rotation(found) if found and isinstance(found.detail, Rotation) else None
+    def show_selected(self, reading: RegionResult | None) -> None:
+        self._selected = series_rotation(reading) if reading and isinstance(reading.detail, Rotation) else None
         unfit = None if self._selected else "Zero, and select a region, first."
         disable_because(self.add_button, "Use the series here, or reset it." if self._is_series_foreign else unfit)
 
@@ -94,14 +87,14 @@ class RotationControls(ReferenceControls):
 
     def _adopt_series(self) -> None:
         self._series_serves.append(self._source)
-        self._rescale()
+        self._edited()
 
     def _add(self) -> None:
         if rotation := self._selected:
             kept = [point for point in self._series if point[1].degrees.shape == rotation.degrees.shape]
             self._series = [*kept, (self.known_box.value(), rotation)]
             self._series_serves.append(self._source)
-            self._rescale()
+            self._edited()
 
     def _ask_to_reset(self) -> None:
         words = f"Forget the series, with its {counted(len(self._series), 'solution')}?"
@@ -109,11 +102,11 @@ class RotationControls(ReferenceControls):
 
     def _reset(self) -> None:
         self._series, self._series_serves = [], []
-        self._rescale()
+        self._edited()
 
-    def _rescale(self) -> None:
+    def _edited(self) -> None:
         self._update_scale()
-        self.changed.emit()
+        super()._edited()
 
     def _update_scale(self) -> None:
         way, self.scale, words = self.way_box.currentText(), None, SIGN

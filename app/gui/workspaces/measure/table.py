@@ -115,12 +115,9 @@ class RegionTable(QTableWidget):
 
 def shown_columns(result: Result | None) -> list[Column]:
     """Those of the log that have a heading, less what the experiment has not been set up to give."""
-    if result is None:
-        return [each for each in Experiment.columns if each.heading]
-    given = {key for region in result.regions.values() for key in region.values}
-    return [
-        each for each in result.experiment.columns if each.heading and (each.key in given or each in Experiment.columns)
-    ]
+    given = {key for region in result.regions.values() for key in region.values} if result else set()
+    columns = result.experiment.columns if result else Experiment.columns
+    return [each for each in columns if each.heading and (each.key in given or each in Experiment.columns)]
 
 
 def _lines(reading: RegionResult, columns: Sequence[Column]) -> list[list[str]]:
@@ -128,9 +125,6 @@ def _lines(reading: RegionResult, columns: Sequence[Column]) -> list[list[str]]:
         return [[reading.name, "–", "refused", *["–"] * (len(columns) + 1)]]
     lines = []
     for colour, (name, marks) in enumerate(zip(reading.colours, reading.marks, strict=True)):
-        cells = []
-        for each in columns:
-            value, uncertainty = reading.value(each.key)[colour], reading.value(each.uncertainty_key)[colour]
-            cells.append(with_uncertainty(value, uncertainty, "+" * each.is_signed))
+        cells = [with_uncertainty(*reading.with_error(each, colour), "+" * each.is_signed) for each in columns]
         lines.append([reading.name, name, marks, *cells, str(statistics.clipped_cells[colour])])
     return lines

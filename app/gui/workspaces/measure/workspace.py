@@ -274,8 +274,7 @@ class MeasureWorkspace(Workspace):
         self.regions.refresh()
         self.rotation.show_answer(answer)
         self.birefringence.show_answer(answer)
-        self.rotation.show_selected(self.canvas.selected)
-        self.birefringence.show_selected(self.canvas.selected)
+        self._offer_selected()
         no_regions = None if self.canvas.rois else NO_REGIONS
         self.log.refresh(self.canvas.notice or no_regions)
         disable_because(self.copy_action, self.canvas.notice or no_regions)
@@ -302,8 +301,12 @@ class MeasureWorkspace(Workspace):
             self._show_cautions()
         self.table.mark(index)
         self.plots.select(index)
-        self.rotation.show_selected(index)
-        self.birefringence.show_selected(index)
+        self._offer_selected()
+
+    def _offer_selected(self) -> None:
+        index, readings = self.canvas.selected, self.answer.readings if self.answer else []
+        for controls in (self.rotation, self.birefringence):
+            controls.show_selected(readings[index] if index is not None and index < len(readings) else None)
 
 
 def _pane(*parts: QWidget, grows: QWidget, across: bool = False) -> QWidget:
