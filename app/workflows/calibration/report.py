@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +43,8 @@ class Errors:
 
     @staticmethod
     def worst(errors: list["Errors"]) -> "Errors":
-        columns = zip(*map(astuple, errors), strict=True)
-        return Errors(*(each[0] if each[0] is None else max(each) for each in columns))
+        worst: list[Any] = [None if None in each else max(each) for each in zip(*map(astuple, errors), strict=True)]
+        return Errors(*worst)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from polarlab.app.gui.workspaces.calibrate.workspace import CalibrateWorkspace
 from polarlab.app.workflows.calibration.store import stored_files
 from polarlab.drivers.catalogue.simulated import shared_light
 from polarlab.drivers.motors import Mounting
+from polarlab.processing.calibration import Calibration
 from polarlab.processing.core.region import Region
 from support.questions import answer
 from support.window import LEFT
@@ -35,7 +36,7 @@ def simulate(operator, page):
     assert page.outcome, page.controls.message.text()
 
 
-def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page):
+def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page, tmp_path):
     assert not page.measure_button.isEnabled()
     idle.type_into(page.frames_box, "4")
     simulate(idle, page)
@@ -56,6 +57,10 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page)
     idle.click(page.save_button)
     idle.click(idle.dialog(QMessageBox).defaultButton())
     assert stored_files()[0].stat().st_mtime_ns == saved
+    idle.click(page.file_button)
+    idle.pick_file(copy := tmp_path / "copy.npz")
+    idle.wait(lambda: page.controls.message.text() == f"Saved as {copy}")
+    assert Calibration.load(copy).name == page.outcome.result.calibration.name
 
     page.handed_over.emit("Live", [])
     button, session = idle.live.calibration, idle.window.services.session
