@@ -141,4 +141,4 @@ def save_screenshot(window: MainWindow, path: Path) -> None:
     QApplication.processEvents()
     encoded = QBuffer()
     window.grab().save(encoded, "PNG")
-    save_bytes(path, encoded.data().data(), overwrite=True)
+    save_bytes(path, bytes(encoded.data().data()), overwrite=True)
