@@ -34,25 +34,25 @@ class DetailWorker(ViewWorker[Tile]):
         self._kept: tuple[object, Painter] | None = None
 
     def settings_in(self, inputs: Inputs) -> object:
-        if (view := inputs.view).detail is None:
+        if (view := inputs.view).loupe is None:
             return None
-        return view.detail, view.display, view.model, view.detail_method, view.noise, inputs.calibrator
+        return view.loupe, view.display, view.model, view.detail_method, view.noise, inputs.calibrator
 
     def frames_in(self, inputs: Inputs) -> object:
-        return inputs.view.detail and inputs.frame
+        return inputs.view.loupe and inputs.frame
 
     def is_outdated(self, job: Inputs, now: Inputs) -> bool:
         # A pane that is being dragged is left to finish: cancelling at each move would never show anything.
-        products = [each.view.detail and each.view.detail.product for each in (job, now)]
+        products = [each.view.loupe and each.view.loupe.product for each in (job, now)]
         return products[0] != products[1] or job.calibrator is not now.calibrator or now.has_left(job.frame)
 
     def show(self, tile: Tile | None) -> None:
         if tile is not None:
             self.source.rates.detail.tick()
-        self.source.publish(detail=tile)
+        self.source.publish(detail=tile, loupe=tile)
 
     def work(self, job: Inputs, cancel: Event) -> Tile | None:
-        frame, request = job.frame, job.view.detail
+        frame, request = job.frame, job.view.loupe
         if frame is None or request is None:
             self._kept = None
             return None

@@ -11,7 +11,7 @@ from polarlab.app.workflows.live.model import model_behind
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback
-from polarlab.app.workflows.live.view import QUICK, View
+from polarlab.app.workflows.live.view import AUTO, QUICK, View
 from polarlab.app.workflows.runtime.state_store import StateStore
 from polarlab.app.workflows.runtime.worker import LatestWorker
 from polarlab.drivers.camera import FrameCounters
@@ -62,7 +62,13 @@ class Inputs:
         """What the whole frame is to go through."""
         if polarized_mosaic(self.frame) is None:
             return None
-        return self.view.method if self.view.method != QUICK else self.view.detail_method if self.held else None
+        return (
+            self.view.method
+            if self.view.method not in (AUTO, QUICK)
+            else self.view.detail_method
+            if self.held
+            else None
+        )
 
     @property
     def whole_recipe(self) -> object:

@@ -57,7 +57,11 @@ class RateCounter:
 
     def now(self) -> Rates:
         return replace(
-            self.idle(), camera_hz=self._camera.hz(), display_hz=self._display.hz(), detail_hz=self.detail.hz()
+            self.idle(),
+            camera_hz=self._camera.hz(),
+            display_hz=self._display.hz(),
+            detail_hz=self.detail.hz(),
+            loupe_hz=self.detail.hz(),
         )
 
     def idle(self) -> Rates:

@@ -7,6 +7,7 @@ from pathlib import Path
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.sources import Source
+from polarlab.app.workflows.live.view import Side
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.calibration import Calibration
@@ -68,6 +69,9 @@ class Tile:
     """`QUICK`, one of `METHODS`, or `raw` where nothing was interpolated."""
     model: ChosenModel | None = None
     """The operator's own model, if it made these pixels."""
+    side: Side = Side.FIRST
+    subtracted: str | None = None
+    """In a difference, the method whose picture was taken from that of `method`."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Rates:
     camera_hz: float = 0.0
     display_hz: float = 0.0
     """New frames whose tiles the window took."""
+    loupe_hz: float = 0.0
     detail_hz: float = 0.0
     skipped_frames: int = 0
     """Frames of this source that arrived while streaming and were never shown."""
@@ -119,6 +124,7 @@ class LiveState:
     """Why the stored or chosen calibration is not applied."""
     tiles: tuple[Tile, ...] = ()
     """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
+    loupe: Tile | None = None
     detail: Tile | None = None
     histogram: Histogram | None = None
     focus: float | None = None

@@ -1,6 +1,7 @@
 """What a window says is on screen. Positions are in the pixels of the frame, whose first is (0, 0)."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.processing.core.errors import InputError
@@ -11,12 +12,23 @@ from polarlab.processing.files.opened import Item
 from polarlab.processing.noise import Noise
 from polarlab.processing.products import ProductChoice
 
+AUTO = "auto"
+"""The best method that keeps up with a stream, and the export's default on a held frame."""
 QUICK = "quick"
 """Stands for the preview wherever a method is named."""
 
 DETAIL_METHOD = "admm"
 DETAIL_METHODS = METHODS.where(lambda method: method.in_detail_pane)
-DETAIL_SIDE = 256
+LOUPE_SIDE = DETAIL_SIDE = 256
+
+
+class Side(StrEnum):
+    """What a tile shows of a comparison."""
+
+    FIRST = "first"
+    SECOND = "second"
+    DIFFERENCE = "difference"
+    """The first minus the second."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class TileRequest:
     product: ProductChoice
     width: int
     height: int
+    side: Side = Side.FIRST
 
     def size_for(self, region: Region) -> tuple[int, int]:
         """The width and height to compute: the region's shape, fitted to the tile and never enlarged."""
@@ -34,19 +47,22 @@ class TileRequest:
 
 
 @dataclass(frozen=True)
-class DetailRequest:
+class LoupeRequest:
     product: ProductChoice
     centre: tuple[int, int] | None = None
     """(x, y), or None for the middle of the frame."""
-    side: int = DETAIL_SIDE
+    side: int = LOUPE_SIDE
 
     def region_in(self, frame: Item) -> Region:
-        """The pane, moved and shrunk as far as it must be to lie inside the frame."""
+        """The loupe, moved and shrunk as far as it must be to lie inside the frame."""
         x, y = self.centre or (frame.width // 2, frame.height // 2)
         width, height = min(self.side, frame.width), min(self.side, frame.height)
         left = min(max(x - width // 2, 0), frame.width - width)
         top = min(max(y - height // 2, 0), frame.height - height)
         return Region(left, top, width, height)
+
+
+DetailRequest = LoupeRequest
 
 
 @dataclass(frozen=True)
@@ -55,9 +71,9 @@ class View:
     region: Region | None = None
     """What every tile shows, or None for the whole frame. It may reach outside the frame."""
     display: DisplaySettings = field(default_factory=DisplaySettings)
-    method: str = QUICK
-    """`QUICK` or one of `METHODS`. With `QUICK`, a paused or still frame goes through `detail_method`."""
-    detail: DetailRequest | None = None
+    method: str = AUTO
+    """`AUTO`, `QUICK` or one of `METHODS`."""
+    loupe: LoupeRequest | None = None
     probe: tuple[int, int] | None = None
     """The (x, y) of the pixel to report."""
     model: ChosenModel | None = None
@@ -65,10 +81,16 @@ class View:
     detail_method: str = DETAIL_METHOD
     """One of `DETAIL_METHODS`."""
     noise: Noise = "auto"
+    compare: str | None = None
+    """The second method: `QUICK` or one of `METHODS`. Without it, only tiles of the first side are made."""
+    steady: bool = False
+    detail: LoupeRequest | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tiles", tuple(self.tiles))
-        if self.method not in (QUICK, *METHODS):
-            raise InputError(f"Unknown method {self.method!r}. Use one of {', '.join((QUICK, *METHODS))}.")
+        object.__setattr__(self, "loupe", self.loupe or self.detail)
+        for method, known in ((self.method, (AUTO, QUICK, *METHODS)), (self.compare or QUICK, (QUICK, *METHODS))):
+            if method not in known:
+                raise InputError(f"Unknown method {method!r}. Use one of {', '.join(known)}.")
         if self.detail_method not in DETAIL_METHODS:
             raise InputError(f"The detail pane runs {' or '.join(DETAIL_METHODS)}, not {self.detail_method!r}.")
