@@ -34,12 +34,17 @@ class Tables(NamedTuple):
     """No unclipped sample is lifted this far, with white at 1."""
 
 
-def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables) -> tuple[Floats, float]:
-    """The corrected samples of a frame that lies at `place` in the maps, and the level given to clipped ones."""
+def ceiling_of(frame: RawFrame, tables: Tables) -> np.float32:
+    """The level given to clipped samples."""
+    return np.float32(frame.black_level + tables.headroom * (frame.white_level - frame.black_level))
+
+
+def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables) -> Floats:
+    """The corrected samples of a frame that lies at `place` in the maps."""
     kind = frame.pixels.dtype if frame.pixels.dtype in (np.uint8, np.uint16) else np.float32
     raw = np.ascontiguousarray(frame.pixels, kind).view()
     raw.flags.writeable = False
-    ceiling = np.float32(frame.black_level + tables.headroom * (frame.white_level - frame.black_level))
+    ceiling = ceiling_of(frame, tables)
     levels = np.array([frame.black_level, frame.clip_level, ceiling, np.nextafter(ceiling, np.float32(0))], np.float32)
     defects = tables.defects - (place.y, place.x)
     defects = defects[((defects >= 0) & (defects < raw.shape)).all(axis=1)]
@@ -51,7 +56,7 @@ def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables) -> tup
     rows, columns = _cells(frame.height, top, step), _cells(frame.width, left, step)
     maps = (dark, tables.scale, place.y, place.x)
     _correct(raw, maps, tables.weights, defects, levels, layout.period, signs, rows, columns, out)
-    return out, float(ceiling)
+    return out
 
 
 def _cells(size: int, first: int, step: int) -> tuple[int, int, int, Array]:

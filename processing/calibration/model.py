@@ -13,7 +13,7 @@ import numpy as np
 from polarlab.processing.calibration import darks, stored
 from polarlab.processing.calibration.channels import divide_by_colour
 from polarlab.processing.calibration.contrast import PolarizerDolp, checked_dolp, checked_efficiency, dolp_by_colour
-from polarlab.processing.calibration.correcting import MARGIN, Tables, correct
+from polarlab.processing.calibration.correcting import MARGIN, Tables, ceiling_of, correct
 from polarlab.processing.calibration.errors import CalibrationMismatchError, UnfitLightError
 from polarlab.processing.calibration.faults import find_fault
 from polarlab.processing.calibration.maps import CalibrationMaps
@@ -23,6 +23,7 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import Correction, RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.images.preview import Planes, quick_planes
 from polarlab.processing.storage.metadata import FrameMetadata
 
 _GAIN_TOLERANCE_DB = 0.05
@@ -204,10 +205,17 @@ class Calibration(CalibrationMaps):
             region.require_inside(frame.width, frame.height)
             around = region.grown(MARGIN).intersection(frame.bounds)
             return self.apply(frame.cropped(around), same_camera=same_camera).cropped(region.relative_to(around))
-        place = self._place(frame)
-        samples, clip_level = correct(frame, place, self.dark_for(frame), self._tables)
-        correction = Correction(self.name, clip_level, frame, samples, self.defects[place.slices])
+        return self.holding(frame, correct(frame, self._place(frame), self.dark_for(frame), self._tables))
+
+    def holding(self, frame: RawFrame, samples: Floats) -> RawFrame:
+        """The corrected frame, given the array that holds its samples or is to hold them."""
+        defects = self.defects[self._place(frame).slices]
+        correction = Correction(self.name, float(ceiling_of(frame, self._tables)), frame, samples, defects)
         return replace(frame, pixels=samples, correction=correction)
+
+    def preview(self, frame: RawFrame, region: Region, width: int, height: int) -> Planes:
+        """The `quick_planes` of the corrected frame."""
+        return quick_planes(self.apply(frame), region, width, height)
 
 
 def _camera_name(source: str, serial_number: str) -> str:

@@ -94,6 +94,13 @@ def raw_planes(frame: RawFrame, region: Region) -> Planes:
     return Planes(np.ascontiguousarray(part.normalized())[None, None], marks)
 
 
+def flags_of(marks: int, colours: int) -> Bytes:
+    """A screen pixel's marks as each colour's `Invalid` bits."""
+    bits = zip(DARK_BITS[:colours], FAULTY_BITS, strict=False)
+    flags = [Invalid.DARK * bool(marks & dark) | Invalid.DEFECTIVE * bool(marks & faulty) for dark, faulty in bits]
+    return np.array(flags, np.uint8) | np.uint8(_CLIPPED * bool(marks & CLIPPED_BIT))
+
+
 def _samples(frame: RawFrame) -> Array:
     """The pixels in one of three forms, so that kernels are compiled at most three times."""
     dtype = frame.pixels.dtype if frame.pixels.dtype in (np.uint8, np.uint16) else np.float32

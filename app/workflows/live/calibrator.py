@@ -5,25 +5,35 @@ from functools import lru_cache
 
 from polarlab.app.workflows.calibration.store import Choice, look_up
 from polarlab.processing.calibration import Calibration
+from polarlab.processing.calibration.partly import PartlyCorrected
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
+from polarlab.processing.demosaic.method import METHODS, MethodSetup
+from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.demosaic.tiles import Mosaic
+from polarlab.processing.demosaic.tuned.admm import PRESETS
 from polarlab.processing.files.opened import Item
-from polarlab.processing.images.items import polarized_mosaic
+from polarlab.processing.images.items import polarized_mosaic, preview_planes
+from polarlab.processing.images.preview import Planes
 
 Verdict = tuple[Calibration | None, str | None]
 
 _FRAMES_IN_USE = 3
 """One for each worker."""
 
+_BEYOND_REACH_PX = 64
+"""Levelling, giving back faint polarization and the search for defects read less than this past a method's reach."""
+
 
 class Calibrator:
-    """The workers share it, so that each frame is corrected once."""
+    """The workers share it, so that each part of a frame is corrected once."""
 
     def __init__(self, choice: Choice = "stored") -> None:
         self.choice = choice
         self._lock = threading.Lock()
         self._judged: tuple[object, Verdict] = (None, (None, None))
-        self._apply = lru_cache(_FRAMES_IN_USE)(Calibration.apply)
+        self._in_use = lru_cache(_FRAMES_IN_USE)(PartlyCorrected)
 
     def verdict(self, item: Item) -> Verdict:
         """The calibration that fits the frame, or why the stored or chosen one does not."""
@@ -47,10 +57,27 @@ class Calibrator:
 
     def corrected(self, frame: RawFrame) -> RawFrame:
         """The frame itself, where no calibration is in force."""
-        if (calibration := self.verdict(frame)[0]) is None:
+        return partly.within(frame.bounds) if (partly := self._partly(frame)) else frame
+
+    def corrected_for(self, frame: RawFrame, region: Region, method: str, model: Model | None = None) -> RawFrame:
+        """A frame from which the method makes this region, and no other, as it would from the corrected one."""
+        if (partly := self._partly(frame)) is None:
             return frame
+        learned = (model or load_model(None)) if METHODS[method].uses_model else None
+        setup = MethodSetup(method, Mosaic(frame, None).layout, learned, PRESETS["default"], keep_faint=True)
+        return partly.within(region.grown(setup.reach_px + _BEYOND_REACH_PX))
+
+    def preview(self, item: Item, region: Region, width: int, height: int) -> Planes:
+        """The `preview_planes` of the corrected item."""
+        if isinstance(item, RawFrame) and (calibration := self.verdict(item)[0]):
+            return calibration.preview(item, region, width, height)
+        return preview_planes(item, region, width, height)
+
+    def _partly(self, frame: RawFrame) -> PartlyCorrected | None:
+        if (calibration := self.verdict(frame)[0]) is None:
+            return None
         with self._lock:
-            return self._apply(calibration, frame)
+            return self._in_use(calibration, frame)
 
     def _look_up(self, frame: RawFrame) -> Verdict:
         try:
