@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from polarlab.app.workflows.live.preview_worker import TileRenderer
+from polarlab.app.workflows.live.renderer import TileRenderer
 from polarlab.app.workflows.live.view import TileRequest, View
 from polarlab.processing import RawFrame
 from polarlab.processing.core.arrays import Array

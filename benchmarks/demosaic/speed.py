@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 import processor_limits as limits
 
-from polarlab.app.workflows.live.preview_worker import TileRenderer
+from polarlab.app.workflows.live.renderer import TileRenderer
 from polarlab.app.workflows.live.view import TileRequest, View
 from polarlab.processing import METHODS, RawFrame, demosaic
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR

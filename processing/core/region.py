@@ -25,6 +25,26 @@ class Region(NamedTuple):
         """Rows and columns, to index an image with."""
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def contains(self, other: "Region") -> bool:
+        return self.union(other) == self
+
+    def without(self, other: "Region") -> list["Region"]:
+        """What is left, as up to four regions that do not overlap."""
+        if not (hole := self.intersection(other)).area:
+            return [self]
+        right, bottom = hole.x + hole.width, hole.y + hole.height
+        parts = (
+            self._replace(height=hole.y - self.y),
+            hole._replace(x=self.x, width=hole.x - self.x),
+            hole._replace(x=right, width=self.x + self.width - right),
+            self._replace(y=bottom, height=self.y + self.height - bottom),
+        )
+        return [part for part in parts if part.area]
+
     def grown(self, margin: int) -> "Region":
         return Region(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
 

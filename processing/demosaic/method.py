@@ -33,6 +33,16 @@ class GpuPath:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AutoUse:
+    """When the live view's Auto takes a method for a stream, if it keeps up."""
+
+    rank: float
+    """Lower ranks are preferred."""
+    max_step_px: float
+    """Its detail shows while fewer pixels of the frame than this fall on one of the screen, along each axis."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Method(Entry):
     """It needs either a `function` or a `solver`."""
 
@@ -58,6 +68,7 @@ class Method(Entry):
     takes_presets: bool = False
     """It reads `MethodSetup.admm`."""
     gpu: GpuPath | None = None
+    auto: AutoUse | None = None
     in_detail_pane: bool = False
     scored_by_default: bool = False
     """It is ticked at first where the window evaluates methods."""

@@ -16,6 +16,10 @@ class ChosenModel:
         self.path, self.name = path, path.stem
         self._found: Model | str | None = None
 
+    @property
+    def is_read(self) -> bool:
+        return self._found is not None
+
     def read(self) -> Model:
         if self._found is None:
             try:

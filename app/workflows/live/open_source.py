@@ -1,81 +1,26 @@
 """What is open in the live view: its newest inputs, its newest results, and the workers between the two."""
 
+import math
 import threading
 import time
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from polarlab.app.workflows.live.calibrator import Calibrator
-from polarlab.app.workflows.live.model import model_behind
-from polarlab.app.workflows.live.playlist import Shown
+from polarlab.app.workflows.live.auto import AutoMethod
+from polarlab.app.workflows.live.inputs import Inputs, Picture
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback
-from polarlab.app.workflows.live.view import AUTO, QUICK, View
 from polarlab.app.workflows.runtime.state_store import StateStore
 from polarlab.app.workflows.runtime.worker import LatestWorker
 from polarlab.drivers.camera import FrameCounters
-from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.demosaic import DENOISING_METHODS
-from polarlab.processing.files.opened import Item
-from polarlab.processing.images.items import polarized_mosaic
 
 _Result = TypeVar("_Result")
 
 _MAX_REST_S = 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class WholeFrame:
-    """A demosaiced frame, kept so that views can be painted from it again."""
-
-    frame: RawFrame
-    serial: int
-    shown: Shown | None
-    method: str
-    channels: Floats
-    validity: Bytes
-    denoised: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """All that the views are made from."""
-
-    frame: Item | None = None
-    serial: int = 0
-    """Counts the frames that were offered for display, which a camera's own ids do not."""
-    shown: Shown | None = None
-    held: bool = False
-    """The frame is paused or still."""
-    view: View = field(default_factory=View)
-    whole: WholeFrame | None = None
-    calibrator: Calibrator = field(default_factory=Calibrator)
-
-    def has_left(self, frame: Item | None) -> bool:
-        """Whether another frame is held, so that nothing of this one may be shown."""
-        return self.held and frame is not self.frame
-
-    @property
-    def whole_method(self) -> str | None:
-        """What the whole frame is to go through."""
-        if polarized_mosaic(self.frame) is None:
-            return None
-        return (
-            self.view.method
-            if self.view.method not in (AUTO, QUICK)
-            else self.view.detail_method
-            if self.held
-            else None
-        )
-
-    @property
-    def whole_recipe(self) -> object:
-        """What a `WholeFrame` depends on, apart from its frame."""
-        method = self.whole_method
-        model = model_behind(method or QUICK, self.view.model)
-        return method, self.calibrator, model, self.view.noise if method in DENOISING_METHODS else None
+_BUSY_MEMORY_S = 0.5
 
 
 class OpenSource:
@@ -91,12 +36,22 @@ class OpenSource:
         self.closed = threading.Event()
         self.rates = RateCounter()
         self.shown_serial = 0
+        self.shown_picture: Picture | None = None
+        self.auto = AutoMethod()
+        self.painting_s = 0.0
+        """What the latest tiles took."""
         self.workers: list[ViewWorker[Any]] = []
 
     @property
     def spares_processor(self) -> bool:
         """Whether the workers are to leave most of the processor to a recording."""
         return self.state.recorder is not None and self.state.recorder.is_demanding
+
+    @property
+    def stream_hz(self) -> float:
+        """How often frames come, or 0 if that is unknown."""
+        playback = self.state.playback
+        return playback.rate_hz * playback.speed if playback else self.rates.camera.hz()
 
     def publish(self, **parts: Any) -> None:
         with self.store.changing():
@@ -105,8 +60,9 @@ class OpenSource:
     def change_inputs(self, **changes: Any) -> None:
         with self.store.changing():
             new = replace(self.inputs, **changes)
-            if new.whole and (new.whole_recipe != self.inputs.whole_recipe or new.has_left(new.whole.frame)):
-                new = replace(new, whole=None)
+            if new.picture and new.has_left(new.picture.frame):
+                # A pause holds the frame on screen, though the next may be solved already.
+                new = replace(new, picture=self.shown_picture)
             self.inputs = new
 
     def set_playback(self, playback: Playback) -> None:
@@ -152,8 +108,10 @@ class OpenSource:
 
     def update(self) -> None:
         """After any change, set the workers to what it has outdated."""
-        # Kernels compile one at a time, so the first worker goes first and the first picture does not wait for ADMM.
         if self.inputs.frame is not None:
+            demand = None if self.spares_processor else self.inputs.demand(self.stream_hz)
+            self.inputs = self.inputs.planned(self.auto.choose(demand))
+            # Kernels compile one at a time, so the preview goes first and the first picture does not wait for ADMM.
             for worker in self.workers if self.state.frame else self.workers[:1]:
                 worker.follow(self.inputs)
         settled = self.inputs.frame is not None and all(worker.is_settled for worker in self.workers)
@@ -166,7 +124,7 @@ class OpenSource:
         """Cancel all work and let go of its frames. Returns the threads that may still be ending."""
         with self.store.changing():
             self.closed.set()
-            workers, self.workers, self.inputs = self.workers, [], Inputs()
+            workers, self.workers, self.inputs, self.shown_picture = self.workers, [], Inputs(), None
             for worker in workers:
                 worker.stop()
         return [worker.thread for worker in workers if worker.thread]
@@ -182,12 +140,14 @@ class ViewWorker(LatestWorker[Inputs, _Result]):
     rest_ratio = 8.0
     """Beside a demanding recording, it rests for this many times as long as it has worked."""
 
-    def __init__(self, source: OpenSource, activity: str) -> None:
+    def __init__(self, source: OpenSource, activity: str, after: "tuple[ViewWorker[Any], ...]" = ()) -> None:
+        """On a held frame, it begins nothing while one of `after` has work."""
         super().__init__(source.store, activity, f"live: {activity}")
         self.source = source
         self._settings: object = object()
         self._frames: object = None
-        self._has_answered = False
+        self._has_answered = self._is_deferred = False
+        self._after, self._busy = after, (0.0, 0.0)
 
     @abstractmethod
     def settings_in(self, inputs: Inputs) -> object:
@@ -208,17 +168,32 @@ class ViewWorker(LatestWorker[Inputs, _Result]):
     @property
     def is_settled(self) -> bool:
         """On a stream any recent frame will do, since there is always a newer one."""
-        return self._has_answered and not (self.source.inputs.held and (self.running or self.waiting))
+        return self._has_answered and not (self.source.inputs.held and self.has_work)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.running or self.waiting or self._is_deferred)
+
+    @property
+    def busy_share(self) -> float:
+        """How much of the recent time it has worked."""
+        share, time_s = self._busy
+        running_s = self.running_s
+        share *= math.exp((time_s - time.perf_counter()) / _BUSY_MEMORY_S)
+        return min(share - math.expm1(-running_s / _BUSY_MEMORY_S), 1.0)
 
     def follow(self, now: Inputs) -> None:
         settings, frames = self.settings_in(now), self.frames_in(now)
-        is_due = self.waiting is not None or (settings, frames) != (self._settings, self._frames)
+        is_due = self.waiting is not None or self._is_deferred or (settings, frames) != (self._settings, self._frames)
         if self.running and self.is_outdated(self.running, now):
             self.cancel()
             is_due = True
         self._has_answered &= settings == self._settings
         self._settings, self._frames = settings, frames
-        if is_due:
+        self._is_deferred = is_due and now.held and any(worker.has_work for worker in self._after)
+        if self._is_deferred:
+            self.waiting = None
+        elif is_due:
             self.submit(now)
 
     def deliver(self, job: Inputs, result: _Result | None) -> None:
@@ -226,7 +201,11 @@ class ViewWorker(LatestWorker[Inputs, _Result]):
         self.show(result)
 
     def rest(self, worked_s: float) -> None:
-        until_s = time.perf_counter() + min(self.rest_ratio * worked_s, _MAX_REST_S)
-        while self.source.spares_processor and (left_s := until_s - time.perf_counter()) > 0:
+        self._busy = self.busy_share - math.expm1(-worked_s / _BUSY_MEMORY_S), time.perf_counter()
+        self.idle(self.rest_ratio * worked_s, lambda: self.source.spares_processor)
+
+    def idle(self, seconds: float, is_needed: Callable[[], bool]) -> None:
+        until_s = time.perf_counter() + min(seconds, _MAX_REST_S)
+        while is_needed() and (left_s := until_s - time.perf_counter()) > 0:
             if self.source.closed.wait(min(left_s, 0.05)):
                 return

@@ -33,13 +33,13 @@ class RateCounter:
     def __init__(self) -> None:
         self.offered = 0
         self.counters = FrameCounters()
-        self.detail = RateMeter()
-        self._camera, self._display = RateMeter(), RateMeter()
+        self.loupe = RateMeter()
+        self.camera, self._display = RateMeter(), RateMeter()
         self._last_id: int | None = None
         self._last_shown = self._skipped = self._lost = 0
 
     def count_arrival(self, frame_id: int, *, offered: bool) -> None:
-        self._camera.tick()
+        self.camera.tick()
         self.offered += offered
         if self._last_id is not None:
             self._lost += max(frame_id - self._last_id - 1, 0)
@@ -58,10 +58,10 @@ class RateCounter:
     def now(self) -> Rates:
         return replace(
             self.idle(),
-            camera_hz=self._camera.hz(),
+            camera_hz=self.camera.hz(),
             display_hz=self._display.hz(),
-            detail_hz=self.detail.hz(),
-            loupe_hz=self.detail.hz(),
+            detail_hz=self.loupe.hz(),
+            loupe_hz=self.loupe.hz(),
         )
 
     def idle(self) -> Rates:

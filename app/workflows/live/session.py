@@ -9,8 +9,9 @@ from typing import Any, Self
 from polarlab.app.workflows.calibration.store import Choice
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.camera import LiveCamera
-from polarlab.app.workflows.live.demosaic_workers import DetailWorker, WholeFrameWorker
-from polarlab.app.workflows.live.open_source import Inputs, OpenSource
+from polarlab.app.workflows.live.demosaic_workers import LoupeWorker, RestWorker, TrialWorker, VisibleWorker
+from polarlab.app.workflows.live.inputs import Inputs
+from polarlab.app.workflows.live.open_source import OpenSource
 from polarlab.app.workflows.live.player import Player
 from polarlab.app.workflows.live.playlist import Playlist
 from polarlab.app.workflows.live.preview_worker import PreviewWorker
@@ -170,7 +171,9 @@ class LiveSession(StateStore[LiveState]):
             if self.closed:
                 new.close()
             else:
-                new.workers = [PreviewWorker(new), DetailWorker(new), WholeFrameWorker(new)]
+                preview, visible = PreviewWorker(new), VisibleWorker(new)
+                loupe = LoupeWorker(new, preview, visible)
+                new.workers = [preview, visible, loupe, RestWorker(new, visible, loupe), TrialWorker(new)]
 
     def _after_change(self) -> None:
         self._source.update()

@@ -17,6 +17,8 @@ AUTO = "auto"
 QUICK = "quick"
 """Stands for the preview wherever a method is named."""
 
+LOUPE_METHOD = "admm"
+"""On a stream, unless a method is named."""
 DETAIL_METHOD = "admm"
 DETAIL_METHODS = METHODS.where(lambda method: method.in_detail_pane)
 LOUPE_SIDE = DETAIL_SIDE = 256
@@ -39,6 +41,10 @@ class TileRequest:
     width: int
     height: int
     side: Side = Side.FIRST
+
+    @property
+    def is_demosaiced(self) -> bool:
+        return not self.product.record.from_mosaic
 
     def size_for(self, region: Region) -> tuple[int, int]:
         """The width and height to compute: the region's shape, fitted to the tile and never enlarged."""
@@ -84,7 +90,15 @@ class View:
     compare: str | None = None
     """The second method: `QUICK` or one of `METHODS`. Without it, only tiles of the first side are made."""
     steady: bool = False
+    probe_side: Side = Side.FIRST
+    """The picture under the probe. Over a difference it reads the first."""
+    probe_in_loupe: bool = False
+    """The probe was placed in the loupe, and reads its picture while it lies there."""
     detail: LoupeRequest | None = None
+
+    def region_in(self, frame: Item) -> Region:
+        """The visible part of the frame, which may be empty."""
+        return (self.region or frame.bounds).intersection(frame.bounds)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tiles", tuple(self.tiles))

@@ -39,6 +39,12 @@ class LatestWorker(ABC, Generic[_Request, _Result]):
         self.thread: threading.Thread | None = None
         self._store, self._activity, self._thread_name = store, activity, thread_name
         self._cancel, self._stopped = threading.Event(), threading.Event()
+        self._began_s = 0.0
+
+    @property
+    def running_s(self) -> float:
+        """For how long the work under way has run."""
+        return 0.0 if self.running is None else time.perf_counter() - self._began_s
 
     @abstractmethod
     def work(self, request: _Request, cancel: threading.Event, /) -> _Result | None:
@@ -92,9 +98,9 @@ class LatestWorker(ABC, Generic[_Request, _Result]):
             self._store.changed.wait_for(lambda: self.waiting is not None or self._stopped.is_set())
             if (request := self.waiting) is None:
                 return 0.0
-            self.running, self.waiting = request, None
+            self._began_s, self.running, self.waiting = time.perf_counter(), request, None
             self._cancel.clear()
-        result, began_s = None, time.perf_counter()
+        result = None
         try:
             result, self.fault = self.work(request, self._cancel), ""
         except Exception as error:
@@ -105,7 +111,7 @@ class LatestWorker(ABC, Generic[_Request, _Result]):
             self.running = None
             if not self._cancel.is_set():
                 self.deliver(request, result)
-        return time.perf_counter() - began_s
+        return time.perf_counter() - self._began_s
 
     def _report(self, error: Exception) -> None:
         # A stream would repeat one fault with every frame.

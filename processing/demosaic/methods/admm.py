@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from polarlab.processing.demosaic.method import GpuPath, Method, MethodSetup
+from polarlab.processing.demosaic.method import AutoUse, GpuPath, Method, MethodSetup
 
 if TYPE_CHECKING:
     from polarlab.processing.demosaic.plain.blocks import Definition
@@ -52,5 +52,6 @@ ADMM = Method(
     takes_presets=True,
     gpu=GpuPath(definition=_definition, trial="admm", bytes_per_pixel=5000, is_continuous=False, refusal=_gpu_refusal),
     in_detail_pane=True,
+    auto=AutoUse(rank=10, max_step_px=2),
     scored_by_default=True,
 )

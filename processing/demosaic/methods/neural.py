@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.demosaic.method import GpuPath, Method, MethodSetup
+from polarlab.processing.demosaic.method import AutoUse, GpuPath, Method, MethodSetup
 
 if TYPE_CHECKING:
     from polarlab.processing.demosaic.plain.blocks import Definition
@@ -56,6 +56,7 @@ NEURAL = Method(
     denoises=True,
     gpu=GpuPath(definition=_definition, trial="neural", bytes_per_pixel=2000),
     in_detail_pane=True,
+    auto=AutoUse(rank=20, max_step_px=2),
     scored_by_default=True,
 )
 NEURAL_LARGE = replace(
@@ -67,5 +68,6 @@ NEURAL_LARGE = replace(
     lacking=lambda model: NEURAL.lacking(model) or (None if model.has_large_networks else "large network"),
     gpu=GpuPath(definition=_definition, trial="neural", bytes_per_pixel=2500),
     in_detail_pane=False,
+    auto=None,
     scored_by_default=False,
 )

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from polarlab.processing.demosaic.method import Method, MethodSetup
+from polarlab.processing.demosaic.method import AutoUse, Method, MethodSetup
 
 if TYPE_CHECKING:
     from polarlab.processing.demosaic.tiles import Solver
@@ -32,5 +32,6 @@ WIENER = Method(
     fade_stops=math.inf,
     keeps_samples_for=(1, 3),
     uses_model=True,
+    auto=AutoUse(rank=30, max_step_px=2.5),
     scored_by_default=True,
 )

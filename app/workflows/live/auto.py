@@ -1,0 +1,162 @@
+"""Auto on a stream: the first method of the ladder that keeps up, and whose detail the zoom can show.
+
+It goes by measured times alone. A method is tried out of sight before it is first shown, so the picture waits for no
+compile. The one in use is judged by the median of its recent frames, so a slow frame changes nothing. One that fell
+behind is tried again ever more rarely, and returns only with time to spare.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from statistics import median_low
+from time import perf_counter
+
+from polarlab.app.workflows.live.view import QUICK
+from polarlab.processing.demosaic import METHODS
+from polarlab.processing.demosaic.model import Model
+
+MIN_RATE_HZ = 20.0
+# However slow the camera, a picture that comes later than this is no longer live.
+_MAX_BUDGET_S = 1.0
+_MIN_PATIENCE_S = 0.5
+
+_JUDGED_FRAMES = 31
+# This many frames in a row, each this far over the budget, are not worth waiting for the median.
+_FAR_BEHIND_FRAMES, _FAR_BEHIND = 5, 2.5
+_SHARE_TO_RETURN = 0.9
+# A method that seems slower than this many budgets is tried on a small part only.
+_WORTH_A_FULL_TRIAL = 2.5
+_SAME_WORK_RATIO = 1.25
+_MIN_WAIT_S, _WAIT_AFTER_FALL_S, _MAX_WAIT_S = 0.5, 4.0, 30.0
+
+
+def ladder(model: Model | None = None) -> list[str]:
+    """The methods that Auto may take, in the order that it prefers them."""
+    ranked = sorted((each.auto.rank, name) for name, each in METHODS.items() if each.auto)
+    return [name for _, name in ranked if model is None or not METHODS[name].lacking(model)]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a view asks of a method."""
+
+    methods: Sequence[str]
+    """The ladder."""
+    conditions: Hashable
+    """What else a method's speed depends on. Times taken under other conditions do not count."""
+    work: int
+    step_px: float
+    """Pixels of the frame to one of the screen."""
+    rate_hz: float
+    """Of the stream, or 0 if unknown."""
+
+    @property
+    def budget_s(self) -> float:
+        return min(1 / min(self.rate_hz or MIN_RATE_HZ, MIN_RATE_HZ), _MAX_BUDGET_S)
+
+    def shows(self, method: str) -> bool:
+        auto = METHODS[method].auto
+        return auto is not None and self.step_px < auto.max_step_px
+
+
+@dataclass(frozen=True, eq=False)
+class SpeedTrial:
+    method: str
+    demand: Demand
+    is_full: bool
+    """It runs on all that is visible, and not on a small part."""
+
+
+@dataclass
+class _Speed:
+    """The record of one method. Costs are seconds for a unit of work."""
+
+    costs: deque[float] = field(default_factory=lambda: deque(maxlen=_JUDGED_FRAMES))
+    work: int = 0
+    """Of the latest measurement."""
+    measured_s: float = 0.0
+    wait_s: float = _MIN_WAIT_S
+    has_fallen: bool = False
+
+    def seconds_for(self, work: int) -> float:
+        latest = list(self.costs)[-_FAR_BEHIND_FRAMES:]
+        return work * max(median_low(self.costs), min(latest) / _FAR_BEHIND)
+
+    def was_measured_on(self, work: int) -> bool:
+        return max(work, self.work) <= _SAME_WORK_RATIO * min(work, self.work)
+
+
+class AutoMethod:
+    """The store's lock guards it."""
+
+    def __init__(self, clock: Callable[[], float] = perf_counter) -> None:
+        self.method = QUICK
+        self.demand: Demand | None = None
+        """None while Auto is not at work on a stream."""
+        self._clock, self._speeds = clock, dict[tuple[str, Hashable], _Speed]()
+        self._chosen_s = 0.0
+
+    def choose(self, demand: Demand | None) -> str:
+        self.demand, before = demand, self.method
+        if demand is None:
+            return QUICK
+        self.method = next((name for name in demand.methods if self._serves(name, demand)), QUICK)
+        if self.method != before:
+            speed, now_s = self._speeds.get((before, demand.conditions)), self._clock()
+            # Leaving a method for a larger view, or for a better method, is not its failure.
+            if speed and speed.was_measured_on(demand.work) and speed.seconds_for(demand.work) > demand.budget_s:
+                falls_again = speed.has_fallen and now_s - self._chosen_s < _MAX_WAIT_S
+                speed.wait_s = max(speed.wait_s * falls_again, _WAIT_AFTER_FALL_S)
+                speed.has_fallen = True
+            self._chosen_s = now_s
+        return self.method
+
+    @property
+    def patience_s(self) -> float:
+        """How long the picture may wait for a method, before Quick stands in."""
+        return math.inf if self.demand is None else max(_MIN_PATIENCE_S, 2 * self.demand.budget_s)
+
+    def note_frame(self, method: str, demand: Demand, seconds: float) -> None:
+        if speed := self._speeds.get((method, demand.conditions)):
+            speed.costs.append(seconds / demand.work)
+            speed.work, speed.measured_s = demand.work, self._clock()
+
+    def note_trial(self, trial: SpeedTrial, work: int, seconds: float) -> None:
+        """A method that failed took infinitely long, and is not tried again."""
+        speed = self._speeds.setdefault((trial.method, trial.demand.conditions), _Speed())
+        if speed.was_measured_on(work):
+            speed.wait_s = min(2 * speed.wait_s, _MAX_WAIT_S)
+        speed.costs.clear()
+        speed.costs.extend([seconds / work] * _FAR_BEHIND_FRAMES)
+        speed.work, speed.measured_s = work, self._clock()
+
+    def next_trial(self) -> SpeedTrial | None:
+        """Every method is tried once at any zoom, so that it is ready when the view is zoomed in or paused."""
+        if (demand := self.demand) is None:
+            return None
+        for name in sorted(demand.methods, key=lambda name: METHODS[name].rank):
+            if (name, demand.conditions) not in self._speeds:
+                return SpeedTrial(name, demand, is_full=False)
+        for name in demand.methods:
+            if name == self.method:
+                break
+            speed = self._speeds[name, demand.conditions]
+            seconds = speed.seconds_for(demand.work)
+            is_full = seconds <= _WORTH_A_FULL_TRIAL * demand.budget_s
+            wait_s = _MIN_WAIT_S if is_full and not speed.was_measured_on(demand.work) else speed.wait_s
+            if demand.shows(name) and math.isfinite(seconds) and self._clock() - speed.measured_s >= wait_s:
+                return SpeedTrial(name, demand, is_full)
+        return None
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether every method that the zoom can show has been tried."""
+        demand = self.demand
+        return not demand or all((n, demand.conditions) in self._speeds for n in demand.methods if demand.shows(n))
+
+    def _serves(self, name: str, demand: Demand) -> bool:
+        if (speed := self._speeds.get((name, demand.conditions))) is None or not demand.shows(name):
+            return False
+        share = _SHARE_TO_RETURN if speed.has_fallen and name != self.method else 1.0
+        return speed.seconds_for(demand.work) <= share * demand.budget_s

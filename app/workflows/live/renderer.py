@@ -1,0 +1,133 @@
+"""The tiles of one region of one frame, and the numbers behind them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from polarlab.app.workflows.live.calibrator import Calibrator
+from polarlab.app.workflows.live.solved import Solved
+from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.view import QUICK, Side, TileRequest, View
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
+from polarlab.processing.files.opened import Item
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import STORED, frame_id_of, layout_of, polarized_mosaic, preview_planes
+from polarlab.processing.images.preview import Planes, flags_of, raw_planes
+from polarlab.processing.images.probe import Probe, probe_channels, probe_pixel
+from polarlab.processing.render.painting import Painter
+
+RAW = "raw"
+
+# Tiles that differ this little in size share one reduction.
+_SHARED_SIZE_RATIO = 1.1
+
+
+class _Reduction(NamedTuple):
+    method: str
+    is_corrected: bool
+    planes: Planes
+    painter: Painter
+
+
+class TileRenderer:
+    """It keeps what the tiles are painted from, so repainting is cheap. It never demosaics."""
+
+    def __init__(
+        self,
+        frame: Item,
+        region: Region,
+        solved: Mapping[Side, Solved] | None = None,
+        calibrator: Calibrator | None = None,
+    ) -> None:
+        """Each of `solved` covers the region, and a side without one is Quick. The raw product is never calibrated."""
+        self.frame, self.region, self.solved = frame, region, solved or {}
+        self._calibrator = calibrator or Calibrator(None)
+        self.made_from = frame, region, self.solved, calibrator
+        self._layout = layout_of(frame)
+        self._reductions: list[_Reduction] = []
+
+    def render(self, view: View, *, stands_in: bool = False) -> tuple[Tile, ...]:
+        """While Quick only stands in for a method, there is no difference to show."""
+        sides = (Side.FIRST,) if not view.compare else (Side.FIRST, Side.SECOND) if stands_in else tuple(Side)
+        requests = [each for each in view.tiles if each.side in sides and each.product.exists_for(self._layout)]
+        largest_first = sorted(requests, key=lambda request: request.size_for(self.region), reverse=True)
+        used = {request: self._reductions_for(request) for request in largest_first}
+        self._reductions = list(dict.fromkeys(each for reductions in used.values() for each in reductions))
+        return tuple(self._tile(request, view, *used[request]) for request in requests)
+
+    def probe(self, x: int, y: int, side: Side = Side.FIRST) -> Probe | None:
+        """The pixel as its method solved it, or the screen pixel that shows it under Quick."""
+        frame, pixel = self.frame, Region(x, y, 1, 1)
+        if not frame.bounds.contains(pixel):
+            return None
+        if isinstance(frame, PolarImage):
+            probe = probe_channels(x, y, frame.channels[y, x], frame.validity[y, x], STORED)
+            return replace(probe, denoised=frame.denoised)
+        if not frame.layout.is_polarized:
+            return probe_pixel(frame, x, y, None, RAW)
+        solved = self.solved.get(Side.SECOND if side is Side.SECOND else Side.FIRST)
+        if solved and solved.covers(pixel):
+            channels, flags = solved.pixel(x, y)
+            return replace(probe_pixel(frame, x, y, channels, solved.recipe.method, flags), denoised=solved.denoised)
+        region = self.region
+        planes = next((each.planes for each in self._reductions if each.method == QUICK and each.is_corrected), None)
+        if planes is None or not region.contains(pixel):
+            region, planes = pixel, self._calibrator.preview(frame, pixel, 1, 1)
+        height, width = planes.marks.shape
+        row, column = (
+            int((y - region.y + 0.5) * height / region.height),
+            int((x - region.x + 0.5) * width / region.width),
+        )
+        flags = flags_of(planes.marks[row, column], frame.layout.colours)
+        return probe_pixel(frame, x, y, planes.channels[:, :, row, column], QUICK, flags)
+
+    def _tile(self, request: TileRequest, view: View, first: _Reduction, second: _Reduction | None = None) -> Tile:
+        product, method = request.product, first.method
+        if second is None:
+            pixels, subtracted = first.painter.paint(product, view.display), None
+        else:
+            pixels, subtracted = first.painter.paint_difference(second.painter, product, view.display), second.method
+        model = solved.recipe.model if (solved := self._solved_by(method)) else None
+        return Tile(product, pixels, self.region, frame_id_of(self.frame), method, model, request.side, subtracted)
+
+    def _solved_by(self, method: str) -> Solved | None:
+        return next((each for each in self.solved.values() if each.recipe.method == method), None)
+
+    def _reductions_for(self, request: TileRequest) -> tuple[_Reduction, ...]:
+        region, (width, height) = self.region, request.size_for(self.region)
+        if request.side is Side.DIFFERENCE:
+            first = self._reduction(request, self._method(request, Side.FIRST), width, height)
+            height, width = first.planes.marks.shape
+            return first, self._reduction(request, self._method(request, Side.SECOND), width, height, is_exact=True)
+        if (method := self._method(request, request.side)) == QUICK:
+            # The quick path holds no detail finer than this, so more pixels would only cost time.
+            step = max(0.75 * self._layout.period, 1)
+            width, height = min(width, math.ceil(region.width / step)), min(height, math.ceil(region.height / step))
+        return (self._reduction(request, method, width, height),)
+
+    def _method(self, request: TileRequest, side: Side) -> str:
+        if isinstance(self.frame, PolarImage):
+            return STORED
+        if not (request.is_demosaiced and polarized_mosaic(self.frame)):
+            return RAW if request.size_for(self.region) == self.region[2:] else QUICK
+        return self.solved[side].recipe.method if side in self.solved else QUICK
+
+    def _reduction(
+        self, request: TileRequest, method: str, width: int, height: int, *, is_exact: bool = False
+    ) -> _Reduction:
+        frame, region, is_corrected = self.frame, self.region, request.is_demosaiced
+        slack = 1 if is_exact or (width, height) == region[2:] else _SHARED_SIZE_RATIO
+        for each in self._reductions:
+            fits = width <= each.painter.width <= slack * width and height <= each.painter.height <= slack * height
+            if fits and (each.method, each.is_corrected) == (method, is_corrected):
+                return each
+        if method == RAW and isinstance(frame, RawFrame):
+            planes = raw_planes(frame, region)
+        elif solved := self._solved_by(method):
+            planes = solved.planes(region, width, height)
+        else:
+            planes = (self._calibrator.preview if is_corrected else preview_planes)(frame, region, width, height)
+        self._reductions.append(_Reduction(method, is_corrected, planes, Painter(planes, self._layout)))
+        return self._reductions[-1]
