@@ -12,12 +12,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from polarlab.app.workflows.live import demosaic_workers, preview_worker
+from polarlab.app.workflows.live import calibrator, solved
 from polarlab.app.workflows.live.rates import RateCounter, RateMeter
 from polarlab.app.workflows.live.session import LiveSession
 from polarlab.app.workflows.live.sources import Source, available_sources
 from polarlab.app.workflows.live.state import Phase
-from polarlab.app.workflows.live.view import QUICK, DetailRequest, TileRequest, View
+from polarlab.app.workflows.live.view import QUICK, LoupeRequest, TileRequest, View
 from polarlab.app.workflows.runtime.state_store import join_all
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
 from polarlab.drivers.errors import DeviceError, DeviceLostError
@@ -35,7 +35,7 @@ PATIENCE_S = 200
 S0, DOLP, AOP, RAW = (ProductChoice(name) for name in ("s0", "dolp", "aop", "raw"))
 LINEAR = DisplaySettings(gamma=1.0, mark_invalid=False)
 OVERVIEW = View((TileRequest(S0, 24, 16), TileRequest(AOP, 24, 16)), display=LINEAR)
-WITH_PANE = replace(OVERVIEW, detail=DetailRequest(ProductChoice("i45"), (50, 30), 32))
+WITH_LOUPE = replace(OVERVIEW, loupe=LoupeRequest(ProductChoice("i45"), (50, 30), 32))
 
 
 def random_frame(seed=0, layout="imx250myr"):
@@ -97,16 +97,17 @@ class HandFedCamera:
 
 
 class WatchedDemosaic:
-    """Records the slow workers' calls, and holds whole frames back until `release` is set."""
+    """Records the slow workers' calls, and holds regions as wide as the frame back until `release` is set."""
 
     def __init__(self):
         self.calls, self.release, self.cancelled = [], threading.Event(), queue.Queue()
+        self.holding = threading.Event()
         self.release.set()
 
     def __call__(self, frame, *, method, region=None, progress=None, cancel=None, **how):
         self.calls.append((method, region))
-        while region is None and not self.release.wait(0.005):
-            progress(0.5)
+        while region.width == frame.width and not self.release.wait(0.005):
+            self.holding.set()
             if cancel.is_set():
                 self.cancelled.put(method)
                 raise CancelledError
@@ -123,7 +124,7 @@ def session():
 
 @pytest.fixture
 def watched(monkeypatch):
-    monkeypatch.setattr(demosaic_workers, "demosaic", watched := WatchedDemosaic())
+    monkeypatch.setattr(solved, "demosaic", watched := WatchedDemosaic())
     return watched
 
 
@@ -154,52 +155,53 @@ def test_a_simulated_camera_fills_every_view(session, source, channels):
     session.open(source)
     layout = wait(session, lambda state: state.camera).camera.info.layout
     products = (*channel_choices(layout), S0, DOLP, AOP)
-    session.set_view(View(tuple(TileRequest(p, 40, 40) for p in products), detail=DetailRequest(AOP, side=32)))
+    session.set_view(View(tuple(TileRequest(p, 40, 40) for p in products), loupe=LoupeRequest(AOP, side=32)))
     session.change_camera(exposure_s=0.002)
     state = wait(session, lambda state: state.settled and state.frame.exposure_s == 0.002 and state.rates.display_hz)
     assert state.phase is Phase.STREAMING
     assert state.camera.settings.exposure_s == 0.002
     assert len(state.tiles) == channels + 3
     assert {(t.pixels.shape, t.method, t.frame_id) for t in state.tiles} == {((32, 40, 4), QUICK, state.frame.frame_id)}
-    assert (state.detail.method, state.detail.region) == ("admm", Region(64, 48, 32, 32))
+    assert (state.loupe.method, state.loupe.region) == ("admm", Region(64, 48, 32, 32))
     assert state.rates.camera_hz > 0
 
 
-def test_a_still_settles_to_admm_and_is_never_demosaiced_again(session, watched):
+def test_a_still_settles_to_the_default_method_and_is_never_demosaiced_again(session, watched):
     frame = random_frame()
-    truth = demosaic(frame, method="admm")
-    session.set_view(WITH_PANE)
+    truth = demosaic(frame)
+    session.set_view(WITH_LOUPE)
     show_still(session, frame)
     state = wait(session)
-    assert (state.phase, state.progress, [tile.method for tile in state.tiles]) == (Phase.STILL, None, ["admm"] * 2)
-    assert_shows(state.detail, truth.channels[14:46, 34:66, 1])
+    assert (state.phase, state.progress, [tile.method for tile in state.tiles]) == (Phase.STILL, None, ["neural"] * 2)
+    assert_shows(state.loupe, truth.channels[14:46, 34:66, 1])
     assert_shows(state.tiles[0], truth.s0.reshape(16, 4, 24, 4, 3).mean(axis=(1, 3)) / 2)
 
     calls = len(watched.calls)
-    moved = replace(WITH_PANE.detail, centre=(999, -5))
-    session.set_view(replace(WITH_PANE, region=Region(81, -4, 20, 14), detail=moved, probe=(7, 9)))
+    moved = replace(WITH_LOUPE.loupe, centre=(999, -5))
+    session.set_view(replace(WITH_LOUPE, region=Region(81, -4, 20, 14), loupe=moved, probe=(7, 9)))
     state = wait(session)
     assert state.tiles[0].region == Region(81, 0, 15, 10)
     assert_shows(state.tiles[0], truth.s0[:10, 81:] / 2)
-    assert_shows(state.detail, truth.channels[:32, 64:, 1])
-    assert state.probe.method == "admm"
+    assert_shows(state.loupe, truth.channels[:32, 64:, 1])
+    assert state.probe.method == "neural"
     assert [reading.dolp for reading in state.probe.colours] == pytest.approx(truth.dolp[9, 7], abs=1e-6)
     assert len(watched.calls) == calls
 
 
-def test_a_stream_zoomed_in_uses_wiener_and_leaves_no_ghosts(session):
-    view = replace(WITH_PANE, region=Region(11, 5, 24, 16), probe=(95, 63))
+def test_a_stream_is_solved_only_where_it_shows_and_leaves_no_ghosts(session, watched):
+    view = replace(WITH_LOUPE, method="wiener", region=Region(11, 5, 24, 16), probe=(34, 20))
     camera = stream(session, replace(view, tiles=(*view.tiles, TileRequest(RAW, 24, 16))))
     wait(session)
     camera.feed.put(frame := random_frame(1))
-    state = wait(session, lambda state: state.frame is frame and state.detail.frame_id == 1)
+    state = wait(session, lambda state: state.frame is frame and state.loupe.frame_id == 1)
     wiener = demosaic(frame, method="wiener")
     assert [tile.method for tile in state.tiles] == ["wiener", "wiener", "raw"]
     assert_shows(state.tiles[0], wiener.s0[5:21, 11:35] / 2)
     assert_shows(state.tiles[2], frame.pixels[5:21, 11:35, None] / 255)
-    assert_shows(state.detail, demosaic(frame, method="admm").channels[14:46, 34:66, 1])
-    assert (state.probe.method, state.probe.raw_value) == ("wiener", frame.pixels[63, 95])
-    assert state.probe.total.s0 == pytest.approx(wiener.s0[63, 95].sum())
+    assert_shows(state.loupe, wiener.channels[14:46, 34:66, 1])
+    assert (state.probe.method, state.probe.raw_value) == ("wiener", frame.pixels[20, 34])
+    assert state.probe.total.s0 == pytest.approx(wiener.s0[20, 34].sum())
+    assert set(watched.calls) == {("wiener", view.region), ("wiener", state.loupe.region)}
 
 
 def test_pausing_holds_the_frame_on_screen_while_the_camera_runs_on(session):
@@ -210,23 +212,23 @@ def test_pausing_holds_the_frame_on_screen_while_the_camera_runs_on(session):
         camera.feed.put(random_frame(seed))
     assert camera.is_drained()
     state = wait(session)
-    assert (state.phase, state.frame, state.tiles[0].method) == (Phase.PAUSED, shown, "admm")
+    assert (state.phase, state.frame, state.tiles[0].method) == (Phase.PAUSED, shown, "neural")
     session.resume()
     camera.feed.put(random_frame(5))
     state = wait(session, lambda state: state.frame.frame_id == 5 and state.rates.lost_frames == 2)
     assert (state.phase, state.tiles[0].method) == (Phase.STREAMING, QUICK)
 
 
-def test_a_chosen_method_neither_starves_the_pane_nor_outlives_the_choice(session, watched):
+def test_a_chosen_method_neither_starves_the_loupe_nor_outlives_the_choice(session, watched):
     watched.release.clear()
-    camera = stream(session, replace(WITH_PANE, method="admm"))
-    wait(session, lambda state: state.progress == 0.5)
+    camera = stream(session, replace(WITH_LOUPE, method="admm"))
+    assert watched.holding.wait(PATIENCE_S)
     camera.feed.put(random_frame(1))
-    state = wait(session, lambda state: state.frame.frame_id == 1 and state.detail and state.detail.frame_id == 1)
-    assert (state.settled, state.progress_method, state.tiles[0].method) == (False, "admm", QUICK)
+    state = wait(session, lambda state: state.frame.frame_id == 1 and state.loupe and state.loupe.frame_id == 1)
+    assert (state.settled, state.tiles[0].method) == (False, QUICK)
     assert watched.cancelled.empty()
 
-    session.set_view(replace(WITH_PANE, method="bilinear"))
+    session.set_view(replace(WITH_LOUPE, method="bilinear"))
     assert watched.cancelled.get(timeout=PATIENCE_S) == "admm"
     watched.release.set()
     assert [(tile.method, tile.frame_id) for tile in wait(session).tiles] == [("bilinear", 1)] * 2
@@ -236,12 +238,14 @@ def test_another_source_or_closing_cancels_slow_work(session, watched):
     watched.release.clear()
     session.set_view(OVERVIEW)
     show_still(session, random_frame(1))
-    wait(session, lambda state: state.progress == 0.5)
+    assert watched.holding.wait(PATIENCE_S)
     show_still(session, random_frame(2))
-    assert watched.cancelled.get(timeout=PATIENCE_S) == "admm"
-    assert wait(session, lambda state: state.progress == 0.5 and state.tiles).tiles[0].frame_id == 2
+    assert watched.cancelled.get(timeout=PATIENCE_S) == "neural"
+    watched.holding.clear()
+    assert watched.holding.wait(PATIENCE_S)
+    assert wait(session, lambda state: state.tiles).tiles[0].frame_id == 2
     assert session.close(PATIENCE_S)
-    assert watched.cancelled.get_nowait() == "admm"
+    assert watched.cancelled.get_nowait() == "neural"
 
 
 def test_a_whole_frame_is_let_go_once_no_view_shows_it(session, monkeypatch):
@@ -252,7 +256,7 @@ def test_a_whole_frame_is_let_go_once_no_view_shows_it(session, monkeypatch):
         made.append(weakref.ref(image.channels))
         return image
 
-    monkeypatch.setattr(demosaic_workers, "demosaic", noted)
+    monkeypatch.setattr(solved, "demosaic", noted)
     session.set_view(replace(OVERVIEW, method="bilinear"))
     show_still(session, random_frame())
     assert wait(session).tiles[0].method == "bilinear"
@@ -264,12 +268,12 @@ def test_a_whole_frame_is_let_go_once_no_view_shows_it(session, monkeypatch):
 
 def test_a_plain_sensor_shows_intensity_alone(session, watched):
     frame = random_frame(layout="mono")
-    session.set_view(replace(WITH_PANE, method="admm", probe=(1, 2)))
+    session.set_view(replace(WITH_LOUPE, method="admm", probe=(1, 2)))
     show_still(session, frame)
     state = wait(session)
     assert [tile.product for tile in state.tiles] == [S0]
     assert_shows(state.tiles[0], frame.pixels.reshape(16, 4, 24, 4, 1).mean(axis=(1, 3)) / 255)
-    assert (state.detail.method, state.probe.total, watched.calls) == ("raw", None, [])
+    assert (state.loupe.method, state.probe.total, watched.calls) == ("raw", None, [])
 
 
 def test_a_busy_window_is_notified_once_and_then_gets_the_newest_frame():
@@ -329,7 +333,7 @@ def test_a_source_that_will_not_open_does_not_stop_the_next(session):
 
 def test_a_fault_in_a_worker_is_logged_and_reported_once_and_the_worker_lives(session, monkeypatch, caplog):
     with monkeypatch.context() as patch:
-        patch.setattr(preview_worker, "preview_planes", lambda *_: 1 / 0)
+        patch.setattr(calibrator, "preview_planes", lambda *_: 1 / 0)
         camera = stream(session)
         assert "The preview failed" in wait(session, errors=1).errors[0]
         camera.feed.put(random_frame(1))
@@ -342,7 +346,7 @@ def test_a_fault_in_a_worker_is_logged_and_reported_once_and_the_worker_lives(se
 @pytest.mark.parametrize("seed", range(6))
 def test_any_flurry_of_requests_ends_with_what_was_last_asked_for(session, seed):
     rng = np.random.default_rng(seed)
-    views = [OVERVIEW, WITH_PANE, View(), replace(WITH_PANE, method="bicubic", region=Region(500, 0, 9, 9))]
+    views = [OVERVIEW, WITH_LOUPE, View(), replace(WITH_LOUPE, method="bicubic", region=Region(500, 0, 9, 9))]
     actions = [
         lambda: session.open(HandFedCamera(50.0).source),
         lambda: show_still(session, random_frame(1)),
@@ -353,11 +357,11 @@ def test_any_flurry_of_requests_ends_with_what_was_last_asked_for(session, seed)
     for index in (0, *rng.integers(0, len(actions), 60)):
         actions[index]()
         time.sleep(rng.choice([0, 0.002]))
-    session.set_view(WITH_PANE)
+    session.set_view(WITH_LOUPE)
     session.pause()
     state = wait(session)
-    assert [(tile.product, tile.method) for tile in state.tiles] == [(S0, "admm"), (AOP, "admm")]
-    assert_shows(state.detail, demosaic(state.frame, method="admm").channels[14:46, 34:66, 1])
+    assert [(tile.product, tile.method) for tile in state.tiles] == [(S0, "neural"), (AOP, "neural")]
+    assert_shows(state.loupe, demosaic(state.frame).channels[14:46, 34:66, 1])
 
 
 def test_rates_are_measured_and_fall_to_zero_when_frames_stop(monkeypatch):
@@ -381,19 +385,19 @@ def test_rates_are_measured_and_fall_to_zero_when_frames_stop(monkeypatch):
 
 def test_a_whole_image_is_shown_and_probed_as_it_is_stored(session, watched):
     image = PolarImage.from_channels(np.random.default_rng(0).uniform(0.2, 0.8, (64, 96, 4, 3)))
-    session.set_view(replace(WITH_PANE, method="admm", probe=(7, 9)))
+    session.set_view(replace(WITH_LOUPE, method="admm", probe=(7, 9)))
     show_still(session, image)
     state = wait(session)
     assert (state.frame, state.raw, watched.calls) == (image, None, [])
-    assert {each.method for each in (*state.tiles, state.detail, state.probe)} == {"stored"}
-    assert_shows(state.detail, image.channels[14:46, 34:66, 1])
+    assert {each.method for each in (*state.tiles, state.loupe, state.probe)} == {"stored"}
+    assert_shows(state.loupe, image.channels[14:46, 34:66, 1])
     assert [reading.dolp for reading in state.probe.colours] == pytest.approx(image.dolp[9, 7], abs=1e-6)
     assert state.histogram.counts.sum() == image.channels.size
     assert state.focus is not None
 
 
 def test_a_replaced_source_ends_its_threads_and_frees_its_frame(session):
-    session.set_view(WITH_PANE)
+    session.set_view(WITH_LOUPE)
     session.open(HandFedCamera(50.0).source)
     wait(session)
     session.pause()
@@ -412,11 +416,11 @@ def test_a_replaced_source_ends_its_threads_and_frees_its_frame(session):
 def test_pausing_on_the_frame_being_demosaiced_does_not_demosaic_it_twice(session, watched):
     watched.release.clear()
     stream(session, replace(OVERVIEW, method="bilinear"))
-    wait(session, lambda state: state.progress == 0.5)
+    assert watched.holding.wait(PATIENCE_S)
     session.pause()
     watched.release.set()
     assert wait(session).tiles[0].method == "bilinear"
-    assert watched.calls == [("bilinear", None)]
+    assert watched.calls == [("bilinear", Region(0, 0, 96, 64))]
 
 
 @pytest.mark.parametrize(("is_demanding", "threads"), [(False, None), (True, 1)])
@@ -427,11 +431,11 @@ def test_slow_work_leaves_the_cores_to_a_demanding_recording(session, monkeypatc
         asked.append(how["threads"])
         return demosaic(frame, **how)
 
-    monkeypatch.setattr(demosaic_workers, "demosaic", noted)
+    monkeypatch.setattr(solved, "demosaic", noted)
     show_still(session, random_frame())
     wait(session)
     with session.changing():
         session.state = replace(session.state, recorder=SimpleNamespace(is_demanding=is_demanding))
-    session.set_view(replace(WITH_PANE, method="bilinear"))
+    session.set_view(replace(WITH_LOUPE, method="bilinear"))
     wait(session)
-    assert asked == [threads] * 2
+    assert asked == [threads]

@@ -112,15 +112,15 @@ class LoupeWorker(ViewWorker[dict[str, Any]]):
     def is_outdated(self, job: Inputs, now: Inputs) -> bool:
         # A loupe that is being dragged is left to finish: cancelling at each move would never show anything.
         kinds = [
-            (each.view.loupe and each.view.loupe.product, each.magnified and each.magnified.recipe)
+            (each.view.loupe and each.view.loupe.product, each.magnified and each.magnified.recipe, each.probes_loupe)
             for each in (job, now)
         ]
-        return kinds[0] != kinds[1] or now.has_left(job.frame)
+        return kinds[0] != kinds[1] or job.calibrator is not now.calibrator or now.has_left(job.frame)
 
     def show(self, parts: dict[str, Any] | None) -> None:
         if parts:
             self.source.rates.loupe.tick()
-        self.source.publish(**(parts or {"loupe": None}))
+        self.source.publish(**(parts or {"loupe": None}), detail=(parts or {}).get("loupe"))
 
     def work(self, job: Inputs, cancel: Event) -> dict[str, Any] | None:
         frame, request = job.frame, job.view.loupe
@@ -185,9 +185,9 @@ class RestWorker(ViewWorker[bool]):
         if job.frame is None or not job.held or self._visible.fault:
             return False
         bounds, visible = job.frame.bounds, job.visible
-        pieces = [
-            each.intersection(bounds) for each in split_into_tiles(bounds.grown(2), _piece_width(), _PIECE_HEIGHT)
-        ]
+        # Grown, since the split drops what is left over from whole blocks.
+        tiles = split_into_tiles(bounds.grown(2), _piece_width(), _PIECE_HEIGHT)
+        pieces = [tile.intersection(bounds) for tile in tiles]
         stores = list(dict.fromkeys(job.solved.values()))
         left = [(solved, piece) for solved in stores for piece in pieces if not solved.covers(piece)]
         if not left:
@@ -240,8 +240,10 @@ class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
     def work(self, job: Inputs, cancel: Event) -> tuple[SpeedTrial, int, float]:
         """The best of a few runs, since the first may compile, and the method in use competes with them all."""
         trial, frame, region = self._trial, polarized_mosaic(job.frame), job.visible
-        recipe = trial and job.recipe(trial.method)
-        assert trial and frame and recipe
+        assert trial is not None
+        assert frame is not None
+        recipe = job.recipe(trial.method)
+        assert recipe is not None
         if not trial.is_full and region.area > _TRIAL_SIDE**2:
             middle = region.x + region.width // 2, region.y + region.height // 2
             region = LoupeRequest(ProductChoice("s0"), middle, _TRIAL_SIDE).region_in(frame)

@@ -48,7 +48,7 @@ class PreviewWorker(ViewWorker[None]):
 
     def is_outdated(self, job: Inputs, now: Inputs) -> bool:
         """Tiles that lag a pan are still worth showing, but not those of other products."""
-        shown = [[(tile.product, tile.side) for tile in each.view.tiles] for each in (job, now)]
+        shown = [([(tile.product, tile.side) for tile in each.view.tiles], each.probes_loupe) for each in (job, now)]
         frame = (_picture_in(job)[0] or job).frame
         return shown[0] != shown[1] or job.calibrator is not now.calibrator or now.has_left(frame)
 

@@ -43,7 +43,7 @@ class TileRenderer:
     ) -> None:
         """Each of `solved` covers the region, and a side without one is Quick. The raw product is never calibrated."""
         self.frame, self.region, self.solved = frame, region, solved or {}
-        self._calibrator = calibrator or Calibrator(None)
+        self._calibrator = calibrator or Calibrator("none")
         self.made_from = frame, region, self.solved, calibrator
         self._layout = layout_of(frame)
         self._reductions: list[_Reduction] = []
@@ -76,10 +76,8 @@ class TileRenderer:
         if planes is None or not region.contains(pixel):
             region, planes = pixel, self._calibrator.preview(frame, pixel, 1, 1)
         height, width = planes.marks.shape
-        row, column = (
-            int((y - region.y + 0.5) * height / region.height),
-            int((x - region.x + 0.5) * width / region.width),
-        )
+        row = int((y - region.y + 0.5) * height / region.height)
+        column = int((x - region.x + 0.5) * width / region.width)
         flags = flags_of(planes.marks[row, column], frame.layout.colours)
         return probe_pixel(frame, x, y, planes.channels[:, :, row, column], QUICK, flags)
 
