@@ -92,10 +92,13 @@ class DisplaySettings:
     """S1 and S2 are shown from minus to plus this, per colour."""
     aop_map: AopMap = AopMap.EVEN
     mark_invalid: bool = True
+    difference_top: float = 0.05
+    """Two methods' difference is shown from minus to plus this share of the product's own scale."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "white_balance", tuple(self.white_balance))
         object.__setattr__(self, "aop_map", AopMap(self.aop_map))
-        numbers = (self.gamma, *self.white_balance, self.brightness, self.dolp_top, self.stokes_top)
+        scales = self.dolp_top, self.stokes_top, self.difference_top
+        numbers = (self.gamma, *self.white_balance, self.brightness, *scales)
         if len(self.white_balance) != 3 or not all(0 < number < math.inf for number in numbers):
             raise InputError("Gamma, brightness, the three white-balance gains and the scales must be above zero.")

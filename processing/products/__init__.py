@@ -78,3 +78,10 @@ class ProductChoice:
         summed = layout.colours if self.colour is None and not self.record.in_colour else 1
         legend = self.record.legend(display, summed) if layout.is_polarized else intensity_legend(display)
         return replace(legend, has_marks=display.mark_invalid)
+
+    def difference_legend(self, display: DisplaySettings, layout: "Layout") -> Legend:
+        """Of one method's values minus another's. Two directions are never more than 90° apart."""
+        own = self.legend(display, layout)
+        top = display.difference_top * max(abs(own.low), abs(own.high))
+        title, top = ("AoP", min(top, 90)) if own.is_wheel else (own.title, top)
+        return Legend(f"{title} difference", ColourMap.SIGNED, -top, top, own.unit, has_marks=own.has_marks)

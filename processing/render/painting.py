@@ -34,24 +34,56 @@ class Painter:
 
     def paint(self, choice: ProductChoice, display: DisplaySettings) -> Bytes:
         """(h, w, 4) opaque RGBA. All colours together are dark or faulty only where each is; raw samples never."""
-        product, channels = choice.record, self._planes.channels
         legend, mark_colours = _legend_and_marks(choice, display, self._layout)
-        colour = 0 if channels.shape[1] == 1 else None if product.from_mosaic else choice.colour
-        if (key := (colour, not product.in_colour, choice.polarizer_deg)) not in self._lights:
+        dolp = self._light(choice).dolp if legend.rim_dolp else None
+        out = _paint(self._values(choice), legend, display.white_balance, dolp)
+        if display.mark_invalid:
+            self._mark(choice, mark_colours, out)
+        return out.view(np.uint8).reshape(self.height, self.width, 4)
+
+    def paint_difference(self, other: "Painter", choice: ProductChoice, display: DisplaySettings) -> Bytes:
+        """This painter's values minus those of another of the same size, marked wherever either is invalid.
+
+        Angles differ the short way round. A colour picture shows the colour that differs most, since a sum would
+        cancel colour fringes.
+        """
+        values = self._values(choice) - other._values(choice)
+        if choice.legend(display, self._layout).is_wheel:
+            values -= 180 * np.rint(values / 180)
+        high, low = values.max(axis=0, keepdims=True), values.min(axis=0, keepdims=True)
+        legend = choice.difference_legend(display, self._layout)
+        out = _paint(np.where(high >= -low, high, low), legend)
+        if display.mark_invalid:
+            for painter in (other, self):
+                painter._mark(choice, _packed(np.array(legend.marks)), out)
+        return out.view(np.uint8).reshape(self.height, self.width, 4)
+
+    def _colour(self, choice: ProductChoice) -> int | None:
+        return 0 if self._planes.channels.shape[1] == 1 else None if choice.record.from_mosaic else choice.colour
+
+    def _light(self, choice: ProductChoice) -> Light:
+        colour, channels = self._colour(choice), self._planes.channels
+        if (key := (colour, not choice.record.in_colour, choice.polarizer_deg)) not in self._lights:
             chosen = channels if colour is None else channels[:, colour : colour + 1]
             self._lights[key] = Light(chosen, is_summed=key[1], polarizer_deg=key[2])
-        light = self._lights[key]
+        return self._lights[key]
+
+    def _values(self, choice: ProductChoice) -> Floats:
+        """(C, h, w)."""
+        product, channels = choice.record, self._planes.channels
         with np.errstate(all="ignore"):  # Whatever is not a number is painted as the scale's lowest value.
-            values = np.ascontiguousarray(channels[0] if len(channels) == 1 else product.derive(light), _F)
+            derived = channels[0] if len(channels) == 1 else product.derive(self._light(choice))
+        values = np.ascontiguousarray(derived, _F)
         if values.shape[1:] != (self.height, self.width) or len(values) not in (1, 3):
             raise InputError(f"The product {product.name} is not shaped as S0 is. Update the package that adds it.")
-        out = _paint(values, legend, display.white_balance, light.dolp if legend.rim_dolp else None)
-        if display.mark_invalid:
-            dark, faulty = (sum(bits) if colour is None else bits[colour] for bits in (DARK_BITS, FAULTY_BITS))
-            if product.from_mosaic:
-                dark = faulty = _NEVER_SET
-            _paint_marks(self._planes.marks.ravel(), np.uint8(dark), np.uint8(faulty), mark_colours, out)
-        return out.view(np.uint8).reshape(self.height, self.width, 4)
+        return values
+
+    def _mark(self, choice: ProductChoice, colours: Array, out: Array) -> None:
+        colour = self._colour(choice)
+        dark, faulty = (sum(bits) if colour is None else bits[colour] for bits in (DARK_BITS, FAULTY_BITS))
+        if choice.record.from_mosaic:
+            dark = faulty = _NEVER_SET
+        _paint_marks(self._planes.marks.ravel(), np.uint8(dark), np.uint8(faulty), colours, out)
 
 
 def painted(values: Array, legend: Legend) -> Bytes:
