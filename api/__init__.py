@@ -17,6 +17,7 @@ _NAMES_BY_MODULE = {
     "processing": ("CancelledError", "InputError", "Invalid", "PolarImage", "PolarlabError", "RawFrame", "Region"),
     "processing.demosaic": ("Method", "demosaic"),
     "processing.figures": ("FigureSettings",),
+    "processing.figures.compared": ("compare",),
     "processing.images.formats": ("Format",),
     "processing.measuring": ("Ellipse", "Line", "Rectangle", "line_profile", "marks_in_words", "measure"),
     "processing.products": ("Product",),
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from polarlab.processing.demosaic import Method as Method
     from polarlab.processing.demosaic import demosaic as demosaic
     from polarlab.processing.figures import FigureSettings as FigureSettings
+    from polarlab.processing.figures.compared import compare as compare
     from polarlab.processing.images.formats import Format as Format
     from polarlab.processing.measuring import Ellipse as Ellipse
     from polarlab.processing.measuring import Line as Line

@@ -27,7 +27,10 @@ _PRODUCTS = (
     "What numeric formats hold, with commas: raw, channels, stokes, dolp, aop, validity. By default, all but raw. "
     "The validity mask goes with all but raw."
 )
-_VIEWS = f"What pictures show: one of {', '.join(view_titles())}, or several with commas. By default, channels."
+_VIEWS = (
+    f"What pictures show: one of {', '.join(view_titles())}, or several with commas. "
+    "By default, channels; with --compare, overview."
+)
 
 
 @with_groups
@@ -60,6 +63,10 @@ def convert(
     products: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_PRODUCTS)] = None,
     views: Annotated[
         list[str] | None, typer.Option("--view", metavar="NAME", help=f"{_VIEWS} Repeat for several.")
+    ] = None,
+    compare: Annotated[
+        str | None,
+        typer.Option(metavar="METHOD", help="Pictures also show this method, and the first method minus it."),
     ] = None,
     fps: Annotated[float | None, typer.Option(metavar="N", help="A video's frame rate, in place of real time.")] = None,
     frames: Annotated[
@@ -95,7 +102,8 @@ def convert(
     settings = ExportSettings(
         formats=_words(formats or ["npz"]),
         products=_words(products) if products else DEFAULT_PRODUCTS,
-        views=tuple(views or ()),
+        views=tuple(views or (["overview"] if compare else [])),
+        compare=compare.lower() if compare else None,
         fps=fps,
         frames=None if frames is None else FrameRange.parse(frames),
         method=(method or "").lower(),
@@ -115,7 +123,7 @@ def convert(
     if fps is not None and not any(FORMATS[name].is_video for name in settings.formats):
         raise InputError("--fps sets the pace of a video. Add --format mp4.")
     if not scheduler:
-        require_device([settings.method])
+        require_device(list(settings.methods))
     if report_file is not None:
         require_report_name(report_file, overwrite=overwrite)
 

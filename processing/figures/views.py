@@ -1,8 +1,9 @@
 """What a figure or a video shows. The live view arranges its tiles in the same way."""
 
 import math
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
 
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
@@ -24,6 +25,15 @@ _GROUPS = {
     "stokes": ("S0, S1 and S2", ("s0", "s1", "s2")),
 }
 _MAX_TITLE_LENGTH = 200
+
+
+class Side(StrEnum):
+    """Of a comparison of two methods."""
+
+    FIRST = "first"
+    SECOND = "second"
+    DIFFERENCE = "difference"
+    """The first minus the second."""
 
 
 def panel_titles() -> dict[str, str]:
@@ -71,6 +81,13 @@ class FigureSettings:
         """Otherwise a `RawFrame` will do, as it always does from a plain sensor."""
         return not all(name in PRODUCTS and PRODUCTS[name].from_mosaic for name in self.view.split(","))
 
+    def stated(self, *, is_compared: bool) -> dict[str, Any]:
+        """As a picture records them. The scale of differences has no say in a picture of one method."""
+        stated = asdict(self)
+        if not is_compared:
+            del stated["display"]["difference_top"]
+        return stated
+
     def grid(self, layout: "Layout") -> Grid:
         return grid_of(self.view, self.colour, layout)
 
@@ -86,6 +103,14 @@ def grid_of(view: str, colour: int | None, layout: "Layout") -> Grid:
         return tuple((*choices[4 * row : 4 * row + 4], choices[12 + row]) for row in range(3))
     columns = 4 if view == "channels" else len(choices) if len(choices) <= 3 else math.ceil(math.sqrt(len(choices)))
     return tuple(choices[start : start + columns] for start in range(0, len(choices), columns))
+
+
+def compared_grid(grid: Grid) -> Grid:
+    """The rows of products that stand once for each side of a comparison. A few products share one row."""
+    choices = tuple(choice for row in grid for choice in row)
+    if any(choice.record.from_mosaic for choice in choices):
+        raise InputError("No method changes the raw mosaic, so it has nothing to compare. Choose another view.")
+    return (choices,) if len(choices) <= len(ANGLES_DEG) else grid
 
 
 def _choices(view: str, colour: int | None, layout: "Layout") -> list[ProductChoice]:

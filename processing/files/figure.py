@@ -41,7 +41,7 @@ def write_figure(
     tiles, lines = painted_tiles(image, page), caption(record, page)
     metadata = {
         "Software" if suffix == ".png" else "Creator": f"Polarlab {record.polarlab_version}",
-        "Subject" if suffix == ".pdf" else "Description": description(record, settings),
+        "Subject" if suffix == ".pdf" else "Description": description(record, page),
     }
     with atomic_write(path, overwrite=overwrite) as file:
         if suffix == ".png":

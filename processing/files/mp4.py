@@ -107,7 +107,7 @@ class Mp4Writer:
 
     def _start(self, image: PolarImage | RawFrame, record: Provenance) -> tuple[FigurePage, Bytes]:
         page, clock = FigurePage(image, self._settings, _WIDTHS_PX), self._clock
-        self._container.metadata["comment"] = description(record, self._settings, fps=clock.fps, speed=clock.speed)
+        self._container.metadata["comment"] = description(record, page, fps=clock.fps, speed=clock.speed)
         # The rate only guides the encoder. Each frame has its own time.
         self._stream = self._container.add_stream("libx264", rate=30, options=_X264)
         codec = self._stream.codec_context

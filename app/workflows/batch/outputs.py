@@ -1,7 +1,7 @@
 """The kinds of output that a batch writes: their names, their sizes, and how finished ones are recognised."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.figures import FigureSettings
+from polarlab.processing.figures.views import compared_grid
 from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.opened import Item
@@ -34,6 +35,7 @@ class OutputKind:
     products: tuple[str, ...] = DEFAULT_PRODUCTS
     figure: FigureSettings | None = None
     fps: float | None = None
+    is_compared: bool = False
 
     @property
     def label(self) -> str:
@@ -47,6 +49,10 @@ class OutputKind:
         if self.figure is not None:
             if frame is not None:
                 self.figure.grid(frame.layout)
+            if self.is_compared:
+                if frame is None or not frame.layout.is_polarized:
+                    raise InputError("It has no polarized mosaic for two methods to demosaic. Leave --compare out.")
+                compared_grid(self.figure.grid(frame.layout))
             return self.format.picture_bytes
         if frame is not None and self.needs_image and not frame.layout.is_polarized:
             raise InputError("A plain mono sensor measures no polarization. Export raw alone, or a figure of s0.")
@@ -74,9 +80,10 @@ def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
         "preset": settings.preset,
         "model": model.checksum if model else None,
     }
-    if settings.method in DENOISING_METHODS and settings.noise is not None:
+    denoises = any(method in DENOISING_METHODS for method in settings.methods)
+    if denoises and settings.noise is not None:
         solving["noise"] = noise_text(settings.noise)
-    if settings.method in DENOISING_METHODS:
+    if denoises:
         solving["smooth"] = settings.smooth
     if settings.keep_specks:
         solving["keep_specks"] = True
@@ -91,9 +98,13 @@ def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
         for view in settings.views:
             figure = replace(settings.figure, view=view)
             fps, needs_image = settings.fps if format.is_video else None, figure.needs_demosaicing
-            recipe = {**reading, **(solving if needs_image else {}), "figure": asdict(figure), "fps": fps}
-            suffix = f".{view.replace(',', '+')}{format.suffix}"
-            kinds.append(OutputKind(format, suffix, needs_image, recipe, figure=figure, fps=fps))
+            is_compared, name = settings.compare is not None, view.replace(",", "+")
+            stated = figure.stated(is_compared=is_compared)
+            recipe = {**reading, **(solving if needs_image else {}), "figure": stated, "fps": fps}
+            if is_compared:
+                recipe["compare"], name = settings.compare, f"{name}.{settings.method}-vs-{settings.compare}"
+            suffix = f".{name}{format.suffix}"
+            kinds.append(OutputKind(format, suffix, needs_image, recipe, DEFAULT_PRODUCTS, figure, fps, is_compared))
     return kinds
 
 

@@ -18,6 +18,8 @@ from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.demosaic import demosaic
+from polarlab.processing.demosaic.model import Model
+from polarlab.processing.figures.compared import compare
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.saving import ExportWriter, open_export_writer
@@ -49,6 +51,13 @@ def run_batch(
                 needed_mb, free_mb = plan.size_bytes // 10**6, plan.free_bytes // 10**6
                 _log.warning("This may need %d MB, and %s has %d MB free.", needed_mb, plan.folder, free_mb)
         return run.carry_out(cluster)
+
+
+def _compared(first: Item | str, second: Item | str) -> Item | str:
+    """Or why one of them failed."""
+    if not isinstance(first, PolarImage):
+        return first
+    return compare(first, second) if isinstance(second, PolarImage) else second
 
 
 class _Sink:
@@ -202,9 +211,18 @@ class _Run:
             item = calibration.apply(item)
         options: dict[str, Any] = {"method": settings.method, "admm": settings.preset, "noise": settings.noise}
         options |= {"keep_faint": not settings.smooth, "mend_defects": not settings.keep_specks}
+        first = self._solving(item, model, options, cluster)
+        if not any(sink.needs(index) and sink.target.kind.is_compared for sink in sinks):
+            return first
+        second = self._solving(item, model, options | {"method": settings.compare}, cluster)
+        return lambda: _compared(first(), second())
+
+    def _solving(
+        self, frame: RawFrame, model: Model | None, options: dict[str, Any], cluster: Cluster | None
+    ) -> Callable[[], Item | str]:
         if cluster is not None:
-            return cluster.submit(item, model, options)
-        return partial(demosaic, item, model=model, progress=self._report, cancel=self._cancel, **options)
+            return cluster.submit(frame, model, options)
+        return partial(demosaic, frame, model=model, progress=self._report, cancel=self._cancel, **options)
 
     def _finish(self, step: _Step) -> None:
         if step.result is None:

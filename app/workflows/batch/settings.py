@@ -78,6 +78,8 @@ class ExportSettings:
     """Only mark the samples that look hot or dead, since they may be stars or other points of light."""
     afresh: bool | None = None
     """Whether an export that holds its mosaic is demosaiced again. By default, if any choice about that is stated."""
+    compare: str | None = None
+    """A second method, which pictures show beside the first, with their difference."""
 
     def __post_init__(self) -> None:
         if not self.formats:
@@ -88,7 +90,7 @@ class ExportSettings:
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
         if self.afresh is None:
             is_stated = (
-                bool(self.method or self.model or self.smooth or self.keep_specks)
+                bool(self.method or self.compare or self.model or self.smooth or self.keep_specks)
                 or self.preset != "default"
                 or self.noise != "auto"
             )
@@ -96,19 +98,28 @@ class ExportSettings:
         model = None if self.model is None else load_model(self.model)
         object.__setattr__(self, "method", self.method or best_method(model, self.preset))
         admm_preset(self.preset)
-        chosen = METHODS.require(self.method)
-        if self.preset != "default" and not chosen.takes_presets:
+        chosen = [METHODS.require(name) for name in self.methods]
+        if self.compare == self.method:
+            raise InputError(f"The first method is {self.method} too. Compare it with another, or state a --method.")
+        if self.compare and not self.has_pictures:
+            raise InputError("--compare shows two methods in a picture. Add --format figure or --format mp4.")
+        if self.preset != "default" and not any(each.takes_presets for each in chosen):
             raise InputError(f"The preset {self.preset!r} belongs to admm, not {self.method}. Drop one of the two.")
         if self.fps is not None and not (math.isfinite(self.fps) and self.fps > 0):
             raise InputError(f"A video cannot play at {self.fps} frames a second. Choose a number above 0.")
         if model is not None:
-            require_runnable(self.method, model, str(self.model))
-        require_denoiser([self.method], self.noise)
-        if self.smooth and not chosen.denoises:
+            for name in self.methods:
+                require_runnable(name, model, str(self.model))
+        require_denoiser(self.methods, self.noise)
+        if self.smooth and not any(each.denoises for each in chosen):
             smoothing = in_words(DENOISING_METHODS, "and")
             raise InputError(f"Only {smoothing} can smooth more, not {self.method}. Leave --smooth out.")
         if isinstance(self.calibration, Path):
             load_calibration(self.calibration)
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return (self.method,) if self.compare is None else (self.method, self.compare)
 
     @property
     def has_numbers(self) -> bool:
@@ -133,4 +144,4 @@ class ExportSettings:
 
     def loaded_model(self) -> Model | None:
         """None for the methods that learn nothing."""
-        return load_model(self.model) if self.method in LEARNED_METHODS else None
+        return load_model(self.model) if any(name in LEARNED_METHODS for name in self.methods) else None

@@ -7,7 +7,6 @@ from pathlib import Path
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.sources import Source
-from polarlab.app.workflows.live.view import Side
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.calibration import Calibration
@@ -15,6 +14,7 @@ from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
+from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.files.recording.reader import Gap
 from polarlab.processing.images.histogram import Histogram

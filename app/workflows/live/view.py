@@ -1,13 +1,13 @@
 """What a window says is on screen. Positions are in the pixels of the frame, whose first is (0, 0)."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.display import DisplaySettings
+from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.noise import Noise
 from polarlab.processing.products import ProductChoice
@@ -22,15 +22,6 @@ LOUPE_METHOD = "admm"
 DETAIL_METHOD = "admm"
 DETAIL_METHODS = METHODS.where(lambda method: method.in_detail_pane)
 LOUPE_SIDE = DETAIL_SIDE = 256
-
-
-class Side(StrEnum):
-    """What a tile shows of a comparison."""
-
-    FIRST = "first"
-    SECOND = "second"
-    DIFFERENCE = "difference"
-    """The first minus the second."""
 
 
 @dataclass(frozen=True)
