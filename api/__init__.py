@@ -21,6 +21,7 @@ _NAMES_BY_MODULE = {
     "processing.images.formats": ("Format",),
     "processing.measuring": ("Ellipse", "Line", "Rectangle", "line_profile", "marks_in_words", "measure"),
     "processing.products": ("Product",),
+    "processing.steady": ("Steadier", "steady"),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
@@ -51,6 +52,8 @@ if TYPE_CHECKING:
     from polarlab.processing.measuring import marks_in_words as marks_in_words
     from polarlab.processing.measuring import measure as measure
     from polarlab.processing.products import Product as Product
+    from polarlab.processing.steady import Steadier as Steadier
+    from polarlab.processing.steady import steady as steady
 
     __version__: str
 else:

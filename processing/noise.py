@@ -37,6 +37,10 @@ class NoiseLevel:
     def variance(self, samples: Floats) -> Floats:
         return np.asarray(self.shot**2 * np.maximum(samples, 0) + self.dark**2, np.float32)
 
+    def of_mean(self, exposures: float) -> "NoiseLevel":
+        share = exposures**-0.5
+        return NoiseLevel(share * self.shot, share * self.dark)
+
     def added_to(self, samples: Floats, rng: Generator) -> Floats:
         return np.asarray(samples + np.sqrt(self.variance(samples)) * rng.standard_normal(samples.shape, np.float32))
 
@@ -64,20 +68,21 @@ def noise_of(frame: RawFrame) -> NoiseLevel | None:
 
     Too high a level would blur real detail, so whatever is in doubt gives None: a gain that is missing or beyond
     these sensors, another sensor, and a mean of an unknown number of exposures.
+    Of a steadied frame, it is the noise of each frame that went in.
     """
     gain_db = frame.gain_db
     if gain_db is None or single_exposure_noise(frame) is None:
         return None
     sensed = frame.correction.original if frame.correction else frame
+    sensed = sensed.unsteadied()
     is_float = sensed.pixels.dtype.kind == "f"
     if is_float and frame.white_level < _MIN_WHITE_COUNT:
         steps = math.inf
-    elif is_float and not _sums_whole_counts(sensed):
+    elif is_float and not sensed.steadied and not _sums_whole_counts(sensed):
         return None
     else:
-        steps = (frame.white_level - frame.black_level) / _counts_per_step(frame.white_level)
-    single, share = IMX250.noise_at(gain_db, steps), frame.averaged_frames**-0.5
-    return NoiseLevel(share * single.shot, share * single.dark)
+        steps = (frame.white_level - frame.black_level) / counts_per_step(frame.white_level)
+    return IMX250.noise_at(gain_db, steps).of_mean(frame.averaged_frames)
 
 
 def single_exposure_noise(frame: RawFrame) -> NoiseLevel | None:
@@ -131,7 +136,7 @@ def _is_possible(gain_db: float) -> bool:
     return _GAINS_DB[0] - 0.1 <= gain_db <= _GAINS_DB[1] + 0.1
 
 
-def _counts_per_step(white_level: float) -> int:
+def counts_per_step(white_level: float) -> int:
     """A converter that fills only the top bits shows in the white level: 12 bits in 16 end at 65520."""
     gap = 2 ** math.ceil(math.log2(max(white_level, 1) + 1)) - white_level
     return int(gap) if gap in (4, 16, 64, 256) and white_level >= 255 * gap else 1

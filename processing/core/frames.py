@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,36 @@ class Correction:
     """Booleans shaped like the samples: which of them the calibration replaced by their neighbours."""
 
 
+@dataclass(frozen=True, eq=False)
+class Steadied:
+    """What Steady leaves on the frame that it made. A stored mosaic keeps only the two numbers."""
+
+    frames: int
+    """How many frames have been taken in since it last started afresh."""
+    exposures: float
+    """Where the scene is still, the noise is that of a mean of this many."""
+    newest: "RawFrame | None" = None
+    """The last frame, as the sensor gave it."""
+    block_exposures: Floats | None = None
+    """`exposures` for each block of samples: 1 where it has just let go."""
+    block_rows: Array | None = None
+    """For each row of samples, its row of blocks."""
+    block_columns: Array | None = None
+
+    def exposures_in(self, region: Region) -> Floats:
+        """For each sample of a region, as (h, w)."""
+        if self.block_exposures is None or self.block_rows is None or self.block_columns is None:
+            return np.full((region.height, region.width), self.exposures, np.float32)
+        rows, columns = region.slices
+        return self.block_exposures.take(self.block_rows[rows], 0).take(self.block_columns[columns], 1)
+
+    def after(self, change: Callable[["RawFrame"], "RawFrame"], part: tuple[slice, ...]) -> "Steadied":
+        if self.newest is None or self.block_rows is None or self.block_columns is None:
+            return self
+        rows, columns = self.block_rows[part[0]], self.block_columns[part[1]]
+        return replace(self, newest=change(self.newest), block_rows=rows, block_columns=columns)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RawFrame(Showable):
     """One immutable mosaic. Levels are in the units of `pixels`; what is not known is None."""
@@ -59,6 +90,8 @@ class RawFrame(Showable):
     """How many exposures the samples are known to be the mean of. A frame's own file does not keep this."""
     dark_subtracted: bool = False
     """Whether the scene's own dark frame was taken off, so that a calibration must not take off its own."""
+    steadied: Steadied | None = None
+    """Set where the samples are averaged with those of earlier frames, as far as the scene was still."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":
@@ -76,7 +109,8 @@ class RawFrame(Showable):
 
     def __repr__(self) -> str:
         levels = f"{self.pixels.dtype} {self.black_level:g}..{self.white_level:g}"
-        return f"<RawFrame {self.width}×{self.height} {self.layout}, {levels}{', simulated' * self.simulated}>"
+        marks = ", simulated" * self.simulated + ", steadied" * (self.steadied is not None)
+        return f"<RawFrame {self.width}×{self.height} {self.layout}, {levels}{marks}>"
 
     @staticmethod
     def from_array(
@@ -110,6 +144,14 @@ class RawFrame(Showable):
             return self.correction.clip_level
         return self.black_level + CLIPPED_FRACTION * (self.white_level - self.black_level)
 
+    @property
+    def conditions(self) -> tuple[object, ...]:
+        """All that frames must share for their samples to be averaged."""
+        camera = self.serial_number, self.simulated, self.pixel_format, self.exposure_s, self.gain_db
+        place = self.pixels.shape, self.layout, self.sensor_offset, self.reflected
+        levels = self.white_level, self.black_level, self.calibration, self.dark_subtracted, self.averaged_frames
+        return camera + place + levels
+
     def clipped_share(self) -> float:
         # A whole number keeps the comparison in the samples' own type, which is many times quicker.
         level = self.clip_level if self.pixels.dtype.kind == "f" else math.ceil(self.clip_level)
@@ -129,14 +171,17 @@ class RawFrame(Showable):
             raise InputError("These samples were changed after calibration, so they are not raw. Leave raw out.")
         return original
 
-    def _correction_after(
-        self, change: Callable[["RawFrame"], "RawFrame"], part: tuple[slice, ...]
-    ) -> Correction | None:
-        correction = self.correction
-        if correction is None or correction.original.bounds != self.bounds:
-            return correction
-        defects = None if correction.defects is None else correction.defects[part]
-        return replace(correction, original=change(correction.original), defects=defects)
+    def unsteadied(self) -> "RawFrame":
+        """The last frame that went into a steadied one, uncalibrated. Any other frame is returned as it is."""
+        return self.steadied.newest if self.steadied and self.steadied.newest else self
+
+    def _part(self, change: Callable[["RawFrame"], "RawFrame"], part: tuple[slice, ...], **facts: Any) -> "RawFrame":
+        """`change` does to the frames behind this one what `part` does to its samples."""
+        correction, steadied = self.correction, self.steadied and self.steadied.after(change, part)
+        if correction and correction.original.bounds == self.bounds:
+            defects = None if correction.defects is None else correction.defects[part]
+            correction = replace(correction, original=change(correction.original), defects=defects)
+        return replace(self, pixels=self.pixels[part], correction=correction, steadied=steadied, **facts)
 
     def normalized(self, region: Region | None = None) -> Floats:
         """The samples, or those of a region, with black at 0 and white at 1, unclipped."""
@@ -148,23 +193,20 @@ class RawFrame(Showable):
 
     def cropped(self, region: Region) -> "RawFrame":
         region.require_inside(self.width, self.height)
-        return replace(
-            self,
-            pixels=self.pixels[region.slices],
+        return self._part(
+            lambda frame: frame.cropped(region),
+            region.slices,
             layout=self.layout.cropped(region.x, region.y),
             sensor_offset=(self.sensor_offset[0] + region.x, self.sensor_offset[1] + region.y),
-            correction=self._correction_after(lambda original: original.cropped(region), region.slices),
         )
 
     def mirrored(self) -> "RawFrame":
         """Flip left to right."""
-        layout, correction = self.layout.mirrored(self.width), self._correction_after(RawFrame.mirrored, np.s_[:, ::-1])
-        return replace(self, pixels=self.pixels[:, ::-1], layout=layout, reflected=True, correction=correction)
+        return self._part(RawFrame.mirrored, np.s_[:, ::-1], layout=self.layout.mirrored(self.width), reflected=True)
 
     def flipped(self) -> "RawFrame":
         """Flip top to bottom."""
-        layout, correction = self.layout.flipped(self.height), self._correction_after(RawFrame.flipped, np.s_[::-1, :])
-        return replace(self, pixels=self.pixels[::-1], layout=layout, reflected=True, correction=correction)
+        return self._part(RawFrame.flipped, np.s_[::-1, :], layout=self.layout.flipped(self.height), reflected=True)
 
 
 def _white_of_type(pixels: Array) -> int:

@@ -1,7 +1,7 @@
 """Steadying a still scene by averaging its frames."""
 
 from collections import deque
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from polarlab.processing.core.frames import RawFrame
 
 MAX_AVERAGED_FRAMES = 10_000
 MAX_HELD_BYTES = 2 * 10**9
-_CHANGING = ("pixels", "time_s", "frame_id", "source", "correction")
 
 
 class FrameAverager:
@@ -38,9 +37,11 @@ class FrameAverager:
 
     def continues_with(self, frame: RawFrame) -> bool:
         """Whether a frame has the settings of those in the mean."""
-        return self._last is not None and _settings(frame) == _settings(self._last)
+        return self._last is not None and not self._last.steadied and frame.conditions == self._last.conditions
 
     def push(self, frame: RawFrame) -> None:
+        # Steadied frames share their noise, so their mean would count exposures that it does not hold.
+        frame = frame if frame.correction else frame.unsteadied()
         if self._sliding and self.frames * frame.pixels.nbytes > MAX_HELD_BYTES:
             most = MAX_HELD_BYTES // frame.pixels.nbytes
             raise InputError(f"Averaging {self.frames} such frames takes too much memory. Choose {most} or fewer.")
@@ -73,8 +74,3 @@ class FrameAverager:
         pixels = np.divide(self._sum, self.count, dtype=np.float32)
         pixels[self._clips > 0] = max(self._last.white_level, self._last.clip_level)
         return replace(self._last, pixels=pixels, averaged_frames=self.count * self._last.averaged_frames)
-
-
-def _settings(frame: RawFrame) -> list[object]:
-    steady = (field.name for field in fields(frame) if field.name not in _CHANGING)
-    return [frame.pixels.shape, frame.calibration, *(getattr(frame, name) for name in steady)]
