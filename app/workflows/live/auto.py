@@ -28,7 +28,9 @@ _SHARE_TO_RETURN = 0.9
 # A method that seems slower than this many budgets is tried on a small part only.
 _WORTH_A_FULL_TRIAL = 2.5
 _SAME_WORK_RATIO = 1.25
-_MIN_WAIT_S, _WAIT_AFTER_FALL_S, _MAX_WAIT_S = 0.5, 4.0, 30.0
+# Between two trials of a method. One that falls behind again soon after its return waits far longer.
+_MIN_WAIT_S, _MAX_WAIT_S = 0.5, 30.0
+_WAIT_AFTER_FALL_S, _MAX_WAIT_AFTER_FALLS_S = 4.0, 600.0
 
 
 def ladder(model: Model | None = None) -> list[str]:
@@ -107,7 +109,7 @@ class AutoMethod:
             # Leaving a method for a larger view, or for a better method, is not its failure.
             if speed and speed.was_measured_on(demand.work) and speed.seconds_for(demand.work) > demand.budget_s:
                 falls_again = speed.has_fallen and now_s - self._chosen_s < _MAX_WAIT_S
-                speed.wait_s = max(speed.wait_s * falls_again, _WAIT_AFTER_FALL_S)
+                speed.wait_s = min(4 * speed.wait_s, _MAX_WAIT_AFTER_FALLS_S) if falls_again else _WAIT_AFTER_FALL_S
                 speed.has_fallen = True
             self._chosen_s = now_s
         return self.method
@@ -126,7 +128,7 @@ class AutoMethod:
         """A method that failed took infinitely long, and is not tried again."""
         speed = self._speeds.setdefault((trial.method, trial.demand.conditions), _Speed())
         if speed.was_measured_on(work):
-            speed.wait_s = min(2 * speed.wait_s, _MAX_WAIT_S)
+            speed.wait_s = max(min(2 * speed.wait_s, _MAX_WAIT_S), speed.wait_s)
         speed.costs.clear()
         speed.costs.extend([seconds / work] * _FAR_BEHIND_FRAMES)
         speed.work, speed.measured_s = work, self._clock()
