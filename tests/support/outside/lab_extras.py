@@ -27,12 +27,9 @@ def open_pinhole():
     from polarlab.drivers.simulated.camera import SimulatedCamera
     from polarlab.drivers.simulated.scene import Scene
 
-    class Pinhole(SimulatedCamera):
-        @property
-        def info(self):
-            return replace(super().info, id="pinhole-1", name="Pinhole 1")
-
-    return Pinhole("imx250mzr", 64, 48, scene=Scene.uniform(64, 48, np.array([0.8, 0.4, 0.0])))
+    camera = SimulatedCamera("imx250mzr", 64, 48, scene=Scene.uniform(64, 48, np.array([0.8, 0.4, 0.0])))
+    camera.info = replace(camera.info, id="pinhole-1", name="Pinhole 1")
+    return camera
 
 
 def find_pinholes(_places):

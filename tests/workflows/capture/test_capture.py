@@ -332,10 +332,11 @@ def test_a_motor_that_turns_nothing_is_a_fault_on_a_real_rig(tmp_path, monkeypat
     with bench_rig(bench) as rig:
         take = rig.camera.capture
         monkeypatch.setattr(rig.camera, "capture", lambda cancel=None: replace(take(cancel), simulated=False))
-        if stuck:
-            monkeypatch.setattr(
-                bench, *(("slot", lambda *_: 1) if "filter" in stuck else ("polarizer_deg", lambda *_: 0.0))
-            )
+        if stuck == "filter did not change":
+            respond = bench._response
+            monkeypatch.setattr(bench, "_response", lambda polarizer_deg, _: respond(polarizer_deg, 1))
+        elif stuck:
+            monkeypatch.setattr(bench, "polarizer_deg", lambda *_: 0.0)
         CaptureRun(ONE.changed(darks=False), tmp_path, unattended=True).run(rig)
     sentences = [fault.sentence for fault in only_scene(tmp_path).record.details.verdict.faults]
     assert [stuck in sentence for sentence in sentences] == [True] * bool(stuck)
@@ -417,11 +418,11 @@ def test_the_forecast_by_hand_and_against_the_disk(tmp_path):
     assert 0.8 < used / forecast(ONE, 192, 144).disk_bytes <= 1
 
 
-def test_resuming_tells_of_another_mounting_or_camera(tmp_path, caplog, monkeypatch):
+def test_resuming_tells_of_another_mounting_or_camera(tmp_path, caplog):
     def resumed(count, mounting, serial_number="1"):
         with bench_rig(small_bench(32, 32)) as rig:
             rig.rotators["rotator"].mounting = mounting
-            monkeypatch.setattr(type(rig.camera), "info", replace(rig.camera.info, serial_number=serial_number))
+            rig.camera.info = replace(rig.camera.info, serial_number=serial_number)
             state = CaptureRun(ONE.with_scene_count(count), tmp_path, resume=True, unattended=True).run(rig)
         assert state.phase is CapturePhase.FINISHED, state.activity
         return "direction has changed" in state.activity, "another camera" in state.activity
