@@ -69,7 +69,7 @@ def measure(window, folder, duration_s):
     window.services.session.open(Source("prepared", "Prepared frames", PreparedCamera, simulated=True))
     wait_until_filled(window)
 
-    bar, previews, details = live.record_bar, set(), set()
+    bar, previews = live.record_bar, set()
     bar.limit_box.setCurrentIndex(bar.limit_box.findData("duration"))
     bar.duration_box.setValue(duration_s)
     began_s = time.perf_counter()
@@ -80,7 +80,6 @@ def measure(window, folder, duration_s):
         run_events(0.02)
         if recorder.accepting:
             previews.add(live.state.frame.frame_id)
-            details.add(live.state.detail.frame_id)
     elapsed_s, status = time.perf_counter() - began_s, recorder.status()
     if status.failure:
         sys.exit(status.failure)
@@ -91,7 +90,7 @@ def measure(window, folder, duration_s):
     print(f"Stored and read back: {stored}. Lost: {str(status.losses) or 'none'}. Unexplained: {unexplained}")
     print(f"Recorded at {speed / 1e6:.0f} MB/s, the last sync included: {speed / disk:.0%} of the disk's speed")
     print(f"The disk alone: {disk / 1e6:.0f} MB/s")
-    print(f"Preview: {len(previews) / duration_s:.1f} frames/s. ADMM pane: {len(details) / duration_s:.1f} updates/s")
+    print(f"Preview: {len(previews) / duration_s:.1f} frames/s")
     print("Target: nothing lost, or 80% of the disk's speed with every loss explained")
     return unexplained == 0 and (status.losses.total == 0 or speed >= 0.8 * disk)
 

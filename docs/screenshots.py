@@ -32,11 +32,13 @@ def photograph(window, folder, scratch):
     window.resize(1366, 720)
     window.show()
     live.sources.open_remembered()
+    live.panels.loupe.open_action.trigger()
     for mode, name in ((Mode.CHANNELS, "live"), (Mode.COMPOSITE, "composite")):
         live.view_bar.mode_actions[mode].trigger()
         wait_until_filled(window)
         run_events(3)  # The rates need a few seconds of frames.
         save_screenshot(window, folder / f"{name}.png")
+    photograph_comparison(window, folder)
 
     frame, mosaic = live.state.frame, scratch / "bench.raw"
     mosaic.write_bytes((frame.normalized().clip(0, 1) * 4095).astype("<u2").tobytes())
@@ -47,6 +49,23 @@ def photograph(window, folder, scratch):
     run_events(0.3)
     dialog.grab().save(str(folder / "open.png"))
     dialog.close()
+
+
+def photograph_comparison(window, folder):
+    live = window.workspace(LiveWorkspace)
+    switches = live.source_bar.pause_action, live.compare_bar.open_action, live.panels.loupe.open_action
+    for entry in (*switches, live.view_bar.mode_actions[Mode.SINGLE], live.compare_bar.wipe_action):
+        entry.trigger()
+    run_events(0.3)
+    live.canvas.zoom(10, live.canvas.viewport.point_in_tile(1560, 440))
+    live.canvas.zoom_to_actual_size()
+    live.canvas.zoom(3)
+    run_events(0.3)
+    wait_until_filled(window)
+    save_screenshot(window, folder / "compare.png")
+    for entry in switches[:2]:
+        entry.trigger()
+    live.canvas.zoom_to_fit()
 
 
 def photograph_devices(window, folder):

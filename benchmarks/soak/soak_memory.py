@@ -68,7 +68,9 @@ def _come_to_rest(script):
     operator.show("Live")
     script.open_camera(COLOUR)
     operator.choose(live.method_box, 0)
-    live.panels.detail.caption.menu().actions()[0].trigger()
+    for switch in (live.panels.loupe.open_action, live.compare_bar.open_action, live.steady_action):
+        if switch.isChecked():
+            switch.trigger()
     operator.choose(script.camera.format_box, 1)
     operator.use(next(iter(live.view_bar.mode_actions.values())))
     live.canvas.zoom_to_fit()

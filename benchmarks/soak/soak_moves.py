@@ -178,10 +178,11 @@ class Script:
 
     def switch_method(self):
         self.operator.show("Live")
-        box, detail = self.live.method_box, self.live.panels.detail
-        self.operator.choose(box, self.deal(range(box.count()), "methods"))
-        entries = detail.caption.menu().actions()
-        self.operator.try_to_use(entries[self.deal(range(len(entries)), "detail methods")])
+        live, bar = self.live, self.live.compare_bar
+        self.operator.choose(live.method_box, self.deal(range(live.method_box.count()), "methods"))
+        self.operator.choose(bar.method_box, self.deal(range(bar.method_box.count()), "second methods"))
+        switches = live.panels.loupe.open_action, bar.open_action, bar.difference_action, live.steady_action
+        self.operator.try_to_use(switches[self.deal(range(len(switches)), "switches")])
 
     def switch_view(self):
         self.operator.show("Live")

@@ -138,6 +138,7 @@ def test_the_status_bar_tells_incomplete_from_missing_frames(idle):
 
 
 def test_a_plain_camera_gets_a_focus_aid_and_no_polarization_controls(idle, bench):
+    idle.press("L")
     idle.open_devices()
     idle.choose(idle.live.sources, "Simulated rig camera")
     idle.press("Ctrl+D")
@@ -145,7 +146,7 @@ def test_a_plain_camera_gets_a_focus_aid_and_no_polarization_controls(idle, benc
     idle.wait(lambda: len(focus.trace) > 5 and "of the peak" in focus.peak_label.text())
     assert focus.peak >= max(focus.trace) > 0
     assert list(legends_in(idle.live.legends)) == ["Intensity"]
-    assert not idle.live.panels.detail.isVisible()
+    assert not idle.live.panels.loupe.isVisible()
     assert not idle.live.panels.display.boxes["dolp_top"].isVisible()
     idle.click(focus.reset_button)
     assert (focus.peak, len(focus.trace)) == (0, 0)

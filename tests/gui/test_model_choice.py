@@ -29,27 +29,30 @@ def choose_model(operator, path):
 def still(idle, tmp_path):
     cell = np.random.default_rng(0).integers(40, 200, (16, 16))
     idle.open_as(write_mosaic(tmp_path / "noise.png", cell, size=(8, 8)), "imx250myr")
+    idle.choose(idle.live.method_box, "ADMM")
+    idle.wait(lambda: idle.state.settled and idle.state.probe.method == "admm")
+    idle.open_loupe()
     return idle
 
 
-def test_views_pane_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
+def test_views_loupe_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     before, path = still.state, save_model(tmp_path / "mine.npz")
     choose_model(still, path)
     still.wait(lambda: still.state.settled and still.state.probe_model and still.state.probe.method == "admm")
     state, expected = still.state, demosaic(still.state.frame, method="admm", model=path)
-    assert {tile.model.path for tile in (*state.tiles, state.detail)} == {path}
+    assert {tile.model.path for tile in (*state.tiles, state.loupe)} == {path}
     assert not np.array_equal(state.tiles[0].pixels, before.tiles[0].pixels)
-    assert not np.array_equal(state.detail.pixels, before.detail.pixels)
+    assert not np.array_equal(state.loupe.pixels, before.loupe.pixels)
     probed = np.array([reading.channels for reading in state.probe.colours]).T
     assert probed == pytest.approx(expected.channels[state.probe.y, state.probe.x], abs=1e-6)
     still.live.show_readings()
     assert "ADMM (own)" in still.live._probe.place_label.text()
-    assert "ADMM (own)" in still.live._detail.caption.text()
+    assert "ADMM (own)" in still.live.panels.loupe.caption.text()
 
     still.press("Ctrl+S")
     still.wait(lambda: "with the model mine" in still.window.statusBar().currentMessage())
     with np.load(next(default_output_folder().glob("*.npz"))) as saved:
-        assert saved["channels"] == pytest.approx(demosaic(state.frame, model=path).channels, abs=1e-6)
+        assert saved["channels"] == pytest.approx(expected.channels, abs=1e-6)
 
     still.choose(still.live.model_box, "Shipped")
     still.wait(lambda: still.state.settled and not still.state.probe_model and still.state.probe.method == "admm")
@@ -69,8 +72,8 @@ def test_a_model_for_another_sensor_is_an_error_and_is_not_replaced(still, tmp_p
     still.wait(lambda: still.state.settled and still.state.model_fault and still.window.banner.isVisible())
     assert "grey.npz: This model has learned nothing about colour sensors" in still.window.banner.message.text()
     assert {tile.method for tile in still.state.tiles} == {"quick"}
-    assert still.state.detail is None
-    assert still.state.probe is None
+    assert still.state.loupe is None
+    assert (still.state.probe.method, still.state.probe_model) == ("quick", None)
 
 
 def test_a_remembered_model_that_has_gone_is_an_error_and_is_not_replaced(launch, tmp_path):
@@ -84,4 +87,4 @@ def test_a_remembered_model_that_has_gone_is_an_error_and_is_not_replaced(launch
     assert f"Cannot read the model {path}" in second.window.banner.message.text()
     assert second.live.model_box.currentText() == "mine"
     assert {tile.method for tile in second.state.tiles} == {"quick"}
-    assert second.state.detail is None
+    assert second.state.loupe is None

@@ -22,6 +22,7 @@ def still(idle, tmp_path):
     write_raw_tiff(tmp_path / "noisy.tif", FRAME)
     idle.drop(tmp_path / "noisy.tif")
     idle.wait_until_filled()
+    idle.open_loupe()
     return idle
 
 
@@ -43,22 +44,17 @@ def state_noise(operator, box, text):
     dialog.accept()
 
 
-def choose_pane_method(operator, title):
-    entries = operator.live.panels.detail.caption.menu().actions()
-    next(entry for entry in entries if entry.text() == title).trigger()
-
-
-def test_views_pane_probe_and_snapshot_follow_the_noise(still, launch):
-    wait_for_probe(still, "admm", "auto")
+def test_views_loupe_probe_and_snapshot_follow_the_noise(still, launch):
+    wait_for_probe(still, "neural", "auto")
     before = still.state
     still.choose(still.live.noise_box, "None")
-    wait_for_probe(still, "admm", None)
-    assert not np.array_equal(still.state.detail.pixels, before.detail.pixels)
+    wait_for_probe(still, "neural", None)
+    assert not np.array_equal(still.state.loupe.pixels, before.loupe.pixels)
     state_noise(still, still.live.noise_box, "24")
     assert "such as 24dB" in still.window.banner.message.text()
     assert still.live.noise_box.currentText() == "None"
     state_noise(still, still.live.noise_box, "0.02, 0.001")
-    wait_for_probe(still, "admm", NoiseLevel(0.02, 0.001))
+    wait_for_probe(still, "neural", NoiseLevel(0.02, 0.001))
     still.press("Ctrl+S")
     still.wait(lambda: "Saved" in still.window.statusBar().currentMessage())
     saved = read_provenance(next(default_output_folder().glob("*.npz")))
@@ -67,16 +63,16 @@ def test_views_pane_probe_and_snapshot_follow_the_noise(still, launch):
     assert launch(source=False).live.noise_box.currentText() == "Auto"
 
 
-def test_the_pane_runs_the_network_and_shows_nothing_else_for_a_model_without_one(still, tmp_path):
-    choose_pane_method(still, "Neural")
+def test_the_loupe_runs_the_network_and_shows_nothing_else_for_a_model_without_one(still, tmp_path):
+    still.choose(still.live.method_box, "Neural")
     wait_for_probe(still, "neural", "auto")
-    assert {tile.method for tile in (*still.state.tiles, still.state.detail)} == {"neural"}
+    assert {tile.method for tile in (*still.state.tiles, still.state.loupe)} == {"neural"}
     still.drop(save_without_network(tmp_path / "old.npz"))
     still.wait(lambda: still.window.banner.isVisible() and still.state.settled)
     assert "old.npz holds no network" in still.window.banner.message.text()
-    assert still.state.detail is None
-    choose_pane_method(still, "ADMM")
-    still.wait(lambda: still.state.detail and still.state.detail.model)
+    assert still.state.loupe is None
+    still.choose(still.live.method_box, "ADMM")
+    still.wait(lambda: still.state.loupe and still.state.loupe.model)
 
 
 def test_the_export_form_hands_on_its_noise_only_to_methods_that_use_it(still):

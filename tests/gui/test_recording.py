@@ -151,9 +151,9 @@ def test_whole_images_show_their_own_channels_and_are_read_only_when_shown(idle,
         return PolarImage.from_channels(channels)
 
     idle.window.services.session.play(playlist_of(Input(tmp_path, "dataset", 1000, read, "set", release=closed.set)))
-    idle.wait_until_filled()
+    idle.open_loupe()
     state = idle.state
-    assert {tile.method for tile in (*state.tiles, state.detail)} == {"stored"}
+    assert {tile.method for tile in (*state.tiles, state.loupe)} == {"stored"}
     expected = channels[state.probe.y, state.probe.x].T.tolist()
     assert [list(reading.channels) for reading in state.probe.colours] == expected
     assert state.probe.raw_value is None

@@ -136,6 +136,7 @@ WRONG_VALUES = {
     "view": {"mode": "Gone", "product": "S7", "colour": 9},
     "live": {"method": "magic", "folded": 3},
     "detail": [],
+    "compare": {"method": "quick", "top_percent": 0},
     "display": {"settings": {"gamma": -1}},
     "cameras": {"cameras": {"sim": {"exposure_s": float("nan")}}},
     "source": {"paths": "x", "preset": {"bits": "many"}},

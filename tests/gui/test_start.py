@@ -23,25 +23,27 @@ def test_the_window_imports_no_library_that_its_first_frame_can_do_without():
     assert not slow & set(loaded.stdout.split())
 
 
-def test_the_first_picture_comes_before_the_probe_and_the_detail_pane(idle):
+def test_the_first_picture_comes_before_the_probe_and_the_loupe(idle):
     states = []
+    idle.press("L")
     idle.window.services.feed.arrived.connect(lambda state, _: states.append(state))
     idle.live.sources.open_remembered()
     idle.wait_until_filled()
     first = next(state for state in states if state.tiles)
-    assert (first.probe, first.detail) == (None, None)
+    assert (first.probe, first.loupe) == (None, None)
     assert states[-1].probe is not None
-    assert states[-1].detail is not None
+    assert states[-1].loupe is not None
 
 
-def test_a_pane_that_has_not_been_asked_for_reports_no_fault(operator):
-    pane, notices = operator.live.panels.detail.pane, set()
+def test_a_loupe_that_has_not_been_asked_for_reports_no_fault(operator):
+    operator.open_loupe()
+    pane, notices = operator.live.panels.loupe.pane, set()
     operator.window.services.feed.arrived.connect(lambda *_: notices.add(pane.notice))
     operator.press("Alt+2")
-    operator.wait(lambda: operator.state.settled and not operator.state.tiles and operator.state.detail is None)
+    operator.wait(lambda: operator.state.settled and not operator.state.tiles and operator.state.loupe is None)
     operator.press("Alt+1")
     operator.wait_until_filled()
-    assert notices == {"Starting ADMM. Its first run takes longer."}
+    assert notices == {"Starting. A method's first run takes longer."}
 
 
 def test_a_workspace_that_is_built_late_finds_the_open_file(idle, tmp_path):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PySide6.QtCore import QPoint, QPointF, QSizeF
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QToolButton
 
 from polarlab.app.gui.viewer.views import PRODUCT_NAMES
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
@@ -17,14 +17,14 @@ def colour_at(widget, point):
     return widget.grab().toImage().pixelColor(point * widget.devicePixelRatio()).getRgb()[:3]
 
 
-def test_the_first_launch_shows_15_tiles_and_admm_from_a_marked_simulator(operator):
+def test_the_first_launch_shows_15_tiles_by_auto_from_a_marked_simulator(operator):
     assert operator.titles()[:5] == ["0° R", "45° R", "90° R", "135° R", "S0"]
     assert operator.titles()[9::5] == ["DoLP", "AoP"]
     assert operator.tile("135° B").right() < operator.tile("AoP").left()
-    assert {tile.method for tile in operator.canvas.tiles.values()} == {"quick"}
+    view = operator.live.view
+    assert (view.method, view.loupe, view.compare, view.steady) == ("auto", None, None, False)
     assert operator.live.source_bar.simulated_badge.isVisible()
     assert list(legends_in(operator.live.legends)) == ["Intensity", "S0", "DoLP", "AoP"]
-    operator.wait(lambda: "ADMM" in operator.live.panels.detail.caption.text())
     operator.wait(lambda: operator.live.status.camera.text().endswith("fps"))
     assert operator.live.status.skipped.text().startswith("Skipped")
 
@@ -79,14 +79,18 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
     assert tuple(operator.live.view.region) == pytest.approx(tuple(panned), abs=2)
     operator.press("Z")
     assert operator.live.view_bar.zoom.label.text() == "100%"
+    operator.press("3")
+    operator.window.resize(1300, 660)
+    assert operator.live.view_bar.zoom.label.text() == "100%"
     operator.press("F")
     assert operator.live.view.region == whole
 
 
-def test_the_detail_pane_moves_by_its_marker_by_right_click_and_by_hand(operator):
-    pane = operator.live.panels.detail.pane
+def test_the_loupe_moves_by_its_marker_by_right_click_and_by_hand(operator):
+    pane = operator.live.panels.loupe.pane
+    assert not pane.isVisible()
     QTest.mouseClick(operator.canvas, RIGHT, pos=operator.point("S0", 2, 2))
-    operator.wait(lambda: pane.tile.region == (0, 0, 256, 256))
+    operator.wait(lambda: pane.tile and pane.tile.region == (0, 0, 256, 256))
     operator.drag(operator.canvas, operator.point("90° B", 100, 100), operator.point("90° B", 160, 140))
     assert tuple(pane.region) == pytest.approx((60, 40, 256, 256), abs=3)
     moved = pane.region
@@ -96,11 +100,20 @@ def test_the_detail_pane_moves_by_its_marker_by_right_click_and_by_hand(operator
     assert pane.region.x == moved.x + 12
 
 
-def test_a_folded_detail_pane_is_not_computed(operator):
-    operator.click(operator.button("Detail"))
-    assert operator.live.view.detail is None
-    operator.click(operator.button("Detail"))
-    assert operator.live.view.detail is not None
+def test_a_folded_or_closed_loupe_is_not_computed_and_an_open_one_is_remembered(operator, launch):
+    loupe = operator.live.panels.loupe
+    operator.open_loupe()
+    assert loupe.caption.text().startswith("ADMM")
+    heading = next(each for each in loupe.parent().findChildren(QToolButton) if each.text() == "Loupe")
+    operator.click(heading)
+    assert operator.live.view.loupe is None
+    operator.click(heading)
+    assert operator.live.view.loupe is not None
+    operator.click(loupe.close_button)
+    assert (operator.live.view.loupe, operator.canvas.loupe) == (None, None)
+    operator.press("L")
+    operator.window.shut_down()
+    assert launch(source=False).live.panels.loupe.isVisible()
 
 
 def test_pausing_or_choosing_a_method_changes_what_the_views_say(operator):
@@ -108,8 +121,9 @@ def test_pausing_or_choosing_a_method_changes_what_the_views_say(operator):
         return {tile.method for tile in operator.canvas.tiles.values()}
 
     operator.press("Space")
-    operator.wait(lambda: operator.state.phase is Phase.PAUSED and methods() == {"admm"})
+    operator.wait(lambda: operator.state.phase is Phase.PAUSED and methods() == {"neural"})
     operator.click(operator.button("Resume"))
+    operator.choose(operator.live.method_box, "Quick")
     operator.wait(lambda: methods() == {"quick"})
     operator.choose(operator.live.method_box, "Bilinear")
     operator.wait(lambda: methods() == {"bilinear"})
@@ -121,7 +135,7 @@ def test_the_probe_shows_hand_computed_values(idle, tmp_path):
     idle.press("3")
     QTest.mouseMove(idle.canvas, idle.point("DoLP", 5, 5))
     QTest.mouseMove(idle.canvas, idle.point("DoLP", 10, 12))
-    idle.wait(lambda: probe.place_label.text() == "x 10, y 12 · ADMM")
+    idle.wait(lambda: probe.place_label.text() == "x 10, y 12 · Neural")
     QTest.mouseClick(idle.canvas, LEFT, pos=idle.point("DoLP", 20, 31))
     idle.press("Right")
     QTest.mouseMove(idle.canvas, idle.point("DoLP", 60, 50))

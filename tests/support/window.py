@@ -41,6 +41,11 @@ class Operator:
         self.wait(lambda: self.window.banner.isVisible() or (self.live.is_filled and not self.live.sources.is_reading))
         assert not self.window.banner.isVisible(), self.window.banner.message.text()
 
+    def open_loupe(self):
+        self.press("L")
+        self.wait(lambda: self.state.loupe)
+        self.wait_until_filled()
+
     def titles(self):
         return [product.title for product in self.canvas.tile_rects]
 

@@ -1,10 +1,11 @@
-"""One widget that paints every tile of a view, and turns the mouse into pan, zoom, probe and detail moves."""
+"""One widget that paints every tile of a view, and turns the mouse into pan, zoom, probe, loupe and wipe."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QImage,
@@ -18,81 +19,122 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication
 
-from polarlab.app.gui.viewer.views import method_name
+from polarlab.app.gui.viewer.cells import CAPTION_PX, Cell, Cells, places_of
+from polarlab.app.gui.viewer.views import tile_maker
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import image_over
 from polarlab.app.gui.widgets.painting import crosshair, draw_focus, draw_marker, draw_notice, outline, snapped
+from polarlab.app.gui.widgets.viewport import actual_size_scale
 from polarlab.app.gui.widgets.zoom import ARROWS, ZoomablePicture
 from polarlab.app.workflows.live.state import Tile
-from polarlab.app.workflows.live.view import DETAIL_METHODS, TileRequest
+from polarlab.app.workflows.live.view import TileRequest
 from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.region import Region
-from polarlab.processing.figures.views import Grid
+from polarlab.processing.demosaic import METHODS
+from polarlab.processing.figures.views import Side
 from polarlab.processing.products import ProductChoice
 
-_CAPTION_PX = 20
-_GAP_PX = 4
-_MARGIN_PX = 8
-_PRODUCTS_GAP_PX = 8
 _GRIP_PX = 6
+_WIPE_STEP = 0.05
+_OF_MEANS = "Of means: zoom to 1:1"
+"""Fine differences cancel in a reduced picture, so two methods seem to agree more than they do."""
 
 
 @dataclass
 class _Drag:
+    cell: Cell
     tile: QRectF
     start: QPointF
     last: QPointF
-    detail_offset: QPointF | None
-    """From the pointer to the centre of the detail pane, in frame pixels, when that is what is being dragged."""
+    loupe_offset: QPointF | None
+    """From the pointer to the centre of the loupe, in frame pixels, when that is what is being dragged."""
+    holds_wipe: bool
     moved: bool = False
 
 
 class Canvas(ZoomablePicture):
-    hovered = Signal(int, int)
-    clicked = Signal(int, int)
-    detail_moved = Signal(int, int)
+    hovered = Signal(int, int, object)
+    clicked = Signal(int, int, object)
+    """A pixel, and the `Side` of the cell, or None for the keyboard."""
+    loupe_moved = Signal(int, int)
     tile_activated = Signal(object)
 
     def __init__(self) -> None:
         super().__init__("Views")
+        self.places: dict[Cell, QRectF] = {}
         self.tile_rects: dict[ProductChoice, QRectF] = {}
         self.tiles: dict[ProductChoice, Tile] = {}
-        self.detail: Region | None = None
+        """These two hold the first method's alone."""
+        self.wipe = 0.5
+        """Where the second method begins, as a share of a tile's width."""
+        self.loupe: Region | None = None
         self.probe: tuple[int, int] | None = None
         self.is_plain = False
         """Whether the sensor lacks polarizers, so that S0 is simply its intensity."""
-        self._grid: Grid = ()
-        self._images: dict[ProductChoice, QImage] = {}
+        self._cells: Cells = ()
+        self._shown: dict[tuple[ProductChoice, Side], tuple[Tile, QImage]] = {}
+        self._makers: dict[tuple[ProductChoice, Side], str] = {}
+        self._is_steadied = False
         self._pictures = QRegion()
         self._drag: _Drag | None = None
         self.setMinimumSize(540, 200)
 
-    def arrange(self, grid: Grid, width: int, height: int) -> None:
+    def arrange(self, cells: Cells, width: int, height: int) -> None:
         """Lay out tiles for a frame of this size."""
         size = QSizeF(width, height)
         if size != self.viewport.frame:
             self.viewport.frame = size
             self.viewport.fit()
-        elif grid == self._grid:
+        elif cells == self._cells:
             return
-        self._grid = grid
+        self._cells = cells
         self._place_tiles()
 
     def clear(self) -> None:
         """The pan and zoom stay, for the next frame of the same size."""
-        self._grid = ()
+        self._cells = ()
         self._place_tiles()
 
-    def show_tiles(self, tiles: Sequence[Tile]) -> None:
-        methods = {product: (tile.method, tile.model) for product, tile in self.tiles.items()}
-        self._images = {tile.product: image_over(tile.pixels) for tile in tiles}
-        self.tiles = {tile.product: tile for tile in tiles}
-        same_captions = methods == {tile.product: (tile.method, tile.model) for tile in tiles}
+    def show_tiles(self, tiles: Sequence[Tile], *, is_steadied: bool = False) -> None:
+        self._shown = {(tile.product, tile.side): (tile, image_over(tile.pixels)) for tile in tiles}
+        self.tiles = {tile.product: tile for tile in tiles if tile.side is Side.FIRST}
+        before, self._makers = self._makers, {key: tile_maker(tile) for key, (tile, _) in self._shown.items()}
+        same_captions = before == self._makers and is_steadied == self._is_steadied
+        self._is_steadied = is_steadied
         self.update(self._pictures if same_captions else QRegion(self.rect()))
 
-    def show_markers(self, detail: Region | None, probe: tuple[int, int] | None) -> None:
-        if (detail, probe) != (self.detail, self.probe):
-            self.detail, self.probe = detail, probe
+    def caption(self, cell: Cell) -> str:
+        """What made the pixels that a cell shows now."""
+        makers = " | ".join(filter(None, (self._makers.get((cell.product, side)) for side in cell.sides)))
+        return makers and makers + " · steady" * self._is_steadied
+
+    def side_under_probe(self, pointed: Side) -> Side:
+        """`pointed` is the side of the cell in which the probe was placed. Under a wipe its place decides."""
+        if self.probe and self._has_wipe:
+            is_second = self.viewport.point_in_tile(self.probe[0] + 0.5, 0).x() >= self._wipe_x
+        else:
+            is_second = pointed is Side.SECOND and any(Side.SECOND in cell.sides for cell in self.places)
+        return Side.SECOND if is_second else Side.FIRST
+
+    @property
+    def is_filled(self) -> bool:
+        return all((cell.product, side) in self._shown for cell in self.places for side in cell.sides)
+
+    @property
+    def _has_wipe(self) -> bool:
+        return any(len(cell.sides) > 1 for cell in self.places)
+
+    @property
+    def _wipe_x(self) -> int:
+        return round(self.wipe * self.viewport.tile.width())
+
+    def _move_wipe(self, share: float) -> None:
+        self.wipe = min(max(share, 0), 1)
+        self._moved()
+
+    def show_markers(self, loupe: Region | None, probe: tuple[int, int] | None) -> None:
+        if (loupe, probe) != (self.loupe, self.probe):
+            self.loupe, self.probe = loupe, probe
             self.update(self._pictures)
 
     def show_notice(self, notice: str) -> None:
@@ -103,32 +145,22 @@ class Canvas(ZoomablePicture):
     def requests(self) -> tuple[TileRequest, ...]:
         size = self.viewport.to_tile(self.viewport.visible_region()).size() * self.devicePixelRatioF()
         width, height = max(round(size.width()), 1), max(round(size.height()), 1)
-        return tuple(TileRequest(product, width, height) for product in self.tile_rects)
+        return tuple(TileRequest(cell.product, width, height, side) for cell in self.places for side in cell.sides)
 
     def _moved(self) -> None:
         self.update(self._pictures)
         self.view_changed.emit()
 
     def _place_tiles(self) -> None:
-        self.tile_rects, self._pictures = {}, QRegion()
-        if self._grid:
-            rows, columns = len(self._grid), max(map(len, self._grid))
-            # The 3×4 channels stand a little apart from the products beside them.
-            apart = _PRODUCTS_GAP_PX if columns == 5 else 0
-            width = max((self.width() - 2 * _MARGIN_PX - apart + _GAP_PX) // columns - _GAP_PX, 8)
-            height = max((self.height() - _MARGIN_PX) // rows - _CAPTION_PX - _GAP_PX, 8)
-            if rows > 1:
-                shape = min(max(self.viewport.frame.width() / self.viewport.frame.height(), 0.5), 2.5)
-                width, height = min(width, round(height * shape)), min(height, round(width / shape))
-            self.viewport.tile = QSizeF(width, height)
-            pitch = height + _CAPTION_PX + _GAP_PX
-            top = (self.height() - rows * pitch) // 2 + _CAPTION_PX
-            for row, products in enumerate(self._grid):
-                left = (self.width() - len(products) * (width + _GAP_PX) + _GAP_PX - apart) // 2
-                for column, product in enumerate(products):
-                    x = left + column * (width + _GAP_PX) + (apart if column == 4 else 0)
-                    self.tile_rects[product] = QRectF(x, top + row * pitch, width, height)
-                    self._pictures += self.tile_rects[product].toRect()
+        was_actual_size = bool(self.places) and not self.viewport.is_fitted and math.isclose(self.magnification, 1)
+        self.places, self._pictures = places_of(self._cells, self.size(), self.viewport.frame), QRegion()
+        self.tile_rects = {cell.product: place for cell, place in self.places.items() if Side.FIRST in cell.sides}
+        for place in self.places.values():
+            self.viewport.tile = place.size()
+            self._pictures += place.toRect()
+        # Any other zoom keeps the same part in view, but 1:1 was chosen for its pixels.
+        if was_actual_size:
+            self.viewport.set_scale(actual_size_scale(self.devicePixelRatioF()), self.viewport.middle)
         self.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -148,49 +180,68 @@ class Canvas(ZoomablePicture):
 
     def _paint_captions(self, painter: QPainter) -> None:
         middle = Qt.AlignmentFlag.AlignVCenter
-        for product, place in self.tile_rects.items():
-            caption = QRectF(place.x() + 1, place.y() - _CAPTION_PX, place.width() - 9, _CAPTION_PX)
+        for cell, place in self.places.items():
+            product, caption = (
+                cell.product,
+                QRectF(place.x() + 1, place.y() - CAPTION_PX, place.width() - 9, CAPTION_PX),
+            )
             painter.setFont(theme.font(12, bold=True))
             painter.setPen(QColor(theme.CHANNEL_COLOURS["Grey" if product.colour is None else COLOURS[product.colour]]))
             title = (self.is_plain and product.record.plain_title) or product.title
             painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, title)
-            if tile := self.tiles.get(product):
+            room_px = int(caption.width()) - painter.fontMetrics().horizontalAdvance(title) - 4
+            if shown := self._shown.get((product, cell.sides[0])):
                 painter.setFont(theme.font(11))
-                painter.setPen(QColor(theme.ACCENT if tile.method in DETAIL_METHODS else theme.MUTED))
-                painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, method_name(tile.method, tile.model))
+                painter.setPen(QColor(theme.ACCENT if shown[0].method in METHODS else theme.MUTED))
+                words = painter.fontMetrics().elidedText(self.caption(cell), Qt.TextElideMode.ElideRight, room_px)
+                painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, words)
 
     def _paint_pictures(self, painter: QPainter) -> None:
         ratio, markers = self.devicePixelRatioF(), []
-        if self.detail:
-            markers.append((outline(self.viewport.to_tile(self.detail)), theme.ACCENT))
+        if self.loupe:
+            markers.append((outline(self.viewport.to_tile(self.loupe)), theme.ACCENT))
         if self.probe:
             markers.append((crosshair(self.viewport.to_tile(Region(*self.probe, 1, 1))), theme.TEXT))
-        targets = {region: self.viewport.to_tile(region) for region in {tile.region for tile in self.tiles.values()}}
-        for product, place in self.tile_rects.items():
+        regions = {tile.region for tile, _ in self._shown.values()}
+        targets = {region: self.viewport.to_tile(region) for region in regions}
+        for cell, place in self.places.items():
             painter.resetTransform()
+            edges = (0, self._wipe_x, place.width()) if len(cell.sides) > 1 else (0, place.width())
+            for side, (left, right) in zip(cell.sides, pairwise(edges), strict=True):
+                # Tiles are placed by their own region, so that they follow a drag before their successors arrive.
+                if shown := self._shown.get((cell.product, side)):
+                    tile, image = shown
+                    painter.setClipRect(QRectF(place.x() + left, place.y(), right - left, place.height()))
+                    painter.drawImage(snapped(targets[tile.region].translated(place.topLeft()), ratio), image)
+                    if side is Side.DIFFERENCE and image.width() < tile.region.width:
+                        _paint_note(painter, place, _OF_MEANS)
+                elif side is Side.DIFFERENCE:
+                    painter.setClipRect(place)
+                    _paint_note(painter, place, "Waiting for both methods")
             painter.setClipRect(place)
-            # Tiles are placed by their own region, so that they follow a drag before their successors arrive.
-            if tile := self.tiles.get(product):
-                target = snapped(targets[tile.region].translated(place.topLeft()), ratio)
-                painter.drawImage(target, self._images[product])
             painter.translate(place.topLeft())
             for lines, colour in markers:
                 draw_marker(painter, lines, colour)
+            if len(cell.sides) > 1:
+                draw_marker(painter, _wipe_lines(self._wipe_x, place.height()), theme.TEXT)
 
-    def _tile_at(self, position: QPointF) -> tuple[ProductChoice, QRectF] | None:
-        places = () if self.notice else self.tile_rects.items()
-        return next(((product, place) for product, place in places if place.contains(position)), None)
+    def _tile_at(self, position: QPointF) -> tuple[Cell, QRectF] | None:
+        places = () if self.notice else self.places.items()
+        return next(((cell, place) for cell, place in places if place.contains(position)), None)
+
+    def _grips_wipe(self, cell: Cell, in_tile: QPointF) -> bool:
+        return len(cell.sides) > 1 and abs(in_tile.x() - self._wipe_x) <= _GRIP_PX
 
     def _pixel_at(self, in_tile: QPointF) -> tuple[int, int] | None:
         point, frame = self.viewport.to_frame(in_tile), self.viewport.frame
         inside = 0 <= point.x() < frame.width() and 0 <= point.y() < frame.height()
         return (math.floor(point.x()), math.floor(point.y())) if inside else None
 
-    def _grips_detail(self, in_tile: QPointF) -> bool:
+    def _grips_loupe(self, in_tile: QPointF) -> bool:
         """A small marker is held anywhere, and a large one by its edge, so that there is always room to pan."""
-        if self.detail is None:
+        if self.loupe is None:
             return False
-        marker = self.viewport.to_tile(self.detail)
+        marker = self.viewport.to_tile(self.loupe)
         inner = marker.adjusted(_GRIP_PX, _GRIP_PX, -_GRIP_PX, -_GRIP_PX)
         is_large = marker.width() > self.viewport.tile.width() / 2 and not self.viewport.is_fitted
         outer = marker.adjusted(-_GRIP_PX, -_GRIP_PX, _GRIP_PX, _GRIP_PX)
@@ -202,12 +253,12 @@ class Canvas(ZoomablePicture):
         in_tile = event.position() - found[1].topLeft()
         if event.button() == Qt.MouseButton.RightButton:
             if pixel := self._pixel_at(in_tile):
-                self.detail_moved.emit(*pixel)
+                self.loupe_moved.emit(*pixel)
             return
         offset = None
-        if self.detail and event.button() == Qt.MouseButton.LeftButton and self._grips_detail(in_tile):
-            offset = QPointF(*centre_of(self.detail)) - self.viewport.to_frame(in_tile)
-        self._drag = _Drag(found[1], in_tile, in_tile, offset)
+        if self.loupe and event.button() == Qt.MouseButton.LeftButton and self._grips_loupe(in_tile):
+            offset = QPointF(*centre_of(self.loupe)) - self.viewport.to_frame(in_tile)
+        self._drag = _Drag(*found, in_tile, in_tile, offset, self._grips_wipe(found[0], in_tile))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (drag := self._drag) is None:
@@ -217,13 +268,15 @@ class Canvas(ZoomablePicture):
         drag.moved = drag.moved or (in_tile - drag.start).manhattanLength() >= QApplication.startDragDistance() / 2
         if not drag.moved:
             return
-        if drag.detail_offset is None:
+        if drag.holds_wipe:
+            self._move_wipe(in_tile.x() / drag.tile.width())
+        elif drag.loupe_offset is None:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
             self.viewport.pan(in_tile - drag.last)
             self._moved()
         else:
-            centre = self.viewport.to_frame(in_tile) + drag.detail_offset
-            self.detail_moved.emit(round(centre.x()), round(centre.y()))
+            centre = self.viewport.to_frame(in_tile) + drag.loupe_offset
+            self.loupe_moved.emit(round(centre.x()), round(centre.y()))
         drag.last = in_tile
 
     def _hover(self, position: QPointF) -> None:
@@ -231,37 +284,56 @@ class Canvas(ZoomablePicture):
             self.unsetCursor()
             return
         in_tile = position - found[1].topLeft()
-        self.setCursor(Qt.CursorShape.SizeAllCursor if self._grips_detail(in_tile) else Qt.CursorShape.CrossCursor)
+        shape = Qt.CursorShape.SizeAllCursor if self._grips_loupe(in_tile) else Qt.CursorShape.CrossCursor
+        self.setCursor(Qt.CursorShape.SplitHCursor if self._grips_wipe(found[0], in_tile) else shape)
         if pixel := self._pixel_at(in_tile):
-            self.hovered.emit(*pixel)
+            self.hovered.emit(*pixel, found[0].sides[0])
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         drag, self._drag = self._drag, None
         if drag and not drag.moved and (pixel := self._pixel_at(drag.start)):
-            self.clicked.emit(*pixel)
+            self.clicked.emit(*pixel, drag.cell.sides[0])
         self._hover(event.position())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (found := self._tile_at(event.position())):
-            self.tile_activated.emit(found[0])
+            self.tile_activated.emit(found[0].product)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Between tiles, zoom about the nearest point of the nearest one."""
-        if self.notice or not self.tile_rects:
+        if self.notice or not self.places:
             return
         at = event.position()
-        place = min(self.tile_rects.values(), key=lambda place: (_nearest_in(place, at) - at).manhattanLength())
+        place = min(self.places.values(), key=lambda place: (_nearest_in(place, at) - at).manhattanLength())
         self.zoom(event.angleDelta().y() / 120, _nearest_in(place, at) - place.topLeft())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         step = ARROWS.get(event.key())
-        if step and self.detail and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            x, y = centre_of(self.detail)
-            self.detail_moved.emit(x + 32 * step[0], y + 32 * step[1])
+        if step and self.loupe and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            x, y = centre_of(self.loupe)
+            self.loupe_moved.emit(x + 32 * step[0], y + 32 * step[1])
+        elif step and self._has_wipe and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self._move_wipe(self.wipe + _WIPE_STEP * step[0])
         elif step and self.probe:
-            self.clicked.emit(self.probe[0] + step[0], self.probe[1] + step[1])
+            self.clicked.emit(self.probe[0] + step[0], self.probe[1] + step[1], None)
         else:
             super().keyPressEvent(event)
+
+
+def _wipe_lines(x: float, height: float) -> list[QLineF]:
+    """The line, with an arrowhead to each side of its middle."""
+    middle = height / 2
+    heads = [QLineF(x + 9 * way, middle, x + 4 * way, middle + rise) for way in (-1, 1) for rise in (-5, 5)]
+    return [QLineF(x, 0, x, height), *heads]
+
+
+def _paint_note(painter: QPainter, place: QRectF, text: str) -> None:
+    painter.setFont(theme.font(11))
+    area = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 8, 16)
+    area.moveCenter(QPointF(place.center().x(), place.bottom() - 8))
+    painter.fillRect(area, QColor(theme.CANVAS))
+    painter.setPen(QColor(theme.WARNING))
+    painter.drawText(area, Qt.AlignmentFlag.AlignCenter, text)
 
 
 def _nearest_in(place: QRectF, point: QPointF) -> QPointF:

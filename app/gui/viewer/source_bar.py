@@ -17,7 +17,7 @@ class SourceBar(ToolBar):
         super().__init__()
         box.setPlaceholderText("Choose a source")
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.setMinimumContentsLength(26)
+        box.setMinimumContentsLength(21)
         box.setMinimumWidth(150)
         self.addWidget(box)
         self.addSeparator()

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from polarlab.app.workflows.live.model import ChosenModel
+from polarlab.app.workflows.live.state import LiveState, Tile
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.figures.views import Grid, grid_of, panel_titles
@@ -32,6 +33,15 @@ class Mode(StrEnum):
 
 def method_name(method: str, model: ChosenModel | None = None) -> str:
     return (METHODS[method].title if method in METHODS else method.capitalize()) + (" (own)" if model else "")
+
+
+def is_steadied(state: LiveState) -> bool:
+    return getattr(state.raw, "steadied", None) is not None
+
+
+def tile_maker(tile: Tile) -> str:
+    first = method_name(tile.method, tile.model)
+    return f"{first} − {method_name(tile.subtracted)}" if tile.subtracted else first
 
 
 def product_for(title: str, colour: int | None, layout: Layout) -> ProductChoice:

@@ -69,14 +69,15 @@ def test_a_simulated_calibration_is_saved_and_corrects_the_live_view(idle, page,
     assert button.text() == "Calibrated"
     assert idle.state.frame.calibration is None
     idle.press("Space")
-    idle.wait(lambda: idle.state.settled and idle.state.probe.method == "admm")
+    idle.open_loupe()
+    idle.wait(lambda: idle.state.settled and idle.state.probe.method == "neural")
     corrected = idle.state
     pick(button, "Off")
     idle.wait(lambda: idle.state.settled and not idle.state.calibration)
     assert button.text() == "Calibration off"
     assert idle.state.probe.raw_value == corrected.probe.raw_value
     assert idle.state.probe.total.s0 != corrected.probe.total.s0
-    assert (idle.state.detail.pixels != corrected.detail.pixels).any()
+    assert (idle.state.loupe.pixels != corrected.loupe.pixels).any()
 
     pick(button, "The camera's own")
     idle.press("Space")

@@ -254,7 +254,7 @@ def test_the_editor_keeps_every_field_and_explains_mistakes(desk, tmp_path):
 
 def test_a_hidden_live_workspace_demosaics_nothing(operator):
     QTest.mouseClick(operator.window.tab_bar, LEFT, pos=operator.window.tab_bar.tabRect(1).center())
-    operator.wait(lambda: operator.state.detail is None and not operator.state.tiles)
+    operator.wait(lambda: operator.state.loupe is None and not operator.state.tiles)
 
 
 def test_pictures_lie_on_the_scales_of_their_legends():

@@ -6,18 +6,18 @@ from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.display import DisplaySection
-from polarlab.app.gui.widgets.controls import action, follow
+from polarlab.app.gui.widgets.controls import action, disable_because, follow
 from polarlab.app.gui.widgets.layouts import SidePanel
 from polarlab.app.gui.workspaces.live.camera import CameraSection
-from polarlab.app.gui.workspaces.live.detail import DetailSection
 from polarlab.app.gui.workspaces.live.focus import FocusSection
 from polarlab.app.gui.workspaces.live.histogram import HistogramSection
+from polarlab.app.gui.workspaces.live.loupe import LoupeSection
 from polarlab.app.gui.workspaces.live.probe import ProbeSection
 from polarlab.app.workflows.live.state import LiveState
-from polarlab.app.workflows.live.view import DETAIL_SIDE
+from polarlab.app.workflows.live.view import LOUPE_SIDE
 from polarlab.processing.files.opened import Item
 
-_SHOWCASE_DETAIL = (0.66, 0.20)
+_SHOWCASE_LOUPE = (0.66, 0.20)
 _SHOWCASE_PROBE = (0.56, 0.88)
 
 
@@ -29,12 +29,12 @@ class Panels(QObject):
         self._page = page
         self._followers: dict[QAction, QAbstractButton] = {}
         self.camera, self.histogram = CameraSection(services), HistogramSection(services)
-        self.display, self.detail = DisplaySection(services), DetailSection(services)
+        self.display, self.loupe = DisplaySection(services), LoupeSection(services)
         self.focus, self.probe = FocusSection(services), ProbeSection(services)
-        self.left, self.right = SidePanel(252, folded), SidePanel(DETAIL_SIDE + 26, folded)
+        self.left, self.right = SidePanel(252, folded), SidePanel(LOUPE_SIDE + 26, folded)
         sides = {
             self.left: (self.camera, self.histogram, self.display),
-            self.right: (self.detail, self.focus, self.probe),
+            self.right: (self.loupe, self.focus, self.probe),
         }
         self._frames = {each: side.add_section(each.title, each) for side in sides for each in sides[side]}
         for section in self._frames:
@@ -52,6 +52,8 @@ class Panels(QObject):
             self._pressing("&Pin or free the probe", "P", "A free probe follows the pointer", probe.pinned_box),
             action(page, "&Copy the probe's values", "Ctrl+C", "Copy them for a spreadsheet", probe.copy),
         ]
+        self.loupe.open_action.toggled.connect(self._show_loupe)
+        self._show_loupe()
         self.show_state(LiveState(), LiveState())
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
@@ -66,12 +68,17 @@ class Panels(QObject):
                 section.show_readings(state)
 
     def suit_sensor(self, *, is_plain: bool) -> None:
-        self._frames[self.detail].setVisible(not is_plain)
+        disable_because(self.loupe.open_action, "A plain sensor needs no demosaicing." if is_plain else None)
         self._frames[self.focus].setVisible(is_plain)
+        self._show_loupe()
+
+    def _show_loupe(self) -> None:
+        switch = self.loupe.open_action
+        self._frames[self.loupe].setVisible(switch.isChecked() and switch.isEnabled())
 
     def place_markers(self, frame: Item, *, is_showcase: bool) -> None:
         """Start in the middle; but the middle of the simulated scene is bare wall, so there start on the exhibits."""
-        for section, (across, down) in ((self.detail, _SHOWCASE_DETAIL), (self.probe, _SHOWCASE_PROBE)):
+        for section, (across, down) in ((self.loupe, _SHOWCASE_LOUPE), (self.probe, _SHOWCASE_PROBE)):
             section.start_at((round(across * frame.width), round(down * frame.height)) if is_showcase else None)
 
     def _pressing(self, text: str, keys: str, tip: str, button: QAbstractButton) -> QAction:

@@ -17,6 +17,7 @@ from polarlab.app.gui.widgets.plots import add_curve, add_points, small_plot
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.core.stokes import intensity_behind_polarizer
+from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.probe import Probe, ProbeReading
 from polarlab.processing.images.validity import Invalid, in_words
@@ -75,6 +76,8 @@ class ProbeSection(Section):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._pixel: tuple[int, int] | None = None
+        self.side, self.in_loupe = Side.FIRST, False
+        """The picture in which it was placed, and whose numbers it reads."""
         self._shown: Probe | None = None
         self._top = 0.0
         self._before_pinning: tuple[tuple[int, int] | None, bool] = None, False
@@ -96,9 +99,9 @@ class ProbeSection(Section):
         self._points = {name: add_points(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
         fill_column(self, row(self.place_label, self.pinned_box), self.raw_label, self.table, self._plot, spacing_px=2)
 
-    def follow(self, x: int, y: int) -> None:
-        if not self.pinned_box.isChecked() and (x, y) != self._pixel:
-            self._pixel = x, y
+    def follow(self, x: int, y: int, side: Side) -> None:
+        if not self.pinned_box.isChecked() and ((x, y), side) != (self._pixel, self.side):
+            self._pixel, self.side, self.in_loupe = (x, y), side, False
             self.view_changed.emit()
 
     def undo_pin(self) -> None:
@@ -106,9 +109,12 @@ class ProbeSection(Section):
         self._pixel, was_pinned = self._before_pinning
         self.pinned_box.setChecked(was_pinned)
 
-    def pin(self, x: int, y: int) -> None:
+    def pin(self, x: int, y: int, side: Side | None = Side.FIRST, *, in_loupe: bool = False) -> None:
+        """With no `side`, it stays in the picture that it is in."""
         self._before_pinning = self._pixel, self.pinned_box.isChecked()
         self._pixel = x, y
+        if side is not None:
+            self.side, self.in_loupe = side, in_loupe
         self.pinned_box.setChecked(True)
         self.view_changed.emit()
 

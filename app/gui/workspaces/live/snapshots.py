@@ -36,7 +36,9 @@ class Snapshots:
     def folder(self) -> Path:
         return self._remembered.folder or default_output_folder()
 
-    def save(self, frame: RawFrame, model: ChosenModel | None = None, noise: Noise = "auto") -> None:
+    def save(
+        self, frame: RawFrame, model: ChosenModel | None = None, noise: Noise = "auto", method: str | None = None
+    ) -> None:
         jobs = self._services.jobs
         self._jobs = [job for job in self._jobs if job in jobs.running]
         calibration, folder = self._services.session.calibration_choice, self.folder
@@ -48,7 +50,7 @@ class Snapshots:
                     f"The raw frame is saved as {save_raw(frame, folder)}, but without products, since {MAX_WAITING} "
                     "snapshots are still waiting for theirs. Make them later with polarlab convert."
                 )
-            save = partial(save_snapshot, model=model, noise=noise, calibration=calibration)
+            save = partial(save_snapshot, method=method, model=model, noise=noise, calibration=calibration)
             try:
                 raw_path = save(frame, folder, progress=job.report_progress, cancel=job.cancel)
             except CancelledError as error:

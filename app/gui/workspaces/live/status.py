@@ -18,7 +18,7 @@ class LiveStatus(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         for label, tip in (
             (self.connection, "The picture is not the camera's live view just now."),
-            (self.progress, "The whole frame is being demosaiced. Each view says which method made it."),
+            (self.progress, "What is in view comes first, and then the rest of the frame, as an export would give it."),
             (self.frame, "The frame's size in pixels, and its layout"),
             (self.camera, "Frames a second that arrive from the camera"),
             (self.display, "Frames a second that reach the screen"),
@@ -42,7 +42,7 @@ class LiveStatus(QWidget):
         borrowed = f"In use by {state.borrower}" if state.borrower else ""
         for label, text in (
             (self.connection, "Camera lost, reconnecting…" if is_away else borrowed),
-            (self.progress, "" if state.progress is None else f"{method} on the whole frame: {state.progress:.0%}"),
+            (self.progress, "" if state.progress is None else f"Refining by {method}: {state.progress:.0%}"),
             (self.frame, f"{frame.width}×{frame.height} · {layout}" if frame else ""),
             (self.camera, f"Camera {rates.camera_hz:.1f} fps" if is_live else ""),
             (self.display, display if is_live else ""),

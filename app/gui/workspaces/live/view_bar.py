@@ -1,5 +1,6 @@
 """The bar above the canvas: which view, of which product and colour, and how close."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal, cast
 
@@ -48,7 +49,7 @@ def offer_products(box: QComboBox, chosen: str, layout: Layout) -> None:
 class ViewBar(ToolBar):
     changed = Signal()
 
-    def __init__(self, settings: Settings, canvas: Canvas) -> None:
+    def __init__(self, settings: Settings, canvas: Canvas, tools: Sequence[QAction]) -> None:
         super().__init__(has_words=False)
         self._remembered = settings.section("view", _Remembered)
         self._layout = IMX250MYR
@@ -69,10 +70,14 @@ class ViewBar(ToolBar):
             [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)],
         )
         self.colour_box.activated.connect(lambda: self._choose(colour=self.colour_box.currentData()))
+        self.product_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.product_box.setMinimumContentsLength(7)
+        self.product_box.view().setMinimumWidth(self.product_box.view().sizeHintForColumn(0) + 24)
         for box in (self.product_box, self.colour_box):
             box.setMinimumWidth(64)
             self.addWidget(box)
         self.addWidget(spacer())
+        self.addActions(list(tools))
         self.zoom = ZoomControls(self, canvas)
         self.set_layout(self._layout)
 

@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import QEvent, QSize, QTimer
 
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.canvas import Canvas
+from polarlab.app.gui.viewer.cells import Cell
 from polarlab.app.gui.viewer.legends import LegendStrip
 from polarlab.app.gui.viewer.model_box import ModelBox
 from polarlab.app.gui.viewer.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
 from polarlab.app.gui.viewer.source_bar import SourceBar
 from polarlab.app.gui.viewer.sources import SourcePicker
-from polarlab.app.gui.viewer.views import NO_FRAME, NO_MOSAIC, NO_POLARIZATION, method_name
+from polarlab.app.gui.viewer.views import NO_FRAME, NO_MOSAIC, NO_POLARIZATION, is_steadied, method_name
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, plain_label
 from polarlab.app.gui.widgets.layouts import stack
 from polarlab.app.gui.workspaces.export.subjects import export_live
 from polarlab.app.gui.workspaces.live.calibration import CalibrationButton
+from polarlab.app.gui.workspaces.live.compare_bar import CompareBar
 from polarlab.app.gui.workspaces.live.panels import Panels
 from polarlab.app.gui.workspaces.live.record_bar import RecordBar
 from polarlab.app.gui.workspaces.live.snapshots import Snapshots
@@ -29,7 +31,7 @@ from polarlab.app.gui.workspaces.live.status import LiveStatus
 from polarlab.app.gui.workspaces.live.view_bar import ViewBar
 from polarlab.app.workflows.live.camera import RecordingUnderWayError
 from polarlab.app.workflows.live.state import LiveState, Phase
-from polarlab.app.workflows.live.view import QUICK, View
+from polarlab.app.workflows.live.view import AUTO, QUICK, View
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.files.dataset.reader import is_dataset
 from polarlab.processing.files.export_reading import is_export
@@ -39,16 +41,25 @@ from polarlab.processing.images.items import layout_of
 _READINGS_INTERVAL_MS = 100
 _NOTHING_OPEN = "Nothing is open. Choose a camera at the top left, or drop frames, a recording or a folder here."
 _METHOD_TIP = (
-    "How the views are demosaiced. Quick keeps up with the camera, and gives way to the detail pane's "
-    "method on a paused or still frame. The others work on the whole frame, as often as they can."
+    "How the views are demosaiced. Auto takes the best method that keeps up at this zoom, and the export's on a "
+    "paused or still frame. Quick is only a preview. Each picture says which one made it."
 )
+_STEADY_TIP = "Average frames where the scene is still, to calm the noise. Snapshots and exports of this frame follow."
+_QUALITIES = (AUTO, QUICK, *METHODS)
 
 
 class _Remembered(Remembered):
-    method: Annotated[str, AfterValidator(one_of((QUICK, *METHODS)))] = QUICK
+    quality: Annotated[str, AfterValidator(one_of(_QUALITIES))] = AUTO
     noise: RememberedNoise = "auto"
     folded: set[str] = Field(default_factory=set)
     panels_shown: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_the_default(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Up to 0.2.0 it was `method`, whose default of Quick was stored as if it had been chosen."""
+        method = stored.get("method")
+        return {"quality": method} | stored if isinstance(method, str) and method in METHODS else stored
 
 
 class LiveWorkspace(Workspace):
@@ -57,12 +68,14 @@ class LiveWorkspace(Workspace):
     gestures = (
         ("Wheel", "Zoom about the pointer"),
         ("Drag", "Pan every view"),
-        ("Drag the square", "Move the detail pane"),
+        ("Drag the square", "Move the loupe"),
         ("Click", "Pin the probe"),
         ("Double-click", "Enlarge a tile, or go back"),
-        ("Right-click", "Bring the detail pane here"),
+        ("Right-click", "Open the loupe here"),
+        ("Drag the line", "Move the wipe"),
         ("Arrow keys", "Move the probe by a pixel"),
-        ("Shift+arrow keys", "Move the detail pane"),
+        ("Shift+arrow keys", "Move the loupe"),
+        ("Ctrl+arrow keys", "Move the wipe"),
     )
 
     def __init__(self, services: Services) -> None:
@@ -74,13 +87,13 @@ class LiveWorkspace(Workspace):
         self._is_crowded = False
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services)
-        self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in (QUICK, *METHODS)])
-        self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.method))
+        self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in _QUALITIES])
+        self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.quality))
         self.model_box = ModelBox(services)
         self.noise_box = NoiseBox(services, self._remembered.noise)
         self.canvas = Canvas()
         self.legends = LegendStrip()
-        self.view_bar = ViewBar(services.settings, self.canvas)
+        self.compare_bar = CompareBar(services)
         self.record_bar = RecordBar(services)
         self.playback_bar = PlaybackBar(services.session)
         self.status = LiveStatus()
@@ -88,7 +101,9 @@ class LiveWorkspace(Workspace):
         self.calibration = CalibrationButton(services)
         services.status_bar.addPermanentWidget(self.calibration)
         self.panels = Panels(services, self._remembered.folded, self)
-        self._detail, self._probe = self.panels.detail, self.panels.probe
+        self._loupe, self._probe = self.panels.loupe, self.panels.probe
+        self._tools = [self._loupe.open_action, self.compare_bar.open_action]
+        self.view_bar = ViewBar(services.settings, self.canvas, self._tools)
         self._fill_tool_bar()
         self._lay_out()
         self._fill_menus()
@@ -96,15 +111,18 @@ class LiveWorkspace(Workspace):
         self.canvas.view_changed.connect(self._request_view)
         self.canvas.hovered.connect(self._probe.follow)
         self.canvas.clicked.connect(self._probe.pin)
-        self.canvas.detail_moved.connect(self._detail.move_to)
+        self.canvas.loupe_moved.connect(self._loupe.move_to)
         self.canvas.tile_activated.connect(self._probe.undo_pin)
         self.canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.view_bar.changed.connect(self._request_view)
+        self.compare_bar.changed.connect(self._request_view)
+        self.compare_bar.save_requested.connect(self._save_comparison)
+        self._loupe.open_action.toggled.connect(self._make_way_for_loupe)
         self.panels.view_changed.connect(self._request_view)
         self.method_box.activated.connect(self._choose_method)
         self.model_box.changed.connect(self._request_view)
         self.noise_box.changed.connect(self._choose_noise)
-        self._detail.pane.clicked.connect(self._probe.pin)
+        self._loupe.pane.clicked.connect(lambda x, y: self._probe.pin(x, y, in_loupe=True))
         self.panels.camera.crop_requested.connect(self._crop_to_view)
         self.sources.opened.connect(self._show_phase)
         self.sources.opened.connect(self.canvas.setFocus)
@@ -127,10 +145,10 @@ class LiveWorkspace(Workspace):
         state, view = self.state, self.view
         if state.frame is None or not view.tiles or state.histogram is None or state.probe is None:
             return False
-        if any(request.product not in self.canvas.tiles for request in view.tiles):
+        if not self.canvas.is_filled:
             return False
-        has_detail = state.detail is not None or view.detail is None or state.is_plain
-        return has_detail and (state.settled or state.phase in (Phase.STREAMING, Phase.PLAYING))
+        has_loupe = state.loupe is not None or view.loupe is None or state.is_plain
+        return has_loupe and (state.settled or state.phase in (Phase.STREAMING, Phase.PLAYING))
 
     def show_readings(self) -> None:
         self.status.show_readings(self.state)
@@ -163,10 +181,10 @@ class LiveWorkspace(Workspace):
         return super().event(event)
 
     def _fill_tool_bar(self) -> None:
-        tip = "Hold this frame and put all of it through the detail pane's method, or go on"
+        tip = "Hold this frame and refine it, or go on"
         bar = SourceBar(self.services.session, self.sources, lambda folder: self.sources.browse(folder=folder), tip)
         self.source_bar = bar
-        tip = "Save the raw frame on screen, and its products by the best method"
+        tip = "Save the raw frame on screen, and its products by the chosen method, or else the best"
         self.snapshot_action = action(self, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
         self.snapshot_action.setAutoRepeat(False)
         tip = "Export this frame, a range or all, as numbers or pictures"
@@ -176,12 +194,14 @@ class LiveWorkspace(Workspace):
             bar.addWidget(plain_label(f" {title}", "muted"))
             bar.addWidget(box)
             box.setMinimumWidth(70)
+        self.steady_action = action(self, "S&teady", "S", _STEADY_TIP, self._request_view, checkable=True)
+        bar.addAction(self.steady_action)
         bar.addSeparator()
         bar.addAction(self.services.devices_action)
 
     def _lay_out(self) -> None:
-        views = self.view_bar, self.calibration.reason, self.canvas, self.legends, self.record_bar, self.playback_bar
-        middle = stack(*views, grows=self.canvas)
+        above = self.view_bar, self.compare_bar, self.calibration.reason
+        middle = stack(*above, self.canvas, self.legends, self.record_bar, self.playback_bar, grows=self.canvas)
         body = stack(self.panels.left, middle, self.panels.right, grows=middle, across=True)
         self.setLayout(stack(self.source_bar, body, grows=body))
         self._show_panels()
@@ -195,13 +215,13 @@ class LiveWorkspace(Workspace):
         self.menus = {
             "&File": [
                 *(bar.open_action, bar.folder_action, self.reopen_action, self.review_action, None),
-                *(self.export_action, self.snapshot_action),
+                *(self.export_action, self.compare_bar.save_action, self.snapshot_action),
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
             "&View": [
                 *(*self.view_bar.mode_actions.values(), None, *self.view_bar.zoom.actions, None),
-                *(*self.panels.view_actions, panels),
+                *(*self._tools, self.steady_action, None, *self.panels.view_actions, panels),
             ],
             "&Camera": [
                 *(bar.pause_action, recording.record_action, recording.trigger_action, None),
@@ -210,30 +230,36 @@ class LiveWorkspace(Workspace):
         }
 
     def _request_view(self) -> None:
-        frame, display, model = self.state.frame, self.panels.display.settings, self.model_box.chosen
+        frame, model, steady = self.state.frame, self.model_box.chosen, self.steady_action.isChecked()
         if not self.isVisible():
-            self._detail.is_awaited = False
+            self._loupe.is_awaited = False
             self.services.session.set_view(View(model=model))
             return
-        detail = self._detail.request(frame, self.view_bar.colour)
+        display = replace(self.panels.display.settings, difference_top=self.compare_bar.difference_top)
+        cells = self.compare_bar.lay_out(self.view_bar.grid if frame else ())
+        loupe = self._loupe.request(frame, self.view_bar.colour)
+        view = View(
+            display=display, method=self._remembered.quality, model=model, noise=self.noise_box.noise, steady=steady
+        )
         if frame is None:
             self.canvas.clear()
             self.legends.show_legends(())
-            self.view = View(display=display, method=self._remembered.method, model=model)
         else:
-            self.canvas.is_plain = self.state.is_plain
-            self.canvas.arrange(self.view_bar.grid, frame.width, frame.height)
-            probe = self._detail.pane.probe = self._probe.pixel_in(frame)
-            self.canvas.show_markers(self._detail.pane.region, probe)
-            shown = (*self.canvas.tile_rects, *([detail.product] if detail else []))
-            self.legends.show_legends(choice.legend(display, layout_of(frame)) for choice in shown)
-            region = self.canvas.viewport.visible_region()
-            self.view = View(self.canvas.requests(), region, display, self._remembered.method, model=model)
+            canvas, layout = self.canvas, layout_of(frame)
+            canvas.is_plain = self.state.is_plain
+            canvas.arrange(cells, frame.width, frame.height)
+            probe = self._loupe.pane.probe = self._probe.pixel_in(frame)
+            canvas.show_markers(self._loupe.pane.region, probe)
+            shown = [*canvas.places, *([Cell(loupe.product)] if loupe else [])]
+            self.legends.show_legends(cell.legend(display, layout) for cell in shown)
+            region = canvas.viewport.visible_region()
+            view = replace(view, tiles=canvas.requests(), region=region, compare=self.compare_bar.method)
             # These two have filters to design, for which the first picture should not wait.
-            if self.canvas.tiles:
-                self.view = replace(self.view, detail=detail, probe=probe)
-        self.view = replace(self.view, detail_method=self._detail.method, noise=self.noise_box.noise)
-        self._detail.is_awaited = self.view.detail is not None
+            if canvas.tiles:
+                side, in_loupe = canvas.side_under_probe(self._probe.side), self._probe.in_loupe and loupe is not None
+                view = replace(view, loupe=loupe, probe=probe, probe_side=side, probe_in_loupe=in_loupe)
+        self.view = view
+        self._loupe.is_awaited = self.view.loupe is not None
         self.view_bar.zoom.show_zoom()
         self.services.session.set_view(self.view)
 
@@ -241,19 +267,21 @@ class LiveWorkspace(Workspace):
         self.state = state
         was_blank = not self.canvas.tiles
         if state.tiles is not previous.tiles:
-            self.canvas.show_tiles(state.tiles)
+            self.canvas.show_tiles(state.tiles, is_steadied=is_steadied(state))
         self.panels.show_state(state, previous)
         self.record_bar.show_state(state, previous)
         self.playback_bar.show_state(state)
-        if (geometry := _geometry(state)) != _geometry(previous):
+        if _geometry(state) != _geometry(previous):
             if state.frame:
                 self.view_bar.set_layout(layout_of(state.frame))
                 if self.canvas.viewport.frame.toSize() != QSize(state.frame.width, state.frame.height):
                     self.panels.place_markers(state.frame, is_showcase=bool(state.source and state.source.simulated))
+            self._show_phase()
             self._request_view()
-        elif was_blank and self.canvas.tiles:
+            return
+        if was_blank and self.canvas.tiles:
             self._request_view()
-        if geometry != _geometry(previous) or _situation(state) != _situation(previous):
+        if _situation(state) != _situation(previous):
             self._show_phase()
 
     def _show_phase(self) -> None:
@@ -262,8 +290,9 @@ class LiveWorkspace(Workspace):
         no_mosaic = NO_MOSAIC if frame and not state.raw else None
         disable_because(self.export_action, None if frame else NO_FRAME)
         disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
-        for box in (self.method_box, self.model_box, self.noise_box):
-            disable_because(box, NO_POLARIZATION if state.is_plain else no_mosaic)
+        for control in (self.method_box, self.model_box, self.noise_box, self.compare_bar.open_action):
+            disable_because(control, NO_POLARIZATION if state.is_plain else no_mosaic)
+        disable_because(self.steady_action, no_mosaic)
         self.panels.suit_sensor(is_plain=state.is_plain)
         no_choice = "Nothing is open whose layout or depth you chose."
         busy = str(RecordingUnderWayError()) if self.record_bar.recorder else None
@@ -294,10 +323,18 @@ class LiveWorkspace(Workspace):
 
     def _save_snapshot(self) -> None:
         if raw := self.state.raw:
-            self.snapshots.save(raw, self.model_box.chosen, self.noise_box.noise)
+            method = self.view.method if self.view.method in METHODS else None
+            self.snapshots.save(raw, self.model_box.chosen, self.noise_box.noise, method)
+
+    def _save_comparison(self) -> None:
+        self.compare_bar.save(self.state, self.view, self.snapshots.folder)
+
+    def _make_way_for_loupe(self, is_open: bool) -> None:
+        if is_open and not self._remembered.panels_shown:
+            self._toggle_panels()
 
     def _choose_method(self) -> None:
-        self._remembered.method = self.method_box.currentData()
+        self._remembered.quality = self.method_box.currentData()
         self._request_view()
 
     def _choose_noise(self, text: str) -> None:

@@ -1,27 +1,24 @@
-"""The detail pane: a small part of the frame, at its actual size, through ADMM or the network."""
+"""The loupe: a small part of the frame at its actual size, by a good method however far the views are zoomed out."""
 
 import math
-from functools import partial
-from typing import Annotated
 
-from pydantic import AfterValidator
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QActionGroup, QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent
-from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
-from polarlab.app.gui.base.settings import Remembered, one_of
+from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
 from polarlab.app.gui.viewer.section import Section
-from polarlab.app.gui.viewer.views import PRODUCT_NAMES, method_name, product_for
+from polarlab.app.gui.viewer.views import PRODUCT_NAMES, product_for, tile_maker
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import action, choice_box, explain, image_over
+from polarlab.app.gui.widgets.controls import action, choice_box, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.painting import crosshair, draw_marker, draw_notice, snapped
 from polarlab.app.gui.widgets.viewport import actual_size_scale
 from polarlab.app.gui.workspaces.live.view_bar import ProductTitle, offer_products
 from polarlab.app.workflows.live.state import LiveState, Phase, Tile
-from polarlab.app.workflows.live.view import DETAIL_METHOD, DETAIL_METHODS, DETAIL_SIDE, DetailRequest
+from polarlab.app.workflows.live.view import LOUPE_SIDE, LoupeRequest
 from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.region import Region
 from polarlab.processing.files.opened import Item
@@ -32,10 +29,10 @@ _NO_FRAME = "A part of the frame appears here, at its actual size."
 
 class _Remembered(Remembered):
     product: ProductTitle = "S0"
-    method: Annotated[str, AfterValidator(one_of(DETAIL_METHODS))] = DETAIL_METHOD
+    is_open: bool = False
 
 
-class DetailPane(QWidget):
+class LoupePane(QWidget):
     moved = Signal(int, int)
     clicked = Signal(int, int)
 
@@ -48,7 +45,7 @@ class DetailPane(QWidget):
         self.notice = ""
         self._press: tuple[QPointF, tuple[int, int]] | None = None
         self._dragged = False
-        self.setFixedSize(DETAIL_SIDE, DETAIL_SIDE)
+        self.setFixedSize(LOUPE_SIDE, LOUPE_SIDE)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         explain(self, "Drag this picture, or the blue square in any view, to look elsewhere. Click to pin the probe.")
@@ -97,70 +94,83 @@ class DetailPane(QWidget):
         self.update()
 
 
-class DetailSection(Section):
-    title = "Detail"
+class LoupeSection(Section):
+    title = "Loupe"
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
+        # The name under which 0.2.0 stored the product.
         self._remembered = services.settings.section("detail", _Remembered)
         self._centre: tuple[int, int] | None = None
         self.is_awaited = False
         """Whether the session has been asked for the pane, so that its absence is a fault."""
-        self.product_box = choice_box("What the detail pane shows", [(title, title) for title in PRODUCT_NAMES])
+        self.product_box = choice_box("What the loupe shows", [(title, title) for title in PRODUCT_NAMES])
         self.product_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.product_box.setCurrentText(self._remembered.product)
         self.product_box.activated.connect(lambda: self._choose(self.product_box.currentData()))
-        self.caption = self._method_button()
-        self.pane = DetailPane()
+        self.product_box.setMaximumWidth(104)
+        self.caption = plain_label()
+        self.caption.setStyleSheet(f"color: {theme.ACCENT}")
+        self.caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        explain(self.caption, "The method that made this picture, and its pictures a second")
+        tip = "Show a part of the frame at its actual size. A right-click on a view opens it there."
+        self.open_action = action(self, "&Loupe", "L", tip, self._switch, icon="loupe", checkable=True)
+        self.removeAction(self.open_action)
+        self.open_action.setChecked(self._remembered.is_open)
+        self.close_button = QToolButton(icon=theme.icon("close"))
+        self.close_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.close_button.setAccessibleName("Close the loupe")
+        self.close_button.clicked.connect(self.open_action.trigger)
+        explain(self.close_button, "Close the loupe (L)")
+        self.pane = LoupePane()
         self.pane.moved.connect(self.move_to)
-        fill_column(self, row(self.product_box, self.caption), self.pane, spacing_px=4)
-
-    @property
-    def method(self) -> str:
-        return self._remembered.method
+        fill_column(self, row(self.product_box, self.caption, self.close_button), self.pane, spacing_px=4)
 
     def move_to(self, x: int, y: int) -> None:
         self._centre = x, y
+        if not self.open_action.isChecked() and self.open_action.isEnabled():
+            self.open_action.trigger()
         self.view_changed.emit()
 
     def start_at(self, centre: tuple[int, int] | None) -> None:
         self._centre = centre
 
-    def request(self, frame: Item | None, colour: int | None) -> DetailRequest | None:
+    def request(self, frame: Item | None, colour: int | None) -> LoupeRequest | None:
         """A pane that is out of sight costs nothing."""
         if frame is None or not self.isVisible():
             self.pane.region = None
             return None
         product = product_for(self._remembered.product, colour, layout_of(frame))
-        request = DetailRequest(product, self._centre, round(DETAIL_SIDE / self.pane.scale))
+        request = LoupeRequest(product, self._centre, round(LOUPE_SIDE / self.pane.scale))
         self.pane.region = request.region_in(frame)
         offer_products(self.product_box, self._remembered.product, layout_of(frame))
         self.pane.update()
         return request
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
-        notice = (
-            _NO_FRAME if state.frame is None else f"Starting {method_name(self.method)}. Its first run takes longer."
-        )
+        notice = _NO_FRAME if state.frame is None else "Starting. A method's first run takes longer."
         if state.is_plain:
             notice = "A plain sensor needs no demosaicing."
         elif state.model_fault:
             notice = "The chosen model cannot be used. Choose another under Model."
-        elif state.settled and state.detail is None and self.is_awaited:
-            notice = f"{method_name(self.method)} cannot run. Choose another method above, or another model."
-        if state.detail is not self.pane.tile or notice != self.pane.notice:
-            self.pane.tile, self.pane.notice = state.detail, notice
+        elif state.settled and state.loupe is None and self.is_awaited:
+            notice = "This method cannot run. Choose another under Method, or another model."
+        if state.loupe is not self.pane.tile or notice != self.pane.notice:
+            self.pane.tile, self.pane.notice = state.loupe, notice
             self.pane.update()
+            self._show_caption(state)
 
-    def show_readings(self, state: LiveState) -> None:
-        tile, rate_hz = state.detail, state.rates.detail_hz
-        rate = f" · {rate_hz:.1f}/s" if rate_hz and state.phase is Phase.STREAMING else ""
-        colour = "" if tile is None or tile.product.colour is None else f"{COLOURS[tile.product.colour]} · "
-        # With "(own)" there is no room for the rate, and with a colour none for both.
-        scale = " · 1:1" if (tile and tile.model) or not rate else rate if colour else f" · 1:1{rate}"
-        self.caption.setText(
-            f"{colour}{method_name(tile.method, tile.model)}{scale}" if tile else method_name(self.method)
-        )
+    def _show_caption(self, state: LiveState) -> None:
+        """With each picture, so that it never names the method of the one before."""
+        tile, rate_hz = state.loupe, state.rates.loupe_hz
+        if tile is None:
+            self.caption.clear()
+            return
+        colour = "" if tile.product.colour is None else COLOURS[tile.product.colour]
+        # With "(own)" there is no room for the rate.
+        rate = f"{rate_hz:.0f}/s" if rate_hz >= 1 and state.phase is Phase.STREAMING and not tile.model else ""
+        self.caption.setText(" · ".join(filter(None, (colour, tile_maker(tile), rate))))
 
     def showEvent(self, event: QShowEvent) -> None:
         self.view_changed.emit()
@@ -168,22 +178,8 @@ class DetailSection(Section):
     def hideEvent(self, event: QHideEvent) -> None:
         self.view_changed.emit()
 
-    def _method_button(self) -> QToolButton:
-        button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-        button.setText(method_name(self.method))
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setStyleSheet(f"QToolButton {{ color: {theme.ACCENT}; padding: 3px 9px 3px 0 }}")
-        explain(button, "Choose the method of this pane, and of paused frames under Quick")
-        button.setMenu(menu := QMenu(button))
-        group = QActionGroup(menu)
-        for method in DETAIL_METHODS:
-            entry = action(menu, method_name(method), "", "", partial(self._choose_method, method), checkable=True)
-            group.addAction(entry).setChecked(method == self.method)
-        return button
-
-    def _choose_method(self, method: str) -> None:
-        self._remembered.method = method
-        self.view_changed.emit()
+    def _switch(self) -> None:
+        self._remembered.is_open = self.open_action.isChecked()
 
     def _choose(self, title: str) -> None:
         self._remembered.product = title
