@@ -2,9 +2,8 @@
 
     python benchmarks/demosaic/gpu.py [--size 2448x2048] [--repeats 5]
 
-"Everything" goes from 12-bit raw to all channels, S0, DoLP and AoP in the computer's memory. The last three columns
-fetch only what a view needs: all four of those for the whole frame at a quarter of its size, its DoLP alone at half,
-and everything for 1024×640 pixels at 1:1.
+"Everything" goes from 12-bit raw to all channels, S0, DoLP and AoP in the computer's memory. The last column
+is the same for 1024×640 pixels at 1:1.
 It fails if the GPU scores more than 0.05 dB away from the CPU, or differs from it by more than rounding allows.
 """
 
@@ -20,11 +19,7 @@ import numpy as np
 from polarlab.processing import Layout, NoiseLevel, RawFrame, Region, demosaic
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.demosaic.agreement import disagreement, trial_scene
-from polarlab.processing.demosaic.method import MethodSetup
-from polarlab.processing.demosaic.model import load_model
-from polarlab.processing.demosaic.on_gpu import OnGpu
-from polarlab.processing.demosaic.tiles import Mosaic, available_cores
-from polarlab.processing.demosaic.tuned.admm import PRESETS
+from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.adapter import find_gpu
 from polarlab.processing.gpu.networks import StoredNetwork
@@ -34,7 +29,6 @@ from polarlab.processing.noise import IMX250
 
 WHITE = 4095
 ZOOMED = Region(32, 32, 1024, 640)
-VIEWS = ((("channels", "s0", "dolp", "aop"), 4), (("dolp",), 2))
 
 
 def milliseconds(work: Callable[[], object], repeats: int) -> float:
@@ -64,13 +58,6 @@ def compare(method: str, layout: Layout, noise: NoiseLevel | None, size: tuple[i
     gpu = on_gpu().channels[::3, ::3]
     first_ms = 1000 * (time.perf_counter() - started)
     times = [milliseconds(on_cpu, 1 + repeats // 4), first_ms, milliseconds(on_gpu, repeats)]
-    recipe = MethodSetup(method, layout, load_model(), PRESETS["default"], True)
-    solver = OnGpu(recipe, noise)
-    for wanted, shrink in VIEWS:
-        close_sessions()
-        view = partial(solver.view, Mosaic(frame, None, noise), frame.bounds, wanted, shrink)
-        view()
-        times.append(milliseconds(view, repeats))
     zoomed = partial(on_gpu, region=ZOOMED.intersection(frame.bounds))
     zoomed()
     times.append(milliseconds(zoomed, repeats))
@@ -79,7 +66,7 @@ def compare(method: str, layout: Layout, noise: NoiseLevel | None, size: tuple[i
     sensor, differences = "colour" if layout.colours == 3 else "mono", np.abs(gpu - cpu)
     shown = f"{change_db:+.4f}", f"{np.median(differences):.0e}", f"{np.mean(differences > 1e-4):.1%}"
     row(method, sensor, "24 dB" if noise else "none", *shown, *times)
-    return disagreement(recipe.method, cpu, gpu, truth)
+    return disagreement(method, cpu, gpu, truth)
 
 
 def compare_decoder(name: str, repeats: int) -> None:
@@ -100,8 +87,7 @@ def main() -> int:
     width, height = map(int, arguments.size.split("x"))
     print(f"{find_gpu()}, and {available_cores()} cores. Times are in ms.\n")
     agreement = "PSNR against the CPU's, dB", "Median difference", "Over 1e-4"
-    views = "All at ¼", "DoLP at ½", "Part at 1:1"
-    row("Method", "Sensor", "Noise", *agreement, "CPU", "GPU, first frame", "Everything", *views)
+    row("Method", "Sensor", "Noise", *agreement, "CPU", "GPU, first frame", "Everything", "Part at 1:1")
     faults = [
         compare(method, layout, noise, (width, height), arguments.repeats)
         for method in ("neural", "neural-large", "admm")

@@ -1,7 +1,5 @@
 """Running a method's plain definition on the GPU, tile by tile."""
 
-from collections.abc import Collection
-from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache
 from threading import Event, Lock
 from weakref import WeakKeyDictionary
@@ -13,11 +11,10 @@ from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.agreement import part_agrees, trial_scene
 from polarlab.processing.demosaic.method import MethodSetup
-from polarlab.processing.demosaic.plain.blocks import Definition, TileInputs, inputs_of
+from polarlab.processing.demosaic.plain.blocks import Definition, TileInputs, as_pixels, inputs_of
 from polarlab.processing.demosaic.plain.faint import PlainFaint
-from polarlab.processing.demosaic.plain.products import as_pixels, products
 from polarlab.processing.demosaic.solvers import cpu_solver, wiener_for
-from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, available_cores, solve_in_tiles, split_into_tiles
+from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, solve_in_tiles
 from polarlab.processing.demosaic.tuned.faint import margin_for
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.adapter import TURN, find_gpu
@@ -25,8 +22,9 @@ from polarlab.processing.gpu.sessions import run_on_gpu
 from polarlab.processing.gpu.tracing import to_onnx
 from polarlab.processing.noise import NoiseLevel
 
-# Each run has a fixed cost, so tiles are as large as a quarter of the GPU's memory allows.
-_TILE_SIZES = ((2560, 2048), (1280, 1024), (1280, 512), (640, 512), (384, 384), (256, 256))
+# Each run has a fixed cost, so tiles are as large as a quarter of the GPU's memory allows. A full frame still
+# has several, so that the CPU prepares and stores some while the GPU solves another.
+_TILE_SIZES = ((1280, 1024), (1280, 512), (640, 512), (384, 384), (256, 256))
 _CHECKED_PX = 128
 
 _checked: WeakKeyDictionary[Definition, set[tuple[int, int]]] = WeakKeyDictionary()
@@ -48,37 +46,14 @@ class OnGpu:
         self._setup, self._noise = setup, noise
         self._definition, self._bytes_per_pixel = definition_of(setup, noise), setup.gpu.bytes_per_pixel
         max_pixels = find_gpu().memory_bytes / 4 / self._bytes_per_pixel
-        self._sizes = [size for size in _TILE_SIZES[:-1] if size[0] * size[1] <= max_pixels] + [_TILE_SIZES[-1]]
-        # With several tiles, the CPU prepares and stores some while the GPU solves another.
-        self.tile_size = min(self._sizes[0], _TILE_SIZES[1])
+        self.tile_size = next((size for size in _TILE_SIZES if size[0] * size[1] <= max_pixels), _TILE_SIZES[-1])
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         """Only the channels are fetched: the CPU derives full-size products sooner than they would arrive."""
         self._check(_usual_side(tile.width), _usual_side(tile.height), mosaic.cancel)
-        channels = self._fetch(mosaic, tile, ("channels",), 1)["channels"]
+        channels = self._fetch(mosaic, tile)
         height, width = channels.shape[:2]
         return channels.reshape(height, width, -1), tile._replace(width=width, height=height)
-
-    def view(self, mosaic: Mosaic, region: Region, wanted: Collection[str], shrink: int) -> dict[str, Floats]:
-        """Just the wanted ones of `channels`, `s0`, `dolp` and `aop`, derived and reduced on the GPU.
-
-        They cover `mosaic.in_whole_blocks(region)`, from the mean channels of 1×1, 2×2 or 4×4 pixels.
-        """
-        region, arrays = mosaic.in_whole_blocks(region), {}
-        tiles = split_into_tiles(region, *self._sizes[0])
-        with ThreadPoolExecutor(available_cores(), "demosaic") as pool:
-            mosaic.survey(region, pool)
-            fetched = [self._fetch(mosaic, tile, tuple(wanted), shrink, pool) for tile in tiles]
-        for name in wanted:
-            shape = (region.height // shrink, region.width // shrink, *fetched[0][name].shape[2:])
-            if len(tiles) == 1:
-                arrays[name] = fetched[0][name][: shape[0], : shape[1]]
-                continue
-            arrays[name] = np.empty(shape, np.float32)
-            for tile, made in zip(tiles, fetched, strict=True):
-                place = Region(*(value // shrink for value in tile.relative_to(region)))
-                arrays[name][place.slices] = made[name][: place.height, : place.width]
-        return arrays
 
     def _check(self, width: int, height: int, cancel: Event | None) -> None:
         """Hold each graph to the CPU once. The plug-in picks its kernels by their sizes, and some have been wrong."""
@@ -90,25 +65,22 @@ class OnGpu:
 
     def _compare(self, width: int, height: int, cancel: Event | None) -> None:
         mosaic = Mosaic(trial_scene(self._setup.layout, (width, height), None)[0], cancel, self._noise)
-        gpu = self._fetch(mosaic, mosaic.bounds, ("channels",), 1)["channels"]
+        gpu = self._fetch(mosaic, mosaic.bounds)
         # The far corner, where a kernel's last, partly filled groups work.
         part = Region(width - _CHECKED_PX, height - _CHECKED_PX, _CHECKED_PX, _CHECKED_PX).intersection(mosaic.bounds)
         cpu = solve_in_tiles(cpu_solver(self._setup), mosaic, part, 1, None)[0]
         if not part_agrees(self._setup.gpu, cpu, gpu[part.slices]):
             raise GpuError("The GPU's numbers differ from the CPU's. Update its driver.")
 
-    def _fetch(
-        self, mosaic: Mosaic, tile: Region, wanted: tuple[str, ...], shrink: int, pool: Executor | None = None
-    ) -> dict[str, Floats]:
-        """The arrays of a region that starts where the tile does, and holds it."""
+    def _fetch(self, mosaic: Mosaic, tile: Region) -> Floats:
+        """The channels of a region that starts where the tile does, and holds it."""
         covered = tile._replace(width=_usual_side(tile.width), height=_usual_side(tile.height))
         extent = covered.grown(self._definition.margin)
-        given = inputs_of(mosaic, extent, pool)._asdict()
+        given = inputs_of(mosaic, extent)._asdict()
         inputs = {name: values for name, values in given.items() if values is not None}
 
         def outputs(**arrays: Array) -> dict[str, Array]:
-            made = products(as_pixels(self._definition.channels(TileInputs(**arrays)), shrink))
-            return {name: made[name] for name in wanted}
+            return {"channels": as_pixels(self._definition.channels(TileInputs(**arrays)))}
 
         def graph() -> bytes:
             return to_onnx(outputs, {name: values.shape for name, values in inputs.items()})
@@ -116,11 +88,11 @@ class OnGpu:
         with TURN:
             raise_if_cancelled(mosaic.cancel)
             working_bytes = self._bytes_per_pixel * covered.width * covered.height
-            fetched = run_on_gpu((self._definition, wanted, shrink), graph, inputs, working_bytes)
+            channels = run_on_gpu(self._definition, graph, inputs, working_bytes)["channels"]
         # What goes wrong spoils whole blocks.
-        if not all(np.isfinite(values[:: BLOCK // shrink, :: BLOCK // shrink]).all() for values in fetched.values()):
+        if not np.isfinite(channels[::BLOCK, ::BLOCK]).all():
             raise GpuError("The GPU gave no numbers: the samples are too large for it, or it is faulty.")
-        return fetched
+        return channels
 
 
 def _usual_side(side: int) -> int:

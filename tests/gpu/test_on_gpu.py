@@ -13,8 +13,7 @@ from polarlab.processing.demosaic import on_gpu
 from polarlab.processing.demosaic.agreement import trial_scene
 from polarlab.processing.demosaic.method import MethodSetup
 from polarlab.processing.demosaic.model import load_model
-from polarlab.processing.demosaic.plain.blocks import inputs_of
-from polarlab.processing.demosaic.plain.products import as_pixels
+from polarlab.processing.demosaic.plain.blocks import as_pixels, inputs_of
 from polarlab.processing.demosaic.tiles import Mosaic
 from polarlab.processing.demosaic.trial import try_method
 from polarlab.processing.demosaic.tuned.admm import PRESETS
@@ -23,7 +22,6 @@ from polarlab.processing.gpu.adapter import find_gpu
 from polarlab.processing.gpu.networks import StoredNetwork
 from polarlab.processing.gpu.sessions import run_on_gpu
 from polarlab.processing.gpu.tracing import to_onnx
-from polarlab.processing.images.image import PolarImage
 from polarlab.processing.metaoptics.design_file import load_design
 
 COLOUR, MONO = Layout.parse("imx250myr"), Layout.parse("imx250mzr")
@@ -68,20 +66,6 @@ def test_the_large_network_on_a_region_of_a_cropped_and_transposed_layout():
     region = Region(33, 9, 57, 30)
     cpu, gpu = (demosaic(frame, method="neural-large", region=region, device=device) for device in ("cpu", "gpu"))
     np.testing.assert_allclose(gpu.channels, cpu.channels, atol=1e-5)
-
-
-@pytest.mark.parametrize("shrink", [1, 4])
-def test_a_view_fetches_only_its_products(shrink, monkeypatch):
-    monkeypatch.setattr(on_gpu, "_TILE_SIZES", ((64, 64),) * 2)
-    frame, _ = trial_scene(COLOUR, (112, 48), None)
-    solver = on_gpu.OnGpu(MethodSetup("neural", COLOUR, load_model(), PRESETS["default"], True), None)
-    view = solver.view(Mosaic(frame, None), frame.bounds, ("s0", "dolp", "aop"), shrink)
-    channels = demosaic(frame, device="cpu").channels
-    expected = PolarImage.from_channels(channels.reshape(48 // shrink, shrink, -1, shrink, 4, 3).mean((1, 3)))
-    assert set(view) == {"s0", "dolp", "aop"}
-    np.testing.assert_allclose(view["s0"], expected.s0, atol=1e-5)
-    np.testing.assert_allclose(view["dolp"], expected.dolp, atol=1e-4)
-    assert np.abs((view["aop"] - expected.aop + 90) % 180 - 90)[expected.dolp > 0.02].max() < 0.02
 
 
 def test_black_stays_black_and_huge_samples_are_no_result():

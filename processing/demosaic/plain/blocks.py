@@ -1,7 +1,6 @@
 """Images as planes of 4×4 blocks: (16·n, rows, columns), where a block's n channels run fastest and its y slowest."""
 
 from collections.abc import Hashable
-from concurrent.futures import Executor
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
-from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, split_into_tiles
+from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.demosaic.tuned.faint import agreement_taps
 from polarlab.processing.demosaic.tuned.interpolation import Interpolation
 from polarlab.processing.demosaic.tuned.wiener import MARGIN, MIN_WIDTH, Wiener
@@ -21,8 +20,6 @@ FILTER_REACH = MARGIN // BLOCK
 
 TINY = np.float32(1e-30)
 """Stands in for a divisor of 0."""
-
-_STRIP_ROWS = 256
 
 
 class TileInputs(NamedTuple):
@@ -46,15 +43,18 @@ class Definition(Hashable, Protocol):
         """As planes, inside a `margin` of pixels."""
 
 
-def inputs_of(mosaic: Mosaic, extent: Region, pool: Executor | None = None) -> TileInputs:
+def inputs_of(mosaic: Mosaic, extent: Region) -> TileInputs:
     in_frame, noise = np.zeros((extent.height // BLOCK, extent.width // BLOCK), np.float32), mosaic.noise
     in_frame[Region(*(value // BLOCK for value in mosaic.bounds.intersection(extent).relative_to(extent))).slices] = 1
     variances = None if noise is None else np.square([noise.shot, noise.dark]).astype(np.float32)
-    if pool is None:
-        samples = mosaic.samples(extent)
-    else:
-        samples = np.concatenate(list(pool.map(mosaic.samples, split_into_tiles(extent, extent.width, _STRIP_ROWS))))
-    return TileInputs(samples, in_frame, agreement_taps(noise), variances)
+    return TileInputs(mosaic.samples(extent), in_frame, agreement_taps(noise), variances)
+
+
+def as_pixels(planes: Array) -> Array:
+    """To (H, W, 4, C) channels."""
+    _, rows, columns = planes.shape
+    pixels = planes.reshape(BLOCK, BLOCK, -1, rows, columns).transpose(3, 0, 4, 1, 2)
+    return pixels.reshape(rows * BLOCK, columns * BLOCK, 4, -1)
 
 
 def to_blocks(image: Array, side: int = BLOCK) -> Array:

@@ -9,9 +9,8 @@ from polarlab.processing import Layout, RawFrame, demosaic
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import load_model
-from polarlab.processing.demosaic.plain.blocks import inputs_of, to_blocks
+from polarlab.processing.demosaic.plain.blocks import as_pixels, inputs_of, to_blocks
 from polarlab.processing.demosaic.plain.faint import PlainFaint
-from polarlab.processing.demosaic.plain.products import as_pixels
 from polarlab.processing.demosaic.solvers import wiener_for
 from polarlab.processing.demosaic.tiles import Mosaic
 from polarlab.processing.demosaic.tuned.faint import margin_for

@@ -1,6 +1,5 @@
 """The tuned CPU kernels against the plain definitions, and the tracing of those into graphs."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +12,8 @@ from polarlab.processing.demosaic.method import MethodSetup
 from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.demosaic.on_gpu import definition_of
 from polarlab.processing.demosaic.plain import coding
-from polarlab.processing.demosaic.plain.blocks import inputs_of
+from polarlab.processing.demosaic.plain.blocks import as_pixels, inputs_of
 from polarlab.processing.demosaic.plain.coding import omp
-from polarlab.processing.demosaic.plain.products import as_pixels, products
 from polarlab.processing.demosaic.tiles import Mosaic
 from polarlab.processing.demosaic.tuned.admm import PRESETS, AdmmSettings
 from polarlab.processing.gpu.runtime import open_session
@@ -68,13 +66,6 @@ def test_admm_is_its_definition(layout, noise, settings, monkeypatch):
     assert differs.mean() < 0.02
 
 
-def test_samples_are_the_same_in_strips_that_may_lie_past_the_frame():
-    mosaic = Mosaic(trial_scene(COLOUR.cropped(1, 2), (40, 300), NOISE)[0], None)
-    extent = mosaic.bounds.grown(8)._replace(height=900)
-    with ThreadPoolExecutor(2) as pool:
-        np.testing.assert_array_equal(inputs_of(mosaic, extent, pool).samples, mosaic.samples(extent))
-
-
 def test_omp_finds_the_least_squares_code_of_a_sparse_signal():
     random = np.random.default_rng(1)
     atoms = random.normal(size=(80, 64)).astype(np.float32)
@@ -84,14 +75,6 @@ def test_omp_finds_the_least_squares_code_of_a_sparse_signal():
         column[random.choice(80, 3, replace=False)] = 4, -2, 1
     codes[:, 0] = 0
     np.testing.assert_allclose(omp(atoms.T @ codes, atoms, 3, np.float32(0), None), codes, atol=1e-5)
-
-
-def test_products_by_hand():
-    channels = np.float32([[1, 0.5, 0, 0.5], [0.5, 0.25, 0.5, 0.75], [0, 1, 2, 1], [1, 1, 1, 1], [0, 0, 0, 0]])
-    made = {name: values.ravel() for name, values in products(channels[None, :, :, None]).items()}
-    np.testing.assert_allclose(made["s0"], [1, 1, 2, 2, 0])
-    np.testing.assert_allclose(made["dolp"], [1, 0.5, 1, 0, 0])
-    np.testing.assert_allclose(made["aop"], [0, 135, 90, 0, 0])
 
 
 @pytest.mark.parametrize(
