@@ -69,7 +69,6 @@ class Method(Entry):
     """It reads `MethodSetup.admm`."""
     gpu: GpuPath | None = None
     auto: AutoUse | None = None
-    in_detail_pane: bool = False
     scored_by_default: bool = False
     """It is ticked at first where the window evaluates methods."""
 

@@ -1,5 +1,7 @@
 """Work follows the screen: shared pieces, refinement, comparisons and the probe."""
 
+import functools
+import itertools
 import threading
 from dataclasses import replace
 
@@ -9,8 +11,9 @@ import pytest
 from polarlab.app.workflows.live import auto, demosaic_workers, solved
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Recipe, Solved
-from polarlab.app.workflows.live.view import QUICK, LoupeRequest, Side, TileRequest, View
+from polarlab.app.workflows.live.view import AUTO, QUICK, LoupeRequest, TileRequest, View
 from polarlab.processing import Region, demosaic
+from polarlab.processing.figures.views import Side
 from polarlab.processing.images.validity import Invalid
 from support.live import DOLP, LINEAR, PATIENCE_S, S0, assert_shows, random_frame, show_still, stream, wait
 
@@ -173,3 +176,35 @@ def test_a_probe_in_the_loupe_reads_the_loupe(session):
     assert state.probe.total.s0 == pytest.approx(demosaic(state.frame, method="admm").s0[31, 52].sum())
     session.set_view(replace(view, probe=(20, 10)))
     assert wait(session).probe.method == QUICK
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_is_asked_each_tile_is_what_its_caption_says(session, any_speed_will_do, seed):
+    rng, camera, frames = np.random.default_rng(seed), stream(session, ZOOMED), itertools.count(1)
+    truth = functools.cache(lambda frame_id, method: demosaic(random_frame(frame_id), method=method).s0 / 2)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    def change_view():
+        tiles = tuple(TileRequest(S0, 24, 16, side) for side in (Side.FIRST, Side.SECOND))
+        region = Region(*rng.integers(-8, 56, 2).tolist(), 24, 16)
+        method, loupe = pick(AUTO, QUICK, "wiener"), pick(None, LoupeRequest(S0, side=16))
+        session.set_view(View(tiles, region, LINEAR, method, loupe, probe=(30, 30), compare=pick(None, "bilinear")))
+
+    def is_truthful_and_settled(state):
+        for tile in filter(None, (*state.tiles, state.loupe)):
+            assert tile is state.loupe or tile.frame_id == state.frame.frame_id
+            if tile.method != QUICK:
+                assert_shows(tile, truth(tile.frame_id, tile.method)[tile.region.slices])
+        return state.settled
+
+    for _ in range(40):
+        pick(change_view, change_view, session.toggle_pause, lambda: camera.feed.put(random_frame(next(frames))))()
+        if rng.random() < 0.3:
+            wait(session, is_truthful_and_settled)
+        is_truthful_and_settled(session.take_state())
+    session.pause()
+    session.set_view(ZOOMED)
+    state = wait(session, is_truthful_and_settled)
+    assert (state.tiles[0].method, state.tiles[0].region, state.progress) == ("neural", ZOOMED.region, None)

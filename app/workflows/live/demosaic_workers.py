@@ -12,9 +12,10 @@ from polarlab.app.workflows.live.open_source import OpenSource, ViewWorker
 from polarlab.app.workflows.live.preview_worker import probe_parts
 from polarlab.app.workflows.live.renderer import TileRenderer
 from polarlab.app.workflows.live.solved import Solved, work_of
-from polarlab.app.workflows.live.view import LoupeRequest, Side, TileRequest
+from polarlab.app.workflows.live.view import LoupeRequest, TileRequest
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.tiles import available_cores, split_into_tiles
+from polarlab.processing.figures.views import Side
 from polarlab.processing.images.items import layout_of, polarized_mosaic
 from polarlab.processing.products import ProductChoice
 
@@ -26,6 +27,8 @@ _PIECE_WIDTH, _PIECE_HEIGHT = 832, 1024
 _RESERVED_CORES, _MIN_LOUPE_SHARE = 0.7, 0.05
 
 _TRIAL_SIDE, _TRIAL_RUNS = 160, 3
+# The share of a trial's time that goes to the method in use, if that never pauses. Taking its place wins this back.
+_YIELDED_SHARE = 0.3
 
 
 def _threads(source: OpenSource) -> int | None:
@@ -34,6 +37,11 @@ def _threads(source: OpenSource) -> int | None:
 
 def _piece_width() -> int:
     return _PIECE_WIDTH * math.ceil(available_cores() / 2)
+
+
+def _frame_s(source: OpenSource, job: Inputs, solving_s: float) -> float:
+    """A camera's frame is painted while the next is solved, but playback reads the next only after that."""
+    return solving_s + source.painting_s if job.shown else max(solving_s, source.painting_s)
 
 
 class VisibleWorker(ViewWorker[Picture]):
@@ -88,9 +96,7 @@ class VisibleWorker(ViewWorker[Picture]):
         source = self.source
         with source.store.changed:
             if source.auto.demand and (demand := job.demand(source.stream_hz)):
-                # Playback reads the next frame only once this one is painted.
-                whole_s = seconds + source.painting_s if job.shown else max(seconds, source.painting_s)
-                source.auto.note_frame(method, demand, whole_s)
+                source.auto.note_frame(method, demand, _frame_s(source, job, seconds))
 
 
 class LoupeWorker(ViewWorker[dict[str, Any]]):
@@ -120,7 +126,9 @@ class LoupeWorker(ViewWorker[dict[str, Any]]):
     def show(self, parts: dict[str, Any] | None) -> None:
         if parts:
             self.source.rates.loupe.tick()
-        self.source.publish(**(parts or {"loupe": None}), detail=(parts or {}).get("loupe"))
+        elif self.source.inputs.probes_loupe:
+            parts = {"loupe": None, "probe": None, "probe_model": None}
+        self.source.publish(**(parts or {"loupe": None}))
 
     def work(self, job: Inputs, cancel: Event) -> dict[str, Any] | None:
         frame, request = job.frame, job.view.loupe
@@ -208,8 +216,9 @@ class RestWorker(ViewWorker[bool]):
 class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
     """Times the methods that Auto is not using. Nothing that it makes is shown."""
 
-    def __init__(self, source: OpenSource) -> None:
+    def __init__(self, source: OpenSource, visible: VisibleWorker) -> None:
         super().__init__(source, "Demosaicing")
+        self._visible = visible
         self._trial: SpeedTrial | None = None
 
     def settings_in(self, inputs: Inputs) -> object:
@@ -238,7 +247,7 @@ class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
         self.source.auto.note_trial(*(result or (self._trial, 1, math.inf)))
 
     def work(self, job: Inputs, cancel: Event) -> tuple[SpeedTrial, int, float]:
-        """The best of a few runs, since the first may compile, and the method in use competes with them all."""
+        """The best of a few runs, since the first may compile."""
         trial, frame, region = self._trial, polarized_mosaic(job.frame), job.visible
         assert trial is not None
         assert frame is not None
@@ -252,4 +261,5 @@ class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
             began_s = time.perf_counter()
             Solved(frame, recipe).solve(region, None, cancel, held=False)
             times_s.append(time.perf_counter() - began_s)
-        return trial, work_of(region), min(times_s)
+        seconds = min(times_s) * (1 - _YIELDED_SHARE * self._visible.busy_share)
+        return trial, work_of(region), _frame_s(self.source, job, seconds) if region == job.visible else seconds

@@ -9,10 +9,11 @@ from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import model_behind
 from polarlab.app.workflows.live.playlist import Shown
 from polarlab.app.workflows.live.solved import Recipe, Solved, work_of
-from polarlab.app.workflows.live.view import AUTO, LOUPE_METHOD, QUICK, Side, View
+from polarlab.app.workflows.live.view import AUTO, LOUPE_METHOD, QUICK, View
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS, best_method
+from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.gpu.choice import default_device
 from polarlab.processing.images.items import polarized_mosaic
@@ -100,7 +101,7 @@ class Inputs:
 
         def solved_by(method: str) -> Solved | None:
             recipe = self.recipe(method)
-            return recipe and kept.setdefault(recipe, Solved(frame, recipe))
+            return kept.setdefault(recipe, Solved(frame, recipe)) if recipe else None
 
         default = best_method(view.model.read() if view.model and self._has_model else None)
         methods = {}

@@ -60,7 +60,6 @@ class RateCounter:
             self.idle(),
             camera_hz=self.camera.hz(),
             display_hz=self._display.hz(),
-            detail_hz=self.loupe.hz(),
             loupe_hz=self.loupe.hz(),
         )
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Solved
 from polarlab.app.workflows.live.state import Tile
-from polarlab.app.workflows.live.view import QUICK, Side, TileRequest, View
+from polarlab.app.workflows.live.view import QUICK, TileRequest, View
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import STORED, frame_id_of, layout_of, polarized_mosaic, preview_planes

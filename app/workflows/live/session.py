@@ -173,7 +173,7 @@ class LiveSession(StateStore[LiveState]):
             else:
                 preview, visible = PreviewWorker(new), VisibleWorker(new)
                 loupe = LoupeWorker(new, preview, visible)
-                new.workers = [preview, visible, loupe, RestWorker(new, visible, loupe), TrialWorker(new)]
+                new.workers = [preview, visible, loupe, RestWorker(new, visible, loupe), TrialWorker(new, visible)]
 
     def _after_change(self) -> None:
         self._source.update()

@@ -88,7 +88,6 @@ class Rates:
     display_hz: float = 0.0
     """New frames whose tiles the window took."""
     loupe_hz: float = 0.0
-    detail_hz: float = 0.0
     skipped_frames: int = 0
     """Frames of this source that arrived while streaming and were never shown."""
     lost_frames: int = 0
@@ -125,7 +124,6 @@ class LiveState:
     tiles: tuple[Tile, ...] = ()
     """In the order asked for, without products that the sensor lacks. Empty when the region misses the frame."""
     loupe: Tile | None = None
-    detail: Tile | None = None
     histogram: Histogram | None = None
     focus: float | None = None
     """The `focus_measure` of the middle of the view. It peaks at best focus; its size depends on the scene."""

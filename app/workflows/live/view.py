@@ -19,9 +19,7 @@ QUICK = "quick"
 
 LOUPE_METHOD = "admm"
 """On a stream, unless a method is named."""
-DETAIL_METHOD = "admm"
-DETAIL_METHODS = METHODS.where(lambda method: method.in_detail_pane)
-LOUPE_SIDE = DETAIL_SIDE = 256
+LOUPE_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,6 @@ class LoupeRequest:
         return Region(left, top, width, height)
 
 
-DetailRequest = LoupeRequest
-
-
 @dataclass(frozen=True)
 class View:
     tiles: tuple[TileRequest, ...] = ()
@@ -75,8 +70,6 @@ class View:
     """The (x, y) of the pixel to report."""
     model: ChosenModel | None = None
     """None is the shipped one."""
-    detail_method: str = DETAIL_METHOD
-    """One of `DETAIL_METHODS`."""
     noise: Noise = "auto"
     compare: str | None = None
     """The second method: `QUICK` or one of `METHODS`. Without it, only tiles of the first side are made."""
@@ -85,7 +78,6 @@ class View:
     """The picture under the probe. Over a difference it reads the first."""
     probe_in_loupe: bool = False
     """The probe was placed in the loupe, and reads its picture while it lies there."""
-    detail: LoupeRequest | None = None
 
     def region_in(self, frame: Item) -> Region:
         """The visible part of the frame, which may be empty."""
@@ -93,9 +85,6 @@ class View:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tiles", tuple(self.tiles))
-        object.__setattr__(self, "loupe", self.loupe or self.detail)
         for method, known in ((self.method, (AUTO, QUICK, *METHODS)), (self.compare or QUICK, (QUICK, *METHODS))):
             if method not in known:
                 raise InputError(f"Unknown method {method!r}. Use one of {', '.join(known)}.")
-        if self.detail_method not in DETAIL_METHODS:
-            raise InputError(f"The detail pane runs {' or '.join(DETAIL_METHODS)}, not {self.detail_method!r}.")

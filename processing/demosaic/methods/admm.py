@@ -51,7 +51,6 @@ ADMM = Method(
     denoises=True,
     takes_presets=True,
     gpu=GpuPath(definition=_definition, trial="admm", bytes_per_pixel=5000, is_continuous=False, refusal=_gpu_refusal),
-    in_detail_pane=True,
     auto=AutoUse(rank=10, max_step_px=2),
     scored_by_default=True,
 )

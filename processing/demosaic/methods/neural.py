@@ -55,7 +55,6 @@ NEURAL = Method(
     lacking=lambda model: None if model.has_networks else "network",
     denoises=True,
     gpu=GpuPath(definition=_definition, trial="neural", bytes_per_pixel=2000),
-    in_detail_pane=True,
     auto=AutoUse(rank=20, max_step_px=2),
     scored_by_default=True,
 )
@@ -67,7 +66,6 @@ NEURAL_LARGE = replace(
     help="more accurate, and slower",
     lacking=lambda model: NEURAL.lacking(model) or (None if model.has_large_networks else "large network"),
     gpu=GpuPath(definition=_definition, trial="neural", bytes_per_pixel=2500),
-    in_detail_pane=False,
     auto=None,
     scored_by_default=False,
 )
