@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarlab.app.workflows.live import auto, demosaic_workers, solved
+from polarlab.app.workflows.live import auto, demosaic_workers, inputs, solved
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Recipe, Solved
 from polarlab.app.workflows.live.view import AUTO, QUICK, LoupeRequest, TileRequest, View
@@ -208,3 +208,13 @@ def test_whatever_is_asked_each_tile_is_what_its_caption_says(session, any_speed
     session.set_view(ZOOMED)
     state = wait(session, is_truthful_and_settled)
     assert (state.tiles[0].method, state.tiles[0].region, state.progress) == ("neural", ZOOMED.region, None)
+
+
+def test_a_jump_across_a_stream_does_not_flash_quick(session, monkeypatch):
+    monkeypatch.setattr(inputs.Picture, "is_recent", True)
+    view, far, seen = replace(ZOOMED, method="wiener"), Region(70, 40, 24, 16), set()
+    stream(session, view)
+    wait(session)
+    session.set_view(replace(view, region=far))
+    wait(session, lambda state: seen.add(state.tiles[0].method) or state.tiles[0].region == far)
+    assert seen == {"wiener"}

@@ -18,6 +18,8 @@ from polarlab.processing.files.opened import Item
 from polarlab.processing.gpu.choice import default_device
 from polarlab.processing.images.items import polarized_mosaic
 
+_RECENT_S = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -30,6 +32,11 @@ class Picture:
     solved: Mapping[Side, Solved]
     """A side that is not here is Quick."""
     made_s: float = field(default_factory=perf_counter)
+
+    @property
+    def is_recent(self) -> bool:
+        """On a stream, the next one is then likely to come as soon."""
+        return perf_counter() - self.made_s < _RECENT_S
 
     def covers(self, region: Region) -> bool:
         return all(solved.covers(region) for solved in self.solved.values())

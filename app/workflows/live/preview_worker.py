@@ -42,7 +42,7 @@ class PreviewWorker(ViewWorker[None]):
 
     def frames_in(self, inputs: Inputs) -> object:
         # While pictures come often, a newer frame changes nothing until its own picture is there.
-        if (picture := inputs.picture) and time.perf_counter() - picture.made_s < _HISTOGRAM_INTERVAL_S:
+        if (picture := inputs.picture) and picture.is_recent:
             return picture.frame, picture
         return inputs.frame, picture
 
@@ -112,6 +112,8 @@ def _picture_in(job: Inputs) -> tuple[Picture | None, Region]:
         if (part := visible.intersection(picture.region)).area >= _MIN_FILLED_SHARE * visible.area:
             # Its own region, unless that is larger, and would come out coarser than was asked.
             return picture, picture.region if picture.region.area <= 1.1 * visible.area else part
+        if picture.is_recent and picture.region.area and not job.held:
+            return picture, picture.region  # Quick would only flash.
     return None, job.visible
 
 
