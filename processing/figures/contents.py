@@ -1,6 +1,7 @@
 """A frame's figure: its page, and the panels' pixels and the caption, which change from frame to frame."""
 
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.demosaic import METHODS
-from polarlab.processing.display import ColourMap
+from polarlab.processing.display import ColourMap, DisplaySettings
 from polarlab.processing.figures.compared import ComparedImage
 from polarlab.processing.figures.views import FigureSettings, Side, compared_grid
 from polarlab.processing.images.image import NO_METHOD, PolarImage
@@ -102,7 +103,7 @@ def painted_tiles(image: PolarImage | RawFrame, page: FigurePage) -> list[Bytes]
         raise InputError("A comparison needs more panels than one image. Export each kind by itself.")
     if isinstance(image, ComparedImage):
         first, second = (Painter(_planes(each, size, raw=False), layout) for each in (image, image.second))
-        paint = {
+        paint: dict[Side, Callable[[ProductChoice, DisplaySettings], Bytes]] = {
             Side.FIRST: first.paint,
             Side.SECOND: second.paint,
             Side.DIFFERENCE: partial(first.paint_difference, second),

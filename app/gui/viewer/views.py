@@ -36,7 +36,7 @@ def method_name(method: str, model: ChosenModel | None = None) -> str:
 
 
 def is_steadied(state: LiveState) -> bool:
-    return getattr(state.raw, "steadied", None) is not None
+    return state.raw is not None and state.raw.steadied is not None
 
 
 def tile_maker(tile: Tile) -> str:

@@ -46,7 +46,7 @@ class CompareBar(ToolBar):
         self.method: str | None = None
         """The second method of the cells that were last laid out, if they show one."""
         tip = "Show a second method beside this one, or under a wipe"
-        self.open_action = action(self, "&Compare methods", "C", tip, self.changed.emit, icon="compare", checkable=True)
+        self.open_action = action(self, "C&ompare methods", "C", tip, self.changed.emit, icon="compare", checkable=True)
         self.removeAction(self.open_action)
         self.addWidget(plain_label("Compare with ", "muted"))
         methods = [(method.title, name) for name, method in METHODS.items()]
@@ -78,7 +78,7 @@ class CompareBar(ToolBar):
         self.addWidget(self.top_box)
         self.addWidget(spacer())
         tip = "Save what is in view by both methods, with their difference, as a figure"
-        self.save_action = action(self, "Save the compariso&n…", "", tip, self.save_requested.emit, icon="export")
+        self.save_action = action(self, "Save the &comparison…", "", tip, self.save_requested.emit, icon="export")
         self.save_action.setIconText("Save figure")
         action(self, "Close", "", "End the comparison", self.open_action.trigger, icon="close")
         self.hide()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, cast
 
 from pydantic import AfterValidator
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QAction, QActionGroup, QStandardItemModel
+from PySide6.QtGui import QAction, QActionGroup, QResizeEvent, QStandardItemModel
 from PySide6.QtWidgets import QComboBox
 
 from polarlab.app.gui.base.settings import Remembered, Settings, one_of
@@ -21,6 +21,7 @@ from polarlab.processing.products import ProductChoice
 
 ProductTitle = Annotated[str, AfterValidator(one_of(PRODUCT_NAMES))]
 
+_MIN_WIDTH_FOR_TOOLS_PX = 740
 _MODE_TIPS = {
     Mode.CHANNELS: "Every angle and colour, beside S0, DoLP and AoP",
     Mode.ANGLES: "The picture behind each of the four polarizers",
@@ -77,7 +78,7 @@ class ViewBar(ToolBar):
             box.setMinimumWidth(64)
             self.addWidget(box)
         self.addWidget(spacer())
-        self.addActions(list(tools))
+        self._tools, self._after_tools = list(tools), len(self.actions())
         self.zoom = ZoomControls(self, canvas)
         self.set_layout(self._layout)
 
@@ -104,6 +105,15 @@ class ViewBar(ToolBar):
             self.product_box.setCurrentIndex(-1)
         disable_because(self.colour_box, None if layout.colours == 3 else NO_COLOUR)
         self.colour_box.setCurrentIndex(0 if self.colour is None or layout.colours == 1 else self.colour + 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A narrow bar leaves the tools to the menu and their keys."""
+        if self.width() < _MIN_WIDTH_FOR_TOOLS_PX:
+            for tool in self._tools:
+                self.removeAction(tool)
+        elif self._tools[0] not in self.actions():
+            self.insertActions(self.actions()[self._after_tools], self._tools)
+        super().resizeEvent(event)
 
     def enlarge_or_return(self, product: ProductChoice) -> None:
         if len(self.grid) > 1:
