@@ -191,8 +191,8 @@ class BenchCamera(SimulatedCamera):
         self._bench.count_frame(self._exposure_s)
         return frame
 
-    def _responses(self, clock_s: float | None) -> list[Array]:
-        return [self._bench.response(clock_s)[None, None]]
+    def _responses(self, clock_s: float | None) -> Array:
+        return self._bench.response(clock_s)[None, None]
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
         bench, faults = self._bench, self._bench.faults

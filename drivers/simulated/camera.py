@@ -67,7 +67,7 @@ class SimulatedCamera:
         self._wanted_rate_hz = 24.0
         self._pixel_format = f"{family}12"
         self._region = Region(0, 0, width, height)
-        self._kept_views: tuple[object, list[SceneView]] | None = None
+        self._kept_view: tuple[object, SceneView] | None = None
         self._clock: FrameClock | None = None
         self._clock_first_id = self._next_id = 0
         # The scene's time 0, on the clock that paces frames and in seconds since 1970.
@@ -119,7 +119,7 @@ class SimulatedCamera:
         self._require_open()
         if self._clock is not None:
             return
-        self._views()
+        self._view()
         # Loading the kernel now, and not during the first frame, loses no frames.
         self._sensor.expose(np.zeros((1, 1), np.float32), 1.0, 0.0, self._bits[self._pixel_format], 0)
         self._clock = FrameClock(self._frame_rate_hz, self._exposure_s)
@@ -193,7 +193,7 @@ class SimulatedCamera:
 
     def close(self) -> None:
         self.stop()
-        self._kept_views, self._closed = None, True
+        self._kept_view, self._closed = None, True
 
     @property
     def _frame_rates_hz(self) -> Range:
@@ -208,17 +208,21 @@ class SimulatedCamera:
     def _region_layout(self) -> Layout:
         return self.info.layout.cropped(self._region.x, self._region.y)
 
-    def _responses(self, clock_s: float | None) -> list[Array]:
-        """The pixels' weights on the light, for each view of the scene that a frame is made from."""
-        return [pixel_responses(self._region_layout)]
+    def _responses(self, clock_s: float | None) -> Array:
+        """The pixels' weights on the light, as `SceneView` takes them."""
+        return pixel_responses(self._region_layout)
 
-    def _views(self, clock_s: float | None = None) -> list[SceneView]:
-        """Still layers are slow to paint, so views are kept for as long as they would come out the same."""
+    @cached_property
+    def _flaws(self) -> Floats | None:
+        return None
+
+    def _view(self, clock_s: float | None = None) -> SceneView:
+        """Still layers are slow to paint, so a view is kept for as long as it would come out the same."""
         responses = self._responses(clock_s)
-        seen = self.scene, self._region, [response.tobytes() for response in responses]
-        if self._kept_views is None or self._kept_views[0] != seen:
-            self._kept_views = seen, [SceneView(seen[0], response, self._region) for response in responses]
-        return self._kept_views[1]
+        seen = self.scene, self._region, responses.tobytes()
+        if self._kept_view is None or self._kept_view[0] != seen:
+            self._kept_view = seen, SceneView(seen[0], responses, self._region, self._flaws)
+        return self._kept_view[1]
 
     def _skip_lost_frames(self, clock: FrameClock) -> None:
         self._skip_to(self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
@@ -228,7 +232,7 @@ class SimulatedCamera:
         self._next_id = max(self._next_id, frame_id)
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
-        return self._views(clock_s)[0].at(scene_time_s)
+        return self._view(clock_s).at(scene_time_s)
 
     def _offset(self) -> Floats | None:
         """How far each pixel's black lies above the stated one, as a share of the range."""

@@ -93,7 +93,8 @@ class FlawedCamera(SimulatedCamera):
         self.info = replace(self.info, id=CAMERA_ID, name=CAMERA_NAME, serial_number=SERIAL_NUMBER)
         self.light = light or CalibrationLight()
         self._seed, self._speed_up = seed, speed_up
-        self._sensed: tuple[object, Floats] | None = None
+        self._even: tuple[object, Floats] | None = None
+        self._kept_offset: tuple[Region, Floats] | None = None
 
     @cached_property
     def sensor_truth(self) -> SensorTruth:
@@ -111,49 +112,35 @@ class FlawedCamera(SimulatedCamera):
         )
 
     @cached_property
-    def _weights(self) -> tuple[Floats, Floats, Floats]:
-        """What each pixel makes of the three parts of `_responses`."""
+    def _flaws(self) -> Floats:
+        """Each pixel's dark current, and what it makes of the three parts of `_responses`."""
         truth = self.sensor_truth
         doubled = np.radians(2 * truth.angle_error_deg)
         contrast = truth.gain * truth.efficiency
-        return truth.gain, contrast * np.cos(doubled), contrast * np.sin(doubled)
+        return np.stack([truth.hot_light, truth.gain, contrast * np.cos(doubled), contrast * np.sin(doubled)])
 
-    def _responses(self, clock_s: float | None) -> list[Array]:
+    def _responses(self, clock_s: float | None) -> Array:
         """An ideal pixel's response to S0, to light polarized along its analyser, and to light at 45° to that."""
         ideal = pixel_responses(self._region_layout)
         mean, along, across = (np.zeros_like(ideal) for _ in range(3))
         mean[:, :, 0], along[:, :, 1:] = ideal[:, :, 0], ideal[:, :, 1:]
         across[:, :, 1], across[:, :, 2] = -ideal[:, :, 2], ideal[:, :, 1]
-        return [mean, along, across]
+        return np.stack([mean, along, across])
 
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
         region, stokes = self._region, self.light.stokes(clock_s)
         if stokes is None:
-            views = self._views()
-            before = views[0].painted
-            parts = [view.at(scene_time_s) for view in views]
-            key: object = views
-            changed = [now.union(was) for was, now in zip(before or views[0].painted, views[0].painted, strict=True)]
-        else:
-            key, parts, changed = (region, stokes.tobytes()), [], []
-        # Sensing a whole frame would take most of a core, so the last one is kept and only what moved is done again.
-        if self._sensed is None or self._sensed[0] != key:
-            self._sensed = key, np.empty((region.height, region.width), np.float32)
-            changed = [Region(0, 0, region.width, region.height)]
-            if stokes is not None:
-                cells = [(response.sum(3) @ stokes).astype(np.float32) for response in self._responses(clock_s)]
-                period = len(cells[0])
-                places = np.ix_(np.arange(region.height) % period, np.arange(region.width) % period)
-                parts = [cell[places] for cell in cells]
-        for box in changed:
-            self._sense(parts, box, self._sensed[1][box.slices])
-        return self._sensed[1]
-
-    def _sense(self, parts: list[Floats], box: Region, light: Floats) -> None:
-        on_sensor = box._replace(x=box.x + self._region.x, y=box.y + self._region.y).slices
-        light[:] = self.sensor_truth.hot_light[on_sensor]
-        for weight, part in zip(self._weights, parts, strict=True):
-            light += weight[on_sensor] * part[box.slices]
+            return super()._light(clock_s, scene_time_s)
+        if self._even is None or self._even[0] != (region, stokes.tobytes()):
+            light, *weights = (flaw[region.slices] for flaw in self._flaws)
+            for weight, response in zip(weights, self._responses(clock_s), strict=True):
+                cell = (response.sum(3) @ stokes).astype(np.float32)
+                cells = np.tile(cell, (-(-region.height // len(cell)), -(-region.width // len(cell))))
+                light = light + weight * cells[: region.height, : region.width]
+            self._even = (region, stokes.tobytes()), light
+        return self._even[1]
 
     def _offset(self) -> Floats:
-        return np.ascontiguousarray(self.sensor_truth.black_offset[self._region.slices])
+        if self._kept_offset is None or self._kept_offset[0] != self._region:
+            self._kept_offset = self._region, np.ascontiguousarray(self.sensor_truth.black_offset[self._region.slices])
+        return self._kept_offset[1]

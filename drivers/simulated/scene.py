@@ -13,11 +13,12 @@ import numpy as np
 
 from polarlab.drivers.simulated.optics import linear_light
 from polarlab.processing.core.arrays import Array, Floats
-from polarlab.processing.core.compiled import kernel
+from polarlab.processing.core.compiled import inline_kernel, kernel
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.region import Region
 
 _F = np.float32
+_NO_FLAWS = np.empty((0, 0, 0), _F)
 
 
 class Pose(NamedTuple):
@@ -93,24 +94,26 @@ def channel_responses(colours: int) -> Array:
 class SceneView:
     """A region of a scene as one plane of pixels, each of which weighs the Stokes values in its own way."""
 
-    def __init__(self, scene: Scene, responses: Array, region: Region) -> None:
-        """`responses` is (P, P, 3, 3): weights on S0, S1 and S2 in R, G and B, repeating from the region's corner."""
+    def __init__(self, scene: Scene, responses: Array, region: Region, flaws: Floats | None = None) -> None:
+        """`responses` is (P, P, 3, 3): weights on S0, S1 and S2 in R, G and B, repeating from the region's corner.
+
+        `flaws` is (4, H, W), for the whole scene: each pixel's own glow, and its factors on three such responses.
+        """
         region.require_inside(scene.width, scene.height)
         self._moving = scene.moving
-        self._responses = responses.reshape(*responses.shape[:2], 9)
-        self._region = region
-        self._plane = np.zeros((region.height, region.width), _F)
+        self._responses = responses.reshape(-1, *responses.shape[-4:-2], 9)
+        self._region, self._flaws = region, _NO_FLAWS if flaws is None else flaws
+        self._plane = np.zeros((region.height, region.width), _F) if flaws is None else flaws[0][region.slices].copy()
         for layer in scene.still:
             self._paint(layer, 0.0)
         self._still = self._plane.copy() if scene.moving else self._plane
-        self.painted: list[Region] = []
-        """Where the plane now differs from the still layers."""
+        self._painted: list[Region] = []
 
     def at(self, time_s: float) -> Floats:
         """The (H, W) plane, which the next call overwrites."""
-        for box in self.painted:
+        for box in self._painted:
             self._plane[box.slices] = self._still[box.slices]
-        self.painted = [self._paint(layer, time_s) for layer in self._moving]
+        self._painted = [self._paint(layer, time_s) for layer in self._moving]
         return self._plane
 
     def _paint(self, layer: Layer, time_s: float) -> Region:
@@ -122,7 +125,8 @@ class SceneView:
         if x0 >= x1 or y0 >= y1:
             return Region(0, 0, 0, 0)
         weights = (self._responses @ light.reshape(-1, 9).T).astype(_F)
-        _composite(self._plane, layer.shapes, layer.cover, weights, (x0, y0, x1, y1), left, top, _F(x % 1), _F(y % 1))
+        box, place = (x0, y0, x1, y1), (left, top, _F(x % 1), _F(y % 1))
+        _composite(self._plane, layer.shapes, layer.cover, weights, box, place, self._flaws, *self._region[:2])
         return Region(x0, y0, x1 - x0, y1 - y0)
 
 
@@ -133,30 +137,45 @@ def _composite(
     cover: Floats,
     weights: Floats,
     box: tuple[int, int, int, int],
-    left: int,
-    top: int,
-    shift_x: _F,
-    shift_y: _F,
+    place: tuple[int, int, _F, _F],
+    flaws: Floats,
+    region_x: int,
+    region_y: int,
 ) -> None:
-    x0, y0, x1, y1 = box
-    period, count = weights.shape[0], shapes.shape[0]
+    (x0, y0, x1, y1), (left, top, shift_x, shift_y) = box, place
+    responses, period, _, count = weights.shape
     # Weights spelt out along a row let the loops below vectorize.
-    weight_rows = np.empty((period, count, x1 - x0), _F)
-    for phase in range(period):
-        for k in range(count):
-            for i in range(x1 - x0):
-                row = weight_rows[phase, k]
-                row[i] = weights[phase, (x0 + i) % period, k] if i < period else row[i - period]
+    weight_rows = np.empty((period, count, responses, x1 - x0), _F)
+    for phase, k, response in np.ndindex(period, count, responses):
+        row = weight_rows[phase, k, response]
+        for start in range(min(period, row.size)):
+            row[start::period] = weights[response, phase, (x0 + start) % period, k]
     a, b = shift_y * shift_x, shift_y * (_F(1) - shift_x)
     c, d = (_F(1) - shift_y) * shift_x, (_F(1) - shift_y) * (_F(1) - shift_x)
-    first = x0 - left - 1
+    first, own = x0 - left - 1, np.empty(x1 - x0, _F)
     for y in range(y0, y1):
         out = plane[y, x0:x1]
         above, below = cover[y - top - 1, first:], cover[y - top, first:]
-        for i in range(out.size):
-            out[i] *= _F(1) - (a * above[i] + b * above[i + 1] + c * below[i] + d * below[i + 1])
+        if len(flaws):
+            glow = flaws[0, region_y + y, region_x + x0 :]
+            for i in range(out.size):
+                out[i] += (glow[i] - out[i]) * (a * above[i] + b * above[i + 1] + c * below[i] + d * below[i + 1])
+        else:
+            for i in range(out.size):
+                out[i] *= _F(1) - (a * above[i] + b * above[i + 1] + c * below[i] + d * below[i + 1])
         for k in range(count):
             above, below = shapes[k, y - top - 1, first:], shapes[k, y - top, first:]
-            row = weight_rows[y % period, k]
+            row = weight_rows[y % period, k, 0]
+            if len(flaws):
+                row = _flawed_weights(weight_rows[y % period, k], flaws, region_y + y, region_x + x0, own)
             for i in range(out.size):
                 out[i] += row[i] * (a * above[i] + b * above[i + 1] + c * below[i] + d * below[i + 1])
+
+
+@inline_kernel
+def _flawed_weights(responses: Floats, flaws: Floats, y: int, x: int, out: Floats) -> Floats:
+    u, v, w = responses[0], responses[1], responses[2]
+    on_u, on_v, on_w = flaws[1, y, x:], flaws[2, y, x:], flaws[3, y, x:]
+    for i in range(out.size):
+        out[i] = on_u[i] * u[i] + on_v[i] * v[i] + on_w[i] * w[i]
+    return out
