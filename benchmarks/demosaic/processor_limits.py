@@ -12,7 +12,7 @@ from polarlab.processing.demosaic import AdmmSettings
 from polarlab.processing.demosaic.model import load_model
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.tuned.wiener import Wiener
-from polarlab.processing.images.preview import reduction_taps
+from polarlab.processing.images.quick.reduction import reduction_taps
 
 
 def best_seconds(work, runs=4):

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polarlab.processing.core.arrays import Array, Floats
+from polarlab.processing.core.arrays import Array, Floats, kernel_samples
 from polarlab.processing.core.compiled import inline_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.images.quick.reduction import Reduction, advance
 
 MARGIN = 16
 """No corrected sample depends on one that is further away."""
@@ -39,23 +40,21 @@ def ceiling_of(frame: RawFrame, tables: Tables) -> np.float32:
     return np.float32(frame.black_level + tables.headroom * (frame.white_level - frame.black_level))
 
 
-def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables) -> Floats:
-    """The corrected samples of a frame that lies at `place` in the maps."""
-    kind = frame.pixels.dtype if frame.pixels.dtype in (np.uint8, np.uint16) else np.float32
-    raw = np.ascontiguousarray(frame.pixels, kind).view()
-    raw.flags.writeable = False
+def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables, job: Reduction | None = None) -> Floats:
+    """The corrected samples of a frame that lies at `place` in the maps. With a `job`, they only feed that."""
+    raw = kernel_samples(frame.pixels)
     ceiling = ceiling_of(frame, tables)
     levels = np.array([frame.black_level, frame.clip_level, ceiling, np.nextafter(ceiling, np.float32(0))], np.float32)
     defects = tables.defects - (place.y, place.x)
     defects = defects[((defects >= 0) & (defects < raw.shape)).all(axis=1)]
-    layout, out = frame.layout, np.empty(raw.shape, np.float32)
+    layout, out = frame.layout, np.empty(raw.shape, np.float32) if job is None else job.ring
     top, left = (phase % 2 for phase in layout.colour_phase or frame.sensor_offset[::-1])
     doubled = np.radians(2 * np.array(layout.cropped(left, top).angles_deg or (0, 0, 0, 0)))
     signs = (np.rint([np.cos(doubled), np.sin(doubled)]) * WEIGHT_STEP).astype(np.float32)
     step = 2 if layout.colour_phase else 1
     rows, columns = _cells(frame.height, top, step), _cells(frame.width, left, step)
     maps = (dark, tables.scale, place.y, place.x)
-    _correct(raw, maps, tables.weights, defects, levels, layout.period, signs, rows, columns, out)
+    _correct(raw, maps, tables.weights, defects, levels, layout.period, signs, rows, columns, out, job)
     return out
 
 
@@ -173,7 +172,9 @@ def _correct(
     rows: tuple[int, int, int, Array],
     columns: tuple[int, int, int, Array],
     out: Floats,
+    job: Reduction | None,
 ) -> None:
+    """Row y goes to y modulo the length of `out`."""
     dark, scale, top, left = maps
     height, width = raw.shape
     first_y, cell_rows, reach_y, centres = rows
@@ -184,17 +185,21 @@ def _correct(
     stokes, bounds = np.empty((2, width), np.float32), np.empty((_KEPT_CELL_ROWS, width), np.float32)
     levelled, finished, defect, spread_centre = 0, 0, 0, -1
     for cell_row in range(cell_rows):
+        if job is not None and cell_row % 4 == 3:
+            advance(job, finished)
         y = first_y + 2 * cell_row
         while levelled < (height if cell_row == cell_rows - 1 else y + 2):
-            _level(raw[levelled], dark[top + levelled][left:], scale[top + levelled][left:], levels, out[levelled])
+            row = out[levelled % len(out)]
+            _level(raw[levelled], dark[top + levelled][left:], scale[top + levelled][left:], levels, row)
             while defect < len(defects) and defects[defect, 0] == levelled:
                 x = defects[defect, 1]
-                out[levelled, x] = _replacement(raw, maps, levels, period, levelled, x, found)
+                row[x] = _replacement(raw, maps, levels, period, levelled, x, found)
                 defect += 1
             levelled += 1
         if weights.size == 0:
+            finished = levelled
             continue
-        upper, lower = out[y][first_x:], out[y + 1][first_x:]
+        upper, lower = out[y % len(out)][first_x:], out[(y + 1) % len(out)][first_x:]
         _cell_stokes(upper, lower, signs, cells[0], cells[1])
         _cell_bounds(upper, lower, levels[0], first_x, cell_columns, bounds[cell_row % _KEPT_CELL_ROWS])
         for axis in range(2):
@@ -210,5 +215,8 @@ def _correct(
                 spread_centre = centre
             w1, w2 = weights[0, top + finished][left:], weights[1, top + finished][left:]
             own_row = min(max((finished - first_y) // 2, 0), cell_rows - 1)
-            _add_lack(w1, w2, stokes[0], stokes[1], bounds[own_row % _KEPT_CELL_ROWS], levels, out[finished])
+            row = out[finished % len(out)]
+            _add_lack(w1, w2, stokes[0], stokes[1], bounds[own_row % _KEPT_CELL_ROWS], levels, row)
             finished += 1
+    if job is not None:
+        advance(job, height)

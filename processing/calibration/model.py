@@ -24,6 +24,8 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import Correction, RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.preview import Planes, quick_planes
+from polarlab.processing.images.quick.defect_watch import DefectWatch
+from polarlab.processing.images.quick.reduction import Reduction
 from polarlab.processing.storage.metadata import FrameMetadata
 
 _GAIN_TOLERANCE_DB = 0.05
@@ -213,9 +215,20 @@ class Calibration(CalibrationMaps):
         correction = Correction(self.name, float(ceiling_of(frame, self._tables)), frame, samples, defects)
         return replace(frame, pixels=samples, correction=correction)
 
-    def preview(self, frame: RawFrame, region: Region, width: int, height: int) -> Planes:
-        """The `quick_planes` of the corrected frame."""
-        return quick_planes(self.apply(frame), region, width, height)
+    def preview(
+        self, frame: RawFrame, region: Region, width: int, height: int, watch: DefectWatch | None = None
+    ) -> Planes:
+        """The `quick_planes` of the corrected frame, to the bit. Each row is reduced as soon as it is corrected."""
+        if cause := self.mismatch(frame):
+            raise CalibrationMismatchError(cause)
+
+        def feed(part: RawFrame, job: Reduction) -> None:
+            assert part.correction
+            raw = part.correction.original
+            correct(raw, self._place(raw), self.dark_for(raw), self._tables, job)
+
+        unwritten = np.broadcast_to(np.float32(np.nan), frame.pixels.shape)
+        return quick_planes(self.holding(frame, unwritten), region, width, height, watch, feed)
 
 
 def _camera_name(source: str, serial_number: str) -> str:

@@ -134,6 +134,32 @@ def multiply(_: Any, a: Any, b: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda _context, builder, _signature, arguments: builder.fmul(*arguments)
 
 
+@intrinsic
+def transpose(_: Any, block: Any, array: Any, index: Any, step: Any) -> Any:
+    """Store the columns of a 16×16 block as runs that are `step` apart, from a flat index on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, target = (context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 1))
+        half, number = ir.VectorType(ir.FloatType(), 8), arguments[2].type
+
+        def place(start: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(start, [offset]), half.as_pointer())
+
+        # Quarters fit the registers of any processor. Three rounds of zipping transpose one.
+        zips = [ir.VectorType(ir.IntType(32), 8)([at + k // 2 + 8 * (k % 2) for k in range(8)]) for at in (0, 4)]
+        for y, x in (0, 0), (0, 8), (8, 0), (8, 8):
+            runs = [builder.load(place(source, number(WIDTH * (y + k) + x)), align=4, typ=half) for k in range(8)]
+            for _round in range(3):
+                runs = [builder.shuffle_vector(runs[k], runs[k + 4], picks) for k in range(4) for picks in zips]
+            for k, run in enumerate(runs):
+                offset = builder.add(builder.mul(arguments[3], number(x + k)), builder.add(arguments[2], number(y)))
+                builder.store(run, place(target, offset), align=4)
+
+    return (
+        (types.void(block, array, types.intp, types.intp), generate) if _is_dense(block) and _is_dense(array) else None
+    )
+
+
 RANKED_INDICES = 1024
 
 

@@ -10,6 +10,9 @@ after taking off the median of their detail is the sample's excess. A sample is 
 
 The sample less its excess then stands in for it. Only ratios count, so neither exposure nor gain need be known.
 `dead_lines` adds the samples of dead rows and columns.
+
+That search is too slow for whole frames of a stream. There a `DefectWatch` screens the samples by how far each lies
+outside the middle two of its four nearest, and `examine` judges only those that dwarf their square's mean in this.
 """
 
 from typing import NamedTuple
@@ -100,6 +103,11 @@ def _sorted_four(a: _F, b: _F, c: _F, d: _F) -> tuple[_F, _F, _F, _F]:
 
 
 @inline_kernel
+def _largest_three(first: _F, second: _F, third: _F, new: _F) -> tuple[_F, _F, _F]:
+    return _high(first, new), _high(second, _low(first, new)), _high(third, _low(second, new))
+
+
+@inline_kernel
 def _ring_median(above: Floats, level: Floats, below: Floats, left: int, x: int, right: int) -> _F:
     """Of the eight values around `level[x]`. Pairing two sorted fours end to end parts their halves."""
     i, j, k = np.uintp(left), np.uintp(x), np.uintp(right)
@@ -168,11 +176,7 @@ def _doubt(excesses: Floats, y: int, x: int) -> np.float64:
     for row in range(max(y - WINDOW_REACH, 0), min(y + WINDOW_REACH + 1, excesses.shape[0])):
         for column in range(max(x - WINDOW_REACH, 0), min(x + WINDOW_REACH + 1, excesses.shape[1])):
             size = abs(excesses[np.uintp(row), np.uintp(column)])
-            first, second, third = (
-                _high(first, size),
-                _high(second, _low(first, size)),
-                _high(third, _low(second, size)),
-            )
+            first, second, third = _largest_three(first, second, third, size)
         if _F(MIN_PROMINENCE) * third >= abs(excesses[y, x]):
             break
     return np.float64(third)
@@ -191,3 +195,34 @@ def _stands_alone(samples: Floats, details: Floats, period: int, y: int, x: int,
     )
     # The sample itself is one of those alike.
     return bool(alike <= 2 and a + b + c < 3 * MAX_GLOW)
+
+
+@kernel
+def examine(ring: Floats, height: int, period: int, y: int, x: int, black: _F, scratch: Floats) -> tuple[_F, _F]:
+    """A sample's excess, or 0 if it is sound, and its doubt. Only the adjacent samples count as its rivals.
+
+    Row y of `height` is `ring[y % len(ring)]`. `scratch` has two rows of (2·period + 3)² values.
+    """
+    top, left = max(y - period - 1, 0), max(x - period - 1, 0)
+    rows, columns = min(y + period + 2, height) - top, min(x + period + 2, ring.shape[1]) - left
+    samples = scratch[0][: rows * columns].reshape(rows, columns)
+    details = scratch[1][: rows * columns].reshape(rows, columns)
+    for row in range(rows):
+        slot = np.uintp((top + row) % len(ring))
+        for column in range(columns):
+            samples[row, column] = ring[slot, np.uintp(left + column)]
+    y, x = y - top, x - left
+    (y0, y1), (x0, x1) = sides(y, 1, rows), sides(x, 1, columns)
+    for row in y0, y, y1:
+        up, down = sides(row, period, rows)
+        for column in x0, x, x1:
+            before, after = sides(column, period, columns)
+            median = _ring_median(samples[up], samples[row], samples[down], before, column, after)
+            details[row, column] = samples[row, column] - median
+    shared = _ring_median(details[y0], details[y], details[y1], x0, x, x1)
+    excess, first, second, third = details[y, x] - shared, _F(0), _F(0), _F(0)
+    for row in y0, y, y1:
+        for column in x0, x, x1:
+            first, second, third = _largest_three(first, second, third, abs(details[row, column] - shared))
+    least = max(_F(MIN_PROMINENCE) * third, _F(MIN_CONTRAST) * abs(samples[y, x] - excess - black))
+    return excess if abs(excess) > least and _stands_alone(samples, details, period, y, x, excess) else _F(0), third

@@ -107,10 +107,10 @@ def test_every_screen_pixel_that_a_clipped_sample_reaches_is_marked(layout):
     rng = np.random.default_rng(2)
     for y, x in [(0, 0), (59, 70), *rng.integers(0, 60, (8, 2))]:
         pixels = np.zeros((60, 71), np.uint16)
-        pixels[y, x] = 4094
-        frame = frame_of(pixels, layout, white_level=4095)
+        pixels[y, x] = 1
+        faint, frame = (frame_of(level * pixels, layout, white_level=4095) for level in (1, 4094))
         planes = quick_planes(frame, frame.bounds, 13, 11)
-        changed = (planes.channels > 0).any(axis=(0, 1))
+        changed = (quick_planes(faint, frame.bounds, 13, 11).channels > 0).any(axis=(0, 1))
         assert changed.any()
         assert np.array_equal(planes.marks & CLIPPED_BIT != 0, changed)
 

@@ -15,12 +15,15 @@ from polarlab.processing.demosaic.tiles import Mosaic
 from polarlab.processing.demosaic.tuned.admm import PRESETS
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.items import polarized_mosaic, preview_planes
-from polarlab.processing.images.preview import Planes
+from polarlab.processing.images.preview import Planes, quick_planes
+from polarlab.processing.images.quick.defect_watch import DefectWatch
 
 Verdict = tuple[Calibration | None, str | None]
 
 _FRAMES_IN_USE = 3
 """One for each worker."""
+
+_WATCHED_VIEWS = 4
 
 _BEYOND_REACH_PX = 64
 """Levelling, giving back faint polarization and the search for defects read less than this past a method's reach."""
@@ -34,6 +37,7 @@ class Calibrator:
         self._lock = threading.Lock()
         self._judged: tuple[object, Verdict] = (None, (None, None))
         self._in_use = lru_cache(_FRAMES_IN_USE)(PartlyCorrected)
+        self._watch_for = lru_cache(_WATCHED_VIEWS)(lambda _: DefectWatch())
 
     def verdict(self, item: Item) -> Verdict:
         """The calibration that fits the frame, or why the stored or chosen one does not."""
@@ -69,9 +73,12 @@ class Calibrator:
 
     def preview(self, item: Item, region: Region, width: int, height: int) -> Planes:
         """The `preview_planes` of the corrected item."""
-        if isinstance(item, RawFrame) and (calibration := self.verdict(item)[0]):
-            return calibration.preview(item, region, width, height)
-        return preview_planes(item, region, width, height)
+        if not isinstance(item, RawFrame):
+            return preview_planes(item, region, width, height)
+        calibration = self.verdict(item)[0]
+        camera = item.source, item.sensor_offset, item.pixels.shape, item.layout, item.exposure_s, item.gain_db
+        watch = self._watch_for((threading.get_ident(), camera, calibration, region, width, height))
+        return (calibration.preview if calibration else quick_planes)(item, region, width, height, watch)
 
     def _partly(self, frame: RawFrame) -> PartlyCorrected | None:
         if (calibration := self.verdict(frame)[0]) is None:

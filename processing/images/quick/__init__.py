@@ -1,0 +1,1 @@
+"""The pass over a mosaic that is behind `preview.quick_planes`."""
