@@ -99,11 +99,13 @@ def raw_planes(frame: RawFrame, region: Region) -> Planes:
     return Planes(np.ascontiguousarray(part.normalized())[None, None], marks)
 
 
-def flags_of(marks: int, colours: int) -> Bytes:
-    """A screen pixel's marks as each colour's `Invalid` bits."""
-    bits = zip(DARK_BITS[:colours], FAULTY_BITS, strict=False)
-    flags = [Invalid.DARK * bool(marks & dark) | Invalid.DEFECTIVE * bool(marks & faulty) for dark, faulty in bits]
-    return np.array(flags, np.uint8) | np.uint8(_CLIPPED * bool(marks & CLIPPED_BIT))
+def flags_of(marks: int, channels: Floats) -> Bytes:
+    """The marks of a screen pixel with these (4, C) channels, as each colour's `Invalid` bits."""
+    flags = np.full(channels.shape[1], _CLIPPED * bool(marks & CLIPPED_BIT), np.uint8)
+    for colour, (i0, i45, i90, i135) in enumerate(channels.T):
+        fault = _IMPOSSIBLE if is_impossible(((i0 + i90) + (i45 + i135)) / 2, i0 - i90, i45 - i135) else _DEFECTIVE
+        flags[colour] |= int(Invalid.DARK) * bool(marks & DARK_BITS[colour]) | fault * bool(marks & FAULTY_BITS[colour])
+    return flags
 
 
 def _mark_light(frame: RawFrame, channels: Floats, marks: Bytes) -> None:

@@ -79,8 +79,8 @@ class TileRenderer:
         height, width = planes.marks.shape
         row = int((y - region.y + 0.5) * height / region.height)
         column = int((x - region.x + 0.5) * width / region.width)
-        flags = flags_of(planes.marks[row, column], frame.layout.colours)
-        return probe_pixel(frame, x, y, planes.channels[:, :, row, column], QUICK, flags)
+        channels = planes.channels[:, :, row, column]
+        return probe_pixel(frame, x, y, channels, QUICK, flags_of(planes.marks[row, column], channels))
 
     def _tile(self, request: TileRequest, view: View, first: _Reduction, second: _Reduction | None = None) -> Tile:
         product, method = request.product, first.method
