@@ -57,7 +57,7 @@ def photograph_comparison(window, folder):
     for entry in (*switches, live.view_bar.mode_actions[Mode.SINGLE], live.compare_bar.wipe_action):
         entry.trigger()
     run_events(0.3)
-    live.canvas.zoom(10, live.canvas.viewport.point_in_tile(1560, 440))
+    live.canvas.zoom(10, live.canvas.viewport.point_in_tile(1700, 440))
     live.canvas.zoom_to_actual_size()
     live.canvas.zoom(3)
     run_events(0.3)

@@ -179,6 +179,7 @@ def _making(record: Provenance) -> list[str]:
         "not demosaiced" if record.method == NO_METHOD else record.method,
         "denoised" if record.settings.get("noise") else "",
         "smoothed" if record.settings.get("keep_faint") is False else "",
+        "steadied" if record.settings.get("steady") else "",
         "calibrated" if record.calibration else "",
     ]
 

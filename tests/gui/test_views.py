@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QToolButton
 from polarlab.app.gui.viewer.views import PRODUCT_NAMES
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
 from polarlab.app.workflows.live.state import Phase
+from polarlab.processing.core.region import Region
 from polarlab.processing.render.colour_maps import colour_table
 from support.window import LEFT, RIGHT, legends_in, write_mosaic
 
@@ -68,6 +69,8 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
     assert (zoomed.x + zoomed.width * 100 / 384, zoomed.y + zoomed.height * 200 / 320) == pytest.approx(
         (100, 200), abs=4
     )
+
+    assert zoomed.intersection(Region(*operator.live.view.probe, 1, 1)).area
 
     start = operator.tile("0° R").center().toPoint()
     operator.drag(operator.canvas, start, start - QPoint(40, 0))

@@ -10,7 +10,7 @@ from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
 from polarlab.app.gui.viewer.section import Section
-from polarlab.app.gui.viewer.views import PRODUCT_NAMES, product_for, tile_maker
+from polarlab.app.gui.viewer.views import PRODUCT_NAMES, is_steadied, product_for, tile_maker
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, choice_box, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
@@ -169,9 +169,11 @@ class LoupeSection(Section):
             self.caption.clear()
             return
         colour = "" if tile.product.colour is None else COLOURS[tile.product.colour]
-        # With "(own)" there is no room for the rate.
+        # With "(own)" or "steady" there is no room for the rate.
         rate = f"{rate_hz:.0f}/s" if rate_hz >= 1 and state.phase is Phase.STREAMING and not tile.model else ""
-        self.caption.setText(" · ".join(filter(None, (colour, tile_maker(tile), rate))))
+        self.caption.setText(
+            " · ".join(filter(None, (colour, tile_maker(tile), "steady" if is_steadied(state) else rate)))
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         self.view_changed.emit()

@@ -8,14 +8,16 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.canvas import centre_of
 from polarlab.app.gui.viewer.section import Section
-from polarlab.app.gui.viewer.views import method_name
+from polarlab.app.gui.viewer.views import is_steadied, method_name
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import check_box, explain, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.plots import add_curve, add_points, small_plot
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOURS
+from polarlab.processing.core.region import Region
 from polarlab.processing.core.stokes import intensity_behind_polarizer
 from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
@@ -122,8 +124,11 @@ class ProbeSection(Section):
         self._pixel = pixel
         self.pinned_box.setChecked(False)
 
-    def pixel_in(self, frame: Item) -> tuple[int, int]:
+    def pixel_in(self, frame: Item, visible: Region) -> tuple[int, int]:
+        """A free probe that the view has left behind waits in its middle, so that it reads a picture."""
         x, y = self._pixel or (frame.width // 2, frame.height // 2)
+        if not (self.pinned_box.isChecked() or visible.intersection(Region(x, y, 1, 1)).area):
+            x, y = self._pixel = centre_of(visible)
         return min(max(x, 0), frame.width - 1), min(max(y, 0), frame.height - 1)
 
     def copy(self) -> None:
@@ -150,7 +155,8 @@ class ProbeSection(Section):
             self.raw_label.clear()
             return
         self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}")
-        raw = "No mosaic" if probe.raw_value is None else f"Raw {probe.raw_value:g}"
+        sample = "Steadied" if is_steadied(state) else "Raw"
+        raw = "No mosaic" if probe.raw_value is None else f"{sample} {probe.raw_value:g}"
         if probe.raw_angle_deg is not None:
             colour = "" if probe.raw_colour is None else f" {COLOURS[probe.raw_colour]}"
             raw += f" at {probe.raw_angle_deg}°{colour}"

@@ -21,7 +21,7 @@ from polarlab.processing.products import ProductChoice
 
 ProductTitle = Annotated[str, AfterValidator(one_of(PRODUCT_NAMES))]
 
-_MIN_WIDTH_FOR_TOOLS_PX = 740
+_MIN_WIDTH_FOR_TOOLS_PX = 780
 _MODE_TIPS = {
     Mode.CHANNELS: "Every angle and colour, beside S0, DoLP and AoP",
     Mode.ANGLES: "The picture behind each of the four polarizers",

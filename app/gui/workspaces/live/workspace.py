@@ -248,11 +248,11 @@ class LiveWorkspace(Workspace):
             canvas, layout = self.canvas, layout_of(frame)
             canvas.is_plain = self.state.is_plain
             canvas.arrange(cells, frame.width, frame.height)
-            probe = self._loupe.pane.probe = self._probe.pixel_in(frame)
+            region = canvas.viewport.visible_region()
+            probe = self._loupe.pane.probe = self._probe.pixel_in(frame, region)
             canvas.show_markers(self._loupe.pane.region, probe)
             shown = [*canvas.places, *([Cell(loupe.product)] if loupe else [])]
             self.legends.show_legends(cell.legend(display, layout) for cell in shown)
-            region = canvas.viewport.visible_region()
             view = replace(view, tiles=canvas.requests(), region=region, compare=self.compare_bar.method)
             # These two have filters to design, for which the first picture should not wait.
             if canvas.tiles:
