@@ -30,6 +30,7 @@ _SIMULATED = "SIMULATED DATA"
 _SEPARATOR = " · "
 _LAST_DATE_S = 2**33
 _CAPTION_LINES = 3
+_MAX_COLUMNS_WITH_LONG_TITLES = 3
 _MAX_GRID_HEIGHT = 1.1
 """As a share of the page's width."""
 
@@ -70,6 +71,8 @@ class FigurePage(Page):
             scale = math.floor(scale)
         across, down = (max(1, math.floor(side * scale + 1e-6)) for side in (image.width, image.height))
         names = _side_names(image) if isinstance(image, ComparedImage) else {}
+        if names and columns > _MAX_COLUMNS_WITH_LONG_TITLES:
+            names[Side.DIFFERENCE] = "difference"
         panels = [[self._unpainted(choice, side, names.get(side)) for choice, side in row] for row in grid]
         sheet = Sheet(panels, settings.title, [""] * (_CAPTION_LINES + bool(self.second)))
         super().__init__(sheet, (across, down), width, width / width_em)
@@ -165,9 +168,9 @@ def caption(record: Provenance, page: FigurePage, timing: str = "") -> tuple[str
         step = record.region[2] / page.tile_size[0]
         lines.append(
             [
-                f"Compared with {', '.join(filter(None, _making(page.second)))}",
+                f"Differences are {record.method} minus {', '.join(filter(None, _making(page.second)))}",
                 "from x {}, y {}".format(*record.region) if any(record.region[:2]) else "",
-                f"differences of means over {step:.2g} pixels square" if step > 1 else "",
+                f"of means over {step:.2g} pixels square" if step > 1 else "",
                 "each pixel's most different colour" if any(product.in_colour for product in of_all_colours) else "",
             ]
         )

@@ -77,7 +77,7 @@ def test_only_the_same_pixels_are_compared_and_only_in_a_picture(frame, tmp_path
 def test_a_reduced_figure_says_that_it_subtracts_means():
     both = polarlab.compare(*[PolarImage.from_channels(np.full((8, 400, 4), 0.3, np.float32))] * 2)
     page = FigurePage(both, FigureSettings("dolp", width_px=400), (1, 1))
-    assert "differences of means" in caption(Provenance.of(both, None), page)[-1]
+    assert "of means over" in caption(Provenance.of(both, None), page)[-1]
 
 
 def test_a_batch_draws_what_python_does_and_its_numbers_stay_the_first_methods(frame, tmp_path):

@@ -41,7 +41,7 @@ def export_live(state: LiveState, view: View, playlist: Playlist | None, service
 
 def _screen_of(state: LiveState, view: View) -> Screen:
     """Quick is no method to export by, and a reopened image keeps its own."""
-    products = [tile.product for tile in view.tiles]
+    products = list(dict.fromkeys(tile.product for tile in view.tiles))
     name = products[0].name if len(products) == 1 else "angles" if len(products) == len(ANGLES_DEG) else None
     colour = products[-1].colour if products else None
     if state.raw is None:
