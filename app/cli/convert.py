@@ -51,6 +51,12 @@ def convert(
     keep_specks: Annotated[
         bool, typer.Option("--keep-specks", help="Only mark hot and dead pixels, which may be stars. Replace none.")
     ] = False,
+    steady: Annotated[
+        bool,
+        typer.Option(
+            "--steady", help="Average each frame of a recording, stack or folder with earlier ones, where it is still."
+        ),
+    ] = False,
     preset: options.PresetOption = "default",
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A model from `polarlab train`, in place of the shipped one.")
@@ -109,6 +115,7 @@ def convert(
         method=(method or "").lower(),
         noise=parse_noise(noise),
         smooth=smooth,
+        steady=steady,
         keep_specks=keep_specks,
         preset=preset.lower(),
         model=model,

@@ -49,6 +49,11 @@ class Steadied:
     """For each row of samples, its row of blocks."""
     block_columns: Array | None = None
 
+    @property
+    def stated(self) -> dict[str, float]:
+        """As an export records it."""
+        return {"frames": self.frames, "exposures": self.exposures}
+
     def exposures_in(self, region: Region) -> Floats:
         """For each sample of a region, as (h, w)."""
         if self.block_exposures is None or self.block_rows is None or self.block_columns is None:

@@ -17,7 +17,8 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.method import BEST_METHOD, METHODS, MethodSetup
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.demosaic.solvers import cpu_solver
-from polarlab.processing.demosaic.tiles import Mosaic, Solver, solve_in_tiles
+from polarlab.processing.demosaic.steadied import MakeSolver, solver_for_noise
+from polarlab.processing.demosaic.tiles import Mosaic, solve_in_tiles
 from polarlab.processing.demosaic.tuned.admm import PRESETS, AdmmSettings
 from polarlab.processing.gpu import Device, GpuError, parse_device
 from polarlab.processing.gpu.choice import CPU, default_device, run_on
@@ -60,6 +61,7 @@ def demosaic(
     A `calibration`, or its file, corrects the samples first; one that does not fit the frame is refused.
     `neural-large` is `neural` with a larger network: more accurate, and slower.
     These two and `admm` remove the `noise` that is stated, or that follows from a frame's gain; None keeps it.
+    For a steadied frame, that is the noise of one exposure, and less is removed where more were averaged.
     With `keep_faint` false they smooth more, and shrink small patches of faint polarization.
     They run on the `device`: "cpu", "gpu", or by default "auto". `settings["device"]` says what ran.
     Hot and dead samples are replaced and marked; with `mend_defects` false they are only marked.
@@ -107,26 +109,30 @@ def demosaic(
         settings["keep_faint"] = keep_faint
     if not mend_defects:
         settings["mend_defects"] = False
+    if frame.steadied:
+        settings["steady"] = frame.steadied.stated
     setup = MethodSetup(chosen.name, mosaic.layout, learned, tuning, keep_faint)
-    arrays, used = _solve_on(
-        device, setup, mosaic, lambda solver: solve_in_tiles(solver, mosaic, region, threads, progress)
-    )
+
+    def solve(make: MakeSolver) -> _Arrays:
+        return solve_in_tiles(solver_for_noise(frame, mosaic.noise, make), mosaic, region, threads, progress)
+
+    arrays, used = _solve_on(device, setup, mosaic, solve)
     spread = Spread(setup.reach_px, max(Spread.px_per_stop, setup.reach_px / chosen.fade_stops), mend_defects)
     return PolarImage(*arrays, chosen.name, settings | {"device": used}, frame, region, spread=spread)
 
 
 def _solve_on(
-    device: Device, setup: MethodSetup, mosaic: Mosaic, solve: Callable[[Solver], _Arrays]
+    device: Device, setup: MethodSetup, mosaic: Mosaic, solve: Callable[[MakeSolver], _Arrays]
 ) -> tuple[_Arrays, str]:
     def on_cpu() -> _Arrays:
-        return solve(cpu_solver(setup))
+        return solve(lambda _: cpu_solver(setup))
 
     def on_gpu() -> _Arrays:
         if refusal:
             raise GpuError(refusal)
         from polarlab.processing.demosaic.on_gpu import OnGpu
 
-        return solve(OnGpu(setup, mosaic.noise))
+        return solve(lambda noise: OnGpu(setup, noise))
 
     if (gpu := METHODS[setup.method].gpu) is None:
         return on_cpu(), CPU

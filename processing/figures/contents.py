@@ -180,6 +180,7 @@ def caption(record: Provenance, page: FigurePage, timing: str = "") -> tuple[str
 def _making(record: Provenance) -> list[str]:
     return [
         "not demosaiced" if record.method == NO_METHOD else record.method,
+        "steadied" if record.settings.get("steady") else "",
         "denoised" if record.settings.get("noise") else "",
         "smoothed" if record.settings.get("keep_faint") is False else "",
         "steadied" if record.settings.get("steady") else "",

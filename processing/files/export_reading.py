@@ -25,6 +25,7 @@ from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance
 from polarlab.processing.images.validity import Invalid, validity_of_channels
 from polarlab.processing.storage.decoding import DAMAGED, decoding, find_record, require_within_limit
 from polarlab.processing.storage.faults import first_fault
+from polarlab.processing.storage.metadata import version_needed
 
 _PNG_ROUNDING = 1e-4
 _UNMASKED_REACH_PX = 16
@@ -181,7 +182,7 @@ def _parse(description: str | None) -> Provenance | None:
     values = json.loads(description or "null")
     if not isinstance(values, dict) or values.get("format") != PROVENANCE_FORMAT:
         return None
-    if values.get("version") != (known := 2 if "history" in values else 1):
+    if values.get("version") != (known := version_needed(values)):
         raise DamagedExportError(f"Its format version is {values.get('version')!r}, not {known}. Update Polarlab.")
     try:
         provenance = Provenance.model_validate(values)

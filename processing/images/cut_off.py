@@ -42,8 +42,10 @@ def cut_off_bias(frame: RawFrame, region: Region) -> Floats | None:
         return None
     around = region.grown((_REACH + 2) * period).intersection(frame.bounds)
     around = around.union(Region(around.x - around.x % period, around.y - around.y % period, 0, 0))
-    pixels, span = sensed.pixels[around.slices], frame.white_level - frame.black_level
     noise = single_exposure_noise(frame)
+    # Without a gain, zeros are counted, and a steadied frame has averaged them away.
+    pixels = (sensed if noise else sensed.unsteadied()).pixels[around.slices]
+    span = frame.white_level - frame.black_level
     if pixels.min() > (frame.black_level + clear_level(frame, noise) * span if noise else 0):
         return None
     rows, columns = (side // period for side in pixels.shape)

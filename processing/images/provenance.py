@@ -31,7 +31,7 @@ class SourceFile(Record):
 
 class Provenance(MosaicRecord):
     format: Literal["polarlab-products"] = "polarlab-products"
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     source: SourceFile | None
     source_frame: NonNegativeInt | None = None
     """The frame's place in a source that holds several, counted from 0."""
@@ -40,7 +40,7 @@ class Provenance(MosaicRecord):
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
     """The (x, y, width, height) of the frame that the arrays cover."""
     calibration: str | None = None
-    """The calibration behind every product but raw, which is always as the sensor gave it."""
+    """The calibration behind every product but raw, which is never corrected."""
     method: str
     settings: dict[str, Any]
     simulated: bool
@@ -82,9 +82,12 @@ class Provenance(MosaicRecord):
     ) -> Self:
         """`products` is what `choose_products` gives."""
         frame: RawFrame | None
+        settings: dict[str, Any]
         if isinstance(image, RawFrame):
             frame, region, colours, remembered = image, image.bounds, image.layout.colours, None
             method, settings = NO_METHOD, {}
+            if image.steadied:
+                settings["steady"] = image.steadied.stated
         else:
             frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
             method, settings = image.method, dict(image.settings)
@@ -95,7 +98,7 @@ class Provenance(MosaicRecord):
         metadata = remembered if frame is None else FrameMetadata.of(frame)
         calibration = next((each.calibration for each in (metadata, remembered) if each and each.calibration), None)
         return cls(
-            version=2 if history else 1,
+            version=history.version if history else 1,
             history=history,
             source=source,
             source_frame=source_frame,

@@ -61,7 +61,11 @@ def samples_of(frame: RawFrame, area: Region, known_clipped: Array | None = None
         sensed = correction.original
         if correction.defects is not None:
             defective |= correction.defects & ~clipped
+    # Steady averages unevenly, so what one exposure loses at zero and in rounding is read from its last frame.
+    sensed = sensed.unsteadied()
     exposures = max(frame.averaged_frames, _exposures_shown(sensed))
+    if sensed.steadied:
+        exposures = round(frame.averaged_frames * sensed.steadied.exposures)
     lift = _lift(sensed, defective | ~present, exposures)
     return Samples(values, present, clipped & present, defective, lift, _step(sensed), exposures).padded(within, area)
 

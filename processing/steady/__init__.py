@@ -1,5 +1,5 @@
 """Steady: averaging raw frames where the scene is still, and letting go where it changes."""
 
-from polarlab.processing.steady.steadier import Steadier, can_steady, steady
+from polarlab.processing.steady.steadier import MEMORY_FRAMES, Steadier, can_steady, steady
 
-__all__ = ["Steadier", "can_steady", "steady"]
+__all__ = ["MEMORY_FRAMES", "Steadier", "can_steady", "steady"]

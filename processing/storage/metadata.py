@@ -2,7 +2,7 @@
 
 import json
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -17,7 +17,7 @@ from pydantic import (
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.conventions import CONVENTIONS
-from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.frames import RawFrame, Steadied
 from polarlab.processing.core.layout import Layout
 
 
@@ -40,6 +40,13 @@ class FileRecord(Record):
     conventions: dict[str, str] = Field(default_factory=lambda: dict(CONVENTIONS))
 
 
+class SteadyRecord(Record):
+    """The numbers of a `Steadied`."""
+
+    frames: PositiveInt
+    exposures: float = Field(ge=1)
+
+
 class History(Record):
     """What was done to a stored mosaic since the sensor gave it."""
 
@@ -49,6 +56,16 @@ class History(Record):
     """Where the calibrated samples are stored too, the value of those that clipped."""
     corrected_defects: tuple[NonNegativeInt, ...] = ()
     """Which of them the calibration replaced by their neighbours, counted row by row from 0."""
+    steady: SteadyRecord | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_empty_steady(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if key != "steady" or value is not None}
+
+    @property
+    def version(self) -> Literal[2, 3]:
+        """Of the record that holds it."""
+        return 3 if self.steady else 2
 
     @classmethod
     def of(cls, frame: RawFrame) -> Self | None:
@@ -59,18 +76,25 @@ class History(Record):
             dark_subtracted=raw.dark_subtracted,
             corrected_clip_level=clip_level,
             corrected_defects=() if defects is None else tuple(np.flatnonzero(defects).tolist()),
+            steady=SteadyRecord.model_validate(raw.steadied.stated) if raw.steadied else None,
         )
         return None if history == cls() else history
 
 
 class MosaicRecord(FileRecord):
-    """Version 2 adds the `history`. A file that has none stays at version 1, which earlier releases open."""
+    """Version 2 adds the `history`, and 3 its `steady`. A file has the lowest that will do, for earlier releases."""
 
     history: History | None = None
 
     @model_serializer(mode="wrap")
     def _without_empty_history(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in serialize(self).items() if key != "history" or value is not None}
+
+
+def version_needed(values: dict[str, Any]) -> int:
+    """For what a stored `MosaicRecord` holds."""
+    history = values.get("history")
+    return 3 if isinstance(history, dict) and "steady" in history else 2 if "history" in values else 1
 
 
 class FrameMetadata(Record):
@@ -98,5 +122,7 @@ class FrameMetadata(Record):
         return cls.model_validate(values | {"layout": frame.layout.name})
 
     def frame_with(self, pixels: Array, history: History | None = None) -> RawFrame:
-        done = history.model_dump(exclude={"corrected_clip_level", "corrected_defects"}) if history else {}
+        done = history.model_dump(include={"averaged_frames", "dark_subtracted"}) if history else {}
+        if history and history.steady:
+            done["steadied"] = Steadied(history.steady.frames, history.steady.exposures)
         return RawFrame(pixels, Layout.parse(self.layout), **self.model_dump(exclude={"layout", "calibration"}), **done)

@@ -31,7 +31,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
     for name, value in (*options, ("scheduler", scheduler)):
         words += [] if value is None else [f"--{name}", str(value)]
     words += ["--smooth"] * settings.smooth + ["--keep-specks"] * settings.keep_specks
-    words += ["--overwrite"] * settings.overwrite
+    words += ["--steady"] * settings.steady + ["--overwrite"] * settings.overwrite
     return " ".join(map(_for_powershell if os.name == "nt" else shlex.quote, words))
 
 

@@ -66,6 +66,7 @@ class Target:
         return self.kind.recipe | {
             **corrected,
             **kept,
+            **({"steady": source.steady_key} if source.steady_key else {}),
             "origin": source.origin,
             "content": source.content_of(index) if self.is_series else source.content,
             # A scene's number changes when another is added before it.

@@ -14,6 +14,7 @@ from polarlab.app.workflows.batch.naming import Namer
 from polarlab.app.workflows.batch.outputs import kinds_of, request_in
 from polarlab.app.workflows.batch.plan import BatchJob, BatchPlan, Target
 from polarlab.app.workflows.batch.report import OutputOutcome
+from polarlab.app.workflows.batch.series import in_series, require_series
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.batch.sources import BatchSource, describe, describe_item, explain, find_sources, origin_of
 from polarlab.app.workflows.calibration.store import Choice, look_up, stored_files
@@ -62,8 +63,8 @@ def plan_frame(item: Item, folder: Path, name: str, settings: ExportSettings) ->
     if isinstance(item, PolarImage) and item.frame is not None:
         item = item.frame
     if isinstance(item, RawFrame):
-        # The settings alone decide on the calibration, as they do for a file.
-        item = item.uncorrected()
+        # The settings alone decide on the calibration and Steady, as they do for a file.
+        item = item.uncorrected() if settings.steady else item.uncorrected().unsteadied()
     return _plan_sources([describe_item(item, name)], folder, settings)
 
 
@@ -78,6 +79,7 @@ def _plan_sources(
     _require_folder(folder)
     model = settings.loaded_model()
     kinds = kinds_of(settings, model)
+    sources = list(in_series(sources)) if settings.steady else sources
     namer = Namer(sources, folder, kinds, protected)
     may_calibrate = any(kind.needs_image for kind in kinds) and (
         isinstance(settings.calibration, Path) or (settings.calibration == "stored" and bool(stored_files()))
@@ -175,6 +177,8 @@ def _sized(job: BatchJob) -> BatchJob:
             return replace(target, failure=failure)
         frames = target.files_left if target.is_series else len(source.frames)
         try:
+            if source.steady_key:
+                require_series(source, sample)
             return replace(target, size_bytes=frames * target.kind.frame_bytes(sample, calibrated=bool(source.applied)))
         except InputError as error:
             return replace(target, failure=explain(source.path, error))

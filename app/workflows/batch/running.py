@@ -13,6 +13,7 @@ from typing import Any
 from polarlab.app.workflows.batch.cluster import Cluster, ClusterError, connect
 from polarlab.app.workflows.batch.plan import BatchPlan, Target
 from polarlab.app.workflows.batch.report import OutputOutcome, Report
+from polarlab.app.workflows.batch.series import SeriesReader
 from polarlab.app.workflows.batch.sources import explain
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.frames import RawFrame
@@ -176,6 +177,7 @@ class _Run:
         return Report(tuple(self._outcomes), cancelled)
 
     def _steps(self, cluster: Cluster | None) -> Generator[_Step, None, None]:
+        series = SeriesReader(self._cancel)
         for job, sinks in self._jobs:
             with ExitStack() as resources:
                 opened = None
@@ -187,7 +189,8 @@ class _Run:
                     try:
                         if opened is None:
                             opened = resources.enter_context(job.source.open())
-                        result = self._start(opened[index], sinks, index, cluster)
+                        read = partial(series.read, job.source, opened) if job.source.steady_key else opened.__getitem__
+                        result = self._start(read(index), sinks, index, cluster)
                         job.source.require_unchanged(index)
                     except Exception as error:
                         result = partial(str, explain(job.source.path, error))

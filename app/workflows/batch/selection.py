@@ -9,6 +9,7 @@ from polarlab.app.workflows.batch.plan import BatchPlan
 from polarlab.app.workflows.batch.planning import plan_batch, plan_frame
 from polarlab.app.workflows.batch.settings import ExportSettings, FrameRange
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.files.inputs import ImportPreset, Item, find_inputs, open_input
 
@@ -28,7 +29,9 @@ class Selection:
 
     def plan(self, folder: Path, settings: ExportSettings, cancel: Event) -> BatchPlan:
         """Inputs are planned in groups that share a range of frames, and run as one batch."""
-        if self.item is not None and not self.paths:
+        # What Steady showed depends on which frames were played, so it cannot be read again.
+        is_steadied = settings.steady and isinstance(self.item, RawFrame) and self.item.steadied is not None
+        if self.item is not None and (is_steadied or not self.paths):
             return plan_frame(self.item, folder, self.name, settings)
         groups: dict[FrameRange | None, list[Path]] = {}
         for path, frames in self._parts(cancel):

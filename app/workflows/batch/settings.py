@@ -80,6 +80,8 @@ class ExportSettings:
     """Whether an export that holds its mosaic is demosaiced again. By default, if any choice about that is stated."""
     compare: str | None = None
     """A second method, which pictures show beside the first, with their difference."""
+    steady: bool = False
+    """Average each frame with those before it, wherever the scene is still."""
 
     def __post_init__(self) -> None:
         if not self.formats:
@@ -90,7 +92,7 @@ class ExportSettings:
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
         if self.afresh is None:
             is_stated = (
-                bool(self.method or self.compare or self.model or self.smooth or self.keep_specks)
+                bool(self.method or self.compare or self.model or self.smooth or self.keep_specks or self.steady)
                 or self.preset != "default"
                 or self.noise != "auto"
             )

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
@@ -49,6 +49,11 @@ class BatchSource:
     """How an export that holds its mosaic made its other products. What the batch does not state stays so."""
     kept: tuple[str, ...] = ()
     """Which of its `method` and `calibration` stay."""
+    steady_key: str = ""
+    """With Steady, stands for the earlier frames that go into its own."""
+    series: "Sequence[BatchSource]" = field(default=(), repr=False, compare=False)
+    """With Steady, the files of single frames that it is one of."""
+    place_in_series: int = 0
 
     @property
     def is_single(self) -> bool:

@@ -164,7 +164,7 @@ class LoupeWorker(ViewWorker[dict[str, Any]]):
         cores, settings = available_cores(), self._settings
         spare = cores * (1 - self._visible.busy_share) - self._preview.busy_share - _RESERVED_CORES
         share = min(max(spare, _MIN_LOUPE_SHARE), 1.0)
-        self.idle(worked_s * (1 / share - 1), lambda: not self.source.inputs.held and self._settings == settings)
+        self.source.idle(worked_s * (1 / share - 1), lambda: not self.source.inputs.held and self._settings == settings)
 
 
 class RestWorker(ViewWorker[bool]):

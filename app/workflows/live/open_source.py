@@ -12,6 +12,7 @@ from polarlab.app.workflows.live.auto import AutoMethod
 from polarlab.app.workflows.live.inputs import Inputs, Picture
 from polarlab.app.workflows.live.rates import RateCounter
 from polarlab.app.workflows.live.state import LiveState, Phase, Playback
+from polarlab.app.workflows.live.steadying import SteadyWorker
 from polarlab.app.workflows.runtime.state_store import StateStore
 from polarlab.app.workflows.runtime.worker import LatestWorker
 from polarlab.drivers.camera import FrameCounters
@@ -20,6 +21,7 @@ from polarlab.processing.core.frames import RawFrame
 _Result = TypeVar("_Result")
 
 _MAX_REST_S = 2.0
+_REST_RATIO = 8.0
 _BUSY_MEMORY_S = 0.5
 
 
@@ -41,6 +43,7 @@ class OpenSource:
         self.painting_s = 0.0
         """What the latest tiles took."""
         self.workers: list[ViewWorker[Any]] = []
+        self.steady = SteadyWorker(store, self._show_steadied, self._rest_steady)
 
     @property
     def spares_processor(self) -> bool:
@@ -59,7 +62,7 @@ class OpenSource:
 
     def change_inputs(self, **changes: Any) -> None:
         with self.store.changing():
-            new = replace(self.inputs, **changes)
+            new = self.steady.switched(self.inputs, replace(self.inputs, **changes))
             if new.picture and new.has_left(new.picture.frame):
                 # A pause holds the frame on screen, though the next may be solved already.
                 new = replace(new, picture=self.shown_picture)
@@ -85,12 +88,15 @@ class OpenSource:
     def on_start(self) -> None:
         """The stream has begun, or begun again, so the next frame's id does not follow from the last."""
         self.rates.restart_ids()
+        self.steady.let_go()
         self._show_streaming(after=(Phase.RECONNECTING,))
 
     def on_frame(self, frame: RawFrame) -> None:
         wanted = not self.inputs.held or self.inputs.frame is None
         self.rates.count_arrival(frame.frame_id, offered=wanted)
-        if wanted:
+        if wanted and self.inputs.view.steady and not self.inputs.held:
+            self.steady.offer(frame, self.rates.offered)
+        elif wanted:
             self.change_inputs(frame=frame, serial=self.rates.offered)
         self._show_streaming(after=(Phase.OPENING,))
 
@@ -125,9 +131,24 @@ class OpenSource:
         with self.store.changing():
             self.closed.set()
             workers, self.workers, self.inputs, self.shown_picture = self.workers, [], Inputs(), None
+            self.steady.stop()
             for worker in workers:
                 worker.stop()
-        return [worker.thread for worker in workers if worker.thread]
+        return [worker.thread for worker in (*workers, self.steady) if worker.thread]
+
+    def idle(self, seconds: float, is_needed: Callable[[], bool]) -> None:
+        """Rest the calling worker."""
+        until_s = time.perf_counter() + min(seconds, _MAX_REST_S)
+        while is_needed() and (left_s := until_s - time.perf_counter()) > 0:
+            if self.closed.wait(min(left_s, 0.05)):
+                return
+
+    def _rest_steady(self, worked_s: float) -> None:
+        self.idle(_REST_RATIO * worked_s, lambda: self.spares_processor)
+
+    def _show_steadied(self, frame: RawFrame, serial: int) -> None:
+        if not self.inputs.held and serial >= self.inputs.serial:
+            self.change_inputs(frame=frame, serial=serial)
 
     def _show_streaming(self, after: tuple[Phase, ...]) -> None:
         if self.state.phase in after:
@@ -137,7 +158,7 @@ class OpenSource:
 class ViewWorker(LatestWorker[Inputs, _Result]):
     """Keeps one part of a source's state up to date with its inputs."""
 
-    rest_ratio = 8.0
+    rest_ratio = _REST_RATIO
     """Beside a demanding recording, it rests for this many times as long as it has worked."""
 
     def __init__(self, source: OpenSource, activity: str, after: "tuple[ViewWorker[Any], ...]" = ()) -> None:
@@ -202,10 +223,4 @@ class ViewWorker(LatestWorker[Inputs, _Result]):
 
     def rest(self, worked_s: float) -> None:
         self._busy = self.busy_share - math.expm1(-worked_s / _BUSY_MEMORY_S), time.perf_counter()
-        self.idle(self.rest_ratio * worked_s, lambda: self.source.spares_processor)
-
-    def idle(self, seconds: float, is_needed: Callable[[], bool]) -> None:
-        until_s = time.perf_counter() + min(seconds, _MAX_REST_S)
-        while is_needed() and (left_s := until_s - time.perf_counter()) > 0:
-            if self.source.closed.wait(min(left_s, 0.05)):
-                return
+        self.source.idle(self.rest_ratio * worked_s, lambda: self.source.spares_processor)

@@ -4,21 +4,26 @@ import logging
 import math
 import threading
 import time
+from collections import deque
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.live.open_source import OpenSource
-from polarlab.app.workflows.live.playlist import Playlist
+from polarlab.app.workflows.live.playlist import Playlist, Shown
 from polarlab.app.workflows.live.state import Playback
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.files.opened import Item
 from polarlab.processing.files.recording.reader import Recording, is_recording
+from polarlab.processing.steady import can_steady
 
 SLIDESHOW_HZ = 5.0
 """The pace of items without times, and the least pace of a recording."""
 
 _PAINT_PATIENCE_S = 0.5
+_KEPT_STEADIED = 3
 _log = logging.getLogger(__name__)
 
 
@@ -30,6 +35,8 @@ class Player(threading.Thread):
         super().__init__(name="live: playback", daemon=True)
         self._source, self._store, self._playlist = source, source.store, playlist
         self._due_s = math.inf
+        self._steadied: deque[tuple[Shown, RawFrame]] = deque(maxlen=_KEPT_STEADIED)
+        """A pause goes back to the frame on screen, which cannot be steadied again."""
         playback = Playback(len(playlist), SLIDESHOW_HZ, playing and len(playlist) > 1)
         source.set_playback(replace(playback, paths=playlist.paths, counts=playlist.counts))
 
@@ -43,6 +50,10 @@ class Player(threading.Thread):
             last = playback.count - 1
             rewinds = playback.playing and not before.playing and playback.position >= last
             position = 0 if rewinds else min(max(playback.position, 0), last)
+            pauses = before.playing and not playback.playing
+            if position not in (before.position, before.position + 1) and not pauses:
+                self._source.steady.let_go()
+                self._steadied.clear()
             self._due_s = time.perf_counter() + 1 / (playback.rate_hz * playback.speed)
             self._source.set_playback(replace(playback, position=position, playing=playback.playing and last > 0))
 
@@ -57,17 +68,37 @@ class Player(threading.Thread):
     def _show(self, position: int) -> None:
         source = self._source
         try:
-            shown = self._playlist.read(position)
+            shown, item = self._read(position)
         except Exception as error:
             if not source.closed.is_set():
                 self._store.report_fault(error, "Playback")
             return
-        source.change_inputs(frame=shown.item, shown=shown, serial=source.inputs.serial + 1)
+        source.change_inputs(frame=item, shown=shown, serial=source.inputs.serial + 1)
         # Frames that came faster than they are painted would only cancel each other.
         with self._store.changed:
             self._store.changed.wait_for(
-                lambda: source.state.frame is shown.item or source.closed.is_set(), _PAINT_PATIENCE_S
+                lambda: source.state.shown is shown or source.closed.is_set(), _PAINT_PATIENCE_S
             )
+
+    def _read(self, position: int) -> tuple[Shown, Item]:
+        """With the item to show, which may be steadied."""
+        source = self._source
+        with self._store.changed:
+            if self._steadied and position <= self._steadied[-1][0].position:
+                source.steady.let_go()
+                kept = [each for each in self._steadied if each[0].position == position and source.inputs.held]
+                self._steadied.clear()
+                if kept:
+                    return kept[0]
+            steadier, is_wanted = source.steady.steadier, source.inputs.view.steady and len(self._playlist) > 1
+        shown = self._playlist.read(position)
+        if not (is_wanted and isinstance(shown.item, RawFrame) and can_steady(shown.item)):
+            steadier.reset()
+            return shown, shown.item
+        frame = steadier.push(shown.item)
+        with self._store.changed:
+            self._steadied.append((shown, frame))
+        return shown, frame
 
     def _await_position(self, position: int) -> int | None:
         """None once something else is open."""

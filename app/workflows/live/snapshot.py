@@ -35,7 +35,8 @@ def save_snapshot(
     """Save the raw frame, then its products beside it, and return the raw file's path.
 
     The raw frame is saved even if `cancel` is already set, and stays whatever happens to the products.
-    A plain sensor has none, and a corrected frame keeps its calibration.
+    A plain sensor has none, and a corrected frame keeps its calibration. Of a steadied frame, the raw file holds
+    the last true exposure, and the products are steadied and say so.
     """
     raw_path = save_raw(frame, folder)
     if not frame.layout.is_polarized:
@@ -75,7 +76,7 @@ def save_raw(frame: RawFrame, folder: Path) -> Path:
         path = Path(folder) / (f"{stem}.tif" if number == 1 else f"{stem}-{number}.tif")
         with suppress(OutputExistsError):
             if not _products_path(path).is_file():
-                write_raw_tiff(path, frame)
+                write_raw_tiff(path, frame.unsteadied())
                 return path
 
 

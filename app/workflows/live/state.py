@@ -1,6 +1,6 @@
 """What a live session hands to a window."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -147,6 +147,11 @@ class LiveState:
     def raw(self) -> RawFrame | None:
         """`frame`, unless it is a whole image."""
         return self.frame if isinstance(self.frame, RawFrame) else None
+
+    def unsteadied(self) -> "LiveState":
+        """With the last true exposure, for work that needs frames whose noise is their own."""
+        raw = self.raw
+        return replace(self, frame=raw.unsteadied()) if raw and raw.steadied else self
 
     @property
     def layout(self) -> Layout | None:

@@ -58,6 +58,7 @@ class MeasureWorker(LatestWorker[_Job, MeasureAnswer]):
 
     def offer(self, state: LiveState, calibration: Choice = "stored") -> None:
         """`calibration` is the session's choice, for the frames that only the log sees."""
+        state = state.unsteadied()
         with self._answers.changed:
             old, request = self._job.state, self._job.request
             is_corrected_alike = state.calibration is old.calibration

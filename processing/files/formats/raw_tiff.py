@@ -12,7 +12,7 @@ import tifffile
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord
+from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord, version_needed
 from polarlab.processing.storage.writing import atomic_write
 
 _MARK = re.compile(r'"format"\s*:\s*"polarlab-raw"')
@@ -20,7 +20,7 @@ _MARK = re.compile(r'"format"\s*:\s*"polarlab-raw"')
 
 class RawHeader(MosaicRecord):
     format: Literal["polarlab-raw"] = "polarlab-raw"
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     frame: FrameMetadata
     samples_crc32: int
     """Editors keep the description when they crop or flip, after which its layout would be wrong."""
@@ -30,10 +30,13 @@ class RawHeader(MosaicRecord):
 
 
 def header_of(frame: RawFrame) -> RawHeader:
-    # A dataset's record counts the frames of its planes, so only a subtracted dark needs the newer version.
-    history = History.of(frame) if frame.dark_subtracted else None
+    # A dataset's record counts the frames of its planes, so their number alone needs no newer version.
+    history = History.of(frame) if frame.dark_subtracted or frame.steadied else None
     return RawHeader(
-        version=2 if history else 1, history=history, frame=FrameMetadata.of(frame), samples_crc32=_crc32(frame.pixels)
+        version=history.version if history else 1,
+        history=history,
+        frame=FrameMetadata.of(frame),
+        samples_crc32=_crc32(frame.pixels),
     )
 
 
@@ -56,7 +59,7 @@ def parse_header(description: str) -> RawHeader | None:
         return None
     try:
         values = json.loads(description)
-        is_newer = values["version"] > (2 if "history" in values else 1)
+        is_newer = values["version"] > version_needed(values)
         if not is_newer:
             return RawHeader.model_validate(values)
     except (ValueError, KeyError, TypeError) as error:

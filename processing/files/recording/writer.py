@@ -78,7 +78,7 @@ class RecordingWriter:
 
     def append(self, frame: RawFrame) -> None:
         """After a fault the earlier frames are still whole, and `finish` may be tried."""
-        frame = frame.uncorrected()
+        frame = frame.uncorrected().unsteadied()
         pixels = np.ascontiguousarray(frame.pixels, frame.pixels.dtype.newbyteorder("<"))
         description = RawHeader(
             polarlab_version=self._header.polarlab_version,

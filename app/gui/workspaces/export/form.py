@@ -33,6 +33,7 @@ _BEST = "best"
 _METHOD_TIP = (
     "How mosaics are demosaiced, whatever the views use. The best is Neural, or ADMM with a model that has no network."
 )
+_STEADY_TIP = "Average each frame with those before it, wherever the scene is still. Never remembered."
 
 
 class _Remembered(Remembered):
@@ -60,6 +61,7 @@ class Screen:
     colour: int | None
     method: str | None
     noise: str
+    steady: bool = False
 
 
 class ExportForm(QWidget):
@@ -93,6 +95,7 @@ class ExportForm(QWidget):
         self.method_box = choice_box(_METHOD_TIP, [("The best", _BEST), *methods])
         self.noise_box = NoiseBox(services)
         self.smooth_box = check_box("Smooth more", "It shrinks small patches of faint polarization. Never remembered.")
+        self.steady_box = check_box("Steady", _STEADY_TIP)
         self.model_box = choice_box("What the learned methods know")
         self.model_box.setMinimumWidth(60)
         self.destination = Destination()
@@ -105,7 +108,7 @@ class ExportForm(QWidget):
         self.rows.addRow("Pictures", _grid(pictures))
         self.rows.addRow("View", _side_by_side(self.view_box, self.colour_box))
         self.rows.addRow("Video rate", row(self.fps_box))
-        self.rows.addRow("Method", self.method_box)
+        self.rows.addRow("Method", _side_by_side(self.method_box, self.steady_box))
         self.rows.addRow("Noise", _side_by_side(self.noise_box, self.smooth_box))
         self.rows.addRow("Model", self.model_box)
         self.rows.addRow("Save in", self.destination)
@@ -121,14 +124,16 @@ class ExportForm(QWidget):
         self.model_box.activated.connect(self._choose_model)
         self.fps_box.valueChanged.connect(lambda fps: self._change("fps", fps))
         self.destination.box.textChanged.connect(lambda text: self._change("folder", text))
-        for chosen in (self.overwrite_box.clicked, self.smooth_box.clicked, self.colour_box.activated):
-            chosen.connect(self.changed)
+        for box in self.overwrite_box, self.smooth_box, self.steady_box:
+            box.clicked.connect(self.changed)
+        self.colour_box.activated.connect(self.changed)
 
     def follow(self, screen: Screen, *, has_colour: bool) -> None:
         """Begin from what is on screen, in place of what an earlier export chose."""
         self._from_screen = {"method": screen.method or _BEST, "noise": screen.noise, "model": _AS_LIVE}
         if screen.view:
             self._from_screen["view"] = screen.view
+        self.steady_box.setChecked(screen.steady)
         self.colour_box.setVisible(has_colour)
         self.colour_box.setCurrentIndex(screen.colour + 1 if has_colour and screen.colour is not None else 0)
         self._fill()
@@ -160,6 +165,7 @@ class ExportForm(QWidget):
             noise=self.noise_box.noise if method in (_BEST, *DENOISING_METHODS) else "auto",
             model=self._model() if method in (_BEST, *LEARNED_METHODS) else None,
             smooth=self.smooth_box.isChecked() and self.smooth_box.isEnabled(),
+            steady=self.steady_box.isChecked(),
             calibration=calibration or self._session.calibration_choice,
             overwrite=self.overwrite_box.isChecked(),
             **more,

@@ -28,7 +28,7 @@ def export_live(state: LiveState, view: View, playlist: Playlist | None, service
     has_mosaic = not isinstance(item, PolarImage) or item.frame is not None
     if shown := state.shown:
         whole = Selection((shown.path,), shown.preset or ImportPreset())
-        one = replace(whole, positions=range(shown.index, shown.index + 1), item=item)
+        one = replace(whole, positions=range(shown.index, shown.index + 1), item=item, name=shown.name)
         subject = ExportSubject(shown.name, one, whole, shown.count, has_mosaic=has_mosaic)
         if playlist and shown.path in playlist.paths:
             subject = replace(subject, whole=replace(whole, paths=playlist.paths), count=len(playlist))
@@ -46,7 +46,13 @@ def _screen_of(state: LiveState, view: View) -> Screen:
     colour = products[-1].colour if products else None
     if state.raw is None:
         return Screen(name, colour, None, "auto")
-    return Screen(name, colour, view.method if view.method in METHODS else None, noise_text(view.noise))
+    return Screen(
+        name,
+        colour,
+        view.method if view.method in METHODS else None,
+        noise_text(view.noise),
+        state.raw.unsteadied() is not state.raw,
+    )
 
 
 def export_scenes(listing: Listing, entry: SceneSource, services: Services, parent: QWidget) -> None:

@@ -171,7 +171,8 @@ class MetaWorkspace(Workspace):
 
     def _offer_frame(self, state: LiveState) -> None:
         if self._worker and self._request:
-            self._worker.offer_frame(StreamFrame(state.frame, state.calibration) if state.frame else None)
+            frame = state.unsteadied().frame
+            self._worker.offer_frame(StreamFrame(frame, state.calibration) if frame else None)
 
     def _ask(self) -> None:
         if self._worker is None or self._is_closed:
