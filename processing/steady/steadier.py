@@ -25,6 +25,8 @@ MEMORY_FRAMES = 16
 
 # Still parts set the frame's noise level if they cover this much of it.
 _MIN_STILL_SHARE = 0.05
+# After this many frames, the noise is measured only once in as many.
+_NOISE_INTERVAL = 4
 
 
 def can_steady(item: object) -> bool:
@@ -69,8 +71,9 @@ class Steadier:
             return self._made(frame, frame.pixels.astype(np.float32, "C"), 1)
         samples, variances = _for_kernels(frame.pixels), self._variances
         weights = np.maximum(variances / (1 + variances), np.float32(1 / MEMORY_FRAMES))
-        noise = self._noise.update(last.unsteadied(), frame)
-        fresh = weigh_evidence(samples, last.pixels, variances, weights, *map(np.float32, noise))
+        if last.steadied.frames < _NOISE_INTERVAL or last.steadied.frames % _NOISE_INTERVAL == 0:
+            self._noise.update(last.unsteadied(), frame)
+        fresh = weigh_evidence(samples, last.pixels, variances, weights, *map(np.float32, self._noise.line))
         changed, self._evidence = changed_blocks(fresh, self._evidence)
         weights[changed] = 1
         self._variances = (1 - weights) ** 2 * variances + weights**2

@@ -14,12 +14,11 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.noise import IMX250, counts_per_step, noise_of
 
 _SAMPLED_CELLS = 6000
-_BINS, _MIN_BIN_CELLS = 24, 24
+_BANDS, _MIN_BAND_CELLS = 32, 12
 # Squares are trimmed at 3 deviations, which leaves this share of the variance.
 _TRIM, _TRIMMED_SHARE = 3.0**2, 0.9733
 _MAX_OVER_STATED = 1.5
-# Noise hardly changes while the settings hold, so a sudden rise is motion.
-_MAX_GROWTH = 1.02
+_KEPT_SHARE = 0.85
 # A scene of one brightness does not tell shot noise from dark noise. The sensor's law then decides, at this weight.
 _LAW_CELLS = 4
 _MIN_DEVIATION = 1e-5
@@ -34,39 +33,41 @@ class VarianceLine(NamedTuple):
 
 
 class TemporalNoise:
-    """For frames with the same settings."""
+    """For frames with the same settings. It keeps a running variance for each band of levels."""
 
     def __init__(self) -> None:
-        self._line: Array | None = None
-        """The variances at black and at white, as shares of the range squared."""
+        self.line = VarianceLine(0, 0, 0)
+        self._levels, self._variances, self._counts = np.zeros((3, _BANDS))
 
-    def update(self, before: RawFrame, frame: RawFrame) -> VarianceLine:
+    def update(self, before: RawFrame, frame: RawFrame) -> None:
+        self._add(*_in_bands(*_residuals(before, frame)))
         span, has_steps = frame.white_level - frame.black_level, frame.pixels.dtype.kind != "f"
         # A value between two codes flips between them, however little noise it has.
         floor = (counts_per_step(frame.white_level) / span / 2 if has_steps else _MIN_DEVIATION) ** 2
-        levels, variances, counts = _binned(*_residuals(before, frame))
-        if len(levels):
-            # Noise looks smaller where it is cut off at either end, or lost in rounding.
-            room = np.minimum(levels + frame.black_level / span, 1 - levels)
-            is_whole = (room > 2 * np.sqrt(variances)) & (variances > floor)
-            if is_whole.any():
-                levels, variances, counts = levels[is_whole], variances[is_whole], counts[is_whole]
+        # Noise looks smaller where it is cut off at either end, or lost in rounding.
+        room = np.minimum(self._levels + frame.black_level / span, 1 - self._levels)
+        is_known = self._counts >= _MIN_BAND_CELLS
+        is_whole = is_known & (room > 2 * np.sqrt(self._variances)) & (self._variances > floor)
+        used, black, white = is_whole if is_whole.any() else is_known, 0.0, 0.0
+        if used.any():
+            levels, variances = self._levels[used], self._variances[used]
             if stated := noise_of(frame):
                 variances = np.minimum(variances, _MAX_OVER_STATED * stated.variance(levels))
-            self._learn(_fitted(levels, np.maximum(variances, floor), counts), levels, counts, floor)
-        black, white = (0.0, 0.0) if self._line is None else self._line
-        if black < floor and len(levels):
+            black, white = _fitted(levels, np.maximum(variances, floor), self._counts[used])
             # The true black may lie above the stated one, or the darkest parts were left out.
             floor = max(floor, min(float(variances.min()), (IMX250.read_noise_e * (white - black)) ** 2))
         slope = (white - black) * span
-        return VarianceLine(slope, black * span**2 - slope * frame.black_level, max(floor, black) * span**2)
+        self.line = VarianceLine(slope, black * span**2 - slope * frame.black_level, max(floor, black) * span**2)
 
-    def _learn(self, line: Array, levels: Array, counts: Array, floor: float) -> None:
-        if self._line is not None:
-            old, new = (np.maximum(np.interp(levels, (0, 1), each), floor) for each in (self._line, line))
-            growth = float(np.average(new / old, weights=counts))
-            line = (line / max(growth / _MAX_GROWTH, 1) + self._line) / 2
-        self._line = line
+    def _add(self, levels: Array, variances: Array, counts: Array) -> None:
+        # Noise hardly changes while the settings hold, so a rise beyond chance is motion.
+        chance = 3 * np.sqrt(2 / np.maximum(counts, 1) + 2 / np.maximum(self._counts, 1))
+        limits = np.where(self._counts >= 4 * _MIN_BAND_CELLS, (1 + chance) * self._variances, np.inf)
+        variances = np.minimum(variances, limits)
+        self._counts = np.where(counts > 0, _KEPT_SHARE * self._counts + counts, self._counts)
+        shares = counts / np.maximum(self._counts, 1)
+        self._levels += shares * (levels - self._levels)
+        self._variances += shares * (variances - self._variances)
 
 
 def _residuals(before: RawFrame, frame: RawFrame) -> tuple[Array, Array]:
@@ -81,27 +82,30 @@ def _residuals(before: RawFrame, frame: RawFrame) -> tuple[Array, Array]:
     return np.maximum(cells.mean(0), 0), ((a + d) - (b + c)) ** 2 / 8
 
 
-def _binned(levels: Array, squares: Array) -> tuple[Array, Array, Array]:
-    """For each band of levels that shows noise: its level, its variance, and how many cells say so."""
-    bins = (np.cbrt(levels / max(levels.max(initial=0), _MIN_DEVIATION)) * (_BINS - 0.5)).astype(np.intp)
-    counts = np.bincount(bins, minlength=_BINS)
+def _in_bands(levels: Array, squares: Array) -> tuple[Array, Array, Array]:
+    """For each band of levels: its level, its variance, and how many cells say so. None do where it shows no noise."""
+    bands = (np.cbrt(np.minimum(levels, 1)) * (_BANDS - 0.5)).astype(np.intp)
+    counts = np.bincount(bands, minlength=_BANDS)
     # Whole counts may leave most squares at zero, so the trimming starts wide and closes in.
-    variances = np.full(_BINS, np.inf)
+    variances = np.full(_BANDS, np.inf)
     for _ in range(8):
-        kept = squares <= _TRIM * variances[bins]
-        sizes = np.maximum(np.bincount(bins, kept, _BINS), 1)
-        variances = np.bincount(bins, squares * kept, _BINS) / sizes / _TRIMMED_SHARE
-    used = (counts >= _MIN_BIN_CELLS) & (variances > 0)
-    return np.bincount(bins, levels, _BINS)[used] / counts[used], variances[used], counts[used]
+        kept = squares <= _TRIM * variances[bands]
+        sizes = np.maximum(np.bincount(bands, kept, _BANDS), 1)
+        variances = np.bincount(bands, squares * kept, _BANDS) / sizes / _TRIMMED_SHARE
+    return np.bincount(bands, levels, _BANDS) / np.maximum(counts, 1), variances, counts * (variances > 0)
 
 
-def _fitted(levels: Array, variances: Array, counts: Array) -> Array:
-    """The variances at black and white of the line with the least relative error, which heeds low bands most."""
+def _fitted(levels: Array, variances: Array, counts: Array) -> tuple[float, float]:
+    """The variances at black and white of the line with the least relative error. High bands may be motion."""
     read = IMX250.read_noise_e**2
-    per_electron = np.median(((np.sqrt(levels**2 + 4 * read * variances) - levels) / (2 * read)).repeat(counts))
-    dark = read * per_electron**2
-    levels, variances = np.r_[levels, 1], np.r_[variances, dark + per_electron]
-    weights = np.sqrt(np.r_[counts, _LAW_CELLS])
-    design = np.stack([1 - levels, levels], 1) * (weights / variances)[:, None]
-    black, white = np.linalg.lstsq(design, weights, rcond=None)[0]
-    return np.array([black, max(white, black)])
+    per_electron = (np.sqrt(levels**2 + 4 * read * variances) - levels) / (2 * read)
+    typical = np.median(per_electron.repeat(np.ceil(counts / _MIN_BAND_CELLS).astype(int)))
+    levels, variances = np.r_[levels, 1], np.r_[variances, read * typical**2 + typical]
+    shares, trust = np.stack([1 - levels, levels], 1), np.sqrt(np.r_[counts, _LAW_CELLS])
+    expected = np.maximum(variances, (read * typical**2 + typical * levels) / 2)
+    # A band's own variance would give most weight to those that are low by chance.
+    for _ in range(2):
+        weights = trust / expected
+        ends = np.linalg.lstsq(shares * weights[:, None], np.minimum(variances, 2 * expected) * weights, rcond=None)[0]
+        expected = np.maximum(shares @ ends, variances.min())
+    return float(ends[0]), float(ends.max())
