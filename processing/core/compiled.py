@@ -26,6 +26,14 @@ def inline_kernel(function: _Function) -> _Function:
     return _compile(function, forceinline=True)
 
 
+def bare_kernel(function: _Function) -> _Function:
+    """Like `inline_kernel`, without the counting of references to arrays, which in a short loop can outweigh the work.
+
+    It can neither make an array nor return one.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
+
+
 def _compile(function: _Function, **options: bool) -> _Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     # numba caches beside the source or else in the user's cache folder, and raises if it can write to neither.

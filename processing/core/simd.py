@@ -4,13 +4,17 @@ The compiler vectorizes plain loops well, but will not keep a block of sums in r
 is what filters and dictionaries spend their time on. Nothing here checks bounds.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
+
+from polarlab.processing.core.arrays import Array
 
 WIDTH = 16
 
@@ -32,6 +36,21 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 _LANES = _LanesType()
 
 
+def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """An array that starts on a cache line. In NumPy's own, many loads of lanes straddle two."""
+    size, line = math.prod(shape) * np.dtype(dtype).itemsize, 4 * WIDTH
+    room = np.empty(size + line, np.uint8)
+    first = -room.ctypes.data % line
+    return room[first : first + size].view(dtype).reshape(shape)
+
+
+def aligned(values: Array, dtype: Any = np.float32) -> Array:
+    """A C-ordered copy that starts on a cache line."""
+    copy = empty(values.shape, dtype)
+    copy[...] = values
+    return copy
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation by the code that it generates. Callers leave out the first argument."""
     operation: Callable[..., Any] = extending.intrinsic(definition)
@@ -45,6 +64,10 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _repeat(builder: Any, value: Any, vector_type: Any = _VECTOR) -> Any:
     first = builder.insert_element(ir.Constant(vector_type, None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.Constant(_INTEGERS, None))
+
+
+def _picked(builder: Any, a: Any, b: Any, places: range | list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(list(places)))
 
 
 def _call(builder: Any, name: str, result_type: Any, arguments: Any) -> Any:
@@ -82,14 +105,11 @@ def load_triples(_: Any, array: Any, index: Any, step: Any) -> Any:
     """Four runs of three values, `step` apart, in the first twelve lanes. It reads one value past each run."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def picked(a: Any, b: Any, places: list[int]) -> Any:
-            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(places))
-
         first, run = _pointer(context, builder, signature, arguments), ir.VectorType(ir.FloatType(), 4)
         starts = (builder.gep(first, [builder.mul(arguments[2], arguments[2].type(i))]) for i in range(4))
         a, b, c, d = (builder.load(builder.bitcast(start, run.as_pointer()), align=4, typ=run) for start in starts)
-        halves = picked(a, b, list(range(8))), picked(c, d, list(range(8)))
-        return picked(*halves, [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 12, 13, 14, 15])
+        halves = _picked(builder, a, b, range(8)), _picked(builder, c, d, range(8))
+        return _picked(builder, *halves, [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 12, 13, 14, 15])
 
     return (_LANES(array, types.intp, types.intp), generate) if _is_dense(array) else None
 
@@ -158,6 +178,27 @@ def transpose(_: Any, block: Any, array: Any, index: Any, step: Any) -> Any:
     return (
         (types.void(block, array, types.intp, types.intp), generate) if _is_dense(block) and _is_dense(array) else None
     )
+
+
+@intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(_LANES, _LANES), lambda _context, builder, _signature, arguments: builder.fdiv(*arguments)
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.v{WIDTH}f32", _VECTOR, arguments)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def magnitude(_: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.fabs.v{WIDTH}f32", _VECTOR, arguments)
+
+    return _LANES(_LANES), generate
 
 
 RANKED_INDICES = 1024

@@ -22,6 +22,7 @@ from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.stokes import fill_dolp_and_aop
+from polarlab.processing.demosaic.bands import ALONE, Bands
 from polarlab.processing.images.defects import defects_in
 from polarlab.processing.noise import NoiseLevel
 
@@ -44,6 +45,8 @@ class Mosaic:
         self.noise = noise
         """What a method that can should remove. Without it, the samples are taken as exact."""
         self.cancel = cancel
+        self.bands = ALONE
+        """How a solver may share a tile's work."""
         row, column = frame.layout.colour_phase or (0, 0)
         self._origin = (-column, -row)
         self.layout: Layout = frame.layout.cropped(*self._origin)
@@ -144,6 +147,8 @@ def solve_in_tiles(
     run = -(-len(tiles) // threads)
     tiles = [tile for start in range(run) for tile in tiles[start::run]]
     pool = ThreadPoolExecutor(threads, "demosaic")
+    # With few tiles, threads would be left waiting.
+    mosaic.bands = Bands(pool, threads if len(tiles) < 2 * threads and len(tiles) % threads else 1)
     try:
         mosaic.survey(region, pool)
         for finished, future in enumerate(as_completed([pool.submit(fill, tile) for tile in tiles]), 1):
@@ -151,6 +156,7 @@ def solve_in_tiles(
             if progress:
                 progress(finished / len(tiles))
     finally:
+        mosaic.bands = ALONE
         pool.shutdown(cancel_futures=True)
     return channels, s0, dolp, aop
 

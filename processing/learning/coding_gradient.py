@@ -6,7 +6,7 @@ from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import inline_kernel, kernel
 from polarlab.processing.demosaic.tuned.admm import AdmmSettings
-from polarlab.processing.demosaic.tuned.dictionary import Dictionary, add_patch, gather, patch_window
+from polarlab.processing.demosaic.tuned.dictionary import Dictionary, add_patch, empty_levels, gather, patch_window
 from polarlab.processing.demosaic.tuned.omp import pursue
 
 
@@ -59,7 +59,7 @@ class Coding:
 @kernel
 def _gather_all(image: Floats, corners: Array, side: int) -> tuple[Floats, Floats, Floats]:
     count, line = len(corners), side * image.shape[2]
-    signals, levels = np.empty((count, side * line), np.float32), np.empty((count, 3, line), np.float32)
+    signals, levels = np.empty((count, side * line), np.float32), empty_levels(count, line)
     brightness = np.empty(count, np.float32)
     for i in range(count):
         brightness[i] = gather(image, corners[i], side, True, signals, levels, i)

@@ -10,12 +10,15 @@ from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.layout import Layout
+from polarlab.processing.demosaic.bands import ALONE, Bands
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.tuned.wiener import MARGIN, Wiener
 
 # The second filter expects this many times the variance in S1 and S2, and takes over between these DoLPs.
 _BOOST = 40
 WEAK_DOLP, STRONG_DOLP = 0.2, 0.45
+
+_MIN_BAND_BLOCKS = 16
 
 
 class AdaptiveWiener:
@@ -30,11 +33,20 @@ class AdaptiveWiener:
         """The second filter's share in each block inside a `MARGIN`, from the DoLP of the 5×5 blocks around it."""
         return _shares(samples, self._angle_at, WEAK_DOLP, STRONG_DOLP)
 
-    def filter(self, samples: Floats, shares: Floats) -> Floats:
+    def filter(self, samples: Floats, shares: Floats, bands: Bands = ALONE) -> Floats:
         """Like `Wiener.filter`."""
-        channels = self.ordinary.filter(samples)
-        if shares.any():
-            _mix(channels, self.polarized.filter(samples), shares)
+        channels = self.ordinary.empty_for(samples)
+
+        def fill(first: int, stop: int) -> None:
+            top, bottom = first * BLOCK, stop * BLOCK
+            self.ordinary.filter(samples[top : bottom + 2 * MARGIN], channels[top:bottom])
+            rows = np.flatnonzero(shares[first:stop].any(1))
+            if rows.size:
+                top, bottom = top + rows[0] * BLOCK, top + (rows[-1] + 1) * BLOCK
+                other = self.polarized.filter(samples[top : bottom + 2 * MARGIN])
+                _mix(channels[top:bottom], other, shares[top // BLOCK : bottom // BLOCK])
+
+        bands.map(fill, 0, len(shares), _MIN_BAND_BLOCKS)
         return channels
 
 

@@ -12,6 +12,8 @@ Without noise, w = 1. With it, w is the share of a block's ‖y − M·C‖² th
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.core.region import Region
+from polarlab.processing.demosaic.bands import ALONE
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.demosaic.tuned import wiener
 from polarlab.processing.demosaic.tuned.adaptive_wiener import AdaptiveWiener
@@ -87,6 +90,9 @@ OFFSETS = ((0, 0), (3, 3), (0, 3), (3, 0), (2, 2), (1, 1), (2, 1), (1, 2))
 # A block's misfit is put down to noise up to this many times the variance, as that of 16 samples scatters widely.
 NOISE_ALLOWANCE = 1.2
 
+# Both of two bands code the patches that lie across their border.
+_MIN_BAND_BLOCKS = 12
+
 
 class Admm:
     tile_size = (416, 416)
@@ -105,37 +111,36 @@ class Admm:
                 chromatic, settings.chromatic_atoms, stride, settings.least_contrast, balanced=balanced
             )
             self._polarimetric = PatchCoder(polarimetric, settings.polarimetric_atoms, BLOCK)
-            self._reach = chromatic.side
         else:
             self._chromatic = LowRankCoder(chromatic, stride, balanced=balanced)
             self._polarimetric = LowRankCoder(polarimetric, BLOCK)
-            self._reach = max(self._chromatic.reach, self._polarimetric.reach)
         self._angle_at = layout.angle_indices(BLOCK, BLOCK)
         self._colour_at = layout.colour_indices(BLOCK, BLOCK)
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
-        settings, reach = self._settings, self._reach
-        # Each iteration looks one patch further, so the part that must be right shrinks towards the tile.
+        settings = self._settings
         tile = tile._replace(width=max(tile.width, wiener.MIN_WIDTH))
         needed = tile.grown(wiener.MARGIN if settings.fit_samples else 0)
-        solved = needed.grown(reach * (settings.most_iterations - 1)).intersection(mosaic.bounds)
-        # Beyond the frame there is nothing to solve for: patches that overhang it see the starting estimate.
-        extent = solved.grown(reach).union(needed)
+        zones, extent = self._zones(needed, mosaic.bounds)
         surroundings = mosaic.samples(extent.grown(wiener.MARGIN))
         shares = self._linear.shares(surroundings)
         if settings.start == "wiener":
-            start = self._linear.filter(surroundings, shares)
+            start = self._linear.filter(surroundings, shares, mosaic.bands)
         else:
             start, _ = self._bicubic.solve(mosaic, extent)
-        state = _starting_state(start, mosaic.samples(extent), self._angle_at, self._colour_at)
+        samples = surroundings[wiener.MARGIN : -wiener.MARGIN, wiener.MARGIN : -wiener.MARGIN].copy()
+        state = _starting_state(start, samples, self._angle_at, self._colour_at)
         origin = mosaic.bounds.relative_to(extent)
-        for iteration in range(settings.most_iterations):
+        # The low-rank coder's groups reach across bands.
+        bands = mosaic.bands if settings.coder == "omp" else ALONE
+        for zone, offset in zip(zones, cycle(OFFSETS)):
             raise_if_cancelled(mosaic.cancel)
-            zone = needed.grown(reach * (settings.most_iterations - 1 - iteration)).intersection(solved)
             state.keep_running_only(zone.relative_to(extent))
             if not state.running.any():
                 break
-            self._iterate(state, origin, OFFSETS[iteration % len(OFFSETS)], mosaic.noise)
+            step = partial(self._iterate, state, state.running.copy(), origin, offset, mosaic.noise)
+            bands.map(step, 0, len(state.running), _MIN_BAND_BLOCKS)
+            state = state._replace(chromatic=state.chromatic_fit, chromatic_fit=state.chromatic)
         _finish(state)
         channels, unexplained = state.chromatic, state.samples
         if not settings.fit_samples:
@@ -143,22 +148,47 @@ class Admm:
         fitted = self._linear.filter(
             np.ascontiguousarray(unexplained[needed.relative_to(extent).slices]),
             np.ascontiguousarray(shares[_in_blocks(tile.relative_to(extent)).slices]),
+            mosaic.bands,
         )
         fitted += channels[tile.relative_to(extent).slices]
         return fitted, tile
 
-    def _iterate(self, state: "_State", origin: Region, offset: tuple[int, int], noise: NoiseLevel | None) -> None:
-        settings = self._settings
+    def _zones(self, needed: Region, frame: Region) -> tuple[list[Region], Region]:
+        """What each iteration must get right, which is what the next one's patches cover; and all that they read."""
+        zones, extent = [], needed
+        for iteration in reversed(range(self._settings.most_iterations)):
+            # Beyond the frame there is nothing to solve for: patches that overhang it see the starting estimate.
+            zone = needed.intersection(frame)
+            down, across = (self._chromatic.reach(offset) for offset in OFFSETS[iteration % len(OFFSETS)])
+            needed = Region(zone.x - across, zone.y - down, zone.width + 2 * across, zone.height + 2 * down)
+            if isinstance(self._polarimetric, LowRankCoder):
+                needed = needed.union(zone.grown(self._polarimetric.reach()))
+            zones, extent = [zone, *zones], extent.union(needed)
+        return zones, extent
+
+    def _iterate(
+        self,
+        state: "_State",
+        running: Array,
+        origin: Region,
+        offset: tuple[int, int],
+        noise: NoiseLevel | None,
+        first: int,
+        stop: int,
+    ) -> None:
+        """For a band of rows of blocks. The new x + u_C takes the place of C, since other bands still read the old."""
+        settings, rows, wanted = self._settings, slice(first * BLOCK, stop * BLOCK), np.zeros_like(running)
+        wanted[first:stop] = running[first:stop]
         corner = origin.y + offset[0], origin.x + offset[1]
-        state.chromatic_fit.fill(0)
-        self._chromatic.add_approximation(state.chromatic, state.running, corner, state.chromatic_fit, noise)
+        state.chromatic_fit[rows] = 0
+        self._chromatic.add_approximation(state.chromatic, wanted, corner, state.chromatic_fit, noise)
         if settings.rho_polarimetric:
-            fill_colour_means(state.polarimetric, self._colour_at, state.polarimetric_fit)
-            detail = np.subtract(state.polarimetric, state.polarimetric_fit, out=state.detail)
-            self._polarimetric.add_approximation(detail, state.running, (origin.y, origin.x), state.polarimetric_fit)
+            fill_colour_means(state.polarimetric[rows], self._colour_at, state.polarimetric_fit[rows])
+            np.subtract(state.polarimetric[rows], state.polarimetric_fit[rows], out=state.detail[rows])
+            self._polarimetric.add_approximation(state.detail, wanted, (origin.y, origin.x), state.polarimetric_fit)
         shot, dark = (NOISE_ALLOWANCE * noise.shot**2, NOISE_ALLOWANCE * noise.dark**2) if noise else (0.0, 0.0)
         rhos = np.float32(settings.rho_chromatic), np.float32(settings.rho_polarimetric)
-        _update(state, rhos, settings.tolerance, shot, dark)
+        _update(state, first, stop, rhos, settings.tolerance, shot, dark)
 
 
 def _in_blocks(region: Region) -> Region:
@@ -196,7 +226,7 @@ def _starting_state(start: Floats, samples: Floats, angle_at: Array, colour_at: 
         measured=np.flatnonzero(angle == angle_at[y, x]).astype(np.uintp),
         chromatic=start,
         polarimetric=view,
-        chromatic_fit=np.empty_like(start),
+        chromatic_fit=simd.empty(start.shape),
         polarimetric_fit=np.zeros_like(view),
         detail=np.empty_like(view),
         multipliers=np.zeros((2, *blocks, angle.size), np.float32),
@@ -253,7 +283,13 @@ def fill_colour_means(view: Floats, colour_at: Array, means: Floats) -> None:
 
 @kernel
 def _update(
-    state: _State, rhos: tuple[np.float32, np.float32], tolerance: float, shot_variance: float, dark_variance: float
+    state: _State,
+    first: int,
+    stop: int,
+    rhos: tuple[np.float32, np.float32],
+    tolerance: float,
+    shot_variance: float,
+    dark_variance: float,
 ) -> None:
     """The weight w; the x step, which is a weighted mean because M and B only select; the multipliers; stopping."""
     samples, viewed, measured, running, trust = state.samples, state.viewed, state.measured, state.running, state.trust
@@ -261,17 +297,20 @@ def _update(
     polarimetric, polarimetric_fit = state.polarimetric, state.polarimetric_fit
     polarimetric_multipliers, (rho_chromatic, rho_polarimetric) = state.multipliers[1], rhos
     width, count = chromatic.shape[1:]
-    flat_fit, flat_chromatic = chromatic_fit.reshape(-1), chromatic.reshape(-1)
+    flat_fit = chromatic_fit.reshape(-1)
     # A block's viewed values, and its samples with their weights, which are 0 where nothing was measured.
     values, seen, weights = np.empty(64, np.float32), np.zeros(64, np.float32), np.zeros(64, np.float32)
     inverses, changes = np.full(64, 1 / (rho_chromatic + rho_polarimetric), np.float32), np.empty(32, np.float32)
     rho_c, rho_p = simd.repeated(rho_chromatic), simd.repeated(rho_polarimetric)
     zero, uses_p = simd.repeated(np.float32(0)), simd.repeated(np.float32(rho_polarimetric > 0))
-    for row in range(running.shape[0]):
+    for row in range(first, stop):
         for column in range(running.shape[1]):
-            if not running[row, column]:
-                continue
             corner = (row * width + column) * BLOCK
+            if not running[row, column]:
+                for pixel in range(corner, corner + BLOCK * width, width):
+                    for place in range(pixel * count, (pixel + BLOCK) * count, simd.WIDTH):
+                        simd.store(chromatic_fit, place, simd.load(chromatic, place))
+                continue
             for i in range(64):
                 values[i] = flat_fit[np.uintp(corner * count) + viewed[i]]
             signal = misfit = noise = 0.0
@@ -304,10 +343,8 @@ def _update(
                 simd.store(polarimetric, 4 * pixel, simd.add(x, u_p))
                 change_c = simd.multiply_add(step_c, step_c, change_c)
                 change_p = simd.multiply_add(step_p, step_p, change_p)
-                for place in range(pixel * count, (pixel + BLOCK) * count, simd.WIDTH):
-                    simd.store(chromatic, place, simd.load(chromatic_fit, place))
             for i in range(64):
-                flat_chromatic[np.uintp(corner * count) + viewed[i]] = values[i]
+                flat_fit[np.uintp(corner * count) + viewed[i]] = values[i]
 
             simd.store(changes, 0, change_c)
             simd.store(changes, 16, change_p)

@@ -1,13 +1,13 @@
 """Dictionaries of patches, and the sparse approximation of an image by one."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
-from polarlab.processing.core.compiled import inline_kernel, kernel
+from polarlab.processing.core.compiled import bare_kernel, inline_kernel, kernel
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.tuned.filters import GROUP, filter_group
 from polarlab.processing.demosaic.tuned.omp import pursue
@@ -67,9 +67,9 @@ class PatchCoder:
             analysis=_panels(dictionary.analysis),
             atoms=_panels(dictionary.atoms.T),
             # Not through BLAS, whose rounding depends on its number of threads.
-            gram=np.ascontiguousarray(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms)),
-            patches=np.ascontiguousarray(dictionary.patches),
-            window=patch_window(self.side, stride, channels),
+            gram=simd.aligned(np.einsum("ik,jk->ij", dictionary.atoms, dictionary.atoms)),
+            patches=simd.aligned(dictionary.patches),
+            window=simd.aligned(patch_window(self.side, stride, channels)),
             # Each sample stands in for all channels of its pixel, and so does its noise.
             noise_gains=np.asarray(DOUBT * np.sqrt(channels) * lengths, np.float32),
             sparsity=sparsity,
@@ -77,16 +77,25 @@ class PatchCoder:
             balanced=balanced,
         )
 
+    def reach(self, offset: int) -> int:
+        """How far past a block its patches go, in pixels of whole blocks, along an axis with this offset."""
+        reach = self.side - (1 if offset % self._stride else self._stride)
+        return reach + -reach % BLOCK
+
     def add_approximation(
         self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats, noise: NoiseLevel | None = None
     ) -> None:
         """Add to `out` every patch, on a grid that starts at `offset`, that touches a wanted block.
 
+        Rows above and below all the wanted blocks stay untouched, so that threads can each fill a band.
         What the `noise` of the mosaic's samples could explain is left out.
         """
+        if not (rows := np.flatnonzero(wanted_blocks.any(1))).size:
+            return
+        top, bottom = rows[0] * BLOCK, (rows[-1] + 1) * BLOCK
         corners = _corners(wanted_blocks, offset[0] % self._stride, offset[1] % self._stride, self._stride, self.side)
         shot, dark = (noise.shot**2, noise.dark**2) if noise else (0, 0)
-        _add_patches(image, corners, self._tables, np.float32(shot), np.float32(dark), out)
+        _add_patches(image, corners, self._tables, np.float32(shot), np.float32(dark), top, out[top:bottom])
 
 
 def patch_window(side: int, stride: int, channels: int) -> Floats:
@@ -98,7 +107,7 @@ def patch_window(side: int, stride: int, channels: int) -> Floats:
 
 def _panels(matrix: Floats) -> Floats:
     """(rows, columns) as (columns / 16, rows, 16)."""
-    return np.ascontiguousarray(matrix.reshape(len(matrix), -1, simd.WIDTH).swapaxes(0, 1))
+    return simd.aligned(matrix.reshape(len(matrix), -1, simd.WIDTH).swapaxes(0, 1))
 
 
 @kernel
@@ -108,30 +117,41 @@ def _corners(wanted: Array, first_y: int, first_x: int, stride: int, side: int) 
     corners = np.empty((height // stride) * (width // stride), np.int64)
     count = 0
     for y in range(first_y, height - side + 1, stride):
+        columns = wanted[y // BLOCK] | wanted[(y + side // 2) // BLOCK] | wanted[(y + side - 1) // BLOCK]
         for x in range(first_x, width - side + 1, stride):
-            touches = False
-            for row in range(y // BLOCK, (y + side - 1) // BLOCK + 1):
-                for column in range(x // BLOCK, (x + side - 1) // BLOCK + 1):
-                    touches |= wanted[row, column]
+            # A patch spans three blocks at most.
+            left, middle, right = (
+                np.uintp(x // BLOCK),
+                np.uintp((x + side // 2) // BLOCK),
+                np.uintp((x + side - 1) // BLOCK),
+            )
+            touches = columns[left] | columns[middle] | columns[right]
             corners[count] = y * width + x
             count += touches
     return corners[:count]
 
 
-# Patches are coded in batches, so that a panel of weights serves many while it is in the nearest cache.
+# Patches are coded in batches, so that each table serves many while it is in a near cache.
 _BATCH = 4 * GROUP
 
 
 @kernel
 def _add_patches(
-    image: Floats, corners: Array, tables: _Tables, shot_variance: np.float32, dark_variance: np.float32, out: Floats
+    image: Floats,
+    corners: Array,
+    tables: _Tables,
+    shot_variance: np.float32,
+    dark_variance: np.float32,
+    first_row: int,
+    out: Floats,
 ) -> None:
     analysis, atoms, gram, patches, window, noise_gains, sparsity, min_contrast, balanced = tables
     count, side, _, channels = patches.shape
-    size = side * side * channels
-    signals, levels = np.zeros((_BATCH, size), np.float32), np.empty((_BATCH, 3, side * channels), np.float32)
-    reduced, correlations = np.empty((_BATCH, atoms.shape[1]), np.float32), np.empty((_BATCH, count), np.float32)
-    basis, taps, brightness = np.empty((sparsity, count), np.float32), np.arange(size), np.empty(_BATCH, np.float32)
+    size, taps = side * side * channels, np.arange(side * side * channels)
+    signals, levels = np.zeros((_BATCH, size), np.float32), empty_levels(_BATCH, side * channels)
+    reduced = np.empty((_BATCH, atoms.shape[1]), np.float32)
+    correlations, brightness = np.empty((_BATCH, count), np.float32), np.empty(_BATCH, np.float32)
+    basis = np.empty((sparsity, count), np.float32)
     chosen, coefficients = np.empty(sparsity, np.int64), np.empty(sparsity, np.float32)
     for first in range(0, corners.size, _BATCH):
         batch = min(_BATCH, corners.size - first)
@@ -142,54 +162,64 @@ def _add_patches(
         for i in range(batch):
             min_gain, noise = min_contrast * brightness[i], np.sqrt(shot_variance * brightness[i] + dark_variance)
             used = pursue(correlations, i, gram, basis, chosen, coefficients, min_gain, noise, noise_gains)
-            add_patch(patches, chosen, coefficients, used, levels, i, window, corners[first + i], out)
+            corner = corners[first + i] - first_row * image.shape[1]
+            add_patch(patches, chosen, coefficients, used, levels, i, window, corner, out)
 
 
 @inline_kernel
+def empty_levels(count: int, line: int) -> Floats:
+    """For `gather`, which writes a little past each patch's lines."""
+    return np.zeros((count + 1, 3, line), np.float32)[:count]
+
+
+@bare_kernel
 def gather(
     image: Floats, corner: int, side: int, balanced: bool, signals: Floats, levels: Floats, i: int
 ) -> np.float32:
     """Make row i of `signals` a patch less its channels' means, over their gains, and return its brightness.
 
-    `levels[i]` becomes one line each of the means, the gains and their inverses. If `balanced`, a gain is about the
-    root of its channel's share of the light. That evens out shot noise, and lets the same atoms serve grey surfaces
-    and strongly coloured or polarized ones, whose detail is faint in the dim channels.
+    `levels[i]`, filled in rising order, becomes one line each of the means, the gains and their inverses. If
+    `balanced`, a gain is about the root of its channel's share of the light. That evens out shot noise, and lets the
+    same atoms serve grey surfaces and strongly coloured or polarized ones, whose detail is faint in the dim channels.
     """
     channels = image.shape[2]
     line, pitch, start = side * channels, image.shape[1] * channels, corner * channels
-    means, inverses = 3 * i * line, (3 * i + 2) * line
-    zero, one = np.float32(0), np.float32(1)
+    means, gains, inverses = 3 * i * line, (3 * i + 1) * line, (3 * i + 2) * line
+    zero, one = simd.repeated(np.float32(0)), simd.repeated(np.float32(1))
     share = simd.repeated(np.float32(1 / (side * side)))
     for column in range(0, line, simd.WIDTH):
-        total = simd.repeated(zero)
-        for row in range(side):
-            total = simd.multiply_add(simd.load(image, start + row * pitch + column), share, total)
+        total = zero
+        for y in range(side):
+            total = simd.multiply_add(simd.load(image, start + y * pitch + column), share, total)
         simd.store(levels, means + column, total)
-    brightness = zero
+    # A pixel's channels are the first lanes. Each store covers what the one before left beyond them.
+    mean, gain = zero, one
+    for pixel in range(side):
+        mean = simd.add(mean, simd.load(levels, means + pixel * channels))
+    for pixel in range(side):
+        simd.store(levels, means + pixel * channels, mean)
+    brightness = np.float32(0)
     for channel in range(channels):
-        mean = zero
-        for pixel in range(side):
-            mean += levels[i, 0, np.uintp(pixel * channels + channel)]
-        levels[i, 0, channel] = mean
-        brightness += abs(mean)
+        brightness += abs(levels[i, 0, channel])
     brightness /= np.float32(channels)
-    for channel in range(channels):
-        mean, gain = levels[i, 0, channel], one
-        if balanced and brightness > 0:
-            gain = np.sqrt(MIN_SHARE + (one - MIN_SHARE) * abs(mean) / brightness)
-        inverse = one / gain
-        for pixel in range(side):
-            at = np.uintp(pixel * channels + channel)
-            levels[i, 0, at], levels[i, 1, at], levels[i, 2, at] = mean, gain, inverse
+    if balanced and brightness > 0:
+        floor = simd.repeated(MIN_SHARE)
+        light = simd.multiply(simd.subtract(one, floor), simd.magnitude(mean))
+        gain = simd.square_root(simd.add(floor, simd.divide(light, simd.repeated(brightness))))
+    inverse = simd.divide(one, gain)
+    for pixel in range(side):
+        simd.store(levels, gains + pixel * channels, gain)
+    for pixel in range(side):
+        simd.store(levels, inverses + pixel * channels, inverse)
     for column in range(0, line, simd.WIDTH):
         offset, scale = simd.load(levels, means + column), simd.load(levels, inverses + column)
-        for row in range(side):
-            value = simd.subtract(simd.load(image, start + row * pitch + column), offset)
-            simd.store(signals, (i * side + row) * line + column, simd.multiply(value, scale))
+        for y in range(side):
+            value = simd.subtract(simd.load(image, start + y * pitch + column), offset)
+            simd.store(signals, (i * side + y) * line + column, simd.multiply(value, scale))
     return brightness
 
 
-@inline_kernel
+@bare_kernel
 def add_patch(
     patches: Floats,
     chosen: Array,
@@ -201,30 +231,27 @@ def add_patch(
     corner: int,
     out: Floats,
 ) -> None:
-    """Add a sum of atoms to an image, with the means and gains that `gather` took out. Sides are multiples of 4."""
+    """Add a sum of atoms, with the means and gains that `gather` took out, to those of its rows that `out` has."""
     _, side, _, channels = patches.shape
     line, pitch = side * channels, out.shape[1] * channels
-    for column in range(0, line, simd.WIDTH):
-        mean, gain = simd.load(levels, 3 * i * line + column), simd.load(levels, (3 * i + 1) * line + column)
-        # Four rows at once, so that no sum waits for the one before.
-        for row in range(0, side, 4):
-            at, target = row * line + column, corner * channels + row * pitch + column
-            sum0 = sum1 = sum2 = sum3 = simd.repeated(np.float32(0))
-            for k in range(used):
-                weight, atom = simd.load_repeated(coefficients, k), chosen[k] * side * line + at
-                sum0 = simd.multiply_add(weight, simd.load(patches, atom), sum0)
-                sum1 = simd.multiply_add(weight, simd.load(patches, atom + line), sum1)
-                sum2 = simd.multiply_add(weight, simd.load(patches, atom + 2 * line), sum2)
-                sum3 = simd.multiply_add(weight, simd.load(patches, atom + 3 * line), sum3)
-            _blend(simd.multiply_add(sum0, gain, mean), window, at, out, target)
-            _blend(simd.multiply_add(sum1, gain, mean), window, at + line, out, target + pitch)
-            _blend(simd.multiply_add(sum2, gain, mean), window, at + 2 * line, out, target + 2 * pitch)
-            _blend(simd.multiply_add(sum3, gain, mean), window, at + 3 * line, out, target + 3 * pitch)
-
-
-@inline_kernel
-def _blend(values: Any, window: Floats, at: int, out: Floats, target: int) -> None:
-    simd.store(out, target, simd.multiply_add(simd.load(window, at), values, simd.load(out, target)))
+    means, row, column, place = 3 * i * line, corner * channels, 0, 0
+    # Four sets of lanes at once, so that no sum waits for the one before. Atoms are read in order, for the cache.
+    for at in range(0, side * line, 4 * simd.WIDTH):
+        sum0 = sum1 = sum2 = sum3 = simd.repeated(np.float32(0))
+        for k in range(used):
+            weight, atom = simd.load_repeated(coefficients, k), chosen[k] * side * line + at
+            sum0 = simd.multiply_add(weight, simd.load(patches, atom), sum0)
+            sum1 = simd.multiply_add(weight, simd.load(patches, atom + simd.WIDTH), sum1)
+            sum2 = simd.multiply_add(weight, simd.load(patches, atom + 2 * simd.WIDTH), sum2)
+            sum3 = simd.multiply_add(weight, simd.load(patches, atom + 3 * simd.WIDTH), sum3)
+        for detail in sum0, sum1, sum2, sum3:
+            if 0 <= row < out.size:
+                mean, gain = simd.load(levels, means + column), simd.load(levels, means + line + column)
+                values, earlier = simd.multiply_add(detail, gain, mean), simd.load(out, row + column)
+                simd.store(out, row + column, simd.multiply_add(simd.load(window, place), values, earlier))
+            place, column = place + simd.WIDTH, column + simd.WIDTH
+            if column == line:
+                row, column = row + pitch, 0
 
 
 @inline_kernel

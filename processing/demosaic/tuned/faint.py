@@ -13,7 +13,7 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, Solver
-from polarlab.processing.demosaic.tuned.wiener import Wiener
+from polarlab.processing.demosaic.tuned.wiener import MARGIN, MIN_WIDTH, Wiener
 from polarlab.processing.noise import MAX_DEVIATIONS, NoiseLevel
 
 FLAT_CONTRAST = 0.005
@@ -23,7 +23,7 @@ NOISE_SHARES = {1: 0.33, 3: 0.2}
 """...or its variance below the share of the samples' noise that a method may leave in it, by the number of colours."""
 
 _F = np.float32
-_STRIP_ROWS = 96
+_STRIP_ROWS, _MIN_BAND_BLOCKS = 96, 12
 _MIN_SIGMA_PX, _MAX_SIGMA_PX = 1.9, 4.6
 _LOW_GAIN_DEVIATION = 0.005  # Of a sample at a quarter of white, on Sony's sensors at 0 dB.
 
@@ -63,13 +63,14 @@ class FaintKeeper:
         channels = np.empty((tile.height, tile.width, solved.shape[2]), _F)
         noise, noise_share = mosaic.noise or NoiseLevel(0), _F(NOISE_SHARES[layout.colours])
         shot, dark = (_F((MAX_DEVIATIONS * part) ** 2) for part in (noise.shot, noise.dark))
-        # Strips keep the planes in the cache.
-        for top in range(0, tile.height, _STRIP_ROWS):
-            out = channels[top : top + _STRIP_ROWS]
-            around = Region(tile.x, tile.y + top, tile.width, len(out)).grown(margin)
-            x, y = around.x - covered.x, around.y - covered.y
-            linear, _ = self._linear.solve(mosaic, around)
-            samples = mosaic.samples(around)
+        grown = tile.grown(margin)
+        surroundings = mosaic.samples(grown._replace(width=max(grown.width, MIN_WIDTH)).grown(MARGIN))
+
+        def fill_strip(top: int, bottom: int) -> None:
+            out, x, y = channels[top:bottom], grown.x - covered.x, grown.y + top - covered.y
+            around = surroundings[top : bottom + 2 * (margin + MARGIN)]
+            linear = self._linear.filter(around)
+            samples = np.ascontiguousarray(around[MARGIN:-MARGIN, MARGIN : MARGIN + grown.width])
             lost, brightness, imbalance = _planes(solved, x, y, linear, samples, angle_at)
             reach = len(DETAIL_TAPS) // 2
             level = _blurred(brightness, DETAIL_TAPS, margin - reach, 1)
@@ -79,6 +80,13 @@ class FaintKeeper:
             flatness = _flatness(level, detail, _blurred(imbalance, NOISE_TAPS, margin, 1), noise_share)
             lost = _blurred(lost, taps, margin, 2 * layout.colours)
             _add(solved, x + margin, y + margin, lost, flatness, samples, angle_at, colour_at, shot, dark, out)
+
+        def fill_band(first: int, stop: int) -> None:
+            # Strips keep the planes in the cache.
+            for top in range(first * BLOCK, stop * BLOCK, _STRIP_ROWS):
+                fill_strip(top, min(top + _STRIP_ROWS, stop * BLOCK))
+
+        mosaic.bands.map(fill_band, 0, tile.height // BLOCK, _MIN_BAND_BLOCKS)
         return channels, tile
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
-from polarlab.processing.core.compiled import inline_kernel
+from polarlab.processing.core.compiled import bare_kernel
 
 GROUP = 6
 """Positions filtered at once. Their sums fill twelve of the sixteen AVX2 registers."""
@@ -15,7 +15,7 @@ Sums = tuple[Any, ...]
 """One set of lanes for each position of a group."""
 
 
-@inline_kernel
+@bare_kernel
 def filter_group(
     source: Floats,
     start: int,
@@ -33,13 +33,13 @@ def filter_group(
     store_group(add_to_group(empty_group(), source, start, step, taps, weights), out, out_start, out_step)
 
 
-@inline_kernel
+@bare_kernel
 def empty_group() -> Sums:
     zero = simd.repeated(np.float32(0))
     return zero, zero, zero, zero, zero, zero
 
 
-@inline_kernel
+@bare_kernel
 def add_to_group(sums: Sums, source: Floats, start: int, step: int, taps: Array, weights: Floats) -> Sums:
     """The sums of `filter_group`, on top of earlier ones."""
     sum0, sum1, sum2, sum3, sum4, sum5 = sums
@@ -55,7 +55,7 @@ def add_to_group(sums: Sums, source: Floats, start: int, step: int, taps: Array,
     return sum0, sum1, sum2, sum3, sum4, sum5
 
 
-@inline_kernel
+@bare_kernel
 def store_group(sums: Sums, out: Floats, start: int, step: int) -> None:
     simd.store(out, start, sums[0])
     simd.store(out, start + step, sums[1])

@@ -19,7 +19,7 @@ from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.demosaic.tiles import BLOCK
-from polarlab.processing.demosaic.tuned.dictionary import Dictionary, gather, patch_window
+from polarlab.processing.demosaic.tuned.dictionary import Dictionary, empty_levels, gather, patch_window
 from polarlab.processing.noise import NoiseLevel
 
 GROUP_SIDE = 4
@@ -83,10 +83,12 @@ class LowRankCoder:
     def __init__(self, dictionary: Dictionary, stride: int, *, balanced: bool = False) -> None:
         self.side, self._stride, self._balanced = dictionary.side, stride, balanced
         self._span = (GROUP_SIDE - 1) * stride + self.side
-        self.reach = -(-(self._span - 1) // BLOCK) * BLOCK
         atoms = dictionary.patches.reshape(len(dictionary.patches), -1)
         self._solver = LowRankSolver(atoms, LowRankSettings())
         self._window = patch_window(self.side, stride, 1).reshape(self.side, self.side)
+
+    def reach(self, _offset: int = 0) -> int:
+        return -(-(self._span - 1) // BLOCK) * BLOCK
 
     def add_approximation(
         self, image: Floats, wanted_blocks: Array, offset: tuple[int, int], out: Floats, noise: NoiseLevel | None = None
@@ -111,7 +113,7 @@ class LowRankCoder:
 def _gather(image: Floats, top: int, left: int, side: int, stride: int, balanced: bool) -> tuple[Floats, Floats, float]:
     """A group's signals as (size, 16), their means and gains, and its brightness."""
     line = side * image.shape[2]
-    signals, levels = np.empty((simd.WIDTH, side * line), np.float32), np.empty((simd.WIDTH, 3, line), np.float32)
+    signals, levels = np.empty((simd.WIDTH, side * line), np.float32), empty_levels(simd.WIDTH, line)
     brightness = 0.0
     for patch in range(simd.WIDTH):
         y, x = top + patch // GROUP_SIDE * stride, left + patch % GROUP_SIDE * stride

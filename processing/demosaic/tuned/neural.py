@@ -14,6 +14,7 @@ from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MZR, Layout
 from polarlab.processing.core.region import Region
+from polarlab.processing.demosaic.bands import Bands
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.gpu.networks import SessionCache
 from polarlab.processing.noise import MAX_DEVIATIONS, NoiseLevel
@@ -74,7 +75,7 @@ class Neural:
         levelling_reach = NOISY_LEVELLING_REACH if mosaic.noise else LEVELLING_REACH
         margin = (self._reach + levelling_reach) * BLOCK
         samples = mosaic.samples(tile.grown(margin))
-        folded = self._run(samples.T if self._transposed else samples, noise)
+        folded = self._run_in_bands(samples.T if self._transposed else samples, noise, mosaic.bands)
         if self._transposed:
             folded = np.ascontiguousarray(folded.transpose(1, 0, 3, 2, 4))
         offsets = _levelling(_weighted_misses(samples, folded, self._reach, self._seen, self._sources), levelling_reach)
@@ -87,6 +88,18 @@ class Neural:
         shot, dark = (np.float32((MAX_DEVIATIONS * part) ** 2) for part in (noise.shot, noise.dark))
         _hold_to_samples(samples, margin, self._seen, shot, dark, channels)
         return channels, tile
+
+    def _run_in_bands(self, samples: Floats, noise: NoiseLevel, bands: Bands) -> Floats:
+        reach, rows = self._reach, len(samples) // BLOCK
+
+        def run(first: int, stop: int) -> Floats:
+            folded = self._run(samples[(first - reach) * BLOCK : (stop + reach) * BLOCK], noise)
+            # Its outer rows lack their surroundings. Those of the tile are kept, though never read.
+            unsound = reach - BORDER
+            return folded[unsound * (first > reach) : len(folded) - unsound * (stop < rows - reach)]
+
+        parts = bands.map(run, reach, rows - reach, 3 * reach)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _run(self, samples: Floats, noise: NoiseLevel) -> Floats:
         """The channels by block, as (rows, columns, 4, 4, 4·C)."""

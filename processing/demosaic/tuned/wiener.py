@@ -53,10 +53,7 @@ class Wiener:
         with _DESIGNING, threadpool_limits(1, "blas"):
             summary = block.summary(self._wide, panels, self._near) if wide_count else np.zeros((_ROWS.size, 0))
             weights = np.array([block.weights(*pair, summary) for pair in zip(panels, self._near, strict=True)])
-        near, wide, summed = (
-            np.ascontiguousarray(part, np.float32)
-            for part in (weights[:, :near_count], summary[self._wide], weights[:, near_count:])
-        )
+        near, wide, summed = map(simd.aligned, (weights[:, :near_count], summary[self._wide], weights[:, near_count:]))
         self._weights = near, wide, summed
 
     @property
@@ -67,10 +64,12 @@ class Wiener:
         tile = tile._replace(width=max(tile.width, MIN_WIDTH))
         return self.filter(mosaic.samples(tile.grown(MARGIN))), tile
 
-    def filter(self, samples: Floats) -> Floats:
+    def empty_for(self, samples: Floats) -> Floats:
+        return simd.empty((*(side - 2 * MARGIN for side in samples.shape), self._channels))
+
+    def filter(self, samples: Floats, out: Floats | None = None) -> Floats:
         """The channels inside a `MARGIN`, which are whole blocks and at least `MIN_WIDTH` wide."""
-        height, width = (side - 2 * MARGIN for side in samples.shape)
-        out = np.empty((height, width, self._channels), np.float32)
+        out = self.empty_for(samples) if out is None else out
         places = (_ROWS + MARGIN) * samples.shape[1] + _COLUMNS + MARGIN
         _filter(samples, places[self._near], places[self._wide], *self._weights, out)
         return out

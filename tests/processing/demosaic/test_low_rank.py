@@ -110,7 +110,7 @@ def test_the_cost_is_as_low_as_a_general_optimizer_finds():
 def test_a_uniform_image_comes_back(name, stride):
     coder, image = coder_and_image(name, stride)
     image[:] = image[0, 0] - 0.3
-    inner = np.s_[coder.reach : -coder.reach, coder.reach : -coder.reach]
+    inner = np.s_[coder.reach() : -coder.reach(), coder.reach() : -coder.reach()]
     np.testing.assert_allclose(approximated(coder, image, (3, 1))[inner], image[inner], atol=1e-6)
 
 
@@ -128,10 +128,10 @@ def test_exposure_only_scales_the_result(name, stride):
 def test_a_block_needs_only_its_reach_and_its_place(name, stride, corner):
     coder, image = coder_and_image(name, stride)
     whole = approximated(coder, image, (3, 1))
-    first, last = corner - coder.reach, corner + 4 + coder.reach
-    wanted = np.pad([[True]], coder.reach // 4)
+    first, last = corner - coder.reach(), corner + 4 + coder.reach()
+    wanted = np.pad([[True]], coder.reach() // 4)
     part = approximated(coder, image[first:last, first:last].copy(), (3 - first, 1 - first), wanted)
-    block = np.s_[coder.reach : -coder.reach]
+    block = np.s_[coder.reach() : -coder.reach()]
     assert np.array_equal(part[block, block], whole[corner : corner + 4, corner : corner + 4])
 
 
