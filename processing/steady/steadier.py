@@ -82,7 +82,7 @@ class Steadier:
         return self._made(frame, mean, last.steadied.frames + 1)
 
     def _made(self, frame: RawFrame, mean: Floats, frames: int) -> RawFrame:
-        exposures = 1 / self._variances
+        exposures = np.reciprocal(self._variances)
         some = exposures.ravel()[:: exposures.size // 2000 | 1]
         still = round(float(np.quantile(some, 1 - _MIN_STILL_SHARE, method="higher")), 1)
         rows, columns = (np.arange(side) // BLOCK for side in mean.shape)

@@ -52,7 +52,7 @@ class TemporalNoise:
         if used.any():
             levels, variances = self._levels[used], self._variances[used]
             if stated := noise_of(frame):
-                variances = np.minimum(variances, _MAX_OVER_STATED * stated.variance(levels))
+                variances = np.minimum(variances, _MAX_OVER_STATED * stated.variance(levels.astype(np.float32)))
             black, white = _fitted(levels, np.maximum(variances, floor), self._counts[used])
             # The true black may lie above the stated one, or the darkest parts were left out.
             floor = max(floor, min(float(variances.min()), (IMX250.read_noise_e * (white - black)) ** 2))

@@ -134,7 +134,7 @@ class OpenSource:
             self.steady.stop()
             for worker in workers:
                 worker.stop()
-        return [worker.thread for worker in (*workers, self.steady) if worker.thread]
+        return [thread for thread in (self.steady.thread, *(worker.thread for worker in workers)) if thread]
 
     def idle(self, seconds: float, is_needed: Callable[[], bool]) -> None:
         """Rest the calling worker."""
