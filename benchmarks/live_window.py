@@ -178,7 +178,8 @@ def warm_up():
     """The first use of each method may compile it."""
     with closing(SimulatedCamera(width=64, height=64)) as camera:
         for method in "wiener", "admm", best_method():
-            demosaic(camera.capture(), method=method).validity.any()
+            image = demosaic(camera.capture(), method=method)
+            demosaiced_planes(image.channels, image.validity, image.bounds, 64, 64)
 
 
 def bar_scene():
