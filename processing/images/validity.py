@@ -7,6 +7,7 @@ from enum import IntFlag
 import cv2
 import numpy as np
 
+from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import inline_kernel, kernel
 from polarlab.processing.core.frames import CLIPPED_FRACTION, RawFrame
@@ -94,8 +95,7 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
     Without the method's `spread`, clipping is marked only as far as every method carries it.
     """
     mask, near = _impossible_channels(np.ascontiguousarray(channels, np.float32)), clipping_reach(frame.layout)
-    for colour, dark in enumerate(dark_planes(frame, region)):
-        mask[..., colour] |= dark * np.uint8(Invalid.DARK)
+    mask |= cv2.merge(dark_planes(frame, region)).reshape(mask.shape) * np.uint8(Invalid.DARK)
     if (bias := cut_off_bias(frame, region)) is not None:
         mask |= is_cut_off(bias, s0) * np.uint8(Invalid.CUT_OFF)
 
@@ -110,9 +110,16 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
         for y, x in zip(defects.rows[hot], defects.columns[hot], strict=True):
             beside = Region(x, y, 1, 1).grown(near).intersection(inner).relative_to(inner)
             mask[beside.slices] |= np.uint8(Invalid.CLIPPED)
-    if clipped.any():
-        distances = cv2.distanceTransform(1 - clipped, cv2.DIST_C, 3)
-        _mark_spoiled(np.ascontiguousarray(distances[inner.slices]), levels, np.ascontiguousarray(s0), mask)
+    left, top, width, height = cv2.boundingRect(clipped)
+    if width:
+        reached = Region(left, top, width, height).grown(len(levels)).intersection(Region(0, 0, *clipped.shape[::-1]))
+        if (part := reached.intersection(inner)).width > 0 and part.height > 0:
+            distances = cv2.distanceTransform(1 - clipped[reached.slices], cv2.DIST_C, 3)
+            distances, place = (
+                np.ascontiguousarray(distances[part.relative_to(reached).slices]),
+                part.relative_to(inner),
+            )
+            _mark_spoiled(distances, place.x, place.y, levels, np.ascontiguousarray(s0), mask)
 
     rows, columns, errors = _doubtful_samples(frame, around, defects, mends)
     reach, fading = (near + 1, _FADING) if mends else (len(levels) - 1, _UNMENDED_FADING)
@@ -142,15 +149,24 @@ def is_impossible(s0: float, s1: float, s2: float) -> bool:
 @kernel
 def _impossible_channels(channels: Floats) -> Bytes:
     height, width, _, colours = channels.shape
-    mask = np.empty((height, width, colours), np.uint8)
+    mask = np.empty((height, width * colours), np.uint8)
+    # A row is first sorted by angle, so that the test runs on vectors. Lanes overhang their four pixels.
+    angles, pitch = np.empty((4, width * colours), np.float32), width * colours
+    in_fours = max(width - 2, 0) // 4 * 4 if colours == 3 else 0
     for y in range(height):
-        for x in range(width):
-            for colour in range(colours):
-                i0, i45 = channels[y, x, 0, colour], channels[y, x, 1, colour]
-                i90, i135 = channels[y, x, 2, colour], channels[y, x, 3, colour]
-                s0 = ((i0 + i90) + (i45 + i135)) / 2
-                mask[y, x, colour] = _IMPOSSIBLE * is_impossible(s0, i0 - i90, i45 - i135)
-    return mask
+        for x in range(0, in_fours, 4):
+            for angle in range(4):
+                simd.store(
+                    angles, angle * pitch + 3 * x, simd.load_triples(channels, 12 * (y * width + x) + 3 * angle, 12)
+                )
+        for colour in range(colours):
+            for angle in range(4):
+                for x in range(in_fours, width):
+                    angles[angle, np.uintp(x * colours + colour)] = channels[y, np.uintp(x), angle, colour]
+        for i in range(pitch):
+            i0, i45, i90, i135 = angles[0, i], angles[1, i], angles[2, i], angles[3, i]
+            mask[y, i] = _IMPOSSIBLE * is_impossible(((i0 + i90) + (i45 + i135)) / 2, i0 - i90, i45 - i135)
+    return mask.reshape(height, width, colours)
 
 
 def clipping_reach(layout: Layout) -> int:
@@ -159,13 +175,14 @@ def clipping_reach(layout: Layout) -> int:
 
 
 @kernel
-def _mark_spoiled(distances: Floats, levels: Floats, s0: Floats, mask: Bytes) -> None:
-    """A clipped sample spoils pixels of every colour."""
-    for y in range(len(mask)):
-        for x in range(mask.shape[1]):
+def _mark_spoiled(distances: Floats, left: int, top: int, levels: Floats, s0: Floats, mask: Bytes) -> None:
+    """A clipped sample spoils pixels of every colour. The distances cover a part of the mask."""
+    for y in range(len(distances)):
+        for x in range(distances.shape[1]):
             if distances[y, x] < len(levels):
+                level = levels[int(distances[y, x])]
                 for colour in range(mask.shape[2]):
-                    mask[y, x, colour] |= _CLIPPED * (s0[y, x, colour] < levels[int(distances[y, x])])
+                    mask[top + y, left + x, colour] |= _CLIPPED * (s0[top + y, left + x, colour] < level)
 
 
 def _doubtful_samples(frame: RawFrame, region: Region, defects: Defects, mends: bool) -> tuple[Array, Array, Floats]:
@@ -225,7 +242,7 @@ def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> 
     """Whether the nearest whole cell of each colour is too dark. Green has two, which are averaged."""
     layout = frame.layout
     samples = frame.normalized()
-    sums: dict[int, Array] = {}
+    parts: list[list[tuple[Array, Array, Array]]] = [[] for _ in range(layout.colours)]
     if layout.colour_phase is None:
         cells = [(first_mono_cell[1], first_mono_cell[0], 0, 1.0)]
     else:
@@ -238,8 +255,19 @@ def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> 
         cell_sums = weight * (pairs[:, left:-1:period] + pairs[:, left + 1 :: period])
         rows = (np.arange(region.y, region.y + region.height) - top + period // 2 - 1) // period
         columns = (np.arange(region.x, region.x + region.width) - left + period // 2 - 1) // period
-        nearest = cell_sums.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
-        if colour in sums:
-            nearest += sums[colour]
-        sums[colour] = nearest
-    return [(sums[colour] < DARK_CELL_SUM).view(np.uint8) for colour in range(layout.colours)]
+        parts[colour].append((cell_sums, rows, columns))
+    return [_dark_plane(of_colour) for of_colour in parts]
+
+
+def _dark_plane(parts: list[tuple[Array, Array, Array]]) -> Bytes:
+    """From the weighted sums of each kind of cell, with the nearest one's row and column for each pixel."""
+
+    def spread(cells: Array, rows: Array, columns: Array) -> Array:
+        return cells.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
+
+    sums, rows, columns = parts[0]
+    if sum(each.min() for each, _, _ in parts) >= DARK_CELL_SUM * 1.001:
+        return np.zeros((len(rows), len(columns)), np.uint8)
+    if len(parts) == 1:
+        return spread(sums < DARK_CELL_SUM, rows, columns).view(np.uint8)
+    return (spread(*parts[0]) + spread(*parts[1]) < DARK_CELL_SUM).view(np.uint8)
