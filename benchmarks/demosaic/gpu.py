@@ -2,8 +2,9 @@
 
     python benchmarks/demosaic/gpu.py [--size 2448x2048] [--repeats 5]
 
-"Everything" goes from 12-bit raw to all channels, S0, DoLP and AoP in the computer's memory. The last column
-is the same for 1024×640 pixels at 1:1.
+"Everything" goes from 12-bit raw to all channels, S0, DoLP and AoP in the computer's memory. The next two
+columns are what a zoomed-out live view fetches: the channels at a quarter and at half size, with their marks. The last
+is everything for 1024×640 pixels at 1:1.
 It fails if the GPU scores more than 0.05 dB away from the CPU, or differs from it by more than rounding allows.
 """
 
@@ -19,6 +20,7 @@ import numpy as np
 from polarlab.processing import Layout, NoiseLevel, RawFrame, Region, demosaic
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.demosaic.agreement import disagreement, trial_scene
+from polarlab.processing.demosaic.reduced import demosaic_reduced
 from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.adapter import find_gpu
@@ -58,6 +60,11 @@ def compare(method: str, layout: Layout, noise: NoiseLevel | None, size: tuple[i
     gpu = on_gpu().channels[::3, ::3]
     first_ms = 1000 * (time.perf_counter() - started)
     times = [milliseconds(on_cpu, 1 + repeats // 4), first_ms, milliseconds(on_gpu, repeats)]
+    for shrink in (4, 2):
+        close_sessions()
+        view = partial(demosaic_reduced, frame, method, frame.bounds, shrink, noise=noise, device="gpu")
+        view()
+        times.append(milliseconds(view, repeats))
     zoomed = partial(on_gpu, region=ZOOMED.intersection(frame.bounds))
     zoomed()
     times.append(milliseconds(zoomed, repeats))
@@ -87,7 +94,8 @@ def main() -> int:
     width, height = map(int, arguments.size.split("x"))
     print(f"{find_gpu()}, and {available_cores()} cores. Times are in ms.\n")
     agreement = "PSNR against the CPU's, dB", "Median difference", "Over 1e-4"
-    row("Method", "Sensor", "Noise", *agreement, "CPU", "GPU, first frame", "Everything", "Part at 1:1")
+    views = "View at ¼", "View at ½", "Part at 1:1"
+    row("Method", "Sensor", "Noise", *agreement, "CPU", "GPU, first frame", "Everything", *views)
     faults = [
         compare(method, layout, noise, (width, height), arguments.repeats)
         for method in ("neural", "neural-large", "admm")

@@ -48,6 +48,10 @@ class Region(NamedTuple):
     def grown(self, margin: int) -> "Region":
         return Region(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
 
+    def shrunk(self, factor: int) -> "Region":
+        """Its place in an image that is so many times smaller."""
+        return Region(*(value // factor for value in self))
+
     def intersection(self, other: "Region") -> "Region":
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)

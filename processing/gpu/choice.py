@@ -53,6 +53,11 @@ def latest_device() -> str:
     return "Trying the GPU…" if _TRYING.locked() else _process.activity
 
 
+def is_gpu_in_use(device: Device | None, method: str) -> bool:
+    """Whether work that goes by the trial of `method` is known to run on the GPU. It starts and waits for nothing."""
+    return device == "gpu" or (device == "auto" and _process.passed.get(method, False) and not _process.failed)
+
+
 def required_gpu() -> Gpu:
     try:
         return find_gpu()

@@ -1,6 +1,5 @@
 """The real GPU path, on whatever GPU there is. `.ci/run` gives it a software one."""
 
-import os
 from dataclasses import replace
 from threading import Event
 
@@ -18,7 +17,6 @@ from polarlab.processing.demosaic.tiles import Mosaic
 from polarlab.processing.demosaic.trial import try_method
 from polarlab.processing.demosaic.tuned.admm import PRESETS
 from polarlab.processing.gpu import GpuError
-from polarlab.processing.gpu.adapter import find_gpu
 from polarlab.processing.gpu.networks import StoredNetwork
 from polarlab.processing.gpu.sessions import run_on_gpu
 from polarlab.processing.gpu.tracing import to_onnx
@@ -27,16 +25,7 @@ from polarlab.processing.metaoptics.design_file import load_design
 COLOUR, MONO = Layout.parse("imx250myr"), Layout.parse("imx250mzr")
 NOISE = NoiseLevel(0.03, 0.004)
 
-
-@pytest.fixture(autouse=True)
-def gpu():
-    try:
-        return find_gpu()
-    except GpuError as error:
-        if os.environ.get("POLARLAB_TESTS_NEED_GPU"):
-            raise
-        reason = f"{error} .ci/run installs a software Vulkan driver for these tests."
-    pytest.skip(reason)
+pytestmark = pytest.mark.usefixtures("gpu")
 
 
 def psnr_db(channels, truth):

@@ -7,7 +7,7 @@ behind is tried again ever more rarely, and returns only with time to spare.
 
 import math
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
 from time import perf_counter
@@ -52,6 +52,8 @@ class Demand:
     """Pixels of the frame to one of the screen."""
     rate_hz: float
     """Of the stream, or 0 if unknown."""
+    halved: Collection[str] = ()
+    """The methods that a GPU would reduce to half size, which is still finer than Quick."""
 
     @property
     def budget_s(self) -> float:
@@ -59,7 +61,7 @@ class Demand:
 
     def shows(self, method: str) -> bool:
         auto = METHODS[method].auto
-        return auto is not None and self.step_px < auto.max_step_px
+        return auto is not None and (self.step_px < auto.max_step_px or method in self.halved)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,8 @@ class AutoMethod:
             return None
         for name in sorted(demand.methods, key=lambda name: METHODS[name].rank):
             if (name, demand.conditions) not in self._speeds:
-                return SpeedTrial(name, demand, is_full=False)
+                # A GPU's time for a small part is nearly all overhead, and says little about the whole.
+                return SpeedTrial(name, demand, is_full=name in demand.halved)
         for name in demand.methods:
             if name == self.method:
                 break

@@ -11,7 +11,7 @@ from polarlab.app.workflows.live.inputs import Inputs, Picture, recipes_of
 from polarlab.app.workflows.live.open_source import OpenSource, ViewWorker
 from polarlab.app.workflows.live.preview_worker import probe_parts
 from polarlab.app.workflows.live.renderer import TileRenderer
-from polarlab.app.workflows.live.solved import Solved, work_of
+from polarlab.app.workflows.live.solved import Solved, unsolved, work_of
 from polarlab.app.workflows.live.view import LoupeRequest, TileRequest
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.tiles import available_cores, split_into_tiles
@@ -251,7 +251,7 @@ class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
         trial, frame, region = self._trial, polarized_mosaic(job.frame), job.visible
         assert trial is not None
         assert frame is not None
-        recipe = job.recipe(trial.method)
+        recipe = job.recipe(trial.method, job.shrink(trial.method))
         assert recipe is not None
         if not trial.is_full and region.area > _TRIAL_SIDE**2:
             middle = region.x + region.width // 2, region.y + region.height // 2
@@ -259,7 +259,7 @@ class TrialWorker(ViewWorker[tuple[SpeedTrial, int, float]]):
         times_s = []
         for _ in range(_TRIAL_RUNS):
             began_s = time.perf_counter()
-            Solved(frame, recipe).solve(region, None, cancel, held=False)
+            unsolved(frame, recipe).solve(region, None, cancel, held=False)
             times_s.append(time.perf_counter() - began_s)
         seconds = min(times_s) * (1 - _YIELDED_SHARE * self._visible.busy_share)
         return trial, work_of(region), _frame_s(self.source, job, seconds) if region == job.visible else seconds

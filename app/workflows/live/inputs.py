@@ -8,14 +8,15 @@ from polarlab.app.workflows.live.auto import Demand, ladder
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import model_behind
 from polarlab.app.workflows.live.playlist import Shown
-from polarlab.app.workflows.live.solved import Recipe, Solved, work_of
+from polarlab.app.workflows.live.solved import Recipe, Solved, unsolved, work_of
 from polarlab.app.workflows.live.view import AUTO, LOUPE_METHOD, QUICK, View
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS, best_method
+from polarlab.processing.demosaic.reduced import shrink_for
 from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
-from polarlab.processing.gpu.choice import default_device
+from polarlab.processing.gpu.choice import default_device, is_gpu_in_use
 from polarlab.processing.images.items import polarized_mosaic
 
 _RECENT_S = 0.1
@@ -80,23 +81,40 @@ class Inputs:
             return False
         return view.loupe.region_in(self.frame).contains(Region(*view.probe, 1, 1))
 
-    def recipe(self, method: str) -> Recipe | None:
+    @property
+    def step_px(self) -> float:
+        """Pixels of the frame to one of the largest demosaiced tile, or 0 without one."""
+        region = self.visible
+        widths = [tile.size_for(region)[0] for tile in self.view.tiles if region.area and tile.is_demosaiced]
+        return region.width / max(widths) if widths else 0.0
+
+    def shrink(self, method: str) -> int:
+        """By how much the GPU may reduce the main view before it is fetched.
+
+        A held frame, the two sides of a difference, and the uneven noise of a steadied frame need every pixel.
+        """
+        frame, gpu = polarized_mosaic(self.frame), METHODS[method].gpu if method != QUICK else None
+        if gpu is None or frame is None or frame.steadied or self.held or self.view.compare:
+            return 1
+        return shrink_for(self.step_px) if is_gpu_in_use(default_device(), gpu.trial) else 1
+
+    def recipe(self, method: str, shrink: int = 1) -> Recipe | None:
         """None where Quick is wanted, or must stand in because the chosen model is unread or does not serve."""
         if method == QUICK or (model_behind(method, self.view.model) and not self._has_model):
             return None
         record, model = METHODS[method], model_behind(method, self.view.model)
         noise, device = self.view.noise if record.denoises else None, default_device() if record.gpu else None
-        return Recipe(method, model, noise, device, self.calibrator)
+        return Recipe(method, model, noise, device, self.calibrator, shrink)
 
     def demand(self, rate_hz: float) -> Demand | None:
         """What Auto has to meet, if it is at work on a stream."""
         frame, view, region = polarized_mosaic(self.frame), self.view, self.visible
-        widths = [tile.size_for(region)[0] for tile in view.tiles if region.area and tile.is_demosaiced]
-        if frame is None or self.held or view.method != AUTO or not widths or not self._has_model:
+        if frame is None or self.held or view.method != AUTO or not (step_px := self.step_px) or not self._has_model:
             return None
-        conditions = frame.layout.colours, view.model, default_device()
         methods = ladder(view.model.read() if view.model else None)
-        return Demand(methods, conditions, work_of(region), region.width / max(widths), rate_hz)
+        halved = frozenset(name for name in methods if self.shrink(name) == 2)
+        conditions = frame.layout.colours, view.model, default_device(), halved
+        return Demand(methods, conditions, work_of(region), step_px, rate_hz, halved)
 
     def planned(self, streamed: str) -> "Inputs":
         """With what the view now calls for, given Auto's method for a stream. What still serves is kept."""
@@ -106,9 +124,9 @@ class Inputs:
         at_hand = (self.magnified, *self.solved.values(), *(picture.solved.values() if picture else ()))
         kept = {each.recipe: each for each in at_hand if each and each.frame is frame}
 
-        def solved_by(method: str) -> Solved | None:
-            recipe = self.recipe(method)
-            return kept.setdefault(recipe, Solved(frame, recipe)) if recipe else None
+        def solved_by(method: str, shrink: int = 1) -> Solved | None:
+            recipe = self.recipe(method, shrink)
+            return kept.setdefault(recipe, unsolved(frame, recipe)) if recipe else None
 
         default = best_method(view.model.read() if view.model and self._has_model else None)
         methods = {}
@@ -117,14 +135,19 @@ class Inputs:
             methods[Side.FIRST] = view.method if view.method != AUTO else default if self.held else streamed
             if view.compare and any(tile.side is not Side.FIRST for tile in view.tiles):
                 methods[Side.SECOND] = view.compare
-        solved = {side: each for side, method in methods.items() if (each := solved_by(method))}
+        solved = {side: each for side, method in methods.items() if (each := solved_by(method, self.shrink(method)))}
         in_loupe = view.method if view.method not in (AUTO, QUICK) else default if self.held else LOUPE_METHOD
         new = replace(self, solved=solved, magnified=solved_by(in_loupe) if view.loupe else None)
         return new if picture is None or new.may_show(picture.frame, picture.solved) else replace(new, picture=None)
 
     def may_show(self, frame: Item | None, solved: Mapping[Side, Solved]) -> bool:
-        """Under Auto, one method's picture stays until the next one's is ready, so that Quick never flashes between."""
-        made, wanted = recipes_of(solved), recipes_of(self.solved)
+        """Under Auto, one method's picture stays until the next one's is ready, so that Quick never flashes between.
+
+        So does one that was reduced for another zoom.
+        """
+        made, wanted = (
+            {side: replace(each.recipe, shrink=1) for side, each in sides.items()} for sides in (solved, self.solved)
+        )
         first = made.get(Side.FIRST)
         if self.view.method == AUTO and first and Side.FIRST in wanted and first == self.recipe(first.method):
             made[Side.FIRST] = wanted[Side.FIRST]

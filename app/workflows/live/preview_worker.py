@@ -120,4 +120,7 @@ def _picture_in(job: Inputs) -> tuple[Picture | None, Region]:
 def probe_parts(renderer: TileRenderer, view: View) -> dict[str, Any]:
     """The probe's parts of the state."""
     probe = renderer.probe(*view.probe, view.probe_side) if view.probe else None
-    return {"probe": probe, "probe_model": model_behind(probe.method, view.model) if probe else None}
+    if probe is None:
+        return {"probe": None, "probe_model": None}
+    square_px = solved.recipe.shrink if (solved := renderer.solved_by(probe.method)) else 1
+    return {"probe": probe, "probe_model": model_behind(probe.method, view.model), "probe_square_px": square_px}

@@ -88,10 +88,10 @@ class TileRenderer:
             pixels, subtracted = first.painter.paint(product, view.display), None
         else:
             pixels, subtracted = first.painter.paint_difference(second.painter, product, view.display), second.method
-        model = solved.recipe.model if (solved := self._solved_by(method)) else None
+        model = solved.recipe.model if (solved := self.solved_by(method)) else None
         return Tile(product, pixels, self.region, frame_id_of(self.frame), method, model, request.side, subtracted)
 
-    def _solved_by(self, method: str) -> Solved | None:
+    def solved_by(self, method: str) -> Solved | None:
         return next((each for each in self.solved.values() if each.recipe.method == method), None)
 
     def _reductions_for(self, request: TileRequest) -> tuple[_Reduction, ...]:
@@ -124,7 +124,7 @@ class TileRenderer:
                 return each
         if method == RAW and isinstance(frame, RawFrame):
             planes = raw_planes(frame, region)
-        elif solved := self._solved_by(method):
+        elif solved := self.solved_by(method):
             planes = solved.planes(region, width, height)
         else:
             planes = (self._calibrator.preview if is_corrected else preview_planes)(frame, region, width, height)

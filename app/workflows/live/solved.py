@@ -1,6 +1,7 @@
 """What has been demosaiced of one frame. The views, the loupe and the probe share it, so no part is solved twice."""
 
 from dataclasses import dataclass
+from functools import reduce
 from threading import Event, Lock
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import demosaic
+from polarlab.processing.demosaic.reduced import demosaic_reduced
 from polarlab.processing.gpu import Device
 from polarlab.processing.images.preview import Planes, demosaiced_planes
 from polarlab.processing.noise import Noise
@@ -35,6 +37,8 @@ class Recipe:
     noise: Noise
     device: Device | None
     calibrator: Calibrator
+    shrink: int = 1
+    """Above 1, the GPU sends back only the means of squares with this side."""
 
 
 class _Arrays(NamedTuple):
@@ -121,6 +125,52 @@ class Solved:
             # In this order, so that a reader who finds a piece finds its numbers too.
             self._arrays = arrays
             self._pieces = (new.region, *(piece for piece in self._pieces if not new.region.contains(piece)))
+
+
+class SolvedReduced(Solved):
+    """For a stream that is zoomed out. It holds one piece, at a fraction of its size."""
+
+    def missing(self, region: Region) -> list[Region]:
+        # A picture that is on screen may still need what is there.
+        return [] if self.covers(region) else [reduce(Region.union, self._pieces, region)]
+
+    def solve(
+        self, region: Region, threads: int | None, cancel: Event, *, held: bool, progress: Progress | None = None
+    ) -> None:
+        recipe = self.recipe
+        model = model_for(recipe.method, recipe.model, self.frame.layout)
+        for piece in self.missing(region):
+            frame = recipe.calibrator.corrected_for(self.frame, piece, recipe.method, model)
+            extent, channels, validity, self.denoised = demosaic_reduced(
+                frame,
+                recipe.method,
+                piece,
+                recipe.shrink,
+                model=model,
+                noise=recipe.noise,
+                device=recipe.device,
+                cancel=cancel,
+            )
+            self._arrays = _Arrays(extent, channels, validity)
+            self._pieces = (piece,)
+
+    def planes(self, region: Region, width: int, height: int) -> Planes:
+        assert self._arrays is not None
+        extent, channels, validity = self._arrays
+        # In fractions of a square, so that the picture lies exactly where its region does.
+        place = Region._make(value / self.recipe.shrink for value in region.relative_to(extent))
+        return demosaiced_planes(channels, validity, place, width, height)
+
+    def pixel(self, x: int, y: int) -> tuple[Floats, Bytes]:
+        """Those of the square that holds it."""
+        assert self._arrays is not None
+        extent, channels, validity = self._arrays
+        place = (y - extent.y) // self.recipe.shrink, (x - extent.x) // self.recipe.shrink
+        return channels[place], validity[place]
+
+
+def unsolved(frame: RawFrame, recipe: Recipe) -> Solved:
+    return (SolvedReduced if recipe.shrink > 1 else Solved)(frame, recipe)
 
 
 def _copy(part: _Arrays, into: _Arrays) -> None:

@@ -129,6 +129,8 @@ class LiveState:
     """The `focus_measure` of the middle of the view. It peaks at best focus; its size depends on the scene."""
     probe: Probe | None = None
     probe_model: ChosenModel | None = None
+    probe_square_px: int = 1
+    """Above 1, the picture came reduced from the GPU, and `probe` holds the mean of a square with this side."""
     model_fault: bool = False
     """The chosen model is unreadable or does not fit this sensor, so all that needs it stays empty."""
     rates: Rates = field(default_factory=Rates)

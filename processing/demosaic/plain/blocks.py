@@ -50,11 +50,13 @@ def inputs_of(mosaic: Mosaic, extent: Region) -> TileInputs:
     return TileInputs(mosaic.samples(extent), in_frame, agreement_taps(noise), variances)
 
 
-def as_pixels(planes: Array) -> Array:
-    """To (H, W, 4, C) channels."""
-    _, rows, columns = planes.shape
-    pixels = planes.reshape(BLOCK, BLOCK, -1, rows, columns).transpose(3, 0, 4, 1, 2)
-    return pixels.reshape(rows * BLOCK, columns * BLOCK, 4, -1)
+def as_pixels(planes: Array, shrink: int = 1) -> Array:
+    """To (H, W, 4, C) channels, each pixel the mean of `shrink` × `shrink`, which is 1, 2 or 4."""
+    side, (_, rows, columns) = BLOCK // shrink, planes.shape
+    if shrink > 1:
+        planes = np.einsum("yaxbv->yxv", planes.reshape(side, shrink, side, shrink, -1)) / shrink**2
+    pixels = planes.reshape(side, side, -1, rows, columns).transpose(3, 0, 4, 1, 2)
+    return pixels.reshape(rows * side, columns * side, 4, -1)
 
 
 def to_blocks(image: Array, side: int = BLOCK) -> Array:

@@ -154,7 +154,8 @@ class ProbeSection(Section):
             self.place_label.setText(_NO_PIXEL)
             self.raw_label.clear()
             return
-        self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}")
+        mean = f", mean of {side}×{side}" if (side := state.probe_square_px) > 1 else ""
+        self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}{mean}")
         sample = "Steadied" if is_steadied(state) else "Raw"
         raw = "No mosaic" if probe.raw_value is None else f"{sample} {probe.raw_value:g}"
         if probe.raw_angle_deg is not None:
