@@ -4,18 +4,21 @@ import functools
 import itertools
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from polarlab.app.workflows.live import auto, demosaic_workers, inputs, solved
+from polarlab.app.workflows.live import auto, demosaic_workers, inputs, preview_worker, solved
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Recipe, Solved
 from polarlab.app.workflows.live.view import AUTO, QUICK, LoupeRequest, TileRequest, View
 from polarlab.processing import Region, demosaic
 from polarlab.processing.figures.views import Side
+from polarlab.processing.files.inputs import Input
 from polarlab.processing.images.validity import Invalid
 from support.live import DOLP, LINEAR, PATIENCE_S, S0, assert_shows, random_frame, show_still, stream, wait
+from support.playlists import playlist_of
 
 ZOOMED = View((TileRequest(S0, 24, 16),), Region(11, 5, 24, 16), LINEAR)
 
@@ -218,3 +221,33 @@ def test_a_jump_across_a_stream_does_not_flash_quick(session, monkeypatch):
     session.set_view(replace(view, region=far))
     wait(session, lambda state: seen.add(state.tiles[0].method) or state.tiles[0].region == far)
     assert seen == {"wiener"}
+
+
+@pytest.mark.parametrize("steady", [False, True])
+def test_pausing_and_stepping_playback_never_flash_quick(session, monkeypatch, steady):
+    monkeypatch.setattr(preview_worker, "_STEP_PATIENCE_S", PATIENCE_S)
+    painted, render = [], preview_worker.TileRenderer.render
+
+    def noted(*arguments, **how):
+        tiles = render(*arguments, **how)
+        painted.extend((tile.frame_id, tile.method) for tile in tiles)
+        return tiles
+
+    monkeypatch.setattr(preview_worker.TileRenderer, "render", noted)
+    session.set_view(replace(ZOOMED, method="wiener", steady=steady))
+    session.play(playlist_of(Input(Path("series"), "frame", 500, random_frame, "series")))
+    wait(session)
+    painted.clear()
+    session.change_playback(speed=100)
+    session.resume()
+    wait(session, lambda state: state.shown.position > 3)
+    with session.changed:
+        held = session.state.frame
+        session.pause()
+    assert wait(session).frame is held
+    for position in (held.frame_id + 1, held.frame_id + 2):
+        session.step(1)
+        state = wait(session)
+        assert state.tiles[0].frame_id == position
+        assert_shows(state.tiles[0], demosaic(state.frame, method="wiener").s0[5:21, 11:35] / 2)
+    assert {method for _, method in painted} == {"wiener"}

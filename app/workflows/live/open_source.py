@@ -75,14 +75,21 @@ class OpenSource:
             )
             self.change_inputs(held=not playback.playing)
 
+    def hold(self) -> None:
+        """Go back to the frame on screen, whose picture then stays."""
+        if (state := self.state).frame is None:
+            self.change_inputs(held=True)
+        else:
+            self.change_inputs(held=True, frame=state.frame, shown=state.shown, serial=self.shown_serial)
+
     def set_paused(self, paused: bool) -> None:
         with self.store.changing():
             if not self._has_camera or paused == self.inputs.held:
                 return
-            if paused and self.state.frame is not None:
-                self.change_inputs(held=True, frame=self.state.frame, serial=self.shown_serial)
+            if paused:
+                self.hold()
             else:
-                self.change_inputs(held=paused)
+                self.change_inputs(held=False)
             self._show_streaming(after=(Phase.STREAMING, Phase.PAUSED))
 
     def on_start(self) -> None:

@@ -73,7 +73,11 @@ class Player(threading.Thread):
             if not source.closed.is_set():
                 self._store.report_fault(error, "Playback")
             return
-        source.change_inputs(frame=item, shown=shown, serial=source.inputs.serial + 1)
+        with self._store.changing():
+            inputs, playback = source.inputs, source.state.playback
+            if inputs.held and inputs.shown and playback and inputs.shown.position == playback.position:
+                return  # A pause came during the read, or went back to the frame on screen.
+            source.change_inputs(frame=item, shown=shown, serial=inputs.serial + 1)
         # Frames that came faster than they are painted would only cancel each other.
         with self._store.changed:
             self._store.changed.wait_for(

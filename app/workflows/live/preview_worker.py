@@ -1,6 +1,7 @@
 """The worker that paints what is on screen, and reads the histogram and the probe. It waits for no slow method."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 from typing import Any
@@ -11,6 +12,7 @@ from polarlab.app.workflows.live.open_source import OpenSource, ViewWorker
 from polarlab.app.workflows.live.renderer import TileRenderer
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import View
+from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.core.region import Region
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.histogram import Histogram
@@ -21,12 +23,16 @@ _HISTOGRAM_INTERVAL_S = 0.1
 # A picture that lags a pan or a zoom is shown while it fills this share of the view. After that, Quick stands in.
 _MIN_FILLED_SHARE = 0.4
 
+# After a step, the frame before stays this long at most, in case the new one's picture comes before Quick is needed.
+_STEP_PATIENCE_S = 0.25
+
 
 class PreviewWorker(ViewWorker[None]):
     rest_ratio = 3.0
 
-    def __init__(self, source: OpenSource) -> None:
+    def __init__(self, source: OpenSource, is_solving: Callable[[], bool]) -> None:
         super().__init__(source, "The preview")
+        self._is_solving = is_solving
         self._serial = 0
         self._picture: Picture | None = None
         self._parts: dict[str, Any] = {}
@@ -53,6 +59,8 @@ class PreviewWorker(ViewWorker[None]):
         return shown[0] != shown[1] or job.calibrator is not now.calibrator or now.has_left(frame)
 
     def work(self, job: Inputs, cancel: Event) -> None:
+        if job.held and job.solved and not job.picture and self._picture and self._picture.frame is not job.frame:
+            job = self._with_picture(job, cancel)
         began_s, view = time.perf_counter(), job.view
         picture, region = _picture_in(job)
         painted = picture or job
@@ -80,6 +88,15 @@ class PreviewWorker(ViewWorker[None]):
             parts |= probe_parts(renderer, view)
         if model and parts["model_fault"] and view.tiles and not job.solved:
             model.for_layout(layout)  # Raises the reason.
+
+    def _with_picture(self, job: Inputs, cancel: Event) -> Inputs:
+        """So that Quick does not flash at each step through a recording."""
+        source = self.source
+        with source.store.changed:
+            source.store.changed.wait_for(lambda: cancel.is_set() or not self._is_solving(), _STEP_PATIENCE_S)
+            raise_if_cancelled(cancel)
+            picture = source.inputs.picture
+        return replace(job, picture=picture) if picture and picture.solved == job.solved else job
 
     def show(self, _: None) -> None:
         # Not through `publish`, which would wake the window while the lock is still held.

@@ -91,6 +91,7 @@ class LiveSession(StateStore[LiveState]):
         with self.changing():
             state = self.state
             if state.playback and state.playback.playing:
+                self._source.hold()
                 self.change_playback(playing=False, position=(state.shown or state.playback).position)
             self._source.set_paused(True)
 
@@ -171,7 +172,8 @@ class LiveSession(StateStore[LiveState]):
             if self.closed:
                 new.close()
             else:
-                preview, visible = PreviewWorker(new), VisibleWorker(new)
+                visible = VisibleWorker(new)
+                preview = PreviewWorker(new, lambda: visible.has_work)
                 loupe = LoupeWorker(new, preview, visible)
                 new.workers = [preview, visible, loupe, RestWorker(new, visible, loupe), TrialWorker(new, visible)]
 
