@@ -159,6 +159,11 @@ class Bench(QObject):
         camera.apply(replace(camera.settings(), gain_db=24.0))
         self.open(Source("bar", "A dim wall, and a bar that crosses it", lambda: camera, simulated=True))
         self.show(Mode.CHANNELS, actual_size=True)
+        # The first use may compile it.
+        for is_on in True, False:
+            self.live.steady_action.trigger()
+            self.wait_for(lambda is_on=is_on: bool(self.live.state.frame.steadied) == is_on)
+            run_events(SETTLING_S)
         before = self.live.state.frame
         with self.watching():
             self.live.steady_action.trigger()

@@ -221,7 +221,7 @@ def test_a_source_that_will_not_open_does_not_stop_the_next(session):
 
 def test_a_fault_in_a_worker_is_logged_and_reported_once_and_the_worker_lives(session, monkeypatch, caplog):
     with monkeypatch.context() as patch:
-        patch.setattr(calibrator, "preview_planes", lambda *_: 1 / 0)
+        patch.setattr(calibrator, "quick_planes", lambda *_: 1 / 0)
         camera = stream(session)
         assert "The preview failed" in wait(session, errors=1).errors[0]
         camera.feed.put(random_frame(1))

@@ -85,7 +85,7 @@ def _screened(frame: RawFrame, squares: Region, max_weight: float) -> Array:
     sums = np.empty(around.width, _F if is_float else np.uint16)
     cap = samples.dtype.type(np.inf if is_float else min(np.iinfo(samples.dtype).max, 0xFFFF // _SQUARE))
     limits = _F(frame.black_level), _F(floor), _F(contrast)
-    rows, columns = _screen(samples, period, *map(int, squares.relative_to(around)), *limits, cap, sums).T
+    rows, columns = _screen(samples, period, Region.of(squares.relative_to(around)), *limits, cap, sums).T
     return np.asarray((rows.astype(np.int64) + around.y) * frame.width + columns + around.x)
 
 
@@ -118,17 +118,14 @@ def _screen_row(
 def _screen(
     samples: Array,
     period: int,
-    left: int,
-    top: int,
-    width: int,
-    height: int,
+    squares: Region,
     black: _F,
     floor: _F,
     contrast: _F,
     cap: Any,
     sums: Array,
 ) -> Array:
-    (rows, columns), count = samples.shape, 0
+    (rows, columns), (left, top, width, height), count = samples.shape, squares, 0
     outlying, found = np.empty((_SQUARE, columns), samples.dtype), np.empty((width * height // 8 + 1, 2), np.int32)
     peaks, higher = np.empty(columns, samples.dtype), np.empty(columns, samples.dtype)
     for first in range(top, top + height, _SQUARE):
@@ -144,12 +141,12 @@ def _screen(
             stop, total = min(start + _SQUARE, left + width), 0
             for x in range(start, stop):
                 total += sums[np.uintp(x)]
-            least = max(_SCREENING_RATIO * total / ((stop - start) * (last - first)), floor)
+            least = max(_SCREENING_RATIO * total / ((stop - start) * (last - first)), float(floor))
             for x in range(start, stop):
                 if peaks[np.uintp(x)] > least:
                     for y in range(first, last):
-                        size = outlying[y - first, x]
-                        if size > least + contrast * max(samples[y, x] - black, 0) and count < len(found):
+                        size, light = outlying[y - first, x], float(samples[y, x] - black)
+                        if size > least + contrast * max(light, 0.0) and count < len(found):
                             found[count, 0], found[count, 1] = y, x
                             count += 1
     return found[:count]
