@@ -95,7 +95,7 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
     Without the method's `spread`, clipping is marked only as far as every method carries it.
     """
     mask, near = _impossible_channels(np.ascontiguousarray(channels, np.float32)), clipping_reach(frame.layout)
-    mask |= cv2.merge(dark_planes(frame, region)).reshape(mask.shape) * np.uint8(Invalid.DARK)
+    mask |= np.asarray(cv2.merge(dark_planes(frame, region)), np.uint8).reshape(mask.shape) * np.uint8(Invalid.DARK)
     if (bias := cut_off_bias(frame, region)) is not None:
         mask |= is_cut_off(bias, s0) * np.uint8(Invalid.CUT_OFF)
 
@@ -115,11 +115,8 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
         reached = Region(left, top, width, height).grown(len(levels)).intersection(Region(0, 0, *clipped.shape[::-1]))
         if (part := reached.intersection(inner)).width > 0 and part.height > 0:
             distances = cv2.distanceTransform(1 - clipped[reached.slices], cv2.DIST_C, 3)
-            distances, place = (
-                np.ascontiguousarray(distances[part.relative_to(reached).slices]),
-                part.relative_to(inner),
-            )
-            _mark_spoiled(distances, place.x, place.y, levels, np.ascontiguousarray(s0), mask)
+            within = np.ascontiguousarray(distances[part.relative_to(reached).slices], np.float32)
+            _mark_spoiled(within, part.x - inner.x, part.y - inner.y, levels, np.ascontiguousarray(s0), mask)
 
     rows, columns, errors = _doubtful_samples(frame, around, defects, mends)
     reach, fading = (near + 1, _FADING) if mends else (len(levels) - 1, _UNMENDED_FADING)

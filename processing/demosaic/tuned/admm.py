@@ -155,7 +155,8 @@ class Admm:
 
     def _zones(self, needed: Region, frame: Region) -> tuple[list[Region], Region]:
         """What each iteration must get right, which is what the next one's patches cover; and all that they read."""
-        zones, extent = [], needed
+        zones: list[Region] = []
+        extent = needed
         for iteration in reversed(range(self._settings.most_iterations)):
             # Beyond the frame there is nothing to solve for: patches that overhang it see the starting estimate.
             zone = needed.intersection(frame)
