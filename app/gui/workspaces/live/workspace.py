@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import QEvent, QSize, QTimer
 
-from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.cells import Cell
 from polarlab.app.gui.viewer.legends import LegendStrip
 from polarlab.app.gui.viewer.model_box import ModelBox
-from polarlab.app.gui.viewer.noise_box import NoiseBox, RememberedNoise
+from polarlab.app.gui.viewer.noise_box import NoiseBox
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
 from polarlab.app.gui.viewer.source_bar import SourceBar
 from polarlab.app.gui.viewer.sources import SourcePicker
@@ -26,12 +23,13 @@ from polarlab.app.gui.workspaces.live.calibration import CalibrationButton
 from polarlab.app.gui.workspaces.live.compare_bar import CompareBar
 from polarlab.app.gui.workspaces.live.panels import Panels
 from polarlab.app.gui.workspaces.live.record_bar import RecordBar
+from polarlab.app.gui.workspaces.live.remembered import QUALITIES, RememberedLive
 from polarlab.app.gui.workspaces.live.snapshots import Snapshots
 from polarlab.app.gui.workspaces.live.status import LiveStatus
 from polarlab.app.gui.workspaces.live.view_bar import ViewBar
 from polarlab.app.workflows.live.camera import RecordingUnderWayError
 from polarlab.app.workflows.live.state import LiveState, Phase
-from polarlab.app.workflows.live.view import AUTO, QUICK, View
+from polarlab.app.workflows.live.view import View
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.files.dataset.reader import is_dataset
 from polarlab.processing.files.export_reading import is_export
@@ -45,21 +43,6 @@ _METHOD_TIP = (
     "paused or still frame. Quick is only a preview. Each picture says which one made it."
 )
 _STEADY_TIP = "Average frames where the scene is still, to calm the noise. Snapshots and exports of this frame follow."
-_QUALITIES = (AUTO, QUICK, *METHODS)
-
-
-class _Remembered(Remembered):
-    quality: Annotated[str, AfterValidator(one_of(_QUALITIES))] = AUTO
-    noise: RememberedNoise = "auto"
-    folded: set[str] = Field(default_factory=set)
-    panels_shown: bool = True
-
-    @model_validator(mode="before")
-    @classmethod
-    def _follow_the_default(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Up to 0.2.0 it was `method`, whose default of Quick was stored as if it had been chosen."""
-        method = stored.get("method")
-        return {"quality": method} | stored if isinstance(method, str) and method in METHODS else stored
 
 
 class LiveWorkspace(Workspace):
@@ -82,12 +65,12 @@ class LiveWorkspace(Workspace):
         super().__init__(services)
         self.state = LiveState()
         self.view = View()
-        self._remembered = services.settings.section("live", _Remembered)
+        self._remembered = services.settings.section("live", RememberedLive)
         self._ticks = 0
         self._is_crowded = False
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services)
-        self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in _QUALITIES])
+        self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in QUALITIES])
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.quality))
         self.model_box = ModelBox(services)
         self.noise_box = NoiseBox(services, self._remembered.noise)
