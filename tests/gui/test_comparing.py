@@ -113,3 +113,22 @@ def test_the_saved_figure_and_a_snapshot_are_by_the_methods_on_screen(comparing,
     comparing.press("Ctrl+S")
     comparing.wait(lambda: "snapshot" in comparing.window.statusBar().currentMessage())
     assert read_provenance(next(default_output_folder().glob("*.npz"))).method == "wiener"
+
+
+def test_steady_is_named_by_every_picture_the_probe_and_a_saved_comparison(operator, tmp_path):
+    operator.choose(operator.live.method_box, "Wiener")
+    for key in "3CLS":
+        operator.press(key)
+    operator.wait(lambda: operator.state.raw.steadied)
+    operator.press("Space")
+    operator.wait(lambda: operator.state.settled and operator.state.loupe and operator.state.probe)
+    operator.wait(lambda: captions(operator)[-1] == "Wiener − Bilinear · steady")
+    operator.live.show_readings()
+    assert operator.live.panels.probe.raw_label.text().startswith("Steadied")
+    operator.wait(lambda: operator.live.panels.loupe.caption.text() == "Wiener · steady")
+    operator.click(operator.button("Save figure"))
+    operator.pick_file(path := tmp_path / "both.png")
+    operator.wait(lambda: "Saved" in operator.window.statusBar().currentMessage())
+    assert read_picture_record(path).provenance.settings["steady"]
+    operator.click(operator.button("Steady"))
+    operator.wait(lambda: captions(operator)[0] == "Wiener" and operator.state.raw.steadied is None)
