@@ -183,7 +183,6 @@ def _making(record: Provenance) -> list[str]:
         "steadied" if record.settings.get("steady") else "",
         "denoised" if record.settings.get("noise") else "",
         "smoothed" if record.settings.get("keep_faint") is False else "",
-        "steadied" if record.settings.get("steady") else "",
         "calibrated" if record.calibration else "",
     ]
 

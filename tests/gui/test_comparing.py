@@ -117,10 +117,10 @@ def test_the_saved_figure_and_a_snapshot_are_by_the_methods_on_screen(comparing,
 
 def test_steady_is_named_by_every_picture_the_probe_and_a_saved_comparison(operator, tmp_path):
     operator.choose(operator.live.method_box, "Wiener")
-    for key in "3CLS":
-        operator.press(key)
+    operator.press("S")
     operator.wait(lambda: operator.state.raw.steadied)
-    operator.press("Space")
+    for key in ("Space", "3", "C", "L"):
+        operator.press(key)
     operator.wait(lambda: operator.state.settled and operator.state.loupe and operator.state.probe)
     operator.wait(lambda: captions(operator)[-1] == "Wiener − Bilinear · steady")
     operator.live.show_readings()
