@@ -41,7 +41,7 @@ def empty(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
     size, line = math.prod(shape) * np.dtype(dtype).itemsize, 4 * WIDTH
     room = np.empty(size + line, np.uint8)
     first = -room.ctypes.data % line
-    return room[first : first + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, room, first)
 
 
 def aligned(values: Array, dtype: Any = np.float32) -> Array:
