@@ -14,7 +14,6 @@ from polarlab.processing.demosaic.agreement import part_agrees, trial_scene
 from polarlab.processing.demosaic.method import MethodSetup
 from polarlab.processing.demosaic.plain.blocks import Definition, TileInputs, as_pixels, inputs_of
 from polarlab.processing.demosaic.plain.faint import PlainFaint
-from polarlab.processing.demosaic.reduced import square_means
 from polarlab.processing.demosaic.solvers import cpu_solver, wiener_for
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic, available_cores, solve_in_tiles, split_into_tiles
 from polarlab.processing.demosaic.tuned.faint import margin_for
@@ -109,6 +108,11 @@ class OnGpu:
         if not np.isfinite(channels[:: BLOCK // shrink, :: BLOCK // shrink]).all():
             raise GpuError("The GPU gave no numbers: the samples are too large for it, or it is faulty.")
         return channels
+
+
+def square_means(channels: Floats, shrink: int) -> Floats:
+    squares = channels.reshape(len(channels) // shrink, shrink, -1, shrink, *channels.shape[2:])
+    return np.asarray(squares.mean(axis=(1, 3)))
 
 
 def _usual_side(side: int) -> int:

@@ -55,6 +55,8 @@ def demosaic_reduced(
     cancel: Event | None = None,
 ) -> ReducedImage:
     """The means of what `demosaic` gives, by a method that has a GPU path. `shrink` is 2 or 4."""
+    from polarlab.processing.demosaic.on_gpu import OnGpu, square_means
+
     record = METHODS[method]
     level = noise_of(frame) if noise == "auto" else noise
     level = level if record.denoises and level != NoiseLevel(0) else None
@@ -64,8 +66,6 @@ def demosaic_reduced(
     extent = mosaic.in_whole_blocks(region)
 
     def on_gpu() -> Floats:
-        from polarlab.processing.demosaic.on_gpu import OnGpu
-
         return OnGpu(setup, level).view(mosaic, extent, shrink)
 
     def on_cpu() -> Floats:
@@ -83,11 +83,6 @@ def demosaic_reduced(
     return ReducedImage(extent, channels, validity, level is not None)
 
 
-def square_means(channels: Floats, shrink: int) -> Floats:
-    squares = channels.reshape(len(channels) // shrink, shrink, -1, shrink, *channels.shape[2:])
-    return np.asarray(squares.mean(axis=(1, 3)))
-
-
 def _validity(frame: RawFrame, around: Region, inner: Region, shrink: int, channels: Floats, levels: Floats) -> Bytes:
     """The quick path's marks of `around`, carried as far as the method carries a wrong sample."""
     inside, size = around.intersection(frame.bounds), around.shrunk(shrink)[2:]
@@ -99,7 +94,7 @@ def _validity(frame: RawFrame, around: Region, inner: Region, shrink: int, chann
     # A stand-in for a defect shows up to two periods away, and the quick path marks the first.
     square = np.ones((2 * math.ceil(frame.layout.period / shrink) + 1,) * 2, np.uint8)
     for bit in FAULTY_BITS[: frame.layout.colours]:
-        marks |= cv2.dilate(marks & bit, square)
+        marks |= np.asarray(cv2.dilate(marks & bit, square), np.uint8)
     # By the nearest pixels of two squares.
     nearest = np.concatenate([levels[:1], levels[1::shrink]])
     validity = np.empty((*channels.shape[:2], channels.shape[3]), np.uint8)
