@@ -160,10 +160,10 @@ class Bench(QObject):
         self.open(Source("bar", "A dim wall, and a bar that crosses it", lambda: camera, simulated=True))
         self.show(Mode.CHANNELS, actual_size=True)
         # The first use may compile it.
-        for is_on in True, False:
-            self.live.steady_action.trigger()
-            self.wait_for(lambda is_on=is_on: bool(self.live.state.frame.steadied) == is_on)
-            run_events(SETTLING_S)
+        self.live.steady_action.trigger()
+        self.wait_for(lambda: (steadied := self.live.state.frame.steadied) and steadied.frames > 2)
+        self.live.steady_action.trigger()
+        run_events(SETTLING_S)
         before = self.live.state.frame
         with self.watching():
             self.live.steady_action.trigger()
