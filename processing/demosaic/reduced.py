@@ -14,6 +14,7 @@ from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.core.stokes import stokes
 from polarlab.processing.demosaic.method import METHODS, MethodSetup
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.demosaic.running import demosaic
@@ -22,7 +23,7 @@ from polarlab.processing.demosaic.tuned.admm import PRESETS
 from polarlab.processing.gpu import Device
 from polarlab.processing.gpu.choice import run_on
 from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, FAULTY_BITS, quick_planes
-from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid, Spread, is_impossible
+from polarlab.processing.images.validity import DARK_CELL_SUM, IMPOSSIBLE_DOLP, Invalid, Spread, is_impossible
 from polarlab.processing.noise import Noise, NoiseLevel, noise_of
 
 _CLIPPED, _DARK = int(Invalid.CLIPPED), int(Invalid.DARK)
@@ -86,14 +87,19 @@ def demosaic_reduced(
 def _validity(frame: RawFrame, around: Region, inner: Region, shrink: int, channels: Floats, levels: Floats) -> Bytes:
     """The quick path's marks of `around`, carried as far as the method carries a wrong sample."""
     inside, size = around.intersection(frame.bounds), around.shrunk(shrink)[2:]
-    marks, clipped = quick_planes(frame, inside, *size).marks, np.zeros((around.height, around.width), np.uint8)
+    quick = quick_planes(frame, inside, *size)
+    marks, clipped = quick.marks, np.zeros((around.height, around.width), np.uint8)
     clipped[inside.relative_to(around).slices] = (frame.pixels[inside.slices] >= frame.clip_level) * np.uint8(255)
     # The quick path's mark is wider than the samples, but leaves out a hot pixel that has a stand-in.
     is_clear = (cv2.resize(clipped, size, interpolation=cv2.INTER_AREA) == 0) | (marks & CLIPPED_BIT == 0)
     distances = cv2.distanceTransform(is_clear.view(np.uint8), cv2.DIST_C, 3)
     # A stand-in for a defect shows up to two periods away, and the quick path marks the first.
     square = np.ones((2 * math.ceil(frame.layout.period / shrink) + 1,) * 2, np.uint8)
-    for bit in FAULTY_BITS[: frame.layout.colours]:
+    for colour, bit in enumerate(FAULTY_BITS[: frame.layout.colours]):
+        # The same bit stands for a DoLP over 1, which is the quick path's own fault and not the method's.
+        rows, columns = np.nonzero(marks & bit)
+        s0, s1, s2 = stokes(quick.channels[:, colour, rows, columns])
+        marks[rows, columns] ^= (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(bit)
         marks |= np.asarray(cv2.dilate(marks & bit, square), np.uint8)
     # By the nearest pixels of two squares.
     nearest = np.concatenate([levels[:1], levels[1::shrink]])

@@ -16,6 +16,7 @@ from polarlab.processing.demosaic.agreement import trial_scene
 from polarlab.processing.demosaic.reduced import demosaic_reduced
 from polarlab.processing.gpu import GpuError, adapter, choice
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.preview import FAULTY_BITS, quick_planes
 from polarlab.processing.images.validity import MAX_SPOILED_DOLP, Invalid
 from support.live import OVERVIEW, S0, assert_shows, random_frame, stream, wait
 
@@ -76,6 +77,14 @@ def test_a_hot_pixel_leaves_no_wrong_number_unmarked(layout, shrink):
     errors = np.abs(PolarImage.from_channels(hot.channels).dolp - PolarImage.from_channels(clean.channels).dolp)
     assert errors[hot.validity == 0].max() < MAX_SPOILED_DOLP
     assert np.mean(hot.validity == 0) > 0.5
+
+
+def test_the_quick_paths_overshoot_at_an_edge_is_no_defect():
+    angles = np.radians(45 * COLOUR.angle_indices(64, 64) - 22.5)
+    pixels = np.where(np.arange(64) % 16 < 7, 0.8, 0.03) * (0.01 + np.cos(angles) ** 2)
+    frame = RawFrame.from_array(pixels.astype(np.float32), COLOUR)
+    assert (quick_planes(frame, frame.bounds, 32, 32).marks & FAULTY_BITS[0]).any()
+    assert not (demosaic_reduced(frame, "neural", frame.bounds, 2, device="cpu").validity & Invalid.DEFECTIVE).any()
 
 
 def test_a_stream_fetches_only_means_and_a_pause_fetches_every_pixel(gpu, monkeypatch):

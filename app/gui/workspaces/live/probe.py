@@ -154,8 +154,7 @@ class ProbeSection(Section):
             self.place_label.setText(_NO_PIXEL)
             self.raw_label.clear()
             return
-        mean = f", mean of {side}×{side}" if (side := state.probe_square_px) > 1 else ""
-        self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}{mean}")
+        self.place_label.setText(f"x {probe.x}, y {probe.y} · {method_name(probe.method, state.probe_model)}")
         sample = "Steadied" if is_steadied(state) else "Raw"
         raw = "No mosaic" if probe.raw_value is None else f"{sample} {probe.raw_value:g}"
         if probe.raw_angle_deg is not None:
@@ -164,7 +163,9 @@ class ProbeSection(Section):
         faults = probe.validity
         for reading in probe.colours:
             faults |= reading.validity
-        self.raw_label.setText(" · ".join(filter(None, (raw, _faults(faults), "table denoised" * probe.denoised))))
+        side = state.probe_square_px
+        table = ", ".join(filter(None, (f"{side}×{side} mean" * (side > 1), "denoised" * probe.denoised)))
+        self.raw_label.setText(" · ".join(filter(None, (raw, _faults(faults), table and f"table {table}"))))
 
     def _plot_readings(self, readings: dict[str, ProbeReading]) -> None:
         peak = 1e-3
