@@ -118,7 +118,7 @@ def test_the_saved_figure_and_a_snapshot_are_by_the_methods_on_screen(comparing,
 def test_steady_is_named_by_every_picture_the_probe_and_a_saved_comparison(operator, tmp_path):
     operator.choose(operator.live.method_box, "Wiener")
     operator.press("S")
-    operator.wait(lambda: operator.state.raw.steadied)
+    operator.wait(lambda: operator.state.raw.steadied and operator.state.raw.steadied.frames > 1)
     for key in ("Space", "3", "C", "L"):
         operator.press(key)
     operator.wait(lambda: operator.state.settled and operator.state.loupe and operator.state.probe)
