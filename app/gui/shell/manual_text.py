@@ -11,7 +11,7 @@ import polarlab.manual
 FOLDER = Path(polarlab.manual.__file__).parent
 
 _ORDER = (
-    *("install", "live-view", "hardware", "capture", "calibration", "measuring", "stress", "uncertainty"),
+    *("install", "live-view", "steady", "hardware", "capture", "calibration", "measuring", "stress", "uncertainty"),
     *("files", "demosaicing", "gpu", "metasurface"),
     *("scripting", "formats", "conventions", "benchmarks", "architecture"),
 )
