@@ -7,6 +7,11 @@ COLOURS = ("R", "G", "B")
 COLOUR_NAMES = {1: ("grey",), 3: COLOURS}
 """By the number of colours."""
 
+S3_CONVENTION = (
+    "Positive for right-handed light, whose field turns clockwise as the camera sees it: "
+    "2·Im(Ex·conj(Ey)), with time going as exp(−iωt)"
+)
+
 CONVENTIONS = MappingProxyType(
     {
         "channels": "(H, W, 4, C); angles 0, 45, 90, 135 degrees; colours R, G, B or grey; linear; black 0, white 1",

@@ -20,7 +20,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.images.export_frame import DamagedExportError
 from polarlab.processing.images.formats import output_for, suffixes_of
 from polarlab.processing.images.image import NO_METHOD, PolarImage
-from polarlab.processing.images.products import CORRECTED, STOKES
+from polarlab.processing.images.products import CORRECTED, array_names
 from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance
 from polarlab.processing.images.validity import Invalid, validity_of_channels
 from polarlab.processing.storage.decoding import DAMAGED, decoding, find_record, require_within_limit
@@ -124,10 +124,10 @@ class ExportFile(Closing):
             "simulated": provenance.simulated,
             "validity": array("validity") if "validity" in provenance.products else None,
         }
-        if "channels" in provenance.products:
+        if "channels" in provenance.products and not provenance.has_s3:
             image = PolarImage.from_channels(array("channels"), **known)
         else:
-            image = PolarImage.from_stokes(*map(array, STOKES), **known)
+            image = PolarImage.from_stokes(*map(array, array_names(["stokes"], has_s3=provenance.has_s3)), **known)
         validity = _recovered_mask(image) if known["validity"] is None and frame is None else known["validity"]
         return replace(
             image,

@@ -15,7 +15,7 @@ CORRECTED = "corrected"
 """The calibrated mosaic, which goes with `raw` so that a reopened export is measured as its source was."""
 MOSAICS = ("raw", CORRECTED)
 
-_LABELS = {"s0": "S0", "s1": "S1", "s2": "S2", "dolp": "DoLP", "aop": "AoP"}
+_LABELS = {"s0": "S0", "s1": "S1", "s2": "S2", "s3": "S3", "dolp": "DoLP", "aop": "AoP"}
 
 
 class Plane(NamedTuple):
@@ -48,8 +48,9 @@ def with_mask(products: Iterable[str]) -> tuple[str, ...]:
     return chosen if chosen == ("raw",) else choose_products((*chosen, "validity"))
 
 
-def array_names(products: Iterable[str], *, corrected: bool = False) -> tuple[str, ...]:
-    names = tuple(name for product in products for name in (STOKES if product == "stokes" else (product,)))
+def array_names(products: Iterable[str], *, corrected: bool = False, has_s3: bool = False) -> tuple[str, ...]:
+    stokes = (*STOKES, "s3") if has_s3 else STOKES
+    names = tuple(name for product in products for name in (stokes if product == "stokes" else (product,)))
     return (*names, CORRECTED) if corrected else names
 
 

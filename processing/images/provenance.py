@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from polarlab.processing.core.conventions import CONVENTIONS, S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import NO_METHOD, PolarImage
@@ -31,7 +32,7 @@ class SourceFile(Record):
 
 class Provenance(MosaicRecord):
     format: Literal["polarlab-products"] = "polarlab-products"
-    version: Literal[1, 2, 3] = 1
+    version: Literal[1, 2, 3, 4] = 1
     source: SourceFile | None
     source_frame: NonNegativeInt | None = None
     """The frame's place in a source that holds several, counted from 0."""
@@ -66,8 +67,13 @@ class Provenance(MosaicRecord):
         return self
 
     @property
+    def has_s3(self) -> bool:
+        """Whether the Stokes values go on to S3, which makes it version 4."""
+        return "s3" in self.axes
+
+    @property
     def arrays(self) -> tuple[str, ...]:
-        return _arrays(self.products, self.history)
+        return _arrays(self.products, self.history, self.has_s3)
 
     @classmethod
     def of(
@@ -91,14 +97,14 @@ class Provenance(MosaicRecord):
         else:
             frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
             method, settings = image.method, dict(image.settings)
-            if image.s3 is not None and "stokes" in products:
-                raise InputError("Exports hold S0 to S2, so S3 would be lost. Save the image's to_xarray().")
         history = History.of(frame.cropped(region)) if frame is not None and "raw" in products else None
-        arrays = _arrays(products, history)
+        has_s3 = isinstance(image, PolarImage) and image.s3 is not None and "stokes" in products
+        arrays = _arrays(products, history, has_s3)
         metadata = remembered if frame is None else FrameMetadata.of(frame)
         calibration = next((each.calibration for each in (metadata, remembered) if each and each.calibration), None)
         return cls(
-            version=history.version if history else 1,
+            version=4 if has_s3 else history.version if history else 1,
+            conventions=dict(CONVENTIONS) | ({"s3": S3_CONVENTION} if has_s3 else {}),
             history=history,
             source=source,
             source_frame=source_frame,
@@ -126,5 +132,6 @@ class Provenance(MosaicRecord):
         return {"raw": self.raw_type or "", "validity": "uint8"}.get(array, "float32")
 
 
-def _arrays(products: Sequence[str], history: History | None) -> tuple[str, ...]:
-    return array_names(products, corrected=history is not None and history.corrected_clip_level is not None)
+def _arrays(products: Sequence[str], history: History | None, has_s3: bool) -> tuple[str, ...]:
+    corrected = history is not None and history.corrected_clip_level is not None
+    return array_names(products, corrected=corrected, has_s3=has_s3)

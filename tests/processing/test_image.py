@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from polarlab.processing import InputError, Invalid, PolarImage, demosaic
+from polarlab.processing.files.export_reading import open_export
 from polarlab.processing.files.exports import write_export
 
 
@@ -55,7 +56,20 @@ def test_unusable_stokes_values_are_refused(values, words):
         PolarImage.from_stokes(*values)
 
 
-def test_an_export_does_not_drop_s3_silently(tmp_path):
-    with pytest.raises(InputError, match="S3 would be lost"):
-        write_export(tmp_path / "a.npz", PolarImage.from_stokes(*even(1, 0, 0, 1)))
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".mat", ".exr", ".ome.tif", ".png16.json"])
+@pytest.mark.parametrize("colours", [1, 3])
+def test_every_numeric_export_keeps_s3(tmp_path, suffix, colours):
+    values = np.random.default_rng(0).uniform(-0.4, 0.4, (4, 4, 6, colours))
+    values[0] += 1.2
+    PolarImage.from_stokes(*values).save(tmp_path / f"a{suffix}")
+    with open_export(tmp_path / f"a{suffix}") as file:
+        image = file.read()
+        assert (file.provenance.version, "right-handed" in file.provenance.conventions["s3"]) == (4, True)
+    np.testing.assert_allclose([image.s0, image.s1, image.s2, image.s3], values, atol=1e-4)
+
+
+def test_an_export_without_s3_stays_readable_by_earlier_releases(tmp_path):
+    write_export(tmp_path / "a.npz", PolarImage.from_stokes(*even(1, 0, 0)))
+    with np.load(tmp_path / "a.npz") as arrays:
+        assert "s3" not in str(arrays["provenance"])
+        assert '"version": 1' in str(arrays["provenance"])

@@ -58,7 +58,8 @@ class OutputKind:
             raise InputError("A plain mono sensor measures no polarization. Export raw alone, or a figure of s0.")
         described, size_bytes = Provenance.of(sample, None), _DESCRIPTION_BYTES
         corrected = "raw" in self.products and self.needs_image and (calibrated or bool(frame and frame.correction))
-        for name in array_names(self.products, corrected=corrected):
+        has_s3 = not isinstance(sample, RawFrame) and sample.s3 is not None
+        for name in array_names(self.products, corrected=corrected, has_s3=has_s3):
             value_bytes = {"raw": frame.uncorrected().pixels.itemsize if frame else 0, "validity": 1}.get(name, 4)
             size_bytes += math.prod(described.shape_of(name)) * (self.format.value_bytes or value_bytes)
         return size_bytes

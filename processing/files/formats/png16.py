@@ -33,7 +33,7 @@ from polarlab.processing.storage.writing import OutputExistsError, atomic_write,
 
 _FORMAT = "polarlab-png16"
 _TOP_CODE = 65535
-_USUAL_RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0)}
+_USUAL_RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0), "s3": (-1.0, 1.0)}
 
 
 class StoredPlane(Record):
@@ -94,7 +94,7 @@ def write(path: Path, frame: ExportFrame, overwrite: bool) -> None:
 
 def _remove_other_planes(folder: Path, kept: set[str]) -> None:
     """Those of the export that is being replaced would pass for part of the new one."""
-    arrays = array_names(EXPORT_PRODUCTS, corrected=True)
+    arrays = array_names(EXPORT_PRODUCTS, corrected=True, has_s3=True)
     for label in {plane.label for colours in (1, 3) for plane in planes_in(arrays, colours)} - kept:
         stale = folder / f"{label}.png"
         try:
