@@ -197,6 +197,6 @@ def test_the_window(idle, run, case, tmp_path):  # noqa: F811
     idle.live.calibration.choose(case.calibrated[1], is_on=False)
     assert_shows_alike(tmp_path / "frame.npz")
     visit(type(idle.live))
-    idle.canvas.clicked.emit(20, 30)
+    idle.canvas.clicked.emit(20, 30, None)
     idle.wait(lambda: idle.state.probe and (idle.state.probe.x, idle.state.probe.y) == (20, 30))
     assert [each.dolp for each in idle.state.probe.colours] == pytest.approx(case.image.dolp[30, 20], abs=1e-5)

@@ -7,7 +7,6 @@ let go is left out of the larger ones, so a moving thing does not free the still
 """
 
 import numpy as np
-from scipy.special import chdtri
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import inline_kernel, kernel
@@ -16,9 +15,8 @@ from polarlab.processing.steady.kernels import COUNT, ENERGY, PEAK, TOTAL
 
 _F = np.float32
 
-# Noise alone trips each test this seldom.
-_FALSE_ALARMS = 1e-7
-_MAX_PEAK, _MAX_TOTAL, _MAX_PATTERNS = (float(chdtri(freedom, _FALSE_ALARMS)) for freedom in (16, 1, 6))
+# χ² with 16, 1 and 6 degrees of freedom passes these once in 10⁷.
+_MAX_PEAK, _MAX_TOTAL, _MAX_PATTERNS = 64.23, 28.37, 43.34
 # The noise is only estimated, so its variance may be this many times larger.
 _NOISE_MARGIN = 1.08
 # Half of the evidence carries over, so that a faint change that lasts adds up.
