@@ -27,6 +27,7 @@ from polarlab.app.gui.viewer.views import Mode
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 from polarlab.app.workflows.calibration.store import save_calibration
 from polarlab.app.workflows.live.sources import Source
+from polarlab.app.workflows.live.state import Phase
 from polarlab.drivers.simulated.camera import SimulatedCamera
 from polarlab.drivers.simulated.flawed import FlawedCamera
 from polarlab.drivers.simulated.scene import Layer, Pose, Scene
@@ -56,12 +57,15 @@ class Bench(QObject):
         self.window, self.live, self.duration_s = window, window.workspace(LiveWorkspace), duration_s
         self.session, self.canvas = window.services.session, self.live.canvas
         self.painted, self.stalls_ms, self.missed = [], [], []
+        self.showing, self.first_painted_s = None, 0.0
         self.canvas.installEventFilter(self)
 
     def eventFilter(self, watched, event):  # noqa: N802
         if event.type() == QEvent.Type.Paint and (tiles := self.canvas.tiles.values()):
             methods = "+".join(sorted({tile.method for tile in tiles}))
             self.painted.append((time.perf_counter(), next(iter(tiles)).frame_id, methods))
+            if self.showing != self.painted[-1][1:]:
+                self.first_painted_s, self.showing = self.painted[-1][0], self.painted[-1][1:]
         return False
 
     def report(self, text, target, is_met):
@@ -136,14 +140,23 @@ class Bench(QObject):
             )
         self.report(f"{differing} tiles differ from an export by {method}", "0", not differing)
 
+    def recover(self, cause, method):
+        run_events(SETTLING_S)
+        made_by = self.showing[1]
+        self.report(f"Made by {made_by}, {SETTLING_S} s after {cause}", method, made_by == method)
+
+    def shows_held_frame_by(self, method):
+        return self.showing == (self.live.state.frame.frame_id, method)
+
     def pause(self, title):
         waits_s, method = [], best_method()
         for number in range(PAUSES):
             with self.watching():
                 began_s = time.perf_counter()
                 self.live.source_bar.pause_action.trigger()
-                self.wait_for(lambda: self.painted and self.painted[-1][2] == method)
-                waits_s.append(next(time_s for time_s, _, by in self.painted if by == method) - began_s)
+                self.wait_for(lambda: self.live.state.phase is Phase.PAUSED and self.shows_held_frame_by(method))
+                # A stream that this method painted may have shown the frame before the pause.
+                waits_s.append(max(self.first_painted_s - began_s, 0))
                 # The rest of the frame follows, and must not stall the window either.
                 self.wait_for(lambda: self.live.state.settled) if number == 0 else run_events(0.3)
             if number == 0:
@@ -240,8 +253,9 @@ def measure_camera(bench, name, camera_id, parts):
         bench.show(Mode.CHANNELS, actual_size=True)
         bench.stream(f"{name}, all tiles at 1:1", 20, "admm")
         bench.compare_with_export()
-        run_events(SETTLING_S)
+        bench.recover("the export", "admm")
         bench.pause(f"{name}, all tiles at 1:1")
+        bench.recover("the pauses", "admm")
     if "large" in parts:
         bench.show(Mode.SINGLE, actual_size=True)
         bench.stream(f"{name}, one large view at 1:1", 20)

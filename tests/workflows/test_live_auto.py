@@ -80,6 +80,17 @@ def test_a_method_gives_way_under_load_and_returns_after_it():
     assert stream.run(31)[-1] == "admm"
 
 
+def test_a_method_is_back_within_seconds_after_each_burst_of_load():
+    stream = Stream(admm=40)
+    stream.run(3)
+    for seconds in 1, 20, 3, 3, 60, 2:
+        stream.costs_ms |= {"admm": 150, "neural": 30}
+        assert stream.run(seconds)[-1] == "neural"
+        stream.costs_ms |= {"admm": 40, "neural": 20}
+        assert stream.run(2)[-1] == "admm"
+        assert stream.run(2) == ["admm"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("cost_ms", [46, 48, 50, 52])
 def test_a_method_on_the_edge_does_not_flicker(seed, cost_ms):

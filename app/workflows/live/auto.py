@@ -2,7 +2,8 @@
 
 It goes by measured times alone. A method is tried out of sight before it is first shown, so the picture waits for no
 compile. The one in use is judged by the median of its recent frames, so a slow frame changes nothing. One that fell
-behind is tried again ever more rarely, and returns only with time to spare.
+behind is tried again ever more rarely, and returns only with time to spare. But if it had lately kept up with ease, the
+cause is other work on the computer, which may end at any time, so it is tried often.
 """
 
 import math
@@ -31,6 +32,7 @@ _SAME_WORK_RATIO = 1.25
 # Between two trials of a method. One that falls behind again soon after its return waits far longer.
 _MIN_WAIT_S, _MAX_WAIT_S = 0.5, 30.0
 _WAIT_AFTER_FALL_S, _MAX_WAIT_AFTER_FALLS_S = 4.0, 600.0
+_WAIT_UNDER_LOAD_S, _MAX_LOAD_S = 1.5, 120.0
 
 
 def ladder(model: Model | None = None) -> list[str]:
@@ -82,6 +84,9 @@ class _Speed:
     measured_s: float = 0.0
     wait_s: float = _MIN_WAIT_S
     has_fallen: bool = False
+    eased_s: float = -math.inf
+    """When it last had time to spare over all its judged frames, since it was last chosen."""
+    eased_work: int = 0
 
     def seconds_for(self, work: int) -> float:
         latest = list(self.costs)[-_FAR_BEHIND_FRAMES:]
@@ -110,9 +115,13 @@ class AutoMethod:
             speed, now_s = self._speeds.get((before, demand.conditions)), self._clock()
             # Leaving a method for a larger view, or for a better method, is not its failure.
             if speed and speed.was_measured_on(demand.work) and speed.seconds_for(demand.work) > demand.budget_s:
-                falls_again = speed.has_fallen and now_s - self._chosen_s < _MAX_WAIT_S
+                falls_again = (
+                    speed.has_fallen and now_s - self._chosen_s < _MAX_WAIT_S and speed.eased_s < self._chosen_s
+                )
                 speed.wait_s = min(4 * speed.wait_s, _MAX_WAIT_AFTER_FALLS_S) if falls_again else _WAIT_AFTER_FALL_S
                 speed.has_fallen = True
+            if chosen := self._speeds.get((self.method, demand.conditions)):
+                chosen.eased_s = -math.inf
             self._chosen_s = now_s
         return self.method
 
@@ -125,6 +134,11 @@ class AutoMethod:
         if speed := self._speeds.get((method, demand.conditions)):
             speed.costs.append(seconds / demand.work)
             speed.work, speed.measured_s = demand.work, self._clock()
+            if (
+                len(speed.costs) == _JUDGED_FRAMES
+                and speed.seconds_for(demand.work) <= _SHARE_TO_RETURN * demand.budget_s
+            ):
+                speed.eased_s, speed.eased_work = speed.measured_s, demand.work
 
     def note_trial(self, trial: SpeedTrial, work: int, seconds: float) -> None:
         """A method that failed took infinitely long, and is not tried again."""
@@ -150,6 +164,8 @@ class AutoMethod:
             seconds = speed.seconds_for(demand.work)
             is_full = seconds <= _WORTH_A_FULL_TRIAL * demand.budget_s
             wait_s = _MIN_WAIT_S if is_full and not speed.was_measured_on(demand.work) else speed.wait_s
+            if self._clock() - speed.eased_s < _MAX_LOAD_S and demand.work <= _SAME_WORK_RATIO * speed.eased_work:
+                wait_s = min(wait_s, _WAIT_UNDER_LOAD_S)
             if demand.shows(name) and math.isfinite(seconds) and self._clock() - speed.measured_s >= wait_s:
                 return SpeedTrial(name, demand, is_full)
         return None
