@@ -12,7 +12,7 @@ from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
 from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor, brightness, levels, pixel_responses
 from polarlab.drivers.simulated.showcase import showcase
-from polarlab.processing.core.arrays import Array, Floats
+from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR, Layout
@@ -234,8 +234,8 @@ class SimulatedCamera:
     def _light(self, clock_s: float, scene_time_s: float) -> Floats:
         return self._view(clock_s).at(scene_time_s)
 
-    def _offset(self) -> Floats | None:
-        """How far each pixel's black lies above the stated one, as a share of the range."""
+    def _offset(self) -> Bytes | None:
+        """How far each pixel's black lies above the stated one, in `OFFSET_STEP`s."""
         return None
 
     def _require_open(self) -> None:

@@ -12,8 +12,8 @@ from polarlab.drivers.simulated.mechanics import StageMechanism
 from polarlab.drivers.simulated.motors import SimulatedRotator
 from polarlab.drivers.simulated.optics import linear_light
 from polarlab.drivers.simulated.scene import Scene
-from polarlab.drivers.simulated.sensor import pixel_responses
-from polarlab.processing.core.arrays import Array, Floats
+from polarlab.drivers.simulated.sensor import OFFSET_STEP, pixel_responses
+from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.layout import IMX250MYR, Layout
 from polarlab.processing.core.region import Region
 
@@ -94,7 +94,7 @@ class FlawedCamera(SimulatedCamera):
         self.light = light or CalibrationLight()
         self._seed, self._speed_up = seed, speed_up
         self._even: tuple[object, Floats] | None = None
-        self._kept_offset: tuple[Region, Floats] | None = None
+        self._kept_offset: tuple[Region, Bytes] | None = None
 
     @cached_property
     def sensor_truth(self) -> SensorTruth:
@@ -107,7 +107,7 @@ class FlawedCamera(SimulatedCamera):
             gain=1 + _GAIN_SPREAD * gain,
             angle_error_deg=_ANGLE_SPREAD_DEG * angle,
             efficiency=1 - 2 / (_EXTINCTION_RATIO + 1),
-            black_offset=_BLACK_OFFSET + _BLACK_SPREAD * black,
+            black_offset=np.rint((_BLACK_OFFSET + _BLACK_SPREAD * black) / OFFSET_STEP) * OFFSET_STEP,
             hot_light=hot,
         )
 
@@ -140,7 +140,8 @@ class FlawedCamera(SimulatedCamera):
             self._even = (region, stokes.tobytes()), light
         return self._even[1]
 
-    def _offset(self) -> Floats:
+    def _offset(self) -> Bytes:
         if self._kept_offset is None or self._kept_offset[0] != self._region:
-            self._kept_offset = self._region, np.ascontiguousarray(self.sensor_truth.black_offset[self._region.slices])
+            steps = self.sensor_truth.black_offset[self._region.slices] / OFFSET_STEP
+            self._kept_offset = self._region, steps.astype(np.uint8)
         return self._kept_offset[1]

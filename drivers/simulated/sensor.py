@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from polarlab.drivers.simulated.scene import channel_responses
-from polarlab.processing.core.arrays import Array, Floats
+from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.noise import SensorModel
@@ -14,6 +14,9 @@ _F = np.float32
 
 REFERENCE_EXPOSURE_S = 0.01
 """Light of 1 fills a pixel's well in this time."""
+
+OFFSET_STEP = 2.0**-15
+"""Of the range. Offsets are bytes, since a frame's time goes into reading memory."""
 
 # Small enough to stay in the processor's cache.
 _NOISE_BANK_OFFSETS = 1 << 15
@@ -58,11 +61,11 @@ class Sensor:
         self._banks = (banks / (np.sqrt(2) * banks.std(1, keepdims=True))).astype(_F)
 
     def expose(
-        self, light: Floats, exposure_s: float, gain_db: float, bits: int, frame_id: int, offset: Floats | None = None
+        self, light: Floats, exposure_s: float, gain_db: float, bits: int, frame_id: int, offset: Bytes | None = None
     ) -> Array:
         """Counts for an (H, W) plane of light. The seed and the frame's id decide the noise.
 
-        `offset` lifts each pixel's black by a share of the range. Unlike light, it has no shot noise.
+        `offset` lifts each pixel's black by so many `OFFSET_STEP`s. Unlike light, it has no shot noise.
         """
         black, white = levels(bits)
         counts = np.empty(light.shape, np.uint8 if bits == 8 else np.uint16)
@@ -70,20 +73,20 @@ class Sensor:
         electrons_per_light = self._model.full_well_e * exposure_s / REFERENCE_EXPOSURE_S
         counts_per_electron = (white - black) / self._model.full_well_e * 10 ** (gain_db / 20)
         figures = (electrons_per_light, self._model.read_noise_e**2, counts_per_electron, black, white)
-        offsets = np.zeros((1, light.shape[1]), _F) if offset is None else offset
+        offsets = np.zeros((1, light.shape[1]), np.uint8) if offset is None else offset
         _digitize(light, offsets, self._banks, starts, np.array(figures, _F), counts)
         return counts
 
 
 @kernel
-def _digitize(light: Floats, offsets: Floats, banks: Floats, starts: Array, figures: Floats, counts: Array) -> None:
+def _digitize(light: Floats, offsets: Bytes, banks: Floats, starts: Array, figures: Floats, counts: Array) -> None:
     electrons_per_light, read_variance, counts_per_electron = figures[0], figures[1], figures[2]
-    rounded_black, white, span = figures[3] + _F(0.5), figures[4], figures[4] - figures[3]
+    rounded_black, white, step = figures[3] + _F(0.5), figures[4], (figures[4] - figures[3]) * _F(OFFSET_STEP)
     for y in range(light.shape[0]):
         row, offset, out = light[y], offsets[y % len(offsets)], counts[y]
         first, second = banks[0, starts[y, 0] :], banks[1, starts[y, 1] :]
         for x in range(row.size):
             mean = max(row[x] * electrons_per_light, _F(0))
             electrons = mean + np.sqrt(mean + read_variance) * (first[x] + second[x])
-            count = electrons * counts_per_electron + rounded_black + offset[x] * span
+            count = electrons * counts_per_electron + rounded_black + _F(offset[x]) * step
             out[x] = np.int32(min(max(count, _F(0)), white))
