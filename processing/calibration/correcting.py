@@ -7,10 +7,11 @@ They are held within the S0 of the sample's own cell, or a thin dark line would 
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Floats, kernel_samples
-from polarlab.processing.core.compiled import inline_kernel, kernel
+from polarlab.processing.core.compiled import bare_kernel, inline_kernel, inner_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.quick.reduction import Reduction, advance
@@ -22,6 +23,9 @@ WEIGHT_STEP = 2.0**-15
 _KEPT_CELL_ROWS = 16
 _MAX_DOLP = 1.25
 """Leaves room for noise."""
+
+Levels = tuple[np.float32, np.float32, np.float32, np.float32]
+"""Black, the clip level, the level given to clipped samples, and the highest that any other gets."""
 
 
 class Tables(NamedTuple):
@@ -35,26 +39,49 @@ class Tables(NamedTuple):
     """No unclipped sample is lifted this far, with white at 1."""
 
 
+class Levelling(NamedTuple):
+    """A sample is levelled to (sample − (lowest_dark + dark·dark_step)) · scale·scale_step."""
+
+    dark: Array
+    scale: Array
+    lowest_dark: np.float32 = np.float32(0)
+    dark_step: np.float32 = np.float32(1)
+    scale_step: np.float32 = np.float32(1)
+
+    def compact(self) -> "Levelling":
+        """In 16 bits, for a stream: reading the maps takes longer than using them. Defects have no say in the steps."""
+        is_sound = (self.scale > 0).view(np.uint8)
+        lowest, highest, _, _ = cv2.minMaxLoc(self.dark, is_sound)
+        dark_step, scale_step = (np.float32(span / 0xFFFF or 1) for span in (highest - lowest, self.scale.max()))
+        dark, scale = _in_steps(self.dark, lowest, float(dark_step)), _in_steps(self.scale, 0, float(scale_step))
+        return Levelling(dark, np.maximum(scale, is_sound, out=scale), np.float32(lowest), dark_step, scale_step)
+
+
+def _in_steps(values: Array, lowest: float, step: float) -> Array:
+    return np.asarray(cv2.addWeighted(values, 1 / step, values, 0, -lowest / step, dtype=cv2.CV_16U))
+
+
 def ceiling_of(frame: RawFrame, tables: Tables) -> np.float32:
     """The level given to clipped samples."""
     return np.float32(frame.black_level + tables.headroom * (frame.white_level - frame.black_level))
 
 
-def correct(frame: RawFrame, place: Region, dark: Floats, tables: Tables, job: Reduction | None = None) -> Floats:
+def correct(frame: RawFrame, place: Region, maps: Levelling, tables: Tables, job: Reduction | None = None) -> Floats:
     """The corrected samples of a frame that lies at `place` in the maps. With a `job`, they only feed that."""
     raw = kernel_samples(frame.pixels)
     ceiling = ceiling_of(frame, tables)
-    levels = np.array([frame.black_level, frame.clip_level, ceiling, np.nextafter(ceiling, np.float32(0))], np.float32)
-    defects = tables.defects - (place.y, place.x)
-    defects = defects[((defects >= 0) & (defects < raw.shape)).all(axis=1)]
+    levels = np.float32(frame.black_level), np.float32(frame.clip_level), ceiling, np.nextafter(ceiling, np.float32(0))
+    first, stop = np.searchsorted(tables.defects[:, 0], [place.y, place.y + place.height])
+    defects = tables.defects[first:stop] - (place.y, place.x)
+    defects = defects[(defects[:, 1] >= 0) & (defects[:, 1] < place.width)]
     layout, out = frame.layout, np.empty(raw.shape, np.float32) if job is None else job.ring
     top, left = (phase % 2 for phase in layout.colour_phase or frame.sensor_offset[::-1])
     doubled = np.radians(2 * np.array(layout.cropped(left, top).angles_deg or (0, 0, 0, 0)))
     signs = (np.rint([np.cos(doubled), np.sin(doubled)]) * WEIGHT_STEP).astype(np.float32)
     step = 2 if layout.colour_phase else 1
     rows, columns = _cells(frame.height, top, step), _cells(frame.width, left, step)
-    maps = (dark, tables.scale, place.y, place.x)
-    _correct(raw, maps, tables.weights, defects, levels, layout.period, signs, rows, columns, out, job)
+    corner = place.y, place.x
+    _correct(raw, maps, corner, tables.weights, defects, levels, layout.period, signs, rows, columns, out, job)
     return out
 
 
@@ -73,36 +100,32 @@ def _median(a: float, b: float, c: float) -> float:
     return max(min(a, b), min(max(a, b), c))
 
 
-@kernel
+@inner_kernel
 def _medians(before: Floats, at: Floats, after: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = _median(before[i], at[i], after[i])
 
 
-@kernel
-def _level(raw: Array, dark: Floats, scale: Floats, levels: Floats, out: Floats) -> None:
-    black, clip, ceiling, highest = levels[0], levels[1], levels[2], levels[3]
-    for x in range(len(out)):
-        sample = np.float32(raw[x])
-        value = (sample - dark[x]) * scale[x] + black
-        value = highest if value > highest else value
-        out[x] = ceiling if sample >= clip else value
+@bare_kernel
+def _levelled(sample: np.float32, maps: Levelling, y: int, x: int, levels: Levels) -> np.float32:
+    black, clip, ceiling, highest = levels
+    dark = maps.lowest_dark + np.float32(maps.dark[np.uintp(y), np.uintp(x)]) * maps.dark_step
+    value = (sample - dark) * (np.float32(maps.scale[np.uintp(y), np.uintp(x)]) * maps.scale_step) + black
+    value = highest if value > highest else value
+    return ceiling if sample >= clip else value
 
 
-@kernel
+@inner_kernel
 def _replacement(
-    raw: Array, maps: tuple[Floats, Floats, int, int], levels: Floats, period: int, y: int, x: int, found: Floats
+    raw: Array, maps: Levelling, corner: tuple[int, int], levels: Levels, period: int, y: int, x: int, found: Floats
 ) -> float:
     """The median of the nearest sound samples of the same channel. With none, the sample counts as clipped."""
-    dark, scale, top, left = maps
-    count = 0
+    (top, left), count = corner, 0
     for dy, dx in ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (1, 1), (-1, 1), (1, -1)):
         row, column = y + dy * period, x + dx * period
         inside = 0 <= row < raw.shape[0] and 0 <= column < raw.shape[1]
-        if count < 4 and inside and scale[top + row, left + column] > 0:
-            sample = np.float32(raw[row, column])
-            value = (sample - dark[top + row, left + column]) * scale[top + row, left + column] + levels[0]
-            value = levels[2] if sample >= levels[1] else min(value, levels[3])
+        if count < 4 and inside and maps.scale[top + row, left + column] > 0:
+            value = _levelled(np.float32(raw[row, column]), maps, top + row, left + column, levels)
             at = count
             while at > 0 and found[at - 1] > value:
                 found[at] = found[at - 1]
@@ -114,7 +137,7 @@ def _replacement(
     return float(found[(count - 1) // 2] + found[count // 2]) / 2
 
 
-@kernel
+@inner_kernel
 def _cell_stokes(upper: Floats, lower: Floats, signs: Floats, s1: Floats, s2: Floats) -> None:
     a1, b1, c1, d1 = signs[0, 0], signs[0, 1], signs[0, 2], signs[0, 3]
     a2, b2, c2, d2 = signs[1, 0], signs[1, 1], signs[1, 2], signs[1, 3]
@@ -124,18 +147,20 @@ def _cell_stokes(upper: Floats, lower: Floats, signs: Floats, s1: Floats, s2: Fl
         s2[i] = a2 * a + b2 * b + c2 * c + d2 * d
 
 
-@kernel
+@inner_kernel
 def _cell_bounds(upper: Floats, lower: Floats, black: float, first: int, count: int, out: Floats) -> None:
     """For each pixel, the largest S1 or S2 that its cell's S0 allows. Those outside whole cells take the nearest."""
     inner, factor, blacks = out[first:], np.float32(_MAX_DOLP * WEIGHT_STEP / 2), np.float32(4 * black)
     for i in range(count):
         total = upper[2 * i] + upper[2 * i + 1] + lower[2 * i] + lower[2 * i + 1]
         inner[2 * i] = inner[2 * i + 1] = abs(total - blacks) * factor
-    out[:first] = inner[0]
-    inner[2 * count :] = inner[2 * count - 1]
+    for x in range(first):
+        out[x] = inner[0]
+    for x in range(2 * count, len(inner)):
+        inner[x] = inner[2 * count - 1]
 
 
-@kernel
+@inner_kernel
 def _spread(cells: Floats, columns: tuple[int, int, int, Array], out: Floats) -> None:
     """From a value for each centre cell to one for each pixel."""
     first, _, reach, centres = columns
@@ -149,8 +174,8 @@ def _spread(cells: Floats, columns: tuple[int, int, int, Array], out: Floats) ->
         out[x] = cells[centres[x] - reach]
 
 
-@kernel
-def _add_lack(w1: Array, w2: Array, s1: Floats, s2: Floats, bounds: Floats, levels: Floats, row: Floats) -> None:
+@inner_kernel
+def _add_lack(w1: Array, w2: Array, s1: Floats, s2: Floats, bounds: Floats, levels: Levels, row: Floats) -> None:
     ceiling, highest = levels[2], levels[3]
     for x in range(len(row)):
         sample, bound = row[x], bounds[x]
@@ -163,10 +188,11 @@ def _add_lack(w1: Array, w2: Array, s1: Floats, s2: Floats, bounds: Floats, leve
 @kernel
 def _correct(
     raw: Array,
-    maps: tuple[Floats, Floats, int, int],
+    maps: Levelling,
+    corner: tuple[int, int],
     weights: Array,
     defects: Array,
-    levels: Floats,
+    levels: Levels,
     period: int,
     signs: Floats,
     rows: tuple[int, int, int, Array],
@@ -175,7 +201,7 @@ def _correct(
     job: Reduction | None,
 ) -> None:
     """Row y goes to y modulo the length of `out`."""
-    dark, scale, top, left = maps
+    top, left = corner
     height, width = raw.shape
     first_y, cell_rows, reach_y, centres = rows
     first_x, cell_columns, reach_x, _ = columns
@@ -186,14 +212,15 @@ def _correct(
     levelled, finished, defect, spread_centre = 0, 0, 0, -1
     for cell_row in range(cell_rows):
         if job is not None and cell_row % 4 == 3:
-            advance(job, finished)
+            advance(job, np.intp(finished))
         y = first_y + 2 * cell_row
         while levelled < (height if cell_row == cell_rows - 1 else y + 2):
             row = out[levelled % len(out)]
-            _level(raw[levelled], dark[top + levelled][left:], scale[top + levelled][left:], levels, row)
+            for x in range(width):
+                row[x] = _levelled(np.float32(raw[np.uintp(levelled), x]), maps, top + levelled, left + x, levels)
             while defect < len(defects) and defects[defect, 0] == levelled:
                 x = defects[defect, 1]
-                row[x] = _replacement(raw, maps, levels, period, levelled, x, found)
+                row[x] = _replacement(raw, maps, corner, levels, period, levelled, x, found)
                 defect += 1
             levelled += 1
         if weights.size == 0:

@@ -3,8 +3,9 @@
 import hashlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ import numpy as np
 from polarlab.processing.calibration import darks, stored
 from polarlab.processing.calibration.channels import divide_by_colour
 from polarlab.processing.calibration.contrast import PolarizerDolp, checked_dolp, checked_efficiency, dolp_by_colour
-from polarlab.processing.calibration.correcting import MARGIN, Tables, ceiling_of, correct
+from polarlab.processing.calibration.correcting import MARGIN, Levelling, Tables, ceiling_of, correct
 from polarlab.processing.calibration.errors import CalibrationMismatchError, UnfitLightError
 from polarlab.processing.calibration.faults import find_fault
 from polarlab.processing.calibration.maps import CalibrationMaps
+from polarlab.processing.calibration.reduced_lack import add_reduced_lack, reduced_weights
 from polarlab.processing.calibration.stored import CalibrationInfo, Part
 from polarlab.processing.calibration.tables import build_tables
 from polarlab.processing.core.arrays import Array, Floats
@@ -30,6 +32,7 @@ from polarlab.processing.storage.metadata import FrameMetadata
 
 _GAIN_TOLERANCE_DB = 0.05
 _MIN_SIDE = 8
+_KEPT_VIEWS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Calibration(CalibrationMaps):
     """The maps, with the checks on their use and the correction itself."""
 
     _darks: dict[tuple[bool, float], Floats] = field(default_factory=dict, init=False, repr=False)
+    _compact: list[tuple[Floats, Levelling]] = field(default_factory=list, init=False, repr=False)
 
     @staticmethod
     def blank(frame: RawFrame) -> "Calibration":
@@ -100,6 +104,10 @@ class Calibration(CalibrationMaps):
     @cached_property
     def _tables(self) -> Tables:
         return build_tables(self)
+
+    @cached_property
+    def _reduced_weights(self) -> Callable[..., Floats | None]:
+        return lru_cache(_KEPT_VIEWS)(partial(reduced_weights, self._tables.weights))
 
     @cached_property
     def fault(self) -> str | None:
@@ -207,7 +215,8 @@ class Calibration(CalibrationMaps):
             region.require_inside(frame.width, frame.height)
             around = region.grown(MARGIN).intersection(frame.bounds)
             return self.apply(frame.cropped(around), same_camera=same_camera).cropped(region.relative_to(around))
-        return self.holding(frame, correct(frame, self._place(frame), self.dark_for(frame), self._tables))
+        maps = Levelling(self.dark_for(frame), self._tables.scale)
+        return self.holding(frame, correct(frame, self._place(frame), maps, self._tables))
 
     def holding(self, frame: RawFrame, samples: Floats) -> RawFrame:
         """The corrected frame, given the array that holds its samples or is to hold them."""
@@ -218,17 +227,29 @@ class Calibration(CalibrationMaps):
     def preview(
         self, frame: RawFrame, region: Region, width: int, height: int, watch: DefectWatch | None = None
     ) -> Planes:
-        """The `quick_planes` of the corrected frame, to the bit. Each row is reduced as soon as it is corrected."""
+        """The `quick_planes` of the corrected frame, or very nearly. Each row is reduced as soon as it is corrected."""
         if cause := self.mismatch(frame):
             raise CalibrationMismatchError(cause)
+        region.require_inside(frame.width, frame.height)
+        maps, tables, amend = self._compact_maps(frame), self._tables, None
+        if (weights := self._reduced_weights(frame.layout, self._place(frame), region, width, height)) is not None:
+            tables, amend = tables._replace(weights=tables.weights[:, :0]), partial(add_reduced_lack, weights)
 
         def feed(part: RawFrame, job: Reduction) -> None:
             assert part.correction
             raw = part.correction.original
-            correct(raw, self._place(raw), self.dark_for(raw), self._tables, job)
+            correct(raw, self._place(raw), maps, tables, job)
 
         unwritten = np.broadcast_to(np.float32(np.nan), frame.pixels.shape)
-        return quick_planes(self.holding(frame, unwritten), region, width, height, watch, feed)
+        return quick_planes(self.holding(frame, unwritten), region, width, height, watch, feed, amend)
+
+    def _compact_maps(self, frame: RawFrame) -> Levelling:
+        dark = self.dark_for(frame)
+        maps = next((maps for made_from, maps in self._compact if made_from is dark), None)
+        if maps is None:
+            maps = Levelling(dark, self._tables.scale).compact()
+            self._compact[:] = [(dark, maps)]
+        return maps
 
 
 def _camera_name(source: str, serial_number: str) -> str:

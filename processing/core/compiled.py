@@ -12,13 +12,21 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # No fastmath, not even its fused multiply-add: the compiler would fuse a·a + b·b one way in a fresh kernel and the
 # other way in the copy that it caches. Where fusing pays, `simd.multiply_add` says how.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _checked_modules: set[str] = set()
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk. Kernels release the GIL, so threads run them side by side."""
     return _compile(function)
+
+
+def inner_kernel(function: _Function) -> _Function:
+    """For a step that Python never calls, and that neither makes an array nor returns one.
+
+    It gets no entry from Python and counts no references, which could take longer to compile than the step itself.
+    """
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inline_kernel(function: _Function) -> _Function:

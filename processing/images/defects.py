@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Floats
-from polarlab.processing.core.compiled import inline_kernel, kernel
+from polarlab.processing.core.compiled import inline_kernel, inner_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.dead_lines import dead_line_samples, sides
@@ -182,7 +182,7 @@ def _doubt(excesses: Floats, y: int, x: int) -> np.float64:
     return np.float64(third)
 
 
-@kernel
+@inner_kernel
 def _stands_alone(samples: Floats, details: Floats, period: int, y: int, x: int, excess: _F) -> bool:
     (up, down), (left, right) = sides(y, period, samples.shape[0]), sides(x, period, samples.shape[1])
     alike = 0
@@ -197,7 +197,7 @@ def _stands_alone(samples: Floats, details: Floats, period: int, y: int, x: int,
     return bool(alike <= 2 and a + b + c < 3 * MAX_GLOW)
 
 
-@kernel
+@inner_kernel
 def examine(ring: Floats, height: int, period: int, y: int, x: int, black: _F, scratch: Floats) -> tuple[_F, _F]:
     """A sample's excess, or 0 if it is sound, and its doubt. Only the adjacent samples count as its rivals.
 

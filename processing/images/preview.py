@@ -1,6 +1,7 @@
 """A frame's channels at the size of the screen."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +58,12 @@ def quick_planes(
     height: int,
     watch: DefectWatch | None = None,
     feed: Feed = feed_samples,
+    amend: Callable[[Floats], None] | None = None,
 ) -> Planes:
     """Reduce a region of a mosaic to `width` × `height`, in one pass and without demosaicing it.
 
     Hot and dead pixels are replaced, and marked where the doubt about their stand-ins shows. A stream
-    passes the same `watch` with each frame.
+    passes the same `watch` with each frame. `amend` may change the channels before they are judged.
     """
     region.require_inside(frame.width, frame.height)
     layout = frame.layout
@@ -69,6 +71,8 @@ def quick_planes(
         raise InputError(f"A {frame.width}×{frame.height} frame is too small to hold each channel of {layout}.")
     reduced, clipped, jobs = reduce_mosaic(frame, region, width, height, feed, watch or DefectWatch())
     channels, marks = reduced.reshape(-1, layout.colours, height, width), clipped.view(np.uint8)
+    if amend:
+        amend(channels)
     _mark_light(frame, channels, marks)
     for job in jobs:
         if len(job.doubts):

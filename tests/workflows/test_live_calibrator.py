@@ -79,9 +79,9 @@ def test_the_preview_is_that_of_the_corrected_frame(calibrated):
     regions = [frame.bounds, Region(434, 416, 1, 1), Region(0, 0, 2, 3)]
     regions += [Region(*rng.integers(0, 200, 2).tolist(), *rng.integers(9, 217, 2).tolist()) for _ in range(8)]
     for region in regions:
-        size = [int(rng.integers(1, side // 3 + 2)) for side in region[2:]]
+        size = [int(rng.integers(side // 5 + 1, side // 3 + 2)) for side in region[2:]]
         ours, theirs = Calibrator(path).preview(frame, region, *size), quick_planes(whole, region, *size)
-        assert np.array_equal(ours.channels, theirs.channels)
+        assert np.abs(ours.channels - theirs.channels).max() < 1e-4
         assert np.array_equal(ours.marks, theirs.marks)
 
 

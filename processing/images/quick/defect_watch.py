@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, kernel_samples
-from polarlab.processing.core.compiled import inline_kernel, kernel
+from polarlab.processing.core.compiled import inline_kernel, inner_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.dead_lines import sides
@@ -85,7 +85,9 @@ def _screened(frame: RawFrame, squares: Region, max_weight: float) -> Array:
     sums = np.empty(around.width, _F if is_float else np.uint16)
     cap = samples.dtype.type(np.inf if is_float else min(np.iinfo(samples.dtype).max, 0xFFFF // _SQUARE))
     limits = _F(frame.black_level), _F(floor), _F(contrast)
-    rows, columns = _screen(samples, period, Region.of(squares.relative_to(around)), *limits, cap, sums).T
+    lines, found = np.empty((_SQUARE + 2, around.width), samples.dtype), np.empty((squares.area // 8 + 1, 2), np.int32)
+    count = _screen(samples, period, Region.of(squares.relative_to(around)), *limits, cap, sums, lines, found)
+    rows, columns = found[:count].T
     return np.asarray((rows.astype(np.int64) + around.y) * frame.width + columns + around.x)
 
 
@@ -97,7 +99,7 @@ def _outlying(samples: Array, own: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return samples.dtype.type(max(own, high) - high + (low - min(own, low)))
 
 
-@kernel
+@inner_kernel
 def _screen_row(
     above: Array, level: Array, below: Array, step: int, cap: Any, sums: Array, peaks: Array, higher: Array, out: Array
 ) -> None:
@@ -124,10 +126,12 @@ def _screen(
     contrast: _F,
     cap: Any,
     sums: Array,
-) -> Array:
+    lines: Array,
+    found: Array,
+) -> int:
+    """The number of places that it wrote to `found`."""
     (rows, columns), (left, top, width, height), count = samples.shape, squares, 0
-    outlying, found = np.empty((_SQUARE, columns), samples.dtype), np.empty((width * height // 8 + 1, 2), np.int32)
-    peaks, higher = np.empty(columns, samples.dtype), np.empty(columns, samples.dtype)
+    outlying, peaks, higher = lines, lines[_SQUARE], lines[_SQUARE + 1]
     for first in range(top, top + height, _SQUARE):
         last = min(first + _SQUARE, top + height)
         for x in range(columns):
@@ -149,4 +153,4 @@ def _screen(
                         if size > least + contrast * max(light, 0.0) and count < len(found):
                             found[count, 0], found[count, 1] = y, x
                             count += 1
-    return found[:count]
+    return count

@@ -19,7 +19,7 @@ import numpy as np
 
 from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats, kernel_samples
-from polarlab.processing.core.compiled import kernel
+from polarlab.processing.core.compiled import inner_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.defects import examine
@@ -43,6 +43,18 @@ class Taps(NamedTuple):
     first: Array
     stop: Array
     weights: Floats
+
+
+class Scratch(NamedTuple):
+    """Kernels that make no arrays compile far sooner."""
+
+    patches: Floats
+    in_column: Array
+    before: Array
+    sums: Floats
+    interleaved: Floats
+    block: Floats
+    phases: Floats
 
 
 class Reduction(NamedTuple):
@@ -72,6 +84,7 @@ class Reduction(NamedTuple):
     """Whether any sample behind a screen pixel is."""
     doubts: Floats
     """The row, column and possible error of each stand-in."""
+    scratch: Scratch
 
 
 Feed = Callable[[RawFrame, Reduction], None]
@@ -79,7 +92,7 @@ Feed = Callable[[RawFrame, Reduction], None]
 
 
 def reduce_mosaic(
-    frame: RawFrame, region: Region, width: int, height: int, feed: Feed, watch: DefectWatch
+    frame: RawFrame, region: Region, width: int, height: int, feed: Feed, watch: DefectWatch | None
 ) -> tuple[Floats, Array, list[Reduction]]:
     """(4·C, h, w) channels, where a clipped sample enters them, and the finished work on each band of rows."""
     period = frame.layout.period
@@ -90,7 +103,8 @@ def reduce_mosaic(
 
     channel_of = frame.layout.channel_indices(4, 4) if frame.layout.is_polarized else np.zeros((4, 4))
     max_weight = rows.weights.max() * columns.weights.max() * 16 / np.count_nonzero(channel_of == 0)
-    suspects = np.stack(np.divmod(watch.suspects(frame, _reach(rows, columns), max_weight), frame.width), axis=1)
+    places = watch.suspects(frame, _reach(rows, columns), max_weight) if watch else np.empty(0, np.int64)
+    suspects = np.stack(np.divmod(places, frame.width), axis=1)
     mended = []
 
     def run(band: slice) -> Reduction:
@@ -109,7 +123,8 @@ def reduce_mosaic(
         with ThreadPoolExecutor(1, "reduction") as pool:
             lower = pool.submit(run, slice(height // 2, height))
             jobs = [run(slice(0, height // 2)), lower.result()]
-    watch.confirm(np.concatenate(mended))
+    if watch:
+        watch.confirm(np.concatenate(mended))
     return channels, clipped, jobs
 
 
@@ -158,8 +173,23 @@ def _plan(
         first_row=band.start,
         clipped=clipped[band],
         doubts=np.empty((len(suspects), 3), np.float32),
+        scratch=_scratch(columns, area.width, layout.period),
     )
     return job, area
+
+
+def _scratch(columns: Taps, width: int, period: int) -> Scratch:
+    count, taps = columns.weights.shape
+    length = columns.base[-1] + taps - columns.base[0]
+    return Scratch(
+        patches=np.empty((2, (2 * period + 3) ** 2), np.float32),
+        in_column=np.empty(width, np.bool_),
+        before=np.zeros(width + 1, np.int32),
+        sums=np.zeros((4, length), np.float32),
+        interleaved=np.empty(4 * length, np.float32),
+        block=np.zeros(256, np.float32),
+        phases=np.empty((16, count + -count % 16), np.float32),
+    )
 
 
 def _counted_from(start: int, taps: Taps) -> Taps:
@@ -204,7 +234,7 @@ def _feed_samples(samples: Array, job: Reduction) -> None:
             advance(job, y + 1)
 
 
-@kernel
+@inner_kernel
 def advance(job: Reduction, ready: int) -> None:
     """Do all that the area's first rows allow."""
     ring, done, suspects = job.ring, job.done, job.suspects
@@ -214,10 +244,9 @@ def advance(job: Reduction, ready: int) -> None:
         job.has_clipped[slot] = _find_clipped(ring[slot], job.levels[1], job.clipped_ring[slot])
     done[_CHECKED_ROWS] = ready
     sound = ready if ready == job.height else ready - job.period - 1
-    scratch = np.empty((2, (2 * job.period + 3) ** 2), np.float32)
     while done[_EXAMINED_SAMPLES] < len(suspects) and suspects[done[_EXAMINED_SAMPLES], 0] < sound:
         y, x = suspects[done[_EXAMINED_SAMPLES], 0], suspects[done[_EXAMINED_SAMPLES], 1]
-        excess, doubt = examine(ring, job.height, job.period, y, x, job.levels[0], scratch)
+        excess, doubt = examine(ring, job.height, job.period, y, x, job.levels[0], job.scratch.patches)
         if excess:
             ring[y % len(ring), x] -= excess
             entry = job.doubts[done[_MENDED_SAMPLES]]
@@ -231,7 +260,7 @@ def advance(job: Reduction, ready: int) -> None:
         done[_REDUCED_ROWS] = stop
 
 
-@kernel
+@inner_kernel
 def count_up_to(rising: Array, limit: int) -> int:
     """numba's own `searchsorted` would add seconds to the first start."""
     low, high = 0, len(rising)
@@ -241,7 +270,7 @@ def count_up_to(rising: Array, limit: int) -> int:
     return low
 
 
-@kernel
+@inner_kernel
 def _find_clipped(row: Floats, level: np.float32, out: Array) -> bool:
     count = np.int32(0)
     for x in range(row.size):
@@ -252,10 +281,10 @@ def _find_clipped(row: Floats, level: np.float32, out: Array) -> bool:
     return bool(count)
 
 
-@kernel
+@inner_kernel
 def _mark_clipped(job: Reduction, first: int, stop: int) -> None:
     lefts, rights, width = job.columns.first, job.columns.stop, job.ring.shape[1]
-    in_column, before = np.empty(width, np.bool_), np.zeros(width + 1, np.int32)
+    in_column, before = job.scratch.in_column, job.scratch.before
     for i in range(first, stop):
         has_any = False
         for y in range(job.rows.first[i], job.rows.stop[i]):
@@ -273,7 +302,7 @@ def _mark_clipped(job: Reduction, first: int, stop: int) -> None:
                 marks[j] = before[np.uintp(rights[j])] > before[np.uintp(lefts[j])]
 
 
-@kernel
+@inner_kernel
 def _sum_phase(ring: Floats, left: int, first: int, stop: int, weights: Floats, base: int, sums: Floats) -> None:
     """Every fourth row, three at a time. A row that is lacking is the first again, with no weight."""
     for x in range(sums.size if first >= stop else 0):
@@ -290,15 +319,13 @@ def _sum_phase(ring: Floats, left: int, first: int, stop: int, weights: Floats, 
                 sums[x] += u * a[x] + v * b[x] + w * c[x]
 
 
-@kernel
+@inner_kernel
 def _reduce_rows(job: Reduction, first: int, stop: int) -> None:
     """Sum down the columns into a line for each row phase, then along it with all 16 phases side by side."""
     rows, bases, weights, out = job.rows, job.columns.base, job.lane_weights, job.channels
     left, taps, width = bases[0], job.columns.weights.shape[1], out.shape[2]
-    length, filled = bases[-1] + taps - left, job.columns.stop[-1] - left
-    sums, interleaved = np.zeros((4, length), np.float32), np.empty(4 * length, np.float32)
-    block, phases = np.empty(256, np.float32), np.empty((16, width + -width % 16), np.float32)
-    black = job.levels[2]
+    _, _, _, sums, interleaved, block, phases = job.scratch
+    filled, black = job.columns.stop[-1] - left, job.levels[2]
     for i in range(first, stop):
         for y in range(rows.first[i], rows.first[i] + 4):
             _sum_phase(job.ring, left, y, rows.stop[i], rows.weights[i], rows.base[i], sums[y % 4][:filled])
@@ -324,7 +351,7 @@ def _reduce_rows(job: Reduction, first: int, stop: int) -> None:
             begun |= 1 << channel
 
 
-@kernel
+@inner_kernel
 def _interleave(a: Floats, b: Floats, c: Floats, d: Floats, out: Floats) -> None:
     for x in range(a.size):
         out[4 * x], out[4 * x + 1], out[4 * x + 2], out[4 * x + 3] = a[x], b[x], c[x], d[x]
