@@ -148,7 +148,7 @@ def _cell_stokes(upper: Floats, lower: Floats, signs: Floats, s1: Floats, s2: Fl
 
 
 @inner_kernel
-def _cell_bounds(upper: Floats, lower: Floats, black: float, first: int, count: int, out: Floats) -> None:
+def _cell_bounds(upper: Floats, lower: Floats, black: np.float32, first: int, count: int, out: Floats) -> None:
     """For each pixel, the largest S1 or S2 that its cell's S0 allows. Those outside whole cells take the nearest."""
     inner, factor, blacks = out[first:], np.float32(_MAX_DOLP * WEIGHT_STEP / 2), np.float32(4 * black)
     for i in range(count):
@@ -212,7 +212,7 @@ def _correct(
     levelled, finished, defect, spread_centre = 0, 0, 0, -1
     for cell_row in range(cell_rows):
         if job is not None and cell_row % 4 == 3:
-            advance(job, np.intp(finished))
+            advance(job, int(finished))
         y = first_y + 2 * cell_row
         while levelled < (height if cell_row == cell_rows - 1 else y + 2):
             row = out[levelled % len(out)]

@@ -62,8 +62,8 @@ def quick_planes(
 ) -> Planes:
     """Reduce a region of a mosaic to `width` × `height`, in one pass and without demosaicing it.
 
-    Hot and dead pixels are replaced, and marked where the doubt about their stand-ins shows. A stream
-    passes the same `watch` with each frame. `amend` may change the channels before they are judged.
+    Hot and dead pixels are replaced, and marked where the doubt about their stand-ins shows. Dead lines are marked.
+    A stream passes the same `watch` with each frame. `amend` may change the channels before they are judged.
     """
     region.require_inside(frame.width, frame.height)
     layout = frame.layout

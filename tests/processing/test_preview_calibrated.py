@@ -8,7 +8,7 @@ import pytest
 
 from polarlab.processing import Layout, RawFrame, Region
 from polarlab.processing.calibration import Calibration
-from polarlab.processing.images.preview import CLIPPED_BIT, quick_planes
+from polarlab.processing.images.preview import CLIPPED_BIT, FAULTY_BITS, quick_planes
 
 SHAPE, BLACK, WHITE = (480, 600), 64.0, 4095.0
 
@@ -88,13 +88,16 @@ def test_another_exposure_gets_its_own_dark():
 
 
 @pytest.mark.parametrize("size", [(150, 120), (40, 32)])
-def test_clipping_is_marked_and_a_new_hot_pixel_is_mended(size):
+def test_clipping_and_defects_that_the_calibration_lacks_are_still_caught(size):
     sound, calibration, _ = sensed("edges", "imx250myr")
     pixels = sound.pixels.copy()
     pixels[300:304, 400:404], pixels[20, 20] = WHITE, 3900
+    pixels[:, 77] = pixels[:, 500] = BLACK
     frame = replace(sound, pixels=pixels)
     ours = calibration.preview(frame, frame.bounds, *size)
     assert np.array_equal(ours.marks, quick_planes(calibration.apply(frame), frame.bounds, *size).marks)
     assert ours.marks[302 * size[1] // 480, 402 * size[0] // 600] & CLIPPED_BIT
+    assert not ours.marks[:, 77 * size[0] // 600].all()
+    assert ours.marks[:, 500 * size[0] // 600].mean() > 0.9 * sum(FAULTY_BITS)
     unspoilt = calibration.preview(sound, sound.bounds, *size)
     assert np.abs(ours.channels - unspoilt.channels)[..., :10, :10].max() < 0.002

@@ -47,6 +47,31 @@ def test_a_stand_in_among_wild_samples_is_marked_in_its_colour():
     assert not planes.marks[:6].any()
 
 
+@pytest.mark.parametrize("layout", ["imx250myr+1+3", "imx250mzr"])
+@pytest.mark.parametrize(
+    "line", [np.s_[:, 101], np.s_[:, 0], np.s_[:, 235], np.s_[58, :], np.s_[199, :], np.s_[90:, 30]]
+)
+def test_a_dead_line_is_marked_wherever_it_shows(layout, line, monkeypatch):
+    monkeypatch.setattr(reduction, "_MAX_UNSPLIT_PIXELS", 0)
+    sound = scene(layout, np.uint16, 4095)
+    pixels = sound.pixels.copy()
+    pixels[line] = 0
+    for size in (59, 50), (15, 13):
+        ours, truth = (quick_planes(each, sound.bounds, *size) for each in (replace(sound, pixels=pixels), sound))
+        change = np.abs(ours.channels / truth.channels - 1).max(axis=(0, 1))
+        is_marked = ours.marks & FAULTY_BITS[0] > 0
+        # A line that ends inside the frame is found only from half a run past its end.
+        assert is_marked[change > 0].mean() >= (0.85 if line == np.s_[90:, 30] else 1)
+        assert not is_marked[change == 0].any()
+
+
+def test_a_dark_thread_is_no_dead_line():
+    light = np.full((64, 64), 0.5, np.float32)
+    light[:, 29:32] = 0
+    frame = RawFrame(cv2.GaussianBlur(light, (0, 0), 0.6), Layout.parse("imx250mzr"), 1.0)
+    assert not quick_planes(frame, frame.bounds, 8, 8).marks.any()
+
+
 def test_a_speck_of_light_is_kept():
     light = np.full((64, 64), 0.05, np.float32)
     light[33, 30] = 4

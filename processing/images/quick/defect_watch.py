@@ -13,6 +13,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.dead_lines import sides
 from polarlab.processing.images.defects import MIN_CONTRAST
+from polarlab.processing.images.quick.whole_lines import whole_dead_lines
 
 SWEEP_S = 0.1
 """Every row is screened this often, so a new defect shows no longer."""
@@ -39,6 +40,9 @@ class DefectWatch:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._time_s, self._swept = clock, -math.inf, 0
         self._fresh = self._known = self._found_at = np.empty(0, np.int64)
+        self._lines_s = -math.inf
+        self.dead_lines = np.empty((0, 2), np.int64)
+        """The rows and columns of their samples, as `suspects` last found them."""
 
     def suspects(self, frame: RawFrame, region: Region, max_weight: float) -> Array:
         """Sorted: the recent defects, and the suspects of the rows that are due. No sample weighs more on screen."""
@@ -49,6 +53,8 @@ class DefectWatch:
             -(-size // _SQUARE) for size in (region.x + region.width - left, region.y + region.height - top)
         )
         before_s, self._time_s = self._time_s, self._clock()
+        if self._time_s - self._lines_s >= SWEEP_S:
+            self.dead_lines, self._lines_s = whole_dead_lines(frame, region), self._time_s
         due = max(math.ceil(bands * min((self._time_s - before_s) / SWEEP_S, 1)), 1)
         first, self._swept = self._swept % bands, self._swept + due
         found = []

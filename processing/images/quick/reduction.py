@@ -114,6 +114,10 @@ def reduce_mosaic(
         job = job._replace(doubts=job.doubts[: job.done[_MENDED_SAMPLES]])
         y, x = job.doubts[:, :2].astype(np.int64).T
         mended.append((y + area.y) * frame.width + x + area.x)
+        if watch and len(watch.dead_lines):
+            # They are not mended, so there is no bound to their error.
+            lines = np.c_[watch.dead_lines - (area.y, area.x), np.full(len(watch.dead_lines), np.inf)]
+            job = job._replace(doubts=np.concatenate([job.doubts, lines], dtype=np.float32))
         return job
 
     if height < 2 or region.width * region.height <= _MAX_UNSPLIT_PIXELS:
