@@ -10,13 +10,19 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.gpu import GpuError
 from polarlab.processing.gpu.networks import StoredNetwork
+from polarlab.processing.metaoptics.grating.calibration import MetaCalibration
+from polarlab.processing.metaoptics.grating.decoder import GratingDecoder
+from polarlab.processing.metaoptics.grating.part import Grating
+from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.metaoptics.metalens import Metalens
 from polarlab.processing.metaoptics.optics.backend import Tensor
 from polarlab.processing.metaoptics.optics.jones import jones_of_pillars
-from polarlab.processing.metaoptics.recipe import Recipe
+from polarlab.processing.metaoptics.recipe import MAX_BANDWIDTH_NM, Recipe
 from polarlab.processing.metaoptics.system import System
 
 MAX_SENSOR_PX = 1024
+
+ImagingSystem = System | GratingSystem
 
 AtomValues = Literal["surrogate", "table", "solver"]
 """Where pillars' transmissions come from: the library's network, its solver's table interpolated, or RCWA anew."""
@@ -24,7 +30,7 @@ AtomValues = Literal["surrogate", "table", "solver"]
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """One pillar for each square cell, as (cells, cells). Row 0 lies towards the top of the scene as displayed."""
+    """One pillar for each cell, as (rows, columns). Row 0 lies towards the top of the scene as displayed."""
 
     a_um: Tensor
     b_um: Tensor
@@ -32,7 +38,7 @@ class Mask:
     """The direction of side a."""
     t_a: Tensor
     t_b: Tensor
-    """(wavelengths, cells, cells): the transmission of light polarized along each side."""
+    """(wavelengths, rows, columns): the transmission of light polarized along each side."""
 
     def jones(self) -> Tensor:
         return jones_of_pillars(self.t_a, self.t_b, self.theta_rad)
@@ -56,15 +62,32 @@ class Design:
     decoder_negates_s3: bool = False
     """The graphs in version 1 files answer with left-handed light as positive."""
     atom_values: AtomValues = "surrogate"
+    grating: Grating | None = None
+    """In place of `mask` and the network."""
+    calibration: MetaCalibration | None = None
+    """A grating's measured matrices, which its decoder then uses in place of the designed ones."""
 
     @property
     def has_pillars(self) -> bool:
-        return self.mask is not None or self.metalenses is not None
+        return self.mask is not None or self.metalenses is not None or self.grating is not None
 
     @property
     def is_scalable(self) -> bool:
         """Whether it serves other sizes, with the focal length and the mask scaled in proportion."""
-        return self.metalenses is None and self.recipe.fold == 1
+        return self.metalenses is None and self.grating is None and self.recipe.fold == 1
+
+    def in_light(self, bandwidth_nm: float) -> "Design":
+        """The same grating under lines of another full width at half height, which its decoder is told."""
+        if self.grating is None:
+            raise InputError(f"Only gratings are simulated with a bandwidth, and {self.name} is none. Leave it out.")
+        if not 0 <= bandwidth_nm <= MAX_BANDWIDTH_NM:
+            raise InputError(f"The bandwidth must lie within 0 to {MAX_BANDWIDTH_NM:g} nm, not {bandwidth_nm:g}.")
+        return replace(self, recipe=self.recipe.model_copy(update={"bandwidth_nm": float(bandwidth_nm)}))
+
+    def calibrated(self, calibration: MetaCalibration) -> "Design":
+        if self.grating is None or calibration.matrices.shape != (len(self.recipe.wavelengths_um), 4, 4):
+            raise InputError(f"This calibration was not made for {self.name}. Name the grating that it was made for.")
+        return replace(self, calibration=calibration)
 
     def scene_px(self, sensor_px: int | None = None) -> int:
         """The side of the scene that `system(sensor_px)` images."""
@@ -87,8 +110,28 @@ class Design:
             return "The metalenses focus only blue, so green and red are inferred and not measured."
         return None
 
-    def system(self, sensor_px: int | None = None) -> System:
+    @property
+    def grating_summary(self) -> str:
+        """What a camera around this grating needs."""
+        grating = self.grating
+        assert grating is not None
+        rows, columns = grating.geometry.sensor_shape
+        lines = ", ".join(f"{1000 * each:g}" for each in self.recipe.wavelengths_um)
+        return (
+            f"The grating needs light of {lines} nm in lines up to {self.recipe.bandwidth_nm:g} nm wide, a square field "
+            f"stop of {grating.geometry.stop_px * grating.pitch_um / 1000:.3f} mm, two lenses of "
+            f"{grating.focal_um / 1000:.2f} mm, and {columns}×{rows} pixels of {grating.pitch_um:g} µm."
+        )
+
+    def system(self, sensor_px: int | None = None) -> ImagingSystem:
         """Keep the result: it caches what does not depend on the scene."""
+        if self.grating:
+            if sensor_px not in (None, self.recipe.scene_px):
+                raise InputError(
+                    f"This grating was made for scenes of {self.recipe.scene_px} pixels. "
+                    f"For another size, put sensor_px = {sensor_px} in its recipe and run `polarlab meta train`."
+                )
+            return GratingSystem(self.grating, self.recipe.bandwidth_nm)
         sampling, step_px = self.recipe.sampling, self.recipe.size_step_px
         mask = None if self.mask is None else self.mask.jones()
         system = System(sampling, self.recipe.wavelengths_um, self.distances_um, mask, self.metalenses)
@@ -102,8 +145,10 @@ class Design:
         return replace(system, sampling=scaled, distances_um=self.distances_um * scaled.mask_px / sampling.mask_px)
 
     def decode(self, images: Array) -> Floats:
-        """Stokes values (batch, wavelengths, 4, scene, scene) from (batch, sensor, sensor) images."""
+        """Stokes values (batch, wavelengths, 4, scene, scene) from (batch, rows, columns) images."""
         images, recipe = np.asarray(images, np.float32), self.recipe
+        if self.grating:
+            return self._grating_decoder.decode(images)
         try:
             stokes = self._network.run("stokes", {"image": images})
         except (ImportError, MemoryError, GpuError):
@@ -127,7 +172,17 @@ class Design:
     @property
     def decoded_on(self) -> str:
         """What ran the decoder last: "cpu", or the GPU's provider and name."""
-        return self._network.device
+        return "cpu" if self.grating else self._network.device
+
+    @cached_property
+    def _grating_decoder(self) -> GratingDecoder:
+        grating, recipe = self.grating, self.recipe
+        assert grating is not None
+        designed = grating.matrices(recipe.bandwidth_nm, grating.designed)
+        matrices = self.calibration.matrices if self.calibration else designed
+        # Measured matrices may be on any scale, and the recipe's noise is on that of the designed ones.
+        gains = matrices[:, :, 0].sum(1) / designed[:, :, 0].sum(1)
+        return GratingDecoder(grating, matrices, gains, recipe.bandwidth_nm, recipe.read_noise, recipe.full_well_e)
 
     @cached_property
     def _network(self) -> StoredNetwork:

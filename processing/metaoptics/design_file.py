@@ -10,6 +10,9 @@ from pydantic import Field
 from polarlab import resources
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.metaoptics.design import AtomValues, Design, Mask
+from polarlab.processing.metaoptics.grating.decoder import RINGS
+from polarlab.processing.metaoptics.grating.geometry import GratingGeometry
+from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
 from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -19,18 +22,20 @@ from polarlab.processing.storage.metadata import FileRecord
 SHIPPED_DESIGNS = Path(resources.__file__).with_name("designs")
 
 _MAX_BYTES = 2_000_000_000
+_GRATING_ARRAYS = ("dispersion_per_nm", "lattice_um", "spectra")
 _LENS_NUMBERS = ("focal_um", "wavelength_um", "width_um")
 
 
 class _Header(FileRecord):
     format: Literal["polarlab-design"] = "polarlab-design"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     conventions: dict[str, str] = Field(default_factory=lambda: {"s3": S3_CONVENTION})
     recipe: Recipe
     library_checksum: str
     history: tuple[tuple[int, float, float], ...]
     decoder_negates_s3: bool = False
     atom_values: AtomValues = "surrogate"
+    grating: GratingGeometry | None = None
 
 
 def shipped_design_names() -> list[str]:
@@ -44,9 +49,14 @@ def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
         history=design.history,
         decoder_negates_s3=design.decoder_negates_s3,
         atom_values=design.atom_values,
+        grating=design.grating.geometry if design.grating else None,
     )
     arrays = {"distances_um": design.distances_um, "decoder_onnx": np.frombuffer(design.decoder_onnx, np.uint8)}
-    for name, part in zip(("mask", "lens1", "lens2"), (design.mask, *(design.metalenses or ())), strict=False):
+    parts = dict(zip(("mask", "lens1", "lens2"), (design.mask, *(design.metalenses or ())), strict=False))
+    if grating := design.grating:
+        parts |= {"mask": grating.mask, "designed": grating.designed}
+        arrays |= {f"grating.{field}": np.asarray(getattr(grating, field)) for field in _GRATING_ARRAYS}
+    for name, part in parts.items():
         arrays |= {f"{name}.{field}": np.asarray(value) for field, value in (vars(part) if part else {}).items()}
     if design.image_names:
         arrays["image_names"] = np.array(design.image_names)
@@ -89,11 +99,23 @@ def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
         values = pillars(name, (len(arrays[f"{name}.a_um"]),), correction_rad=(CORRECTION_TERMS,))
         return Metalens(**values, focal_um=focal_um, wavelength_um=wavelength_um, width_um=width_um)
 
+    def grating() -> Grating:
+        geometry = recipe.geometry
+        if header.grating != geometry:
+            raise ValueError("a geometry that is not its recipe's")
+        shape = geometry.cells
+        mask, designed = (Mask(**pillars(name, shape, theta_rad=shape)) for name in ("mask", "designed"))
+        (dispersion,) = part("grating", dispersion_per_nm=(2, len(recipe.wavelengths_um), *shape)).values()
+        lattice_um, spectra = float(lengths_um("grating.lattice_um")), lengths_um("grating.spectra", 2, RINGS)
+        return Grating(
+            geometry, mask, designed, dispersion, lattice_um, recipe.pitch_um, recipe.pupil_f_number, spectra
+        )
+
     cells = (recipe.mask_cells,) * 2
     return Design(
         recipe,
         lengths_um("distances_um", 2),
-        None if recipe.mask == "none" else Mask(**pillars("mask", cells, theta_rad=cells)),
+        None if recipe.mask in ("none", "grating") else Mask(**pillars("mask", cells, theta_rad=cells)),
         (lens("lens1"), lens("lens2")) if recipe.stage == 2 else None,
         arrays["decoder_onnx"].tobytes(),
         header.library_checksum,
@@ -102,4 +124,5 @@ def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
         tuple(map(str, arrays.get("image_names", ()))),
         header.decoder_negates_s3 or header.version == 1,
         header.atom_values,
+        grating() if recipe.mask == "grating" else None,
     )

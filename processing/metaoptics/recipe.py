@@ -5,14 +5,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from polarlab.processing.metaoptics.grating.geometry import GratingGeometry, plan_geometry
 from polarlab.processing.metaoptics.optics.jones import Gauge
 from polarlab.processing.metaoptics.optics.sampling import BLUE_UM, RGB_UM, Sampling
 from polarlab.processing.metaoptics.system import Coherence
 from polarlab.processing.storage.metadata import FileRecord, Record
 
-MaskKind = Literal["trained", "random", "none", "three-sector"]
+MaskKind = Literal["trained", "random", "none", "three-sector", "grating"]
 
 SUB_IMAGE_GUARD_PX = 8
+MAX_BANDWIDTH_NM = 30.0
+
+_F_NUMBER = 9.0
+_GRATING_KEYS = ("bandwidth_nm", "wavelengths_nm", "f_number", "cell_pillars")
+_SHARED_KEYS = (
+    *("version", "stage", "colours", "mask", "light", "gauge", "sensor_px", "pitch_um", "width_error_nm"),
+    *("read_noise", "full_well_e", "scenes", "data", "data_axes", "library", "seed"),
+)
 
 _VERSION_2_DEFAULTS = {
     "sensor_px": 256,
@@ -44,6 +53,7 @@ class Recipe(Record):
     gauge: Gauge = "ex-real"
 
     sensor_px: int = Field(64, ge=16, le=1024)
+    """A grating's sensor holds several images, each of this side."""
     pitch_um: float = Field(8.0, gt=0, le=100)
     focal_mm: float | None = Field(None, gt=0, le=10_000)
     mask_px: int | None = Field(None, gt=0)
@@ -51,6 +61,14 @@ class Recipe(Record):
     """These three follow from the others unless they are given."""
     cell_px: int = Field(2, ge=1, le=64)
     """The side of a mask cell, whose pillars are all alike."""
+
+    bandwidth_nm: float = Field(0.0, ge=0, le=MAX_BANDWIDTH_NM)
+    """The full width at half height of each line. It and the next three are for gratings."""
+    wavelengths_nm: tuple[Annotated[float, Field(ge=10, le=100_000)], ...] | None = None
+    f_number: float | None = Field(None, ge=2, le=100)
+    """The focal length over the side of the square pupil."""
+    cell_pillars: int = Field(2, ge=1, le=16)
+    """How many like pillars lie along the shorter side of a cell."""
 
     start: Literal["diattenuator", "half-wave", "random"] = "diattenuator"
     """Where a trained mask begins: all of one such pillar, or as the random mask."""
@@ -98,6 +116,11 @@ class Recipe(Record):
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("mask") == "grating":
+            lines = values.get("wavelengths_nm")
+            is_rgb = values.get("colours") == "rgb" or (isinstance(lines, list | tuple) and len(lines) == 3)
+            own = {"colours": "rgb", "bandwidth_nm": 0.5} if is_rgb else {"bandwidth_nm": 1.5}
+            return _VERSION_2_DEFAULTS | {"version": 2, "light": "incoherent"} | own | values
         if not isinstance(values, dict) or values.get("version") != 2:
             return values
         # A design that is started from has its pillars already, and is only refined.
@@ -106,6 +129,12 @@ class Recipe(Record):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        if self.mask == "grating":
+            self._require_working_grating()
+            return self
+        for key in _GRATING_KEYS:
+            if getattr(self, key) != Recipe.model_fields[key].default:
+                raise ValueError(f'{key} needs mask = "grating"')
         if self.fold > 1 and (self.decoder, self.variation, self.tile_share) != ("paper", "none", 0):
             raise ValueError("the three-sector mask needs the defaults of version = 1")
         if self.tile_share and self.sensor_px % max(2 * self.size_step_px, 16):
@@ -123,8 +152,36 @@ class Recipe(Record):
         self.sampling.require_working(self.wavelengths_um)
         return self
 
+    def _require_working_grating(self) -> None:
+        for key, field in Recipe.model_fields.items():
+            is_given = getattr(self, key) != _VERSION_2_DEFAULTS.get(key, field.default)
+            if is_given and key not in _GRATING_KEYS + _SHARED_KEYS:
+                raise ValueError(f"{key} has no effect on a grating, so leave it out")
+        if (self.light, self.stage) != ("incoherent", 1):
+            raise ValueError('a grating needs light = "incoherent" and stage = 1')
+        if self.wavelengths_nm is not None and len(self.wavelengths_nm) != (3 if self.colours == "rgb" else 1):
+            raise ValueError('wavelengths_nm needs one value for colours = "mono", or three for "rgb"')
+        if self.sensor_px % 2:
+            raise ValueError("sensor_px must be even")
+        if not 2 <= self.pupil_f_number <= self.pitch_um / max(self.wavelengths_um):
+            raise ValueError(
+                "the pupil would cut off the scene's fine detail, so use an f_number from 2 up to pitch_um over the "
+                f"longest wavelength, or a pitch_um of {(self.f_number or 2.6) * max(self.wavelengths_um):.3g} or more"
+            )
+        plan_geometry(self.sensor_px, self.wavelengths_um, self.cell_pillars)
+
+    @property
+    def geometry(self) -> GratingGeometry:
+        return plan_geometry(self.sensor_px, self.wavelengths_um, self.cell_pillars)
+
+    @property
+    def pupil_f_number(self) -> float:
+        return self.f_number or min(_F_NUMBER, self.pitch_um / (1.25 * max(self.wavelengths_um)))
+
     @property
     def wavelengths_um(self) -> tuple[float, ...]:
+        if self.wavelengths_nm:
+            return tuple(round(each / 1000, 9) for each in sorted(self.wavelengths_nm))
         return RGB_UM if self.colours == "rgb" else (BLUE_UM,)
 
     @property

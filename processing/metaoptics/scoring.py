@@ -12,10 +12,10 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.images.metrics import ssim
-from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.design import Design, ImagingSystem
 from polarlab.processing.metaoptics.optics.jones import Gauge, polarized_part
 from polarlab.processing.metaoptics.recipe import Recipe
-from polarlab.processing.metaoptics.system import Coherence, System, surround_px, with_noise
+from polarlab.processing.metaoptics.system import Coherence, with_noise
 
 _MIN_MSE = 1e-20
 _MIN_POWER = 1e-12
@@ -54,7 +54,7 @@ class SensorNoise:
 @dataclass(frozen=True, eq=False)
 class Exposure:
     coded: Floats
-    """(scenes, sensor, sensor), with noise."""
+    """(scenes, rows, columns), with noise."""
     estimate: Floats
     truth: Floats
     """Both are (scenes, wavelengths, 4, side, side)."""
@@ -69,7 +69,7 @@ def truth_under(light: Coherence, scenes: Array) -> Floats:
 
 def expose(
     design: Design,
-    system: System,
+    system: ImagingSystem,
     scenes: Array,
     light: Coherence | None = None,
     *,
@@ -86,13 +86,13 @@ def expose(
     """
     recipe = design.recipe
     light, gauge, noise = light or recipe.light, gauge or recipe.gauge, noise or SensorNoise.of(recipe)
-    rng, batch = np.random.default_rng(seed), max(_BATCH_SENSOR_PIXELS // system.sampling.sensor_px**2, 1)
+    rng, batch = np.random.default_rng(seed), max(_BATCH_SENSOR_PIXELS // math.prod(system.sensor_shape), 1)
     coded, estimates, passed = [], [], 0.0
     for first in range(0, len(scenes), batch):
         raise_if_cancelled(cancel)
         shown = scenes[first : first + batch]
         if lit_surround:
-            shown = np.pad(shown, 3 * [(0, 0)] + 2 * [(surround_px(system.sampling.sensor_px),) * 2], "symmetric")
+            shown = np.pad(shown, 3 * [(0, 0)] + 2 * [(system.surround_px,) * 2], "symmetric")
         image = system.image(shown, light, gauge)
         passed += float(image.sum(dtype=float))
         if noise != SensorNoise():

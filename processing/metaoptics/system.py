@@ -44,6 +44,14 @@ class System:
     metalenses: tuple[Metalens, Metalens] | None = None
     """In place of ideal refractive lenses."""
 
+    @property
+    def sensor_shape(self) -> tuple[int, int]:
+        return self.sampling.sensor_px, self.sampling.sensor_px
+
+    @property
+    def surround_px(self) -> int:
+        return surround_px(self.sampling.sensor_px)
+
     def image(self, stokes: Tensor, light: Coherence, gauge: Gauge = "ex-real") -> Tensor:
         """The noise-free (batch, sensor, sensor) intensity.
 

@@ -43,6 +43,10 @@ def train(
             if workflow.checkpoint_of(output).exists():
                 raise CancelledError("Cancelled. Run the same command again to go on from here.") from None
             raise
+    if design.grating:
+        print_message(design.grating_summary)
+        print_result(output)
+        return
     if (last_step := design.history[-1][0]) < settings.steps:
         print_message(f"Stopped early at step {last_step}, as the validation loss no longer fell.")
     best_step = min((row for row in design.history if row[0] > settings.tile_steps), key=lambda row: row[2])[0]

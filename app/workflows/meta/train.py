@@ -13,6 +13,7 @@ from polarlab.processing.learning.checkpoint import open_checkpoint
 from polarlab.processing.metaoptics.data import holds_out_seen_scenes, source_notes
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design, save_design
+from polarlab.processing.metaoptics.grating.making import design_grating
 from polarlab.processing.metaoptics.recipe import CheckpointHeader, Recipe
 from polarlab.processing.storage.writing import discard, prepare_output, require_free_name
 
@@ -39,8 +40,16 @@ def train(
 
     Cancelling raises `CancelledError` and leaves a checkpoint beside `output`, from which the same call goes on.
     With `in_subprocess`, torch stays out of this process, and cancelling takes a few seconds at most.
+    A grating needs neither torch nor a checkpoint.
     """
     require_free_name(output, overwrite=overwrite)
+    if recipe.mask == "grating":
+        for note in source_notes(recipe):
+            on_note(note)
+        prepare_output(output, overwrite=overwrite)
+        design = design_grating(recipe, progress, cancel)
+        save_design(output, design, overwrite=overwrite)
+        return design
     require_extra("train", "Training")
     for note in source_notes(recipe):
         on_note(note)

@@ -64,7 +64,8 @@ def with_solver_values(
     cancel: Event | None = None,
 ) -> tuple[Design, Solving]:
     """Both sides of each pillar grow by `width_error_nm`. With no `orders`, the library's table is interpolated."""
-    parts: list[Mask | Metalens] = [*(design.metalenses or ()), *([design.mask] if design.mask else [])]
+    drawn = design.grating.mask if design.grating else design.mask
+    parts: list[Mask | Metalens] = [*(design.metalenses or ()), *([drawn] if drawn else [])]
     sides_um = np.concatenate([np.stack([part.a_um.ravel(), part.b_um.ravel()], 1) for part in parts]).astype(float)
     sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.materials.period_um).round(7)
     # The pillar (b, a) is (a, b) turned.
@@ -110,5 +111,7 @@ def with_solver_values(
         else:
             lenses.append(replace(part, a_um=a_um, b_um=b_um, t_a=t_a, t_b=t_b))
         start = stop
+    if design.grating and mask:
+        return replace(design, grating=replace(design.grating, mask=mask), atom_values=solving.method), solving
     metalenses = (lenses[0], lenses[1]) if lenses else None
     return replace(design, mask=mask, metalenses=metalenses, atom_values=solving.method), solving

@@ -1,0 +1,1 @@
+"""The off-axis matrix grating, which images ordinary light four times in each colour, through four analysers."""
