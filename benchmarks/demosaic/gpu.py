@@ -104,7 +104,7 @@ def main() -> int:
     ]
     print()
     row("Decoder", "Side", "Largest difference", "CPU", "GPU")
-    for name in "ordinary-light", "stage1-rgb-trained", "stage2-rgb-trained":
+    for name in "stage1-rgb-trained", "stage2-rgb-trained":
         compare_decoder(name, arguments.repeats)
     for fault in filter(None, faults):
         print(fault, file=sys.stderr)

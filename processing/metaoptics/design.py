@@ -118,8 +118,8 @@ class Design:
         rows, columns = grating.geometry.sensor_shape
         lines = ", ".join(f"{1000 * each:g}" for each in self.recipe.wavelengths_um)
         return (
-            f"The grating needs light of {lines} nm in lines up to {self.recipe.bandwidth_nm:g} nm wide, a square field "
-            f"stop of {grating.geometry.stop_px * grating.pitch_um / 1000:.3f} mm, two lenses of "
+            f"The grating needs light of {lines} nm in lines up to {self.recipe.bandwidth_nm:g} nm wide, a square "
+            f"field stop of {grating.geometry.stop_px * grating.pitch_um / 1000:.3f} mm, two lenses of "
             f"{grating.focal_um / 1000:.2f} mm, and {columns}×{rows} pixels of {grating.pitch_um:g} µm."
         )
 

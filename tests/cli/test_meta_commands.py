@@ -23,7 +23,7 @@ def test_evaluate_scores_every_shipped_design_under_both_lights(capsys):
     out, err = capsys.readouterr()
     assert err.count("green and red are inferred") == 1
     rows = json.loads(out)
-    assert [row["mask"] for row in rows] == 4 * ["trained", "random", "none"] + ["three-sector"]
+    assert [row["mask"] for row in rows] == 4 * ["trained", "random", "none"] + 2 * ["grating"]
     for row in rows:
         assert row["psnr"] == pytest.approx(-10 * np.log10(row["mse"]))
         assert {row["light"], row["other_light"]["light"]} == {"coherent", "incoherent"}

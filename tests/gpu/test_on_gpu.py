@@ -81,7 +81,7 @@ def test_a_buffer_that_cannot_be_had_is_an_error_and_the_gpu_recovers():
     assert run(8).tolist() == [8] * 8
 
 
-@pytest.mark.parametrize(("name", "side"), [("stage1-rgb-trained", 32), ("ordinary-light", None)])
+@pytest.mark.parametrize(("name", "side"), [("stage1-rgb-trained", 32), ("stage2-mono-trained", None)])
 def test_decoders_agree_with_the_cpu(gpu, name, side):
     design = load_design(name)
     image = np.random.default_rng(3).random((1, *[side or design.recipe.sensor_px] * 2), np.float32)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
@@ -51,18 +51,18 @@ class GratingDecoder:
                 for window, corner_px in zip(windows, corners_px, strict=True):
                     in_window, on_sensor = overlap(corner_px, scene_px + 2 * margin_px, geometry.sensor_shape)
                     window[in_window] = image[on_sensor]
-                spectra = fft.rfft2(windows)
+                spectra = scipy.fft.rfft2(windows)
                 for plane, weights in zip(planes[colour], self._filters[colour], strict=True):
                     mixed = spectra[0] * weights[0]
                     for order in (1, 2, 3):
                         mixed += spectra[order] * weights[order]
-                    plane[:] = fft.irfft2(mixed, (side, side), overwrite_x=True)[inner, inner]
+                    plane[:] = scipy.fft.irfft2(mixed, (side, side), overwrite_x=True)[inner, inner]
         return stokes
 
     @property
     def _side(self) -> int:
         geometry = self.grating.geometry
-        return int(2 * fft.next_fast_len((geometry.scene_px + geometry.guard_px) // 2, real=True))
+        return int(2 * scipy.fft.next_fast_len((geometry.scene_px + geometry.guard_px) // 2, real=True))
 
     @cached_property
     def _filters(self) -> list[Array]:
@@ -96,7 +96,7 @@ def scene_spectra(scenes: Floats) -> Array:
     """
     side = scenes.shape[-1]
     # The field stop's dark surround is part of what is decoded.
-    power = np.mean([(np.abs(fft.rfft2(scene, (side + 4,) * 2)) ** 2).mean(0) for scene in scenes], 0) / side**2
+    power = np.mean([(np.abs(scipy.fft.rfft2(scene, (side + 4,) * 2)) ** 2).mean(0) for scene in scenes], 0) / side**2
     rings = (np.hypot(*frequencies_per_px(side + 4)) * RINGS / _MAX_FREQUENCY_PER_PX).astype(int).ravel()
     counts = np.bincount(rings)
     found = np.flatnonzero(counts)

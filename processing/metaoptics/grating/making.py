@@ -47,8 +47,9 @@ def design_grating(recipe: Recipe, progress: Progress | None = None, cancel: Eve
     grating = Grating(geometry, mask, mask, dispersion, lattice_um, recipe.pitch_um, recipe.pupil_f_number, spectra)
     conditions = np.linalg.cond(grating.matrices(recipe.bandwidth_nm))
     if not conditions.max() <= MAX_CONDITION_NUMBER:
+        worst_nm = 1000 * recipe.wavelengths_um[conditions.argmax()]
         raise InputError(
-            f"These pillars cannot tell polarizations apart at {1000 * recipe.wavelengths_um[conditions.argmax()]:g} nm "
+            f"These pillars cannot tell polarizations apart at {worst_nm:g} nm "
             f"(condition number {conditions.max():.3g}). Use a library of taller pillars, or of a higher index."
         )
     distances_um, names = np.full(2, grating.focal_um), image_names(recipe)

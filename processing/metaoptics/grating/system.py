@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.metaoptics.grating.geometry import Pair
@@ -60,12 +60,12 @@ class GratingSystem:
         plans = self._coherent if light == "coherent" else self._incoherent
         for frame, scene in zip(sensor, stokes, strict=True):
             for planes, (side, images) in zip(scene, plans, strict=True):
-                spectra = fft.rfft2(centred(planes, side))
+                spectra = scipy.fft.rfft2(centred(planes, side))
                 for each in images:
                     mixed = spectra[0] * each.transfer[0]
                     for component in (1, 2, 3):
                         mixed += spectra[component] * each.transfer[component]
-                    frame[each.on_sensor] += fft.irfft2(mixed, (side, side), overwrite_x=True)[each.in_window]
+                    frame[each.on_sensor] += scipy.fft.irfft2(mixed, (side, side), overwrite_x=True)[each.in_window]
         # A sharp edge rings when it moves by part of a pixel, and light cannot be negative.
         return np.maximum(sensor, 0, out=sensor)
 
@@ -75,7 +75,7 @@ class GratingSystem:
         spread = np.zeros((len(self.wavelengths_um), 4, *self.sensor_shape), np.float32)
         for planes, (side, images) in zip(spread, self._incoherent, strict=True):
             for each in images:
-                window = fft.fftshift(fft.irfft2(each.transfer, (side, side)), (1, 2))
+                window = scipy.fft.fftshift(scipy.fft.irfft2(each.transfer, (side, side)), (1, 2))
                 planes[:, *each.on_sensor] += window[:, *each.in_window]
         return spread
 
@@ -98,7 +98,7 @@ class GratingSystem:
         wavelength_nm = 1000 * geometry.wavelengths_um[colour]
         farthest_px = np.abs(geometry.shifts_px[colour]).max()
         smear_px = _SMEAR_REACH * farthest_px * self.bandwidth_nm / wavelength_nm
-        side = 2 * fft.next_fast_len(math.ceil(self._open_px / 2 + _TAIL_PX + smear_px), real=True)
+        side = 2 * scipy.fft.next_fast_len(math.ceil(self._open_px / 2 + _TAIL_PX + smear_px), real=True)
         margin_px = (side - geometry.scene_px) // 2
         # Wavelengths that land under half a pixel apart smear as a continuous line does.
         offsets_nm, weights = line_samples(self.bandwidth_nm, 15 + 2 * math.ceil(4 * smear_px))
@@ -122,7 +122,7 @@ class GratingSystem:
 
 def frequencies_per_px(side: int) -> tuple[Array, Array]:
     """Down and across, for a window's real FFT."""
-    return fft.fftfreq(side)[:, None], fft.rfftfreq(side)
+    return scipy.fft.fftfreq(side)[:, None], scipy.fft.rfftfreq(side)
 
 
 def pupil_transfer(grating: Grating, colour: int, side: int) -> Array:

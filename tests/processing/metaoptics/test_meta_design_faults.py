@@ -21,7 +21,7 @@ def odd_decoder(kind):
     return spoiled[kind] if kind in spoiled else load_design(kind).decoder_onnx
 
 
-@pytest.mark.parametrize("kind", ["empty", "text", "cut", "stage1-rgb-random", "ordinary-light"])
+@pytest.mark.parametrize("kind", ["empty", "text", "cut", "stage1-rgb-random"])
 def test_a_damaged_or_foreign_decoder_gives_one_line(tmp_path, capfd, kind):
     design = load_design(saved_with(tmp_path, decoder_onnx=odd_decoder(kind)))
     with pytest.raises(InputError, match=r"^The decoder in .*odd\.npz is damaged.*$"):

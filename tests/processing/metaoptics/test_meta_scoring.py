@@ -142,7 +142,10 @@ def test_filtering_in_strips_equals_filtering_the_whole_spectrum():
 
 def test_the_three_sector_search_picks_what_trying_every_start_does(monkeypatch):
     monkeypatch.setattr(three_sector, "_CANDIDATES_A_SIDE", 12)
-    recipe, library = load_recipe("ordinary-light"), load_library(None)
+    recipe, library = (
+        Recipe(light="incoherent", mask="three-sector", sensor_px=384, focal_mm=150, cell_px=1, widths=(16, 32)),
+        load_library(None),
+    )
     sides_um = np.linspace(*library.surrogate.side_range_um, 12, dtype=np.float32)
     a_um, b_um = (grid.ravel() for grid in np.meshgrid(sides_um, sides_um))
     t_a, t_b = (t[0] for t in library.surrogate.transmissions(a_um, b_um))
