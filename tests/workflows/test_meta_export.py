@@ -8,9 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from polarlab.app.cli.meta.group import meta
-from polarlab.app.workflows.meta.export import FabricationSettings, export_design
+from polarlab.app.workflows.meta.export import export_design
+from polarlab.app.workflows.meta.export_settings import FabricationSettings
+from polarlab.app.workflows.meta.export_tolerance import Case, rescore, survival_of
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.metaoptics.design_file import load_design, save_design
+from polarlab.processing.metaoptics.fabrication.solving import library_of
+from polarlab.processing.metaoptics.scoring import DesignScores
 from polarlab.processing.storage.writing import OutputExistsError
 
 DESIGN = "stage1-mono-trained"
@@ -85,3 +89,58 @@ def test_a_report_says_that_colour_metalenses_measure_only_blue(tmp_path):
     save_design(tmp_path / "narrow.npz", replace(design, metalenses=lenses))
     settings = FabricationSettings(tmp_path / "narrow.npz", tmp_path / "out", rescore="table", scenes=1)
     assert "green and red are inferred" in export_design(settings).summary
+
+
+def test_stage_2_does_not_survive_10_nm():
+    design, settings = load_design("stage2-mono-trained"), FabricationSettings("", rescore="table", scenes=1)
+    survival = rescore(design, library_of(design), settings).survival
+    assert survival.outcome == "fails"
+    assert survival.loss_db > 5
+
+
+def test_the_verdict_comes_before_anything_is_written(tmp_path):
+    heard, settings = [], FabricationSettings(DESIGN, tmp_path / "out", size_px=32, rescore="table", scenes=1)
+    result = export_design(settings, on_verdict=lambda survival: heard.append((survival, list(tmp_path.iterdir()))))
+    assert heard == [(result.survival, [])]
+    assert (tmp_path / "out/report.txt").read_text("utf-8").startswith(result.survival.words)
+
+
+def test_without_a_folder_the_command_only_checks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(meta, ["export", DESIGN, "--rescore", "table", "--scenes", "2"])
+    assert result.stdout.startswith("This design survives a width error of ±10 nm")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("plain_db", "calibrated_db", "outcome", "words"),
+    [
+        ((30, 30, 28.6, 29), (), "survives", "30.0 dB become 28.6"),
+        ((30, 30, 30, 28.4), (), "fails", "tighter tolerance"),
+        ((30, 20, 20, 20), (), "fails", "even as drawn"),
+        ((15, 15, 15, 15), (), "fails", "recovers no polarization"),
+        ((36, 36, 25, 27), (36, 35.8, 35.6), "survives-calibrated", "25.0 at worst, or 35.6 once calibrated"),
+        ((36, 36, 25, 27), (36, 35.8, 33), "fails", "33.0 once calibrated"),
+        ((30, 30, 30, float("nan")), (), "fails", "does not survive"),
+    ],
+)
+def test_the_verdict_follows_the_worst_version(plain_db, calibrated_db, outcome, words):
+    def case(psnr, error_nm, solving="table", calibrated=False):
+        return Case("", error_nm, solving, DesignScores(psnr, 1, 0, ()), 1, (1.0, 1.0), calibrated)
+
+    cases = [case(plain_db[0], 0, None), *map(case, plain_db[1:], (0, -10, 10))]
+    cases += [case(psnr, nm, calibrated=True) for psnr, nm in zip(calibrated_db, (0, -10, 10), strict=False)]
+    survival = survival_of(cases, guess_db=16)
+    assert survival.outcome == outcome
+    assert words in survival.words
+    assert survival.is_certain
+
+
+def test_a_loss_that_other_scenes_might_put_past_the_limit_is_marked():
+    def case(error_nm, mses):
+        return Case("", error_nm, "table", DesignScores(-10 * np.log10(np.mean(mses)), 1, 0, ()), 1, mses)
+
+    # By hand: 10·log10(1.3) = 1.14, and 4.343 · t(3) of 3.182 · (0.2309 / 1.3) / √4 = 1.23.
+    survival = survival_of([case(0, (0.01,) * 4), case(10, (0.011, 0.015) * 2)], guess_db=10)
+    assert (survival.outcome, survival.is_certain) == ("survives", False)
+    assert "4 scenes put the loss at 1.1 ± 1.2 dB" in survival.words

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from polarlab.app.cli.options import OverwriteOption
-from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_progress
+from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress
 
 _RULES, _SCORING = "Fabrication rules (lengths in nanometres)", "Re-scoring"
 
@@ -17,7 +17,12 @@ def _option(panel: str, text: str, metavar: str | None = None) -> Any:
 
 def export(
     design: Annotated[str, typer.Argument(metavar="DESIGN", help="A design's file, or a shipped design's name.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The folder to write into. Without it, the design is only checked."
+        ),
+    ] = None,
     size: Annotated[int | None, typer.Option(metavar="PX", help="Scale a stage 1 design to this sensor.")] = None,
     library: Annotated[Path | None, typer.Option(metavar="FILE", help="The design's atom library, if moved.")] = None,
     min_feature: Annotated[float, _option(_RULES, "The smallest side of a pillar.", "NM")] = 60,
@@ -33,8 +38,9 @@ def export(
     scenes: Annotated[int | None, _option(_SCORING, "How many held-out scenes to score on.", "N")] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Check a design's pillars, write GDSII and geometry tables, and score it as it would be made."""
-    from polarlab.app.workflows.meta.export import FabricationSettings, export_design
+    """Check a design's pillars, say whether it survives a width error, and write GDSII, tables and a report."""
+    from polarlab.app.workflows.meta.export import check_design, export_design
+    from polarlab.app.workflows.meta.export_settings import FabricationSettings
 
     settings = FabricationSettings(
         design,
@@ -51,8 +57,16 @@ def export(
         scenes=scenes,
         overwrite=overwrite,
     )
+    if output is None:
+        with cancel_on_interrupt() as cancel, show_progress("Checking") as progress:
+            checked = check_design(settings, progress=progress, cancel=cancel)
+        print_result(checked.summary)
+        print_message("Nothing was written. Name a folder with -o to write the layout.")
+        return
     with cancel_on_interrupt() as cancel, show_progress("Exporting") as progress:
-        result = export_design(settings, progress=progress, cancel=cancel)
+        result = export_design(
+            settings, progress=progress, on_verdict=lambda verdict: print_message(verdict.words), cancel=cancel
+        )
     print_result(f"{result.summary}\n")
     for path in result.paths:
         print_result(path)

@@ -8,7 +8,14 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.metaoptics.fabrication import gds
-from polarlab.processing.metaoptics.fabrication.layout import Layout, LensLayout, MaskLayout, corners_um
+from polarlab.processing.metaoptics.fabrication.layout import (
+    GratingLayout,
+    Layout,
+    LensLayout,
+    MaskLayout,
+    corners_um,
+    shapes_of,
+)
 
 PILLAR_LAYER, APERTURE_LAYER = 1, 2
 
@@ -22,9 +29,11 @@ def write_gds(file: BinaryIO, name: str, layout: Layout, cancel: Event | None = 
     with writer.library(name.upper()):
         if isinstance(layout, MaskLayout):
             content = _draw_mask(writer, layout, step, cancel)
+        elif isinstance(layout, GratingLayout):
+            content = _draw_grating(writer, layout, step, cancel)
         else:
             content = _draw_lens(writer, layout, step, cancel)
-        aperture = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * layout.sites * step / 2
+        aperture = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * layout.shape[::-1] * step / 2
         writer.cell(name.upper(), gds.polygon(aperture, APERTURE_LAYER), *content)
 
 
@@ -40,13 +49,23 @@ def _draw_pillars(writer: gds.GdsWriter, shapes: Array, cancel: Event | None) ->
 
 def _draw_mask(writer: gds.GdsWriter, layout: MaskLayout, step: int, cancel: Event | None) -> list[bytes]:
     mask, edges = layout.mask, layout.edges
-    shapes = np.stack([mask.a_um, mask.b_um, mask.theta_rad], -1)
-    names, which = _draw_pillars(writer, shapes.reshape(-1, 3), cancel)
+    names, which = _draw_pillars(writer, shapes_of(mask).reshape(-1, 3), cancel)
     first = -((layout.sites - 1) * step // 2)
     left, bottom, counts = first + step * edges[:-1], first + step * (layout.sites - edges[1:]), np.diff(edges)
     return [
         gds.arrays(names[which].reshape(mask.a_um.shape), left, bottom[:, None], counts, counts[:, None], step, step)
     ]
+
+
+def _draw_grating(writer: gds.GdsWriter, layout: GratingLayout, step: int, cancel: Event | None) -> list[bytes]:
+    """Pillars make cells, cells the supercell, and one array of that the grating."""
+    names, which = _draw_pillars(writer, shapes_of(layout.mask).reshape(-1, 3), cancel)
+    (down, across), (height, width) = layout.cell_sites, layout.supercell_sites
+    row, column = np.indices(layout.mask.a_um.shape).reshape(2, -1)
+    left, bottom = column * across * step, (height - (row + 1) * down) * step
+    writer.cell("SUPERCELL", gds.arrays(names[which], left, bottom, np.array(across), np.array(down), step, step))
+    y, x = (-((sites - 1) * step // 2) for sites in layout.shape)
+    return [gds.array("SUPERCELL", x, y, layout.repeats[1], layout.repeats[0], width * step, height * step)]
 
 
 def _draw_lens(writer: gds.GdsWriter, layout: LensLayout, step: int, cancel: Event | None) -> list[bytes]:
@@ -57,7 +76,7 @@ def _draw_lens(writer: gds.GdsWriter, layout: LensLayout, step: int, cancel: Eve
         raise_if_cancelled(cancel)
         used[levels] = True
     # A pillar that nothing refers to would show as a second top cell.
-    names, which = _draw_pillars(writer, np.stack([lens.a_um, lens.b_um, 0 * lens.a_um], 1)[used], cancel)
+    names, which = _draw_pillars(writer, shapes_of(lens)[used], cancel)
     pillar_of_level = np.zeros(len(used), np.int64)
     pillar_of_level[used] = which
     # The number after the last pillar stands for none, and fills up the last strip of a row.

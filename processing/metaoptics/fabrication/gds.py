@@ -55,6 +55,12 @@ def reference(name: str, x: int = 0, y: int = 0, *, flip_x: bool = False, flip_y
     return _record(_SREF) + _text(_SNAME, name) + turn + _record(_XY, struct.pack(">2i", x, y)) + _record(_ENDEL)
 
 
+def array(name: str, x: int, y: int, columns: int, rows: int, step_x: int, step_y: int) -> bytes:
+    """One cell, repeated towards +x and +y."""
+    even = np.array(name, f"S{len(name) + len(name) % 2}")
+    return arrays(even, np.array(x), np.array(y), np.array(columns), np.array(rows), step_x, step_y)
+
+
 def arrays(names: Array, x: Array, y: Array, columns: Array, rows: Array, step_x: int, step_y: int) -> bytes:
     """Many references at once, each repeated towards +x and +y. The names are bytes, all of one even length."""
     names, x, y, columns, rows = (np.ravel(each) for each in np.broadcast_arrays(names, x, y, columns, rows))

@@ -10,7 +10,14 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
-from polarlab.processing.metaoptics.fabrication.layout import Layout, LensLayout, MaskLayout, corners_um
+from polarlab.processing.metaoptics.fabrication.layout import (
+    GratingLayout,
+    Layout,
+    LensLayout,
+    MaskLayout,
+    corners_um,
+    shapes_of,
+)
 
 # Steps in rows and columns to half of a site's eight neighbours, which names each pair once.
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -49,7 +56,7 @@ class Clearance:
 def clearance_of(layout: Layout, cancel: Event | None = None) -> Clearance:
     features: list[Extreme] = []
     gaps: list[Extreme] = []
-    for is_gap, extreme in _of_mask(layout) if isinstance(layout, MaskLayout) else _of_lens(layout):
+    for is_gap, extreme in _extremes(layout):
         raise_if_cancelled(cancel)
         (gaps if is_gap else features).append(extreme)
     return Clearance(min(features, key=lambda each: each.nm), min(gaps, key=lambda each: each.nm))
@@ -72,8 +79,33 @@ def _least(values_um: Array) -> tuple[float, int, int]:
     return round(1000 * float(values_um[row, column]), 2), int(row), int(column)
 
 
+def _extremes(layout: Layout) -> Iterator[tuple[bool, Extreme]]:
+    """Candidates, each with whether it is a gap or a side."""
+    if isinstance(layout, MaskLayout):
+        return _of_mask(layout)
+    return _of_grating(layout) if isinstance(layout, GratingLayout) else _of_lens(layout)
+
+
+def _of_grating(layout: GratingLayout) -> Iterator[tuple[bool, Extreme]]:
+    shapes = shapes_of(layout.mask)
+    rows, columns = shapes.shape[:2]
+    nm, row, column = _least(shapes[..., :2].min(-1))
+    yield False, Extreme(nm, f"in the supercell's row {row}, column {column}")
+    for down, right in _NEIGHBOURS:
+        # Along an axis where a cell holds one pillar, every step leaves the cell.
+        steps = (
+            {0, step} if sites > 1 else {step} for step, sites in zip((down, right), layout.cell_sites, strict=True)
+        )
+        for cells_down, cells_right in product(*map(sorted, steps)):
+            beside = np.roll(shapes, (-cells_down, -cells_right), (0, 1))
+            nm, row, column = _least(gaps_um(shapes, beside, complex(right, -down) * layout.period_um))
+            own = f"the supercell's row {row}, column {column}"
+            other = f"row {(row + cells_down) % rows}, column {(column + cells_right) % columns}"
+            yield True, Extreme(nm, f"between {own} and {other}" if cells_down or cells_right else f"within {own}")
+
+
 def _of_mask(layout: MaskLayout) -> Iterator[tuple[bool, Extreme]]:
-    shapes = np.stack([layout.mask.a_um, layout.mask.b_um, layout.mask.theta_rad], -1).astype(float)
+    shapes = shapes_of(layout.mask)
     cells, centres_um = len(shapes), layout.centres_um
 
     def cell(row: int, column: int) -> str:
@@ -101,7 +133,7 @@ def _of_mask(layout: MaskLayout) -> Iterator[tuple[bool, Extreme]]:
 
 def _of_lens(layout: LensLayout) -> Iterator[tuple[bool, Extreme]]:
     lens, period_um = layout.lens, layout.period_um
-    shapes = np.stack([lens.a_um, lens.b_um, 0 * lens.a_um], -1).astype(float)
+    shapes = shapes_of(lens)
     first, second = np.broadcast_arrays(shapes[:, None], shapes)
     across, along, diagonal = (gaps_um(first, second, offset * period_um) for offset in (1, 1j, 1 + 1j))
     smaller_side_um, below = shapes[:, :2].min(1), None

@@ -141,6 +141,7 @@ def test_an_export_is_refused_by_its_rules_or_written_with_its_report(idle):
     settle(idle, meta)
     turn_to(idle, meta, 3)
     idle.choose(page.rescore_box, "Library's table (seconds)")
+    idle.wait(lambda: page.survival)
     for least_nm, ending in (("900", "Cannot fabricate mask"), ("10", "Saved")):
         idle.type_into(page.feature_box, least_nm)
         idle.type_into(page.gap_box, "10")
@@ -149,6 +150,32 @@ def test_an_export_is_refused_by_its_rules_or_written_with_its_report(idle):
         assert page.controls.message.text().startswith(ending)
     assert (page.show_button.folder / "mask.gds").stat().st_size
     assert page.report.toPlainText().strip() == (page.show_button.folder / "report.txt").read_text("utf-8").strip()
+
+
+def test_fabricate_shows_the_layout_and_asks_before_it_writes_a_design_that_fails(idle, monkeypatch):
+    meta = enter(idle)
+    page = meta.fabricate
+    idle.choose(meta.designs.design_box, "Stage 1, mono")
+    settle(idle, meta)
+    turn_to(idle, meta, 3)
+    idle.wait(lambda: page.survival and page.gallery.sheet)
+    assert page.verdict.text().startswith("This design does not survive a width error of ±10 nm")
+    assert [each.title.split(":")[0] for each in page.gallery.pictures] == ["Whole", "Pattern", "Pillars"]
+    sheet = page.gallery.sheet
+    idle.type_into(page.x_box, "300")
+    idle.wait(lambda: page.gallery.sheet is not sheet)
+    assert not np.array_equal(page.gallery.pictures[2].pixels, sheet.panels[2].pixels)
+
+    idle.type_into(page.error_box, "60")
+    idle.wait(lambda: page.verdict.text().startswith("The tolerance is not checked. The library's table"))
+    idle.type_into(page.error_box, "2")
+    idle.wait(lambda: page.verdict.text().startswith("This design survives a width error of ±2 nm"))
+    idle.choose(page.rescore_box, "Library's table (seconds)")
+    monkeypatch.setattr("polarlab.app.workflows.meta.export_tolerance.MAX_LOSS_DB", -1)
+    idle.click(page.start_button)
+    assert "does not survive a width error of ±2 nm" in answer(idle, "Cancel")
+    assert page.controls.message.text() == "Nothing was written."
+    assert not list(page.destination.folder.glob("*-fabrication"))
 
 
 def test_without_torch_training_says_what_to_install(idle, monkeypatch):

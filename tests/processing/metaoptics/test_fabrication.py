@@ -8,7 +8,8 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.metaoptics.design import Design, Mask
 from polarlab.processing.metaoptics.fabrication import layout as layout_module
 from polarlab.processing.metaoptics.fabrication.drawing import write_gds
-from polarlab.processing.metaoptics.fabrication.layout import LensLayout, MaskLayout
+from polarlab.processing.metaoptics.fabrication.layout import GratingLayout, LensLayout, MaskLayout
+from polarlab.processing.metaoptics.fabrication.picture import SIDE_PX, layout_sheet
 from polarlab.processing.metaoptics.fabrication.rules import clearance_of, gaps_um
 from polarlab.processing.metaoptics.fabrication.solving import with_solver_values
 from polarlab.processing.metaoptics.library import load_library
@@ -70,6 +71,48 @@ def test_every_site_of_a_lens_holds_its_level_and_the_check_sees_every_gap(tmp_p
     clearance = clearance_of(layout)
     assert clearance.gap.nm == pytest.approx(400 - 1000 * widest_um)
     assert clearance.feature.nm == pytest.approx(1000 * min(a.min(), b.min()))
+
+
+@pytest.mark.parametrize(
+    ("cell_sites", "repeats"), [((1, 1), (4, 3)), ((2, 3), (3, 2)), ((3, 1), (1, 2)), ((1, 2), (1, 1))]
+)
+def test_every_site_of_a_grating_holds_its_pillar_and_the_check_sees_every_gap(tmp_path, cell_sites, repeats):
+    shapes = np.random.default_rng(repeats).uniform((0.07, 0.07, 0), (0.28, 0.28, 180), (3, 4, 3))
+    layout = GratingLayout(mask_of(*shapes.transpose(2, 0, 1)), 0.4, cell_sites, repeats)
+    shapes[..., 2] = np.radians(shapes[..., 2])
+    tiled = np.tile(shapes.repeat(cell_sites[0], 0).repeat(cell_sites[1], 1), (9, 9, 1))
+    height, width = np.prod([(3, 4), cell_sites, repeats], 0)
+    centres, corners = read_back(tmp_path, layout)
+    sites = centres.conj() / 0.4 + complex(width - 1, height - 1) / 2
+    assert sites == pytest.approx(sites.round(), abs=1e-3)
+    rows, columns = sites.round().imag.astype(int), sites.round().real.astype(int)
+    assert sorted(rows * width + columns) == list(range(height * width))
+    a_um, b_um, theta_rad = tiled[rows, columns].T
+    assert corners[:, 0] - corners[:, 1] == pytest.approx(a_um * np.exp(1j * theta_rad), abs=2e-4)
+    assert abs(corners[:, 1] - corners[:, 2]) == pytest.approx(b_um, abs=2e-4)
+    assert layout.pillars_at(rows, columns) == pytest.approx(tiled[rows, columns])
+
+    gaps = [
+        gaps_um(tiled[1:20, 1:20], np.roll(tiled, (-down, -right), (0, 1))[1:20, 1:20], 0.4 * (right - 1j * down))
+        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1))
+    ]
+    assert clearance_of(layout).gap.nm == pytest.approx(1000 * np.min(gaps), abs=0.01)
+
+
+def test_a_gap_from_one_supercell_to_the_next_is_found():
+    layout = GratingLayout(mask_of([[0.38, 0.1, 0.36]], 0.1, 0), 0.4, (1, 1), (5, 5))
+    with pytest.raises(InputError, match="30 nm between the supercell's row 0, column 2 and row 0, column 0"):
+        clearance_of(layout).require("mask", 60, 45)
+
+
+def test_the_picture_has_row_0_at_the_top_and_turns_pillars_counter_clockwise():
+    layout = MaskLayout(mask_of([[0.36, 0.1], [0.1, 0.1]], 0.06, 45), 0.4, np.array([0, 1, 2]))
+    pixels = layout_sheet("mask", layout).panels[2].pixels
+    is_pillar, middle, reach = (pixels != pixels[0, 0]).any(-1), SIDE_PX // 4, SIDE_PX // 8
+    assert is_pillar[middle - reach, middle + reach]
+    assert not is_pillar[middle + reach, middle + reach]
+    assert not is_pillar[3 * middle - reach, middle + reach]
+    assert is_pillar.mean() == pytest.approx(0.06 * 0.66 / 0.8**2, rel=0.15)
 
 
 def test_gaps_agree_with_growing_a_polygon_until_it_touches():
