@@ -14,6 +14,7 @@ from polarlab.app.gui.widgets.layouts import stack
 from polarlab.app.gui.widgets.painting import draw_notice
 from polarlab.app.gui.widgets.results import ENTER_KEYS, paint_ground
 from polarlab.app.gui.widgets.zoom import ARROWS
+from polarlab.processing.render.painting import size_in_box
 from polarlab.processing.render.sheet import Panel, Sheet, in_rows
 
 GESTURES = (
@@ -67,13 +68,13 @@ class Gallery(QWidget):
             rows = (tuple(picture for picture in pictures if picture.title == self._enlarged)[:1],)
         elif max(map(len, rows)) > _MAX_COLUMNS:
             rows = in_rows(pictures, math.ceil(math.sqrt(len(pictures))))
-        columns, (height, width) = max(map(len, rows)), pictures[0].pixels.shape[:2]
+        columns, (height, width) = max(map(len, rows)), rows[0][0].pixels.shape[:2]
         room = QSizeF((self.width() - _GAP_PX) / columns - _GAP_PX, (self.height() - _GAP_PX) / len(rows) - _GAP_PX)
         size = QSizeF(width, height).scaled(room, Qt.AspectRatioMode.KeepAspectRatio).toSize()
         across, down = size.width() + _GAP_PX, size.height() + _GAP_PX
         left, top = (self.width() - across * columns + _GAP_PX) // 2, (self.height() - down * len(rows) + _GAP_PX) // 2
         return {
-            picture: QRectF(left + column * across, top + line * down, size.width(), size.height())
+            picture: _fitted(picture, QRectF(left + column * across, top + line * down, size.width(), size.height()))
             for line, row in enumerate(rows)
             for column, picture in enumerate(row)
         }
@@ -127,6 +128,13 @@ class Gallery(QWidget):
         else:
             super().keyPressEvent(event)
         self.update()
+
+
+def _fitted(picture: Panel, cell: QRectF) -> QRectF:
+    """A picture of another shape than the first is not stretched."""
+    height, width = picture.pixels.shape[:2]
+    across, down = size_in_box(width, height, int(cell.width()), int(cell.height()))
+    return QRectF(cell.x() + (cell.width() - across) // 2, cell.y() + (cell.height() - down) // 2, across, down)
 
 
 def _neighbour(sheet: Sheet, title: str, across: int, down: int) -> Panel:

@@ -9,8 +9,10 @@ import scipy
 from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, StreamFrame, moving_scene
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.figure import Scales
 from polarlab.processing.metaoptics.scoring import (
     DesignScores,
     SensorNoise,
@@ -20,6 +22,9 @@ from polarlab.processing.metaoptics.scoring import (
     score,
 )
 from polarlab.processing.metaoptics.system import Coherence, System
+
+MOVING_METHOD = "wiener"
+"""It keeps up with a stream, and leaves a quarter of the false polarization that interpolation does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +39,13 @@ class SimulationRequest:
     noise: SensorNoise | None = None
     """For both, None is what the design assumes."""
     paused: bool = False
+    field_px: int | None = None
+    """The side of the square that is taken from the middle of a frame or file. None takes as much as there is."""
     colour: int = 0
     """The wavelength to show. It, and what follows, only shape the pictures."""
-    error_top: float = 0.25
+    polarized_top: float | None = None
+    error_top: float | None = None
+    """For both, None follows the scene."""
     shows_optics: bool = False
 
 
@@ -55,6 +64,10 @@ class SimulatedExposure:
     scores: DesignScores
     baseline: DesignScores
     """Of the true S0 with zero polarization. While the scene moves, SSIM is too slow, and is NaN in both."""
+    scales: Scales
+    is_held: bool
+    method: str | None
+    """What demosaiced the scene, where that is not the method of an export."""
 
 
 class LiveSimulation:
@@ -63,33 +76,40 @@ class LiveSimulation:
     def __init__(self) -> None:
         self._tick = 0
         self._frame: StreamFrame | None = None
-        self._scene_of = lru_cache(maxsize=1)(lambda source, side, colours: source.scene(side, colours))
+        self._scales: Scales | None = None
+        self._scaled_for: object = None
+        self._scene_of = lru_cache(maxsize=1)(lambda source, *how: source.scene(*how))
         self._system = lru_cache(maxsize=2)(Design.system)
 
     def step(self, request: SimulationRequest, frame: StreamFrame | None = None) -> SimulatedExposure:
         """`frame` is the stream's newest."""
         design = request.design
         system = self._system(design, request.sensor_px if design.is_scalable else None)
-        is_held = request.paused or request.scene is SceneKind.FILE
-        self._tick += not is_held
-        if not is_held or self._frame is None or request.scene is not SceneKind.STREAM:
+        if not request.paused or self._frame is None or request.scene is not SceneKind.STREAM:
             self._frame = frame
-        scene, knows_s3 = self._scene(request)
+        stream = self._frame if request.scene is SceneKind.STREAM else None
+        is_held = request.paused or not (request.scene is SceneKind.SIMULATED or (stream and stream.is_moving))
+        self._tick += not is_held
+        method = MOVING_METHOD if stream and not is_held and isinstance(stream.frame, RawFrame) else None
+        scene, knows_s3 = self._scene(request, method)
         light = request.light or design.recipe.light
         with scipy.fft.set_workers(available_cores()):
             taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
-        truth, estimate = taken.truth[0], taken.estimate[0]
+        truth, estimate, image = taken.truth[0], taken.estimate[0], taken.coded[0]
         scores = (score(estimate, truth), baseline_scores(truth)) if is_held else quick_scores(estimate, truth)
-        return SimulatedExposure(
-            design, system, light, knows_s3, scene, truth, estimate, taken.coded[0], taken.throughput, *scores
-        )
+        # Scales outlast a change of design or noise, so that what it does can be seen.
+        subject = request.scene, request.file, request.scene_number, request.field_px, light
+        held = self._scales if subject == self._scaled_for else None
+        self._scales, self._scaled_for = Scales.fitted(scene, image, truth, estimate, held), subject
+        values = scene, truth, estimate, image, taken.throughput
+        return SimulatedExposure(design, system, light, knows_s3, *values, *scores, self._scales, is_held, method)
 
-    def _scene(self, request: SimulationRequest) -> tuple[Floats, bool]:
+    def _scene(self, request: SimulationRequest, method: str | None) -> tuple[Floats, bool]:
         side, colours = request.design.scene_px(request.sensor_px), len(request.design.recipe.wavelengths_um)
         if request.scene is SceneKind.SIMULATED:
             return np.ascontiguousarray(moving_scene(request.scene_number, self._tick, side, colours)), True
         if request.scene is SceneKind.FILE and request.file:
-            return self._scene_of(request.file, side, colours), request.file.knows_s3
+            return self._scene_of(request.file, side, colours, request.field_px, method), request.file.knows_s3
         if (frame := self._frame) is None:
             raise InputError("There is no stream. Choose a camera or files in the Live workspace.")
-        return self._scene_of(frame, side, colours), False
+        return self._scene_of(frame, side, colours, request.field_px, method), False

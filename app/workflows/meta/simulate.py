@@ -174,5 +174,7 @@ def _write(settings: SimulateSettings, result: Simulation, exposure: Exposure) -
         f"Simulation of {result.source.name if result.source else 'a generated scene'} through {result.design.name}, "
         f"in {result.light} light: {result.scores.psnr:.2f} dB, throughput {result.throughput:.1%}"
     )
-    write_picture(figure, exposure_figure(exposure, [title, *result.notes]), overwrite=settings.overwrite)
+    write_picture(
+        figure, exposure_figure(exposure, result.wavelengths_um, [title, *result.notes]), overwrite=settings.overwrite
+    )
     save_bytes(scores, json.dumps(result.model_dump(), indent=2).encode(), overwrite=settings.overwrite)

@@ -5,23 +5,22 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box, push_button
+from polarlab.app.gui.widgets.controls import check_box, choice_box, explain, number_box, push_button
 from polarlab.app.gui.widgets.layouts import form, side_by_side
 from polarlab.app.workflows.meta.live_scenes import SceneKind
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.scoring import SensorNoise
 
-ORDINARY_LIGHT = "ordinary-light"
 LIGHT_WORDS = {"coherent": "coherent, fully polarized light", "incoherent": "ordinary, incoherent light"}
+_GRATINGS = (("Ordinary light, mono", "ordinary-light"), ("Ordinary light, RGB", "ordinary-light-rgb"))
 _FAMILIES = (
-    ("Ordinary light, mono", ORDINARY_LIGHT),
     ("Stage 1, mono", "stage1-mono"),
     ("Stage 1, RGB", "stage1-rgb"),
     ("Stage 2, mono", "stage2-mono"),
     ("Stage 2, RGB", "stage2-rgb"),
 )
-_MASKS = {"trained": "Trained", "random": "Random", "none": "None", "three-sector": "Three sectors"}
-_SHIPPED_MASKS = ("trained", "random", "none")
+_MASKS = (("Trained", "trained"), ("Random", "random"), ("None", "none"))
+_STREAM_FIELD_PX = 512
 
 
 def select(box: QComboBox, value: object) -> None:
@@ -49,46 +48,74 @@ class SceneControls(QWidget):
         self.number = 0
         self.sensor_px: int | None = None
         """Until the operator chooses, each design has its own."""
+        self._is_field_chosen = False
         self.kind_box = narrow_box(
             "What the simulated camera looks at",
             ("Simulated, full Stokes", SceneKind.SIMULATED.value),
             ("The live view", SceneKind.STREAM.value),
+        )
+        self.field_box = narrow_box(
+            "The square that is taken from the middle of the frame. A smaller one is demosaiced sooner.",
+            ("Largest square", None),
+            *((f"Middle {side} px", side) for side in (1024, _STREAM_FIELD_PX, 256)),
         )
         self.size_box = narrow_box(
             "The side of the sensor. The focal length and the mask grow with it.",
             *((f"{side} × {side}", side) for side in (64, 128, 256, 512)),
         )
         self.size_box.activated.connect(self._choose_size)
-        self.axes_box = QLineEdit(placeholderText="Such as HWSC")
-        explain(self.axes_box, "The axis order of the next Stokes array that you open, if it does not state its own")
+        self.field_box.activated.connect(self._choose_field)
+        self.axes_box = QLineEdit(placeholderText="Such as HWSC, then Enter")
+        explain(self.axes_box, "The array's axes in order: H rows, W columns, S Stokes values, C colours, N images")
         self.pause_box = check_box("Pause", "Hold the scene, and go on trying designs on it")
         self.next_button = push_button("Another scene", "Generate another scene", self._next)
-        rows = form(self)
+        self._buttons = side_by_side(self.pause_box, self.next_button)
+        self._rows = rows = form(self)
         rows.addRow("Source", self.kind_box)
         rows.addRow("Array axes", self.axes_box)
+        rows.addRow("Field", self.field_box)
         rows.addRow("Sensor, px", self.size_box)
-        rows.addRow(side_by_side(self.pause_box, self.next_button))
-        for signal in (self.kind_box.activated, self.size_box.activated, self.pause_box.clicked):
-            signal.connect(self.changed)
+        rows.addRow(self._buttons)
+        self.ask_for_axes(is_needed=False)
+        for box in (self.kind_box, self.field_box, self.size_box):
+            box.activated.connect(self.changed)
+        self.pause_box.clicked.connect(self.changed)
 
     @property
     def kind(self) -> SceneKind:
         return SceneKind(self.kind_box.currentData())
+
+    def ask_for_axes(self, *, is_needed: bool) -> None:
+        self._rows.setRowVisible(self.axes_box, is_needed)
 
     def show_file(self, path: Path) -> None:
         self.kind_box.removeItem(self.kind_box.findData(SceneKind.FILE.value))
         self.kind_box.addItem(path.name, SceneKind.FILE.value)
         select(self.kind_box, SceneKind.FILE.value)
 
+    def show_source(self, *, is_footage: bool) -> None:
+        """Footage is a camera or several frames. Until the operator chooses, it gets a field that keeps up."""
+        is_simulated = self.kind is SceneKind.SIMULATED
+        self._rows.setRowVisible(self.field_box, not is_simulated)
+        self._rows.setRowVisible(self._buttons, is_simulated or is_footage)
+        self.next_button.setVisible(is_simulated)
+        if not (is_simulated or is_footage):
+            self.pause_box.setChecked(False)
+        if not self._is_field_chosen:
+            self.field_box.setCurrentIndex(self.field_box.findData(_STREAM_FIELD_PX) if is_footage else 0)
+
     def show_design(self, design: Design) -> None:
-        side = design.recipe.sensor_px
-        self.size_box.setPlaceholderText(f"{side} × {side}")
-        select(self.size_box, (self.sensor_px or side) if design.is_scalable else None)
-        disable_because(self.size_box, None if design.is_scalable else "This design works at one size only.")
-        disable_because(self.next_button, None if self.kind is SceneKind.SIMULATED else "Only simulated scenes vary.")
+        self._rows.setRowVisible(self.size_box, design.is_scalable)
+        if design.is_scalable:
+            side = design.recipe.sensor_px
+            self.size_box.setPlaceholderText(f"{side} × {side}")
+            select(self.size_box, self.sensor_px or side)
 
     def _choose_size(self) -> None:
         self.sensor_px = self.size_box.currentData()
+
+    def _choose_field(self) -> None:
+        self._is_field_chosen = True
 
     def _next(self) -> None:
         self.number += 1
@@ -101,57 +128,49 @@ class DesignControls(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._is_chosen = False
-        self._mask = "trained"
-        self.design_box = narrow_box("Stage 1 has refractive lenses, and stage 2 metalenses", *_FAMILIES)
-        self.mask_box = narrow_box("Each mask comes with the decoder that was trained for it")
+        self._design: Design | None = None
+        tip = "Gratings work in ordinary light. The stages need coherent light: 1 has lenses, and 2 metalenses."
+        self.design_box = narrow_box(tip, *_GRATINGS, *_FAMILIES)
+        self.mask_box = narrow_box("Each mask comes with the decoder that was trained for it", *_MASKS)
         self.light_box = narrow_box(
             "The light that is simulated",
             ("As the design assumes", None),
             ("Coherent, fully polarized", "coherent"),
             ("Ordinary, incoherent", "incoherent"),
         )
-        rows = form(self)
+        self._rows = rows = form(self)
         rows.addRow("Design", self.design_box)
         rows.addRow("Mask", self.mask_box)
         rows.addRow("Light", self.light_box)
-        self.design_box.activated.connect(self._choose_design)
-        self.mask_box.activated.connect(self._choose_mask)
+        for box in (self.design_box, self.mask_box):
+            box.activated.connect(self._choose_design)
         self.light_box.activated.connect(self.changed)
 
     @property
     def name(self) -> str:
         """Of a shipped design, or a file's path."""
         chosen = str(self.design_box.currentData())
-        return f"{chosen}-{self._mask}" if self._has_masks else chosen
+        return f"{chosen}-{self.mask_box.currentData()}" if self._has_masks else chosen
 
     @property
     def _has_masks(self) -> bool:
-        return 0 < self.design_box.currentIndex() < len(_FAMILIES)
+        return any(self.design_box.currentData() == name for _, name in _FAMILIES)
 
-    def default_for(self, kind: SceneKind) -> None:
-        """Until the operator chooses, real scenes get the one design that keeps their unpolarized light."""
+    def default_for(self, kind: SceneKind, *, is_colour: bool) -> None:
+        """Until the operator chooses, real scenes get a design that keeps their unpolarized light."""
         if not self._is_chosen:
-            select(self.design_box, "stage1-rgb" if kind is SceneKind.SIMULATED else ORDINARY_LIGHT)
+            select(self.design_box, "stage1-rgb" if kind is SceneKind.SIMULATED else _GRATINGS[is_colour][1])
 
     def choose_file(self, path: Path) -> None:
         select_file(self.design_box, path)
         self._choose_design()
 
     def show_design(self, design: Design) -> None:
-        self.mask_box.clear()
-        for mask in _SHIPPED_MASKS if self._has_masks else (design.recipe.mask,):
-            self.mask_box.addItem(_MASKS[mask], mask)
-        select(self.mask_box, design.recipe.mask)
-        disable_because(self.mask_box, None if self._has_masks else "This design's decoder knows only its own mask.")
+        self._rows.setRowVisible(self.mask_box, self._has_masks)
 
     def _choose_design(self) -> None:
         self._is_chosen = True
         self.changed.emit()
-
-    def _choose_mask(self) -> None:
-        if self._has_masks and self.mask_box.currentData() in _SHIPPED_MASKS:
-            self._mask = self.mask_box.currentData()
-            self._choose_design()
 
 
 class NoiseControls(QWidget):
@@ -169,7 +188,7 @@ class NoiseControls(QWidget):
         self.read_box.setRange(0, 100)
         self.well_box = number_box("The electrons that white frees. Fewer give more shot noise.", " e⁻", 0, 1000)
         self.well_box.setRange(1, 1e7)
-        rows = form(self)
+        self._rows = rows = form(self)
         rows.addRow(self.on_box)
         rows.addRow("Read noise", self.read_box)
         rows.addRow("Full well", self.well_box)
@@ -195,5 +214,5 @@ class NoiseControls(QWidget):
 
     def _switch(self, is_on: bool) -> None:
         for box in (self.read_box, self.well_box):
-            disable_because(box, None if is_on else "Tick Add shot and read noise first.")
+            self._rows.setRowVisible(box, is_on)
         self.changed.emit()

@@ -1,6 +1,5 @@
 """Pictures of the simulated camera and of its optics. They are made off the window's thread."""
 
-import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,6 +9,7 @@ from polarlab.app.workflows.meta.live import SimulatedExposure, SimulationReques
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.display import ColourMap, Legend
 from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.figure import Scales, degree_of_polarization, grey_panel, stokes_rows, unknown_panel
 from polarlab.processing.metaoptics.system import System
 from polarlab.processing.render.painting import panel_of_values
 from polarlab.processing.render.sheet import Sheet
@@ -17,42 +17,35 @@ from polarlab.processing.render.sheet import Sheet
 _SHOWN_SPREAD_SHARE = 0.9
 _MIN_SPREAD_REACH_PX = 12
 _SPREAD_GAMMA = 3.0
+_MOVING_SENSOR_PX = 384
 
 
 def sheet_of(request: SimulationRequest, outcome: SimulatedExposure) -> Sheet:
     colour = min(request.colour, len(outcome.truth) - 1)
     if request.shows_optics:
         return optics_sheet(outcome.design, outcome.system, colour)
-    return camera_sheet(outcome, colour, request.error_top)
+    scales = outcome.scales
+    polarized, error = request.polarized_top or scales.polarized, request.error_top or scales.error
+    return camera_sheet(outcome, colour, replace(scales, polarized=polarized, error=error))
 
 
-def camera_sheet(outcome: SimulatedExposure, colour: int, error_top: float) -> Sheet:
-    grey = Legend("Scene and S0", ColourMap.GREY, gamma=2.2)
-    signed = Legend("S1, S2 and S3", ColourMap.SIGNED, -0.5, 0.5)
-    error = Legend("Recovered − true", ColourMap.SIGNED, -error_top, error_top)
-    degree = Legend("Degree of polarization", ColourMap.VIRIDIS)
-    # Whole powers of two keep the scale from flickering with the scene.
-    sensor = replace(
-        grey, title="Sensor image", high=2.0 ** math.ceil(math.log2(max(float(outcome.image.max()), 1e-3)))
-    )
-    scene, truth, estimate = outcome.scene[colour], outcome.truth[colour], outcome.estimate[colour]
-    scales = (grey, signed, signed, signed)
-    true_titles = [f"True S{index}" for index in range(4)]
+def camera_sheet(outcome: SimulatedExposure, colour: int, scales: Scales) -> Sheet:
+    scene, image = outcome.scene, outcome.image
+    rows = stokes_rows(outcome.truth[colour], outcome.estimate[colour], scales)
     if outcome.light == "coherent":
-        true_titles[0] = "True S0, polarized part"
+        rows[0][0] = replace(rows[0][0], title="True S0, polarized part")
     if not outcome.knows_s3:
-        true_titles[3] = "S3 unknown, taken as 0"
-    polarized_share = np.sqrt((scene[1:] ** 2).sum(0)) / np.maximum(scene[0], 1e-6)
-    rows = (
-        [panel_of_values("Scene", np.dstack(list(outcome.scene[::-1, 0])), grey)],
-        [panel_of_values(sensor.title, outcome.image, sensor)],
-        [panel_of_values(degree.title, polarized_share, degree)],
+        rows[0][3] = unknown_panel("S3 unknown, taken as 0", scene.shape[-2:])
+    if not outcome.is_held and (step := max(image.shape) // _MOVING_SENSOR_PX) > 1:
+        image = image[::step, ::step]
+    intensity = np.moveaxis(scene[::-1, 0], 0, -1) if len(scene) == 3 else scene[colour, 0]
+    degree = Legend("Degree of polarization", ColourMap.VIRIDIS, 0, scales.degree)
+    firsts = (
+        grey_panel("Scene", intensity, scales.scene),
+        grey_panel("Sensor image", image, scales.sensor),
+        panel_of_values(degree.title, degree_of_polarization(scene[colour]), degree),
     )
-    for i in range(4):
-        rows[0].append(panel_of_values(true_titles[i], truth[i], scales[i]))
-        rows[1].append(panel_of_values(f"Recovered S{i}", estimate[i], scales[i]))
-        rows[2].append(panel_of_values(f"Error of S{i}", estimate[i] - truth[i], error))
-    return Sheet(rows, shows_cells=True)
+    return Sheet([[first, *row] for first, row in zip(firsts, rows, strict=True)], shows_cells=True)
 
 
 @lru_cache(maxsize=1)

@@ -2,30 +2,46 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
 
+from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.task import START_KEY
 from polarlab.app.gui.base.workspace import Services, Workspace
+from polarlab.app.gui.importing.dialog import ImportDialog
 from polarlab.app.gui.viewer.gallery import GESTURES, Gallery
-from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, paragraph, plain_label, say
+from polarlab.app.gui.widgets.controls import action, choice_box, explain, paragraph, plain_label, say
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer, stack
 from polarlab.app.gui.widgets.results import lay_out_page
 from polarlab.app.gui.widgets.saving import ask_for_file
 from polarlab.app.gui.workspaces.meta.controls import LIGHT_WORDS, DesignControls, NoiseControls, SceneControls, select
+from polarlab.app.gui.workspaces.meta.diagram import PathDiagram
 from polarlab.app.gui.workspaces.meta.fabricate import FabricatePage
 from polarlab.app.gui.workspaces.meta.pictures import sheet_of
 from polarlab.app.gui.workspaces.meta.scores import ScoreTable
 from polarlab.app.gui.workspaces.meta.train import DesignTrainPage
-from polarlab.app.workflows.live.state import LiveState
+from polarlab.app.workflows.library.importing import ImportQuestion
+from polarlab.app.workflows.live.state import LiveState, Phase
 from polarlab.app.workflows.meta.live import SimulatedExposure, SimulationRequest
-from polarlab.app.workflows.meta.live_scenes import FileScene, SceneKind, StreamFrame, is_design_file, read_scene
+from polarlab.app.workflows.meta.live_path import optical_path
+from polarlab.app.workflows.meta.live_scenes import (
+    AxesNeededError,
+    FileScene,
+    SceneKind,
+    StreamFrame,
+    is_design_file,
+    read_scene,
+)
 from polarlab.app.workflows.meta.live_worker import MetaWorker, SimulationAnswer
 from polarlab.app.workflows.runtime.places import default_output_folder
+from polarlab.processing.demosaic import BEST_METHOD
+from polarlab.processing.files.inputs import ImportPreset
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design
+from polarlab.processing.metaoptics.scenes.files import ARRAY_SUFFIXES
 from polarlab.processing.render.sheet import Sheet
 
 _CAMERA, _OPTICS, _TRAIN, _FABRICATE = range(4)
@@ -34,6 +50,10 @@ _PAGES = (
     ("Optics", "The design's mask and point spreads"),
     ("Train", "Train a design of your own from a recipe"),
     ("Fabricate", "Check the design, and write its layout"),
+)
+_LEGENDS_TIP = (
+    "White is S0 = 1. Each scale follows the scene in steps, and colours are stretched so that weak values show. "
+    "Values past the end of a scale take its last colour. θ is the direction of side a."
 )
 
 
@@ -50,11 +70,14 @@ class MetaWorkspace(Workspace):
         self._worker: MetaWorker[Sheet] | None = None
         self._request: SimulationRequest | None = None
         self._file: FileScene | None = None
+        self._scene_path = Path()
+        self._opening: Job | None = None
+        self._source = False, False
         self._design_name = ""
         self._is_closed = False
         self.scene, self.designs, self.noise = SceneControls(), DesignControls(), NoiseControls()
-        self.scores, self.gallery = ScoreTable(), Gallery()
-        explain(self.gallery.legends, "Values are linear, with the brightest scene at 1. θ is the direction of side a.")
+        self.scores, self.gallery, self.diagram = ScoreTable(), Gallery(), PathDiagram()
+        explain(self.gallery.legends, _LEGENDS_TIP)
         self.statement, self.caution = paragraph(), paragraph("warning")
         self.train, self.fabricate = DesignTrainPage(services), FabricatePage(services)
         self._lay_out()
@@ -64,10 +87,11 @@ class MetaWorkspace(Workspace):
         self._answered.connect(self._show_answer, Qt.ConnectionType.QueuedConnection)
         for controls in (self.scene, self.designs, self.noise):
             controls.changed.connect(self._ask)
-        for signal in (self.pages.currentChanged, self.colour_box.activated, self.error_box.activated):
+        for signal in (self.pages.currentChanged, *(box.activated for box in self._entries)):
             signal.connect(self._ask)
+        self.scene.axes_box.returnPressed.connect(lambda: self.open_scene(self._scene_path))
         self.train.use_requested.connect(self.open_design)
-        services.feed.arrived.connect(self._offer_frame)
+        services.feed.arrived.connect(self._hear_live)
 
     @property
     def is_filled(self) -> bool:
@@ -94,15 +118,33 @@ class MetaWorkspace(Workspace):
 
         self.services.jobs.start(f"Opening {path.name}", lambda job: load_design(path), show)
 
-    def open_scene(self, path: Path) -> None:
-        def show(scene: FileScene) -> None:
-            self._file = scene
+    def open_scene(self, path: Path, preset: ImportPreset | None = None) -> None:
+        def show(found: FileScene | ImportQuestion) -> None:
+            self.scene.ask_for_axes(is_needed=bool(axes) and path.suffix.lower() in ARRAY_SUFFIXES)
+            if isinstance(found, ImportQuestion):
+                dialog = ImportDialog(path, preset or ImportPreset(), jobs, self.window(), trial=found.trial)
+                dialog.chosen.connect(partial(self.open_scene, path))
+                dialog.open()
+                return
+            if isinstance(self.services.banner.error, AxesNeededError):
+                self.services.banner.hide()
+            self._file = found
             self.scene.show_file(path)
             self.pages.setCurrentIndex(_CAMERA)
             self._ask()
 
-        axes = self.scene.axes_box.text().strip() or None
-        self.services.jobs.start(f"Opening {path.name}", lambda job: read_scene(path, axes), show)
+        def fail(error: BaseException) -> None:
+            self.services.banner.show_error(error)
+            if isinstance(error, AxesNeededError):
+                self.pages.setCurrentIndex(_CAMERA)
+                self.scene.ask_for_axes(is_needed=True)
+                self.scene.axes_box.setFocus()
+
+        jobs, axes = self.services.jobs, self.scene.axes_box.text().strip() or None
+        if self._opening:
+            self._opening.cancel.set()
+        self._scene_path = path
+        self._opening = jobs.start(f"Opening {path.name}", lambda job: read_scene(path, axes, preset), show, fail)
 
     def losses_on_closing(self) -> list[str]:
         return self.train.controls.losses_on_closing()
@@ -125,12 +167,8 @@ class MetaWorkspace(Workspace):
         self.pages = QTabBar(drawBase=False, usesScrollButtons=False)
         for title, tip in _PAGES:
             self.pages.setTabToolTip(self.pages.addTab(title), tip)
-        colours = (("Red", 2), ("Green", 1), ("Blue", 0))
-        self.colour_box = choice_box("The colour whose Stokes values and point spreads are shown", colours)
-        select(self.colour_box, 1)
-        tops = [(f"Errors to ±{top:g}", top) for top in (0.02, 0.05, 0.1, 0.25, 0.5)]
-        self.error_box = choice_box("The range of the error maps", tops)
-        select(self.error_box, SimulationRequest.error_top)
+        self.colour_box = choice_box("The colour whose Stokes values and point spreads are shown")
+        self.polarized_box, self.error_box = _range_box("S1 to S3"), _range_box("Errors")
         self.rate_label = plain_label(role="muted")
         bar = ToolBar()
         bar.addWidget(self.pages)
@@ -145,15 +183,18 @@ class MetaWorkspace(Workspace):
         )
         for widget in (spacer(), self.rate_label):
             bar.addWidget(widget)
-        self._colour_entry, self._error_entry = bar.addWidget(self.colour_box), bar.addWidget(self.error_box)
+        self._entries = {box: bar.addWidget(box) for box in (self.colour_box, self.polarized_box, self.error_box)}
         for label in (self.statement, self.caution):
             label.setContentsMargins(10, 3, 10, 0)
         self.caution.hide()
-        view = QWidget()
-        panel = lay_out_page(view, self.statement, self.caution, self.gallery.with_legends())
-        for title, section in (("Scene", self.scene), ("Camera", self.designs), ("Scores", self.scores)):
-            panel.add_section(title, section)
-        panel.add_section("Noise", self.noise)
+        view, pictures = QWidget(), QWidget()
+        beside = stack(self.diagram, self.gallery, grows=self.gallery, across=True)
+        beside.setSpacing(0)
+        pictures.setLayout(stack(beside, self.gallery.legends, grows=beside))
+        panel = lay_out_page(view, self.statement, self.caution, pictures)
+        sections = {"Scene": self.scene, "Camera": self.designs, "Scores": self.scores, "Noise": self.noise}
+        added = {title: panel.add_section(title, content) for title, content in sections.items()}
+        self._frame_sections = added["Scene"], added["Scores"], added["Noise"]
         self._stack = QStackedWidget()
         for page in (view, self.train, self.fabricate):
             self._stack.addWidget(page)
@@ -162,24 +203,46 @@ class MetaWorkspace(Workspace):
 
     def _turn_to(self, page: int) -> None:
         self._stack.setCurrentIndex(max(page - 1, 0))
-        self._colour_entry.setVisible(page in (_CAMERA, _OPTICS))
-        self._error_entry.setVisible(page == _CAMERA)
-        disable_because(self.error_box, None if page == _CAMERA else "The errors are on the Camera page.")
+        self._show_entries()
+
+    def _show_entries(self) -> None:
+        page = self.pages.currentIndex()
+        self._entries[self.colour_box].setVisible(page in (_CAMERA, _OPTICS) and self.colour_box.count() > 1)
+        for box in (self.polarized_box, self.error_box):
+            self._entries[box].setVisible(page == _CAMERA)
+        for section in self._frame_sections:
+            section.setVisible(page == _CAMERA)
 
     def _browse(self, what: str, on_chosen: Callable[[Path], None]) -> None:
         ask_for_file(self, f"Open a {what}", default_output_folder(), on_chosen)
 
+    def _hear_live(self, state: LiveState) -> None:
+        if self.isVisible() and self.scene.kind is SceneKind.STREAM and self._source != self._source_now():
+            self._ask()
+        else:
+            self._offer_frame(state)
+
     def _offer_frame(self, state: LiveState) -> None:
         if self._worker and self._request:
-            frame = state.unsteadied().frame
-            self._worker.offer_frame(StreamFrame(frame, state.calibration) if frame else None)
+            frame, is_moving = state.unsteadied().frame, state.phase in (Phase.STREAMING, Phase.PLAYING)
+            self._worker.offer_frame(StreamFrame(frame, state.calibration, is_moving) if frame else None)
+
+    def _source_now(self) -> tuple[bool, bool]:
+        """Whether the source is in colour, and whether it has more frames than one."""
+        state = self.services.feed.state
+        if self.scene.kind is not SceneKind.STREAM:
+            return bool(self._file and self._file.is_colour), False
+        is_footage = bool(state.camera or (state.playback and state.playback.count > 1))
+        return bool(state.layout and state.layout.colours > 1), is_footage
 
     def _ask(self) -> None:
         if self._worker is None or self._is_closed:
             return
         self._request = None
         if self.isVisible():
-            self.designs.default_for(self.scene.kind)
+            self._source = is_colour, is_footage = self._source_now()
+            self.scene.show_source(is_footage=is_footage)
+            self.designs.default_for(self.scene.kind, is_colour=is_colour)
             if self.designs.name != self._design_name:
                 self._load(self.designs.name)
             elif self.design is not None:
@@ -201,11 +264,16 @@ class MetaWorkspace(Workspace):
             self.scene.sensor_px,
             self.designs.light_box.currentData(),
             self.noise.noise,
-            self.scene.pause_box.isChecked(),
-            self.colour_box.currentData(),
-            self.error_box.currentData(),
+            paused=self.scene.pause_box.isChecked(),
+            field_px=self.scene.field_box.currentData(),
+            colour=self.colour_box.currentIndex(),
+            polarized_top=self.polarized_box.currentData(),
+            error_top=self.error_box.currentData(),
         )
-        return replace(request, shows_optics=True, paused=True) if self.pages.currentIndex() == _OPTICS else request
+        if self.pages.currentIndex() == _OPTICS:
+            # The optics do not depend on the scene, so they need not wait for one.
+            return replace(request, scene=SceneKind.SIMULATED, shows_optics=True, paused=True)
+        return request
 
     def _load(self, name: str) -> None:
         def show(design: Design) -> None:
@@ -229,14 +297,17 @@ class MetaWorkspace(Workspace):
         self.designs.show_design(design)
         self.noise.show_design(design)
         self.fabricate.set_design(self._design_name, design, self.scene.sensor_px)
-        is_rgb = design.recipe.colours == "rgb"
-        disable_because(self.colour_box, None if is_rgb else "This design sees blue alone.")
-        if not is_rgb:
-            select(self.colour_box, 0)
+        names = [f"{1000 * each:.0f} nm" for each in design.recipe.wavelengths_um]
+        if names != [self.colour_box.itemText(index) for index in range(self.colour_box.count())]:
+            self.colour_box.clear()
+            self.colour_box.addItems(names)
+            self.colour_box.setCurrentIndex(len(names) // 2)
+        self._show_entries()
 
     def _show_nothing(self, notice: str) -> None:
         self.gallery.show_sheet(None, notice)
         self.scores.show_scores(None)
+        self.diagram.show_path(None)
         self.statement.clear()
         self.rate_label.clear()
         self.caution.hide()
@@ -251,20 +322,28 @@ class MetaWorkspace(Workspace):
             return
         self.gallery.show_sheet(answer.shown)
         self.scores.show_scores(outcome)
+        self.diagram.show_path(optical_path(outcome.design, outcome.system, outcome.light))
         assumed, simulated = LIGHT_WORDS[outcome.design.recipe.light], LIGHT_WORDS[outcome.light]
         light = f"The design {Path(self._design_name).stem} assumes {assumed}"
         light += ", which is simulated." if assumed == simulated else f". Simulating {simulated}."
         caveat = outcome.design.size_caveat(outcome.system.sampling.sensor_px)
         self.statement.setText(f"{light} {caveat}" if caveat else light)
         say(self.caution, " ".join(_cautions(outcome)))
-        is_moving = answer.rate_hz and not answer.request.paused and answer.request.scene is not SceneKind.FILE
+        is_moving = answer.rate_hz and not outcome.is_held
         self.rate_label.setText(f"{answer.rate_hz:.1f} frames/s  " if is_moving else "")
+
+
+def _range_box(what: str) -> QComboBox:
+    tops = [(f"{what}: ±{top:g}", top) for top in (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1)]
+    return choice_box(f"{what}: the ends of the scale", [(f"{what}: automatic", None), *tops])
 
 
 def _cautions(outcome: SimulatedExposure) -> list[str]:
     cautions = []
     if not outcome.knows_s3:
         cautions.append("This source does not measure S3, so it is unknown and taken as 0.")
+    if outcome.method:
+        cautions.append(f"A moving stream is demosaiced by {outcome.method}; pause it for {BEST_METHOD}.")
     if outcome.light != outcome.design.recipe.light:
         cautions.append("The decoder was not trained for this light.")
     if caveat := outcome.design.colour_caveat:
