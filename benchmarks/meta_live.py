@@ -1,4 +1,4 @@
-"""The frame rate of the live 4f view: stage 1 RGB at 256×256, with noise, decoding, scores and pictures.
+"""The frame rate of the live 4f view: RGB scenes of 256×256, with noise, decoding, scores and pictures.
 
 The target is 15 frames a second on two cores. Run it on a quiet machine: python benchmarks/meta_live.py
 """
@@ -14,6 +14,7 @@ from polarlab.app.workflows.meta.live_worker import MetaWorker
 from polarlab.processing.demosaic.tiles import available_cores
 from polarlab.processing.metaoptics.design_file import load_design
 
+DESIGNS = ("stage1-rgb-trained", "ordinary-light-rgb")
 TARGET_HZ = 15
 WARM_UP_FRAMES = 3
 
@@ -41,14 +42,17 @@ def measure(request, frames):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--design", default="stage1-rgb-trained")
-    parser.add_argument("--size", type=int, default=256)
+    parser.add_argument("--design", nargs="+", default=DESIGNS)
+    parser.add_argument("--size", type=int, help="for a design that can be scaled")
     parser.add_argument("--frames", type=int, default=100)
     options = parser.parse_args()
-    wall_s, cpu_s = measure(SimulationRequest(load_design(options.design), sensor_px=options.size), options.frames)
-    print(f"{options.design} on {available_cores()} cores: {1 / wall_s:.1f} frames a second (target {TARGET_HZ})")
-    print(f"Each frame takes {1000 * wall_s:.0f} ms, and {1000 * cpu_s:.0f} ms of CPU time")
-    return 0 if 1 / wall_s >= TARGET_HZ else 1
+    rates_hz = []
+    for name in options.design:
+        wall_s, cpu_s = measure(SimulationRequest(load_design(name), sensor_px=options.size), options.frames)
+        print(f"{name} on {available_cores()} cores: {1 / wall_s:.1f} frames a second (target {TARGET_HZ})")
+        print(f"Each frame takes {1000 * wall_s:.0f} ms, and {1000 * cpu_s:.0f} ms of CPU time")
+        rates_hz.append(1 / wall_s)
+    return 0 if min(rates_hz) >= TARGET_HZ else 1
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.demosaic.tiles import available_cores
-from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.design import Design, ImagingSystem
 from polarlab.processing.metaoptics.figure import Scales
 from polarlab.processing.metaoptics.scoring import (
     DesignScores,
@@ -21,7 +21,7 @@ from polarlab.processing.metaoptics.scoring import (
     quick_scores,
     score,
 )
-from polarlab.processing.metaoptics.system import Coherence, System
+from polarlab.processing.metaoptics.system import Coherence
 
 MOVING_METHOD = "wiener"
 """It keeps up with a stream, and leaves a quarter of the false polarization that interpolation does."""
@@ -38,6 +38,8 @@ class SimulationRequest:
     light: Coherence | None = None
     noise: SensorNoise | None = None
     """For both, None is what the design assumes."""
+    bandwidth_nm: float | None = None
+    """For a grating. By default it is the one that the design needs."""
     paused: bool = False
     field_px: int | None = None
     """The side of the square that is taken from the middle of a frame or file. None takes as much as there is."""
@@ -52,7 +54,7 @@ class SimulationRequest:
 @dataclass(frozen=True, eq=False)
 class SimulatedExposure:
     design: Design
-    system: System
+    system: ImagingSystem
     light: Coherence
     knows_s3: bool
     scene: Floats
@@ -79,11 +81,14 @@ class LiveSimulation:
         self._scales: Scales | None = None
         self._scaled_for: object = None
         self._scene_of = lru_cache(maxsize=1)(lambda source, *how: source.scene(*how))
+        self._in_light = lru_cache(maxsize=1)(Design.in_light)
         self._system = lru_cache(maxsize=2)(Design.system)
 
     def step(self, request: SimulationRequest, frame: StreamFrame | None = None) -> SimulatedExposure:
         """`frame` is the stream's newest."""
         design = request.design
+        if design.grating and request.bandwidth_nm not in (None, design.recipe.bandwidth_nm):
+            design = self._in_light(design, request.bandwidth_nm)
         system = self._system(design, request.sensor_px if design.is_scalable else None)
         if not request.paused or self._frame is None or request.scene is not SceneKind.STREAM:
             self._frame = frame
@@ -97,10 +102,12 @@ class LiveSimulation:
             taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
         truth, estimate, image = taken.truth[0], taken.estimate[0], taken.coded[0]
         scores = (score(estimate, truth), baseline_scores(truth)) if is_held else quick_scores(estimate, truth)
+        colour = min(request.colour, len(truth) - 1)
         # Scales outlast a change of design or noise, so that what it does can be seen.
-        subject = request.scene, request.file, request.scene_number, request.field_px, light
+        subject = request.scene, request.file, request.scene_number, request.field_px, light, colour
         held = self._scales if subject == self._scaled_for else None
-        self._scales, self._scaled_for = Scales.fitted(scene, image, truth, estimate, held), subject
+        shown = slice(colour, colour + 1)
+        self._scales, self._scaled_for = Scales.fitted(scene, image, truth[shown], estimate[shown], held), subject
         values = scene, truth, estimate, image, taken.throughput
         return SimulatedExposure(design, system, light, knows_s3, *values, *scores, self._scales, is_held, method)
 

@@ -38,11 +38,39 @@ def test_a_stream_defaults_to_ordinary_light_and_says_that_s3_is_unknown(idle, t
     meta = enter(idle)
     outcome = meta.answer.outcome
     # I0, I45, I90, I135 = 150, 100, 50, 100 of 255, and white is S0 = 1.
+    assert outcome.design.grating and outcome.is_held
     np.testing.assert_allclose(outcome.truth[0].mean((1, 2)), [100 / 255, 50 / 255, 0, 0], atol=1e-3)
     assert meta.statement.text().startswith("The design ordinary-light assumes ordinary")
     assert "unknown and taken as 0" in meta.caution.text()
-    assert meta.scores.cells["Skill S3"][0].text() == "–"
-    assert [cell.text() for cell in meta.scores.cells["Skill S1"]] == [f"{outcome.scores.skills[1]:.2f}", "0.00"]
+    assert meta.scores.cells["Skill S3"][0].text() == "no signal"
+    assert [cell.text() for cell in meta.scores.cells["Skill S1"]] == [f"{outcome.scores.skills[1]:.3f}", "0.000"]
+
+
+def test_a_raw_file_opens_through_the_import_dialog_and_its_grating_takes_a_bandwidth(idle, tmp_path):
+    meta = enter(idle)
+    designs, scene = meta.designs, meta.scene
+    assert not designs.bandwidth_box.isVisible()
+    idle.choose(designs.light_box, "Coherent, fully polarized")
+    # I0, I45, I90, I135 = 51, 50, 49, 50: dim, with a DoLP of 0.02.
+    idle.drop(write_mosaic(tmp_path / "faint.png", [[49, 50], [50, 51]]))
+    dialog = idle.dialog()
+    idle.click(dialog.layouts.buttons["imx250mzr"])
+    idle.click(dialog.accept_button)
+    narrow = settle(idle, meta, lambda outcome: outcome.design.grating)
+    np.testing.assert_allclose(narrow.truth[0].mean((1, 2)), [50 / 255, 1 / 255, 0, 0], atol=2e-4)
+    legends = legends_in(meta.gallery.legends)
+    assert (legends["S0"].high, legends["S1, S2 and S3"].high) == (0.2, 0.005)
+    unused = designs.mask_box, designs.light_box, scene.size_box, scene.pause_box, scene.next_button, meta.colour_box
+    assert not any(control.isVisible() for control in unused)
+    assert "wider" not in meta.caution.text()
+
+    idle.type_into(designs.bandwidth_box, "12")
+    assert settle(idle, meta).system.bandwidth_nm == 12
+    assert "Lines of 12 nm are wider" in meta.caution.text()
+    assert "12 nm wide" in meta.diagram.accessibleDescription()
+    turn_to(idle, meta, 1)
+    settle(idle, meta)
+    assert {"Grating: side a", "Where S3 lands"} <= set(titles(meta))
 
 
 def test_the_operator_switches_mask_light_and_noise_and_looks_at_the_optics(idle):
@@ -63,7 +91,8 @@ def test_the_operator_switches_mask_light_and_noise_and_looks_at_the_optics(idle
     assert "assumes coherent, fully polarized light. Simulating ordinary" in meta.statement.text()
     idle.click(meta.noise.on_box)
     clean = settle(idle, meta)
-    assert "Tick" in meta.noise.read_box.toolTip()
+    assert not meta.noise.read_box.isVisible()
+    assert "No mask" in meta.diagram.accessibleDescription()
     np.testing.assert_allclose(clean.image, clean.scene[:, 0].sum(0), atol=1e-4)
     assert (noisy.image - clean.image).std() == pytest.approx(np.sqrt(clean.image.mean() / 20_000 + 0.002**2), rel=0.1)
 
@@ -91,20 +120,21 @@ def test_dropped_arrays_and_designs_open_and_a_bad_one_leaves_the_view(idle, tmp
     meta = enter(idle)
     state = np.array([0.8, 0.1, -0.2, 0.3], np.float32)
     np.save(path := tmp_path / "сцена.npy", np.tile(state, (40, 50, 1)))
+    assert not meta.scene.axes_box.isVisible()
     idle.drop(path)
     idle.wait(idle.window.banner.isVisible)
     assert "Array axes" in idle.window.banner.message.text()
     assert meta.gallery.sheet
     idle.type_into(meta.scene.axes_box, "HWS")
-    idle.drop(path)
     idle.wait(lambda: meta.scene.kind_box.currentText() == path.name)
     outcome = settle(idle, meta)
     np.testing.assert_allclose(outcome.truth[0, :, 5, 5], state, atol=1e-6)
     assert outcome.knows_s3
+    assert not idle.window.banner.isVisible()
 
     idle.drop(SHIPPED_DESIGNS / "stage1-mono-random.npz")
     settle(idle, meta, lambda outcome: outcome.design.recipe.mask == "random")
-    assert not meta.designs.mask_box.isEnabled()
+    assert not meta.designs.mask_box.isVisible()
 
 
 def test_a_run_is_watched_cancelled_resumed_and_used(idle, tmp_path):
@@ -185,3 +215,6 @@ def test_without_torch_training_says_what_to_install(idle, monkeypatch):
     assert "pip install" in meta.train.waiting.notice
     assert not meta.train.start_button.isEnabled()
     idle.wait(meta.colour_box.isHidden)
+    idle.choose(meta.train.recipe_box, "ordinary-light")
+    assert meta.train.start_button.isEnabled()
+    assert not meta.train.steps_box.isVisible()

@@ -9,7 +9,9 @@ from polarlab.app.gui.widgets.controls import check_box, choice_box, explain, nu
 from polarlab.app.gui.widgets.layouts import form, side_by_side
 from polarlab.app.workflows.meta.live_scenes import SceneKind
 from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.recipe import MAX_BANDWIDTH_NM
 from polarlab.processing.metaoptics.scoring import SensorNoise
+from polarlab.processing.metaoptics.system import Coherence
 
 LIGHT_WORDS = {"coherent": "coherent, fully polarized light", "incoherent": "ordinary, incoherent light"}
 _GRATINGS = (("Ordinary light, mono", "ordinary-light"), ("Ordinary light, RGB", "ordinary-light-rgb"))
@@ -129,6 +131,7 @@ class DesignControls(QWidget):
         super().__init__()
         self._is_chosen = False
         self._design: Design | None = None
+        self._own_nm = 0.0
         tip = "Gratings work in ordinary light. The stages need coherent light: 1 has lenses, and 2 metalenses."
         self.design_box = narrow_box(tip, *_GRATINGS, *_FAMILIES)
         self.mask_box = narrow_box("Each mask comes with the decoder that was trained for it", *_MASKS)
@@ -138,10 +141,15 @@ class DesignControls(QWidget):
             ("Coherent, fully polarized", "coherent"),
             ("Ordinary, incoherent", "incoherent"),
         )
+        self.bandwidth_box = number_box("Each line's full width at half height. The decoder is told it.", " nm", 2, 0.5)
+        self.bandwidth_box.setRange(0, MAX_BANDWIDTH_NM)
         self._rows = rows = form(self)
         rows.addRow("Design", self.design_box)
         rows.addRow("Mask", self.mask_box)
         rows.addRow("Light", self.light_box)
+        rows.addRow("Bandwidth", self.bandwidth_box)
+        rows.setRowVisible(self.bandwidth_box, False)
+        self.bandwidth_box.valueChanged.connect(self.changed)
         for box in (self.design_box, self.mask_box):
             box.activated.connect(self._choose_design)
         self.light_box.activated.connect(self.changed)
@@ -151,6 +159,15 @@ class DesignControls(QWidget):
         """Of a shipped design, or a file's path."""
         chosen = str(self.design_box.currentData())
         return f"{chosen}-{self.mask_box.currentData()}" if self._has_masks else chosen
+
+    @property
+    def light(self) -> Coherence | None:
+        """None is the design's own, here and in `bandwidth_nm`. A hidden box has no say."""
+        return None if self._design and self._design.grating else self.light_box.currentData()
+
+    @property
+    def bandwidth_nm(self) -> float | None:
+        return None if self.bandwidth_box.value() == self._own_nm else self.bandwidth_box.value()
 
     @property
     def _has_masks(self) -> bool:
@@ -167,6 +184,13 @@ class DesignControls(QWidget):
 
     def show_design(self, design: Design) -> None:
         self._rows.setRowVisible(self.mask_box, self._has_masks)
+        self._rows.setRowVisible(self.light_box, design.grating is None)
+        self._rows.setRowVisible(self.bandwidth_box, design.grating is not None)
+        if design is not self._design:
+            self._design = design
+            with QSignalBlocker(self.bandwidth_box):
+                self.bandwidth_box.setValue(design.recipe.bandwidth_nm)
+            self._own_nm = self.bandwidth_box.value()
 
     def _choose_design(self) -> None:
         self._is_chosen = True

@@ -8,16 +8,18 @@ import numpy as np
 from polarlab.app.workflows.meta.live import SimulatedExposure, SimulationRequest
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.display import ColourMap, Legend
-from polarlab.processing.metaoptics.design import Design
+from polarlab.processing.metaoptics.design import Design, ImagingSystem
 from polarlab.processing.metaoptics.figure import Scales, degree_of_polarization, grey_panel, stokes_rows, unknown_panel
-from polarlab.processing.metaoptics.system import System
+from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.render.painting import panel_of_values
-from polarlab.processing.render.sheet import Sheet
+from polarlab.processing.render.sheet import Panel, Sheet
 
 _SHOWN_SPREAD_SHARE = 0.9
 _MIN_SPREAD_REACH_PX = 12
 _SPREAD_GAMMA = 3.0
-_MOVING_SENSOR_PX = 384
+_SPREAD = Legend("Spread of S0 / its peak", ColourMap.GREY, gamma=_SPREAD_GAMMA)
+_ORDER_REACH_PX = 16
+_MOVING_SENSOR_PX = _MAP_PX = 384
 
 
 def sheet_of(request: SimulationRequest, outcome: SimulatedExposure) -> Sheet:
@@ -49,25 +51,59 @@ def camera_sheet(outcome: SimulatedExposure, colour: int, scales: Scales) -> She
 
 
 @lru_cache(maxsize=1)
-def optics_sheet(design: Design, system: System, colour: int) -> Sheet:
-    rows = []
-    if mask := design.mask:
-        sides_nm = 1000 * np.stack([mask.a_um, mask.b_um])
-        low_nm, high_nm = 10 * (sides_nm.min() // 10), 10 * (sides_nm.max() // 10 + 1)
-        side, turn = Legend("Sides a and b", ColourMap.VIRIDIS, low_nm, high_nm, " nm"), Legend.wheel("Rotation θ")
-        maps = ("Mask: side a", sides_nm[0], side), ("Mask: side b", sides_nm[1], side)
-        rows.append([panel_of_values(*each) for each in maps])
-        rows[0].append(panel_of_values("Mask: rotation θ", np.degrees(mask.theta_rad) % 180, turn))
+def optics_sheet(design: Design, system: ImagingSystem, colour: int) -> Sheet:
+    if isinstance(system, GratingSystem):
+        return _grating_sheet(system, colour)
     spread = _bright_middle(system.point_spread[colour])
-    grey = Legend("Spread of S0 / its peak", ColourMap.GREY, gamma=_SPREAD_GAMMA)
     signed = Legend("Spread of S1 to S3 / that peak", ColourMap.SIGNED, -1, 1, gamma=_SPREAD_GAMMA)
-    rows.append(
-        [
-            panel_of_values(f"Point spread of S{i}, {len(values)} px across", values, signed if i else grey)
-            for i, values in enumerate(spread / max(spread[0].max(), 1e-30))
-        ]
+    spreads = [
+        panel_of_values(f"Point spread of S{i}, {len(values)} px across", values, signed if i else _SPREAD)
+        for i, values in enumerate(spread / max(spread[0].max(), 1e-30))
+    ]
+    mask = design.mask
+    return Sheet(
+        [_pillars("Mask", mask.a_um, mask.b_um, mask.theta_rad), spreads] if mask else [spreads], shows_cells=True
     )
-    return Sheet(rows, shows_cells=True)
+
+
+def _pillars(name: str, a_um: Array, b_um: Array, theta_rad: Array) -> list[Panel]:
+    sides_nm = 1000 * np.stack([a_um, b_um])
+    low_nm, high_nm = 10 * (sides_nm.min() // 10), 10 * (sides_nm.max() // 10 + 1)
+    side = Legend("Sides a and b", ColourMap.VIRIDIS, low_nm, high_nm, " nm")
+    return [
+        panel_of_values(f"{name}: side a", sides_nm[0], side),
+        panel_of_values(f"{name}: side b", sides_nm[1], side),
+        panel_of_values(f"{name}: rotation θ", np.degrees(theta_rad) % 180, Legend.wheel("Rotation θ")),
+    ]
+
+
+def _grating_sheet(system: GratingSystem, colour: int) -> Sheet:
+    """A square of the grating, each image's share of each Stokes value, and each image's blur."""
+    grating, geometry, mask = system.grating, system.grating.geometry, system.grating.mask
+    along = np.arange(max(geometry.period_pillars))
+    cells = np.ix_(*(along // size % count for size, count in zip(geometry.cell_pillars, geometry.cells, strict=True)))
+    pillars = _pillars("Grating", mask.a_um[cells], mask.b_um[cells], mask.theta_rad[cells])
+
+    matrix, corners_px = (
+        grating.matrices(system.bandwidth_nm)[colour],
+        np.round(geometry.corners_px[colour]).astype(int),
+    )
+    step = max(max(geometry.sensor_shape) // _MAP_PX, 1)
+    maps = np.zeros((4, *np.floor_divide(geometry.sensor_shape, step)), np.float32)
+    for shares, (top, left) in zip(matrix, corners_px // step, strict=True):
+        maps[:, top : top + geometry.scene_px // step, left : left + geometry.scene_px // step] = shares[:, None, None]
+    reach = float(f"{100 * matrix.max():.2g}")
+    share = Legend("Share that an image takes", ColourMap.SIGNED, -reach, reach, "%")
+    shares = [panel_of_values(f"Where S{i} lands", 100 * values, share) for i, values in enumerate(maps)]
+
+    spread, reach_px = system.point_spread[colour, 0], min(_ORDER_REACH_PX, geometry.scene_px // 2 - 1)
+    offsets_px = np.arange(-reach_px, reach_px + 1) + geometry.scene_px // 2
+    points = np.stack([spread[np.ix_(top + offsets_px, left + offsets_px)] for top, left in corners_px])
+    spreads = [
+        panel_of_values(f"A point in image {i}, {len(values)} px", values, _SPREAD)
+        for i, values in enumerate(points / points.max(), 1)
+    ]
+    return Sheet([pillars, shares, spreads], shows_cells=True)
 
 
 def _bright_middle(spread: Array) -> Array:

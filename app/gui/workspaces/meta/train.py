@@ -28,6 +28,7 @@ from polarlab.processing.metaoptics.recipe_file import load_recipe, shipped_reci
 
 _CURVES = (("Training", theme.ACCENT), ("Validation", theme.WARNING))
 _MIN_VALIDATIONS = 20
+_GRATING_INVITATION = "Click Train to search for this grating's pillars. Then click Use this design to see it work."
 
 
 class _Remembered(Remembered):
@@ -66,7 +67,7 @@ class DesignTrainPage(TaskPage):
         self._views = QStackedWidget()
         self._views.addWidget(self.waiting)
         options = QWidget()
-        rows = form(options)
+        self._rows = rows = form(options)
         rows.addRow("Recipe", self.recipe_box)
         rows.addRow("", push_button("Open a recipe…", "Train from a TOML file of your own", self._browse))
         rows.addRow(self.summary)
@@ -121,13 +122,19 @@ class DesignTrainPage(TaskPage):
             self.services.banner.show_error(error)
         else:
             self.steps_box.setValue(recipe.steps)
-            self.summary.setText(
-                f"Stage {recipe.stage}, {'RGB' if recipe.colours == 'rgb' else 'mono'}, mask: {recipe.mask}. "
-                f"A {recipe.sensor_px}-pixel sensor in {LIGHT_WORDS[recipe.light]}."
-            )
+            self.summary.setText(_summary(recipe))
+        self._rows.setRowVisible(self.steps_box, not self._makes_grating)
+        self.invitation = _GRATING_INVITATION if self._makes_grating else DesignTrainPage.invitation
         self.refresh()
 
+    @property
+    def _makes_grating(self) -> bool:
+        """A grating is searched for, with no torch, steps or checkpoint."""
+        return self._recipe is not None and self._recipe.mask == "grating"
+
     def obstacle(self) -> str | None:
+        if self._makes_grating:
+            return None
         return why_no_training("Training") if self._recipe else "Choose a recipe that can be read."
 
     def refresh(self) -> None:
@@ -146,7 +153,7 @@ class DesignTrainPage(TaskPage):
         if self._recipe is None:
             return
         begin = partial(self._begin, self._recipe)
-        if unfinished := self._unfinished:
+        if (unfinished := self._unfinished) and not self._makes_grating:
             words = (
                 f"The run for {unfinished.name} is unfinished, and Resume goes on with the last run only. Start anew?"
             )
@@ -191,7 +198,8 @@ class DesignTrainPage(TaskPage):
             self.controls.say(f"Saved {output.name}.")
             self.services.announce(f"Saved {output}")
 
-        self._last.output, self._last.recipe = output, recipe.model_dump(mode="json")
+        if is_resumable := recipe.mask != "grating":
+            self._last.output, self._last.recipe = output, recipe.model_dump(mode="json")
         self.trained, self.losses = None, []
         say(self.notes, "")
         self._views.setCurrentWidget(self.waiting)
@@ -199,7 +207,7 @@ class DesignTrainPage(TaskPage):
             curve.setData([], [])
         self.plot.setXRange(0, recipe.steps)
         # Closing the window cancels the run, which leaves a checkpoint.
-        self.controls.run(f"Training {output.stem}", work, done, resumable=True)
+        self.controls.run(f"Training {output.stem}", work, done, resumable=is_resumable)
 
     def _add_note(self, note: str) -> None:
         say(self.notes, f"{self.notes.text()} {note}".strip())
@@ -213,3 +221,10 @@ class DesignTrainPage(TaskPage):
         self._views.setCurrentWidget(self.plot)
         if self.job:
             self.controls.say(f"Step {row[0]}: training loss {row[1]:.4g}, validation loss {row[2]:.4g}.", theme.MUTED)
+
+
+def _summary(recipe: Recipe) -> str:
+    colours, light = "RGB" if recipe.colours == "rgb" else "mono", LIGHT_WORDS[recipe.light]
+    if recipe.mask == "grating":
+        return f"A grating, {colours}, for {recipe.scene_px}-pixel scenes in {light} with {recipe.bandwidth_nm:g} nm lines."
+    return f"Stage {recipe.stage}, {colours}, mask: {recipe.mask}. A {recipe.sensor_px}-pixel sensor in {light}."

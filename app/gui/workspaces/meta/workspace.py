@@ -262,8 +262,9 @@ class MetaWorkspace(Workspace):
             self._file,
             self.scene.number,
             self.scene.sensor_px,
-            self.designs.light_box.currentData(),
+            self.designs.light,
             self.noise.noise,
+            bandwidth_nm=self.designs.bandwidth_nm,
             paused=self.scene.pause_box.isChecked(),
             field_px=self.scene.field_box.currentData(),
             colour=self.colour_box.currentIndex(),
@@ -323,12 +324,8 @@ class MetaWorkspace(Workspace):
         self.gallery.show_sheet(answer.shown)
         self.scores.show_scores(outcome)
         self.diagram.show_path(optical_path(outcome.design, outcome.system, outcome.light))
-        assumed, simulated = LIGHT_WORDS[outcome.design.recipe.light], LIGHT_WORDS[outcome.light]
-        light = f"The design {Path(self._design_name).stem} assumes {assumed}"
-        light += ", which is simulated." if assumed == simulated else f". Simulating {simulated}."
-        caveat = outcome.design.size_caveat(outcome.system.sampling.sensor_px)
-        self.statement.setText(f"{light} {caveat}" if caveat else light)
-        say(self.caution, " ".join(_cautions(outcome)))
+        self.statement.setText(_statement(Path(self._design_name).stem, answer.request, outcome))
+        say(self.caution, "" if answer.request.shows_optics else " ".join(_cautions(answer.request, outcome)))
         is_moving = answer.rate_hz and not outcome.is_held
         self.rate_label.setText(f"{answer.rate_hz:.1f} frames/s  " if is_moving else "")
 
@@ -338,8 +335,20 @@ def _range_box(what: str) -> QComboBox:
     return choice_box(f"{what}: the ends of the scale", [(f"{what}: automatic", None), *tops])
 
 
-def _cautions(outcome: SimulatedExposure) -> list[str]:
+def _statement(name: str, request: SimulationRequest, outcome: SimulatedExposure) -> str:
+    design = request.design
+    assumed, simulated = LIGHT_WORDS[design.recipe.light], LIGHT_WORDS[outcome.light]
+    opening = f"The design {name} assumes {assumed}"
+    if design.grating:
+        return f"{opening}, filtered to lines of up to {design.recipe.bandwidth_nm:g} nm in width."
+    ending = ", which is simulated." if assumed == simulated else f". Simulating {simulated}."
+    return f"{opening}{ending} {design.size_caveat(outcome.system.sensor_shape[0]) or ''}".strip()
+
+
+def _cautions(request: SimulationRequest, outcome: SimulatedExposure) -> list[str]:
     cautions = []
+    if (bandwidth_nm := outcome.design.recipe.bandwidth_nm) > request.design.recipe.bandwidth_nm:
+        cautions.append(f"Lines of {bandwidth_nm:g} nm are wider than that, so fine detail is lost.")
     if not outcome.knows_s3:
         cautions.append("This source does not measure S3, so it is unknown and taken as 0.")
     if outcome.method:
