@@ -38,7 +38,8 @@ def test_a_stream_defaults_to_ordinary_light_and_says_that_s3_is_unknown(idle, t
     meta = enter(idle)
     outcome = meta.answer.outcome
     # I0, I45, I90, I135 = 150, 100, 50, 100 of 255, and white is S0 = 1.
-    assert outcome.design.grating and outcome.is_held
+    assert outcome.design.grating
+    assert outcome.is_held
     np.testing.assert_allclose(outcome.truth[0].mean((1, 2)), [100 / 255, 50 / 255, 0, 0], atol=1e-3)
     assert meta.statement.text().startswith("The design ordinary-light assumes ordinary")
     assert "unknown and taken as 0" in meta.caution.text()

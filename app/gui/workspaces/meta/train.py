@@ -226,5 +226,5 @@ class DesignTrainPage(TaskPage):
 def _summary(recipe: Recipe) -> str:
     colours, light = "RGB" if recipe.colours == "rgb" else "mono", LIGHT_WORDS[recipe.light]
     if recipe.mask == "grating":
-        return f"A grating, {colours}, for {recipe.scene_px}-pixel scenes in {light} with {recipe.bandwidth_nm:g} nm lines."
+        return f"A grating, {colours}. Scenes of {recipe.scene_px} pixels, in lines {recipe.bandwidth_nm:g} nm wide."
     return f"Stage {recipe.stage}, {colours}, mask: {recipe.mask}. A {recipe.sensor_px}-pixel sensor in {light}."
