@@ -59,7 +59,7 @@ def test_a_stream_is_demosaiced_as_its_export_once_it_is_still():
     for paused, is_moving, method in ((False, True, "wiener"), (True, True, None), (False, False, None)):
         outcome = simulation.step(replace(request, paused=paused), StreamFrame(frame, is_moving=is_moving))
         assert outcome.method == method
-        middle = demosaic(frame, method=method).cropped(replace(frame.bounds, x=32, y=16, width=64, height=64))
+        middle = demosaic(frame, method=method, region=(32, 16, 64, 64))
         np.testing.assert_allclose(outcome.scene, scene_of(middle, 64, 1), atol=1e-5)
 
 

@@ -1,5 +1,7 @@
 """The optical path, drawn from the scene at the top to the decoder, with words beside each element."""
 
+import re
+
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QToolTip, QWidget
@@ -13,6 +15,7 @@ _AXIS_PX, _REACH_PX, _BEAM_PX = 48, 40, 13
 _TEXT_LEFT_PX = 98
 _TOP_PX, _MAX_PITCH_PX = 16, 96
 _PILLARS_PX = (5, 8, 3, 7, 4, 9, 6)
+_SPACE_IN_QUANTITY = re.compile(r" (?=(px|[nµm]m)\b|×)|(?<=×) ")
 _GREEN_UM = (0.495, 0.585)
 
 
@@ -127,7 +130,8 @@ def _paint_words(painter: QPainter, element: Element, room: QRectF) -> None:
     painter.drawText(room, Qt.AlignmentFlag.AlignTop, element.title)
     painter.setPen(QColor(theme.MUTED))
     painter.setFont(theme.font(11))
-    painter.drawText(room.adjusted(0, 15, 0, 0), Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap, element.facts)
+    facts = _SPACE_IN_QUANTITY.sub("\N{NO-BREAK SPACE}", element.facts)
+    painter.drawText(room.adjusted(0, 15, 0, 0), Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap, facts)
 
 
 def _colour_of(wavelength_um: float) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from polarlab.app.workflows.meta.live import SimulatedExposure, SimulationRequest
@@ -99,8 +100,10 @@ def _grating_sheet(system: GratingSystem, colour: int) -> Sheet:
     spread, reach_px = system.point_spread[colour, 0], min(_ORDER_REACH_PX, geometry.scene_px // 2 - 1)
     offsets_px = np.arange(-reach_px, reach_px + 1) + geometry.scene_px // 2
     points = np.stack([spread[np.ix_(top + offsets_px, left + offsets_px)] for top, left in corners_px])
+    # A single pixel rings when it moves by part of a pixel, which a spot of two does not.
+    points = np.stack([cv2.GaussianBlur(each, (3, 3), 0) for each in points])
     spreads = [
-        panel_of_values(f"A point in image {i}, {len(values)} px", values, _SPREAD)
+        panel_of_values(f"Spot in image {i}, {len(values)} px across", values, _SPREAD)
         for i, values in enumerate(points / points.max(), 1)
     ]
     return Sheet([pillars, shares, spreads], shows_cells=True)
