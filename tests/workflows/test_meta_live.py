@@ -63,6 +63,14 @@ def test_a_stream_is_demosaiced_as_its_export_once_it_is_still():
         np.testing.assert_allclose(outcome.scene, scene_of(middle, 64, 1), atol=1e-5)
 
 
+def test_frames_that_are_taken_ahead_are_those_that_are_taken_in_turn():
+    request = SimulationRequest(load_design("ordinary-light"))
+    ahead, in_turn = LiveSimulation(), LiveSimulation()
+    for asked in (*4 * [request], replace(request, bandwidth_nm=5)):
+        np.testing.assert_allclose(ahead.step(asked).estimate, in_turn.step(replace(asked)).estimate, atol=1e-5)
+    ahead.close()
+
+
 def test_an_array_is_asked_about_as_a_mosaic_or_as_stokes_values(tmp_path):
     np.save(mosaic := tmp_path / "mosaic.npy", np.full((32, 40), 100, np.uint8))
     for axes in (None, "HWS"):

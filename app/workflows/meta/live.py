@@ -1,5 +1,8 @@
 """One frame of the live 4f view: a scene is imaged, decoded and scored."""
 
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +18,7 @@ from polarlab.processing.metaoptics.design import Design, ImagingSystem
 from polarlab.processing.metaoptics.figure import Scales
 from polarlab.processing.metaoptics.scoring import (
     DesignScores,
+    Exposure,
     SensorNoise,
     baseline_scores,
     expose,
@@ -25,6 +29,9 @@ from polarlab.processing.metaoptics.system import Coherence
 
 MOVING_METHOD = "wiener"
 """It keeps up with a stream, and leaves a quarter of the false polarization that interpolation does."""
+_MAX_FRAMES_AT_ONCE = 2
+_Taken = tuple[Floats, bool, Exposure]
+"""The scene, whether its S3 is known, and its exposure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,9 @@ class LiveSimulation:
     def __init__(self) -> None:
         self._tick = 0
         self._frame: StreamFrame | None = None
+        self._request: SimulationRequest | None = None
+        self._pool = ThreadPoolExecutor(_MAX_FRAMES_AT_ONCE, "metasurface-frame")
+        self._ahead: deque[Future[_Taken]] = deque()
         self._scales: Scales | None = None
         self._scaled_for: object = None
         self._scene_of = lru_cache(maxsize=1)(lambda source, *how: source.scene(*how))
@@ -96,10 +106,20 @@ class LiveSimulation:
         is_held = request.paused or not (request.scene is SceneKind.SIMULATED or (stream and stream.is_moving))
         self._tick += not is_held
         method = MOVING_METHOD if stream and not is_held and isinstance(stream.frame, RawFrame) else None
-        scene, knows_s3 = self._scene(request, method)
         light = request.light or design.recipe.light
-        with scipy.fft.set_workers(available_cores()):
-            taken = expose(design, system, scene[None], light, noise=request.noise, seed=self._tick)
+
+        def take(tick: int, workers: int) -> _Taken:
+            scene, knows_s3 = self._scene(request, tick, method)
+            with scipy.fft.set_workers(workers):
+                return scene, knows_s3, expose(design, system, scene[None], light, noise=request.noise, seed=tick)
+
+        # The first frame of a request fills the caches that the others share.
+        if request is self._request and design.grating and request.scene is SceneKind.SIMULATED and not is_held:
+            scene, knows_s3, taken = self._take_ahead(take)
+        else:
+            self._ahead.clear()
+            scene, knows_s3, taken = take(self._tick, available_cores())
+        self._request = request
         truth, estimate, image = taken.truth[0], taken.estimate[0], taken.coded[0]
         scores = (score(estimate, truth), baseline_scores(truth)) if is_held else quick_scores(estimate, truth)
         colour = min(request.colour, len(truth) - 1)
@@ -111,10 +131,19 @@ class LiveSimulation:
         values = scene, truth, estimate, image, taken.throughput
         return SimulatedExposure(design, system, light, knows_s3, *values, *scores, self._scales, is_held, method)
 
-    def _scene(self, request: SimulationRequest, method: str | None) -> tuple[Floats, bool]:
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _take_ahead(self, take: Callable[[int, int], _Taken]) -> _Taken:
+        """A grating's frame is many small steps that do not share cores well, so whole frames overlap instead."""
+        while len(self._ahead) < min(available_cores(), _MAX_FRAMES_AT_ONCE):
+            self._ahead.append(self._pool.submit(take, self._tick + len(self._ahead), 1))
+        return self._ahead.popleft().result()
+
+    def _scene(self, request: SimulationRequest, tick: int, method: str | None) -> tuple[Floats, bool]:
         side, colours = request.design.scene_px(request.sensor_px), len(request.design.recipe.wavelengths_um)
         if request.scene is SceneKind.SIMULATED:
-            return np.ascontiguousarray(moving_scene(request.scene_number, self._tick, side, colours)), True
+            return np.ascontiguousarray(moving_scene(request.scene_number, tick, side, colours)), True
         if request.scene is SceneKind.FILE and request.file:
             return self._scene_of(request.file, side, colours, request.field_px, method), request.file.knows_s3
         if (frame := self._frame) is None:

@@ -58,6 +58,11 @@ class MetaWorker(LatestWorker[SimulationRequest, SimulationAnswer[_Shown]]):
     def take(self) -> SimulationAnswer[_Shown] | None:
         return self._answers.take_state().result
 
+    def close(self, timeout_s: float = 30.0) -> bool:
+        has_ended = super().close(timeout_s)
+        self._simulation.close()
+        return has_ended
+
     def work(self, request: SimulationRequest, cancel: Event) -> SimulationAnswer[_Shown]:
         outcome = self._simulation.step(request, self._frame)
         self._meter.tick()

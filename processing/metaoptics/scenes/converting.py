@@ -58,6 +58,6 @@ def _resized(square: Array, side: int) -> Array:
     square = np.ascontiguousarray(square, np.float32)
     if len(square) == side:
         return square
-    if square.ndim == 3:  # OpenCV averages areas over at most four channels.
+    if square.ndim == 3 and len(square) % side:  # OpenCV averages parts of pixels over at most four channels.
         return np.dstack([_resized(square[..., index], side) for index in range(square.shape[2])])
     return cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA if len(square) > side else cv2.INTER_LINEAR)
