@@ -14,7 +14,7 @@ from polarlab.processing.render.painting import panel_of_values
 from polarlab.processing.render.sheet import Panel, Sheet
 
 _TILE_PX = 192
-_GREY_GAMMA, _SIGNED_GAMMA = 2.2, 2.0
+_GREY_GAMMA, _SIGNED_GAMMA = 2.2, 2.4
 _SAMPLES_ACROSS = 64
 _SHOWN_PERCENT = 98
 _MIN_TOP = 1e-6
@@ -112,4 +112,4 @@ def _top(values: Array) -> float:
 
 def _round_up(value: float) -> float:
     power = math.floor(math.log10(value))
-    return next(top for digit in (1, 2, 3, 5, 10) if (top := float(f"{digit}e{power}")) >= 0.99 * value)
+    return next(top for digit in (1, 1.5, 2, 3, 5, 7, 10) if (top := float(f"{digit}e{power}")) >= 0.99 * value)
