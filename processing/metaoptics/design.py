@@ -163,6 +163,10 @@ class Design:
             return stokes * np.array([1, 1, 1, -1], np.float32)[:, None, None]
         return stokes
 
+    def denoised(self, stokes: Floats) -> Floats:
+        """The step after `decode`, which is linear for a grating. A network has removed the noise already."""
+        return self._grating_decoder.denoised(stokes) if self.grating else stokes
+
     def decoder_fault(self) -> InputError:
         return InputError(
             f"The decoder in {self.name} is damaged or was made for another design. "

@@ -13,6 +13,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.images.metrics import ssim
 from polarlab.processing.metaoptics.design import Design, ImagingSystem
+from polarlab.processing.metaoptics.grating.calibration import CALIBRATION_STATES, calibrate_grating
 from polarlab.processing.metaoptics.optics.jones import Gauge, polarized_part
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.system import Coherence, with_noise
@@ -20,6 +21,7 @@ from polarlab.processing.metaoptics.system import Coherence, with_noise
 _MIN_MSE = 1e-20
 _MIN_POWER = 1e-12
 _BATCH_SENSOR_PIXELS = 32_768
+_NOISE_BLOCK = 65_536
 _TIMED_FRAMES = 15
 
 
@@ -45,6 +47,18 @@ class SensorNoise:
     def __post_init__(self) -> None:
         if not (0 <= self.read_noise <= 1 and self.full_well_e >= 1):
             raise InputError("The read noise must lie within 0 to 1, and the full well be at least 1 electron.")
+
+    def added_to(self, image: Array, rng: np.random.Generator) -> Floats:
+        """It writes over `image` where it can."""
+        noisy: Floats = np.require(image, np.float32, ["C", "W"])
+        if self != SensorNoise():
+            # Blocks stay in the processor's cache, and Box and Muller's method is thrice as fast as numpy's own.
+            for block in np.split(noisy.reshape(-1), range(_NOISE_BLOCK, noisy.size, _NOISE_BLOCK)):
+                first, second = rng.random((2, (block.size + 1) // 2), np.float32)
+                radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * math.pi * second
+                normal = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[: block.size]
+                block[:] = with_noise(block, normal, self.read_noise, self.full_well_e)
+        return noisy
 
     @staticmethod
     def of(recipe: Recipe) -> "SensorNoise":
@@ -95,13 +109,23 @@ def expose(
             shown = np.pad(shown, 3 * [(0, 0)] + 2 * [(system.surround_px,) * 2], "symmetric")
         image = system.image(shown, light, gauge)
         passed += float(image.sum(dtype=float))
-        if noise != SensorNoise():
-            image = with_noise(image, rng.standard_normal(image.shape, np.float32), noise.read_noise, noise.full_well_e)
-        coded.append(np.asarray(image, np.float32))
-        estimates.append(design.decode(image))
+        coded.append(image := noise.added_to(image, rng))
+        estimates.append(design.denoised(design.decode(image)))
     truth = truth_under(light, scenes)
     offered = float(truth[:, :, 0].sum(dtype=float))
-    return Exposure(np.concatenate(coded), np.concatenate(estimates), truth, passed / offered if offered > 0 else 0.0)
+    images, estimate = (each[0] if len(each) == 1 else np.concatenate(each) for each in (coded, estimates))
+    return Exposure(images, estimate, truth, passed / offered if offered > 0 else 0.0)
+
+
+def self_calibrated(design: Design, seed: int = 0) -> Design:
+    """A grating with the calibration that six simulated uniform frames of it give, with the recipe's noise."""
+    system, recipe, rng = design.system(), design.recipe, np.random.default_rng([seed, 1])
+    shape = (1, len(recipe.wavelengths_um), 4, recipe.scene_px, recipe.scene_px)
+    frames = {}
+    for name, state in CALIBRATION_STATES.items():
+        scene = np.broadcast_to(np.array(state, np.float32)[:, None, None], shape)
+        frames[name] = SensorNoise.of(recipe).added_to(system.image(scene, "incoherent")[0], rng)
+    return design.calibrated(calibrate_grating(design, frames))
 
 
 def score(estimate: Array, truth: Array) -> DesignScores:
@@ -146,6 +170,6 @@ def decoder_fps(design: Design, coded: Array) -> float:
     durations_s = []
     for index in range(_TIMED_FRAMES):
         started_s = time.perf_counter()
-        design.decode(coded[index % len(coded)][None])
+        design.denoised(design.decode(coded[index % len(coded)][None]))
         durations_s.append(time.perf_counter() - started_s)
     return 1 / statistics.median(durations_s)

@@ -21,6 +21,10 @@ _AxesOption = Annotated[
         help="The axes of Stokes arrays, such as HWSC: rows, columns, Stokes, colours (C from red, or L from blue).",
     ),
 ]
+_BandwidthOption = Annotated[
+    float | None,
+    typer.Option(metavar="NM", help="For a grating, each line's full width at half height. By default, the design's."),
+]
 _SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same noise.")]
 
 
@@ -42,6 +46,7 @@ def evaluate(
     width_error: Annotated[
         float, typer.Option(min=0, max=100, metavar="NM", help="Also score pillars this much narrower and wider.")
     ] = 10,
+    bandwidth_nm: _BandwidthOption = None,
     seed: _SeedOption = 0,
     device: DeviceOption = None,
     as_json: options.JsonOption = False,
@@ -62,6 +67,7 @@ def evaluate(
             seed=seed,
             atoms=atoms,
             width_error_nm=width_error,
+            bandwidth_nm=bandwidth_nm,
             progress=progress,
             on_note=print_message,
             cancel=cancel,
@@ -83,6 +89,7 @@ def simulate(
     size: _SizeOption = None,
     light: Annotated[Literal["coherent", "incoherent"] | None, typer.Option(help="By default, the design's.")] = None,
     gauge: Annotated[Literal["ex-real", "ey-real"] | None, typer.Option(help="The phase of coherent light.")] = None,
+    bandwidth_nm: _BandwidthOption = None,
     read_noise: Annotated[float | None, typer.Option(help="As an intensity. By default, the design's.")] = None,
     full_well: Annotated[float | None, typer.Option(help="Electrons at an intensity of 1, for shot noise.")] = None,
     no_noise: Annotated[bool, typer.Option("--no-noise", help="Simulate a perfect sensor.")] = False,
@@ -113,6 +120,7 @@ def simulate(
         size_px=size,
         light=light,
         gauge=gauge,
+        bandwidth_nm=bandwidth_nm,
         read_noise=read_noise,
         full_well_e=full_well,
         noise=not no_noise,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from threading import Event
@@ -14,9 +14,10 @@ from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.metaoptics.data import image_names, load_split, require_memory
-from polarlab.processing.metaoptics.design import AtomValues, Design
+from polarlab.processing.metaoptics.design import AtomValues, Design, ImagingSystem
 from polarlab.processing.metaoptics.design_file import load_design, shipped_design_names
 from polarlab.processing.metaoptics.fabrication.solving import SolvingMethod, library_of, with_solver_values
+from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.metaoptics.optics.jones import Gauge
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS
 from polarlab.processing.metaoptics.recipe import MaskKind, Recipe
@@ -31,11 +32,13 @@ from polarlab.processing.metaoptics.scoring import (
     expose,
     mean_polarization,
     score,
+    self_calibrated,
     truth_under,
 )
-from polarlab.processing.metaoptics.system import Coherence, System
+from polarlab.processing.metaoptics.system import Coherence
 
 WIDTH_ERROR_NM = 10.0
+OTHER_BANDWIDTHS_NM = (0.0, 1.0, 3.0, 10.0)
 
 _MEAN_POLARIZATION_SCENES = 200
 _MEAN_POLARIZATION_PIXELS = 200 * 64**2
@@ -91,6 +94,12 @@ class DesignEvaluation:
     atoms: AtomValues
     width_errors: dict[float, DesignTrial]
     """With all pillars wider by so many nm, and the decoder unchanged."""
+    calibrated_width_errors: dict[float, DesignTrial] = field(default_factory=dict)
+    """The same once six uniform frames have calibrated it. This and what follows are for gratings."""
+    bandwidths: dict[float, DesignTrial] = field(default_factory=dict)
+    """Under lines of so many nm, which the decoder is told."""
+    no_field_stop: DesignTrial | None = None
+    """The lit surround, without the field stop that the design needs."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -106,7 +115,12 @@ class DesignEvaluation:
             "lit_surround": self.lit_surround.to_json(),
             "weak_s3": self.weak_s3 and self.weak_s3.to_json(),
             "atoms": self.atoms,
-            "width_errors": [{"nm": nm} | trial.to_json() for nm, trial in self.width_errors.items()],
+            **{
+                key: [{"nm": nm} | trial.to_json() for nm, trial in getattr(self, key).items()]
+                for key in ("width_errors", "calibrated_width_errors", "bandwidths")
+            },
+            "bandwidth_nm": self.recipe.bandwidth_nm,
+            "no_field_stop": self.no_field_stop and self.no_field_stop.to_json(),
         }
 
 
@@ -128,6 +142,7 @@ def evaluate(
     seed: int = 0,
     atoms: SolvingMethod | None = None,
     width_error_nm: float = WIDTH_ERROR_NM,
+    bandwidth_nm: float | None = None,
     progress: Progress | None = None,
     on_note: Callable[[str], None] = lambda note: None,
     cancel: Event | None = None,
@@ -135,8 +150,12 @@ def evaluate(
     """Score designs, by default the shipped ones, on their own test splits or on `data`. `seed` draws the noise.
 
     Pillars have the transmissions that the design holds, unless `atoms` asks for the table's or the solver's.
+    Gratings are under the lines that they were made for, unless `bandwidth_nm` gives another width.
     """
     designs = {name: load_design(name) for name in names} or _shipped(size_px, on_note)
+    if bandwidth_nm is not None:
+        chosen = {name: each for name, each in designs.items() if names or each.grating} or designs
+        designs = {name: each.in_light(bandwidth_nm) for name, each in chosen.items()}
     for design in designs.values():
         design.system(size_px)
     tests: dict[tuple[object, ...], _TestSet] = {}
@@ -178,13 +197,20 @@ def _evaluation(
     seed: int,
     cancel: Event | None,
 ) -> DesignEvaluation:
-    def trial(system: System, test: _TestSet, light: Coherence, gauge: Gauge | None, lit: bool = False) -> DesignTrial:
-        taken = expose(design, system, test.scenes, light, gauge=gauge, seed=seed, lit_surround=lit, cancel=cancel)
+    def trial(
+        system: ImagingSystem,
+        test: _TestSet,
+        light: Coherence,
+        gauge: Gauge | None,
+        lit: bool = False,
+        reader: Design = design,
+    ) -> DesignTrial:
+        taken = expose(reader, system, test.scenes, light, gauge=gauge, seed=seed, lit_surround=lit, cancel=cancel)
         return DesignTrial(light, gauge, score(taken.estimate, taken.truth), taken.throughput, test.baselines[light])
 
     system, lights = design.system(size_px), _lights_for(design.recipe)
     own, other_light, other_gauge = (trial(system, test, *each) for each in lights)
-    return DesignEvaluation(
+    evaluation = DesignEvaluation(
         name=name,
         recipe=design.recipe,
         steps=design.history[-1][0] if design.history else 0,
@@ -201,6 +227,18 @@ def _evaluation(
         weak_s3=trial(system, test.weak_s3, *lights[0]) if test.weak_s3 else None,
         atoms=design.atom_values,
         width_errors={nm: trial(each.system(size_px), test, *lights[0]) for nm, each in with_width_errors.items()},
+    )
+    if not isinstance(system, GratingSystem):
+        return evaluation
+
+    def trial_of(other: Design) -> DesignTrial:
+        return trial(other.system(), test, *lights[0], reader=other)
+
+    return replace(
+        evaluation,
+        calibrated_width_errors={nm: trial_of(self_calibrated(each, seed)) for nm, each in with_width_errors.items()},
+        bandwidths={nm: trial_of(design.in_light(nm)) for nm in OTHER_BANDWIDTHS_NM if nm != system.bandwidth_nm},
+        no_field_stop=trial(replace(system, has_field_stop=False), test, *lights[0], lit=True),
     )
 
 

@@ -55,7 +55,8 @@ class SimulateSettings:
     gauge: Gauge | None = None
     read_noise: float | None = None
     full_well_e: float | None = None
-    """These five are the design's own unless they are given."""
+    bandwidth_nm: float | None = None
+    """These six are the design's own unless they are given."""
     noise: bool = True
     seed: int = 0
     axes: str | None = None
@@ -65,7 +66,7 @@ class SimulateSettings:
 
 class Simulation(FileRecord):
     format: Literal["polarlab-meta-simulation"] = "polarlab-meta-simulation"
-    version: Literal[2] = 2
+    version: Literal[3] = 3
     simulated: Literal[True] = True
     design: SourceFile
     design_light: Coherence
@@ -73,6 +74,7 @@ class Simulation(FileRecord):
     """None for a generated scene."""
     index: int
     wavelengths_um: tuple[float, ...]
+    bandwidth_nm: float
     light: Coherence
     gauge: Gauge | None
     read_noise: float
@@ -92,6 +94,11 @@ def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda
     item, source, notes = _read(settings.input, settings) if settings.input else (None, None, [])
     name = settings.design or (FOR_FRAMES if isinstance(item, Item) else FOR_STOKES)
     design = load_design(name)
+    needed_nm = design.recipe.bandwidth_nm
+    if settings.bandwidth_nm is not None:
+        design = design.in_light(settings.bandwidth_nm)
+    if design.recipe.bandwidth_nm > needed_nm:
+        notes.append(f"This design was made for lines up to {needed_nm:g} nm wide. Wider ones smear its images.")
     recipe, system = design.recipe, design.system(settings.size_px)
     side, colours = design.scene_px(settings.size_px), len(recipe.wavelengths_um)
     if item is None:
@@ -118,6 +125,7 @@ def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda
         source=source,
         index=settings.index,
         wavelengths_um=recipe.wavelengths_um,
+        bandwidth_nm=recipe.bandwidth_nm,
         light=light,
         gauge=gauge if light == "coherent" else None,
         read_noise=noise.read_noise,

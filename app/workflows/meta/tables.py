@@ -32,9 +32,17 @@ def evaluation_tables(evaluations: Sequence[DesignEvaluation]) -> str:
 
 def _other_trials(evaluation: DesignEvaluation) -> dict[str, DesignTrial]:
     trials = {"With a lit surround:": evaluation.lit_surround}
+    if evaluation.no_field_stop:
+        trials = {
+            "With a lit surround, behind its field stop:": evaluation.lit_surround,
+            "With a lit surround, and no field stop:": evaluation.no_field_stop,
+        }
     if evaluation.weak_s3:
         trials["With weak S3:"] = evaluation.weak_s3
     trials |= {f"With a width error of {nm:+g} nm:": trial for nm, trial in evaluation.width_errors.items()}
+    for nm, trial in evaluation.calibrated_width_errors.items():
+        trials[f"With a width error of {nm:+g} nm, once calibrated:"] = trial
+    trials |= {f"Under lines {nm:g} nm wide:": trial for nm, trial in evaluation.bandwidths.items()}
     for trial in evaluation.other_light, evaluation.other_gauge:
         trials[f"Under {trial.light} light" + (f", gauge {trial.gauge}:" if trial.gauge else ":")] = trial
     return trials
@@ -49,6 +57,9 @@ def _title(evaluation: DesignEvaluation) -> str:
     recipe = evaluation.recipe
     like = f" (as the paper's table {_PAPER_TABLES[recipe.stage, recipe.colours]})" * (recipe.light == "coherent")
     scenes = f"{evaluation.scenes} scene{'s' * (evaluation.scenes != 1)} of {evaluation.size_px} px, {evaluation.data}"
+    if recipe.mask == "grating":
+        lines = ", ".join(f"{1000 * each:g}" for each in recipe.wavelengths_um)
+        return f"Grating for incoherent light of {lines} nm, in lines {recipe.bandwidth_nm:g} nm wide: {scenes}"
     return f"Stage {recipe.stage} {recipe.colours.replace('rgb', 'RGB')}, for {recipe.light} light{like}: {scenes}"
 
 

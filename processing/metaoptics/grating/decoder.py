@@ -13,6 +13,7 @@ import scipy
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.metaoptics.grating.denoising import remove_noise
 from polarlab.processing.metaoptics.grating.part import SIGMAS_PER_FWHM, Grating
 from polarlab.processing.metaoptics.grating.system import frequencies_per_px, overlap, pupil_transfer, shift_transfer
 
@@ -23,6 +24,8 @@ _MAX_FREQUENCY_PER_PX = 0.75
 _MIN_VARIANCE = 1e-7
 """Stands for what the model leaves out, where a sensor has no noise."""
 _MIN_POWER = 1e-7
+_POWER_MARGIN = 2
+"""Expecting more power than scenes have keeps edges sharp, and leaves the noise to the step that can spare them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,24 @@ class GratingDecoder:
                     plane[:] = scipy.fft.irfft2(mixed, (side, side), overwrite_x=True)[inner, inner]
         return stokes
 
+    def denoised(self, stokes: Floats) -> Floats:
+        """Of what `decode` gave. A frame that holds a value which is not finite is left as it is."""
+        result = np.array(stokes, np.float32)
+        for planes in result:
+            if np.isfinite(planes).all():
+                remove_noise(planes, self._noise_variances)
+        return result
+
+    @cached_property
+    def _noise_variances(self) -> Array:
+        """(wavelengths, 4): what the recipe's noise leaves in each component."""
+        squares = [(np.abs(weights) ** 2).mean((2, 3)) for weights in self._filters]
+        return np.array([each @ self._image_variances(at) * self.gains[at] ** 2 for at, each in enumerate(squares)])
+
+    def _image_variances(self, colour: int) -> Array:
+        light = TYPICAL_S0 * np.abs(self.matrices[colour, :, 0] / self.gains[colour])
+        return np.asarray(self.read_noise**2 + light / self.full_well_e + _MIN_VARIANCE)
+
     @property
     def _side(self) -> int:
         geometry = self.grating.geometry
@@ -80,11 +101,11 @@ class GratingDecoder:
                 for shift_px, corner_px in zip(geometry.shifts_px[colour], geometry.corners_px[colour], strict=True)
             ]
         )
-        variances = self.read_noise**2 + TYPICAL_S0 * np.abs(matrix[:, 0]) / self.full_well_e + _MIN_VARIANCE
+        variances = self._image_variances(colour)
         rings = np.hypot(down, across) * RINGS / _MAX_FREQUENCY_PER_PX - 0.5
         powers = np.exp([np.interp(rings, np.arange(RINGS), each) for each in np.log(self.grating.spectra)])
         normal = np.tensordot(np.abs(transfers) ** 2, matrix[:, :, None] * (matrix.T / variances).T[:, None], (0, 0))
-        normal[..., range(4), range(4)] += np.moveaxis(1 / powers[[0, 1, 1, 1]], 0, -1)
+        normal[..., range(4), range(4)] += np.moveaxis(1 / (_POWER_MARGIN * powers[[0, 1, 1, 1]]), 0, -1)
         weights = np.linalg.solve(normal, matrix.T / variances) / self.gains[colour]
         return np.ascontiguousarray(np.moveaxis(weights, (2, 3), (0, 1)) * transfers.conj(), np.complex64)
 

@@ -17,7 +17,7 @@ from polarlab.processing.metaoptics.grating.geometry import GratingGeometry
 from polarlab.processing.metaoptics.grating.part import order_weights, stokes_rows
 from polarlab.processing.metaoptics.optics.jones import jones_of_pillars
 
-_STARTS, _STEPS = 16, 300
+_STARTS, _STEPS = 16, 800
 _EXPECTED_POWER = 0.15
 _MIN_VARIANCE = 1e-7
 _WORST_CASE_POWER = 4

@@ -14,7 +14,7 @@ from polarlab.processing.metaoptics.optics.backend import centred
 from polarlab.processing.metaoptics.optics.jones import Gauge, polarized_part
 from polarlab.processing.metaoptics.system import Coherence, surround_px
 
-_TAIL_PX = 24
+_TAIL_PX = 18
 """The pupil spreads about 0.1% of a point's light farther than this to each side."""
 _SMEAR_REACH = 1.5
 """In full widths at half height."""
