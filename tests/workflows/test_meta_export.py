@@ -98,6 +98,16 @@ def test_stage_2_does_not_survive_10_nm():
     assert survival.loss_db > 5
 
 
+def test_pillars_that_touch_when_wider_fail_whatever_they_score():
+    design = load_design(DESIGN)
+    # Squares of 275 nm at 45° are 11 nm apart, and 10 nm more on each side closes 14 nm.
+    sides_um, theta_rad = np.full_like(design.mask.a_um, 0.275), np.full_like(design.mask.a_um, np.pi / 4)
+    design = replace(design, mask=replace(design.mask, a_um=sides_um, b_um=sides_um, theta_rad=theta_rad))
+    survival = rescore(design, library_of(design), FabricationSettings("", size_px=32, orders=2, scenes=1)).survival
+    assert survival.outcome == "fails"
+    assert "the wider pillars of mask touch within the cell at row 0" in survival.words
+
+
 def test_the_verdict_comes_before_anything_is_written(tmp_path):
     heard, settings = [], FabricationSettings(DESIGN, tmp_path / "out", size_px=32, rescore="table", scenes=1)
     result = export_design(settings, on_verdict=lambda survival: heard.append((survival, list(tmp_path.iterdir()))))

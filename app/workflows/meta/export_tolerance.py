@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Literal
@@ -14,7 +14,8 @@ from polarlab.app.workflows.meta.export_settings import FabricationSettings
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.metaoptics.data import load_split, split_ranges
 from polarlab.processing.metaoptics.design import Design
-from polarlab.processing.metaoptics.fabrication.layout import on_grid
+from polarlab.processing.metaoptics.fabrication.layout import lay_out, on_grid
+from polarlab.processing.metaoptics.fabrication.rules import contact_in
 from polarlab.processing.metaoptics.fabrication.solving import Solving, SolvingMethod, with_solver_values
 from polarlab.processing.metaoptics.grating.calibration import CALIBRATION_STATES, calibrate_grating
 from polarlab.processing.metaoptics.library import AtomLibrary
@@ -112,6 +113,14 @@ def rescore(
         advance(number, 1)
     guess = baseline_scores(truth_under(recipe.light, scenes))
     survival = survival_of(cases, guess.psnr)
+    # The solver takes each pillar among like, unturned neighbours, so its scores know nothing of a merger.
+    for name, layout in lay_out(versions[-1], library.materials.period_um, settings.size_px).items():
+        if place := contact_in(layout, cancel):
+            words = (
+                f"This design does not survive a width error of ±{settings.width_error_nm:g} nm: the wider pillars of "
+                f"{name} touch {place}, which no score covers. Ask your fabricator for a tighter tolerance."
+            )
+            survival = replace(survival, outcome="fails", is_certain=True, words=words)
     return Rescoring(tuple(cases), versions[0], method, len(scenes), side, guess, survival)
 
 

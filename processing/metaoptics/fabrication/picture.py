@@ -40,7 +40,7 @@ def layout_sheet(name: str, layout: Layout, x_um: float = 0, y_um: float = 0) ->
         width = f"{width_um / 1000:.3g} mm" if width_um >= 1000 else f"{width_um:.3g} µm"
         words = f"{title}: {width} across"
         if isinstance(layout, GratingLayout) and not number:
-            words += f", {layout.repeats[1]} × {layout.repeats[0]} supercells"
+            words = f"{title}: {width}, {layout.repeats[1]} × {layout.repeats[0]} supercells"
         panels.append(Panel(words, pixels, legend))
     return Sheet([panels], title=f"{name}, seen from the pillars' side")
 

@@ -62,6 +62,15 @@ def clearance_of(layout: Layout, cancel: Event | None = None) -> Clearance:
     return Clearance(min(features, key=lambda each: each.nm), min(gaps, key=lambda each: each.nm))
 
 
+def contact_in(layout: Layout, cancel: Event | None = None) -> str | None:
+    """Where pillars touch, if any do."""
+    # A lens takes long to search, and its unturned pillars touch only if one fills its site.
+    if isinstance(layout, LensLayout) and shapes_of(layout.lens)[:, :2].max() < layout.period_um:
+        return None
+    gap = clearance_of(layout, cancel).gap
+    return gap.place if gap.nm <= 0 else None
+
+
 def gaps_um(first: Array, second: Array, offset_um: complex) -> Array:
     """The distance between rectangles of (a, b, θ) along the last axis, the second one `offset_um` from the first."""
     distances, apart = [], []

@@ -82,7 +82,12 @@ class FabricatePage(TaskPage):
         self.refresh()
 
     def _lay_out(self) -> None:
-        panel = lay_out_page(self, self.verdict, self.gallery.with_legends(), self.report)
+        pictures = self.gallery.with_legends()
+        for widget, share in ((pictures, 2), (self.report, 1)):
+            policy = widget.sizePolicy()
+            policy.setVerticalStretch(share)
+            widget.setSizePolicy(policy)
+        panel = lay_out_page(self, self.verdict, pictures, self.report)
         view = {"Design": self.design_label, "Part": self.part_box, "Look at x": self.x_box, "Look at y": self.y_box}
         panel.add_section("Layout", labelled(view))
         rules = {"Least side": self.feature_box, "Least gap": self.gap_box, "Width error": self.error_box}
@@ -99,6 +104,8 @@ class FabricatePage(TaskPage):
         scaled = f", for a sensor of {size_px} × {size_px} px" if size_px else ""
         self.design_label.setText(f"{Path(name).stem}{scaled}")
         self._end_previews()
+        if not self.job:
+            self.controls.say("")
         self._layouts = {}
         self.part_box.clear()
         self.gallery.show_sheet(None)
@@ -227,8 +234,8 @@ class FabricatePage(TaskPage):
         self._start_preview("picture", lambda job: layout_sheet(name, layout, x_um, y_um), self.gallery.show_sheet)
 
     def _show_survival(self, survival: Survival, basis: str = "") -> None:
-        self.survival = survival
-        self._say(survival.words + basis, _COLOURS[survival.outcome])
+        self.survival, is_open = survival, not survival.is_certain and survival.outcome != "fails"
+        self._say(survival.words + basis, theme.WARNING if is_open else _COLOURS[survival.outcome])
 
     def _say(self, text: str, colour: str) -> None:
         self.verdict.setText(text)
