@@ -17,10 +17,16 @@ from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.fabrication.layout import lay_out, on_grid
 from polarlab.processing.metaoptics.fabrication.rules import contact_in
 from polarlab.processing.metaoptics.fabrication.solving import Solving, SolvingMethod, with_solver_values
-from polarlab.processing.metaoptics.grating.calibration import CALIBRATION_STATES, calibrate_grating
 from polarlab.processing.metaoptics.library import AtomLibrary
 from polarlab.processing.metaoptics.rcwa import DEFAULT_ORDERS
-from polarlab.processing.metaoptics.scoring import DesignScores, baseline_scores, expose, score, truth_under
+from polarlab.processing.metaoptics.scoring import (
+    DesignScores,
+    baseline_scores,
+    expose,
+    score,
+    self_calibrated,
+    truth_under,
+)
 
 MAX_LOSS_DB = 1.5
 
@@ -109,7 +115,7 @@ def rescore(
         name = f"{method}, {f'{error_nm:+g} nm' if error_nm else 'as drawn'}"
         cases.append(case(name, made, error_nm, solving))
         if made.grating:
-            cases.append(case(f"{name}, calibrated", _calibrated(made), error_nm, solving))
+            cases.append(case(f"{name}, calibrated", self_calibrated(made), error_nm, solving))
         advance(number, 1)
     guess = baseline_scores(truth_under(recipe.light, scenes))
     survival = survival_of(cases, guess.psnr)
@@ -122,14 +128,6 @@ def rescore(
             )
             survival = replace(survival, outcome="fails", is_certain=True, words=words)
     return Rescoring(tuple(cases), versions[0], method, len(scenes), side, guess, survival)
-
-
-def _calibrated(made: Design) -> Design:
-    """As a lab would have it, from the part's own images of six uniform fields, with the sensor's noise."""
-    side, colours = made.scene_px(), len(made.recipe.wavelengths_um)
-    states = np.array(list(CALIBRATION_STATES.values()), np.float32)[:, None, :, None, None]
-    frames = expose(made, made.system(), np.broadcast_to(states, (len(states), colours, 4, side, side))).coded
-    return made.calibrated(calibrate_grating(made, dict(zip(CALIBRATION_STATES, frames, strict=True))))
 
 
 def survival_of(cases: Sequence[Case], guess_db: float) -> Survival:
