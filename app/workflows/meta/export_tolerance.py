@@ -167,8 +167,16 @@ def survival_of(cases: Sequence[Case], guess_db: float) -> Survival:
             f"This design does not survive {tolerance}: {change}. It may lose {MAX_LOSS_DB:g} dB, and must beat the "
             f"{guess_db:.1f} dB of guessing no polarization. {remedy}"
         )
-    doubt = _doubt([plain] if outcome == "survives" or not calibrated else [plain, calibrated], best, guess_db)
-    return Survival(outcome, error_nm, loss_db(plain), calibrated and loss_db(calibrated), not doubt, words + doubt)
+    # A failure rests on the worst version alone, and a pass on every version.
+    deciding = {
+        "survives": [case for case in made if not case.calibrated],
+        "survives-calibrated": [plain, *(case for case in made if case.calibrated)],
+        "fails": [plain, calibrated or plain],
+    }
+    doubt = _doubt(deciding[outcome], best, guess_db)
+    return Survival(
+        outcome, error_nm, loss_db(plain), loss_db(calibrated) if calibrated else None, not doubt, words + doubt
+    )
 
 
 def _psnr(case: Case) -> float:

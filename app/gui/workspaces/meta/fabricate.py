@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtGui import QFontDatabase, QHideEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.task import TaskPage
@@ -90,7 +91,11 @@ class FabricatePage(TaskPage):
         panel = lay_out_page(self, self.verdict, pictures, self.report)
         view = {"Design": self.design_label, "Part": self.part_box, "Look at x": self.x_box, "Look at y": self.y_box}
         panel.add_section("Layout", labelled(view))
-        rules = {"Least side": self.feature_box, "Least gap": self.gap_box, "Width error": self.error_box}
+        rules: dict[str, QWidget] = {
+            "Least side": self.feature_box,
+            "Least gap": self.gap_box,
+            "Width error": self.error_box,
+        }
         panel.add_section("Your fabricator", labelled(rules))
         options = labelled({"Re-score": self.rescore_box, "Save in": self.destination})
         panel.add_section("Export", column(options, self.controls, self.show_button))
