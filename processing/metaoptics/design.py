@@ -163,9 +163,12 @@ class Design:
             return stokes * np.array([1, 1, 1, -1], np.float32)[:, None, None]
         return stokes
 
-    def denoised(self, stokes: Floats) -> Floats:
-        """The step after `decode`, which is linear for a grating. A network has removed the noise already."""
-        return self._grating_decoder.denoised(stokes) if self.grating else stokes
+    def denoised(self, stokes: Floats, noise_share: float = 1.0) -> Floats:
+        """The step after `decode`, which is linear for a grating. A network has removed the noise already.
+
+        `noise_share` is the variance of the sensor's noise over that of the recipe's.
+        """
+        return self._grating_decoder.denoised(stokes, noise_share) if self.grating else stokes
 
     def decoder_fault(self) -> InputError:
         return InputError(

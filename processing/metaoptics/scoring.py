@@ -21,6 +21,7 @@ from polarlab.processing.metaoptics.system import Coherence, with_noise
 _MIN_MSE = 1e-20
 _MIN_POWER = 1e-12
 _BATCH_SENSOR_PIXELS = 32_768
+_TYPICAL_INTENSITY = 0.05
 _NOISE_BLOCK = 65_536
 _TIMED_FRAMES = 15
 
@@ -48,21 +49,30 @@ class SensorNoise:
         if not (0 <= self.read_noise <= 1 and self.full_well_e >= 1):
             raise InputError("The read noise must lie within 0 to 1, and the full well be at least 1 electron.")
 
-    def added_to(self, image: Array, rng: np.random.Generator) -> Floats:
-        """It writes over `image` where it can."""
+    @property
+    def typical_variance(self) -> float:
+        return self.read_noise**2 + _TYPICAL_INTENSITY / self.full_well_e
+
+    def added_to(self, image: Array, rng: np.random.Generator, *, quickly: bool = False) -> Floats:
+        """It writes over `image` where it can. `quickly` suits a large sensor, and gives a seed other noise."""
         noisy: Floats = np.require(image, np.float32, ["C", "W"])
         if self != SensorNoise():
-            # Blocks stay in the processor's cache, and Box and Muller's method is thrice as fast as numpy's own.
+            # Blocks stay in the processor's cache.
             for block in np.split(noisy.reshape(-1), range(_NOISE_BLOCK, noisy.size, _NOISE_BLOCK)):
-                first, second = rng.random((2, (block.size + 1) // 2), np.float32)
-                radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * math.pi * second
-                normal = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[: block.size]
+                normal = _box_muller(rng, block.size) if quickly else rng.standard_normal(block.size, np.float32)
                 block[:] = with_noise(block, normal, self.read_noise, self.full_well_e)
         return noisy
 
     @staticmethod
     def of(recipe: Recipe) -> "SensorNoise":
         return SensorNoise(recipe.read_noise, recipe.full_well_e)
+
+
+def _box_muller(rng: np.random.Generator, count: int) -> Array:
+    """Standard normal values, faster than numpy's own."""
+    first, second = rng.random((2, (count + 1) // 2), np.float32)
+    radius, angle = np.sqrt(-2 * np.log(1 - first)), 2 * math.pi * second
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[:count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +111,7 @@ def expose(
     recipe = design.recipe
     light, gauge, noise = light or recipe.light, gauge or recipe.gauge, noise or SensorNoise.of(recipe)
     rng, batch = np.random.default_rng(seed), max(_BATCH_SENSOR_PIXELS // math.prod(system.sensor_shape), 1)
+    noise_share = noise.typical_variance / max(SensorNoise.of(recipe).typical_variance, _MIN_POWER)
     coded, estimates, passed = [], [], 0.0
     for first in range(0, len(scenes), batch):
         raise_if_cancelled(cancel)
@@ -109,8 +120,8 @@ def expose(
             shown = np.pad(shown, 3 * [(0, 0)] + 2 * [(system.surround_px,) * 2], "symmetric")
         image = system.image(shown, light, gauge)
         passed += float(image.sum(dtype=float))
-        coded.append(image := noise.added_to(image, rng))
-        estimates.append(design.denoised(design.decode(image)))
+        coded.append(image := noise.added_to(image, rng, quickly=design.grating is not None))
+        estimates.append(design.denoised(design.decode(image), noise_share))
     truth = truth_under(light, scenes)
     offered = float(truth[:, :, 0].sum(dtype=float))
     images, estimate = (each[0] if len(each) == 1 else np.concatenate(each) for each in (coded, estimates))
@@ -124,7 +135,7 @@ def self_calibrated(design: Design, seed: int = 0) -> Design:
     frames = {}
     for name, state in CALIBRATION_STATES.items():
         scene = np.broadcast_to(np.array(state, np.float32)[:, None, None], shape)
-        frames[name] = SensorNoise.of(recipe).added_to(system.image(scene, "incoherent")[0], rng)
+        frames[name] = SensorNoise.of(recipe).added_to(system.image(scene, "incoherent")[0], rng, quickly=True)
     return design.calibrated(calibrate_grating(design, frames))
 
 

@@ -62,12 +62,12 @@ class GratingDecoder:
                     plane[:] = scipy.fft.irfft2(mixed, (side, side), overwrite_x=True)[inner, inner]
         return stokes
 
-    def denoised(self, stokes: Floats) -> Floats:
+    def denoised(self, stokes: Floats, noise_share: float) -> Floats:
         """Of what `decode` gave. A frame that holds a value which is not finite is left as it is."""
         result = np.array(stokes, np.float32)
         for planes in result:
             if np.isfinite(planes).all():
-                remove_noise(planes, self._noise_variances)
+                remove_noise(planes, noise_share * self._noise_variances)
         return result
 
     @cached_property

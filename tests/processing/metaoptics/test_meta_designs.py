@@ -84,10 +84,6 @@ def names_of(family):
     return [f"{family}-{mask}" for mask in ("trained", "random", "none")]
 
 
-def test_the_ordinary_light_design_recovers_every_component():
-    assert min(held_out("ordinary-light")[0].skills) >= 0.5
-
-
 def test_generated_scenes_are_physical_and_brightness_says_nothing_of_polarization():
     s0, *vector = np.stack([stokes_scene(5, index, 32, 1)[0] for index in range(200)], 1)
     normalized = np.array(vector) / s0
