@@ -145,7 +145,8 @@ def photograph_metasurface(window, folder):
     meta.scene.pause_box.setChecked(True)
     meta.handed_over.emit(meta.title, [])
     meta.scene.kind_box.setCurrentIndex(0)
-    meta.scene.changed.emit()
+    meta.designs.design_box.setCurrentText("Ordinary light, RGB")
+    meta.designs.design_box.activated.emit(meta.designs.design_box.currentIndex())
     run_until(lambda: meta.is_filled)
     save_screenshot(window, folder / "metasurface.png")
 
