@@ -74,7 +74,7 @@ def optical_path(design: Design, system: ImagingSystem, light: Coherence) -> Opt
         first,
         _mask(design, system),
         second,
-        _sensor(system.sensor_shape, sampling.pitch_um, "one coded image"),
+        _sensor(system.sensor_shape, sampling.pitch_um, "six images" if design.recipe.fold > 1 else "one coded image"),
         Element(Part.DECODER, "Decoder", "A U-Net, trained for this mask", _NETWORK),
     )
     # A metalens focuses only the first colour.

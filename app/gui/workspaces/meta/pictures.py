@@ -103,7 +103,7 @@ def _grating_sheet(system: GratingSystem, colour: int) -> Sheet:
     # A single pixel rings when it moves by part of a pixel, which a spot of two does not.
     points = np.stack([cv2.GaussianBlur(each, (3, 3), 0) for each in points])
     spreads = [
-        panel_of_values(f"Spot in image {i}, {len(values)} px across", values, _SPREAD)
+        panel_of_values(f"Blur of image {i}, {len(values)} px shown", values, _SPREAD)
         for i, values in enumerate(points / points.max(), 1)
     ]
     return Sheet([pillars, shares, spreads], shows_cells=True)
