@@ -348,7 +348,7 @@ def _statement(name: str, request: SimulationRequest, outcome: SimulatedExposure
 def _cautions(request: SimulationRequest, outcome: SimulatedExposure) -> list[str]:
     cautions = []
     if (bandwidth_nm := outcome.design.recipe.bandwidth_nm) > request.design.recipe.bandwidth_nm:
-        cautions.append(f"Lines of {bandwidth_nm:g} nm are wider than that, so fine detail is lost.")
+        cautions.append(f"Lines of {bandwidth_nm:g} nm are wider than that, so the images smear, and may overlap.")
     if not outcome.knows_s3:
         cautions.append("This source does not measure S3, so it is unknown and taken as 0.")
     if outcome.method:
