@@ -10,6 +10,8 @@ from polarlab.processing.core.lazy import export_lazily
 
 _NAMES_BY_MODULE = {
     "app.workflows.devices.search": ("find_devices",),
+    "app.workflows.meta.calibrate": ("calibrate_metasurface",),
+    "app.workflows.meta.decode": ("decode_metasurface",),
     "devices": ("open_camera", "open_rotator", "open_wheel"),
     "drivers.discovery": ("Driver",),
     "drivers.errors": ("DeviceError",),
@@ -27,6 +29,8 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.devices.search import find_devices as find_devices
+    from polarlab.app.workflows.meta.calibrate import calibrate_metasurface as calibrate_metasurface
+    from polarlab.app.workflows.meta.decode import decode_metasurface as decode_metasurface
     from polarlab.devices import open_camera as open_camera
     from polarlab.devices import open_rotator as open_rotator
     from polarlab.devices import open_wheel as open_wheel

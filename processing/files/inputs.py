@@ -48,20 +48,26 @@ _FOLDER_RECORDS = (plan.MANIFEST_NAME, SCENE_RECORD, MANIFEST_NAME)
 
 
 def open_input(
-    path: Path | str, preset: ImportPreset | None = None, *, prefer_raw: bool = False, quiet: bool = False
+    path: Path | str,
+    preset: ImportPreset | None = None,
+    *,
+    prefer_raw: bool = False,
+    quiet: bool = False,
+    alone: bool = False,
 ) -> Input:
     """Open a file, a dataset or scene folder, or a four-angle set (by its folder or any of its files).
 
     An export gives the numbers that it holds or, with `prefer_raw`, the sensor's own samples if it has them.
     A stated option that does not apply is logged as a warning, unless `quiet` is set.
+    With `alone`, a file that is named by an angle is not taken for one of a set.
     """
     preset = preset or ImportPreset()
-    opened = _open(_standing_for(Path(path)), preset, prefer_raw)
+    opened = _open(_standing_for(Path(path)), preset, prefer_raw, alone)
     opened.preset, opened.warns_of_unused = preset, not quiet
     return opened
 
 
-def _open(path: Path, preset: ImportPreset, prefer_raw: bool) -> Input:
+def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> Input:
     with decoding(path):
         if path.is_dir():
             return _open_folder(path, preset)
@@ -74,7 +80,7 @@ def _open(path: Path, preset: ImportPreset, prefer_raw: bool) -> Input:
             return _open_scenes(find_scenes(path, preset))
         if path.suffix.lower() in export_suffixes() and not _is_raw(path):
             return _open_export(path, prefer_raw)
-        found = set_around(path)
+        found = None if alone else set_around(path)
         if found is None:
             return _open_images(path, preset, ())
         if not holds_mosaics(found[1], preset):

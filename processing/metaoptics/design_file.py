@@ -43,6 +43,10 @@ def shipped_design_names() -> list[str]:
 
 
 def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
+    write_archive(path, design_contents(design), overwrite=overwrite, compress=True)
+
+
+def design_contents(design: Design) -> dict[str, object]:
     header = _Header(
         recipe=design.recipe,
         library_checksum=design.library_checksum,
@@ -60,7 +64,7 @@ def save_design(path: Path, design: Design, *, overwrite: bool = False) -> None:
         arrays |= {f"{name}.{field}": np.asarray(value) for field, value in (vars(part) if part else {}).items()}
     if design.image_names:
         arrays["image_names"] = np.array(design.image_names)
-    write_archive(path, {"header": header} | arrays, overwrite=overwrite, compress=True)
+    return {"header": header, **arrays}
 
 
 def design_path(name_or_path: str | Path) -> Path:
@@ -71,10 +75,10 @@ def load_design(name_or_path: str | Path) -> Design:
     remedy = "Make one with `polarlab meta train`."
     if_absent = f"Name a file, or one of: {', '.join(shipped_design_names())}."
     with open_archive(design_path(name_or_path), "design", remedy, _MAX_BYTES, if_absent) as arrays:
-        return _design_of(arrays, str(name_or_path))
+        return design_of(arrays, str(name_or_path))
 
 
-def _design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
+def design_of(arrays: Mapping[str, Array], design_name: str) -> Design:
     header = read_record(_Header, arrays["header"])
     recipe = header.recipe
 

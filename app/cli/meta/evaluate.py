@@ -104,6 +104,9 @@ def simulate(
     ] = None,
     device: DeviceOption = None,
     as_json: options.JsonOption = False,
+    lab_frames: Annotated[
+        bool, typer.Option("--lab-frames", help="Also write a grating's frames for `meta calibrate` and `meta decode`.")
+    ] = False,
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Photograph one scene with a design. Write the coded image, the Stokes values, a figure and the scores."""
@@ -127,10 +130,11 @@ def simulate(
         seed=seed,
         axes=axes,
         importing=options.ImportOptions(import_preset, layout, bits).preset(),
+        lab_frames=lab_frames,
         overwrite=overwrite,
     )
     with show_warnings():
         result = workflow.simulate(settings, print_message)
     table = scores_table(Path(result.design.name).stem, result.scores, result.zero_polarization, result.throughput)
     print_result(result.to_json() if as_json else table)
-    print_message(f"Wrote {', '.join(workflow.FILE_NAMES)} in {output}.")
+    print_message(f"Wrote {', '.join(workflow.FILE_NAMES + (workflow.LAB_FRAMES,) * lab_frames)} in {output}.")

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from polarlab.app.workflows.calibration.store import calibrated
+from polarlab.app.workflows.meta.rehearsal import write_rehearsal
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
@@ -32,6 +33,7 @@ from polarlab.processing.storage.writing import require_free_name, save_bytes
 
 FOR_FRAMES, FOR_STOKES = "ordinary-light", "stage1-rgb-trained"
 FILE_NAMES = ("coded.npz", "recovered.npz", "truth.npz", "figure.png", "scores.json")
+LAB_FRAMES = "frames"
 
 _CONVENTIONS = {
     "axes": "stokes is (wavelengths from blue to red, S0 to S3, rows, columns), upright as the scene is",
@@ -61,6 +63,8 @@ class SimulateSettings:
     seed: int = 0
     axes: str | None = None
     importing: ImportPreset | None = None
+    lab_frames: bool = False
+    """Also write what a lab would take with this grating, in the folder `LAB_FRAMES`."""
     overwrite: bool = False
 
 
@@ -92,7 +96,7 @@ def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda
     for file_name in FILE_NAMES:
         require_free_name(settings.output / file_name, overwrite=settings.overwrite)
     item, source, notes = _read(settings.input, settings) if settings.input else (None, None, [])
-    name = settings.design or (FOR_FRAMES if isinstance(item, Item) else FOR_STOKES)
+    name = settings.design or (FOR_FRAMES if settings.lab_frames or isinstance(item, Item) else FOR_STOKES)
     design = load_design(name)
     needed_nm = design.recipe.bandwidth_nm
     if settings.bandwidth_nm is not None:
@@ -117,6 +121,9 @@ def simulate(settings: SimulateSettings, on_note: Callable[[str], None] = lambda
         recipe.full_well_e if settings.full_well_e is None else settings.full_well_e,
     )
     noise = noise if settings.noise else SensorNoise()
+    if settings.lab_frames:
+        folder = settings.output / LAB_FRAMES
+        write_rehearsal(folder, design, scene, noise, seed=settings.seed, overwrite=settings.overwrite)
     exposure = expose(design, system, scene[None], light, gauge=gauge, noise=noise, seed=settings.seed)
     result = Simulation(
         conventions=_CONVENTIONS,

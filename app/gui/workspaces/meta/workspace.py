@@ -20,6 +20,7 @@ from polarlab.app.gui.widgets.saving import ask_for_file
 from polarlab.app.gui.workspaces.meta.controls import LIGHT_WORDS, DesignControls, NoiseControls, SceneControls, select
 from polarlab.app.gui.workspaces.meta.diagram import PathDiagram
 from polarlab.app.gui.workspaces.meta.fabricate import FabricatePage
+from polarlab.app.gui.workspaces.meta.lab import LabPage
 from polarlab.app.gui.workspaces.meta.pictures import sheet_of
 from polarlab.app.gui.workspaces.meta.scores import ScoreTable
 from polarlab.app.gui.workspaces.meta.train import DesignTrainPage
@@ -44,12 +45,13 @@ from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.scenes.files import ARRAY_SUFFIXES
 from polarlab.processing.render.sheet import Sheet
 
-_CAMERA, _OPTICS, _TRAIN, _FABRICATE = range(4)
+_CAMERA, _OPTICS, _TRAIN, _FABRICATE, _LAB = range(5)
 _PAGES = (
     ("Camera", "The simulated camera's pictures and scores"),
     ("Optics", "The design's mask and point spreads"),
     ("Train", "Train a design of your own from a recipe"),
     ("Fabricate", "Check the design, and write its layout"),
+    ("Lab", "Calibrate a grating camera that you have built, and decode its frames"),
 )
 _LEGENDS_TIP = (
     "White is S0 = 1. Each scale follows the scene in steps, and colours are stretched so that weak values show. "
@@ -80,6 +82,7 @@ class MetaWorkspace(Workspace):
         explain(self.gallery.legends, _LEGENDS_TIP)
         self.statement, self.caution = paragraph(), paragraph("warning")
         self.train, self.fabricate = DesignTrainPage(services), FabricatePage(services)
+        self.lab = LabPage(services)
         self._lay_out()
         self.setFocusProxy(self.gallery)
         self.menus = {"&File": [self.scene_action, self.design_action]}
@@ -99,6 +102,8 @@ class MetaWorkspace(Workspace):
         return self.answer is not None and self.answer.request is self._request
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
+        if len(paths) == 1 and self.isVisible() and self.pages.currentIndex() == _LAB:
+            return self.lab.open_path(paths[0])
         if len(paths) != 1 or paths[0].is_dir() or not self.isVisible():
             return False
         if paths[0].suffix.lower() == ".toml":
@@ -147,7 +152,7 @@ class MetaWorkspace(Workspace):
         self._opening = jobs.start(f"Opening {path.name}", lambda job: read_scene(path, axes, preset), show, fail)
 
     def losses_on_closing(self) -> list[str]:
-        return self.train.controls.losses_on_closing()
+        return self.train.controls.losses_on_closing() + self.lab.losses_on_closing()
 
     def shut_down(self) -> None:
         self._is_closed = True
@@ -196,7 +201,7 @@ class MetaWorkspace(Workspace):
         added = {title: panel.add_section(title, content) for title, content in sections.items()}
         self._frame_sections = added["Scene"], added["Scores"], added["Noise"]
         self._stack = QStackedWidget()
-        for page in (view, self.train, self.fabricate):
+        for page in (view, self.train, self.fabricate, self.lab):
             self._stack.addWidget(page)
         self.pages.currentChanged.connect(self._turn_to)
         self.setLayout(stack(bar, self._stack, grows=self._stack))
@@ -289,6 +294,7 @@ class MetaWorkspace(Workspace):
 
         self._design_name, self.design = name, None
         self.fabricate.set_design("", None)
+        self.lab.set_design("", None)
         if self.gallery.sheet is None:
             self._show_nothing("Preparing the simulation…")
         self.services.jobs.start("", lambda job: load_design(name), show, fail)
@@ -298,6 +304,7 @@ class MetaWorkspace(Workspace):
         self.designs.show_design(design)
         self.noise.show_design(design)
         self.fabricate.set_design(self._design_name, design, self.scene.sensor_px)
+        self.lab.set_design(self._design_name, design)
         names = [f"{1000 * each:.0f} nm" for each in design.recipe.wavelengths_um]
         if names != [self.colour_box.itemText(index) for index in range(self.colour_box.count())]:
             self.colour_box.clear()
