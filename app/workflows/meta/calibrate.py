@@ -73,8 +73,8 @@ def calibration_summary(calibration: BenchCalibration) -> str:
     needed_nm = calibration.design.recipe.bandwidth_nm
     lines = [
         f"{'Simulated calibration' if record.simulated else 'Calibration'} of {record.design}",
-        ", ".join(f"{name}: {source.name}" for name, source in record.sources.items()),
-        f"Images: turned {facts['turn_deg']:.2f}° counter-clockwise, at {facts['scale']:.4f} times the designed size",
+        ", ".join(record.sources[name].name for name in (*record.lamps, DARK) if name in record.sources),
+        f"Images: turned {facts['turn_deg']:z.2f}° counter-clockwise, at {facts['scale']:.4f} times the designed size",
         f"Black level: {record.black_level:.5g} of {record.white_level:g}",
         "Lamps: " + ", ".join(f"{name} {np.mean(levels):.2f}" for name, levels in record.lamps.items()),
         f"Bandwidth: {record.bandwidth_nm:.2f} nm, where the design asks for up to {needed_nm:g}",

@@ -22,6 +22,7 @@ from polarlab.processing.metaoptics.grating.calibration import CALIBRATION_STATE
 DARK = "dark"
 FrameSource = Path | str | RawFrame | Array
 
+_MAX_SHARE_OF_WHITE = 4
 _WORDS = {
     "H": "h horizontal horiz hor lh lhp",
     "V": "v vertical vert lv lvp",
@@ -102,7 +103,13 @@ def frame_in(opened: Input, index: int, preset: ImportPreset) -> RawFrame:
         raise InputError(f"{opened.path} has no frame {index}. Choose an index from 0 to {len(opened) - 1}.")
     if not isinstance(frame := opened[index], RawFrame):
         raise InputError(f"{opened.path} holds polarization images, and no sensor's frame. Name a raw frame.")
-    return with_stated_black(frame, preset)
+    return with_stated_black(_in_counts(frame, preset), preset)
+
+
+def _in_counts(frame: RawFrame, preset: ImportPreset) -> RawFrame:
+    """An average is often kept as floats in the sensor's counts."""
+    is_counts = frame.pixels.dtype.kind == "f" and frame.white_level == 1 and frame.pixels.max() > _MAX_SHARE_OF_WHITE
+    return replace(frame, white_level=2.0**preset.bits - 1) if preset.bits and is_counts else frame
 
 
 def mean_frame(source: FrameSource, preset: ImportPreset) -> tuple[RawFrame, SourceFile | None]:
@@ -110,8 +117,10 @@ def mean_frame(source: FrameSource, preset: ImportPreset) -> tuple[RawFrame, Sou
     if isinstance(source, RawFrame):
         return source, None
     if not isinstance(source, Path | str):
-        white_level = 2**preset.bits - 1 if preset.bits and np.asarray(source).dtype.kind in "ui" else None
-        return RawFrame.from_array(source, MONO, white_level=white_level, black_level=preset.black_level or 0), None
+        pixels = np.asarray(source)
+        is_counts = pixels.dtype.kind in "ui" or (pixels > _MAX_SHARE_OF_WHITE).any()
+        white_level = 2**preset.bits - 1 if preset.bits and is_counts else None
+        return RawFrame.from_array(pixels, MONO, white_level=white_level, black_level=preset.black_level or 0), None
     with open_sensor_file(source, preset) as opened:
         first = frame_in(opened, 0, preset)
         total, clipped = first.pixels.astype(np.float64), first.pixels >= first.clip_level

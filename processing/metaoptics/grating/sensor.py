@@ -79,7 +79,7 @@ def levels_of(frame: RawFrame, dark: RawFrame | None, name: str) -> Floats:
         raise InputError(f"{name} holds NaN or infinite samples. Replace them with numbers first.")
     if np.mean(frame.pixels[::4, ::4] > 4 * frame.white_level) > 0.01:
         raise InputError(
-            f"{name} lies far above its white level of {frame.white_level:g}. Divide floats by the sensor's top count."
+            f"{name} lies far above its white level of {frame.white_level:g}. State its counts' depth with --bits."
         )
     black: Array | float = frame.black_level
     if dark is not None and not frame.dark_subtracted:
