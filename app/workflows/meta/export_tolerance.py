@@ -8,7 +8,7 @@ from threading import Event
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from polarlab.app.workflows.meta.export_settings import FabricationSettings
 from polarlab.processing.core.progress import Progress
@@ -190,7 +190,8 @@ def _doubt(deciding: list[Case], best: Case, guess_db: float) -> str:
         return " One scene cannot settle this, so score more."
     for case in deciding:
         shares = [np.divide(each.scene_mses, np.mean(each.scene_mses)) for each in (case, best)]
-        margin_db = 10 / math.log(10) * stdtrit(count - 1, 0.975) * np.std(shares[0] - shares[1], ddof=1) / count**0.5
+        standard_error = np.std(shares[0] - shares[1], ddof=1) / count**0.5
+        margin_db = 10 / math.log(10) * scipy.special.stdtrit(count - 1, 0.975) * standard_error
         loss_db = best.scores.psnr - case.scores.psnr
         if case.scores.psnr > guess_db and abs(loss_db - MAX_LOSS_DB) < margin_db:
             return (

@@ -6,7 +6,7 @@ from threading import Event
 from typing import Literal
 
 import numpy as np
-from scipy.interpolate import CloughTocher2DInterpolator
+import scipy
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress
@@ -73,7 +73,7 @@ def with_solver_values(
     weights = np.concatenate([np.full(part.a_um.size, 1 / part.a_um.size / len(parts)) for part in parts])
     shares = np.bincount(which.ravel(), weights)
     bands = [library.materials.band(each) for each in design.recipe.wavelengths_um]
-    table = CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
+    table = scipy.interpolate.CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
     values = np.stack([table(distinct).T, table(distinct[:, ::-1]).T])
     outside = ~np.isfinite(values).all((0, 1))
     if orders is None:
