@@ -15,8 +15,7 @@ from polarlab.processing.metaoptics.grating.decoder import GratingDecoder
 from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.metaoptics.metalens import Metalens
-from polarlab.processing.metaoptics.optics.backend import Tensor
-from polarlab.processing.metaoptics.optics.jones import jones_of_pillars
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.recipe import MAX_BANDWIDTH_NM, Recipe
 from polarlab.processing.metaoptics.system import System
 
@@ -26,22 +25,6 @@ ImagingSystem = System | GratingSystem
 
 AtomValues = Literal["surrogate", "table", "solver"]
 """Where pillars' transmissions come from: the library's network, its solver's table interpolated, or RCWA anew."""
-
-
-@dataclass(frozen=True, eq=False)
-class Mask:
-    """One pillar for each cell, as (rows, columns). Row 0 lies towards the top of the scene as displayed."""
-
-    a_um: Tensor
-    b_um: Tensor
-    theta_rad: Tensor
-    """The direction of side a."""
-    t_a: Tensor
-    t_b: Tensor
-    """(wavelengths, rows, columns): the transmission of light polarized along each side."""
-
-    def jones(self) -> Tensor:
-        return jones_of_pillars(self.t_a, self.t_b, self.theta_rad)
 
 
 @dataclass(frozen=True, eq=False)

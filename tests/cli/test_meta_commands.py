@@ -8,8 +8,8 @@ import pytest
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.meta import train as training
 from polarlab.processing.core.errors import CancelledError
-from polarlab.processing.metaoptics.design import Mask
 from polarlab.processing.metaoptics.design_file import load_design, save_design
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.metaoptics.recipe_file import load_recipe
 

@@ -14,8 +14,8 @@ from polarlab.processing.core.progress import Progress
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design
-from polarlab.processing.metaoptics.grating.bench import BenchCalibration, geometry_of
-from polarlab.processing.metaoptics.grating.bench_fitting import calibrate_bench
+from polarlab.processing.metaoptics.lab.bench import BenchCalibration, geometry_of
+from polarlab.processing.metaoptics.lab.bench_fitting import calibrate_bench
 
 
 def calibrate_metasurface(

@@ -20,7 +20,7 @@ from polarlab.processing.images.products import choose_products
 from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.images.saving import open_export_writer
 from polarlab.processing.images.validity import Invalid, in_words
-from polarlab.processing.metaoptics.grating.bench import BenchCalibration
+from polarlab.processing.metaoptics.lab.bench import BenchCalibration
 from polarlab.processing.render.page import draw_sheet, write_picture
 from polarlab.processing.render.painting import panel_of_values
 from polarlab.processing.render.sheet import Sheet

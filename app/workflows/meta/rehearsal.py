@@ -10,8 +10,8 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.metaoptics.design import Design
-from polarlab.processing.metaoptics.grating.bench import geometry_of
 from polarlab.processing.metaoptics.grating.calibration import CALIBRATION_STATES
+from polarlab.processing.metaoptics.lab.bench import geometry_of
 from polarlab.processing.metaoptics.scenes.generated import stokes_scene
 from polarlab.processing.metaoptics.scoring import SensorNoise
 from polarlab.processing.metaoptics.system import with_noise

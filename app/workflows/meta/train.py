@@ -13,7 +13,7 @@ from polarlab.processing.learning.checkpoint import open_checkpoint
 from polarlab.processing.metaoptics.data import holds_out_seen_scenes, source_notes
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design, save_design
-from polarlab.processing.metaoptics.grating.making import design_grating
+from polarlab.processing.metaoptics.grating_design import design_grating
 from polarlab.processing.metaoptics.recipe import CheckpointHeader, Recipe
 from polarlab.processing.storage.writing import discard, prepare_output, require_free_name
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.fabrication.gds import MAX_REPEATS, UNITS_PER_UM
 from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.metaoptics.metalens import Metalens
+from polarlab.processing.metaoptics.optics.mask import Mask
 
 ROTATION_STEP_DEG = 0.1
 

@@ -10,9 +10,10 @@ import scipy
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.library import AtomLibrary, load_library
 from polarlab.processing.metaoptics.metalens import Metalens
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.rcwa import solve_atoms
 
 SolvingMethod = Literal["solver", "table"]

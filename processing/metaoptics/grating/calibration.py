@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.grating.sensor import images_of
-
-if TYPE_CHECKING:
-    from polarlab.processing.metaoptics.design import Design
 
 CALIBRATION_STATES = {
     "H": (1, 1, 0, 0),
@@ -28,7 +26,12 @@ class MetaCalibration:
     """(wavelengths, 4 images, S0 to S3)"""
 
 
-def calibrate_grating(design: "Design", frames: Mapping[str, Array]) -> MetaCalibration:
+class _Design(Protocol):
+    @property
+    def grating(self) -> Grating | None: ...
+
+
+def calibrate_grating(design: _Design, frames: Mapping[str, Array]) -> MetaCalibration:
     """From images of the six `CALIBRATION_STATES` on the design's own sensor. Their mean light has an S0 of 1.
 
     Nothing is checked. Frames from a real sensor go to `calibrate_bench`.

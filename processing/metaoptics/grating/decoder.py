@@ -24,6 +24,8 @@ _MAX_FREQUENCY_PER_PX = 0.75
 _MIN_VARIANCE = 1e-7
 """Stands for what the model leaves out, where a sensor has no noise."""
 _MIN_POWER = 1e-7
+_SPILL = 5
+"""Spilt light counts as noise of this many times its share of an image."""
 _POWER_MARGIN = 2
 """Expecting more power than scenes have keeps edges sharp, and leaves the noise to the step that can spare them."""
 
@@ -101,7 +103,9 @@ class GratingDecoder:
                 for shift_px, corner_px in zip(geometry.shifts_px[colour], geometry.corners_px[colour], strict=True)
             ]
         )
-        variances = self._image_variances(colour)
+        # What smears past the gaps lands in other images, and must not be sharpened.
+        spilt_px = max(SIGMAS_PER_FWHM * spread * np.abs(geometry.shifts_px[colour]).max() - geometry.guard_px - 1, 0)
+        variances = self._image_variances(colour) + (_SPILL * matrix[:, 0] * spilt_px / geometry.scene_px) ** 2
         rings = np.hypot(down, across) * RINGS / _MAX_FREQUENCY_PER_PX - 0.5
         powers = np.exp([np.interp(rings, np.arange(RINGS), each) for each in np.log(self.grating.spectra)])
         normal = np.tensordot(np.abs(transfers) ** 2, matrix[:, :, None] * (matrix.T / variances).T[:, None], (0, 0))

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +9,7 @@ from numpy.typing import ArrayLike
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.metaoptics.grating.geometry import GratingGeometry, Pair
 from polarlab.processing.metaoptics.optics.jones import jones_of_pillars, stokes_responses
-
-if TYPE_CHECKING:
-    from polarlab.processing.metaoptics.design import Mask
+from polarlab.processing.metaoptics.optics.mask import Mask
 
 SIGMAS_PER_FWHM = math.sqrt(8 * math.log(2))
 
@@ -24,9 +21,9 @@ class Grating:
     """One supercell, repeated across a square pupil between two ideal lenses."""
 
     geometry: GratingGeometry
-    mask: "Mask"
+    mask: Mask
     """The supercell, as `geometry.cells`."""
-    designed: "Mask"
+    designed: Mask
     """What an uncalibrated decoder takes the supercell for. A width error changes only `mask`."""
     dispersion_per_nm: Array
     """(2, wavelengths, rows, columns): the slope of log t with the wavelength, along side a and along side b."""
@@ -60,16 +57,16 @@ class Grating:
 
     def cutoffs_per_px(self, colour: int) -> Array:
         """The finest detail that the pupil passes in ordinary light, down and across."""
-        return np.array(self.pupil_um) * self.pitch_um / (self.geometry.wavelengths_um[colour] * self.focal_um)
+        return np.divide(self.pupil_um, self.geometry.wavelengths_um[colour] * self.focal_um / self.pitch_um)
 
-    def responses(self, mask: "Mask", colour: int, orders: ArrayLike, offsets_nm: Array) -> Array:
+    def responses(self, mask: Mask, colour: int, orders: ArrayLike, offsets_nm: Array) -> Array:
         """(offsets, orders, 4): each order's power for S0 to S3, at wavelengths beside the middle of a line."""
         changes = np.exp(self.dispersion_per_nm[:, colour, None] * offsets_nm[:, None, None])
         values = np.stack([mask.t_a[colour], mask.t_b[colour]])[:, None] * changes
         t_a, t_b = values / np.maximum(np.abs(values), 1)
         return stokes_rows(order_jones(jones_of_pillars(t_a, t_b, mask.theta_rad), orders))
 
-    def matrices(self, bandwidth_nm: float, mask: "Mask | None" = None) -> Array:
+    def matrices(self, bandwidth_nm: float, mask: Mask | None = None) -> Array:
         """(wavelengths, 4 images, S0 to S3): the instrument matrices of the part, or of another `mask`."""
         offsets_nm, weights = line_samples(bandwidth_nm, 15)
         colours = range(len(self.geometry.wavelengths_um))

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.library import AtomLibrary
 from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.optics.sampling import BLUE_UM, FOCAL_SLACK
 from polarlab.processing.metaoptics.phase_levels import choose_phase_levels
 from polarlab.processing.metaoptics.recipe import Recipe

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.fabrication import layout as layout_module
 from polarlab.processing.metaoptics.fabrication.drawing import write_gds
 from polarlab.processing.metaoptics.fabrication.layout import GratingLayout, LensLayout, MaskLayout
@@ -14,6 +14,7 @@ from polarlab.processing.metaoptics.fabrication.rules import clearance_of, gaps_
 from polarlab.processing.metaoptics.fabrication.solving import with_solver_values
 from polarlab.processing.metaoptics.library import load_library
 from polarlab.processing.metaoptics.metalens import Metalens
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.rcwa import solve_atoms
 from polarlab.processing.metaoptics.recipe import Recipe
 

@@ -5,9 +5,9 @@ import pytest
 
 from polarlab.processing import InputError, Invalid, RawFrame
 from polarlab.processing.metaoptics.design_file import load_design
-from polarlab.processing.metaoptics.grating.bench import BenchCalibration
-from polarlab.processing.metaoptics.grating.bench_fitting import calibrate_bench
 from polarlab.processing.metaoptics.grating.calibration import fit_matrices, states_behind_plate
+from polarlab.processing.metaoptics.lab.bench import BenchCalibration
+from polarlab.processing.metaoptics.lab.bench_fitting import calibrate_bench
 from support.grating_bench import LAMPS, Bench, as_frame, small_design
 
 STATE = np.array([0.8, 0.2, -0.3, 0.5])

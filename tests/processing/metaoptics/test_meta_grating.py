@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.metaoptics import grating_design
 from polarlab.processing.metaoptics.data import load_split
-from polarlab.processing.metaoptics.design import Mask
 from polarlab.processing.metaoptics.design_file import load_design, save_design
 from polarlab.processing.metaoptics.fabrication.solving import with_solver_values
-from polarlab.processing.metaoptics.grating import making, search
+from polarlab.processing.metaoptics.grating import search
 from polarlab.processing.metaoptics.grating.geometry import plan_geometry
 from polarlab.processing.metaoptics.grating.system import GratingSystem
 from polarlab.processing.metaoptics.library import load_library, save_library
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.rcwa import solve_atoms
 from polarlab.processing.metaoptics.recipe_file import recipe_of
 from polarlab.processing.metaoptics.scoring import SensorNoise, expose, quick_scores, self_calibrated
@@ -156,7 +157,7 @@ def test_planned_images_never_overlap_and_lie_on_the_sensor():
 
 def test_a_recipe_makes_a_grating_for_the_wavelength_of_its_library(tmp_path, monkeypatch):
     monkeypatch.setattr(search, "_STARTS", 1)
-    monkeypatch.setattr(making, "_DISPERSION_ORDERS", 2)
+    monkeypatch.setattr(grating_design, "_DISPERSION_ORDERS", 2)
     library = load_library()
     # Maxwell's equations have no scale, so the same table serves at twice the lengths.
     materials = replace(library.materials, wavelengths_um=(0.8716, 1.0922, 1.4), period_um=0.8, height_um=1.6)
@@ -164,7 +165,7 @@ def test_a_recipe_makes_a_grating_for_the_wavelength_of_its_library(tmp_path, mo
     surrogate = replace(library.surrogate, side_range_um=(0.12, 0.5))
     save_library(replace(library, materials=materials, table=table, surrogate=surrogate), tmp_path / "ir.npz")
     recipe = recipe_of({"mask": "grating", "colours": "rgb", "library": "ir.npz", "sensor_px": 32}, tmp_path)
-    save_design(tmp_path / "d.npz", making.design_grating(recipe))
+    save_design(tmp_path / "d.npz", grating_design.design_grating(recipe))
     design = load_design(tmp_path / "d.npz")
     assert design.recipe.wavelengths_um == materials.wavelengths_um
     assert min(scored(design, load_split(design.recipe, "test", 3)).skills) > 0.97

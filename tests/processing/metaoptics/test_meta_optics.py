@@ -8,10 +8,11 @@ import pytest
 import skimage.data
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.metalens import Metalens
 from polarlab.processing.metaoptics.optics.backend import centred
 from polarlab.processing.metaoptics.optics.jones import apply_jones, field_of, intensity_of, jones_of_pillars
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.optics.propagation import propagate, radii_squared_um2, transfer_function
 from polarlab.processing.metaoptics.optics.sampling import BLUE_UM, RGB_UM, Sampling
 from polarlab.processing.metaoptics.recipe import Recipe

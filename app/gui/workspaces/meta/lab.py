@@ -22,7 +22,7 @@ from polarlab.app.workflows.meta.sensor_files import name_frames
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.files.inputs import BitsNeededError, ImportPreset, SizeNeededError
 from polarlab.processing.metaoptics.design import Design
-from polarlab.processing.metaoptics.grating.bench import BenchCalibration
+from polarlab.processing.metaoptics.lab.bench import BenchCalibration
 
 _Result = TypeVar("_Result")
 _HOW = (

@@ -4,17 +4,18 @@ from dataclasses import replace
 from threading import Event
 
 import numpy as np
-from scipy.interpolate import CloughTocher2DInterpolator
+import scipy
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.metaoptics.data import image_names, load_split
-from polarlab.processing.metaoptics.design import Design, Mask
+from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.grating.decoder import scene_spectra
 from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.grating.search import SupercellSearch
 from polarlab.processing.metaoptics.library import AtomLibrary, load_library
+from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.rcwa import Materials, solve_atoms
 from polarlab.processing.metaoptics.recipe import Recipe
 
@@ -71,7 +72,7 @@ def _candidates(library: AtomLibrary, bands: list[int], width_error_nm: float) -
     (low_um, high_um), error_um = library.surrogate.side_range_um, width_error_nm / 1000
     sides_um = library.table.within((low_um + error_um, high_um - error_um)).sides_um
     sides_um = np.unique(np.sort(sides_um, 1), axis=0)[:, ::-1]
-    table = CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
+    table = scipy.interpolate.CloughTocher2DInterpolator(library.table.sides_um, library.table.transmission[bands].T)
     biased_um = (sides_um + error_um * np.array(_WIDTH_ERRORS)[:, None, None]).round(7)
     values = np.stack([table(biased_um), table(biased_um[..., ::-1])]).swapaxes(2, 3)
     known = np.isfinite(values).all((0, 1, 2))

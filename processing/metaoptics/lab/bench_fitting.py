@@ -17,12 +17,6 @@ from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.images.validity import MAX_SPOILED_DOLP
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.grating import sensor as sensors
-from polarlab.processing.metaoptics.grating.bench import (
-    MAX_CONDITION_NUMBER,
-    BenchCalibration,
-    BenchRecord,
-    geometry_of,
-)
 from polarlab.processing.metaoptics.grating.calibration import (
     CALIBRATION_STATES,
     fit_matrices,
@@ -31,7 +25,13 @@ from polarlab.processing.metaoptics.grating.calibration import (
 )
 from polarlab.processing.metaoptics.grating.geometry import GratingGeometry
 from polarlab.processing.metaoptics.grating.part import SIGMAS_PER_FWHM
-from polarlab.processing.metaoptics.grating.registration import (
+from polarlab.processing.metaoptics.lab.bench import (
+    MAX_CONDITION_NUMBER,
+    BenchCalibration,
+    BenchRecord,
+    geometry_of,
+)
+from polarlab.processing.metaoptics.lab.registration import (
     SCALE_RANGE,
     ImagesNotFoundError,
     match_images,

@@ -1,0 +1,1 @@
+"""Calibrating a camera that was built around a grating, and decoding its frames."""
