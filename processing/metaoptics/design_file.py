@@ -9,12 +9,12 @@ from pydantic import Field
 
 from polarlab import resources
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.conventions import S3_CONVENTION
 from polarlab.processing.metaoptics.design import AtomValues, Design
 from polarlab.processing.metaoptics.grating.decoder import RINGS
 from polarlab.processing.metaoptics.grating.geometry import GratingGeometry
 from polarlab.processing.metaoptics.grating.part import Grating
 from polarlab.processing.metaoptics.metalens import CORRECTION_TERMS, Metalens
-from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION
 from polarlab.processing.metaoptics.optics.mask import Mask
 from polarlab.processing.metaoptics.recipe import Recipe
 from polarlab.processing.storage.archive import open_archive, read_record, write_archive

@@ -14,6 +14,7 @@ from polarlab.processing.core.progress import Progress
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.design_file import load_design
+from polarlab.processing.metaoptics.grating.calibration import efficiencies
 from polarlab.processing.metaoptics.lab.bench import BenchCalibration, geometry_of
 from polarlab.processing.metaoptics.lab.bench_fitting import calibrate_bench
 
@@ -62,6 +63,7 @@ def calibration_facts(calibration: BenchCalibration) -> dict[str, Any]:
         "wavelengths_nm": [round(1000 * each, 6) for each in calibration.geometry.wavelengths_um],
         "matrices": calibration.matrices.tolist(),
         "condition_numbers": np.linalg.cond(calibration.matrices).tolist(),
+        "efficiencies": efficiencies(calibration.matrices).tolist(),
         "turn_deg": math.degrees(math.atan2(-y, x)),
         "scale": math.sqrt(abs(np.linalg.det(linear))),
         "defective_share": float(calibration.defects.mean()),
@@ -79,6 +81,7 @@ def calibration_summary(calibration: BenchCalibration) -> str:
         "Lamps: " + ", ".join(f"{name} {np.mean(levels):.2f}" for name, levels in record.lamps.items()),
         f"Bandwidth: {record.bandwidth_nm:.2f} nm, where the design asks for up to {needed_nm:g}",
         "Condition number: " + ", ".join(f"{each:.2f}" for each in facts["condition_numbers"]),
+        "Analysers' efficiency: " + ", ".join(f"{each:.3f}" for each in facts["efficiencies"]),
         f"Misfit of the six states: {record.misfit:.4f}",
         f"Marked as defective: {facts['defective_share']:.2%} of the field",
     ]

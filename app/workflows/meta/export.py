@@ -16,6 +16,7 @@ from polarlab.app.workflows.meta.export_preview import layouts_of
 from polarlab.app.workflows.meta.export_report import describe_optics, describe_part, in_words
 from polarlab.app.workflows.meta.export_settings import FabricationSettings
 from polarlab.app.workflows.meta.export_tolerance import MAX_LOSS_DB, Survival, rescore
+from polarlab.processing.core.conventions import S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.metaoptics.design import ImagingSystem
@@ -26,7 +27,6 @@ from polarlab.processing.metaoptics.fabrication.gds import UNITS_PER_UM
 from polarlab.processing.metaoptics.fabrication.layout import ROTATION_STEP_DEG, Layout, lay_out
 from polarlab.processing.metaoptics.fabrication.rules import clearance_of
 from polarlab.processing.metaoptics.fabrication.solving import library_of
-from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION
 from polarlab.processing.render.page import draw_sheet
 from polarlab.processing.storage.writing import atomic_write, make_folder, require_free_name
 

@@ -51,7 +51,7 @@ def write_rehearsal(
     scenes[DARK] = 0 * scenes["H"]
     scenes[SCENE] = stokes_scene(seed, 0, geometry.scene_px, colours) if scene is None else scene
     for name, stokes in scenes.items():
-        light = np.pad(system.image(stokes[None])[0], _BORDERS_PX)
+        light = np.pad(system.image(stokes[None], "incoherent")[0], _BORDERS_PX)
         light = with_noise(light, rng.standard_normal(light.shape, np.float32), noise.read_noise, noise.full_well_e)
         counts = np.rint(_BLACK_LEVEL + light * (_WHITE_LEVEL - _BLACK_LEVEL)).clip(0, _WHITE_LEVEL).astype(np.uint16)
         write_raw_tiff(

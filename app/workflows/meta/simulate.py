@@ -11,6 +11,7 @@ import numpy as np
 from polarlab.app.workflows.calibration.store import calibrated
 from polarlab.app.workflows.meta.rehearsal import write_rehearsal
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.conventions import S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -20,7 +21,7 @@ from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.metaoptics.data import split_ranges
 from polarlab.processing.metaoptics.design_file import design_path, load_design
 from polarlab.processing.metaoptics.figure import exposure_figure
-from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION, Gauge
+from polarlab.processing.metaoptics.optics.jones import Gauge
 from polarlab.processing.metaoptics.scenes.converting import S3_UNKNOWN, scene_of
 from polarlab.processing.metaoptics.scenes.files import ARRAY_SUFFIXES, holds_stokes_array, open_sources
 from polarlab.processing.metaoptics.scenes.generated import stokes_scene

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.conventions import S3_CONVENTION
 from polarlab.processing.metaoptics.design import ImagingSystem
 from polarlab.processing.metaoptics.fabrication.layout import GratingLayout, Layout, LensLayout, MaskLayout, shapes_of
 from polarlab.processing.metaoptics.grating.system import GratingSystem
-from polarlab.processing.metaoptics.optics.jones import S3_CONVENTION
 
 _SPOT_REACH_PX = 10
 

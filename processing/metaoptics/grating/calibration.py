@@ -50,6 +50,11 @@ def states_behind_plate(retardances_deg: Sequence[float]) -> Array:
     return states
 
 
+def efficiencies(matrices: Array) -> Array:
+    """For each colour, its analysers' mean diattenuation. Calibrating in partly polarized light lowers it as much."""
+    return np.asarray((np.linalg.norm(matrices[..., 1:], axis=-1) / matrices[..., 0]).mean(-1))
+
+
 def image_means(images: Array) -> Array:
     """Over the middle of each, which no edge and no neighbour reaches."""
     middle = slice(images.shape[-1] // 4, -images.shape[-1] // 4)

@@ -170,7 +170,7 @@ class BenchCalibration:
     def around(self, pixels: Array) -> Array:
         """(wavelengths, scene, scene): at and beside these pixels of the design's sensor, in any of the four images."""
         margin_px, square = self.geometry.guard_px // 2, np.ones((2 * _SPOILED_REACH_PX + 1,) * 2, np.uint8)
-        found = sensors.images_of(self.geometry, pixels, margin_px).any(1).view(np.uint8)
+        found = np.asarray(sensors.images_of(self.geometry, pixels, margin_px).any(1), np.uint8)
         return np.array([cv2.dilate(each, square) for each in found])[:, margin_px:-margin_px, margin_px:-margin_px] > 0
 
     def _require_same_camera(self, frame: RawFrame) -> None:
@@ -207,7 +207,7 @@ class BenchCalibration:
         """What the design would find if this scene were unpolarized: its images' unequal smear, and their crosstalk."""
         scene = np.zeros((1, len(s0), 4, *(self.geometry.stop_px,) * 2), np.float32)
         scene[0, :, 0] = np.pad(np.maximum(s0, 0), [(0, 0), *2 * [(STOP_CLEARANCE_PX,) * 2]], "edge")
-        found = np.linalg.norm(self._in_light.decode(self._system.image(scene))[0, :, 1:], axis=1)
+        found = np.linalg.norm(self._in_light.decode(self._system.image(scene, "incoherent"))[0, :, 1:], axis=1)
         steps = np.array([cv2.dilate(each, np.ones((5, 5), np.uint8)) - each for each in s0])
         return np.asarray(np.hypot(found, _ALIASED_SHARE * steps))
 

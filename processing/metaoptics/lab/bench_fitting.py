@@ -19,6 +19,7 @@ from polarlab.processing.metaoptics.design import Design
 from polarlab.processing.metaoptics.grating import sensor as sensors
 from polarlab.processing.metaoptics.grating.calibration import (
     CALIBRATION_STATES,
+    efficiencies,
     fit_matrices,
     image_means,
     states_behind_plate,
@@ -48,7 +49,9 @@ _MAX_CLIPPED_SHARE = 0.002
 _MAX_FLOOR_SHARE = 0.01
 _MAX_UNEVENNESS = 2.0
 _MAX_DEFECTIVE_SHARE = 0.15
-_MAX_ANALYSER_TURN_DEG = 35.0
+_MAX_ANALYSER_TURN_DEG = 25.0
+_MIN_EFFICIENCY_SHARE, _MAX_EFFICIENCY = 0.8, 1.02
+"""With the angle above, this passes the shipped gratings with pillars 20 nm off their width."""
 _GAIN_BLOCK_PX = 8
 _NOISE_DEVIATIONS = 6
 _MIN_HOT_LEVEL = 0.005
@@ -178,7 +181,8 @@ def _placements(design: Design, levels: list[Floats], done: Progress) -> tuple[A
     designed = _designed(design).reshape(-1, 4)
     contrasts = np.subtract(even[::2], even[1::2])
     match = match_images(contrasts, total, centres_px, geometry.scene_px, designed[:, 1:] / designed[:, :1])
-    fits, gap_px = [], geometry.scene_px + geometry.guard_px - geometry.stop_px
+    fits: list[tuple[Array, Array]] = []
+    gap_px = geometry.scene_px + geometry.guard_px - geometry.stop_px
     for placement in match.placements:
         done(0.2 + 0.5 * len(fits) / len(centres_px))
         fits.append(refine_placement(total, placement, geometry.stop_px, gap_px))
@@ -277,6 +281,13 @@ def _require_consistent(design: Design, matrices: Array, means: Array, states: A
         raise InputError(
             f"The images' analysers lie {turn_deg:.0f}° from those of {design.name} on the Poincaré sphere. "
             "Check the design and the frames' names."
+        )
+    efficiency, designed = efficiencies(matrices), efficiencies(_designed(design))
+    if ((efficiency < _MIN_EFFICIENCY_SHARE * designed) | (efficiency > _MAX_EFFICIENCY)).any():
+        colour = np.abs(efficiency - designed).argmax()
+        raise InputError(
+            f"The images' analysers have an efficiency of {efficiency[colour]:.2f}, where {design.name} has "
+            f"{designed[colour]:.2f}. Check that the light is fully polarized, and the black level."
         )
     if (condition := np.linalg.cond(matrices).max()) > MAX_CONDITION_NUMBER:
         raise InputError(

@@ -7,11 +7,6 @@ from polarlab.processing.metaoptics.optics.backend import Tensor, namespace
 Gauge = Literal["ex-real", "ey-real"]
 """Stokes values leave each pixel's common phase free, yet coherent light depends on it, so it must be chosen."""
 
-S3_CONVENTION = (
-    "Positive for right-handed light, whose field turns clockwise as the camera sees it: "
-    "2·Im(Ex·conj(Ey)), with time going as exp(−iωt)"
-)
-
 
 def polarized_part(stokes: Tensor) -> Tensor:
     """The Stokes values with S0 replaced by √(S1² + S2² + S3²): all that a field can stand for."""

@@ -8,7 +8,7 @@ from polarlab.processing.metaoptics.design_file import load_design
 from polarlab.processing.metaoptics.grating.calibration import fit_matrices, states_behind_plate
 from polarlab.processing.metaoptics.lab.bench import BenchCalibration
 from polarlab.processing.metaoptics.lab.bench_fitting import calibrate_bench
-from support.grating_bench import LAMPS, Bench, as_frame, small_design
+from support.grating_bench import LAMPS, STATES, Bench, as_frame, small_design
 
 STATE = np.array([0.8, 0.2, -0.3, 0.5])
 
@@ -81,6 +81,7 @@ def test_a_scene_comes_out_upright_in_its_colours_at_any_pose(name, pose):
         (lambda bench, six: {"L": six["R"]}, "names"),
         (lambda bench, six: {name: as_frame(each.pixels[:, ::-1]) for name, each in six.items()}, "names"),
         (lambda bench, six: {"D": bench.frame([1, -0.14, 0.99, 0])}, "miss the six states"),
+        (lambda bench, six: bench.six({name: (1, *np.multiply(0.7, s[1:])) for name, s in STATES.items()}), "fully"),
         (lambda bench, six: {"R": bench.frame([5, 0, 0, 5])}, "Frame R is clipped"),
         (lambda bench, six: {"V": bench.frame([0, 0, 0, 0])}, "Frame V is too dark"),
         (lambda bench, six: {"H": bench.frame(np.outer([1, 1, 0, 0], np.linspace(0.3, 1.7, 66))[:, None])}, "uneven"),

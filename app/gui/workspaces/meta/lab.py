@@ -191,7 +191,7 @@ class LabPage(QWidget):
 
     def _show(self, decoded: DecodedFrame | None) -> None:
         self.decoded = decoded
-        self.gallery.show_sheet(decoded and decoded.sheet())
+        self.gallery.show_sheet(decoded.sheet() if decoded else None)
         self._refresh()
 
     def _refresh(self) -> None:
