@@ -12,9 +12,9 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.files.dataset.format import SCENE_RECORD, DamagedError, SceneRecord, read_record
 from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset
-from polarlab.processing.files.formats import tiff
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.formats.records.raw import TIFF
+from polarlab.processing.files.raw import tiff
 from polarlab.processing.files.recording.format import Losses
 from polarlab.processing.files.recording.reader import DamagedFrameError, Recording, is_recording
 from polarlab.processing.storage.decoding import DAMAGED

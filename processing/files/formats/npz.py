@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.files.formats.npy import read_header
+from polarlab.processing.files.raw.npy import read_header
 from polarlab.processing.images.export_frame import MAX_DESCRIPTION_BYTES, ExportFrame, require_match
 from polarlab.processing.images.provenance import Provenance
 

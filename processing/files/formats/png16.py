@@ -18,8 +18,8 @@ from pydantic import Field
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError, PolarlabError
-from polarlab.processing.files.formats.png import PLANE_KEY
 from polarlab.processing.files.formats.records.pictures import FIGURE
+from polarlab.processing.files.raw.png import PLANE_KEY
 from polarlab.processing.images.export_frame import (
     MAX_DESCRIPTION_BYTES,
     ExportFrame,

@@ -8,7 +8,7 @@ TIFF = Format(
     rank=1,
     suffixes=(".tif", ".tiff"),
     signatures=(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-    open_frames=deferred("formats.tiff:open_tiff"),
+    open_frames=deferred("raw.tiff:open_tiff"),
 )
 PNG = Format(
     name="png",
@@ -16,7 +16,7 @@ PNG = Format(
     rank=2,
     suffixes=(".png",),
     signatures=(b"\x89PNG",),
-    open_frames=deferred("formats.png:open_png"),
+    open_frames=deferred("raw.png:open_png"),
 )
 BMP = Format(
     name="bmp",
@@ -24,7 +24,7 @@ BMP = Format(
     rank=3,
     suffixes=(".bmp",),
     signatures=(b"BM",),
-    open_frames=deferred("formats.bmp:open_bmp"),
+    open_frames=deferred("raw.bmp:open_bmp"),
 )
 PGM = Format(
     name="pgm",
@@ -32,7 +32,7 @@ PGM = Format(
     rank=4,
     suffixes=(".pgm", ".ppm"),
     signatures=(b"P2", b"P5", b"P6"),
-    open_frames=deferred("formats.pgm:open_pgm"),
+    open_frames=deferred("raw.pgm:open_pgm"),
 )
 NPY = Format(
     name="npy",
@@ -40,6 +40,6 @@ NPY = Format(
     rank=5,
     suffixes=(".npy",),
     signatures=(b"\x93NUMPY",),
-    open_frames=deferred("formats.npy:open_npy"),
+    open_frames=deferred("raw.npy:open_npy"),
 )
 HEADERLESS = Format(name="headerless", title="Headerless", rank=6, suffixes=(".raw", ".bin"), is_headerless=True)

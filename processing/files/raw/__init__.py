@@ -1,0 +1,1 @@
+"""Readers of raw frames: one module for each kind of file."""
