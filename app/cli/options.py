@@ -138,9 +138,26 @@ class ImportOptions:
     header_bytes: Annotated[
         int | None, _import_option("--header-bytes", "N", "How many bytes to skip at their start. By default, 0.")
     ] = None
+    trailer_bytes: Annotated[
+        int | None, _import_option("--trailer-bytes", "N", "How many bytes to skip after each frame. By default, 0.")
+    ] = None
     tiles: Annotated[
         str | None,
         _import_option("--tiles", "A,B,C,D", "For four tiles in one image, their angles row by row: 90,45,135,0."),
+    ] = None
+    angles: Annotated[
+        str | None,
+        _import_option("--angles", "A,B,C...", "The angles of a file's pages, planes or channels: 0,45,90,135."),
+    ] = None
+    axes: Annotated[
+        str | None,
+        _import_option("--axes", "LETTERS", "An array's axes, such as HWN. N is frames, A angles and C colours."),
+    ] = None
+    array: Annotated[
+        str | None, _import_option("--array", "NAME", "Which array to read, in a MAT, NPZ, HDF5 or FITS file.")
+    ] = None
+    series: Annotated[
+        bool | None, _import_option("--series", "", "Take a folder's numbered frames for one series in time.")
     ] = None
 
     def stated(self) -> dict[str, Any]:

@@ -10,7 +10,15 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 
 _BAYER_PHASES = {"rggb": (0, 0), "grbg": (0, 2), "gbrg": (2, 0), "bggr": (2, 2)}
-_NAME = re.compile(r"(?P<base>[a-z]\w*|\d+(?:,\d+){3})(?::(?P<bayer>[a-z]{4}))?(?:\+(?P<x>\d{1,9})\+(?P<y>\d{1,9}))?")
+_NAME = re.compile(
+    r"(?P<base>[a-z]\w*|[-+]?\d{1,3}(?:,[-+]?\d{1,3}){3})"
+    r"(?::(?P<bayer>[a-z]{4}))?(?:\+(?P<x>\d{1,9})\+(?P<y>\d{1,9}))?"
+)
+
+
+def without_signs(angles: str) -> str:
+    """Angles as they are pasted from a data sheet, without its degree signs and with a plain minus."""
+    return angles.replace("°", "").replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
 
 
 @dataclass(frozen=True)
@@ -33,15 +41,17 @@ class Layout:
     def parse(layout: "str | Layout") -> "Layout":
         """Read `imx250myr`, `imx250mzr`, `mono`, or a cell such as `0,45,135,90` or `0,45,135,90:GBRG`.
 
-        `+X+Y` after any of them says that the frame was cropped at that offset.
+        `+X+Y` after any of them says that the frame was cropped at that offset. An angle of -45 is 135.
         """
         if isinstance(layout, Layout):
             return layout
-        match = _NAME.fullmatch("".join(str(layout).lower().replace("°", "").split()))
+        match = _NAME.fullmatch("".join(without_signs(str(layout)).lower().split()))
         if match and match["base"] in _NAMED and not match["bayer"]:
             whole = _NAMED[match["base"]]
         elif match and "," in match["base"] and match["bayer"] in (None, *_BAYER_PHASES):
-            whole = Layout(tuple(map(int, match["base"].split(","))), _BAYER_PHASES.get(match["bayer"]))
+            whole = Layout(
+                tuple(int(angle) % 180 for angle in match["base"].split(",")), _BAYER_PHASES.get(match["bayer"])
+            )
         else:
             raise InputError(
                 f"Unknown layout {layout!r}. Use imx250myr (colour), imx250mzr (mono polarization), mono (plain), "

@@ -99,12 +99,12 @@ def open_stack(path: Path, preset: ImportPreset) -> Stack:
     named = [each for each in formats if each.matches(path)]
     for each in named:
         if start.startswith(each.signatures or b""):
-            return _open_as(each, path)
+            return _open_as(each, path, preset)
     is_headerless = is_named_headerless or (preset.size is not None and not named)
     shortest = _TELLING_SIGNATURE_BYTES if is_headerless else 1
     for each in formats:
         if any(start.startswith(signature) and len(signature) >= shortest for signature in each.signatures):
-            return _open_as(each, path)
+            return _open_as(each, path, preset)
     if is_headerless:
         return open_headerless(path, preset)
     others = ", ".join(each.title for each in formats if each not in (PNG, TIFF))
@@ -114,9 +114,9 @@ def open_stack(path: Path, preset: ImportPreset) -> Stack:
     )
 
 
-def _open_as(format: Format, path: Path) -> Stack:
+def _open_as(format: Format, path: Path, preset: ImportPreset) -> Stack:
     if format.open_frames:
-        return format.open_frames(path)
+        return format.open_frames(path, preset)
     assert format.read_mosaic is not None
     found = format.read_mosaic(path)
     # With a snapshot's header, a frame that knows its layout and levels is treated as a snapshot is.

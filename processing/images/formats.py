@@ -35,8 +35,8 @@ class Format(Entry):
     """What its raw files begin with. Without any, the suffix alone decides."""
     read_mosaic: Callable[[Path], Array | RawFrame] | None = None
     """A file's one mosaic: (H, W) samples whose layout the user states, or a frame that knows its own."""
-    open_frames: Callable[[Path], Stack] | None = None
-    """In place of `read_mosaic`, for files of many frames."""
+    open_frames: Callable[[Path, Any], Stack] | None = None
+    """In place of `read_mosaic`, for files of many frames. It is also given the `ImportPreset`."""
     is_headerless: bool = False
     """The file is bare samples, whose size and packing the user states."""
 

@@ -33,6 +33,14 @@ class StoredMosaic:
     pixel_format: str | None = None
     advice: str = ""
     """What to do if its channels differ, where the format suggests a cause."""
+    black_level: float | None = None
+    """Where the file states it, in the units of `pixels`."""
+    orientation: int = 1
+    """As TIFF numbers it, from 1 to 8. `pixels` are as stored, not yet turned."""
+    gamma: float | None = None
+    """The exponent by which the file says that light was encoded, such as 0.45455. None or 1 is linear."""
+    cfa: str | None = None
+    """The Bayer order that the file states, such as RGGB, or "mono" if it states that there is no colour filter."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,8 @@ class Stack:
     size: tuple[int, int] | None = None
     """The first image's width and height, for formats that could unpack to far more than the file's size."""
     is_headerless: bool = False
+    angles_deg: tuple[float, ...] | None = None
+    """Where the file says that its pages, or each page's channels, are these angles."""
 
 
 @contextmanager

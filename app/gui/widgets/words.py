@@ -18,6 +18,10 @@ _OPTIONS = {
     "--pixel-format": "the pixel format",
     "--byte-order": "the byte order",
     "--header-bytes": "the header",
+    "--trailer-bytes": "the trailer",
+    "--angles": "the angles",
+    "--axes": "the axes",
+    "--array": "the array",
 }
 _OPTION = re.compile("|".join(_OPTIONS))
 

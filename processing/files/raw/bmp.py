@@ -7,13 +7,14 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import LOSSY, Stack, StoredMosaic, read_bytes, require_within_limit
 
 _OS2_HEADER_BYTES = 12
 _JPEG = 4
 
 
-def open_bmp(path: Path) -> Stack:
+def open_bmp(path: Path, preset: ImportPreset | None = None) -> Stack:
     header_bytes, os2_bits, bits, compression = struct.unpack("<14xI6xH2xHI", read_bytes(path, 0, 34))
     if header_bytes == _OS2_HEADER_BYTES:
         bits = os2_bits

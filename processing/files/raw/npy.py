@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import DAMAGED, Stack, StoredMosaic, require_within_limit, without_alpha
 
 
@@ -17,7 +18,7 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return (npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0)(file)
 
 
-def open_npy(path: Path) -> Stack:
+def open_npy(path: Path, preset: ImportPreset | None = None) -> Stack:
     with path.open("rb") as file:
         shape, is_fortran, sample_type = read_header(file)
         start = file.tell()

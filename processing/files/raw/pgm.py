@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import DAMAGED, Stack, StoredMosaic, read_bytes, require_within_limit
 
 _HEADER = re.compile(rb"P([256])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,9}+)" * 3 + rb"\s")
 _MAX_HEADER_BYTES = 2**16
 
 
-def open_pgm(path: Path) -> Stack:
+def open_pgm(path: Path, preset: ImportPreset | None = None) -> Stack:
     # Pillow would stretch the samples to the range of their type, and round them.
     header = _HEADER.match(read_bytes(path, 0, _MAX_HEADER_BYTES))
     if header is None:

@@ -9,6 +9,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, require_within_limit
 
 PLANE_KEY = "polarlab-plane"
@@ -17,7 +18,7 @@ PLANE_KEY = "polarlab-plane"
 _SHIFTED_RAW = re.compile(rb"tEXtComment\0raw = code \* \S+ \+ -[\d.]*[1-9]")
 
 
-def open_png(path: Path) -> Stack:
+def open_png(path: Path, preset: ImportPreset | None = None) -> Stack:
     with path.open("rb") as file, PngImageFile(file) as header:
         return Stack(1, lambda _: StoredMosaic(_read_png(path)), size=header.size)
 

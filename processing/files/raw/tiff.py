@@ -12,6 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFi
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import (
     DAMAGED,
     LOSSY,
@@ -40,7 +41,7 @@ _LOSSLESS = {
 }
 
 
-def open_tiff(path: Path) -> Stack:
+def open_tiff(path: Path, preset: ImportPreset | None = None) -> Stack:
     with ExitStack() as cleanup:
         tiff = cleanup.enter_context(TiffFile(path))
         indices = _image_indices(tiff)

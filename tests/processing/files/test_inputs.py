@@ -249,7 +249,7 @@ def test_options_override_a_preset():
         ("tiles = [0, 45, 90, 90]", "tiles: It should be each of"),
         ('alignment = "left"', "State bits"),
         ('pixel_format = "RGB8"', "pixel_format: .*Mono8"),
-        ("version = 2", "Update Polarlab"),
+        ("version = 3", "Update Polarlab"),
     ],
 )
 def test_a_bad_preset_names_the_key_and_the_fix(tmp_path, line, message):
