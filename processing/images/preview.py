@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
+import cv2
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Bytes, Floats
@@ -86,10 +88,17 @@ def demosaiced_planes(channels: Floats, validity: Bytes, region: Region, width: 
     A screen pixel is the mean of its area. It is clipped or defective if any of that is, and otherwise as most of it.
     """
     region.require_inside(channels.shape[1], len(channels))
-    rows = reduction_taps(region.y, region.height, height, len(channels), 1)
-    columns = reduction_taps(region.x, region.width, width, channels.shape[1], 1)
     planes, marks = np.empty((4, channels.shape[3], height, width), np.float32), np.zeros((height, width), np.uint8)
     interleaved = np.ascontiguousarray(channels, np.float32).reshape(len(channels), -1)
+    if (width, height) == region[2:] and region.x % 1 == region.y % 1 == 0:
+        # The same result, in half the time.
+        left, top = int(region.x), int(region.y)
+        _split_channels(interleaved, left, top, planes.reshape(-1, height, width))
+        for colour, flags in enumerate(cv2.split(validity[top : top + height, left : left + width])):
+            marks |= cv2.LUT(flags, _marks_by_flags(colour))
+        return Planes(planes, marks)
+    rows = reduction_taps(region.y, region.height, height, len(channels), 1)
+    columns = reduction_taps(region.x, region.width, width, channels.shape[1], 1)
     _reduce_channels(interleaved, rows, columns, planes.reshape(-1, height, width))
     _reduce_validity(np.ascontiguousarray(validity, np.uint8), rows, columns, marks)
     return Planes(planes, marks)
@@ -110,6 +119,15 @@ def flags_of(marks: int, channels: Floats) -> Bytes:
         fault = _IMPOSSIBLE if is_impossible(((i0 + i90) + (i45 + i135)) / 2, i0 - i90, i45 - i135) else _DEFECTIVE
         flags[colour] |= int(Invalid.DARK) * bool(marks & DARK_BITS[colour]) | fault * bool(marks & FAULTY_BITS[colour])
     return flags
+
+
+@cache
+def _marks_by_flags(colour: int) -> Bytes:
+    """What `_reduce_validity` makes of a single pixel, for each value of one colour's mask."""
+    validity, marks = np.zeros((1, 256, 3), np.uint8), np.zeros((1, 256), np.uint8)
+    validity[0, :, colour] = np.arange(256)
+    _reduce_validity(validity, reduction_taps(0, 1, 1, 1, 1), reduction_taps(0, 256, 256, 256, 1), marks)
+    return marks
 
 
 def _mark_light(frame: RawFrame, channels: Floats, marks: Bytes) -> None:
@@ -186,6 +204,16 @@ def _reduce_validity(validity: Bytes, rows: Taps, columns: Taps, marks: Bytes) -
                     is_faulty = anywhere & _DEFECTIVE != 0 or 2 * impossible > area
                     marks[i, j] |= CLIPPED_BIT * (anywhere & _CLIPPED != 0)
                     marks[i, j] |= DARK_BITS[colour] * (2 * dim > area) | FAULTY_BITS[colour] * is_faulty
+
+
+@kernel
+def _split_channels(interleaved: Floats, left: int, top: int, out: Floats) -> None:
+    depth, height, width = out.shape
+    for y in range(height):
+        for channel in range(depth):
+            values, line = interleaved[top + y, left * depth + channel :], out[channel, y]
+            for x in range(width):
+                line[x] = values[np.uintp(x * depth)]
 
 
 @kernel

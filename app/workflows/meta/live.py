@@ -114,7 +114,7 @@ class LiveSimulation:
                 return scene, knows_s3, expose(design, system, scene[None], light, noise=request.noise, seed=tick)
 
         # The first frame of a request fills the caches that the others share.
-        if request is self._request and design.grating and request.scene is SceneKind.SIMULATED and not is_held:
+        if request is self._request and request.scene is SceneKind.SIMULATED and not is_held:
             scene, knows_s3, taken = self._take_ahead(take)
         else:
             self._ahead.clear()
@@ -135,7 +135,7 @@ class LiveSimulation:
         self._pool.shutdown(cancel_futures=True)
 
     def _take_ahead(self, take: Callable[[int, int], _Taken]) -> _Taken:
-        """A grating's frame is many small steps that do not share cores well, so whole frames overlap instead."""
+        """A frame is many small steps that do not share cores well, so whole frames overlap instead."""
         while len(self._ahead) < min(available_cores(), _MAX_FRAMES_AT_ONCE):
             self._ahead.append(self._pool.submit(take, self._tick + len(self._ahead), 1))
         return self._ahead.popleft().result()
