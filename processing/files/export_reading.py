@@ -21,11 +21,10 @@ from polarlab.processing.images.export_frame import DamagedExportError
 from polarlab.processing.images.formats import output_for, suffixes_of
 from polarlab.processing.images.image import NO_METHOD, PolarImage
 from polarlab.processing.images.products import CORRECTED, array_names
-from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance
+from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance, provenance_version
 from polarlab.processing.images.validity import Invalid, validity_of_channels
 from polarlab.processing.storage.decoding import DAMAGED, decoding, find_record, require_within_limit
 from polarlab.processing.storage.faults import first_fault
-from polarlab.processing.storage.metadata import version_needed
 
 _PNG_ROUNDING = 1e-4
 _UNMASKED_REACH_PX = 16
@@ -67,6 +66,13 @@ class ExportFile(Closing):
             if provenance is None and self.provenance is not None:
                 raise InputError(DAMAGED)
             return provenance
+
+    def check(self, index: int) -> None:
+        """Read all of a frame's arrays. A damaged one is an `InputError`."""
+        if (provenance := self.provenance_of(index)) is not None:
+            with self._lock, _naming(self.path):
+                for name in provenance.arrays:
+                    self._reader.array(name, index, provenance)
 
     def read(self, index: int = 0, *, prefer_raw: bool | None = None) -> RawFrame | PolarImage:
         """With `prefer_raw`, the sensor's own samples if they were exported. With False, what the numbers came from.
@@ -161,6 +167,19 @@ def read_provenance(path: Path) -> Provenance | None:
         return None
 
 
+def damage_in(path: Path) -> str:
+    """Read all of an export, and say what is wrong with it. Empty if nothing is, or if its format has no reader."""
+    if not (found := output_for(Path(path))) or not found.reader:
+        return ""
+    try:
+        with open_export(path) as file:
+            for index in range(len(file)):
+                file.check(index)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
 def is_export(path: Path) -> bool:
     """Whether `open_export` is the reader for it. Of a damaged TIFF, MAT or JSON file, that cannot be told."""
     try:
@@ -182,7 +201,7 @@ def _parse(description: str | None) -> Provenance | None:
     values = json.loads(description or "null")
     if not isinstance(values, dict) or values.get("format") != PROVENANCE_FORMAT:
         return None
-    if values.get("version") != (known := version_needed(values)):
+    if values.get("version") != (known := provenance_version(values)):
         raise DamagedExportError(f"Its format version is {values.get('version')!r}, not {known}. Update Polarlab.")
     try:
         provenance = Provenance.model_validate(values)

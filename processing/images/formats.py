@@ -51,6 +51,10 @@ class Format(Entry):
     """In place of `write`, for an output of several files. It is told whether to overwrite, and renames them itself."""
     other_files: Callable[[Path], Iterable[Path]] = lambda _: ()
     """Those that `write_files` put beside the named one."""
+    compresses: bool = False
+    """Whether it can follow an `ExportFrame`'s `compression`."""
+    holds_half: bool = False
+    """Whether it stores half floats as they are."""
 
     reader: Callable[[Path, ExitStack], ExportReader] | None = None
     """Opens an export. Whatever needs closing is handed to the stack."""

@@ -1,20 +1,34 @@
 """How an export was made."""
 
 import hashlib
+import json
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from polarlab.processing.core.conventions import CONVENTIONS, S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import NO_METHOD, PolarImage
-from polarlab.processing.images.products import EXPORT_PRODUCTS, array_names, axes_of, planes_in
-from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord, Record
+from polarlab.processing.images.products import CORRECTED, EXPORT_PRODUCTS, array_names, axes_of, planes_in
+from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord, Record, version_needed
 
 PROVENANCE_FORMAT = "polarlab-products"
+
+Precision = Literal["single", "half"]
+
+# Written only where they say something, so that a picture's provenance stays one that earlier releases read.
+_USUALLY = {"history": None, "precision": "single", "checksums": None, "description_crc32": None}
 
 
 class SourceFile(Record):
@@ -32,7 +46,8 @@ class SourceFile(Record):
 
 class Provenance(MosaicRecord):
     format: Literal["polarlab-products"] = "polarlab-products"
-    version: Literal[1, 2, 3, 4] = 1
+    version: Literal[1, 2, 3] = 1
+    """Version 3 adds checksums, half precision, S3 and steadied frames."""
     source: SourceFile | None
     source_frame: NonNegativeInt | None = None
     """The frame's place in a source that holds several, counted from 0."""
@@ -55,6 +70,16 @@ class Provenance(MosaicRecord):
     """How many frames this one file holds."""
     request: dict[str, Any] = Field(default_factory=dict)
     """What was asked for, in the asker's own terms, so that finished work can be recognised."""
+    precision: Precision = "single"
+    """Of every array but the mosaics and the mask."""
+    checksums: dict[str, int] | None = None
+    """The CRC-32 of each array's little-endian bytes in C order. PNG planes have their own, in the sidecar."""
+    description_crc32: int | None = None
+    """Of all the rest of this record."""
+
+    @model_serializer(mode="wrap")
+    def _without_empty_history(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if (key, value) not in _USUALLY.items()}
 
     @model_validator(mode="after")
     def _require_consistent(self) -> Self:
@@ -68,7 +93,7 @@ class Provenance(MosaicRecord):
 
     @property
     def has_s3(self) -> bool:
-        """Whether the Stokes values go on to S3, which makes it version 4."""
+        """Whether the Stokes values go on to S3."""
         return "s3" in self.axes
 
     @property
@@ -85,6 +110,7 @@ class Provenance(MosaicRecord):
         products: Sequence[str] = (),
         frame_count: int = 1,
         request: Mapping[str, Any] | None = None,
+        precision: Precision = "single",
     ) -> Self:
         """`products` is what `choose_products` gives."""
         frame: RawFrame | None
@@ -103,7 +129,7 @@ class Provenance(MosaicRecord):
         metadata = remembered if frame is None else FrameMetadata.of(frame)
         calibration = next((each.calibration for each in (metadata, remembered) if each and each.calibration), None)
         return cls(
-            version=4 if has_s3 else history.version if history else 1,
+            version=3 if has_s3 or precision == "half" else history.version if history else 1,
             conventions=dict(CONVENTIONS) | ({"s3": S3_CONVENTION} if has_s3 else {}),
             history=history,
             source=source,
@@ -121,7 +147,12 @@ class Provenance(MosaicRecord):
             raw_type=frame.uncorrected().pixels.dtype.name if frame is not None and "raw" in products else None,
             frame_count=frame_count,
             request=dict(request or {}),
+            precision=precision,
         )
+
+    def with_checksums(self, checksums: Mapping[str, int]) -> Self:
+        summed = self.model_copy(update={"version": 3, "checksums": dict(checksums)})
+        return summed.model_copy(update={"description_crc32": description_crc32(json.loads(summed.to_json()))})
 
     def shape_of(self, array: str) -> tuple[int, ...]:
         """For one frame."""
@@ -129,7 +160,20 @@ class Provenance(MosaicRecord):
         return tuple(lengths[axis] for axis in axes_of(array))
 
     def type_of(self, array: str) -> str:
-        return {"raw": self.raw_type or "", "validity": "uint8"}.get(array, "float32")
+        computed = "float16" if self.precision == "half" else "float32"
+        return {"raw": self.raw_type or "", CORRECTED: "float32", "validity": "uint8"}.get(array, computed)
+
+
+def description_crc32(values: Mapping[str, Any]) -> int:
+    """Of a stored provenance, however its JSON was laid out."""
+    others = {key: value for key, value in values.items() if key != "description_crc32"}
+    return zlib.crc32(json.dumps(others, sort_keys=True).encode())
+
+
+def provenance_version(values: dict[str, Any]) -> int:
+    """The one that a stored provenance needs for what it holds."""
+    has_s3 = isinstance(axes := values.get("axes"), dict) and "s3" in axes
+    return 3 if has_s3 or {"precision", "checksums", "description_crc32"} & set(values) else version_needed(values)
 
 
 def _arrays(products: Sequence[str], history: History | None, has_s3: bool) -> tuple[str, ...]:

@@ -93,8 +93,6 @@ class MosaicRecord(FileRecord):
 
 def version_needed(values: dict[str, Any]) -> int:
     """For what a stored `MosaicRecord` holds."""
-    if isinstance(axes := values.get("axes"), dict) and "s3" in axes:
-        return 4
     history = values.get("history")
     return 3 if isinstance(history, dict) and "steady" in history else 2 if "history" in values else 1
 

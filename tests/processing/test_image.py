@@ -64,7 +64,7 @@ def test_every_numeric_export_keeps_s3(tmp_path, suffix, colours):
     PolarImage.from_stokes(*values).save(tmp_path / f"a{suffix}")
     with open_export(tmp_path / f"a{suffix}") as file:
         image = file.read()
-        assert (file.provenance.version, "right-handed" in file.provenance.conventions["s3"]) == (4, True)
+        assert (file.provenance.version, "right-handed" in file.provenance.conventions["s3"]) == (3, True)
     np.testing.assert_allclose([image.s0, image.s1, image.s2, image.s3], values, atol=1e-4)
 
 

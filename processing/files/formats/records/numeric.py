@@ -10,6 +10,8 @@ NPZ = Format(
     suffixes=(".npz",),
     write=deferred("formats.npz:write"),
     reader=deferred("formats.npz:NpzReader"),
+    compresses=True,
+    holds_half=True,
 )
 OME_TIFF = Format(
     name="ome-tiff",
@@ -19,6 +21,7 @@ OME_TIFF = Format(
     aliases=("tif", "tiff", "ome", "ometiff", "ome-tif"),
     write_stack=deferred("formats.ome_tiff:writing"),
     reader=deferred("formats.ome_tiff:OmeTiffReader"),
+    compresses=True,
     shares_suffix=True,
 )
 PNG16 = Format(
@@ -31,6 +34,7 @@ PNG16 = Format(
     write_files=deferred("formats.png16:write"),
     other_files=deferred("formats.png16:plane_files"),
     reader=deferred("formats.png16:Png16Reader"),
+    compresses=True,
     is_cut_off=deferred("formats.png16:is_cut_off"),
     value_bytes=2,
 )
@@ -42,6 +46,7 @@ MAT = Format(
     suffixes=(".mat",),
     write=deferred("formats.mat_products:write"),
     reader=deferred("formats.mat_products:MatReader"),
+    compresses=True,
     shares_suffix=True,
 )
 HDF5 = Format(
@@ -52,6 +57,8 @@ HDF5 = Format(
     aliases=("h5",),
     write_stack=deferred("formats.hdf5:writing"),
     reader=deferred("formats.hdf5:Hdf5Reader"),
+    compresses=True,
+    holds_half=True,
 )
 EXR = Format(
     name="exr",
@@ -61,5 +68,7 @@ EXR = Format(
     suffixes=(".exr",),
     write=deferred("formats.exr:write"),
     reader=deferred("formats.exr:ExrReader"),
+    compresses=True,
+    holds_half=True,
     read_stokes=deferred("formats.exr:foreign_stokes"),
 )
