@@ -10,7 +10,7 @@ import numpy as np
 from polarlab.drivers.motors import Mounting
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.cable import Cable
-from polarlab.drivers.simulated.camera import BUFFERED_FRAMES, SimulatedCamera
+from polarlab.drivers.simulated.camera import BUFFERED_FRAMES, SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.drivers.simulated.mechanics import StageMechanism, WheelMechanism
 from polarlab.drivers.simulated.motors import SimulatedRotator, SimulatedWheel
@@ -50,6 +50,7 @@ class Bench:
         scene: Scene | None = None,
         faults: BenchFaults | None = None,
     ) -> None:
+        require_sensor_size(width, height)
         if not (math.isfinite(speed_up) and speed_up > 0):
             raise InputError(f"A bench cannot run {speed_up} times as fast as a real one. Give a positive number.")
         self.width, self.height, self.speed_up, self.seed = width, height, speed_up, seed

@@ -30,6 +30,12 @@ _FRAME_RATE_HZ = Range(0.1, 500.0)
 _ROWS_PER_S = 75 * 2048
 
 
+def require_sensor_size(width: int, height: int) -> None:
+    """Call it before a scene of that size is drawn."""
+    if not (_MIN_SIDE <= width <= _MAX_SIDE and _MIN_SIDE <= height <= _MAX_SIDE):
+        raise InputError(f"A simulated sensor cannot be {width}×{height}. Use sides of {_MIN_SIDE} to {_MAX_SIDE}.")
+
+
 class SimulatedCamera:
     """Shows the moving showcase, or another scene of the sensor's size, through an IMX250's noise.
 
@@ -46,8 +52,7 @@ class SimulatedCamera:
         scene: Scene | None = None,
     ) -> None:
         layout = Layout.parse(layout)
-        if not (_MIN_SIDE <= width <= _MAX_SIDE and _MIN_SIDE <= height <= _MAX_SIDE):
-            raise InputError(f"A simulated sensor cannot be {width}×{height}. Use sides of {_MIN_SIDE} to {_MAX_SIDE}.")
+        require_sensor_size(width, height)
         if scene is not None:
             if (scene.width, scene.height) != (width, height):
                 raise InputError(f"The scene is {scene.width}×{scene.height}. Make it {width}×{height}, as the sensor.")

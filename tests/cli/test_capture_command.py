@@ -99,3 +99,12 @@ def test_one_key_is_read_from_a_terminal(key, read):
 def test_two_report_formats_are_refused(tmp_path, capsys):
     assert main(["evaluate", str(tmp_path), "--json", "--format", "csv"]) == 2
     assert "contradicts" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("plan", ['kind = "rig"', 'kind = "mosaic"'])
+@pytest.mark.parametrize("size", ["20000x20000", "99999x99999", "99999x8", "4x4"])
+def test_a_size_that_cannot_be_simulated_is_refused_before_any_scene_is_drawn(tmp_path, capsys, plan, size):
+    (path := tmp_path / "plan.toml").write_text(plan)
+    assert main(["capture", str(path), "--simulate", "--size", size, "-o", str(tmp_path / "set")]) == 1
+    assert "Use sides of 8 to 4096" in capsys.readouterr().err
+    assert not (tmp_path / "set").exists()

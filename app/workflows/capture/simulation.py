@@ -9,7 +9,7 @@ from polarlab.app.workflows.acquire.rig import ROTATOR, WHEEL, Rig, SimulatedTab
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.simulated.bench import Bench
-from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.scene import Scene
 from polarlab.drivers.simulated.table import table_scene
 from polarlab.processing.files.plan import Plan
@@ -22,6 +22,7 @@ class TableCamera(SimulatedCamera):
     """A colour polarization camera that looks at the bench's still lifes."""
 
     def __init__(self, width: int, height: int, speed_up: float) -> None:
+        require_sensor_size(width, height)
         super().__init__(width=width, height=height, scene=Scene.uniform(width, height, (0.0, 0.0, 0.0)))
         self.speed_up = self._speed_up = speed_up
 
