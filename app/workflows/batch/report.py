@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.storage.spreadsheet import spreadsheet_text
 from polarlab.processing.storage.writing import save_bytes
 
 Status = Literal["planned", "written", "skipped", "failed", "cancelled"]
@@ -84,7 +85,4 @@ def require_report_name(path: Path, *, overwrite: bool = False) -> None:
 
 
 def _as_text(value: object) -> object:
-    """Keep a spreadsheet from running a file's name as a formula."""
-    if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
-        return f"'{value}"
-    return value
+    return spreadsheet_text(value) if isinstance(value, str) else value

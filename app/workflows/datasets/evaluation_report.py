@@ -64,9 +64,10 @@ def _as_csv(evaluation: Evaluation, per_scene: bool) -> str:
     gain = [] if evaluation.gain_db is None else [evaluation.gain_db]
     writer.writerow(["method", "scene", "scenes", "trained_on", *DEFINITIONS, *["gain_db"] * len(gain)])
     for result in evaluation.results:
-        writer.writerow([result.label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean), *gain])
+        label = spreadsheet_text(result.label)
+        writer.writerow([label, "", len(result.scenes), len(result.trained_on), *astuple(result.mean), *gain])
         for name, scores in result.scenes.items() if per_scene else ():
-            cells = [result.label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
+            cells = [label, spreadsheet_text(name), 1, int(name in result.trained_on), *astuple(scores)]
             writer.writerow([*cells, *gain])
     return text.getvalue().rstrip("\n")
 
