@@ -3,15 +3,15 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from polarlab.processing.core.closing import Closing
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.experiments.experiment import Experiment, Result
 from polarlab.processing.experiments.table import Origin, cells_of, columns_of, rows_of
-from polarlab.processing.storage.names import require_writable_name
-from polarlab.processing.storage.writing import OutputExistsError, cause_and_remedy, make_folder
+from polarlab.processing.storage.claim import NameClaim
+from polarlab.processing.storage.writing import OutputExistsError, cause_and_remedy, discard
 
 
 class MeasurementLog(Closing):
@@ -19,26 +19,30 @@ class MeasurementLog(Closing):
 
     def __init__(self, path: Path | str, experiment: Experiment, *, overwrite: bool = False) -> None:
         self.path, self.rows, self._columns = Path(path), 0, columns_of(experiment)
-        require_writable_name(self.path)
-        make_folder(self.path.parent)
-        try:
-            self._file = io.FileIO(self.path, "w" if overwrite else "x")
-        except FileExistsError:
-            raise OutputExistsError(self.path) from None
-        except OSError as error:
-            raise PolarlabError(f"Cannot write {path}: {cause_and_remedy(error)}") from error
         self._size = 0
-        try:
-            # Excel needs the byte order mark to read UTF-8.
-            self._append([self._columns], "utf-8-sig")
-        except PolarlabError:
-            self.close()
-            raise
+        with ExitStack() as resources:
+            resources.enter_context(NameClaim(self.path))
+            try:
+                self._file = resources.enter_context(io.FileIO(self.path, "w" if overwrite else "x"))
+            except FileExistsError:
+                raise OutputExistsError(self.path) from None
+            except OSError as error:
+                raise PolarlabError(f"Cannot write {path}: {cause_and_remedy(error)}") from error
+            try:
+                # Excel needs the byte order mark to read UTF-8.
+                self._append([self._columns], "utf-8-sig")
+            except PolarlabError:
+                # An empty file would only stand in the way of the next try.
+                self._file.close()
+                if not overwrite:
+                    discard(self.path)
+                raise
+            self._resources = resources.pop_all()
 
     def close(self) -> None:
         # Every row was written, or its failure reported, long before.
         with suppress(OSError):
-            self._file.close()
+            self._resources.close()
 
     def write(self, result: Result, origin: Origin | None = None) -> None:
         if columns_of(result.experiment) != self._columns:

@@ -122,6 +122,24 @@ def test_a_full_disk_leaves_whole_rows(tmp_path):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == whole
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60, limits[1]))
+    try:
+        with pytest.raises(PolarlabError, match="Cannot write"):
+            MeasurementLog(tmp_path / "second.csv", result.experiment)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_log_keeps_names_and_has_one_writer(tmp_path):
+    names = ["Marker 1", "a;c", "10x"]
+    result = Experiment().measure(light(20), dict.fromkeys(names, Rectangle(8, 8, 48, 48)))
+    with MeasurementLog(path := tmp_path / "log.csv", result.experiment) as log:
+        log.write(result)
+        with pytest.raises(PolarlabError, match="Another run is writing"):
+            MeasurementLog(path, result.experiment, overwrite=True)
+    assert {row["region"] for row in csv.DictReader(path.read_text("utf-8-sig").splitlines())} == set(names)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_the_columns_of_version_1_are_all_kept():

@@ -141,3 +141,19 @@ def test_free_space_is_checked_before_and_during(path, monkeypatch):
     assert (status.written, status.losses) == (3, Losses(unwritten=1))
     assert "too full" in status.failure
     assert verify(path).whole
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_name_has_one_recorder_at_a_time(path, has_begun):
+    first = Recorder(path, INFO, SETTINGS, overwrite=True)
+    if has_begun:
+        first.offer(frame(0))
+    with pytest.raises(PolarlabError, match="Another run is writing"):
+        record_frames(ScriptedCamera(7), path, RecordingPlan(1), overwrite=True)
+    assert record_frames(ScriptedCamera(7), path.with_name("other.tif"), RecordingPlan(1)).written == 1
+    first.offer(frame(1))
+    first.finish()
+    with Recording(path) as recording:
+        assert recording[len(recording) - 1].frame_id == 1
+    assert record_frames(ScriptedCamera(7), path, RecordingPlan(1), overwrite=True).written == 1
+    assert {each.name for each in path.parent.iterdir()} == {path.name, "other.tif"}

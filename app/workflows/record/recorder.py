@@ -15,6 +15,7 @@ from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.recording.format import Losses, RecordedCamera, RecordingHeader
 from polarlab.processing.files.recording.writer import RecordingWriter
+from polarlab.processing.storage.claim import NameClaim
 from polarlab.processing.storage.writing import make_folder
 
 QUEUE_BYTES = 512 * 2**20
@@ -81,6 +82,7 @@ class Recorder:
         self._camera_hz, self._queue_limit_bytes = settings.frame_rate_hz, queue_bytes
         self._bytes_until_space_check = self._free_bytes = 0
         self._require_space(0)
+        self._claim = NameClaim(self.path)
 
         self._changed = threading.Condition()
         self._selector = FrameSelector(self.plan.interval_s, settings.frame_rate_hz)
@@ -259,6 +261,7 @@ class Recorder:
             self._writer.finish(self.status().losses, reason, trigger_index, tuple(self._gaps))
         except Exception as error:
             self._fail(error)
+        self._claim.close()
         self._done = True
 
     def _require_space_for_plan(self) -> None:
