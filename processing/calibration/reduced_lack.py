@@ -33,7 +33,7 @@ def reduced_weights(
         # As a camera's counts, for which the reduction is compiled already.
         counts = axis[place.slices].view(np.uint16) ^ np.uint16(_ZERO)
         frame = RawFrame(counts, layout, white_level=_ZERO + 1 / WEIGHT_STEP, black_level=float(_ZERO))
-        mean[:] = reduce_mosaic(frame, region, width, height, feed_samples, None)[0].reshape(mean.shape)
+        mean[:] = reduce_mosaic(frame, region, width, height, feed_samples, None).channels.reshape(mean.shape)
     variances = (np.square(np.diff(means, axis=axis)).mean(axis=(1, 3, 4)).sum(axis=0) / 2 for axis in (3, 4))
     return means if max(each.max() for each in variances) <= MAX_SCATTER**2 else None
 

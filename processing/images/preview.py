@@ -71,14 +71,13 @@ def quick_planes(
     layout = frame.layout
     if min(frame.width, frame.height) < layout.period:
         raise InputError(f"A {frame.width}×{frame.height} frame is too small to hold each channel of {layout}.")
-    reduced, clipped, jobs = reduce_mosaic(frame, region, width, height, feed, watch or DefectWatch())
-    channels, marks = reduced.reshape(-1, layout.colours, height, width), clipped.view(np.uint8)
+    job = reduce_mosaic(frame, region, width, height, feed, watch or DefectWatch())
+    channels, marks = job.channels.reshape(-1, layout.colours, height, width), job.clipped.view(np.uint8)
     if amend:
         amend(channels)
     _mark_light(frame, channels, marks)
-    for job in jobs:
-        if len(job.doubts):
-            _mark_doubts(job.doubts, job.rows, job.columns, job.first_row, job.channel_of, job.gains, channels, marks)
+    if len(job.doubts):
+        _mark_doubts(job.doubts, job.rows, job.columns, job.channel_of, job.gains, channels, marks)
     return Planes(channels, marks)
 
 
@@ -148,7 +147,7 @@ def _mark_light(frame: RawFrame, channels: Floats, marks: Bytes) -> None:
 
 @kernel
 def _mark_doubts(
-    doubts: Array, rows: Taps, columns: Taps, top: int, channel_of: Array, gains: Floats, channels: Floats, marks: Bytes
+    doubts: Array, rows: Taps, columns: Taps, channel_of: Array, gains: Floats, channels: Floats, marks: Bytes
 ) -> None:
     """Where a stand-in's error may move the DoLP of its colour, or of all, by `MAX_SPOILED_DOLP`."""
     colours = channels.shape[1]
@@ -165,11 +164,11 @@ def _mark_doubts(
                 for colour in range(colours):
                     s0 = 0.0
                     for angle in range(4):
-                        s0 += channels[angle, colour, top + i, j] / 2
-                    marks[top + i, j] |= FAULTY_BITS[colour] * (colour == channel % colours and s0 < spoiled_s0)
+                        s0 += channels[angle, colour, i, j] / 2
+                    marks[i, j] |= FAULTY_BITS[colour] * (colour == channel % colours and s0 < spoiled_s0)
                     total += s0
                 for colour in range(colours):
-                    marks[top + i, j] |= FAULTY_BITS[colour] * (total < spoiled_s0)
+                    marks[i, j] |= FAULTY_BITS[colour] * (total < spoiled_s0)
 
 
 @kernel

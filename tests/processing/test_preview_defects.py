@@ -7,7 +7,6 @@ import pytest
 
 from polarlab.processing import Invalid, Layout, RawFrame, Region
 from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, FAULTY_BITS, flags_of, quick_planes
-from polarlab.processing.images.quick import reduction
 from polarlab.processing.images.quick.defect_watch import SWEEP_S, DefectWatch
 
 
@@ -51,8 +50,7 @@ def test_a_stand_in_among_wild_samples_is_marked_in_its_colour():
 @pytest.mark.parametrize(
     "line", [np.s_[:, 101], np.s_[:, 0], np.s_[:, 235], np.s_[58, :], np.s_[199, :], np.s_[90:, 30]]
 )
-def test_a_dead_line_is_marked_wherever_it_shows(layout, line, monkeypatch):
-    monkeypatch.setattr(reduction, "_MAX_UNSPLIT_PIXELS", 0)
+def test_a_dead_line_is_marked_wherever_it_shows(layout, line):
     sound = scene(layout, np.uint16, 4095)
     pixels = sound.pixels.copy()
     pixels[line] = 0
@@ -87,15 +85,6 @@ def test_a_stream_keeps_its_defects_and_finds_a_new_one_within_a_sweep():
         frame = with_samples(sound, [(20, 30), (190, 200)] + [(100, 90)] * (number >= 7), 0.6)
         ours, truth = quick_planes(frame, frame.bounds, 40, 34, watch), quick_planes(sound, sound.bounds, 40, 34)
         assert np.abs(ours.channels - truth.channels).max() < 0.005 or 7 <= number < 11
-
-
-def test_two_bands_make_the_same_picture(monkeypatch):
-    frame = with_samples(scene("imx250myr", np.uint16, 4095), [(y, 2 * y - 150) for y in range(80, 120, 3)], 0.9999)
-    whole = quick_planes(frame, frame.bounds, 33, 27)
-    monkeypatch.setattr(reduction, "_MAX_UNSPLIT_PIXELS", 0)
-    split = quick_planes(frame, frame.bounds, 33, 27)
-    assert np.array_equal(whole.channels, split.channels)
-    assert np.array_equal(whole.marks, split.marks)
 
 
 def test_marks_become_each_colours_flags():

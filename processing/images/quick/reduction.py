@@ -11,7 +11,6 @@ The rows pass through a ring that stays in the cache, so a calibration can hand 
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,7 +31,6 @@ _MARGIN = 28
 """For the neighbours of defects, and for what a calibration needs around those."""
 
 _SMOOTHINGS = 3
-_MAX_UNSPLIT_PIXELS = 1_500_000
 _CHECKED_ROWS, _EXAMINED_SAMPLES, _REDUCED_ROWS, _MENDED_SAMPLES = range(4)
 
 
@@ -78,8 +76,7 @@ class Reduction(NamedTuple):
     done: Array
     """How far each step has come."""
     channels: Floats
-    """Of the whole picture. `rows` begin at its row `first_row`."""
-    first_row: int
+    """(4·C, h, w)"""
     clipped: Array
     """Whether any sample behind a screen pixel is."""
     doubts: Floats
@@ -93,43 +90,25 @@ Feed = Callable[[RawFrame, Reduction], None]
 
 def reduce_mosaic(
     frame: RawFrame, region: Region, width: int, height: int, feed: Feed, watch: DefectWatch | None
-) -> tuple[Floats, Array, list[Reduction]]:
-    """(4·C, h, w) channels, where a clipped sample enters them, and the finished work on each band of rows."""
+) -> Reduction:
+    """The finished work. It stays on one thread: on two cores, a second one only waits for the camera's."""
     period = frame.layout.period
     rows = reduction_taps(region.y, region.height, height, frame.height, period)
     columns = reduction_taps(region.x, region.width, width, frame.width, period)
-    channels = np.empty((4 * frame.layout.colours if frame.layout.is_polarized else 1, height, width), np.float32)
-    clipped = np.zeros((height, width), np.bool_)
-
     channel_of = frame.layout.channel_indices(4, 4) if frame.layout.is_polarized else np.zeros((4, 4))
     max_weight = rows.weights.max() * columns.weights.max() * 16 / np.count_nonzero(channel_of == 0)
     places = watch.suspects(frame, _reach(rows, columns), max_weight) if watch else np.empty(0, np.int64)
     suspects = np.stack(np.divmod(places, frame.width), axis=1)
-    mended = []
-
-    def run(band: slice) -> Reduction:
-        own = Taps(*(each[band] for each in rows))
-        job, area = _plan(frame, own, columns, channel_of.astype(np.int64), suspects, channels, clipped, band)
-        feed(frame.cropped(area), job)
-        job = job._replace(doubts=job.doubts[: job.done[_MENDED_SAMPLES]])
-        y, x = job.doubts[:, :2].astype(np.int64).T
-        mended.append((y + area.y) * frame.width + x + area.x)
-        if watch and len(watch.dead_lines):
-            # They are not mended, so there is no bound to their error.
-            lines = np.c_[watch.dead_lines - (area.y, area.x), np.full(len(watch.dead_lines), np.inf)]
-            job = job._replace(doubts=np.concatenate([job.doubts, lines], dtype=np.float32))
-        return job
-
-    if height < 2 or region.width * region.height <= _MAX_UNSPLIT_PIXELS:
-        jobs = [run(slice(0, height))]
-    else:
-        # One core alone would spend half of its time waiting for memory.
-        with ThreadPoolExecutor(1, "reduction") as pool:
-            lower = pool.submit(run, slice(height // 2, height))
-            jobs = [run(slice(0, height // 2)), lower.result()]
+    job, area = _plan(frame, rows, columns, channel_of.astype(np.int64), suspects)
+    feed(frame.cropped(area), job)
+    doubts = job.doubts[: job.done[_MENDED_SAMPLES]]
     if watch:
-        watch.confirm(np.concatenate(mended))
-    return channels, clipped, jobs
+        y, x = doubts[:, :2].astype(np.int64).T
+        watch.confirm((y + area.y) * frame.width + x + area.x)
+        # Dead lines are not mended, so there is no bound to their error.
+        lines = np.c_[watch.dead_lines - (area.y, area.x), np.full(len(watch.dead_lines), np.inf)]
+        doubts = np.concatenate([doubts, lines], dtype=np.float32)
+    return job._replace(doubts=doubts)
 
 
 def _reach(rows: Taps, columns: Taps) -> Region:
@@ -138,17 +117,9 @@ def _reach(rows: Taps, columns: Taps) -> Region:
     return Region(left, top, int(columns.stop[-1]) - left, int(rows.stop[-1]) - top)
 
 
-def _plan(
-    frame: RawFrame,
-    rows: Taps,
-    columns: Taps,
-    channel_of: Array,
-    suspects: Array,
-    channels: Floats,
-    clipped: Array,
-    band: slice,
-) -> tuple[Reduction, Region]:
-    """The work on a band of the picture's rows, and the area of the frame that it is to be fed."""
+def _plan(frame: RawFrame, rows: Taps, columns: Taps, channel_of: Array, suspects: Array) -> tuple[Reduction, Region]:
+    """The work, and the area of the frame that it is to be fed."""
+    size = len(rows.base), len(columns.base)
     layout, span = frame.layout, frame.white_level - frame.black_level
     reach = _reach(rows, columns)
     area = reach.grown(_MARGIN).intersection(frame.bounds)
@@ -173,9 +144,8 @@ def _plan(
         suspects=suspects,
         height=int(area.height),
         done=np.zeros(4, np.int64),
-        channels=channels,
-        first_row=band.start,
-        clipped=clipped[band],
+        channels=np.empty((4 * layout.colours if layout.is_polarized else 1, *size), np.float32),
+        clipped=np.zeros(size, np.bool_),
         doubts=np.empty((len(suspects), 3), np.float32),
         scratch=_scratch(columns, area.width, layout.period),
     )
@@ -345,7 +315,7 @@ def _reduce_rows(job: Reduction, first: int, stop: int) -> None:
         begun = 0
         for phase in range(16):
             channel = job.channel_of[phase % 4, phase // 4]
-            line, gain, values = out[channel, job.first_row + i], job.gains[channel], phases[phase]
+            line, gain, values = out[channel, i], job.gains[channel], phases[phase]
             if begun >> channel & 1:
                 for j in range(width):
                     line[j] += gain * values[j]
