@@ -69,7 +69,7 @@ GainOption = Annotated[
     float | None, typer.Option("--gain-db", metavar="DB", help="The gain to set. By default, the camera keeps its own.")
 ]
 
-_BITS_HELP = "The depth of the samples in 16-bit files, such as 12."
+_BITS_HELP = "The depth of 16-bit samples, or of floats in counts, such as 12."
 BitsOption = Annotated[int | None, typer.Option("--bits", min=8, max=16, metavar="N", help=_BITS_HELP)]
 _BLACK_HELP = "The stored value that means no light. By default, what the file records, or 0."
 AllScenesOption = Annotated[
@@ -125,6 +125,12 @@ class ImportOptions:
         _import_option("--alignment", "left|right", "Where those bits lie in 16. By default, the samples decide."),
     ] = None
     black_level: Annotated[float | None, _import_option("--black-level", "N", _BLACK_HELP)] = None
+    gamma: Annotated[
+        str | None,
+        _import_option(
+            "--gamma", "undo|ignore", "Whether a file's gamma tag holds. By default, the samples must tell."
+        ),
+    ] = None
     size: Annotated[
         str | None, _import_option("--size", "WxH", "The frame size of .raw and .bin files, such as 2448x2048.")
     ] = None

@@ -20,6 +20,7 @@ CONVENTIONS = MappingProxyType(
         "s2": "I45 - I135",
         "dolp": "sqrt(S1^2 + S2^2) / S0, within 0..1; 0 where S0 <= 0",
         "aop": "atan2(S2, S1) / 2, in degrees, in [0, 180), counter-clockwise from image right as displayed",
+        "orientation": "row 0 is the top and column 0 the left; a source file's orientation tag is already applied",
         "validity": (
             "bit flags, 0 where valid: 1 clipped, 2 too dark, 4 more than fully polarized, "
             "8 at or beside a defective pixel, 16 biased by samples cut off at zero"

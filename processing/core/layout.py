@@ -87,6 +87,14 @@ class Layout:
         """The side, in pixels, of the square that repeats."""
         return 4 if self.colour_phase else 2 if self.is_polarized else 1
 
+    @property
+    def bayer_order(self) -> str | None:
+        """Such as RGGB. There is none without colour, or after a crop through a cell."""
+        return next((order.upper() for order, phase in _BAYER_PHASES.items() if phase == self.colour_phase), None)
+
+    def with_bayer_order(self, order: str) -> "Layout":
+        return Layout(self.angles_deg, _BAYER_PHASES[order.lower()])
+
     def angle_indices(self, height: int, width: int) -> Array:
         """Each pixel's index into `ANGLES_DEG`, as (height, width)."""
         if self.angles_deg is None:
@@ -129,6 +137,12 @@ class Layout:
         """The layout after an up-down flip of a frame `height` pixels high."""
         last = self.cropped(0, height - 1)
         return last._reflected(last.colour_phase and ((1 - last.colour_phase[0]) % 4, last.colour_phase[1]))
+
+    def transposed(self) -> "Layout":
+        """The layout after rows and columns are swapped, which mirrors each angle about the falling diagonal."""
+        cell = self.angles_deg
+        angles = cell and tuple((90 - cell[index]) % 180 for index in (0, 2, 1, 3))
+        return Layout(angles, self.colour_phase and (self.colour_phase[1], self.colour_phase[0]))
 
     def _reflected(self, colour_phase: tuple[int, int] | None) -> "Layout":
         # Angles are counted as displayed, so a mirror swaps 45° and 135°.

@@ -1,4 +1,4 @@
-"""GenICam pixel formats that hold one raw sample for each pixel, and how to unpack them."""
+"""GenICam pixel formats that hold a sensor's own samples, and how to unpack them."""
 
 import re
 from dataclasses import dataclass
@@ -11,10 +11,13 @@ from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.errors import InputError
 
 _NAME = re.compile(
-    r"(?P<family>Mono|PolarizeMono|Polarized|Bayer(?:RG|GR|GB|BG)(?:Polarized)?)"
+    r"(?:PixelFormat|PixelType(?:Gvsp)?)?"
+    r"(?:PolarizedAngles(?P<angles>(?:\d{1,3}d){4})|Polari[sz]ed?)??"
+    r"(?:(?:Mono|Bayer(?P<bayer>RG|GR|GB|BG))(?:Polarized)?|Polarized)"
     r"(?:(?P<whole>8|10|12|14|16)|(?P<packed>10|12)(?P<packing>p|Packed))",
     re.IGNORECASE,
 )
+_BAYER_ORDERS = {"RG": "RGGB", "GR": "GRBG", "GB": "GBRG", "BG": "BGGR"}
 
 
 @dataclass(frozen=True)
@@ -23,30 +26,46 @@ class PixelFormat:
     bits: int
     packing: Literal["", "p", "Packed"]
     """None: little-endian words. `p`: a stream of bits, lowest first. `Packed`: GigE Vision's pairs in three bytes."""
-    is_bayer: bool
+    bayer_order: str | None
+    """Such as RGGB."""
     is_polarized: bool
     """Whether the name says so. Polarization cameras also send their mosaics under plain names."""
+    angles_deg: tuple[int, ...] | None = None
+    """For a format in which each pixel is a whole cell, with one sample for each of these angles."""
 
     @staticmethod
     def parse(name: str) -> "PixelFormat":
-        match = _NAME.fullmatch(name.strip())
+        match = _match(name)
         if match is None:
             raise InputError(
                 f"{name!r} is not a pixel format that holds a raw mosaic. "
                 "Use one such as Mono8, Mono12p, BayerRG12Packed or Polarized16."
             )
-        family, suffix = match["family"].lower(), match["packing"] or ""
+        suffix = match["packing"] or ""
         return PixelFormat(
             name.strip(),
             int(match["whole"] or match["packed"]),
             "" if not suffix else "p" if len(suffix) == 1 else "Packed",
-            family.startswith("bayer"),
-            "polarize" in family,
+            _BAYER_ORDERS.get((match["bayer"] or "").upper()),
+            "polari" in name.lower(),
+            tuple(map(int, re.findall(r"\d+", match["angles"] or ""))) or None,
         )
 
     @property
+    def is_bayer(self) -> bool:
+        return self.bayer_order is not None
+
+    @property
+    def samples_per_pixel(self) -> int:
+        return len(self.angles_deg) if self.angles_deg else 1
+
+    @property
     def stored_bits(self) -> int:
-        """The room that one sample takes."""
+        """The room that one pixel takes."""
+        return self._sample_bits * self.samples_per_pixel
+
+    @property
+    def _sample_bits(self) -> int:
         return {"": 8 if self.bits == 8 else 16, "p": self.bits, "Packed": 12}[self.packing]
 
     def white_level(self, converter_bits: int | None = None) -> float:
@@ -60,7 +79,7 @@ class PixelFormat:
         return -(-width * height * self.stored_bits // 8)
 
     def unpack(self, data: bytes | memoryview | Array, width: int, height: int, row_padding: int = 0) -> Array:
-        """A new (height, width) array, uint8 or uint16, from the start of `data`. Samples are not rescaled."""
+        """A new (height, width × samples per pixel) array, uint8 or uint16, from the start of `data`, not rescaled."""
         if width < 1 or height < 1 or row_padding < 0:
             raise InputError(f"A frame cannot be {width}×{height} with {row_padding} bytes of padding. Check its size.")
         stored = np.frombuffer(data, np.uint8)
@@ -70,7 +89,7 @@ class PixelFormat:
                 f"A {width}×{height} {self.name} frame takes {needed} bytes, but there are only {stored.size}. "
                 "Check the size and the pixel format."
             )
-        pixels = np.empty((height, width), np.uint8 if self.bits == 8 else np.uint16)
+        pixels = np.empty((height, width * self.samples_per_pixel), np.uint8 if self.bits == 8 else np.uint16)
         if row_padding:
             row_bytes = self.byte_count(width, 1)
             for row, start in zip(pixels, range(0, needed, row_bytes + row_padding), strict=True):
@@ -84,11 +103,11 @@ class PixelFormat:
             samples[:] = stored if self.bits == 8 else stored.view("<u2")
             return
         unpack = _KERNELS[self.bits, self.packing]
-        group = 4 if self.stored_bits == 10 else 2
+        group = 4 if self._sample_bits == 10 else 2
         whole = samples.size - samples.size % group
         unpack(stored, samples[:whole])
         if whole < samples.size:
-            rest = stored[whole * self.stored_bits // 8 :]
+            rest = stored[whole * self._sample_bits // 8 :]
             last = np.empty(group, np.uint16)
             unpack(np.pad(rest, (0, 5)), last)
             samples[whole:] = last[: samples.size - whole]
@@ -96,7 +115,13 @@ class PixelFormat:
 
 def is_raw_format(name: str) -> bool:
     """False for formats that the camera computes, such as RGB8 or PolarizedDolpAolp_BayerRG8."""
-    return _NAME.fullmatch(name.strip()) is not None
+    match = _match(name)
+    return match is not None and not match["angles"]
+
+
+def _match(name: str) -> re.Match[str] | None:
+    """Makers write one name with spaces, with underscores or with neither."""
+    return _NAME.fullmatch(re.sub(r"[\s_]", "", name))
 
 
 @kernel

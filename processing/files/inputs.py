@@ -12,11 +12,11 @@ from polarlab.processing.files.export_reading import export_suffixes, is_export,
 from polarlab.processing.files.formats.headerless import SizeNeededError
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
+from polarlab.processing.files.mosaics import Mosaics
 from polarlab.processing.files.opened import Input, InputKind, Item
 from polarlab.processing.files.reading import (
     BitsNeededError,
     LayoutNeededError,
-    Mosaics,
     find_frames,
     image_suffixes,
     natural,
@@ -28,6 +28,7 @@ from polarlab.processing.files.scenes.decoding import from_tiles, holds_mosaics
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
 from polarlab.processing.files.scenes.finding import SceneSet, find_scenes, is_own_folder, scene_of_set
 from polarlab.processing.files.scenes.mat import holds_scene
+from polarlab.processing.files.stored import upright_image
 from polarlab.processing.images.formats import FORMATS, suffixes_of
 from polarlab.processing.storage.decoding import decoding
 from polarlab.processing.storage.names import listed
@@ -217,10 +218,22 @@ def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...]) -> In
         if header or not preset.tiles:
             return mosaics.frame(index)
         stored = stack.read(index)
-        return from_tiles(path, stored.pixels, mosaics.white_level(index, stored), preset)
+        levels = mosaics.levels(index, stored)
+        image = from_tiles(path, levels.linear(stored.pixels), levels.white, preset.changed(black_level=levels.black))
+        return upright_image(image, stored.orientation)
 
     if stack.count > 1 and stack.is_headerless:
         notes += (f"{path.name} is read as {stack.count} frames. If it is one, correct its size or pixel format.",)
     kind: InputKind = "stack" if stack.count > 1 else "snapshot" if header else "frame"
     is_headerless, close = stack.is_headerless, stack.close
-    return Input(path, kind, stack.count, read, path.stem, notes=notes, is_headerless=is_headerless, release=close)
+    return Input(
+        path,
+        kind,
+        stack.count,
+        read,
+        path.stem,
+        notes=notes,
+        is_headerless=is_headerless,
+        followed=mosaics.followed,
+        release=close,
+    )

@@ -50,6 +50,8 @@ class Input(Closing, Showable):
     preset: ImportPreset = field(default_factory=ImportPreset)
     """What the user stated."""
     is_headerless: bool = False
+    followed: set[str] = field(default_factory=set)
+    """The preset's keys that its reader has acted on, although the items may not show it."""
     warns_of_unused: bool = True
     """Whether the next item that is read logs the stated options that do not apply to it."""
     release: Callable[[], object] = lambda: None
@@ -85,7 +87,7 @@ class Input(Closing, Showable):
             return item
 
     def unused_options(self, item: Item) -> str:
-        return unused_options(self.preset, item, headerless=self.is_headerless)
+        return unused_options(self.preset, item, self.followed, headerless=self.is_headerless)
 
     def name(self, index: int) -> str:
         """A scene's name, the stem of a single frame, or the stem and the index from 0."""

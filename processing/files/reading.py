@@ -1,25 +1,23 @@
 """Opening raw frames, whatever their format."""
 
 import logging
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.files.formats.depth import (
     BitsNeededError,
-    may_be_dark_and_left_aligned,
     require_valid_bits,
-    stated_white_level,
 )
 from polarlab.processing.files.formats.headerless import open_headerless
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.formats.raw_tiff import RawHeader, header_of, parse_header
+from polarlab.processing.files.formats.raw_tiff import header_of
 from polarlab.processing.files.formats.records.raw import PNG, TIFF
+from polarlab.processing.files.mosaics import LayoutNeededError, Mosaics
 from polarlab.processing.files.stated import unused_options, with_stated_black
 from polarlab.processing.images.formats import FORMATS, Format, suffixes_of
 from polarlab.processing.storage.decoding import (
@@ -29,7 +27,6 @@ from polarlab.processing.storage.decoding import (
     decoding,
     read_bytes,
     require_within_limit,
-    single_plane,
 )
 from polarlab.processing.storage.names import natural_key
 
@@ -44,10 +41,6 @@ _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _log = logging.getLogger(__name__)
 
 
-class LayoutNeededError(InputError):
-    """The file does not say its layout, so the user must."""
-
-
 def read_frame(
     path: Path | str, *, layout: str | Layout | None = None, bits: int | None = None, preset: ImportPreset | None = None
 ) -> RawFrame:
@@ -59,8 +52,9 @@ def read_frame(
     with decoding(path), closing(open_stack(path, preset)) as stack:
         if stack.count > 1:
             raise InputError(f"It holds {stack.count} pages or frames, not one. Open it with `open_input`.")
-        frame = with_stated_black(Mosaics(path, stack, preset).frame(0), preset)
-    if unused := unused_options(preset, frame, headerless=stack.is_headerless):
+        mosaics = Mosaics(path, stack, preset)
+        frame = with_stated_black(mosaics.frame(0), preset)
+    if unused := unused_options(preset, frame, mosaics.followed, headerless=stack.is_headerless):
         _log.warning("%s: %s", path, unused)
     return frame
 
@@ -126,92 +120,3 @@ def _open_as(format: Format, path: Path, preset: ImportPreset) -> Stack:
     stored = StoredMosaic(np.atleast_3d(pixels), description=header)
     require_within_limit(*stored.pixels.shape[1::-1])
     return Stack(1, lambda _: stored, description=header)
-
-
-def require_intensities(pixels: Array) -> None:
-    if pixels.dtype.kind not in "uif":
-        raise InputError(f"Its samples are {pixels.dtype}, not intensities. Save the camera's raw frame instead.")
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise InputError("Some samples are NaN or infinite. Replace them with numbers first.")
-
-
-def require_stated_black(header: RawHeader, preset: ImportPreset) -> None:
-    """For a snapshot that was edited: the editor may have subtracted its black level, or left it in."""
-    if header.frame.black_level and preset.black_level is None:
-        raise InputError(
-            f"This snapshot had a black level of {header.frame.black_level:g}, and was edited or damaged since. "
-            "Use the original, or state the present one with --black-level."
-        )
-
-
-class Mosaics:
-    """A file's images, all on one scale, so that a dark frame of a stack is not taken for one of fewer bits."""
-
-    def __init__(self, path: Path, stack: Stack, preset: ImportPreset) -> None:
-        self._path, self._stack, self._preset = path, stack, preset
-        self._white_levels: dict[tuple[object, ...], float] = {}
-
-    def frame(self, index: int) -> RawFrame:
-        path, layout = self._path, self._preset.parsed_layout
-        stored = self._stack.read(index)
-        require_intensities(stored.pixels)
-        pixels = single_plane(stored.pixels, stored.advice)
-        header = parse_header(stored.description)
-        if header and header.describes(pixels):
-            return header.frame.frame_with(pixels, header.history)
-        if layout is None and header:
-            raise LayoutNeededError(
-                f"This {header.frame.layout} snapshot was edited or damaged after it was saved. "
-                "Use the original, or state the present layout with --layout."
-            )
-        if layout is None:
-            raise LayoutNeededError(
-                "The file does not say its layout. State it with --layout: imx250myr (colour) or imx250mzr (mono)."
-            )
-        if header:
-            require_stated_black(header, self._preset)
-        return RawFrame(
-            pixels,
-            layout,
-            self.white_level(index, stored),
-            self._preset.black_level or 0.0,
-            frame_id=index,
-            pixel_format=stored.pixel_format,
-            source=path.name,
-            simulated=bool(header and header.frame.simulated),
-        )
-
-    def white_level(self, index: int, stored: StoredMosaic) -> float:
-        pixels, preset = stored.pixels, self._preset
-        kind = (pixels.dtype, stored.bits, stored.white_level)
-        if kind not in self._white_levels:
-            evidence = self._evidence(index, stored)
-            white_level = self._white_levels[kind] = stated_white_level(evidence, stored, preset)
-            is_guessed = preset.bits and not (preset.alignment or stored.bits or stored.white_level)
-            if is_guessed and may_be_dark_and_left_aligned(evidence, white_level):
-                _log.warning(
-                    "%s: Read as %s bits aligned right, but its low bits are empty. "
-                    "If it is a dark frame aligned left, add --alignment left or use --bits 16.",
-                    self._path,
-                    preset.bits,
-                )
-        white_level = self._white_levels[kind]
-        if self._stack.count > 1 and pixels.dtype.kind != "f" and white_level < 2**15 and pixels.max() > white_level:
-            raise BitsNeededError(
-                f"Frame {index} reaches {pixels.max()}, above the others' white of {white_level:g}. "
-                "State the depth with --bits and --alignment."
-            )
-        return white_level
-
-    def _evidence(self, index: int, stored: StoredMosaic) -> Array:
-        """The first, middle and last frames decide, so the order of reading makes no difference."""
-        count, pixels = self._stack.count, stored.pixels
-        if count == 1 or pixels.dtype.kind == "f" or pixels.itemsize == 1 or stored.bits or self._preset.alignment:
-            return pixels
-        samples = []
-        for other in {0, count // 2, count - 1}:
-            with suppress(Exception):  # A damaged frame is reported when it is asked for.
-                each = pixels if other == index else self._stack.read(other).pixels
-                if each.dtype == pixels.dtype:
-                    samples.append(each.ravel())
-        return np.concatenate(samples) if samples else pixels

@@ -1,5 +1,6 @@
 """What the user states about a file, against what the file records of itself."""
 
+from collections.abc import Set
 from dataclasses import replace
 
 from polarlab.processing.core.frames import RawFrame
@@ -8,7 +9,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.names import listed
 
-_HEADERLESS_KEYS = ("size", "pixel_format", "byte_order", "header_bytes")
+_HEADERLESS_KEYS = ("size", "pixel_format", "byte_order", "header_bytes", "trailer_bytes")
 
 
 def black_level_over(recorded: float, preset: ImportPreset) -> float:
@@ -24,7 +25,9 @@ def with_stated_black(frame: RawFrame, preset: ImportPreset) -> RawFrame:
     return frame if is_settled else replace(frame, black_level=black_level)
 
 
-def unused_options(preset: ImportPreset, item: RawFrame | PolarImage, *, headerless: bool = False) -> str:
+def unused_options(
+    preset: ImportPreset, item: RawFrame | PolarImage, followed: Set[str] = frozenset(), *, headerless: bool = False
+) -> str:
     """A sentence on the options that were not followed in reading an item, or nothing. One that agrees is followed."""
     if preset == ImportPreset():
         return ""
@@ -37,11 +40,14 @@ def unused_options(preset: ImportPreset, item: RawFrame | PolarImage, *, headerl
     is_followed = {
         "layout": preset.layout == layout,
         "tiles": "tiles_deg" in settings,
+        "angles": "angles_deg" in settings,
+        "axes": mosaic is None,
+        "array": mosaic is None,
         "bits": headerless or white in (2**bits - 1, *(left_aligned if preset.alignment else left_aligned[1:])),
         "alignment": headerless or white in (left_aligned if preset.alignment == "left" else (2**bits - 1,)),
         "black_level": preset.black_level == black,
     } | dict.fromkeys(_HEADERLESS_KEYS, headerless)
-    unused = [key for key, followed in is_followed.items() if not followed and getattr(preset, key) is not None]
+    unused = [key for key in is_followed if not (is_followed[key] or key in followed or getattr(preset, key) is None)]
     if not unused:
         return ""
     known = {

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from polarlab.processing.core.frames import MAX_PIXELS
 
 DAMAGED = "The file is cut short or damaged. Copy or save it again."
 LOSSY = "JPEG and other lossy compression mix neighbouring angles. Save the raw frame as PNG or lossless TIFF."
+
+Gamma = float | Literal["srgb"]
+"""The exponent by which light was encoded, such as 0.45455, or sRGB's curve."""
 
 _MAX_RECORD_BYTES = 2**20
 
@@ -37,8 +41,8 @@ class StoredMosaic:
     """Where the file states it, in the units of `pixels`."""
     orientation: int = 1
     """As TIFF numbers it, from 1 to 8. `pixels` are as stored, not yet turned."""
-    gamma: float | None = None
-    """The exponent by which the file says that light was encoded, such as 0.45455. None or 1 is linear."""
+    gamma: Gamma | None = None
+    """Where the file states it."""
     cfa: str | None = None
     """The Bayer order that the file states, such as RGGB, or "mono" if it states that there is no colour filter."""
 
@@ -84,6 +88,13 @@ def require_within_limit(width: int, height: int) -> None:
         raise InputError(
             f"The image is {width}×{height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Crop it first."
         )
+
+
+def require_intensities(pixels: Array) -> None:
+    if pixels.dtype.kind not in "uif":
+        raise InputError(f"Its samples are {pixels.dtype}, not intensities. Save the camera's raw frame instead.")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise InputError("Some samples are NaN or infinite. Replace them with numbers first.")
 
 
 def read_bytes(path: Path, start: int, count: int) -> bytes:

@@ -14,6 +14,7 @@ _OPTIONS = {
     "--layout": "the layout",
     "--bits": "the bit depth",
     "--alignment": "the alignment",
+    "--gamma": "the gamma",
     "--size": "the size",
     "--pixel-format": "the pixel format",
     "--byte-order": "the byte order",

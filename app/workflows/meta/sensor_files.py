@@ -103,13 +103,7 @@ def frame_in(opened: Input, index: int, preset: ImportPreset) -> RawFrame:
         raise InputError(f"{opened.path} has no frame {index}. Choose an index from 0 to {len(opened) - 1}.")
     if not isinstance(frame := opened[index], RawFrame):
         raise InputError(f"{opened.path} holds polarization images, and no sensor's frame. Name a raw frame.")
-    return with_stated_black(_in_counts(frame, preset), preset)
-
-
-def _in_counts(frame: RawFrame, preset: ImportPreset) -> RawFrame:
-    """An average is often kept as floats in the sensor's counts."""
-    is_counts = frame.pixels.dtype.kind == "f" and frame.white_level == 1 and frame.pixels.max() > _MAX_SHARE_OF_WHITE
-    return replace(frame, white_level=2.0**preset.bits - 1) if preset.bits and is_counts else frame
+    return with_stated_black(frame, preset)
 
 
 def mean_frame(source: FrameSource, preset: ImportPreset) -> tuple[RawFrame, SourceFile | None]:

@@ -5,13 +5,19 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.pixel_formats import PixelFormat
+from polarlab.processing.core.words import in_words
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import StoredMosaic
 
 # With this many different values, low bits that are all zero are no coincidence.
 _TELLING_LEVELS = 16
-_TOP_OF_14_BITS = 2**14 - 1
+_USUAL_DEPTHS = (8, 10, 12, 14, 16)
 _MIN_PLATEAU_SAMPLES = 8
+_MAX_SHARE_OF_WHITE = 2.0
+_MAX_GLINT = 16.0
+_MAX_GLINT_AREA = 0.01
+# A flat field lifts some counts past the sensor's top code.
+_MAX_OVERSHOOT = 1.25
 
 
 class BitsNeededError(InputError):
@@ -26,82 +32,134 @@ def require_valid_bits(bits: int | None) -> None:
 def stated_white_level(pixels: Array, stored: StoredMosaic, preset: ImportPreset) -> float:
     """By what the file states, then the user, and only then by the samples."""
     bits, alignment = preset.bits, preset.alignment
-    if stored.bits:
+    # Most programs state the whole range of a 16-bit sample, whatever the camera's depth.
+    if stored.bits and (stored.bits != 16 or pixels.itemsize > 2):
         return 2.0**stored.bits - 1
-    # Most programs write 65535 into every 16-bit PGM, whatever the camera's depth.
     if stored.white_level and stored.white_level != 2**16 - 1:
         return stored.white_level
-    if pixels.dtype.kind == "f" or pixels.dtype == np.uint8:
-        return white_level_of(pixels, bits)
-    brightest = int(pixels.max())
-    if stored.pixel_format:
-        format_bits = PixelFormat.parse(stored.pixel_format).bits
-        if format_bits < 16:
-            bits, alignment = format_bits, alignment or ("right" if brightest < 2**format_bits else None)
-        elif bits is None and _fits_fewer_bits(pixels, brightest):
-            bits = 16
-    if bits is None or alignment is None:
-        return white_level_of(pixels, bits)
-    step = 2 ** (16 - bits)
-    if alignment == "right" and brightest < 2**bits:
-        return float(2**bits - 1)
-    # Some programs fill the low bits with copies of the high ones.
-    if alignment == "left" and brightest < 2**16 and (brightest >= 2**bits or _used_bits(pixels) % step == 0):
-        return float(2**16 - (step if _used_bits(pixels) % step == 0 else 1))
-    raise BitsNeededError(
-        f"Its samples, which reach {brightest}, are not {bits} bits aligned {alignment}. Correct --bits or --alignment."
-    )
-
-
-def white_level_of(pixels: Array, bits: int | None) -> float:
-    """Floats and 8-bit samples have one meaning, so `bits` concerns wider integers only."""
-    if pixels.dtype.kind == "f":
-        return 1.0
     if pixels.dtype == np.uint8:
         return 255.0
-    brightest = int(pixels.max())
+    if pixels.dtype.kind == "f":
+        return _white_of_floats(pixels, preset)
+    if stored.pixel_format and (format_bits := PixelFormat.parse(stored.pixel_format).bits) < 16:
+        bits, alignment = format_bits, alignment or ("right" if pixels.max() < 2**format_bits else None)
     if bits is None:
-        if pixels.dtype != np.uint16:
-            raise BitsNeededError(f"Its {pixels.dtype} samples do not say which value is white. State it with --bits.")
-        if _fits_fewer_bits(pixels, brightest):
-            fitting = 12 if brightest <= 4095 else 14
-            choices = "10, --bits 12" if brightest <= 1023 else fitting
-            raise BitsNeededError(
-                f"No sample of this 16-bit file is above {2**fitting - 1}, so it may be {fitting}-bit or merely dark. "
-                f"State its depth with --bits {choices} or --bits 16."
-            )
-        return float(2**16 - 2 ** _padding_bits(pixels))
-    step = 2 ** (16 - bits)
+        return _unstated_white(pixels)
+    return _aligned_white(pixels, bits, alignment) if alignment else _white_at_depth(pixels, bits)
+
+
+def require_within_white(stored: StoredMosaic, white_level: float, index: int, preset: ImportPreset) -> None:
+    """For one frame of many, whose white level others have decided."""
+    pixels = stored.pixels
+    if stored.white_level and stored.white_level == white_level:
+        return
+    if pixels.dtype.kind == "f":
+        is_beyond = _is_in_counts(pixels) if white_level == 1 else pixels.max() > _MAX_OVERSHOOT * white_level
+    else:
+        is_beyond = white_level < 2**15 and pixels.max() > white_level
+    if is_beyond:
+        raise BitsNeededError(
+            f"Frame {index} reaches {pixels.max():g}, above the others' white of {white_level:g}. "
+            + ("Save all frames on one scale." if white_level == 1 else "State the depth with --bits and --alignment.")
+        )
+
+
+def _white_of_floats(pixels: Array, preset: ImportPreset) -> float:
+    if not _is_in_counts(pixels):
+        return 1.0
+    bits, brightest = preset.bits, float(pixels.max())
+    if brightest > _MAX_OVERSHOOT * 2**16:
+        raise InputError(f"Its floats reach {brightest:g}, beyond the counts of 16 bits. Scale them to 0..1.")
+    codes = np.rint(np.clip(pixels, 0, 2**16 - 1, dtype=np.float32)).astype(np.uint16)
+    if bits is None:
+        raise BitsNeededError(
+            f"Its floats reach {brightest:g}, so they are counts, and white is not at 1. {_depth_advice(codes)}"
+        )
+    if 2**bits - 1 < brightest <= _MAX_OVERSHOOT * 2**bits and preset.alignment != "left":
+        return 2.0**bits - 1
+    return _aligned_white(codes, bits, preset.alignment) if preset.alignment else _white_at_depth(codes, bits)
+
+
+def _is_in_counts(pixels: Array) -> bool:
+    """Shares of white pass 1 only a little, or at a few glints."""
+    brightest = pixels.max()
+    if not _MAX_SHARE_OF_WHITE < brightest <= _MAX_GLINT:
+        return bool(brightest > _MAX_GLINT)
+    return bool(np.mean(pixels > _MAX_SHARE_OF_WHITE) > _MAX_GLINT_AREA or (pixels == np.rint(pixels)).all())
+
+
+def _unstated_white(pixels: Array) -> float:
+    if pixels.dtype != np.uint16:
+        raise BitsNeededError(f"Its {pixels.dtype} samples do not say which value is white. {_depth_advice(pixels)}")
+    brightest, padding = int(pixels.max()), _padding_bits(pixels)
+    # Four empty low bits show dim samples aligned left, unless they stop where 14 bits would.
+    is_aligned_left = padding >= 4 and brightest > 4095 and brightest != 2**14 - 2**padding
+    if brightest < 2**14 and not is_aligned_left:
+        raise BitsNeededError(
+            f"No sample of this 16-bit file is above {brightest}, so it may have fewer bits. {_depth_advice(pixels)}"
+        )
+    return float(2**16 - 2**padding)
+
+
+def _depth_advice(pixels: Array) -> str:
+    """It names no depth that the samples rule out."""
+    brightest = int(pixels.max())
+    if depth := _saturated_depth(pixels, brightest):
+        return f"They pile up where {depth} bits saturate. State --bits {depth}."
+    if fitting := [f"--bits {bits}" for bits in _USUAL_DEPTHS if brightest < 2**bits]:
+        return f"State the camera's depth with {in_words(fitting, 'or')}."
+    return "They pass 16 bits, so save them as floats with white at 1."
+
+
+def _white_at_depth(pixels: Array, bits: int) -> float:
+    """The samples show the alignment."""
+    brightest, step = int(pixels.max()), 2 ** (16 - bits)
     if brightest < 2**bits and not _is_dark_and_left_aligned(pixels, bits):
-        if (depth := _saturated_depth(pixels, brightest)) and depth < bits:
-            raise BitsNeededError(
-                f"Its samples pile up at {brightest}, where {depth} bits saturate, so it has not {bits}. "
-                f"State --bits {depth}, or insist with --bits {bits} --alignment right."
-            )
+        _require_unsaturated_below(pixels, bits, f"has not {bits}")
         # The top code of 8 or 10 bits, aligned left, lies too far below 65535 to count as clipped.
         is_short_of_white = bits == 16 and brightest in (2**16 - 2**8, 2**16 - 2**6) and _padding_bits(pixels) >= 6
         return float(brightest if is_short_of_white else 2**bits - 1)
     if brightest < 2**16 and _used_bits(pixels) % step == 0:
         return float(2**16 - step)
+    may_be_left = brightest < 2**16 and not _saturated_depth(pixels, brightest)
     raise BitsNeededError(
-        f"Its samples reach {brightest}, which does not fit {bits} bits aligned either way. "
-        "State the right depth with --bits."
+        f"Its samples reach {brightest}, which does not fit {bits} bits. {_depth_advice(pixels)}"
+        + f" If the {bits} bits were stretched to fill 16, add --alignment left instead." * may_be_left
     )
+
+
+def _aligned_white(pixels: Array, bits: int, alignment: str) -> float:
+    brightest, step = int(pixels.max()), 2 ** (16 - bits)
+    if alignment == "right" and brightest < 2**bits:
+        return float(2**bits - 1)
+    is_padded = _used_bits(pixels) % step == 0
+    # Some programs fill the low bits with copies of the high ones.
+    if alignment == "left" and brightest < 2**16 and (brightest >= 2**bits or is_padded):
+        if not is_padded:
+            _require_unsaturated_below(pixels, 16, "is not aligned left")
+        return float(2**16 - (step if is_padded else 1))
+    raise BitsNeededError(
+        f"Its samples, which reach {brightest}, are not {bits} bits aligned {alignment}. Correct --bits or --alignment."
+    )
+
+
+def _require_unsaturated_below(pixels: Array, bits: int, conclusion: str) -> None:
+    brightest = int(pixels.max())
+    if (depth := _saturated_depth(pixels, brightest)) and depth < bits:
+        raise BitsNeededError(
+            f"Its samples pile up at {brightest}, where {depth} bits saturate, so it {conclusion}. "
+            f"State --bits {depth}, with no alignment."
+        )
 
 
 def _saturated_depth(pixels: Array, brightest: int) -> int | None:
     """The depth at whose top the samples stop, if more of them lie there than in the codes just below."""
-    depth = next((bits for bits in (10, 12, 14) if 2**bits - 2 <= brightest < 2**bits), None)
+    depth = next((bits for bits in _USUAL_DEPTHS[:-1] if 2**bits - 2 <= brightest < 2**bits), None)
     if depth is None:
         return None
     at_top = int(np.count_nonzero(pixels == brightest))
     just_below = int(np.count_nonzero(pixels >= brightest - 4)) - at_top
     return depth if at_top >= max(_MIN_PLATEAU_SAMPLES, 2 * just_below) else None
-
-
-def _fits_fewer_bits(pixels: Array, brightest: int) -> bool:
-    """Whether they may be 10, 12 or 14 bits aligned right. Four empty low bits show dim samples aligned left."""
-    return brightest <= 4095 or (brightest <= _TOP_OF_14_BITS and _padding_bits(pixels) < 4)
 
 
 def may_be_dark_and_left_aligned(pixels: Array, white_level: float) -> bool:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.pixel_formats import PixelFormat
@@ -10,7 +12,7 @@ from polarlab.processing.storage.decoding import Stack, StoredMosaic, read_bytes
 
 _SENSOR_SIZES = ((2448, 2048), (2464, 2056), (2448, 2050), (4096, 3000), (4112, 3008), (1224, 1024), (1232, 1028))
 _FORMATS = ("Mono8", "Mono10p", "Mono12p", "Mono12Packed", "Mono16")
-_BAYER_ORDERS: dict[object, str] = {(0, 0): "RG", (0, 2): "GR", (2, 0): "GB", (2, 2): "BG"}
+_MIN_CONTRAST = 3
 
 
 class SizeNeededError(InputError):
@@ -39,35 +41,64 @@ def open_headerless(path: Path, preset: ImportPreset) -> Stack:
     (width, height), form = preset.size, PixelFormat.parse(preset.pixel_format)
     _require_agreement(form, preset.parsed_layout)
     frame_bytes = form.byte_count(width, height)
-    count, rest = divmod(byte_count, frame_bytes)
+    stride = frame_bytes + (preset.trailer_bytes or 0)
+    count, rest = divmod(byte_count, stride)
     if rest or not count:
+        with_trailer = f" and its trailer {preset.trailer_bytes}" if preset.trailer_bytes else ""
         raise SizeNeededError(
-            f"A {width}×{height} {form.name} frame takes {frame_bytes} bytes, which does not fit its {byte_count}. "
-            "Unless the file is cut short, correct --size, --pixel-format or --header-bytes."
-            + _suggestion(byte_count, preset.size, form)
+            f"A {width}×{height} {form.name} frame takes {frame_bytes} bytes{with_trailer}, which does not fit its "
+            f"{byte_count}. Unless the file is cut short, correct --size, --pixel-format, --header-bytes or "
+            "--trailer-bytes." + (_spare_bytes(path, form, preset.size) or _suggestion(byte_count, preset.size, form))
         )
     if preset.byte_order == "big" and form.packing:
         raise SizeNeededError(f"{form.name} is packed, so its bytes have one order. Leave out --byte-order.")
 
     def read(index: int) -> StoredMosaic:
-        pixels = form.unpack(read_bytes(path, start + index * frame_bytes, frame_bytes), width, height)
+        pixels = form.unpack(read_bytes(path, start + index * stride, frame_bytes), width, height)
         if preset.byte_order == "big":
             pixels.byteswap(inplace=True)
-        return StoredMosaic(pixels[..., None], form.bits if form.packing else None, pixel_format=form.name)
+        planes, bits = pixels.reshape(height, width, -1), form.bits if form.packing else None
+        return StoredMosaic(planes, bits, pixel_format=form.name, cfa=form.bayer_order if form.angles_deg else None)
 
-    return Stack(count, read, is_headerless=True)
+    return Stack(count, read, is_headerless=True, angles_deg=form.angles_deg)
 
 
 def _require_agreement(form: PixelFormat, layout: Layout | None) -> None:
     """Colour read as mono, or in the wrong order, looks plausible. A crop through a cell has no Bayer name."""
-    if layout is None or not form.is_bayer:
+    if layout is None or not form.bayer_order or form.angles_deg:
         return
     advice = f"Correct --layout or, if it is right, use --pixel-format Mono{form.bits}{form.packing}."
     if layout.colours == 1:
         raise InputError(f"{form.name} is a colour format, but the layout {layout} has no colour. {advice}")
-    order = _BAYER_ORDERS.get(layout.colour_phase)
-    if order and not form.name.upper().startswith(f"BAYER{order}"):
-        raise InputError(f"The layout {layout} has the colour order Bayer{order}, unlike {form.name}. {advice}")
+    if (order := layout.bayer_order) and order != form.bayer_order:
+        raise InputError(f"The layout {layout} has the colour order Bayer{order[:2]}, unlike {form.name}. {advice}")
+
+
+def _spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> str:
+    """Where the bytes that are left over lie, if they show it. Skipping them at the wrong end shifts the mosaic."""
+    frame_bytes, period_bytes = form.byte_count(*size), form.byte_count(size[0], 4)
+    count, spare = divmod(path.stat().st_size, frame_bytes)
+    if not count or not spare or spare > frame_bytes // 4 or size[1] < 16:
+        return ""
+
+    def unlikeness(start: int, offset: int, length: int) -> float:
+        """A picture resembles itself four rows on, and a header or a trailer does not resemble the picture."""
+        here, there = (np.frombuffer(read_bytes(path, at, length), np.uint8) for at in (start, start + offset))
+        return float(np.abs(here.astype(np.int16) - there).mean()) + 1
+
+    def is_foreign(start: int, length: int, inward: int) -> bool:
+        length = min(length, period_bytes)
+        return unlikeness(start, inward, length) > _MIN_CONTRAST * unlikeness(start + inward, inward, length)
+
+    each, uneven = divmod(spare, count)
+    inward = period_bytes * -(-spare // period_bytes)
+    at_start = is_foreign(0, spare if uneven else each, inward)
+    at_end = is_foreign(path.stat().st_size - min(each, period_bytes), each, -inward) if each else False
+    if at_end and not at_start and not uneven:
+        return f" The {each} bytes after each frame are no picture: state --trailer-bytes {each}, and no header."
+    if at_start and not at_end and count == 1:
+        return f" Its first {spare} bytes are no picture: state --header-bytes {spare}, and no trailer."
+    return ""
 
 
 def _suggestion(byte_count: int, size: tuple[int, int] | None, form: PixelFormat | None) -> str:

@@ -31,6 +31,7 @@ _WANTED = {
     "bits": "a whole number from 8 to 16, without quotes",
     "alignment": '"left" or "right"',
     "black_level": "a number of 0 or more, without quotes",
+    "gamma": '"undo" or "ignore"',
     "size": 'a width and a height, such as "2448x2048"',
     "pixel_format": 'a name in quotes, such as "Mono12p"',
     "byte_order": '"little" or "big"',
@@ -55,6 +56,8 @@ class ImportPreset(Record):
     """Where `bits` lie in a 16-bit sample. Unless it is stated, the samples decide."""
     black_level: Annotated[StrictFloat, Field(ge=0)] | None = None
     """In the units of the stored samples."""
+    gamma: Literal["undo", "ignore"] | None = None
+    """What to do about a gamma that a file is tagged with. Unless it is stated, the samples must confirm the tag."""
     size: tuple[StrictInt, StrictInt] | None = None
     """(width, height). This and the next four concern headerless files only."""
     pixel_format: str | None = None
@@ -115,7 +118,7 @@ class ImportPreset(Record):
     def _format_name(cls, value: str | None) -> str | None:
         return None if value is None else PixelFormat.parse(value).name
 
-    @field_validator("alignment", "byte_order", mode="before")
+    @field_validator("alignment", "byte_order", "gamma", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

@@ -16,20 +16,19 @@ from polarlab.processing.files.dataset.format import ORIGINALS, SCENE_RECORD
 from polarlab.processing.files.formats.depth import stated_white_level
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
-from polarlab.processing.files.reading import open_stack, require_intensities, require_stated_black
+from polarlab.processing.files.mosaics import require_stated_black
+from polarlab.processing.files.reading import open_stack
 from polarlab.processing.files.scenes.angle_names import AngleSet
 from polarlab.processing.files.stated import black_level_over
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import DARK_CELL_SUM
-from polarlab.processing.storage.decoding import StoredMosaic, decoding
+from polarlab.processing.storage.decoding import StoredMosaic, decoding, require_intensities
 from polarlab.processing.storage.metadata import FrameMetadata
 
 MAX_SCENE_PIXELS = 64_000_000
 STORED_AS_RGB = "stored_as_rgb"
 """In the settings of a grey image whose files hold three equal colours."""
 
-# Floats may overshoot white a little, but not as far as integer codes that were stored as floats.
-_MAX_FLOAT = 2.0
 _MAX_MISFIT = 0.05
 _BLOCKS_ACROSS = 8
 _log = logging.getLogger(__name__)
@@ -127,8 +126,6 @@ def _recorded(images: Sequence[StoredMosaic], preset: ImportPreset) -> FrameMeta
 
 def _from_samples(samples: Array, first: StoredMosaic, preset: ImportPreset) -> PolarImage:
     white_level = stated_white_level(samples, first, preset)
-    if white_level == 1 and (brightest := samples.max()) > _MAX_FLOAT:
-        raise InputError(f"Its samples reach {brightest:g}, but floats have white at 1. Scale them to 0..1.")
     return _image(samples, preset.black_level or 0, white_level, {})
 
 

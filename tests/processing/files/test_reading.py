@@ -79,8 +79,8 @@ def test_ordinary_variations_give_the_same_frame(tmp_path, suffix, pixels, write
     assert frame.white_level == np.iinfo(pixels.dtype).max
 
 
-def test_floats_are_taken_as_they_are(tmp_path):
-    pixels = np.array([[-2, 0.001], [1000, 1]], np.float32)
+def test_floats_around_white_are_taken_as_they_are(tmp_path):
+    pixels = np.array([[-2, 0.001], [1.9, 1]], np.float32)
     tifffile.imwrite(tmp_path / "a.tif", pixels, byteorder=">")
     np.testing.assert_array_equal(read(tmp_path / "a.tif", bits=12).normalized(), pixels)
 

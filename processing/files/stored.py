@@ -1,0 +1,111 @@
+"""Acting on what a file says of its samples, alike for every format: their levels, gamma and orientation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.layout import Layout
+from polarlab.processing.files.formats.depth import stated_white_level
+from polarlab.processing.files.formats.gamma import is_linear, linearized, require_borne_out
+from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.stated import black_level_over
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.storage.decoding import Gamma, StoredMosaic
+
+# By TIFF's number: whether to swap rows and columns, then to mirror left and right, and to flip top and bottom.
+_STEPS_UPRIGHT = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+@dataclass(frozen=True)
+class Levels:
+    """In the units of what `linear` gives."""
+
+    black: float
+    white: float
+    gamma: Gamma | None = None
+
+    def linear(self, samples: Array) -> Array:
+        return samples if self.gamma is None else linearized(samples, self.gamma, self.white)
+
+
+def levels_of(samples: Array, stored: StoredMosaic, preset: ImportPreset) -> Levels:
+    """`samples` are all that share one scale: mosaics, as (H, W) or (H, W, N), or angles, as (H, W, A, C)."""
+    white = stated_white_level(samples, stored, preset)
+    black = black_level_over(stored.black_level, preset) if stored.black_level else preset.black_level or 0.0
+    if black >= white:
+        raise InputError(f"The black level ({black:g}) must lie below white ({white:g}). Lower it.")
+    if stored.gamma is None or is_linear(stored.gamma) or preset.gamma == "ignore":
+        return Levels(black, white)
+    if stored.gamma != "srgb" and not 0.1 <= stored.gamma <= 10:
+        raise InputError(f"It is tagged with a gamma of {stored.gamma:g}, which cannot be. Use the camera's original.")
+    if preset.gamma is None:
+        require_borne_out(_four_angles(samples, preset), stored.gamma, white)
+    return Levels(float(linearized(np.array([black]), stored.gamma, white)[0]), white, stored.gamma)
+
+
+def _four_angles(samples: Array, preset: ImportPreset) -> Array | None:
+    """As (H, W, 4, C), with the first and third crossed, if the samples hold such."""
+    if samples.ndim == 4:
+        return samples if samples.shape[2] == 4 else None
+    layout = preset.parsed_layout
+    planes = np.atleast_3d(samples)[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
+    if preset.tiles:
+        order, parts = preset.tiles, [tile for half in np.split(planes, 2) for tile in np.split(half, 2, axis=1)]
+    elif layout and layout.angles_deg:
+        order, parts = layout.angles_deg, [planes[y::2, x::2] for y, x in np.ndindex(2, 2)]
+    else:
+        return None
+    return np.stack([parts[index] for index in np.argsort(order)], axis=2)
+
+
+def upright_frame(frame: RawFrame, orientation: int) -> RawFrame:
+    """As a viewer shows it. The analysers turn with the picture, so AoP does."""
+    if orientation not in _STEPS_UPRIGHT:
+        return frame
+    swaps, mirrors, flips = _STEPS_UPRIGHT[orientation]
+    if swaps:
+        frame = replace(frame, pixels=frame.pixels.T, layout=frame.layout.transposed(), reflected=True)
+    frame = frame.mirrored() if mirrors else frame
+    frame = frame.flipped() if flips else frame
+    source = f"{frame.source}, turned upright from orientation {orientation}"
+    return replace(frame, pixels=np.ascontiguousarray(frame.pixels), source=source)
+
+
+def upright_image(image: PolarImage, orientation: int) -> PolarImage:
+    """The same for an image of whole channels."""
+    if orientation not in _STEPS_UPRIGHT:
+        return image
+    swaps, mirrors, flips = _STEPS_UPRIGHT[orientation]
+
+    def turned(values: Array) -> Array:
+        values = values.swapaxes(0, 1) if swaps else values
+        return values[:: -1 if flips else 1, :: -1 if mirrors else 1]
+
+    # Each step is a reflection: a swap exchanges 0° and 90°, and the others 45° and 135°.
+    order = [2 * swaps, 3 if mirrors != flips else 1, 2 - 2 * swaps, 1 if mirrors != flips else 3]
+    return PolarImage.from_channels(
+        turned(image.channels)[:, :, order],
+        settings={**image.settings, "stored_orientation": orientation},
+        validity=np.ascontiguousarray(turned(image.validity)),
+        simulated=image.simulated,
+    )
+
+
+def require_colour_order(layout: Layout, order: str | None, stated_by: str) -> None:
+    """Red read as blue looks plausible. A crop through a cell has no Bayer order."""
+    if order and layout.bayer_order and layout.bayer_order != order:
+        raise InputError(
+            f"{stated_by} has the colour order {order}, but the layout {layout} has {layout.bayer_order}. "
+            f"If the angles are right, state --layout {layout.with_bayer_order(order)}."
+        )
