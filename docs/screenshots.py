@@ -128,7 +128,10 @@ def photograph_library(window, folder, scratch):
         frame = recording[0]
     for x, y in ((0, 0), (frame.width // 8 * 4, frame.height // 8 * 4)):
         snapshot = save_snapshot(
-            frame.cropped(Region(x, y, frame.width // 2, frame.height // 2)), shelf, method="bilinear"
+            frame.cropped(Region(x, y, frame.width // 2, frame.height // 2)),
+            shelf,
+            products=("stokes",),
+            method="bilinear",
         )
     (shelf / "half copied.tif").write_bytes(snapshot.read_bytes()[:5000])
     (shelf / "vendor.raw").write_bytes(frame.pixels.tobytes())

@@ -23,6 +23,7 @@ from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.inputs import open_input
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.images.formats import FORMATS, numeric_formats
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 from polarlab.processing.measuring import Rectangle, measure_region
 from polarlab.processing.metaoptics.scenes.converting import scene_of
 from support.datasets import DETAILS
@@ -129,7 +130,7 @@ def test_a_calibration_stored_later_does_not_change_an_export(run, case, tmp_pat
 
 def test_a_snapshot_and_a_dataset_with_its_own_dark(run, case, tmp_path):
     save_calibration(case.calibration)
-    snapshot = save_snapshot(case.frame, tmp_path, method="wiener")
+    snapshot = save_snapshot(case.frame, tmp_path, products=DEFAULT_PRODUCTS, method="wiener")
     assert_measures_alike(run, case, snapshot)
     assert_holds_the_image(case, snapshot.with_suffix(".npz"))
 

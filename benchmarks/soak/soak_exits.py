@@ -93,13 +93,15 @@ def _unplugged_recording(operator):
 @closing_during("snapshot, waiting for it", patient=True)
 def _awaited_snapshot(operator):
     operator.open_camera(COLOUR)
+    operator.live.snapshots.content_actions["all"].trigger()
     operator.use(operator.live.snapshot_action)
     yield _under_way(operator, beyond=None)
-    operator.watch.require(len(_saved("snapshot*")) == 2, "The snapshot lacks its raw frame or its products.")
+    operator.watch.require(len(_saved("snapshot*")) == 3, "The snapshot lacks one of its three files.")
 
 
 @closing_during("snapshots")
 def _snapshots(operator):
+    operator.live.snapshots.content_actions["all"].trigger()
     operator.open_camera("Simulated colour camera")
     for _ in range(3):
         operator.use(operator.live.snapshot_action)

@@ -122,7 +122,7 @@ def damage_in(folder):
 
 
 def _read_checked(path):
-    if path.suffix == ".npz":
+    if path.suffix in (".npz", ".jpg"):
         _read(path)
     elif problems := verify(path).problems:
         raise ValueError(" ".join(problems))

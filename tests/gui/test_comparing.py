@@ -110,7 +110,7 @@ def test_the_saved_figure_and_a_snapshot_are_by_the_methods_on_screen(comparing,
     record = read_picture_record(path)
     assert (record.provenance.method, record.picture["second"]["method"]) == ("wiener", "bilinear")
     assert (record.provenance.region, record.picture["view"]) == (comparing.live.view.region, "dolp")
-    comparing.press("Ctrl+S")
+    comparing.take_snapshot_with_products()
     comparing.wait(lambda: "snapshot" in comparing.window.statusBar().currentMessage())
     assert read_provenance(next(default_output_folder().glob("*.npz"))).method == "wiener"
 

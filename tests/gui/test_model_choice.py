@@ -49,7 +49,7 @@ def test_views_loupe_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     assert "ADMM (own)" in still.live._probe.place_label.text()
     assert "ADMM (own)" in still.live.panels.loupe.caption.text()
 
-    still.press("Ctrl+S")
+    still.take_snapshot_with_products()
     still.wait(lambda: "with the model mine" in still.window.statusBar().currentMessage())
     with np.load(next(default_output_folder().glob("*.npz"))) as saved:
         assert saved["channels"] == pytest.approx(expected.channels, abs=1e-6)

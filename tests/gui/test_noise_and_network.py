@@ -55,7 +55,7 @@ def test_views_loupe_probe_and_snapshot_follow_the_noise(still, launch):
     assert still.live.noise_box.currentText() == "None"
     state_noise(still, still.live.noise_box, "0.02, 0.001")
     wait_for_probe(still, "neural", NoiseLevel(0.02, 0.001))
-    still.press("Ctrl+S")
+    still.take_snapshot_with_products()
     still.wait(lambda: "Saved" in still.window.statusBar().currentMessage())
     saved = read_provenance(next(default_output_folder().glob("*.npz")))
     assert (saved.method, saved.settings["noise"]) == ("neural", {"shot": 0.02, "dark": 0.001})

@@ -25,7 +25,7 @@ def saved_suffixes():
 
 
 @pytest.fixture
-def slow_products(monkeypatch):
+def slow_products(operator, monkeypatch):
     """Holds back a snapshot's products until the event is set or the work is cancelled."""
     release, demosaic = threading.Event(), snapshot.demosaic
 
@@ -35,6 +35,7 @@ def slow_products(monkeypatch):
         return demosaic(frame, cancel=cancel, **options)
 
     monkeypatch.setattr(snapshot, "demosaic", held)
+    operator.live.snapshots.content_actions["all"].trigger()
     yield release
     release.set()
 
@@ -45,12 +46,30 @@ def test_a_snapshot_saves_the_frame_on_screen_and_reopens_unasked(operator):
     shown = operator.state.frame
     operator.click(operator.button("Snapshot"))
     operator.wait(lambda: operator.window.statusBar().currentMessage().startswith("Saved"))
-    assert saved_suffixes() == [".npz", ".tif"]
+    assert saved_suffixes() == [".jpg", ".tif"]
     (raw_path,) = default_output_folder().glob("*.tif")
     np.testing.assert_array_equal(read_frame(raw_path).pixels, shown.pixels)
     operator.drop(raw_path)
     operator.wait(lambda: operator.state.phase is Phase.STILL and operator.state.frame)
     assert operator.live.source_bar.simulated_badge.isVisible()
+
+
+def test_products_are_a_choice_that_shows_its_size_and_is_remembered(launch, tmp_path):
+    first = launch(source=False)
+    first.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    first.live.snapshots.menu.aboutToShow.emit()
+    choices = first.live.snapshots.content_actions
+    # 5120 pixels of one byte, and then of 10, 22 and 38.
+    assert [each.text().split("\t")[1] for each in choices.values()] == ["5.1 kB", "51.2 kB", "112.6 kB", "194.6 kB"]
+    choices["polarization"].trigger()
+    first.choose(first.live.method_box, "Bilinear")
+    first.press("Ctrl+S")
+    first.wait(lambda: "(51.2 kB)" in first.window.statusBar().currentMessage())
+    with np.load(next(default_output_folder().glob("*.npz"))) as saved:
+        assert saved["dolp"] == pytest.approx(np.full((64, 80, 1), 0.5), abs=1e-4)
+        assert "channels" not in saved
+    first.window.close()
+    assert launch(source=False).live.snapshots.content_actions["polarization"].isChecked()
 
 
 def test_closing_waits_for_a_snapshot(operator, slow_products):
@@ -59,14 +78,14 @@ def test_closing_waits_for_a_snapshot(operator, slow_products):
     assert operator.window.job_status.label.text() == "Saving a snapshot, then closing"
     slow_products.set()
     operator.wait(lambda: not operator.window.isVisible())
-    assert saved_suffixes() == [".npz", ".tif"]
+    assert saved_suffixes() == [".jpg", ".npz", ".tif"]
 
 
 def test_closing_twice_keeps_the_raw_frames_and_nothing_half_written(operator, slow_products):
     for keys in ("Ctrl+S", "Ctrl+S", "Ctrl+Q", "Ctrl+Q"):
         operator.press(keys)
     operator.wait(lambda: not operator.window.isVisible())
-    assert saved_suffixes() == [".tif", ".tif"]
+    assert saved_suffixes() == [".jpg", ".jpg", ".tif", ".tif"]
 
 
 def test_a_long_queue_still_saves_every_raw_frame(operator, slow_products, monkeypatch):
@@ -76,7 +95,7 @@ def test_a_long_queue_still_saves_every_raw_frame(operator, slow_products, monke
     operator.wait(lambda: "without products" in operator.window.banner.message.text())
     operator.click(operator.window.job_status.cancel_button)
     operator.wait(lambda: "raw frame is saved" in operator.window.statusBar().currentMessage())
-    assert saved_suffixes() == [".tif", ".tif"]
+    assert saved_suffixes() == [".jpg", ".jpg", ".tif", ".tif"]
 
 
 def test_a_snapshot_that_fails_keeps_the_window_open(operator):

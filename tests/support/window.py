@@ -123,6 +123,10 @@ class Operator:
         dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
         dialog.accept()
 
+    def take_snapshot_with_products(self):
+        self.live.snapshots.content_actions["all"].trigger()
+        self.press("Ctrl+S")
+
     def open_devices(self):
         self.click(self.button("Devices"))
         self.wait_for_search()

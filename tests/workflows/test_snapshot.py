@@ -9,9 +9,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from polarlab.app.workflows.live.snapshot import save_raw, save_snapshot
+from polarlab.app.workflows.live.snapshot import save_raw, save_snapshot, snapshot_bytes
 from polarlab.processing import CancelledError, InputError, Layout, PolarlabError, RawFrame
+from polarlab.processing.files.inputs import find_inputs
 from polarlab.processing.files.reading import LayoutNeededError, find_frames, read_frame
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 
 FRAME = RawFrame(
     np.random.default_rng(0).integers(0, 4096, (17, 22), np.uint16),
@@ -44,7 +46,7 @@ def test_another_library_reads_the_pixels_and_metadata(tmp_path):
 
 
 def test_products_name_their_raw_file(tmp_path):
-    path = save_snapshot(FRAME, tmp_path, method="bilinear")
+    path = save_snapshot(FRAME, tmp_path, products=DEFAULT_PRODUCTS, method="bilinear")
     with np.load(path.with_suffix(".npz"), allow_pickle=False) as products:
         provenance = json.loads(products["provenance"].item())
         assert products["channels"].shape == (17, 22, 4, 3)
@@ -56,8 +58,8 @@ def test_the_raw_frame_survives_a_cancel(tmp_path):
     cancel = Event()
     cancel.set()
     with pytest.raises(CancelledError):
-        save_snapshot(FRAME, tmp_path, cancel=cancel)
-    (path,) = tmp_path.iterdir()
+        save_snapshot(FRAME, tmp_path, products=DEFAULT_PRODUCTS, cancel=cancel)
+    path, _ = sorted(tmp_path.iterdir(), key=lambda each: each.suffix != ".tif")
     np.testing.assert_array_equal(read_frame(path).pixels, FRAME.pixels)
 
 
@@ -67,13 +69,38 @@ def test_a_failure_of_the_products_says_that_the_raw_frame_is_safe(tmp_path, mon
 
     monkeypatch.setattr("polarlab.app.workflows.live.snapshot.save_image", fail)
     with pytest.raises(PolarlabError, match=r"raw frame is saved.*disk is full"):
-        save_snapshot(FRAME, tmp_path, method="bilinear")
+        save_snapshot(FRAME, tmp_path, products=DEFAULT_PRODUCTS, method="bilinear")
     assert len(find_frames(tmp_path)) == 1
 
 
-def test_a_plain_sensor_saves_its_raw_frame_alone(tmp_path):
-    path = save_snapshot(replace(FRAME, layout=Layout.parse("mono")), tmp_path)
-    assert list(tmp_path.iterdir()) == [path]
+def test_a_plain_sensor_has_no_products(tmp_path):
+    path = save_snapshot(replace(FRAME, layout=Layout.parse("mono")), tmp_path, products=DEFAULT_PRODUCTS)
+    assert set(tmp_path.iterdir()) == {path, path.with_suffix(".thumbnail.jpg")}
+
+
+def test_a_snapshot_is_its_raw_frame_and_a_thumbnail_that_is_no_input(tmp_path):
+    pixels = np.zeros((480, 640), np.uint8)
+    pixels[:, 320:] = 200
+    path = save_snapshot(RawFrame.from_array(pixels, "imx250mzr"), tmp_path)
+    assert sorted(each.suffix for each in tmp_path.iterdir()) == [".jpg", ".tif"]
+    assert find_inputs([tmp_path]) == [path]
+    with Image.open(path.with_suffix(".thumbnail.jpg")) as picture:
+        assert picture.size == (320, 240)
+        assert picture.getpixel((80, 120))[0] < 5 < 250 < picture.getpixel((240, 120))[0]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 2)])
+def test_any_shape_has_a_thumbnail(tmp_path, shape):
+    path = save_snapshot(RawFrame.from_array(np.zeros(shape, np.uint8), "mono"), tmp_path)
+    assert path.with_suffix(".thumbnail.jpg").stat().st_size
+
+
+@pytest.mark.parametrize("layout", ["imx250myr", "imx250mzr"])
+@pytest.mark.parametrize("products", [(), ("dolp", "aop"), DEFAULT_PRODUCTS])
+def test_the_size_that_is_shown_is_the_size_on_disk(tmp_path, layout, products):
+    frame = RawFrame.from_array(np.full((240, 320), 100, np.uint8), layout)
+    save_snapshot(frame, tmp_path, products=products, method="bilinear")
+    assert 0 < sum(each.stat().st_size for each in tmp_path.iterdir()) - snapshot_bytes(frame, products) < 30_000
 
 
 def test_simultaneous_snapshots_never_collide(tmp_path):

@@ -16,6 +16,7 @@ from polarlab.app.workflows.live.snapshot import save_snapshot
 from polarlab.processing.files.export_reading import read_export, read_provenance
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.inputs import open_input
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 from support.live import OVERVIEW, stream, wait
 from support.series import still, write_series
 
@@ -84,7 +85,7 @@ def test_pausing_playback_keeps_the_steadied_frame(session, tmp_path):
 
 
 def test_a_snapshot_keeps_the_true_frame_beside_steadied_products(tmp_path):
-    path = save_snapshot(STEADIED[-1], tmp_path, method="bilinear")
+    path = save_snapshot(STEADIED[-1], tmp_path, products=DEFAULT_PRODUCTS, method="bilinear")
     with open_input(path) as raw:
         assert raw[0].pixels.dtype == np.uint16
         np.testing.assert_array_equal(raw[0].pixels, FRAMES[-1].pixels)

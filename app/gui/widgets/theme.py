@@ -84,6 +84,8 @@ def _style_sheet() -> str:
     QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 6px; }}
     QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 3px 4px; }}
     QToolButton:focus {{ border-color: {ACCENT}; }}
+    QToolButton[popupMode="MenuButtonPopup"] {{ padding-right: 14px; }}
+    QToolButton::menu-button {{ border: none; width: 14px; }}
     QToolBarExtension {{ qproperty-icon: {url("right")}; padding: 0; }}
     QFileDialog #backButton {{ qproperty-icon: {url("left")}; }}
     QFileDialog #forwardButton {{ qproperty-icon: {url("right")}; }}

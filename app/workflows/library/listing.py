@@ -14,6 +14,7 @@ from PIL import Image
 
 from polarlab.app.workflows.library.importing import cause, read_at_any_depth
 from polarlab.app.workflows.library.thumbnails import thumbnail
+from polarlab.app.workflows.live.snapshot import THUMBNAIL_SUFFIX
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
@@ -119,6 +120,8 @@ def _entry(path: Path, suffixes: dict[EntryKind, tuple[str, ...]]) -> LibraryEnt
             kind = EntryKind.FOLDER
             return LibraryEntry(path, EntryKind.DATASET if is_dataset(path) else kind, 0, status.st_mtime)
         if not path.is_file():
+            return None
+        if name.endswith(THUMBNAIL_SUFFIX) and path.with_name(f"{path.name[: -len(THUMBNAIL_SUFFIX)]}.tif").is_file():
             return None
         if is_recording(path):
             kind = EntryKind.RECORDING

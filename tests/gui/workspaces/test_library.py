@@ -15,6 +15,7 @@ from polarlab.app.workflows.library.listing import EntryKind, list_folder
 from polarlab.app.workflows.live.snapshot import save_snapshot
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing import RawFrame
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 from support.datasets import make_dataset
 from support.samples import SAMPLES
 from support.window import HALF_POLARIZED_CELL, LEFT, write_mosaic
@@ -46,7 +47,7 @@ def click_card(library, name, *, twice=False):
 
 def test_everything_saved_is_shown_checked_and_opened(idle, folder, monkeypatch):
     frame = RawFrame.from_array(np.tile(np.array(HALF_POLARIZED_CELL, np.uint8), (16, 20)), "imx250mzr")
-    snapshot = save_snapshot(frame, folder, method="bilinear")
+    snapshot = save_snapshot(frame, folder, products=DEFAULT_PRODUCTS, method="bilinear")
     make_dataset(folder / "scenes")
     (folder / "cut.tif").write_bytes((SAMPLES / "recording-v1.tif").read_bytes()[:-8])
     (folder / "broken.png").write_bytes(write_mosaic(folder / "偏光.png").read_bytes()[:60])

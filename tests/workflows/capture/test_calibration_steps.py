@@ -24,6 +24,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 
 WIDTH, HEIGHT = 96, 64
 
@@ -208,7 +209,7 @@ def test_convert_names_the_calibration_and_knows_work_made_without_it(results, c
 def test_snapshots_and_single_frames_use_the_stored_calibration(results, camera, tmp_path):
     calibration, frame = results["hand"].calibration, camera.capture()
     save_calibration(calibration)
-    raw_path = save_snapshot(frame, tmp_path, method="bilinear")
+    raw_path = save_snapshot(frame, tmp_path, products=DEFAULT_PRODUCTS, method="bilinear")
     assert read_provenance(raw_path.with_suffix(".npz")).calibration == calibration.name
     for name, item in (("plain", frame), ("corrected", calibration.apply(frame))):
         run_batch(plan_frame(item, tmp_path, name, ExportSettings(method="bilinear")))

@@ -1,36 +1,61 @@
 """Snapshots, saved behind the live view."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
-from PySide6.QtWidgets import QWidget
+from pydantic import AfterValidator
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QMenu, QWidget
+from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
-from polarlab.app.gui.base.settings import Remembered
+from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.banner import show_in_desktop
+from polarlab.app.gui.widgets.controls import action, disable_because, explain
 from polarlab.app.gui.widgets.saving import ask_for_folder
 from polarlab.app.workflows.live.model import ChosenModel
-from polarlab.app.workflows.live.snapshot import save_raw, save_snapshot
+from polarlab.app.workflows.live.snapshot import save_snapshot, snapshot_bytes
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import CancelledError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.images.products import DEFAULT_PRODUCTS
 from polarlab.processing.noise import Noise
 
 MAX_WAITING = 16
+_CONTENTS = {
+    "raw": ("The &raw frame and a thumbnail", ()),
+    "polarization": ("Also &DoLP and AoP", ("dolp", "aop")),
+    "stokes": ("Also &Stokes values, DoLP and AoP", ("stokes", "dolp", "aop")),
+    "all": ("Also the channels: &all products", DEFAULT_PRODUCTS),
+}
+_RAW_TIP = "Products can be made from it later, by Export or Batch"
+_PRODUCTS_TIP = "In an NPZ file beside the raw frame, with their mask, by the chosen method or else the best"
 
 
 class _Remembered(Remembered):
     folder: Path | None = None
+    contents: Annotated[str, AfterValidator(one_of(_CONTENTS))] = "raw"
 
 
 class Snapshots:
-    """Each raw frame is written at once. Its products wait for their turn."""
+    """Each raw frame is written at once. Any products wait for their turn."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, services: Services, frame_on_screen: Callable[[], RawFrame | None], parent: QWidget) -> None:
+        self._services, self._frame_on_screen = services, frame_on_screen
         self._remembered = services.settings.section("snapshots", _Remembered)
         self._jobs: list[Job] = []
+        self.menu = QMenu("Snapshots &hold", parent, toolTipsVisible=True)
+        explain(self.menu.menuAction(), "What a snapshot saves, and its size")
+        group = QActionGroup(self.menu)
+        self.content_actions: dict[str, QAction] = {}
+        for name, (words, products) in _CONTENTS.items():
+            choose, tip = partial(setattr, self._remembered, "contents", name), _PRODUCTS_TIP if products else _RAW_TIP
+            self.content_actions[name] = group.addAction(action(self.menu, words, "", tip, choose, checkable=True))
+        self.content_actions[self._remembered.contents].setChecked(True)
+        self.menu.aboutToShow.connect(self._show_sizes)
 
     @property
     def folder(self) -> Path:
@@ -42,23 +67,34 @@ class Snapshots:
         jobs = self._services.jobs
         self._jobs = [job for job in self._jobs if job in jobs.running]
         calibration, folder = self._services.session.calibration_choice, self.folder
-        has_room = len(self._jobs) < MAX_WAITING
+        products = _CONTENTS[self._remembered.contents][1] if frame.layout.is_polarized else ()
+        has_room = not products or len(self._jobs) < MAX_WAITING
 
         def write(job: Job) -> str:
             if not has_room:
                 raise PolarlabError(
-                    f"The raw frame is saved as {save_raw(frame, folder)}, but without products, since {MAX_WAITING} "
-                    "snapshots are still waiting for theirs. Make them later with polarlab convert."
+                    f"The raw frame is saved as {save_snapshot(frame, folder)}, but without products, since "
+                    f"{MAX_WAITING} snapshots are still waiting for theirs. Make them later with polarlab convert."
                 )
             save = partial(save_snapshot, method=method, model=model, noise=noise, calibration=calibration)
             try:
-                raw_path = save(frame, folder, progress=job.report_progress, cancel=job.cancel)
+                raw_path = save(frame, folder, products=products, progress=job.report_progress, cancel=job.cancel)
             except CancelledError as error:
                 return str(error)
-            by_model = f", with the model {model.name}" if model and frame.layout.is_polarized else ""
-            return f"Saved {raw_path.name} in {folder}{by_model}"
+            words = f"Saved {raw_path.name} ({decimal(snapshot_bytes(frame, products))}) in {folder}"
+            if products:
+                return words + (f", with the model {model.name}" if model else "")
+            return words + ". It is the last exposure alone, not the steadied frame." * bool(frame.steadied)
 
         self._jobs.append(jobs.start("Saving a snapshot", write, self._services.announce, must_finish=True))
+
+    def _show_sizes(self) -> None:
+        frame = self._frame_on_screen()
+        for name, (words, products) in _CONTENTS.items():
+            entry, is_plain = self.content_actions[name], frame is not None and not frame.layout.is_polarized
+            has_size = frame is not None and not (is_plain and products)
+            entry.setText(f"{words}\t{decimal(snapshot_bytes(frame, products))}" if frame and has_size else words)
+            disable_because(entry, "This sensor measures no polarization." if is_plain and products else None)
 
     def choose_folder(self, parent: QWidget) -> None:
         ask_for_folder(parent, "Save snapshots in", self.folder, self._set_folder)

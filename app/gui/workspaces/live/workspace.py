@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QSize, QTimer
+from PySide6.QtWidgets import QToolButton
 
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.canvas import Canvas
@@ -42,7 +43,7 @@ _METHOD_TIP = (
     "How the views are demosaiced. Auto takes the best method that keeps up at this zoom, and the export's on a "
     "paused or still frame. Quick is only a preview. Each picture says which one made it."
 )
-_STEADY_TIP = "Average frames where the scene is still, to calm the noise. Snapshots and exports of this frame follow."
+_STEADY_TIP = "Average frames where the scene is still, to calm the noise. Products and exports of this frame follow."
 
 
 class LiveWorkspace(Workspace):
@@ -69,7 +70,7 @@ class LiveWorkspace(Workspace):
         self._ticks = 0
         self._is_crowded = False
         self.sources = SourcePicker(services)
-        self.snapshots = Snapshots(services)
+        self.snapshots = Snapshots(services, lambda: self.state.raw, self)
         self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in QUALITIES])
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.quality))
         self.model_box = ModelBox(services)
@@ -167,12 +168,15 @@ class LiveWorkspace(Workspace):
         tip = "Hold this frame and refine it, or go on"
         bar = SourceBar(self.services.session, self.sources, lambda folder: self.sources.browse(folder=folder), tip)
         self.source_bar = bar
-        tip = "Save the raw frame on screen, and its products by the chosen method, or else the best"
+        tip = "Save the raw frame on screen. The arrow adds products, and shows their size."
         self.snapshot_action = action(self, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
         self.snapshot_action.setAutoRepeat(False)
         tip = "Export this frame, a range or all, as numbers or pictures"
         self.export_action = action(self, "&Export…", "Ctrl+E", tip, self._export, icon="export")
         bar.insertActions(bar.middle, [self.snapshot_action, self.export_action])
+        if isinstance(button := bar.widgetForAction(self.snapshot_action), QToolButton):
+            button.setMenu(self.snapshots.menu)
+            button.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
         for title, box in (("Method", self.method_box), ("Model", self.model_box), ("Noise", self.noise_box)):
             bar.addWidget(plain_label(f" {title}", "muted"))
             bar.addWidget(box)
@@ -198,7 +202,7 @@ class LiveWorkspace(Workspace):
         self.menus = {
             "&File": [
                 *(bar.open_action, bar.folder_action, self.reopen_action, self.review_action, None),
-                *(self.export_action, self.compare_bar.save_action, self.snapshot_action),
+                *(self.export_action, self.compare_bar.save_action, self.snapshot_action, snapshots.menu.menuAction()),
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
