@@ -133,7 +133,7 @@ def _read(path):
         case ".npz" | ".checkpoint":
             with zipfile.ZipFile(path) as archive:
                 is_whole = archive.testzip() is None
-        case ".png" | ".tif":
+        case ".png" | ".tif" | ".jpg":
             is_whole = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED) is not None
         case ".mat":
             is_whole = bool(scipy.io.loadmat(path))

@@ -86,6 +86,7 @@ def _style_sheet() -> str:
     QToolButton:focus {{ border-color: {ACCENT}; }}
     QToolButton[popupMode="MenuButtonPopup"] {{ padding-right: 14px; }}
     QToolButton::menu-button {{ border: none; width: 14px; }}
+    QToolButton::menu-arrow {{ image: {url("down")}; width: 10px; height: 10px; }}
     QToolBarExtension {{ qproperty-icon: {url("right")}; padding: 0; }}
     QFileDialog #backButton {{ qproperty-icon: {url("left")}; }}
     QFileDialog #forwardButton {{ qproperty-icon: {url("right")}; }}
