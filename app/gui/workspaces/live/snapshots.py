@@ -43,11 +43,12 @@ class _Remembered(Remembered):
 class Snapshots:
     """Each raw frame is written at once. Any products wait for their turn."""
 
-    def __init__(self, services: Services, frame_on_screen: Callable[[], RawFrame | None], parent: QWidget) -> None:
+    def __init__(self, services: Services, frame_on_screen: Callable[[], RawFrame | None]) -> None:
         self._services, self._frame_on_screen = services, frame_on_screen
         self._remembered = services.settings.section("snapshots", _Remembered)
         self._jobs: list[Job] = []
-        self.menu = QMenu("Snapshots &hold", parent, toolTipsVisible=True)
+        # As a child of the workspace, it would break Qt's focus chain when the workspace joins the window.
+        self.menu = QMenu("Snapshots &hold", services.status_bar.window(), toolTipsVisible=True)
         explain(self.menu.menuAction(), "What a snapshot saves, and its size")
         group = QActionGroup(self.menu)
         self.content_actions: dict[str, QAction] = {}

@@ -70,7 +70,7 @@ class LiveWorkspace(Workspace):
         self._ticks = 0
         self._is_crowded = False
         self.sources = SourcePicker(services)
-        self.snapshots = Snapshots(services, lambda: self.state.raw, self)
+        self.snapshots = Snapshots(services, lambda: self.state.raw)
         self.method_box = choice_box(_METHOD_TIP, [(method_name(method), method) for method in QUALITIES])
         self.method_box.setCurrentIndex(self.method_box.findData(self._remembered.quality))
         self.model_box = ModelBox(services)
