@@ -67,6 +67,13 @@ def convert(
         list[str] | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Repeat for several.")
     ] = None,
     products: Annotated[list[str] | None, typer.Option(metavar="NAMES", help=_PRODUCTS)] = None,
+    compress: Annotated[bool, typer.Option("--compress", help="Compress numbers without loss. It is slower.")] = False,
+    half: Annotated[
+        bool, typer.Option("--half", help="Store 16-bit floats: half the size, three digits, and AoP to 0.06°.")
+    ] = False,
+    binning: Annotated[
+        int, typer.Option("--bin", metavar="N", help="Average the channels over N×N pixels, then derive the rest.")
+    ] = 1,
     views: Annotated[
         list[str] | None, typer.Option("--view", metavar="NAME", help=f"{_VIEWS} Repeat for several.")
     ] = None,
@@ -111,6 +118,9 @@ def convert(
         views=tuple(views or (["overview"] if compare else [])),
         compare=compare.lower() if compare else None,
         fps=fps,
+        compress=compress,
+        half=half,
+        binning=binning,
         frames=None if frames is None else FrameRange.parse(frames),
         method=(method or "").lower(),
         noise=parse_noise(noise),

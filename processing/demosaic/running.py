@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from threading import Event
-from typing import Literal
+from typing import Any, Literal
 
 from polarlab.processing.calibration import Calibration
 from polarlab.processing.core.arrays import Array, Floats
@@ -23,6 +23,7 @@ from polarlab.processing.demosaic.tuned.admm import PRESETS, AdmmSettings
 from polarlab.processing.gpu import Device, GpuError, parse_device
 from polarlab.processing.gpu.choice import CPU, default_device, run_on
 from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.slimming.pending import PendingImage
 from polarlab.processing.images.validity import Spread
 from polarlab.processing.noise import NoiseLevel, noise_of
 
@@ -119,6 +120,21 @@ def demosaic(
     arrays, used = _solve_on(device, setup, mosaic, solve)
     spread = Spread(setup.reach_px, max(Spread.px_per_stop, setup.reach_px / chosen.fade_stops), mend_defects)
     return PolarImage(*arrays, chosen.name, settings | {"device": used}, frame, region, spread=spread)
+
+
+def demosaic_in_parts(frame: RawFrame, *, progress: Progress | None = None, **options: Any) -> PendingImage:
+    """With `demosaic`'s options. Nothing but a corner is solved until a part is asked for."""
+    corner = demosaic(frame, region=Region(0, 0, 1, 1), **options)
+    # One device makes all the parts, since the image names only one.
+    options["device"] = "cpu" if corner.settings["device"] == CPU else "gpu"
+
+    def solve(region: Region) -> PolarImage:
+        part = demosaic(frame, region=region, **options)
+        if progress:
+            progress((region.y * frame.width + (region.x + region.width) * region.height) / frame.pixels.size)
+        return part
+
+    return PendingImage(frame.bounds, solve, corner)
 
 
 def _solve_on(

@@ -20,8 +20,13 @@ def write_export(
     products: Sequence[str] = DEFAULT_PRODUCTS,
     source: SourceFile | None = None,
     source_frame: int | None = None,
+    compress: bool = False,
+    half: bool = False,
+    binning: int = 1,
     overwrite: bool = False,
 ) -> None:
     """Write one frame to `path`, which should end in the format's `suffix`."""
-    with open_export_writer(path, format, products=products, overwrite=overwrite) as writer:
+    with open_export_writer(
+        path, format, products=products, compress=compress, half=half, binning=binning, overwrite=overwrite
+    ) as writer:
         writer.write(item, source, source_frame)

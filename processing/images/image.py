@@ -187,12 +187,19 @@ class PolarImage(Showable):
         *,
         products: Sequence[str] = DEFAULT_PRODUCTS,
         settings: Any = None,
+        compress: bool = False,
+        half: bool = False,
+        binning: int = 1,
         overwrite: bool = False,
     ) -> None:
-        """In the format that the suffix names. Numbers hold `products`, and a picture follows a `FigureSettings`."""
+        """In the format that the suffix names. Numbers hold `products`, and a picture follows a `FigureSettings`.
+
+        Numbers shrink with `compress`, which loses nothing, `half` for 16-bit floats, and `binning=2` for 2×2 blocks.
+        """
         # That module imports this one.
         save_image = resolve_name("polarlab.processing.images.saving:save_image")
-        save_image(path, self, products=products, settings=settings, overwrite=overwrite)
+        size = {"compress": compress, "half": half, "binning": binning}
+        save_image(path, self, products=products, settings=settings, overwrite=overwrite, **size)
 
 
 def _whole(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,25 @@ from polarlab.processing.images.export_frame import ExportFrame
 from polarlab.processing.images.formats import output_for, output_formats, output_named
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, choose_products
-from polarlab.processing.images.provenance import SourceFile
+from polarlab.processing.images.provenance import Provenance, SourceFile
+from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.storage.writing import atomic_path
+
+Exportable = PolarImage | RawFrame | ExportFrame
 
 
 class ExportWriter:
     """Takes the frames of `open_export_writer` one at a time, and keeps none."""
 
-    def __init__(self, store: Callable[[PolarImage | RawFrame, SourceFile | None, int | None], None], count: int):
+    def __init__(self, store: Callable[[Any, SourceFile | None, int | None], None], count: int):
         self._store, self._count = store, count
         self.written = 0
 
-    def write(
-        self, item: PolarImage | RawFrame, source: SourceFile | None = None, source_frame: int | None = None
-    ) -> None:
-        """A `RawFrame` will do when raw is the only product. `source_frame` is its place in `source`."""
+    def write(self, item: Exportable, source: SourceFile | None = None, source_frame: int | None = None) -> None:
+        """A `RawFrame` will do when raw is the only product. `source_frame` is its place in `source`.
+
+        An `ExportFrame` brings its own products and size, so that several formats can share its numbers.
+        """
         if self.written == self._count:
             raise InputError(f"This export was opened for {self._count} frames, and has them all.")
         self._store(item, source, source_frame)
@@ -42,30 +47,39 @@ def open_export_writer(
     settings: Any = None,
     fps: float | None = None,
     request: Mapping[str, Any] | None = None,
+    compress: bool = False,
+    half: bool = False,
+    binning: int = 1,
     overwrite: bool = False,
 ) -> Iterator[ExportWriter]:
     """Stream exactly `count` frames into the files that `Format.paths` names.
 
     A stack appears when the block ends, and not at all after an error. Numbered files appear one by one.
     Numbers hold `products`, and pictures follow `settings`, a `FigureSettings`.
+    `compress`, `half` and `binning` shrink numbers, as `SizeOptions` says.
     `request` is any JSON that the caller wants to find again in `Provenance.request`.
     """
     chosen, products, path = output_named(format), choose_products(products), Path(path)
     if count < 1:
         raise InputError("There is no frame to export. Choose a range that holds some.")
+    size = SizeOptions(compress, half, binning)
+    size.require_fit(chosen, products)
     paths = chosen.paths(path, count)
     first_kind: list[object] = []
 
-    def store(item: PolarImage | RawFrame, source: SourceFile | None, place: int | None) -> None:
+    def store(item: Exportable, source: SourceFile | None, place: int | None) -> None:
         target, in_file = (path, count) if chosen.stacks else (paths[writer.written], 1)
         if chosen.draw:
             chosen.draw(target, item, source, settings, source_frame=place, request=request, overwrite=overwrite)
             return
-        frame = ExportFrame.of(item, products, source, source_frame=place, frame_count=in_file, request=request)
+        frame = item if isinstance(item, ExportFrame) else ExportFrame.of(item, products, None, size=size)
+        details = {"source": source, "source_frame": place, "frame_count": in_file, "request": dict(request or {})}
+        described = Provenance.model_validate(dict(frame.provenance) | details)
+        frame = replace(frame, provenance=described)
         if chosen.write_files:
             chosen.write_files(target, frame, overwrite)
         elif chosen.write_stack:
-            kind = [(values.shape, values.dtype) for values in frame.arrays.values()], frame.provenance.colours
+            kind = [(described.shape_of(name), described.type_of(name)) for name in described.arrays], described.colours
             first_kind[:] = first_kind or [kind]
             if first_kind != [kind]:
                 raise InputError(f"{path}: The frames differ in size, colours or depth. Export them to separate files.")
@@ -95,6 +109,9 @@ def save_image(
     products: Sequence[str] = DEFAULT_PRODUCTS,
     settings: Any = None,
     source: SourceFile | None = None,
+    compress: bool = False,
+    half: bool = False,
+    binning: int = 1,
     overwrite: bool = False,
 ) -> None:
     """One image, in the format that the suffix names unless `format` does. `.png` is a figure."""
@@ -102,5 +119,8 @@ def save_image(
     if (chosen := output_named(format) if format else output_for(path)) is None:
         suffixes = ", ".join(each.suffix for each in output_formats().values())
         raise InputError(f"{path}: Its suffix names no format. End the name in one of {suffixes}.")
-    with open_export_writer(path, chosen.name, products=products, settings=settings, overwrite=overwrite) as writer:
+    size: dict[str, Any] = {"compress": compress, "half": half, "binning": binning}
+    with open_export_writer(
+        path, chosen.name, products=products, settings=settings, overwrite=overwrite, **size
+    ) as writer:
         writer.write(image, source)

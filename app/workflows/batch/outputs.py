@@ -1,13 +1,14 @@
 """The kinds of output that a batch writes: their names, their sizes, and how finished ones are recognised."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.figures import FigureSettings
@@ -16,8 +17,10 @@ from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.formats import FORMATS, Format, output_for
-from polarlab.processing.images.products import DEFAULT_PRODUCTS, array_names, with_mask
+from polarlab.processing.images.products import CORRECTED, DEFAULT_PRODUCTS, array_names, with_mask
 from polarlab.processing.images.provenance import Provenance
+from polarlab.processing.images.slimming.binning import whole_blocks
+from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.noise import noise_text
 
 _DESCRIPTION_BYTES = 10_000
@@ -36,6 +39,7 @@ class OutputKind:
     figure: FigureSettings | None = None
     fps: float | None = None
     is_compared: bool = False
+    size: SizeOptions = field(default_factory=SizeOptions)
 
     @property
     def label(self) -> str:
@@ -57,10 +61,12 @@ class OutputKind:
         if frame is not None and self.needs_image and not frame.layout.is_polarized:
             raise InputError("A plain mono sensor measures no polarization. Export raw alone, or a figure of s0.")
         described, size_bytes = Provenance.of(sample, None), _DESCRIPTION_BYTES
+        described = described.model_copy(update={"region": whole_blocks(Region(*described.region), self.size.binning)})
         corrected = "raw" in self.products and self.needs_image and (calibrated or bool(frame and frame.correction))
         has_s3 = not isinstance(sample, RawFrame) and sample.s3 is not None
         for name in array_names(self.products, corrected=corrected, has_s3=has_s3):
-            value_bytes = {"raw": frame.uncorrected().pixels.itemsize if frame else 0, "validity": 1}.get(name, 4)
+            fixed = {"raw": frame.uncorrected().pixels.itemsize if frame else 0, CORRECTED: 4, "validity": 1}
+            value_bytes = fixed.get(name, 2 if self.size.half else 4)
             size_bytes += math.prod(described.shape_of(name)) * (self.format.value_bytes or value_bytes)
         return size_bytes
 
@@ -75,7 +81,9 @@ class OutputKind:
 
 
 def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
-    reading = {"import": settings.importing.model_dump(mode="json", exclude_none=True)}
+    # As version 1 wrote it, to which later ones only add keys: otherwise earlier outputs would seem made otherwise.
+    stated_import = settings.importing.model_dump(mode="json", exclude_defaults=True)
+    reading = {"import": {"format": settings.importing.format, "version": 1} | stated_import}
     solving: dict[str, Any] = {
         "method": settings.method,
         "preset": settings.preset,
@@ -94,7 +102,11 @@ def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
             products = with_mask(settings.products)
             needs_image = products != ("raw",)
             recipe: dict[str, Any] = {**reading, **(solving if needs_image else {}), "products": products}
-            kinds.append(OutputKind(format, format.suffix, needs_image, recipe, products))
+            kinds.append(
+                OutputKind(
+                    format, format.suffix, needs_image, recipe | settings.size.stated, products, size=settings.size
+                )
+            )
             continue
         for view in settings.views:
             figure = replace(settings.figure, view=view)

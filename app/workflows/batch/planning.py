@@ -21,6 +21,7 @@ from polarlab.app.workflows.calibration.store import Choice, look_up, stored_fil
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
+from polarlab.processing.files.export_reading import damage_in
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.names import disk_key
@@ -145,6 +146,8 @@ def _compared(target: Target, inputs: set[str], overwrite: bool, cancel: Event |
         difference = _difference(request_in(path), target.request_of(index))
         if not difference and target.kind.is_cut_off(path):
             difference = "and is cut off"
+        if not difference and target.kind.format.reader and damage_in(path):
+            difference = "and is damaged: its numbers do not match their checksums"
         if not difference:
             finished.add(index)
         elif not overwrite:

@@ -17,6 +17,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.images.formats import FORMATS, output_formats, output_named
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, choose_products
 from polarlab.processing.images.provenance import Provenance
+from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.noise import Noise, NoiseLevel
 
 _RANGE = re.compile(r"(\d{0,12}):(\d{0,12})(?::(\d{0,12}))?")
@@ -82,6 +83,10 @@ class ExportSettings:
     """A second method, which pictures show beside the first, with their difference."""
     steady: bool = False
     """Average each frame with those before it, wherever the scene is still."""
+    compress: bool = False
+    half: bool = False
+    binning: int = 1
+    """These three shrink the numeric formats, as `SizeOptions` says."""
 
     def __post_init__(self) -> None:
         if not self.formats:
@@ -90,6 +95,9 @@ class ExportSettings:
         object.__setattr__(self, "formats", tuple(dict.fromkeys(output_named(name).name for name in self.formats)))
         object.__setattr__(self, "products", choose_products(self.products))
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
+        if self.size.stated:
+            for name in [name for name in self.formats if FORMATS[name].is_numeric] or self.formats:
+                self.size.require_fit(FORMATS[name], self.products)
         if self.afresh is None:
             is_stated = (
                 bool(self.method or self.compare or self.model or self.smooth or self.keep_specks or self.steady)
@@ -122,6 +130,10 @@ class ExportSettings:
     @property
     def methods(self) -> tuple[str, ...]:
         return (self.method,) if self.compare is None else (self.method, self.compare)
+
+    @property
+    def size(self) -> SizeOptions:
+        return SizeOptions(self.compress, self.half, self.binning)
 
     @property
     def has_numbers(self) -> bool:

@@ -1,0 +1,1 @@
+"""Making an export smaller, on the disk and in memory."""
