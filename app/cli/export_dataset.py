@@ -39,5 +39,5 @@ def export_dataset(
     )
     with cancel_on_interrupt() as cancel, show_warnings(), show_progress("Exporting") as progress:
         result = workflow.export_dataset(settings, progress=progress, cancel=cancel, on_note=print_message)
-    for path in (*result.files, result.contact_sheet, result.manifest):
+    for path in (*result.files, *result.contact_sheets, result.manifest):
         print_result(path)

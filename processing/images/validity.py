@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -134,7 +135,9 @@ def validity_of_channels(channels: Array, s0: Array, s1: Array, s2: Array, *, ca
     mask = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
     mask |= (s0 < DARK_CELL_SUM / 2) * np.uint8(Invalid.DARK)
     if can_clip:
-        mask |= (channels.max(axis=2) >= CLIPPED_FRACTION) * np.uint8(Invalid.CLIPPED)
+        # Several times quicker than a maximum along so short an axis.
+        is_white = reduce(np.logical_or, np.moveaxis(channels >= CLIPPED_FRACTION, 2, 0))
+        mask |= is_white * np.uint8(Invalid.CLIPPED)
     return np.asarray(mask, np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""Every scene of a dataset on one sheet."""
+"""Scenes of a dataset side by side on a sheet."""
 
 import math
 from collections.abc import Sequence

@@ -125,7 +125,7 @@ def test_exports_read_back(dataset, tmp_path, layout):
     result, scenes = export_dataset(settings), open_ground_truth(dataset).scenes
     truth = scenes[0].load()
     assert json.loads(result.manifest.read_bytes())["scenes"][0]["sources"][1]["name"] == "45.png"
-    assert imagecodecs.imread(result.contact_sheet).std() > 10
+    assert imagecodecs.imread(result.contact_sheets[0]).std() > 10
     assert run("export-dataset", dataset, "-o", settings.output, "--format", layout) == 1
     if layout == "mosaics":
         np.testing.assert_array_equal(read_frame(result.files[0]).normalized(), IMX250MYR.mosaic(truth))

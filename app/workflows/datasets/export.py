@@ -1,6 +1,8 @@
 """Exporting ground truth in the public benchmarks' layouts, or as the mosaics that a camera would give."""
 
+import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -8,19 +10,22 @@ from threading import Event
 import numpy as np
 
 from polarlab.app.workflows.datasets.selection import SceneSelection
+from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, ExportManifest
-from polarlab.processing.files.scenes.finding import SceneSet
+from polarlab.processing.files.scenes.finding import SceneSet, SceneSource
 from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
+from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.images.truth import seen_by, sensor_for
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.render.contact_sheet import contact_sheet, scene_panels
 from polarlab.processing.render.page import write_picture
+from polarlab.processing.render.sheet import Panel
 from polarlab.processing.storage.names import distinct_stems
 from polarlab.processing.storage.writing import (
     OutputExistsError,
@@ -31,6 +36,8 @@ from polarlab.processing.storage.writing import (
     rename,
     save_bytes,
 )
+
+SCENES_PER_SHEET = 72
 
 # The MAT folders are those that the authors' code looks in.
 _FOLDERS = {"tokyo": "mat", "kaust": "data", "mosaics": "mosaics"}
@@ -43,7 +50,6 @@ _CONTENTS = {
     "mosaics": "The angle images sampled by the layout, with no added noise or blur, as linear 16-bit TIFF. "
     "Pixels where any angle clipped are white.",
 }
-_SHEET_NAME = "contact-sheet.png"
 _WHITE = 65535
 
 
@@ -61,7 +67,7 @@ class DatasetExportSettings(SceneSelection):
 @dataclass(frozen=True)
 class DatasetExportResult:
     files: tuple[Path, ...]
-    contact_sheet: Path
+    contact_sheets: tuple[Path, ...]
     manifest: Path
     notes: tuple[str, ...]
 
@@ -73,13 +79,14 @@ def export_dataset(
     cancel: Event | None = None,
     on_note: Callable[[str], None] = lambda note: None,
 ) -> DatasetExportResult:
-    """Write every chosen scene, a contact sheet and a manifest. A failed or cancelled export leaves no scenes."""
+    """Write every chosen scene, contact sheets and a manifest. A failed or cancelled export leaves no scenes."""
     if settings.format not in _FOLDERS:
         raise InputError(f"Unknown format {settings.format!r}. Choose one of {', '.join(_FOLDERS)}.")
     if settings.format != "mosaics" and (settings.layout or settings.mono):
         raise InputError("Only mosaics have a layout. Choose the format mosaics, or leave the sensor out.")
     truth = settings.scenes_of(settings.dataset)
-    output, entries = settings.output, (_FOLDERS[settings.format], _SHEET_NAME, MANIFEST_NAME)
+    output, sheets = settings.output, _sheet_names(len(truth.scenes))
+    entries = _FOLDERS[settings.format], *sheets, MANIFEST_NAME
     if output.resolve().is_relative_to(truth.path.resolve()):
         raise InputError(f"{output} lies in the dataset, where it would count as more scenes. Choose another folder.")
     for name in entries:
@@ -100,43 +107,58 @@ def export_dataset(
     finally:
         discard(staging)
     files = tuple(output / scene.file for scene in manifest.scenes)
-    return DatasetExportResult(files, output / _SHEET_NAME, output / MANIFEST_NAME, truth.notes)
+    return DatasetExportResult(files, tuple(output / name for name in sheets), output / MANIFEST_NAME, truth.notes)
+
+
+def _sheet_names(scene_count: int) -> list[str]:
+    count = math.ceil(scene_count / SCENES_PER_SHEET)
+    return ["contact-sheet.png", *(f"contact-sheet-{number}.png" for number in range(2, count + 1))]
 
 
 def _write(
     settings: DatasetExportSettings, truth: SceneSet, folder: Path, progress: Progress | None, cancel: Event | None
 ) -> ExportManifest:
-    stems, layout, thumbnails, records = distinct_stems(scene.name for scene in truth.scenes), None, [], []
-    for number, scene in enumerate(truth.scenes, 1):
-        raise_if_cancelled(cancel)
-        image = scene.image()
-        channels = image.channels
-        file = f"{_FOLDERS[settings.format]}/{stems[scene.name]}.{'tif' if settings.format == 'mosaics' else 'mat'}"
-        if settings.format == "mosaics":
-            layout = layout or sensor_for(channels, settings.layout, settings.mono)
-            channels = seen_by(layout, channels, scene.name)
-            samples = np.rint(layout.mosaic(channels).clip(0, 1) * _WHITE).astype(np.uint16)
-            # A mosaic has no mask, and says "clipped" by being white.
-            clipped = np.broadcast_to(image.validity[:, :, None] & np.uint8(Invalid.CLIPPED), image.channels.shape)
-            samples[layout.mosaic(seen_by(layout, clipped, scene.name)) > 0] = _WHITE
-            write_raw_tiff(folder / file, RawFrame(samples, layout, _WHITE, source=scene.name, simulated=True))
-        else:
-            (write_tokyo if settings.format == "tokyo" else write_kaust)(folder / file, image)
+    stems, count = distinct_stems(scene.name for scene in truth.scenes), len(truth.scenes)
+    sheets, layout, records = _sheet_names(count), None, []
+    thumbnails: list[tuple[Panel, Panel]] = []
+
+    def describe(number: int, scene: SceneSource, channels: Floats) -> tuple[SourceFile, ...]:
+        """Give the scene's sources, and put it on a sheet, which is saved once it is full."""
         thumbnails.append(scene_panels(scene.name, channels))
-        records.append(
-            ExportedScene(
-                name=scene.name,
-                file=file,
-                sha256=SourceFile.of(folder / file).sha256,
-                tags=scene.tags,
-                flagged=scene.flagged,
-                simulated=scene.simulated,
-                sources=tuple(map(SourceFile.of, scene.files)),
+        if len(thumbnails) == SCENES_PER_SHEET or number == count:
+            part = f", scenes {number - len(thumbnails) + 1} to {number} of {count}" * (len(sheets) > 1)
+            sheet = contact_sheet(truth.name + part, thumbnails)
+            write_picture(folder / sheets[(number - 1) // SCENES_PER_SHEET], sheet)
+            thumbnails.clear()
+        return tuple(map(SourceFile.of, scene.files))
+
+    with ThreadPoolExecutor(1, "export-dataset") as beside:
+        for number, scene in enumerate(truth.scenes, 1):
+            raise_if_cancelled(cancel)
+            image, suffix = scene.image(), "tif" if settings.format == "mosaics" else "mat"
+            file = f"{_FOLDERS[settings.format]}/{stems[scene.name]}.{suffix}"
+            if settings.format == "mosaics":
+                layout = layout or sensor_for(image.channels, settings.layout, settings.mono)
+                sources = beside.submit(describe, number, scene, seen_by(layout, image.channels, scene.name))
+                write_raw_tiff(folder / file, _mosaic_of(image, layout, scene.name))
+            else:
+                sources = beside.submit(describe, number, scene, image.channels)
+                (write_tokyo if settings.format == "tokyo" else write_kaust)(folder / file, image)
+            # Or two scenes would be in memory while the next is read.
+            del image
+            records.append(
+                ExportedScene(
+                    name=scene.name,
+                    file=file,
+                    sha256=SourceFile.of(folder / file).sha256,
+                    tags=scene.tags,
+                    flagged=scene.flagged,
+                    simulated=scene.simulated,
+                    sources=sources.result(),
+                )
             )
-        )
-        if progress:
-            progress(number / len(truth.scenes))
-    write_picture(folder / _SHEET_NAME, contact_sheet(truth.name, thumbnails))
+            if progress:
+                progress(number / count)
     manifest = ExportManifest(
         export_format=settings.format,
         contents=_CONTENTS[settings.format],
@@ -150,3 +172,11 @@ def _write(
     )
     save_bytes(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
     return manifest
+
+
+def _mosaic_of(image: PolarImage, layout: Layout, name: str) -> RawFrame:
+    samples = np.rint(layout.mosaic(seen_by(layout, image.channels, name)).clip(0, 1) * _WHITE).astype(np.uint16)
+    # A mosaic has no mask, and says "clipped" by being white.
+    clipped = np.broadcast_to(image.validity[:, :, None] & np.uint8(Invalid.CLIPPED), image.channels.shape)
+    samples[layout.mosaic(seen_by(layout, clipped, name)) > 0] = _WHITE
+    return RawFrame(samples, layout, _WHITE, source=name, simulated=True)

@@ -10,6 +10,7 @@ from threading import Event
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
+from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.format import SCENE_RECORD, DamagedError, SceneRecord, read_record
 from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset
 from polarlab.processing.files.formats.raw_tiff import parse_header
@@ -17,6 +18,7 @@ from polarlab.processing.files.formats.records.raw import TIFF
 from polarlab.processing.files.raw import tiff
 from polarlab.processing.files.recording.format import Losses
 from polarlab.processing.files.recording.reader import DamagedFrameError, Recording, is_recording
+from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, read_export_manifest
 from polarlab.processing.storage.decoding import DAMAGED
 from polarlab.processing.storage.names import listed
 
@@ -44,6 +46,8 @@ def verify(path: Path, *, progress: Progress | None = None, cancel: Event | None
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot reach {path} ({error.strerror}). Check the path and its permissions.") from error
+    if verdict := _check_exported_scenes(path, progress, cancel):
+        return verdict
     if path.is_file():
         return _check_recording(path, progress, cancel) if is_recording(path) else _check_snapshot(path)
     if is_dataset(path):
@@ -160,6 +164,34 @@ def _check_dataset(folder: Path, progress: Progress | None, cancel: Event | None
     simulated = " (simulated)" if any(record.details.simulated for record in records) else ""
     summary = f"a dataset of {count} scene{'' if planned == 1 else 's'}{simulated}"
     return Verification(summary, tuple(notes), (*gone, *problems))
+
+
+def _check_exported_scenes(path: Path, progress: Progress | None, cancel: Event | None) -> Verification | None:
+    """None unless `path` is a dataset's export, its manifest, or a part of it that the manifest lists."""
+    path = path.resolve()
+    folder = next((each for each in (path, *path.parents[:2]) if (each / MANIFEST_NAME).is_file()), None)
+    if folder is None:
+        return None
+    is_all = path in (folder, folder / MANIFEST_NAME)
+    try:
+        manifest = read_export_manifest(folder / MANIFEST_NAME)
+    except InputError as error:
+        return Verification("an export without a readable list of scenes", problems=(str(error),)) if is_all else None
+    scenes = [scene for scene in manifest.scenes if is_all or (folder / scene.file).is_relative_to(path)]
+    if not (scenes or is_all):
+        return None
+    problems = []
+    for done, scene in enumerate(scenes, 1):
+        raise_if_cancelled(cancel)
+        try:
+            scene.checked(folder)
+        except InputError as error:
+            problems.append(str(error))
+        if progress is not None:
+            progress(done / len(scenes))
+    simulated = " (simulated)" * any(scene.simulated for scene in scenes)
+    summary = f"an export of {counted(len(scenes), 'scene')} of {manifest.dataset}{simulated}"
+    return Verification(summary, problems=tuple(problems))
 
 
 def _loose_scene(folder: Path) -> StoredScene:

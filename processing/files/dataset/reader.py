@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -175,9 +176,14 @@ class StoredScene:
     def _stacked(self, angles_deg: tuple[float, ...], originals: bool) -> Floats:
         record = self.record
         images = np.empty((record.height, record.width, len(angles_deg), len(record.colours)), np.float32)
-        for index, angle_deg in enumerate(angles_deg):
+
+        def decoded(angle_deg: float) -> Array:
             path = self.checked(f"{ORIGINALS + '/' if originals else ''}{angle_name(angle_deg)}.png")
-            images[:, :, index] = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+            return np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+
+        with ThreadPoolExecutor(len(ANGLES_DEG), "scene-read") as pool:
+            for index, samples in enumerate(pool.map(decoded, angles_deg)):
+                images[:, :, index] = samples
         images /= np.float32(65535)
         return images
 

@@ -21,6 +21,13 @@ class ExportedScene(Record):
     simulated: bool
     sources: tuple[SourceFile, ...]
 
+    def checked(self, folder: Path) -> Path:
+        """Its file in the export's folder, unless that is missing or no longer what was written."""
+        path = folder / self.file
+        if SourceFile.of(path).sha256 != self.sha256:
+            raise InputError(f"{path} is damaged, or was edited. Restore it from a copy, or export the dataset again.")
+        return path
+
 
 class ExportManifest(FileRecord):
     format: Literal["polarlab-dataset-export"] = "polarlab-dataset-export"
@@ -41,5 +48,7 @@ class ExportManifest(FileRecord):
 def read_export_manifest(path: Path) -> ExportManifest:
     try:
         return ExportManifest.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Check its permissions.") from error
     except ValueError as error:
         raise InputError(f"{path} is damaged or from a newer Polarlab. Export the dataset again.") from error

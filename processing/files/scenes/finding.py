@@ -24,7 +24,7 @@ from polarlab.processing.files.plan import angle_name
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.files.scenes.angle_names import AngleSet, group_by_scene, sets_among
 from polarlab.processing.files.scenes.decoding import STORED_AS_RGB, read_set
-from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, read_export_manifest
+from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, read_export_manifest
 from polarlab.processing.files.scenes.mat import holds_scene, read_mat
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.names import listed, natural_key
@@ -140,12 +140,14 @@ def _exported(folder: Path) -> SceneSet:
     manifest = read_export_manifest(folder / MANIFEST_NAME)
     scenes = []
     for each in manifest.scenes:
-        file = folder / each.file
-        read: Callable[[], Item] = partial(read_frame, file)
-        if not manifest.layout:
-            read = partial(read_mat, file, simulated=each.simulated)
-        scenes.append(SceneSource(each.name, read, (file,), each.tags, "", each.flagged, each.simulated))
+        read = partial(_read_exported, folder, each, is_mosaic=bool(manifest.layout))
+        scenes.append(SceneSource(each.name, read, (folder / each.file,), each.tags, "", each.flagged, each.simulated))
     return SceneSet(folder, tuple(scenes), holds_mosaics=bool(manifest.layout))
+
+
+def _read_exported(folder: Path, scene: ExportedScene, *, is_mosaic: bool) -> Item:
+    file = scene.checked(folder)
+    return read_frame(file) if is_mosaic else read_mat(file, simulated=scene.simulated)
 
 
 def _of_stored(stored: StoredScene) -> SceneSource:

@@ -54,7 +54,7 @@ class ExportPage(DatasetPage):
             output = unused_path(folder, f"{listing.path.stem}-{kind}")
             settings = DatasetExportSettings(listing.path, output, kind, mono=mono, **listing.levels, **scenes)
             result = export_dataset(settings, progress=job.report_progress, cancel=job.cancel)
-            return result, QImage(str(result.contact_sheet))
+            return result, QImage(str(result.contact_sheets[0]))
 
         self.controls.run(f"Exporting {listing.name}", work, lambda outcome: self._show(*outcome), must_finish=True)
 

@@ -9,6 +9,7 @@ from polarlab.app.gui.workspaces.datasets.annotations import Annotations
 from polarlab.app.gui.workspaces.datasets.page import NO_DATASET, DatasetPage
 from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.library.verify import Verification, verify
+from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
 
 
 class VerifyPage(DatasetPage):
@@ -25,7 +26,8 @@ class VerifyPage(DatasetPage):
     def obstacle(self) -> str | None:
         if self.listing is None:
             return NO_DATASET
-        return None if self.listing.is_own else "Only a dataset that Polarlab captured has checksums."
+        has_checksums = self.listing.is_own or (self.listing.path / MANIFEST_NAME).is_file()
+        return None if has_checksums else "Only a dataset that Polarlab captured or exported has checksums."
 
     def begin(self, listing: Listing) -> None:
         self.report.clear()

@@ -1,0 +1,66 @@
+import shutil
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+
+from polarlab.app.cli.main import main
+from polarlab.app.workflows.datasets import export
+from polarlab.app.workflows.datasets.export import DatasetExportSettings, export_dataset
+from polarlab.app.workflows.library.verify import verify
+from polarlab.processing.core.errors import InputError, PolarlabError
+from polarlab.processing.files.inputs import open_input
+
+RELEASED = Path(__file__).parents[1] / "samples" / "dataset-exports-v1"
+
+
+def write_scenes(folder, count):
+    random = np.random.default_rng(0)
+    for number in range(count):
+        (scene := folder / f"scene{number}").mkdir(parents=True)
+        samples = random.integers(20, 230, (24, 32, 3), np.uint8)
+        for angle in (0, 45, 90, 135):
+            imagecodecs.imwrite(scene / f"{angle}.png", samples)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["tokyo", "kaust", "mosaics"])
+def test_damage_is_found_by_verify_and_on_reading(tmp_path, capsys, kind):
+    result = export_dataset(DatasetExportSettings(write_scenes(tmp_path / "set", 3), out := tmp_path / "out", kind))
+    whole, damaged, missing = result.files
+    assert main(["verify", str(out)]) == 0
+    assert "an export of 3 scenes of set" in capsys.readouterr().out
+    content = bytearray(damaged.read_bytes())
+    content[-100] ^= 1
+    damaged.write_bytes(content)
+    with open_input(out) as scenes:
+        scenes[0]
+        with pytest.raises(InputError, match="damaged"):
+            scenes[1]
+    missing.unlink()
+    for path in (out, result.manifest, whole.parent):
+        first, second = verify(path).problems
+        assert (damaged.name in first, missing.name in second) == (True, True)
+    assert (verify(whole).whole, verify(damaged).whole) == (True, False)
+    result.manifest.write_bytes(result.manifest.read_bytes()[:-20])
+    assert main(["verify", str(out)]) == 1
+    assert "NOT whole" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", ["tokyo", "kaust", "mosaics"])
+def test_released_exports_are_whole(kind):
+    assert verify(RELEASED / kind).whole
+
+
+def test_many_scenes_fill_sheets_of_one_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "SCENES_PER_SHEET", 4)
+    settings = DatasetExportSettings(write_scenes(tmp_path / "set", 9), tmp_path / "out", "mosaics")
+    sheets = export_dataset(settings).contact_sheets
+    assert [each.name for each in sheets] == ["contact-sheet.png", "contact-sheet-2.png", "contact-sheet-3.png"]
+    first, second, last = (len(imagecodecs.imread(each)) for each in sheets)
+    assert first == second > last
+    shutil.rmtree(settings.output / "mosaics")
+    sheets[0].unlink()
+    with pytest.raises(PolarlabError, match=r"contact-sheet-2\.png already exists"):
+        export_dataset(settings)
