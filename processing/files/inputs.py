@@ -28,9 +28,10 @@ from polarlab.processing.files.scenes.decoding import from_tiles, holds_mosaics
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
 from polarlab.processing.files.scenes.finding import SceneSet, find_scenes, is_own_folder, scene_of_set
 from polarlab.processing.files.scenes.mat import holds_scene
+from polarlab.processing.files.series import FrameSeries, series_among, series_around
 from polarlab.processing.files.stored import upright_image
 from polarlab.processing.images.formats import FORMATS, suffixes_of
-from polarlab.processing.storage.decoding import decoding
+from polarlab.processing.storage.decoding import Stack, decoding
 from polarlab.processing.storage.names import listed
 
 __all__ = [
@@ -58,12 +59,19 @@ def open_input(
 ) -> Input:
     """Open a file, a dataset or scene folder, or a four-angle set (by its folder or any of its files).
 
+    A folder of numbered frames opens as one series, and with `preset.series` so does any one of those frames.
     An export gives the numbers that it holds or, with `prefer_raw`, the sensor's own samples if it has them.
     A stated option that does not apply is logged as a warning, unless `quiet` is set.
     With `alone`, a file that is named by an angle is not taken for one of a set.
     """
     preset = preset or ImportPreset()
-    opened = _open(_standing_for(Path(path)), preset, prefer_raw, alone)
+    path = _standing_for(Path(path))
+    with decoding(path):
+        series = series_around(path) if preset.series and path.is_file() else None
+        if series and _is_of_frames(series, preset):
+            opened = _open_series(path, series, preset)
+        else:
+            opened = _open(path, preset, prefer_raw, alone)
     opened.preset, opened.warns_of_unused = preset, not quiet
     return opened
 
@@ -71,7 +79,7 @@ def open_input(
 def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> Input:
     with decoding(path):
         if path.is_dir():
-            return _open_folder(path, preset)
+            return _open_folder_or_series(path, preset)
         path.stat()
         if is_recording(path):
             return _open_recording(path)
@@ -105,7 +113,18 @@ def find_inputs(paths: Iterable[Path | str], preset: ImportPreset | None = None)
         if not holds_mosaics(members, preset)
         for member in members
     }
-    return list(dict.fromkeys(first_of_set.get(path, path) for path in files))
+    inputs = list(dict.fromkeys(first_of_set.get(path, path) for path in files))
+    return _one_for_each_series(inputs, preset) if preset.series else inputs
+
+
+def _one_for_each_series(inputs: list[Path], preset: ImportPreset) -> list[Path]:
+    first_of = {
+        file: series.files[0]
+        for folder in {path.parent for path in inputs if path.is_file()}
+        for series in _series_in(folder, preset)
+        for file in series.files
+    }
+    return list(dict.fromkeys(first_of.get(path, path) for path in inputs))
 
 
 def input_suffixes() -> tuple[str, ...]:
@@ -166,6 +185,48 @@ def _open_folder(folder: Path, preset: ImportPreset) -> Input:
     return _open_scenes(SceneSet(folder, tuple(scenes)))
 
 
+def _open_folder_or_series(folder: Path, preset: ImportPreset) -> Input:
+    if is_own_folder(folder):
+        return _open_folder(folder, preset)
+    found = _series_in(folder, preset) if preset.series else []
+    if not found:
+        try:
+            return _open_folder(folder, preset)
+        except InputError:
+            if not (found := [series for series in _series_in(folder, preset) if series.is_unmistakable]):
+                raise
+    if len(found) > 1:
+        firsts = listed([series.files[0].name for series in found])
+        raise InputError(f"It holds {len(found)} series, which begin with {firsts}. Name one of those, with --series.")
+    return _open_series(folder, found[0], preset)
+
+
+def _series_in(folder: Path, preset: ImportPreset) -> list[FrameSeries]:
+    named = series_among(find_frames(folder, suffixes_of(lambda each: each.is_raw)))
+    return [series for series in named if _is_of_frames(series, preset)]
+
+
+def _is_of_frames(series: FrameSeries, preset: ImportPreset) -> bool:
+    """Recordings, exports, stacks and the images of an angle set are numbered too. The first file decides."""
+    try:
+        with _open(series.files[0], preset, prefer_raw=False, alone=False) as first:
+            return first.kind in ("frame", "snapshot") or (
+                first.count == 1 and first.files() == series.files[:1] and first.kind == "angles"
+            )
+    except InputError:
+        return True  # Opening it will say what is wrong.
+
+
+def _open_series(path: Path, series: FrameSeries, preset: ImportPreset) -> Input:
+    opened = _open_images(series.files[0].parent, preset, (), series.open(preset))
+    opened.path, opened.stem, opened.notes = path, series.stem, series.notes
+    if opened.count == len(series.files):
+        opened.kind, opened.scene_files = "series", [(file,) for file in series.files]
+    else:  # Its frames were stated to be angles.
+        opened.scene_files = [series.files] * opened.count
+    return opened
+
+
 def _open_scenes(found: SceneSet) -> Input:
     path, scenes, notes = found.path, found.scenes, found.notes
     if not scenes:
@@ -205,8 +266,8 @@ def _open_export(path: Path, prefer_raw: bool) -> Input:
     return Input(path, "export", len(export), read, stem, provenance=export.provenance, release=export.close)
 
 
-def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...]) -> Input:
-    stack = open_stack(path, preset)
+def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack: Stack | None = None) -> Input:
+    stack = stack or open_stack(path, preset)
     mosaics = Mosaics(path, stack, preset)
     try:
         header = parse_header(stack.description)

@@ -21,7 +21,7 @@ from polarlab.processing.storage.decoding import decoding
 
 Item = RawFrame | PolarImage
 """A mosaic, or an image whose four angles are already whole."""
-InputKind = Literal["frame", "snapshot", "stack", "recording", "angles", "dataset", "export"]
+InputKind = Literal["frame", "snapshot", "stack", "series", "recording", "angles", "dataset", "export"]
 
 _log = logging.getLogger(__name__)
 
@@ -101,14 +101,23 @@ class Input(Closing, Showable):
 
     def source(self, index: int = 0) -> SourceFile:
         """The checksum of an item's file, which is read whole once. Of several, that of their joined checksums."""
-        files = self.files(index)
+        return self._source_of(self.files(index), self.name(index))
+
+    def whole_source(self) -> SourceFile:
+        """The same for all its items together."""
+        return self._source_of(self.all_files(), self.stem)
+
+    def all_files(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(file for files in self.scene_files for file in files)) or (self.path,)
+
+    def _source_of(self, files: Sequence[Path], name: str) -> SourceFile:
         for path in files:
             if path not in self._checksums:
                 self._checksums[path] = SourceFile.of(path)
         if len(files) == 1:
             return self._checksums[files[0]]
         joined = "".join(self._checksums[path].sha256 for path in files)
-        return SourceFile(name=self.name(index), sha256=hashlib.sha256(joined.encode()).hexdigest())
+        return SourceFile(name=name, sha256=hashlib.sha256(joined.encode()).hexdigest())
 
     def _checked(self, index: int) -> int:
         if not -self.count <= operator.index(index) < self.count:

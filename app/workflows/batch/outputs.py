@@ -81,9 +81,7 @@ class OutputKind:
 
 
 def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
-    # As version 1 wrote it, to which later ones only add keys: otherwise earlier outputs would seem made otherwise.
-    stated_import = settings.importing.model_dump(mode="json", exclude_defaults=True)
-    reading = {"import": {"format": settings.importing.format, "version": 1} | stated_import}
+    reading = {"import": settings.importing.as_stored()}
     solving: dict[str, Any] = {
         "method": settings.method,
         "preset": settings.preset,

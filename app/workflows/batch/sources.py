@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
+from itertools import filterfalse
 from pathlib import Path
 from threading import Event
 
@@ -42,7 +43,7 @@ class BatchSource:
     scenes: Mapping[int, tuple[str, SourceFile | None]] | None = None
     """For a dataset, each chosen scene's name and checksum."""
     stamps: Mapping[int, Mapping[Path, tuple[int, int] | None]] = field(default_factory=dict)
-    """The size and time of each scene's files, or under the first frame, of the whole input's."""
+    """The size and time of each item's own files, or under the first frame, of the whole input's."""
     calibration: Lookup | None = None
     """Chosen by the first frame for all of them, so that no output mixes corrected frames with others."""
     made: Provenance | None = None
@@ -75,7 +76,7 @@ class BatchSource:
 
     def require_unchanged(self, index: int) -> None:
         """A queue may wait hours, and the checksum in an export must be that of what was read."""
-        stamps = self.stamps.get(self.frames[0] if self.scenes is None else index, {})
+        stamps = self.stamps.get(index) or self.stamps.get(self.frames[0], {})
         if any(_stamp(path) != stamp for path, stamp in stamps.items()):
             raise InputError(f"{self.path}: It has changed since the batch was planned. Export it again.")
 
@@ -92,8 +93,12 @@ def describe(path: Path, settings: ExportSettings, cancel: Event | None) -> Batc
         if not frames:
             held = f"only frames 0 to {count - 1}, and none of {settings.frames}" if count else "no frame"
             raise InputError(f"{path}: It holds {held}. Choose another range or file.")
-        indices = frames if opened.scene_names else frames[:1]
-        stamps = {index: {file: _stamp(file) for file in opened.files(index)} for index in indices}
+        watched = (
+            {index: opened.files(index) for index in frames}
+            if opened.scene_names or opened.kind == "series"
+            else {frames[0]: opened.all_files()}
+        )
+        stamps = {index: {file: _stamp(file) for file in files} for index, files in watched.items()}
         source = BatchSource(path, opened.stem, opener, origin_of(path), "", count, frames, stamps=stamps)
         if (made := opened.provenance) and "raw" in made.products and made.method != NO_METHOD:
             # A mosaic that reopens with neither an image nor a correction is a raw frame, however it is opened.
@@ -101,7 +106,7 @@ def describe(path: Path, settings: ExportSettings, cancel: Event | None) -> Batc
             kept = ("method",) * (not settings.afresh) + ("calibration",) * (keeps_calibration and is_settled)
             source = replace(source, made=made, kept=kept)
         if not opened.scene_names:
-            file = opened.source()
+            file = opened.whole_source()
             return replace(source, file=file, content=file.sha256)
         scenes: dict[int, tuple[str, SourceFile | None]] = {}
         for index in frames:
@@ -127,6 +132,10 @@ def describe_item(item: Item, name: str) -> BatchSource:
 def find_sources(named: Iterable[Path], folder: Path, settings: ExportSettings) -> dict[Path, str | None]:
     """Each input once, with its fault if it has one already. What an earlier run wrote among them is left out."""
     found: dict[str, tuple[Path, str | None]] = {}
+    if settings.importing.series:
+        # Asked one by one, each frame would have its whole folder listed again.
+        named = list(named)
+        named = [*filter(os.path.isdir, named), *find_inputs(filterfalse(os.path.isdir, named), settings.importing)]
     for path in named:
         try:
             inside = find_inputs([path], settings.importing)

@@ -92,11 +92,12 @@ def _spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> str:
 
     each, uneven = divmod(spare, count)
     inward = period_bytes * -(-spare // period_bytes)
-    at_start = is_foreign(0, spare if uneven else each, inward)
-    at_end = is_foreign(path.stat().st_size - min(each, period_bytes), each, -inward) if each else False
-    if at_end and not at_start and not uneven:
+    at_start = is_foreign(0, spare, inward)
+    at_end = is_foreign(path.stat().st_size - min(each or spare, period_bytes), each or spare, -inward)
+    # With a header before each frame, or one trailer after them all, the second frame lies elsewhere.
+    if at_end and not at_start and not uneven and (count == 1 or is_foreign(frame_bytes, each, -inward)):
         return f" The {each} bytes after each frame are no picture: state --trailer-bytes {each}, and no header."
-    if at_start and not at_end and count == 1:
+    if at_start and not at_end and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
         return f" Its first {spare} bytes are no picture: state --header-bytes {spare}, and no trailer."
     return ""
 

@@ -20,6 +20,7 @@ from polarlab.processing.storage.toml import read_toml, require_known_version
 from polarlab.processing.storage.writing import save_bytes
 
 _VERSION = 2
+_KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "series"}
 _MAX_BYTES = 2**16
 _MAX_ANGLES = 720
 _SIZE = re.compile(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", re.IGNORECASE)
@@ -186,10 +187,13 @@ class ImportPreset(Record):
         if_empty = 'Write at least one, such as `layout = "imx250myr"`.'
         return read_toml(path, cls.of, "import preset", _MAX_BYTES, if_empty)
 
+    def as_stored(self) -> dict[str, Any]:
+        """What is stated, as JSON values, under the lowest version that will do, which earlier releases read."""
+        stated = self.model_dump(mode="json", exclude_defaults=True)
+        return {"format": self.format, "version": _VERSION if _KEYS_OF_VERSION_2 & set(stated) else 1} | stated
+
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        values = self.model_dump(mode="json", exclude_none=True)
-        if not self.series:
-            del values["series"]
+        values = self.as_stored()
         if self.size:
             values["size"] = "{}x{}".format(*self.size)
         save_bytes(Path(path), tomli_w.dumps(values).encode(), overwrite=overwrite)
