@@ -1,24 +1,8 @@
 """What a file's samples tell of how they were taken. None means unsure."""
 
-from typing import Literal
+from polarlab.processing.files.evidence.bits import likely_bits
+from polarlab.processing.files.evidence.colour import sensor_of
+from polarlab.processing.files.evidence.form import form_of
+from polarlab.processing.files.evidence.veto import require_layout_fits
 
-from polarlab.processing.core.arrays import Array
-from polarlab.processing.core.layout import Layout
-from polarlab.processing.storage.decoding import Stack
-
-
-def sensor_of(pixels: Array) -> Literal["colour", "mono"] | None:
-    """Of an (H, W) mosaic."""
-    return None
-
-
-def form_of(stack: Stack) -> Literal["mosaics", "angles", "tiles", "interleaved"] | None:
-    return None
-
-
-def likely_bits(pixels: Array) -> int | None:
-    return None
-
-
-def require_layout_fits(pixels: Array, layout: Layout) -> None:
-    """Raises `InputError`, naming the likely layout, if an (H, W) mosaic plainly contradicts this one."""
+__all__ = ["form_of", "likely_bits", "require_layout_fits", "sensor_of"]

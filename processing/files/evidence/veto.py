@@ -1,0 +1,81 @@
+"""Refusing a stated layout that the samples plainly contradict.
+
+Each check holds for any light, under clipping, gamma and any black level, and says nothing where there is no pattern.
+Only a scene that itself repeats every two or four pixels can mislead one, and no mosaic can measure such a scene.
+"""
+
+import numpy as np
+
+from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, Layout
+from polarlab.processing.files.evidence.colour import Phase, colour_phase, contradicts_phase
+from polarlab.processing.files.evidence.form import holds_tiles
+from polarlab.processing.files.evidence.patches import Patches, patches_of
+
+# The places of a cell, row by row, as two crossed pairs.
+_PAIRINGS = {"on its diagonals": (0, 3, 1, 2), "side by side": (0, 1, 2, 3), "one above the other": (0, 2, 1, 3)}
+_SONY_CELLS = {IMX250MZR.cropped(x, y).angles_deg for y, x in np.ndindex(2, 2)}
+_MIN_CONTRAST = 0.04
+_MIN_SHARE = 0.1
+_CHECK_AOP = "check AoP on something that you know"
+
+
+def require_layout_fits(pixels: Array, layout: Layout) -> None:
+    """Raises `InputError`, naming the likely layout, if an (H, W) mosaic plainly contradicts this one.
+
+    A colour layout passes on a frame without colour, since a grey scene looks the same and its numbers stay right.
+    """
+    if layout.angles_deg is None or not len(patches := patches_of(pixels)):
+        return
+    if holds_tiles(pixels):
+        raise InputError(
+            "It shows one scene four times, so it is no mosaic. In place of --layout, give the angles of its four "
+            "tiles row by row with --tiles, as the camera's manual has them."
+        )
+    likely = colour_phase(patches)
+    if likely is not None and layout.colour_phase is None:
+        raise InputError(f"Its samples show colour filters, but {layout} has none. {_colour_advice(layout, likely)}")
+    if likely is not None and layout.colour_phase and contradicts_phase(patches, layout.colour_phase, likely):
+        raise InputError(f"Its colour filters do not lie where {layout} has them. {_colour_advice(layout, likely)}")
+    partner = layout.angles_deg.index((layout.angles_deg[0] + 90) % 180)
+    if _contradicts_pairing(patches, next(each for each in _PAIRINGS.values() if each[1] == partner)):
+        raise InputError(
+            f"No light gives its samples through {layout}: I0 + I90 differs from I45 + I135. "
+            + _pairing_advice(patches, is_colour=likely is not None or layout.colours > 1)
+        )
+
+
+def _colour_advice(stated: Layout, phase: Phase) -> str:
+    y, x = phase
+    options = [IMX250MYR.cropped(x + shift, y + shift) for shift in (0, 2)]
+    if stated.angles_deg not in _SONY_CELLS:
+        options = [Layout(stated.angles_deg, each.colour_phase) for each in options]
+    if phase == (0, 0):
+        return f"It is likely --layout {options[0]}."
+    return (
+        f"If it was cropped, it is --layout {options[0]}, or {options[1]} if that swaps red and blue. "
+        f"If it was flipped or turned, use the original. Then {_CHECK_AOP}."
+    )
+
+
+def _contradicts_pairing(patches: Patches, pairing: tuple[int, ...]) -> bool:
+    """The brightest and the darkest of four analysers are a crossed pair, so one pair's range holds the other's."""
+    pairs = np.sort(patches.cells[:, pairing].reshape(-1, 2, 2), axis=2)
+    low, high = (pairs[:, 0] - pairs[:, 1]).T
+    is_plain = patches.is_plain(np.minimum(np.abs(low), np.abs(high)), _MIN_CONTRAST, 3)
+    against, in_favour = (np.count_nonzero(is_plain & (sign * low * high > 0)) for sign in (1, -1))
+    return bool(against > max(4 * in_favour, _MIN_SHARE * len(patches)))
+
+
+def _pairing_advice(patches: Patches, *, is_colour: bool) -> str:
+    misfits = {name: np.abs(patches.cells[:, each] @ [1, 1, -1, -1]).mean() for name, each in _PAIRINGS.items()}
+    fitting = [name for name, misfit in misfits.items() if misfit < max(misfits.values()) / 8]
+    if not fitting:
+        return "Check the angles of its cell. If it is an ordinary colour camera's image of one angle, open its set."
+    if "on its diagonals" in fitting:
+        return f"It is likely --layout {IMX250MYR if is_colour else IMX250MZR}; {_CHECK_AOP}."
+    return (
+        f"A cell's crossed analysers seem to lie {' or '.join(fitting)}. "
+        f"Give --layout the cell's angles row by row, from the camera's manual, and {_CHECK_AOP}."
+    )
