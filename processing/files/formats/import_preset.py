@@ -38,7 +38,7 @@ _WANTED = {
     "byte_order": '"little" or "big"',
     "header_bytes": "a whole number of 0 or more, without quotes",
     "trailer_bytes": "a whole number of 0 or more, without quotes",
-    "angles": "three or more different angles in degrees, such as [0, 45, 90, 135]",
+    "angles": "three or more different angles in degrees, with decimal points, such as [0, 22.5, 45, 90]",
     "axes": 'the letters H and W, with any of N (frames), A (angles) and C (colours), such as "HWN"',
     "array": 'a name in quotes, such as "camera/frames"',
     "series": "true or false, without quotes",
@@ -88,7 +88,11 @@ class ImportPreset(Record):
     @classmethod
     def _angles_from_text(cls, value: object) -> object:
         if isinstance(value, str):
-            return [float(part) for part in re.split(r"\s*[,;]\s*|\s+", without_signs(value).strip())]
+            text = without_signs(value).strip()
+            # With two kinds of separator, as in "0; 22,5; 45", the comma may be a decimal mark.
+            if re.search(r"\d,\d", text) and re.search(r"[;\s]", text):
+                raise ValueError
+            return [float(part) for part in re.split(r"\s*[,;]\s*|\s+", text)]
         return value.tolist() if isinstance(value, np.ndarray) else value
 
     @field_validator("angles")

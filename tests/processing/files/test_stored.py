@@ -211,7 +211,10 @@ def test_a_preset_is_saved_under_the_lowest_version_that_holds_it(tmp_path):
 
 @pytest.mark.parametrize(
     "stated",
-    [{"angles": each} for each in ("0,90", "0,90,180", "0,45,nan", "", "a,b,c", [0, 45, True], 45)]
+    [
+        {"angles": each}
+        for each in ("0,90", "0,90,180", "0,45,nan", "", "a,b,c", "0;22,5;45", "0, 22,5, 45", [0, 45, True], 45)
+    ]
     + [{"axes": each} for each in ("HH", "NW", "HWQ", "")]
     + [{"trailer_bytes": -1}, {"series": "yes"}, {"gamma": 2.2}],
     ids=str,
