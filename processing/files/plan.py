@@ -117,11 +117,13 @@ class Plan(Record):
         """TOML has no null. A camera on its own has no shutter, so it takes darks only when asked to."""
         if not isinstance(values, dict):
             return values
+        values = _with_words_in_lower_case(values)
         values = {"darks": values.get("kind") != "mosaic"} | values
         for key, word in (("dark_slot", "none"), ("exposure_s", "auto")):
             if values.get(key) == word:
                 values[key] = None
         if isinstance(filters := values.get("filters"), list):
+            filters = [_with_words_in_lower_case(item) if isinstance(item, dict) else item for item in filters]
             values["filters"] = [
                 item | {"exposure_s": None} if isinstance(item, dict) and item.get("exposure_s") == "auto" else item
                 for item in filters
@@ -235,6 +237,11 @@ class Plan(Record):
         if retagged := [scene.name for scene in self.scenes if tags.get(scene.name, scene.tags) != scene.tags]:
             found.append(f"the tags of {retagged[0]} differ")
         return found
+
+
+def _with_words_in_lower_case(values: dict[str, Any]) -> dict[str, Any]:
+    words = (key for key in ("kind", "dark_slot", "exposure_s") if isinstance(values.get(key), str))
+    return values | {key: values[key].strip().lower() for key in words}
 
 
 def _require_scene_count(count: int) -> None:

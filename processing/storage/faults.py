@@ -52,6 +52,8 @@ def fault_with_advice(
             return f"{top}: It should be {wanted[top]}, but is {values[top]!r:.60}. Change it."
         case "missing":
             return f"{place}: This key is missing. Add it."
+        case "int_type" | "float_type" | "int_parsing" | "float_parsing" if isinstance(fault["input"], str):
+            should = f"It should be a {'whole ' * fault['type'].startswith('int')}number without quotes"
         case "too_long":
             should = f"It should have at most {fault['ctx']['max_length']} entries"
         case other:

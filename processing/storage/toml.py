@@ -10,6 +10,13 @@ from typing import Any, TypeVar
 from polarlab.processing.core.errors import InputError
 
 _Settings = TypeVar("_Settings")
+_USUAL_ADVICE = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
+_ADVICE = {
+    "<no-break space>": "Type an ordinary space in its place.",
+    "```": "Remove the lines of backticks.",
+    "\\\\": "Put text with backslashes in 'single quotes'.",
+}
+"""By what the faulty line shows."""
 
 
 def read_toml(
@@ -35,7 +42,7 @@ def read_toml(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
-        hint = 'Put text in straight "quotes", write decimals with a point, and give each key once.'
+        hint = next((advice for sign, advice in _ADVICE.items() if sign in str(error)), _USUAL_ADVICE)
         raise InputError(f"{path}: It is not valid TOML: {error}. {hint}") from None
 
 

@@ -23,6 +23,8 @@ def test_version_1_opens():
         ("\n", "\r", "utf-8"),
         ("ä", "a\u0308", "utf-8"),
         ("\n", " \t\n", "utf-8"),
+        ('"rig"', '"RIG"', "utf-8"),
+        ('"auto"', '"Auto "', "utf-8"),
     ],
 )
 def test_plans_as_editors_save_them(tmp_path, old, new, encoding):
@@ -66,6 +68,10 @@ def test_a_saved_plan_loads_unchanged_and_is_not_overwritten(tmp_path, values):
         (b'[[filters]]\nname = "R"\nslot = 1\nframes = 2', r"filters, entry 1, frames: .*Move it above"),
         ('tags = ["grün"]'.encode("cp1252"), "UTF-8"),
         (b"", "no settings"),
+        (b'frames = "8"', "frames: .*whole number without quotes"),
+        ("frames =\xa08".encode(), "line 1.*ordinary space"),
+        (b"```toml\nframes = 8\n```", "line 1.*backticks"),
+        (rb'tags = ["C:\Users"]', "line 1.*single quotes"),
     ],
 )
 def test_errors_name_the_key_and_the_fix(tmp_path, text, message):
