@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,13 +67,13 @@ class Mosaics:
                 "Use the original, or state the present layout with --layout."
             )
         if layout is None:
-            advice = _OTHER_FORMS.get(self._form) or _LAYOUT_ADVICE[sensor_of(pixels)]
+            advice = self._other_form(index, stored) or _LAYOUT_ADVICE[sensor_of(pixels)]
             raise LayoutNeededError(f"The file does not say its layout. {advice}")
         if header:
             require_stated_black(header, self._preset)
         witnesses = [] if self._is_checked else self._witnesses(index, stored)
         if witnesses and layout.is_polarized:
-            self._require_mosaics(witnesses, stored, layout)
+            self._require_mosaics(index, stored, witnesses, layout)
         self._is_checked = True
         levels = self.levels(index, stored, witnesses)
         self.followed |= {"layout", "axes", "array"}
@@ -114,12 +114,16 @@ class Mosaics:
         advice = "If they are a polarizer's angles, state those with --angles." * may_be_angles
         return single_plane(stored.pixels, stored.advice or advice)
 
-    @cached_property
-    def _form(self) -> str:
-        return form_of(self._stack) or ""
+    def _other_form(self, index: int, stored: StoredMosaic) -> str | None:
+        """What the file holds and how to open it, if that is plainly no mosaic."""
+        stack = self._stack
+        with suppress(Exception):  # A damaged page is reported when it is asked for.
+            form = form_of(replace(stack, read=lambda other: stored if other == index else stack.read(other)))
+            return _OTHER_FORMS.get(form or "")
+        return None
 
-    def _require_mosaics(self, witnesses: list[Array], stored: StoredMosaic, layout: Layout) -> None:
-        if advice := _OTHER_FORMS.get(self._form):
+    def _require_mosaics(self, index: int, stored: StoredMosaic, witnesses: list[Array], layout: Layout) -> None:
+        if advice := self._other_form(index, stored):
             raise InputError(f"It is no mosaic, so leave out --layout. {advice}")
         for planes in witnesses:
             require_layout_fits(planes[..., 0], layout)
