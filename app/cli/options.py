@@ -99,6 +99,20 @@ class SceneOptions:
     ] = False
     bits: BitsOption = None
     black_level: Annotated[float | None, typer.Option("--black-level", min=0, metavar="N", help=_BLACK_HELP)] = None
+    angles: Annotated[
+        str | None,
+        typer.Option("--angles", metavar="A,B,C", help="The angles of each file's pages or channels: 0,45,90,135."),
+    ] = None
+    axes: Annotated[
+        str | None, typer.Option("--axes", metavar="LETTERS", help="The order of an array's axes, such as HWAC.")
+    ] = None
+    array: Annotated[
+        str | None, typer.Option("--array", metavar="NAME", help="Which of a container's arrays to read.")
+    ] = None
+    bayer: Annotated[
+        str | None,
+        typer.Option("--bayer", metavar="ORDER", help="For angle images that hold their Bayer pattern: RGGB, say."),
+    ] = None
 
     def settings(self) -> dict[str, Any]:
         return vars(self) | {"tags": tuple(self.tags or ())}

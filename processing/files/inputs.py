@@ -18,16 +18,18 @@ from polarlab.processing.files.reading import (
     BitsNeededError,
     LayoutNeededError,
     find_frames,
-    image_suffixes,
     natural,
     open_stack,
 )
 from polarlab.processing.files.recording.reader import Recording, is_recording
-from polarlab.processing.files.scenes.angle_names import AngleSet, set_around, sets_among
-from polarlab.processing.files.scenes.decoding import from_tiles, holds_mosaics
+from polarlab.processing.files.scenes.angle_names import Naming
+from polarlab.processing.files.scenes.angle_sets import AngleSet, named_around
+from polarlab.processing.files.scenes.decoding import AngleStack, angles_of, from_tiles, is_own_mosaic
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
 from polarlab.processing.files.scenes.finding import SceneSet, find_scenes, is_own_folder, scene_of_set
+from polarlab.processing.files.scenes.fitting import angles_in_words
 from polarlab.processing.files.scenes.mat import holds_scene
+from polarlab.processing.files.scenes.recognising import is_at_angles, is_scene, sets_in
 from polarlab.processing.files.series import FrameSeries, series_among, series_around
 from polarlab.processing.files.stored import upright_image
 from polarlab.processing.images.formats import FORMATS, suffixes_of
@@ -57,7 +59,7 @@ def open_input(
     quiet: bool = False,
     alone: bool = False,
 ) -> Input:
-    """Open a file, a dataset or scene folder, or a four-angle set (by its folder or any of its files).
+    """Open a file, a dataset or scene folder, or a set of angle images (by its folder or any of its files).
 
     A folder of numbered frames opens as one series, and with `preset.series` so does any one of those frames.
     An export gives the numbers that it holds or, with `prefer_raw`, the sensor's own samples if it has them.
@@ -89,30 +91,26 @@ def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> In
             return _open_scenes(find_scenes(path, preset))
         if path.suffix.lower() in export_suffixes() and not _is_raw(path):
             return _open_export(path, prefer_raw)
-        found = None if alone else set_around(path)
-        if found is None:
+        named = None if alone else named_around(path, preset)
+        if named and is_scene(named, preset):
+            return _open_set(path, named, preset)
+        if not (named and named.naming == Naming.SURE and preset.layout):
             return _open_images(path, preset, ())
-        if not holds_mosaics(found[1], preset):
-            return _open_set(path, *found, preset)
-        advice = "If it is one of four angle images, open it with no layout."
-        return _open_images(path, preset, (f"{path.name} is read by itself, though it is named by an angle. {advice}",))
+        return _open_images(path, preset, (f"{path.name} is read by itself, though it is named by an angle.",))
 
 
 def find_inputs(paths: Iterable[Path | str], preset: ImportPreset | None = None) -> list[Path]:
     """One path for each input among files and in folders, in natural order. A dataset or an angle set counts once."""
     preset = preset or ImportPreset()
-    named = [found for path in map(Path, paths) for found in (_inside(path) if path.is_dir() else [path])]
+    named = [found for path in map(Path, paths) for found in (_inside(path, preset) if path.is_dir() else [path])]
     files = list(dict.fromkeys(map(_standing_for, named)))
-    by_folder: dict[Path, list[Path]] = {}
+    first_of_set: dict[Path, Path] = {}
+    listed_files = set(files)
     for path in files:
-        by_folder.setdefault(path.parent, []).append(path)
-    first_of_set = {
-        member: members[0]
-        for siblings in by_folder.values()
-        for members in sets_among(siblings).values()
-        if not holds_mosaics(members, preset)
-        for member in members
-    }
+        if path not in first_of_set and (each := named_around(path, preset)):
+            first = next((member for member in each.files if member in listed_files), path)
+            is_one = is_scene(each, preset)
+            first_of_set |= {member: first if is_one else member for member in each.files}
     inputs = list(dict.fromkeys(first_of_set.get(path, path) for path in files))
     return _one_for_each_series(inputs, preset) if preset.series else inputs
 
@@ -135,7 +133,7 @@ def _is_raw(path: Path) -> bool:
     return any(each.is_raw and each.matches(path) for each in FORMATS.values())
 
 
-def _inside(folder: Path) -> list[Path]:
+def _inside(folder: Path, preset: ImportPreset) -> list[Path]:
     if any((folder / name).is_file() for name in _FOLDER_RECORDS):
         return [folder]
     files = find_frames(folder, input_suffixes())
@@ -145,11 +143,11 @@ def _inside(folder: Path) -> list[Path]:
     if files:
         return files
     inner = sorted((path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")), key=natural)
-    scenes = []
+    scenes = [file for each in sets_in(folder, preset) for file in each.files]
     for path in inner:
         with suppress(InputError, OSError):
-            sets = sets_among(find_frames(path, image_suffixes()))
-            scenes += [path] if is_own_folder(path) else [file for members in sets.values() for file in members]
+            is_own = is_own_folder(path)
+            scenes += [path] if is_own else [file for each in sets_in(path, preset) for file in each.files]
     return scenes
 
 
@@ -173,15 +171,17 @@ def _standing_for(path: Path) -> Path:
 
 
 def _open_folder(folder: Path, preset: ImportPreset) -> Input:
-    sets = {} if is_own_folder(folder) else sets_among(find_frames(folder, image_suffixes()))
+    sets = [] if is_own_folder(folder) else sets_in(folder, preset)
     if not sets:
         return _open_scenes(find_scenes(folder, preset))
-    names, files = [prefix or folder.resolve().name for prefix in sets], list(sets.values())
-    if any(holds_mosaics(members, preset) for members in files):
-        raise InputError("Its grey images may be mosaics or angle images. Name one mosaic, or state no layout.")
+    if not all(is_scene(each, preset) for each in sets):
+        raise LayoutNeededError(
+            "Its files are named by angles, but are not whole angle images. "
+            "Name one of them, with its --layout, or add --series to read them as frames."
+        )
     if len(sets) == 1:
-        return _open_set(folder, names[0], files[0], preset)
-    scenes = (scene_of_set(name, members, preset) for name, members in zip(names, files, strict=True))
+        return _open_set(folder, sets[0], preset)
+    scenes = (scene_of_set(each.name or folder.resolve().name, each, preset) for each in sets)
     return _open_scenes(SceneSet(folder, tuple(scenes)))
 
 
@@ -238,13 +238,26 @@ def _open_scenes(found: SceneSet) -> Input:
     return Input(path, "dataset", len(scenes), lambda index: scenes[index].read(), stem, names, files, notes=notes)
 
 
-def _open_set(path: Path, prefix: str, files: AngleSet, preset: ImportPreset) -> Input:
-    if (files[0].parent / SCENE_RECORD).is_file():
-        return _open_scenes(find_scenes(files[0].parent, preset))
-    stem = prefix or files[0].resolve().parent.name
-    note = f"{', '.join(file.name for file in files)} are read as whole images at 0°, 45°, 90° and 135°."
-    scene = scene_of_set(stem, files, preset)
-    return Input(path, "angles", 1, lambda _: scene.read(), stem, (), [files], notes=(note,))
+def _open_set(path: Path, named: AngleSet, preset: ImportPreset) -> Input:
+    if (named.folder / SCENE_RECORD).is_file():
+        return _open_scenes(find_scenes(named.folder, preset))
+    stem = named.name or named.folder.resolve().name
+    names = listed([file.relative_to(named.folder).as_posix() for file in named.files], 6)
+    note = f"{names} are read as whole images at {angles_in_words(angles_of(named, preset))}."
+    notes = (note,) if named.naming == Naming.SURE or preset.angles or is_at_angles(named, preset) else ()
+    scene = scene_of_set(stem, named, preset)
+    is_headerless = any(each.is_headerless and each.matches(named.files[0]) for each in FORMATS.values())
+    return Input(path, "angles", 1, lambda _: scene.read(), stem, (), [named.files], notes, is_headerless=is_headerless)
+
+
+def _open_angles(path: Path, stack: Stack, preset: ImportPreset) -> Input:
+    try:
+        scenes = AngleStack(path, stack, preset)
+    except BaseException:
+        stack.close()
+        raise
+    is_headerless, close = stack.is_headerless, stack.close
+    return Input(path, "angles", scenes.count, scenes.read, path.stem, is_headerless=is_headerless, release=close)
 
 
 def _open_recording(path: Path) -> Input:
@@ -268,6 +281,8 @@ def _open_export(path: Path, prefer_raw: bool) -> Input:
 
 def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack: Stack | None = None) -> Input:
     stack = stack or open_stack(path, preset)
+    if stack.angles_deg or (preset.angles and not is_own_mosaic(stack.description)):
+        return _open_angles(path, stack, preset)
     mosaics = Mosaics(path, stack, preset)
     try:
         header = parse_header(stack.description)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.image import BAYER_PLANES, PolarImage
 from polarlab.processing.storage.names import listed
 
 _HEADERLESS_KEYS = ("size", "pixel_format", "byte_order", "header_bytes", "trailer_bytes")
@@ -38,7 +38,7 @@ def unused_options(
     bits = preset.bits or 16
     left_aligned = (2**16 - 1, 2**16 - 2 ** (16 - bits))
     is_followed = {
-        "layout": preset.layout == layout,
+        "layout": preset.layout == layout or BAYER_PLANES in settings,
         "tiles": "tiles_deg" in settings,
         "angles": "angles_deg" in settings,
         "axes": mosaic is None,

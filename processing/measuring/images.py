@@ -10,7 +10,7 @@ from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.images.cut_off import lift_by_cutting
-from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.image import BAYER_PLANES, MISFIT, NO_METHOD, PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring.estimate import (
     PLANE,
@@ -33,6 +33,9 @@ _MAX_MARKED_SHARE = 0.05
 _SMOOTHING_LOSS = 1.5
 _TO_EXCESS = TO_EXCESS.astype(np.float32)
 _ROUNDING = 1e-6
+# Bilinear colours share their noise. The variance of a mean of R, G or B is this many times what it seems from the
+# pixels' own scatter, and from the steps between neighbours.
+_SHARED_BY_EXCESS, _SHARED_BY_NEIGHBOURS = np.array([64 / 9, 16 / 5, 64 / 9]), np.array([64 / 3, 16 / 3, 64 / 3])
 _NEIGHBOURS = ((np.s_[..., 1:], np.s_[..., :-1]), (np.s_[..., 1:, :], np.s_[..., :-1, :]))
 
 
@@ -82,9 +85,14 @@ def _of_pixels(image: PolarImage, channels: Array, patches: Patches, within: Reg
     means = ratio((used[:, :, None] * samples.values).sum(PLANE, dtype=np.float64), pixels[..., None])
     deviations = samples.values - means.astype(np.float32)[..., None, None]
     covariance, freedom = _by_neighbours(deviations, weights) if from_stokes else _by_excess(deviations, weights, means)
+    if image.settings.get(BAYER_PLANES) and image.colours == 3:
+        covariance = covariance * (_SHARED_BY_NEIGHBOURS if from_stokes else _SHARED_BY_EXCESS)[:, None, None]
+        freedom = np.floor(freedom / 4)
     # Light that changed between the four exposures leaves an excess in the means. Any of the four may be at fault.
     flicker = unexplained(means @ TO_EXCESS, 4 * covariance[..., 0, 0], _ROUNDING * means.sum(-1))
-    allowance = flicker[..., None, None] * np.diag([1 / 4, 1, 1])
+    misfit = image.settings.get(MISFIT)
+    unfitted = unexplained(misfit * means @ TO_STOKES[0], np.zeros(1)) if isinstance(misfit, float) else 0
+    allowance = (flicker + unfitted)[..., None, None] * np.diag([1 / 4, 1, 1])
 
     def share(marked: Array) -> Array:
         return ratio((cover * marked).sum(PLANE), cover.sum(PLANE))

@@ -15,6 +15,10 @@ class SceneSelection:
     include_flagged: bool = False
     bits: int | None = None
     black_level: float | None = None
+    angles: tuple[float, ...] | str | None = None
+    axes: str | None = None
+    array: str | None = None
+    bayer: str | None = None
 
     def scenes_of(self, dataset: Path, split: Split | None = None) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}

@@ -1,71 +1,164 @@
-"""The one decoder of scenes whose four angles were measured whole: as four files, four tiles or four arrays."""
+"""The one decoder of scenes whose angles were measured whole: as files, pages, channels, tiles or arrays."""
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.frames import CLIPPED_FRACTION
-from polarlab.processing.core.layout import Layout
+from polarlab.processing.core.layout import IMX250MYR, Layout
+from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.format import ORIGINALS, SCENE_RECORD
-from polarlab.processing.files.formats.depth import stated_white_level
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.mosaics import require_stated_black
-from polarlab.processing.files.reading import open_stack
-from polarlab.processing.files.scenes.angle_names import AngleSet
+from polarlab.processing.files.reading import LayoutNeededError, open_stack
+from polarlab.processing.files.scenes.angle_names import Naming
+from polarlab.processing.files.scenes.angle_sets import AngleSet
+from polarlab.processing.files.scenes.comparing import Comparison, compare_planes, is_grey
+from polarlab.processing.files.scenes.fitting import angles_in_words, are_usual, fitted_image, misfit_of
 from polarlab.processing.files.stated import black_level_over
+from polarlab.processing.files.stored import Levels, levels_of, upright_image
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.images.validity import DARK_CELL_SUM
-from polarlab.processing.storage.decoding import StoredMosaic, decoding, require_intensities
+from polarlab.processing.storage.decoding import Stack, StoredMosaic, decoding, require_intensities
 from polarlab.processing.storage.metadata import FrameMetadata
 
 MAX_SCENE_PIXELS = 64_000_000
+MAX_SCENE_SAMPLES = 12 * MAX_SCENE_PIXELS
 STORED_AS_RGB = "stored_as_rgb"
 """In the settings of a grey image whose files hold three equal colours."""
+UNSTATED_BAYER = "unstated_bayer"
+"""In the settings of an image that is grey only because the order of its Bayer pattern is not known."""
 
 _MAX_MISFIT = 0.05
-_BLOCKS_ACROSS = 8
+BAYER_ORDERS = ("RGGB", "BGGR", "GRBG", "GBRG")
+_MOSAIC_ADVICE = "--layout imx250myr (colour) or imx250mzr (mono)"
 _log = logging.getLogger(__name__)
 
 
-def holds_mosaics(files: AngleSet, preset: ImportPreset) -> bool:
-    """Mosaics of a turning polarizer are named like a set. They are grey, and have a recorded or stated layout."""
-    try:
-        stored = _read(files[0], preset)
-        header = parse_header(stored.description)
-    except InputError:
-        return False
-    layout = Layout.parse(header.frame.layout) if header else preset.parsed_layout
-    return bool(preset.tiles) or (layout is not None and layout.is_polarized and _is_grey(stored.pixels))
+class NoAnglesError(InputError):
+    """Neither a file's pages nor its channels are as many as the stated angles."""
 
 
-def read_set(files: AngleSet, preset: ImportPreset) -> PolarImage:
+def angles_of(named: AngleSet, preset: ImportPreset) -> tuple[float, ...]:
+    """Stated angles confirm the numbers in the names or, where those are no plain angles, go to them in order."""
+    stated = preset.angles
+    if not stated or sorted(angle % 180 for angle in stated) == sorted(number % 180 for number in named.numbers):
+        return named.numbers
+    if named.naming == Naming.SURE or len(stated) != len(named.files):
+        raise InputError(
+            f"Its set is named for {angles_in_words(named.numbers)}, unlike --angles. "
+            "Leave that out or, if the names are wrong, number the files from 1."
+        )
+    return stated
+
+
+def is_own_mosaic(description: str) -> bool:
+    """Whether it is the header of a polarization camera's snapshot."""
+    with suppress(InputError):  # A damaged one is reported when the frame is read.
+        return bool((header := parse_header(description)) and Layout.parse(header.frame.layout).is_polarized)
+    return False
+
+
+def read_plane(path: Path, preset: ImportPreset) -> StoredMosaic:
+    with decoding(path), closing(open_stack(path, preset.model_copy(update={"angles": None}))) as stack:
+        if stack.count > 1:
+            raise InputError(f"It holds {stack.count} frames, but an angle of a set is one image. Rename or split it.")
+        if stack.size:
+            require_scene_shape(stack.size[::-1])
+        stored = stack.read(0)
+        require_scene_shape(stored.pixels.shape)
+        require_intensities(stored.pixels)
+        return stored
+
+
+def read_set(named: AngleSet, preset: ImportPreset) -> PolarImage:
     """Snapshots bring their own levels. Other files are scaled alike, so that a dark angle keeps the others' depth."""
-    folder = files[0].absolute().parent
+    files, folder = named.files, named.files[0].absolute().parent
+    if named.fault:
+        raise InputError(named.fault)
     if folder.name in ("raw", ORIGINALS) and (folder.parent / SCENE_RECORD).is_file():
         raise InputError(f"{folder} lacks the scene's darks, scales and clipping marks. Open {folder.parent}.")
-    images = [_read(path, preset) for path in files]
     with decoding(files[0]):
-        samples = _stacked(images)
-        if (frame := _recorded(images, preset)) is None:
-            image = _from_samples(samples, images[0], preset)
+        angles_deg, first = angles_of(named, preset), read_plane(files[0], preset)
+        _require_room(first, len(files))
+    images = [first, *(read_plane(path, preset) for path in files[1:])]
+    with decoding(files[0]):
+        seen, layout = _compared(images, angles_deg), preset.parsed_layout
+        if seen.are_mosaics:
+            raise LayoutNeededError(
+                f"It is named by an angle, but is a polarization camera's mosaic. Open it with {_MOSAIC_ADVICE}."
+            )
+        if not preset.angles:
+            if named.naming < Naming.SURE and not seen.obeys_malus:
+                numbers = ",".join(f"{number:g}" for number in named.numbers)
+                confirm = (
+                    f"If its set shows one scene behind a turning polarizer, confirm that with --angles {numbers}."
+                )
+                if not is_grey(first.pixels):
+                    raise InputError(f"It is in colour, so it is no raw mosaic. {confirm}")
+                raise LayoutNeededError(
+                    f"The file does not say its layout. If it is a mosaic, state {_MOSAIC_ADVICE}. {confirm}"
+                )
+            if layout and layout.is_polarized and is_grey(first.pixels) and not (seen.is_bayer and layout.colours == 3):
+                raise InputError(
+                    f"It is no {layout} mosaic, but one of {len(files)} whole angle images: their brightness follows "
+                    "the angles in their names. Open it with no layout."
+                )
+        return _scene(files[0], images, angles_deg, seen, preset)
+
+
+class AngleStack:
+    """The scenes of one file whose pages or channels are angles."""
+
+    def __init__(self, path: Path, stack: Stack, preset: ImportPreset) -> None:
+        self._path, self._stack, self._preset = path, stack, preset
+        self.angles_deg = angles_deg = stack.angles_deg or preset.angles or ()
+        if preset.angles and [angle % 180 for angle in preset.angles] != [angle % 180 for angle in angles_deg]:
+            raise InputError(f"It is stored as {angles_in_words(angles_deg)}, unlike --angles. Leave that out.")
+        if stack.size:
+            require_scene_shape(stack.size[::-1])
+        channels, has_pages = stack.read(0).pixels.shape[2], stack.count % len(angles_deg) == 0
+        if channels == len(angles_deg) == 3 and has_pages and stack.count > 3 and not preset.axes:
+            raise InputError("Both its pages and its three channels may be the angles. Save one scene to a file.")
+        self._has_pages = has_pages and channels in (1, 3)
+        if not self._has_pages and channels != len(angles_deg):
+            raise NoAnglesError(
+                f"It holds {counted(stack.count, 'page')} of {counted(channels, 'channel')}, which do not make "
+                f"{len(angles_deg)} angles. Give --angles one for each page, or for each channel."
+            )
+        self.count = stack.count // len(angles_deg) if self._has_pages else stack.count
+
+    def read(self, index: int) -> PolarImage:
+        count = len(self.angles_deg)
+        first = self._stack.read(index * count if self._has_pages else index)
+        if self._has_pages:
+            _require_room(first, count)
+            images = [first, *(self._stack.read(index * count + page) for page in range(1, count))]
         else:
-            black_level = black_level_over(frame.black_level, preset)
-            image = _image(samples, black_level, frame.white_level, {}, simulated=frame.simulated)
-    _warn_of_misfit(image, files[0], "Check that the four are linear, without gamma, exposed alike and rightly named.")
-    return image
+            images = [replace(first, pixels=first.pixels[..., [channel]]) for channel in range(first.pixels.shape[2])]
+        if len(images) != count:
+            raise InputError("Its pages differ in their channels. Save them all alike.")
+        seen = _compared(images, self.angles_deg)
+        if seen.are_mosaics and not self._stack.angles_deg:
+            raise LayoutNeededError(
+                f"It holds a polarization camera's mosaics, not angle images. Replace --angles by {_MOSAIC_ADVICE}."
+            )
+        return _scene(self._path, images, self.angles_deg, seen, self._preset)
 
 
 def from_arrays(arrays: Sequence[Array], preset: ImportPreset) -> PolarImage:
     """From the (H, W) or (H, W, C) images of 0°, 45°, 90° and 135°."""
     images = [StoredMosaic(np.atleast_3d(each)) for each in arrays]
-    return _from_samples(_stacked(images), images[0], preset)
+    _require_alike(images)
+    samples = np.stack([each.pixels for each in images], axis=2)
+    planes, settings = _light(samples, levels_of(samples, images[0], preset))
+    return PolarImage.from_channels(planes, settings=settings)
 
 
 def from_tiles(path: Path, pixels: Array, white_level: float, preset: ImportPreset) -> PolarImage:
@@ -76,9 +169,11 @@ def from_tiles(path: Path, pixels: Array, white_level: float, preset: ImportPres
         raise InputError(f"A {width}×{height} image does not split into four equal tiles. Check that it is uncropped.")
     tiles = [tile for half in np.split(pixels, 2) for tile in np.split(half, 2, axis=1)]
     samples = np.stack([tiles[order.index(angle_deg)] for angle_deg in ANGLES_DEG], axis=2)
-    image = _image(samples, preset.black_level or 0, white_level, {"tiles_deg": list(order)})
-    _warn_of_misfit(image, path, "Check the order of --tiles, and that the image is linear, without gamma.")
-    return image
+    planes, settings = _light(samples, Levels(preset.black_level or 0, white_level))
+    _warn_of_misfit(
+        planes, ANGLES_DEG, path, "Check the order of --tiles, and that the image is linear, without gamma."
+    )
+    return PolarImage.from_channels(planes, settings={"tiles_deg": list(order)} | settings)
 
 
 def require_scene_shape(shape: Sequence[int]) -> None:
@@ -88,33 +183,85 @@ def require_scene_shape(shape: Sequence[int]) -> None:
         raise InputError(f"It is {shape[1]}×{shape[0]}, above {MAX_SCENE_PIXELS // 10**6} megapixels. Crop it first.")
 
 
-def _read(path: Path, preset: ImportPreset) -> StoredMosaic:
-    with decoding(path), closing(open_stack(path, preset)) as stack:
-        if stack.count > 1:
-            raise InputError(f"It holds {stack.count} frames, but an angle of a set is one image. Rename or split it.")
-        if stack.size:
-            require_scene_shape(stack.size[::-1])
-        stored = stack.read(0)
-        require_scene_shape(stored.pixels.shape)
-        return stored
+def _require_room(first: StoredMosaic, count: int) -> None:
+    if count * first.pixels.size > MAX_SCENE_SAMPLES:
+        raise InputError(
+            f"Its {count} angles hold over {MAX_SCENE_SAMPLES // 10**6} million samples. Crop them, or use fewer."
+        )
 
 
-def _stacked(images: Sequence[StoredMosaic]) -> Array:
-    kinds = {(one.pixels.shape, one.pixels.dtype.str[1:], one.bits, one.white_level) for one in images}
-    if len(kinds) > 1:
-        raise InputError("The four angle images differ in size, colours or depth. Save all four alike.")
-    samples = np.stack([each.pixels for each in images], axis=2)
-    require_intensities(samples)
-    return samples
+def _require_alike(images: Sequence[StoredMosaic]) -> None:
+    if len({(one.pixels.shape, one.pixels.dtype.str[1:], one.bits, one.white_level) for one in images}) > 1:
+        raise InputError("The angle images differ in size, colours or depth. Save them all alike.")
+    if len({(one.black_level, one.gamma, one.orientation, one.cfa) for one in images}) > 1:
+        raise InputError("The angle images differ in their black level, gamma or orientation. Save them all alike.")
+    for each in images:
+        require_intensities(each.pixels)
+
+
+def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float]) -> Comparison:
+    _require_alike(images)
+    require_scene_shape(images[0].pixels.shape)
+    return compare_planes([each.pixels for each in images], angles_deg)
+
+
+def _scene(
+    path: Path, images: Sequence[StoredMosaic], angles_deg: Sequence[float], seen: Comparison, preset: ImportPreset
+) -> PolarImage:
+    samples, first = np.stack([each.pixels for each in images], axis=2), images[0]
+    if frame := _recorded(images, preset):
+        levels = Levels(black_level_over(frame.black_level, preset), frame.white_level)
+    else:
+        levels = _stated_levels(samples, first, angles_deg, preset)
+    planes, settings = _light(samples, levels)
+    del samples
+    bayer = _bayer_order(first, seen, preset) if planes.shape[3] == 1 else None
+    if bayer:
+        settings.pop(STORED_AS_RGB, None)
+    elif seen.is_bayer:
+        settings[UNSTATED_BAYER] = True
+        _log.warning(
+            "%s: The angle images still hold their Bayer pattern, so each pixel is read in its own colour. "
+            "For colour, state their order: --layout %s for %s.",
+            path,
+            IMX250MYR.with_bayer_order(seen.greens[0]),
+            seen.greens[0],
+        )
+    settings["angles_deg"] = [float(angle) for angle in angles_deg]
+    image = fitted_image(planes, angles_deg, bayer, settings, simulated=bool(frame and frame.simulated))
+    _warn_of_misfit(planes, angles_deg, path, "Check that all are linear, exposed alike and at the right angles.")
+    return upright_image(image, first.orientation)
+
+
+def _stated_levels(samples: Array, first: StoredMosaic, angles_deg: Sequence[float], preset: ImportPreset) -> Levels:
+    """Only the usual angles, in their order, can bear out a gamma."""
+    if first.gamma and are_usual(angles_deg):
+        samples = samples[:, :, np.argsort(np.mod(angles_deg, 180))]
+    elif first.gamma:
+        samples = samples.reshape(*samples.shape[:2], 1, -1)
+    return levels_of(samples, first, preset)
+
+
+def _bayer_order(first: StoredMosaic, seen: Comparison, preset: ImportPreset) -> str | None:
+    """As the file says, or else a colour layout."""
+    layout = preset.parsed_layout
+    if first.cfa in BAYER_ORDERS:
+        return first.cfa
+    if layout is None or layout.colours == 1:
+        return None
+    if layout.bayer_order is None or (seen.greens and layout.bayer_order not in seen.greens):
+        orders = " or ".join(str(IMX250MYR.with_bayer_order(order)) for order in seen.greens[:2] or BAYER_ORDERS[:1])
+        raise InputError(f"The angle images' Bayer pattern does not fit {layout}. State --layout {orders}.")
+    return layout.bayer_order
 
 
 def _recorded(images: Sequence[StoredMosaic], preset: ImportPreset) -> FrameMetadata | None:
-    """What all four record of themselves, unless another program has written or changed them."""
+    """What all of them record of themselves, unless another program has written or changed them."""
     headers = [header for each in images if (header := parse_header(each.description))]
-    if any(Layout.parse(header.frame.layout).is_polarized for header in headers):
+    if any(is_own_mosaic(each.description) for each in images):
         raise InputError("It is a polarization camera's mosaic, not the image of one angle. Name one mosaic.")
     if len({(h.frame.exposure_s, h.frame.gain_db, h.frame.black_level, h.frame.white_level) for h in headers}) > 1:
-        raise InputError("The four snapshots differ in exposure, gain or levels. Take all four alike.")
+        raise InputError("The snapshots differ in exposure, gain or levels. Take them all alike.")
     if len(headers) == len(images) and all(
         header.describes(each.pixels[..., 0]) for header, each in zip(headers, images, strict=True)
     ):
@@ -124,37 +271,21 @@ def _recorded(images: Sequence[StoredMosaic], preset: ImportPreset) -> FrameMeta
     return None
 
 
-def _from_samples(samples: Array, first: StoredMosaic, preset: ImportPreset) -> PolarImage:
-    white_level = stated_white_level(samples, first, preset)
-    return _image(samples, preset.black_level or 0, white_level, {})
+def _warn_of_misfit(planes: Floats, angles_deg: Sequence[float], path: Path, advice: str) -> None:
+    if (misfit := misfit_of(planes, angles_deg)) > _MAX_MISFIT:
+        what = "I0 + I90 and I45 + I135 differ" if are_usual(angles_deg) else "The images depart from Malus's law"
+        _log.warning("%s: %s by %.0f%%, which no light does. %s", path, what, 100 * misfit, advice)
 
 
-def _warn_of_misfit(image: PolarImage, path: Path, advice: str) -> None:
-    """Any light has I0 + I90 = I45 + I135. The median over large blocks passes over noise, shifts and glints."""
-    step = max(min(image.height, image.width) // 256, 1)
-    bands = np.array_split(image.channels[::step, ::step], min(_BLOCKS_ACROSS, image.height))
-    blocks = [part for band in bands for part in np.array_split(band, min(_BLOCKS_ACROSS, image.width), axis=1)]
-    means = np.array([block.mean(axis=(0, 1, 3)) for block in blocks if block.max() < CLIPPED_FRACTION]).reshape(-1, 4)
-    lit = means[means.sum(1) >= DARK_CELL_SUM]
-    if len(lit) and (misfit := np.median(np.abs(lit @ [1, -1, 1, -1]) / (lit.sum(1) / 2))) > _MAX_MISFIT:
-        _log.warning(
-            "%s: I0 + I90 and I45 + I135 differ by %.0f%%, which no light does. %s", path, 100 * misfit, advice
-        )
-
-
-def _is_grey(samples: Array) -> bool:
-    # A colour scene nearly always shows itself in a few rows.
-    return all(bool((part == part[..., :1]).all()) for part in (samples[::64], samples))
-
-
-def _image(
-    samples: Array, black_level: float, white_level: float, settings: dict[str, object], *, simulated: bool = False
-) -> PolarImage:
-    if black_level >= white_level:
-        raise InputError(f"The black level ({black_level:g}) must lie below white ({white_level:g}). Lower it.")
-    settings = settings | {"black_level": black_level, "white_level": white_level}
-    if samples.shape[3] > 1 and _is_grey(samples):
-        samples, settings = samples[..., :1], settings | {STORED_AS_RGB: True}
-    channels = np.subtract(samples, black_level, dtype=np.float32)
-    channels /= np.float32(white_level - black_level)
-    return PolarImage.from_channels(channels, settings=settings, simulated=simulated)
+def _light(samples: Array, levels: Levels) -> tuple[Floats, dict[str, object]]:
+    """(H, W, A, C) with black at 0 and white at 1, and the settings that say so."""
+    if levels.black >= levels.white:
+        raise InputError(f"The black level ({levels.black:g}) must lie below white ({levels.white:g}). Lower it.")
+    settings: dict[str, object] = {"black_level": levels.black, "white_level": levels.white}
+    if levels.gamma is not None:
+        settings["gamma"] = levels.gamma
+    if samples.shape[3] > 1 and is_grey(samples):
+        samples, settings[STORED_AS_RGB] = samples[..., :1], True
+    planes = np.subtract(levels.linear(samples), levels.black, dtype=np.float32)
+    planes /= np.float32(levels.white - levels.black)
+    return planes, settings

@@ -5,6 +5,7 @@ Finding reads only names and records. A scene's pixels are read when they are as
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,12 +22,17 @@ from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_da
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.opened import Item
 from polarlab.processing.files.plan import angle_name
-from polarlab.processing.files.reading import read_frame
-from polarlab.processing.files.scenes.angle_names import AngleSet, group_by_scene, sets_among
-from polarlab.processing.files.scenes.decoding import STORED_AS_RGB, read_set
+from polarlab.processing.files.reading import open_stack, read_frame
+from polarlab.processing.files.scenes.angle_names import MIN_ANGLES, Naming
+from polarlab.processing.files.scenes.angle_sets import AngleSet, named_in
+from polarlab.processing.files.scenes.decoding import STORED_AS_RGB, UNSTATED_BAYER, AngleStack, NoAnglesError, read_set
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, read_export_manifest
+from polarlab.processing.files.scenes.fitting import angles_in_words, are_usual
 from polarlab.processing.files.scenes.mat import holds_scene, read_mat
+from polarlab.processing.files.scenes.recognising import is_at_angles
+from polarlab.processing.images.formats import suffixes_of
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.storage.decoding import decoding
 from polarlab.processing.storage.names import listed, natural_key
 
 _MAX_DEPTH = 3
@@ -57,6 +63,8 @@ class SceneSource:
         """As ground truth, which keeps three colours where its files have three, equal or not."""
         if not isinstance(image := self.read(), PolarImage):
             raise InputError(f"{self.name} is a mosaic, which has no ground truth. Use a dataset from the rig.")
+        if image.settings.get(UNSTATED_BAYER):
+            raise InputError(f"{self.name} still holds its Bayer pattern. State its order with --bayer, such as RGGB.")
         if not image.settings.get(STORED_AS_RGB):
             return image
         channels, validity = np.repeat(image.channels, 3, -1), np.repeat(image.validity, 3, -1)
@@ -95,15 +103,15 @@ def find_scenes(path: Path, preset: ImportPreset, cancel: Event | None = None) -
     if not found.scenes and found.dataset is None:
         raise InputError(
             f"{path} holds no ground truth. Name a Polarlab dataset with accepted scenes, a folder of images named "
-            "<scene>/<angle> or <scene>_<angle> for 0, 45, 90 and 135, or Tokyo Tech or KAUST MAT files."
+            "by three or more angles, or Tokyo Tech or KAUST MAT files. For angles within a file, state --angles."
         )
     if len(set(names := [scene.name for scene in found.scenes])) < len(names):
         raise InputError(f"Two scenes in {path} are called {max(names, key=names.count)}. Rename one.")
     return found
 
 
-def scene_of_set(name: str, files: AngleSet, preset: ImportPreset, tags: tuple[str, ...] = ()) -> SceneSource:
-    return SceneSource(name, partial(read_set, files, preset), files, tags)
+def scene_of_set(name: str, named: AngleSet, preset: ImportPreset, tags: tuple[str, ...] = ()) -> SceneSource:
+    return SceneSource(name, partial(read_set, named, preset), named.files, tags)
 
 
 def damaged_scene(name: str, fault: str) -> SceneSource:
@@ -117,9 +125,13 @@ def _refuse(fault: str) -> Item:
 def _find(path: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
     path.stat()
     if not path.is_dir():
-        if path.suffix.lower() != ".mat":
-            raise InputError(f"{path} is a single file. Name the folder that holds the scene or the dataset.")
-        return SceneSet(path, (SceneSource(path.stem, partial(read_mat, path, preset), (path,)),) * holds_scene(path))
+        if path.suffix.lower() == ".mat" and holds_scene(path):
+            return SceneSet(path, (SceneSource(path.stem, partial(read_mat, path, preset), (path,)),))
+        if preset.angles:
+            return SceneSet(path, tuple(_scenes_within(path, path.stem, preset, ())), _fitted([preset.angles]))
+        if path.suffix.lower() == ".mat":
+            return SceneSet(path, ())
+        raise InputError(f"{path} is a single file. Name the scene's or dataset's folder, or state its --angles.")
     if (path / MANIFEST_NAME).is_file():
         return _exported(path)
     if (path / SCENE_RECORD).is_file():
@@ -171,7 +183,11 @@ def _walk(root: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
     def refuse(error: OSError) -> None:
         raise error
 
-    images, matrices, strays, notes = [], [], [], []
+    images: dict[str, SceneSource] = {}
+    sets: list[AngleSet] = []
+    taken: set[Path] = set()
+    matrices, strays, notes = [], [], []
+    stack_suffixes = suffixes_of(lambda each: each.is_raw and not each.is_headerless) if preset.angles else ()
     for count, (place, folders, names) in enumerate(os.walk(root, onerror=refuse, followlinks=True)):
         raise_if_cancelled(cancel)
         folder = Path(place)
@@ -184,37 +200,78 @@ def _walk(root: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
         folders[:] = visible if len(parts) < _MAX_DEPTH else []
         files = sorted(folder / name for name in names if not name.startswith("."))
         tags = tuple(part.lower() for part in parts if part.lower() in ("train", "test"))
-        sets, alone = _sets_and_strays(files)
-        strays += alone
-        for prefix, paths in sets.items():
-            is_named_by_folder = not prefix or (len(sets) == 1 and parts[-1:] == (prefix,))
-            name = "/".join(parts if is_named_by_folder else (*parts, prefix)) or root.resolve().name
-            images.append(scene_of_set(name, paths, preset, tags))
-        for path in (file for file in files if file.suffix.lower() == ".mat"):
-            if holds_scene(path):
+        named = [each for each in named_in(folder, preset) if taken.isdisjoint(each.files)]
+        own = _whole_sets(named, preset)
+        taken.update(path for each in own for path in each.files)
+        for each in own:
+            is_named_by_folder = not each.name or (len(own) == 1 and parts[-1:] == (each.name,))
+            name = "/".join(parts if is_named_by_folder else (*parts, each.name)) or root.resolve().name
+            if name in images:
+                strays += each.files
+            else:
+                images[name] = scene_of_set(name, each, preset, tags)
+                sets.append(each)
+        strays += [path for each in named for path in each.files if path not in taken and not preset.angles]
+        for path in (file for file in files if file not in taken):
+            if path.suffix.lower() == ".mat" and holds_scene(path):
                 name = "/".join((*(part for part in parts if part.lower() not in ("mat", "data")), path.stem))
                 matrices.append(SceneSource(name, partial(read_mat, path, preset), (path,), tags))
-            else:
+            elif path.suffix.lower() in stack_suffixes:
+                try:
+                    matrices += _scenes_within(path, "/".join((*parts, path.stem)), preset, tags)
+                except NoAnglesError:
+                    strays.append(path)
+            elif path.suffix.lower() == ".mat":
                 strays.append(path)
+    _require_same_angles(sets)
+    notes += _fitted([preset.angles] if preset.angles else [each.numbers for each in sets])
+    strays = list(dict.fromkeys(strays))
     if strays:
         notes.append(f"Left out, as they make no scene: {listed([p.relative_to(root).as_posix() for p in strays])}.")
     stored_twice = {(scene.tags, scene.name.rpartition("/")[2]) for scene in matrices}
-    single = [scene for scene in images if (scene.tags, scene.name.rpartition("/")[2]) not in stored_twice]
+    single = [scene for scene in images.values() if (scene.tags, scene.name.rpartition("/")[2]) not in stored_twice]
     if len(single) < len(images):
         notes.append("Scenes that are there both as images and as a MAT file are read from the MAT file.")
     return SceneSet(root, tuple(sorted(single + matrices, key=lambda scene: natural_key(scene.name))), tuple(notes))
 
 
-def _sets_and_strays(files: Sequence[Path]) -> tuple[dict[str, AngleSet], list[Path]]:
-    """A scene that lacks an angle is an error, since leaving it out would change a score unnoticed."""
-    sets, strays = sets_among(files), []
-    taken = {path for members in sets.values() for path in members}
-    for prefix, group in group_by_scene(path for path in files if path not in taken).items():
-        first = next(iter(group.values()))
-        if len(group) == 1:
-            strays.append(first)
-        elif missing := [f"{angle}°" for angle in ANGLES_DEG if angle not in group]:
-            raise InputError(f"The scene of {first} has no image at {listed(missing)}. Add it, or move them away.")
-        else:
-            sets.setdefault(prefix, tuple(group.values()))
-    return sets, strays
+def _whole_sets(named: Sequence[AngleSet], preset: ImportPreset) -> list[AngleSet]:
+    """A scene that lacks angles is an error, since leaving it out would change a score unnoticed."""
+    whole = [each for each in named if is_at_angles(each, preset)]
+    taken = {path for each in whole for path in each.files}
+    for each in named:
+        if each.fault and each.naming == Naming.SURE:
+            raise InputError(each.fault)
+        if each.naming == Naming.FEW and len(each.files) > 1 and taken.isdisjoint(each.files) and not preset.angles:
+            raise InputError(
+                each.fault
+                or f"The scene of {each.files[0]} has images at {angles_in_words(each.numbers)} only, but needs "
+                f"{MIN_ANGLES} angles. Add the others, or move these away."
+            )
+    return whole
+
+
+def _require_same_angles(sets: Sequence[AngleSet]) -> None:
+    """A scene with only some of another's angles has lost a file, and would be scored against a worse truth."""
+    examples = {frozenset(each.numbers): each for each in sets}
+    for angles, each in examples.items():
+        if fuller := next((other for other in examples if angles < other), None):
+            missing = angles_in_words(sorted(fuller - angles))
+            raise InputError(f"The scene of {each.files[0]} has no image at {missing}. Add it, or move them away.")
+
+
+def _fitted(angles: Sequence[Sequence[float]]) -> tuple[str, ...]:
+    others = next((each for each in angles if not are_usual(each)), None)
+    return (f"The images at 0°, 45°, 90° and 135° are fitted to {angles_in_words(others)}.",) if others else ()
+
+
+def _scenes_within(path: Path, name: str, preset: ImportPreset, tags: tuple[str, ...]) -> list[SceneSource]:
+    with decoding(path), closing(open_stack(path, preset)) as stack:
+        count = AngleStack(path, stack, preset).count
+    names = [name] if count == 1 else [f"{name}-{index:06d}" for index in range(count)]
+    return [SceneSource(each, partial(_read_within, path, preset, k), (path,), tags) for k, each in enumerate(names)]
+
+
+def _read_within(path: Path, preset: ImportPreset, index: int) -> Item:
+    with decoding(path), closing(open_stack(path, preset)) as stack:
+        return AngleStack(path, stack, preset).read(index)

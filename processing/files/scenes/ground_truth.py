@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.layout import IMX250MYR
+from polarlab.processing.core.words import in_words
 from polarlab.processing.files.formats.depth import require_valid_bits
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.scenes.decoding import BAYER_ORDERS
 from polarlab.processing.files.scenes.finding import SceneSet, SceneSource, find_scenes, is_own_folder
 from polarlab.processing.storage.names import listed
 
@@ -22,13 +25,22 @@ def open_ground_truth(
     include_flagged: bool = False,
     bits: int | None = None,
     black_level: float | None = None,
+    angles: Sequence[float] | str | None = None,
+    axes: str | None = None,
+    array: str | None = None,
+    bayer: str | None = None,
 ) -> SceneSet:
     """The scenes that have all `tags`. With a `split`, those tagged so or, if none is, those not tagged the other way.
 
-    `tags` that name a split overrule `split`. `bits` and `black_level` describe files from other programs.
+    `tags` that name a split overrule `split`. The other keywords describe files from other programs, as those of an
+    import preset do. `bayer` is the order, such as RGGB, of angle images that still hold their Bayer pattern.
     """
     require_valid_bits(bits)
-    found = find_scenes(path := Path(path), ImportPreset.of({"bits": bits, "black_level": black_level}))
+    if bayer is not None and bayer.upper() not in BAYER_ORDERS:
+        raise InputError(f"Unknown Bayer order {bayer!r}. Use {in_words(BAYER_ORDERS, 'or')}.")
+    described = {"bits": bits, "black_level": black_level, "angles": angles, "axes": axes, "array": array}
+    layout = IMX250MYR.with_bayer_order(bayer.upper()) if bayer else None
+    found = find_scenes(path := Path(path), ImportPreset.of(described | {"layout": layout}))
     if found.holds_mosaics:
         raise InputError(
             f"{path} holds mosaics, which measure one channel a pixel and so are no ground truth. "
@@ -39,7 +51,9 @@ def open_ground_truth(
     if fault := next((scene.fault for scene in found.scenes if scene.fault), ""):
         raise InputError(fault)
     notes = list(found.notes)
-    stated = [flag for flag, value in (("--bits", bits), ("--black-level", black_level)) if value is not None]
+    stated = [
+        f"--{key.replace('_', '-')}" for key, value in (described | {"bayer": bayer}).items() if value is not None
+    ]
     if stated and is_own_folder(path):
         notes.append(f"Polarlab's own scenes record their levels, so {' and '.join(stated)} cannot change them.")
     scenes = _chosen(list(found.scenes), tags, split, include_flagged, notes)

@@ -62,7 +62,12 @@ def test_a_single_scene_is_read_lazily_and_its_faults_are_named(tmp_path):
     with pytest.raises(InputError, match="both claim 45"):
         open_ground_truth(folder)
     (folder / "045.png").unlink()
+    assert "fitted to 0°, 45° and 135°" in open_ground_truth(folder).notes[0]
+    save(tmp_path, "mug/{}.png")
     with pytest.raises(InputError, match="no image at 90"):
+        open_ground_truth(tmp_path)
+    (folder / "135.png").unlink()
+    with pytest.raises(InputError, match="0° and 45° only"):
         open_ground_truth(folder)
 
 
