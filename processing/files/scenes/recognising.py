@@ -38,7 +38,7 @@ def is_at_angles(named: AngleSet, preset: ImportPreset) -> bool:
 
 def is_scene(named: AngleSet, preset: ImportPreset) -> bool:
     """Also true where reading it as one says best what is wrong, such as that it cannot have the stated layout."""
-    if preset.tiles or preset.series:
+    if preset.tiles or (preset.series and named.naming != Naming.SURE):
         return False
     stamps = []
     for path in named.files[:_MAX_COMPARED]:
