@@ -72,6 +72,7 @@ GainOption = Annotated[
 _BITS_HELP = "The depth of 16-bit samples, or of floats in counts, such as 12."
 BitsOption = Annotated[int | None, typer.Option("--bits", min=8, max=16, metavar="N", help=_BITS_HELP)]
 _BLACK_HELP = "The stored value that means no light. By default, what the file records, or 0."
+_GAMMA_HELP = "For files tagged with a gamma: undo it, or ignore it if their samples are linear."
 AllScenesOption = Annotated[
     bool, typer.Option("--all", help="Use every scene, whether it is tagged train, test or neither.")
 ]
@@ -113,6 +114,7 @@ class SceneOptions:
         str | None,
         typer.Option("--bayer", metavar="ORDER", help="For angle images that hold their Bayer pattern: RGGB, say."),
     ] = None
+    gamma: Annotated[str | None, typer.Option("--gamma", metavar="undo|ignore", help=_GAMMA_HELP)] = None
 
     def settings(self) -> dict[str, Any]:
         return vars(self) | {"tags": tuple(self.tags or ())}
@@ -139,12 +141,7 @@ class ImportOptions:
         _import_option("--alignment", "left|right", "Where those bits lie in 16. By default, the samples decide."),
     ] = None
     black_level: Annotated[float | None, _import_option("--black-level", "N", _BLACK_HELP)] = None
-    gamma: Annotated[
-        str | None,
-        _import_option(
-            "--gamma", "undo|ignore", "Whether a file's gamma tag holds. By default, the samples must tell."
-        ),
-    ] = None
+    gamma: Annotated[str | None, _import_option("--gamma", "undo|ignore", _GAMMA_HELP)] = None
     size: Annotated[
         str | None, _import_option("--size", "WxH", "The frame size of .raw and .bin files, such as 2448x2048.")
     ] = None

@@ -9,7 +9,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.files.formats.depth import stated_white_level
-from polarlab.processing.files.formats.gamma import is_linear, linearized, require_borne_out
+from polarlab.processing.files.formats.gamma import is_linear, linearized, require_stated
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.stated import black_level_over
 from polarlab.processing.images.image import PolarImage
@@ -40,7 +40,7 @@ class Levels:
 
 
 def levels_of(samples: Array, stored: StoredMosaic, preset: ImportPreset) -> Levels:
-    """`samples` are all that share one scale: mosaics, as (H, W) or (H, W, N), or angles, as (H, W, A, C)."""
+    """`samples` are all that share one scale, in any shape."""
     white = stated_white_level(samples, stored, preset)
     black = black_level_over(stored.black_level, preset) if stored.black_level else preset.black_level or 0.0
     if black >= white:
@@ -49,24 +49,8 @@ def levels_of(samples: Array, stored: StoredMosaic, preset: ImportPreset) -> Lev
         return Levels(black, white)
     if stored.gamma != "srgb" and not 0.1 <= stored.gamma <= 10:
         raise InputError(f"It is tagged with a gamma of {stored.gamma:g}, which cannot be. Use the camera's original.")
-    if preset.gamma is None:
-        require_borne_out(_four_angles(samples, preset), stored.gamma, white)
+    require_stated(stored.gamma, preset.gamma)
     return Levels(float(linearized(np.array([black]), stored.gamma, white)[0]), white, stored.gamma)
-
-
-def _four_angles(samples: Array, preset: ImportPreset) -> Array | None:
-    """As (H, W, 4, C), with the first and third crossed, if the samples hold such."""
-    if samples.ndim == 4:
-        return samples if samples.shape[2] == 4 else None
-    layout = preset.parsed_layout
-    planes = np.atleast_3d(samples)[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
-    if preset.tiles:
-        order, parts = preset.tiles, [tile for half in np.split(planes, 2) for tile in np.split(half, 2, axis=1)]
-    elif layout and layout.angles_deg:
-        order, parts = layout.angles_deg, [planes[y::2, x::2] for y, x in np.ndindex(2, 2)]
-    else:
-        return None
-    return np.stack([parts[index] for index in np.argsort(order)], axis=2)
 
 
 def upright_frame(frame: RawFrame, orientation: int) -> RawFrame:

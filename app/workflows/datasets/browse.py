@@ -54,8 +54,8 @@ class Listing:
 
     @property
     def levels(self) -> dict[str, Any]:
-        """The stated depth and black level, as keywords of the settings to train, score or export with."""
-        return self.preset.model_dump(include={"bits", "black_level"})
+        """The stated depth, black level and gamma, as keywords of the settings to train, score or export with."""
+        return self.preset.model_dump(include={"bits", "black_level", "gamma"})
 
     @property
     def summary(self) -> str:

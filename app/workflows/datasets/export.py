@@ -167,7 +167,7 @@ def _write(
         chosen_tags=settings.tags,
         bits=settings.bits,
         black_level=settings.black_level,
-        notes=truth.notes,
+        notes=(*truth.notes, *[f"Gamma tags: {settings.gamma}."] * bool(settings.gamma)),
         scenes=tuple(records),
     )
     save_bytes(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())

@@ -19,6 +19,7 @@ class SceneSelection:
     axes: str | None = None
     array: str | None = None
     bayer: str | None = None
+    gamma: str | None = None
 
     def scenes_of(self, dataset: Path, split: Split | None = None) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}

@@ -58,7 +58,7 @@ class ImportPreset(Record):
     black_level: Annotated[StrictFloat, Field(ge=0)] | None = None
     """In the units of the stored samples."""
     gamma: Literal["undo", "ignore"] | None = None
-    """What to do about a gamma that a file is tagged with. Unless it is stated, the samples must confirm the tag."""
+    """What to do about a gamma that a file is tagged with."""
     size: tuple[StrictInt, StrictInt] | None = None
     """(width, height). This and the next four concern headerless files only."""
     pixel_format: str | None = None

@@ -25,6 +25,7 @@ def open_ground_truth(
     include_flagged: bool = False,
     bits: int | None = None,
     black_level: float | None = None,
+    gamma: str | None = None,
     angles: Sequence[float] | str | None = None,
     axes: str | None = None,
     array: str | None = None,
@@ -40,7 +41,7 @@ def open_ground_truth(
         raise InputError(f"Unknown Bayer order {bayer!r}. Use {in_words(BAYER_ORDERS, 'or')}.")
     described = {"bits": bits, "black_level": black_level, "angles": angles, "axes": axes, "array": array}
     layout = IMX250MYR.with_bayer_order(bayer.upper()) if bayer else None
-    found = find_scenes(path := Path(path), ImportPreset.of(described | {"layout": layout}))
+    found = find_scenes(path := Path(path), ImportPreset.of(described | {"layout": layout, "gamma": gamma}))
     if found.holds_mosaics:
         raise InputError(
             f"{path} holds mosaics, which measure one channel a pixel and so are no ground truth. "

@@ -81,23 +81,16 @@ def encoded(shares, gamma):
 
 
 @pytest.mark.parametrize("gamma", [1 / 2.2, 1 / 1.8, "srgb"])
-def test_a_gamma_tag_gives_the_right_dolp_or_none(gamma):
-    rng, read = np.random.default_rng(1), 0
-    texture = np.kron(rng.uniform(0.5, 1.3, (SIDE // 8, SIDE // 8)), np.ones((8, 8)))
-    for _ in range(12):
-        dolp, aop_deg = rng.uniform(0, 0.9), rng.uniform(0, 180)
-        light = mosaic(rng.uniform(0.1, 0.4), dolp, aop_deg) * texture
-        for samples, truth in ((encoded(light, gamma), "undo"), (light, "ignore")):
-            pixels = counts(samples, 255)
-            assert dolp_of(frame_of(pixels, {"gamma": gamma}, gamma=truth)) == pytest.approx(dolp, abs=0.01)
-            try:
-                frame = frame_of(pixels, {"gamma": gamma})
-            except GammaNeededError as error:
-                assert f"--gamma {truth}" in str(error)  # noqa: PT017
-            else:
-                read += 1
-                assert dolp_of(frame) == pytest.approx(dolp, abs=0.01)
-    assert read >= 6
+def test_a_gamma_tag_is_undone_or_ignored_as_stated(gamma):
+    light = mosaic() + 0.05
+    for samples, choice in ((encoded(light, gamma), "undo"), (light, "ignore")):
+        black = 255 * float(encoded(np.array(0.05), gamma) if choice == "undo" else 0.05)
+        frame = frame_of(pixels := counts(samples, 255), {"gamma": gamma}, gamma=choice, black_level=black)
+        assert dolp_of(frame) == pytest.approx(0.4, abs=0.005)
+        with pytest.raises(GammaNeededError, match=f"--gamma {choice}"):
+            frame_of(pixels, {"gamma": gamma})
+    assert frame_of(counts(encoded(3 * light, gamma), 255), {"gamma": gamma}, gamma="undo").clipped_share() == 0.5
+    assert frame_of(pixels, {"gamma": 1.0}).pixels.dtype == np.uint8
 
 
 def test_a_files_own_levels_count():

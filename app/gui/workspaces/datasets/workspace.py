@@ -127,10 +127,16 @@ class DatasetsWorkspace(Workspace):
         self.black_box.setPrefix("Black ")
         self.black_box.setSpecialValueText("Black as stored")
         self.black_box.valueChanged.connect(self._reload)
-        self._level_entries = [bar.addWidget(box) for box in (self.depth_box, self.black_box)]
+        self.gamma_box = choice_box(
+            "Whether the gamma that the images are tagged with was really applied to them",
+            [("Gamma unstated", None), ("Undo gamma", "undo"), ("Ignore gamma", "ignore")],
+        )
+        self.gamma_box.activated.connect(self._reload)
+        self._level_boxes = (self.depth_box, self.black_box, self.gamma_box)
+        self._level_entries = [bar.addWidget(box) for box in self._level_boxes]
         for entry in (self.simulated_badge, *self._level_entries):
             entry.setVisible(False)
-        for box in (self.depth_box, self.black_box):
+        for box in self._level_boxes:
             disable_because(box, "No dataset is open.")
         return bar
 
@@ -149,7 +155,7 @@ class DatasetsWorkspace(Workspace):
     def _reload(self) -> None:
         if self.listing:
             levels = ImportPreset(bits=self.depth_box.currentData(), black_level=self.black_box.value() or None)
-            self._open(self.listing.path, levels)
+            self._open(self.listing.path, levels.changed(gamma=self.gamma_box.currentData()))
 
     def _open(self, path: Path, preset: ImportPreset | None = None) -> None:
         self.annotations.then(partial(self._read, path, preset))
@@ -171,10 +177,11 @@ class DatasetsWorkspace(Workspace):
         self.summary.setText(f"{listing.name} · {listing.summary}")
         explain(self.summary, str(listing.path))
         self.simulated_badge.setVisible(any(entry.simulated for entry in listing.entries))
-        for entry, box in zip(self._level_entries, (self.depth_box, self.black_box), strict=True):
+        for entry, box in zip(self._level_entries, self._level_boxes, strict=True):
             entry.setVisible(not listing.is_own)
             disable_because(box, "Polarlab's own datasets state their levels." if listing.is_own else None)
         self.depth_box.setCurrentIndex(max(self.depth_box.findData(listing.preset.bits), 0))
+        self.gamma_box.setCurrentIndex(max(self.gamma_box.findData(listing.preset.gamma), 0))
         with QSignalBlocker(self.black_box):
             self.black_box.setValue(listing.preset.black_level or 0)
         disable_because(self.reload_action, None)
