@@ -1,99 +1,143 @@
-"""Mosaics in TIFF files."""
+"""Mosaics in TIFF files, and the way into DNG, which is one."""
 
 import json
 import math
-import re
 import struct
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.evidence import form_of
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.storage.decoding import (
-    DAMAGED,
-    LOSSY,
-    Stack,
-    StoredMosaic,
-    require_within_limit,
-    single_plane,
-    without_alpha,
-)
+from polarlab.processing.files.raw.dng import dng_stack
+from polarlab.processing.files.raw.microscopy import calibrated, channels_of, is_display_table, significant_bits
+from polarlab.processing.files.raw.pictures import gamma_of_profile, without_named_alpha
+from polarlab.processing.files.raw.tiff_pages import orientation_of, planes_of, require_whole
+from polarlab.processing.storage.decoding import DAMAGED, Stack, StoredMosaic, single_plane, without_alpha
 
-_CHANNELS = re.compile(r'(?:^channels=| SizeC=")(\d{1,9})', re.MULTILINE)
 _DESCRIPTION_TAG = 270
-_AS_SERIES = (
-    "If they are raw frames, save them as a series in time: "
-    'in tifffile, with photometric="minisblack" and metadata={"axes": "TYX"}.'
-)
-_LOSSLESS = {
-    COMPRESSION.NONE,
-    COMPRESSION.LZW,
-    COMPRESSION.ADOBE_DEFLATE,
-    COMPRESSION.DEFLATE,
-    COMPRESSION.PACKBITS,
-    COMPRESSION.LZMA,
-    COMPRESSION.ZSTD,
-    COMPRESSION.PNG,
-}
+_COUNTS_OF_DEMOSAICED_CHANNELS = (3, 4, 12)
+_OTHER_MEANINGS = "If they are a polarizer's angles, state those with --angles; if they are raw frames, add --axes NHW."
 
 
 def open_tiff(path: Path, preset: ImportPreset | None = None) -> Stack:
     with ExitStack() as cleanup:
         tiff = cleanup.enter_context(TiffFile(path))
         indices = _image_indices(tiff)
-        first = tiff.pages.get(indices[0]).aspage()
-        _require_whole(tiff, first)
-        if _has_lost_description(tiff, first):
+        if _has_next_page(tiff):
             raise InputError(DAMAGED)
-        _require_one_channel(first)
-        count = _image_count(tiff, first, len(indices))
-        end = first.dataoffsets[0] + count * first.nbytes
-        if _has_next_page(tiff) or (count > len(indices) and not (first.is_final and end <= tiff.filehandle.size)):
-            raise InputError(DAMAGED)
-
-        def read(index: int) -> StoredMosaic:
-            if count > len(indices):
-                page, start = first, first.dataoffsets[0] + index * first.nbytes
-                samples = tiff.filehandle.read_array(f"{tiff.byteorder}{np.dtype(page.dtype).char}", page.size, start)
-                planes = _as_planes(page, samples.reshape(page.shaped))
-            else:
-                page = tiff.pages.get(indices[index]).aspage()
-                _require_whole(tiff, page)
-                planes = _as_planes(page, page.asarray(squeeze=False))
-            pixels = _light(page, planes)
-            is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
-            # tifffile stores a stack of three or four frames as the colour planes of one picture.
-            advice = _AS_SERIES if page.planarconfig == PLANARCONFIG.SEPARATE else ""
-            return StoredMosaic(pixels, page.bitspersample if is_packed else None, page.description, advice=advice)
-
-        return Stack(count, read, cleanup.pop_all().close, first.description, (first.imagewidth, first.imagelength))
+        stack = dng_stack(tiff) if tiff.pages.first.is_dng else _plain_stack(tiff, indices, preset or ImportPreset())
+        return replace(stack, close=cleanup.pop_all().close)
 
 
-def _require_whole(tiff: TiffFile, page: TiffPage) -> None:
-    require_within_limit(page.imagewidth, page.imagelength)
-    if page.compression not in _LOSSLESS:
-        raise InputError(LOSSY)
-    if page.imagedepth > 1:
-        raise InputError("It is a volume. Save each frame as a page of its own.")
-    if page.samplesperpixel > 4:
-        raise InputError(f"It has {page.samplesperpixel} channels, so it is no raw mosaic. Save the raw frame.")
-    # tifffile would fill missing strips with zeros.
-    strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-    if len(strips) < np.prod(page.chunked) or not all(
-        start and length and start + length <= tiff.filehandle.size for start, length in strips
-    ):
+def _plain_stack(tiff: TiffFile, indices: list[int], preset: ImportPreset) -> Stack:
+    if not indices:
         raise InputError(DAMAGED)
-    if page.is_tiled:
-        require_within_limit(page.tilewidth, page.tilelength * page.tiledepth)
+    first = tiff.pages.get(indices[0]).aspage()
+    require_whole(tiff, first)
+    if _has_lost_description(tiff, first):
+        raise InputError(DAMAGED)
+    count = _image_count(tiff, first, len(indices))
+    end = first.dataoffsets[0] + count * first.nbytes
+    if count > len(indices) and not (first.is_final and end <= tiff.filehandle.size):
+        raise InputError(DAMAGED)
+
+    def samples(index: int) -> tuple[TiffPage, Array]:
+        if count > len(indices):
+            start = first.dataoffsets[0] + index * first.nbytes
+            flat = tiff.filehandle.read_array(f"{tiff.byteorder}{np.dtype(first.dtype).char}", first.size, start)
+            return first, planes_of(first, flat.reshape(first.shaped))
+        page = tiff.pages.get(indices[index]).aspage()
+        require_whole(tiff, page)
+        return page, planes_of(page)
+
+    def read(index: int) -> StoredMosaic:
+        return _stored(tiff, first, *samples(index), preset)
+
+    stack = Stack(count, read, description=first.description, size=(first.imagewidth, first.imagelength))
+    if first.planarconfig == PLANARCONFIG.SEPARATE and first.samplesperpixel > 1 and not preset.angles:
+        frames = _planes_as_frames(tiff, first, stack, samples, preset)
+        # tifffile stores a stack of three or four frames as the colour planes of one picture.
+        if preset.axes == "NHW" or (first.is_shaped and _differ(samples(0)[1]) and form_of(frames) == "mosaics"):
+            return frames
+    return _by_channels(tiff, first, _with_significant_bits(first, stack), preset)
 
 
-def _as_planes(page: TiffPage, shaped: Array) -> Array:
-    """(H, W, samples), whether they are stored together or apart."""
-    return np.moveaxis(shaped[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+def _stored(tiff: TiffFile, first: TiffPage, page: TiffPage, planes: Array, preset: ImportPreset) -> StoredMosaic:
+    """ImageJ describes a stack in its first page alone."""
+    pixels, black_level = _light(page, planes, preset, is_imagej=first.is_imagej), None
+    if first.is_imagej:
+        pixels, black_level = calibrated(tiff, pixels)
+    is_packed = page.photometric != PHOTOMETRIC.PALETTE and page.bitspersample < 8 * pixels.itemsize
+    return StoredMosaic(
+        pixels,
+        page.bitspersample if is_packed else None,
+        page.description,
+        advice=_OTHER_MEANINGS if page.planarconfig == PLANARCONFIG.SEPARATE else "",
+        black_level=black_level,
+        orientation=orientation_of(page, first),
+        gamma=gamma_of_profile(page.iccprofile or first.iccprofile or b""),
+    )
+
+
+def _planes_as_frames(
+    tiff: TiffFile,
+    first: TiffPage,
+    stack: Stack,
+    samples: Callable[[int], tuple[TiffPage, Array]],
+    preset: ImportPreset,
+) -> Stack:
+    def read(index: int) -> StoredMosaic:
+        number, plane = divmod(index, first.samplesperpixel)
+        page, planes = samples(number)
+        return _stored(tiff, first, page, planes[..., [plane]], preset)
+
+    return replace(stack, count=stack.count * first.samplesperpixel, read=read)
+
+
+def _differ(planes: Array) -> bool:
+    return not np.array_equal(planes[..., 0], planes[..., 1])
+
+
+def _with_significant_bits(first: TiffPage, stack: Stack) -> Stack:
+    """Only odd samples under that depth's top show that its bits are aligned right."""
+    if (bits := significant_bits(first)) is None:
+        return stack
+    pixels = stack.read(0).pixels
+    if pixels.dtype != np.uint16 or pixels.max() >= 2**bits or not (pixels & 1).any():
+        return stack
+    return replace(stack, read=lambda index: replace(stack.read(index), bits=bits))
+
+
+def _by_channels(tiff: TiffFile, first: TiffPage, stack: Stack, preset: ImportPreset) -> Stack:
+    """tifffile calls the frames of any stack channels unless it is told otherwise, so the samples decide."""
+    channels = channels_of(tiff, first)
+    may_be_demosaiced = first.samplesperpixel == 1 and channels.count in _COUNTS_OF_DEMOSAICED_CHANNELS
+    if not preset.angles:
+        if not (may_be_demosaiced or channels.angles_deg) or preset.axes == "NHW" or form_of(stack) == "mosaics":
+            return stack
+        if not channels.angles_deg:
+            raise InputError(f"Its pages are {channels.count} channels, so it may be demosaiced. {_OTHER_MEANINGS}")
+    angles_deg = None if preset.angles else channels.angles_deg
+    if channels.angles_deg and preset.angles and _half_turns(channels.angles_deg) != _half_turns(preset.angles):
+        named = ",".join(f"{angle:g}" for angle in channels.angles_deg)
+        raise InputError(f"Its pages are named for the angles {named}. Leave out --angles.")
+    if channels.count != len(preset.angles or angles_deg or ()) or channels.stride < 2:
+        return replace(stack, angles_deg=angles_deg)
+    if stack.count % (channels.count * channels.stride):
+        raise InputError("Its channels go on in other files. Save all of them in one.")
+    order = np.arange(stack.count).reshape(-1, channels.count, channels.stride).swapaxes(1, 2).ravel()
+    return replace(stack, read=lambda index: stack.read(int(order[index])), angles_deg=angles_deg)
+
+
+def _half_turns(angles_deg: tuple[float, ...]) -> list[float]:
+    return [angle % 180 for angle in angles_deg]
 
 
 def _image_indices(tiff: TiffFile) -> list[int]:
@@ -105,8 +149,6 @@ def _image_indices(tiff: TiffFile) -> list[int]:
         offsets.add(each.offset)
         if not each.aspage().is_reduced:
             indices.append(index)
-    if not indices:
-        raise InputError(DAMAGED)
     return indices
 
 
@@ -119,15 +161,6 @@ def _image_count(tiff: TiffFile, first: TiffPage, pages: int) -> int:
     if first.is_shaped and '"truncated": true' in first.description:
         return max(int(math.prod(json.loads(first.description)["shape"]) // first.size), 1)
     return 1
-
-
-def _require_one_channel(first: TiffPage) -> None:
-    """Other counts pass, since tifffile calls the frames of any stack channels unless it is told otherwise."""
-    match = _CHANNELS.search(first.description)
-    if match and first.samplesperpixel == 1 and int(match[1]) in (3, 4, 12):
-        raise InputError(
-            f"Its pages are {int(match[1])} channels of one picture, so it is already demosaiced. {_AS_SERIES}"
-        )
 
 
 def _has_lost_description(tiff: TiffFile, page: TiffPage) -> bool:
@@ -145,15 +178,24 @@ def _has_next_page(tiff: TiffFile) -> bool:
     return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
-def _light(page: TiffPage, planes: Array) -> Array:
-    has_alpha = planes.shape[2] in (2, 4) and EXTRASAMPLE.UNASSALPHA in page.extrasamples
-    pixels = planes[..., :-1] if has_alpha else without_alpha(planes)
+def _light(page: TiffPage, planes: Array, preset: ImportPreset, *, is_imagej: bool) -> Array:
+    """ImageJ saves its display table as a palette, or as "white is zero", and leaves the samples alone."""
+    if planes.shape[2] == len(preset.angles or ()):
+        pixels = planes
+    elif EXTRASAMPLE.UNASSALPHA in page.extrasamples:
+        pixels = without_named_alpha(planes)
+    else:
+        pixels = without_alpha(planes)
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        if is_imagej and is_display_table(page.colormap, pixels):
+            return pixels
         palette = page.colormap.T
         if page.bitspersample <= 8:
             palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
         colours: Array = palette[single_plane(pixels)]
         return colours
+    if page.photometric == PHOTOMETRIC.MINISWHITE and is_imagej:
+        return pixels
     if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
         inverted: Array = 2**page.bitspersample - 1 - pixels
         return inverted

@@ -42,4 +42,12 @@ NPY = Format(
     signatures=(b"\x93NUMPY",),
     open_frames=deferred("raw.npy:open_npy"),
 )
+DNG = Format(
+    name="dng",
+    title="DNG",
+    rank=5.5,
+    suffixes=(".dng",),
+    signatures=TIFF.signatures,
+    open_frames=deferred("raw.tiff:open_tiff"),
+)
 HEADERLESS = Format(name="headerless", title="Headerless", rank=6, suffixes=(".raw", ".bin"), is_headerless=True)
