@@ -14,6 +14,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.mosaics import Mosaics
 from polarlab.processing.files.opened import Input, InputKind, Item
+from polarlab.processing.files.raw.containers import array_shapes
 from polarlab.processing.files.reading import (
     BitsNeededError,
     LayoutNeededError,
@@ -89,7 +90,7 @@ def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> In
             return _open_export(path, prefer_raw)
         if path.suffix.lower() == ".mat" and holds_scene(path):
             return _open_scenes(find_scenes(path, preset))
-        if path.suffix.lower() in export_suffixes() and not _is_raw(path):
+        if path.suffix.lower() in export_suffixes() and not (_is_raw(path) or _is_container(path)):
             return _open_export(path, prefer_raw)
         named = None if alone else named_around(path, preset)
         if named and is_scene(named, preset):
@@ -130,7 +131,13 @@ def input_suffixes() -> tuple[str, ...]:
 
 
 def _is_raw(path: Path) -> bool:
-    return any(each.is_raw and each.matches(path) for each in FORMATS.values())
+    """By its name alone, which does not tell a container of frames from an export."""
+    named = [each for each in FORMATS.values() if each.matches(path)]
+    return any(each.is_raw for each in named) and not (_is_container(path) and any(each.reader for each in named))
+
+
+def _is_container(path: Path) -> bool:
+    return any(each.list_arrays and each.matches(path) for each in FORMATS.values())
 
 
 def _inside(folder: Path, preset: ImportPreset) -> list[Path]:
@@ -153,7 +160,7 @@ def _inside(folder: Path, preset: ImportPreset) -> list[Path]:
 
 def _holds_images(path: Path) -> bool:
     try:
-        return is_export(path) or (path.suffix.lower() == ".mat" and holds_scene(path))
+        return is_export(path) or (path.suffix.lower() == ".mat" and holds_scene(path)) or bool(array_shapes(path))
     except InputError:
         return True  # Opening it will say what is wrong.
 
@@ -298,6 +305,7 @@ def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack
         image = from_tiles(path, levels.linear(stored.pixels), levels.white, preset.changed(black_level=levels.black))
         return upright_image(image, stored.orientation)
 
+    notes += stack.notes
     if stack.count > 1 and stack.is_headerless:
         notes += (f"{path.name} is read as {stack.count} frames. If it is one, correct its size or pixel format.",)
     kind: InputKind = "stack" if stack.count > 1 else "snapshot" if header else "frame"

@@ -18,6 +18,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import header_of
 from polarlab.processing.files.formats.records.raw import PNG, TIFF
 from polarlab.processing.files.mosaics import LayoutNeededError, Mosaics
+from polarlab.processing.files.raw.containers import open_container
 from polarlab.processing.files.stated import unused_options, with_stated_black
 from polarlab.processing.images.formats import FORMATS, Format, suffixes_of
 from polarlab.processing.storage.decoding import (
@@ -73,8 +74,9 @@ def natural(path: Path) -> tuple[list[str | int], str]:
 
 
 def image_suffixes() -> tuple[str, ...]:
-    """Of the raw formats that say their own size."""
-    return suffixes_of(lambda each: each.is_raw and not each.is_headerless)
+    """Of the raw formats that say their own size, and that no export can be taken for."""
+    exports = suffixes_of(lambda each: each.reader)
+    return suffixes_of(lambda each: each.is_raw and not each.is_headerless and each.suffix not in exports)
 
 
 def open_stack(path: Path, preset: ImportPreset) -> Stack:
@@ -109,6 +111,8 @@ def open_stack(path: Path, preset: ImportPreset) -> Stack:
 
 
 def _open_as(format: Format, path: Path, preset: ImportPreset) -> Stack:
+    if format.list_arrays:
+        return open_container(format, path, preset)
     if format.open_frames:
         return format.open_frames(path, preset)
     assert format.read_mosaic is not None

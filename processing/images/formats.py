@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,8 @@ class Format(Entry):
     """A file's one mosaic: (H, W) samples whose layout the user states, or a frame that knows its own."""
     open_frames: Callable[[Path, Any], Stack] | None = None
     """In place of `read_mosaic`, for files of many frames. It is also given the `ImportPreset`."""
+    list_arrays: Callable[[Path, ExitStack], Mapping[str, Any]] | None = None
+    """In place of `open_frames`, for a container: each `StoredArray` by name. What needs closing goes to the stack."""
     is_headerless: bool = False
     """The file is bare samples, whose size and packing the user states."""
 
@@ -87,7 +89,7 @@ class Format(Entry):
 
     @property
     def is_raw(self) -> bool:
-        return bool(self.read_mosaic or self.open_frames or self.is_headerless)
+        return bool(self.read_mosaic or self.open_frames or self.list_arrays or self.is_headerless)
 
     @property
     def is_numeric(self) -> bool:

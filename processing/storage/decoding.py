@@ -61,6 +61,8 @@ class Stack:
     is_headerless: bool = False
     angles_deg: tuple[float, ...] | None = None
     """Where the file says that its pages, or each page's channels, are these angles."""
+    notes: tuple[str, ...] = ()
+    """What whoever opens it should be told."""
 
 
 @contextmanager

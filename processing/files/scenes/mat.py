@@ -1,11 +1,10 @@
 """Scenes in MATLAB files, as the Tokyo Tech and KAUST datasets store them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
-import h5py
 import numpy as np
 import scipy
 
@@ -14,16 +13,15 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.stokes import exact_dolp_and_aop, intensity_behind_polarizer, stokes
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.formats.mat_matrices import NUMBER_TYPES, matrices
+from polarlab.processing.files.raw.mat import mat_arrays
 from polarlab.processing.files.scenes.decoding import from_arrays, require_scene_shape
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.storage.decoding import DAMAGED, decoding
+from polarlab.processing.storage.decoding import decoding
 from polarlab.processing.storage.writing import atomic_write
 
 _TOKYO = tuple(f"RGB_{angle}" for angle in ANGLES_DEG)
 _KAUST = ("Itot", "DoLP", "AoLP")
 _RESIDUAL, _VALIDITY = "polarlab_residual", "polarlab_validity"
-_NUMBER_CLASSES, _COMPLEX_FLAG = range(6, 16), 0x800
 
 
 def holds_scene(path: Path) -> bool:
@@ -104,41 +102,13 @@ def _wanted(shapes: Mapping[str, object]) -> tuple[str, ...]:
 
 
 def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
-    if h5py.is_hdf5(path):
-        with h5py.File(path, "r", locking=False) as file:
-            own = (name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink))
-            return {name: file[name].shape[::-1] for name in own if isinstance(file[name], h5py.Dataset)}
-    with path.open("rb") as file:
-        return {name: shape for name, shape, _ in scipy.io.whosmat(file)}
+    with ExitStack() as resources:
+        return {name: each.shape for name, each in mat_arrays(path, resources).items()}
 
 
 def _read(path: Path, names: Sequence[str]) -> list[Array]:
-    if h5py.is_hdf5(path):
-        with h5py.File(path, "r", locking=False) as file:
-            if any(file[name].is_virtual or file[name].external for name in names):
-                raise InputError("Its images are kept in other files. Save them in the MAT file itself.")
-            # MATLAB stores columns first, so HDF5 shows its axes reversed.
-            return [file[name][()].T for name in names]
-    with path.open("rb") as file:
-        _require_real_matrices(file, names)
-        # MATLAB packs doubles that are whole numbers as integers, which must not be scaled as such.
-        arrays = scipy.io.loadmat(file, variable_names=names, mat_dtype=True)
-    return [arrays[name] for name in names]
-
-
-def _require_real_matrices(file: BinaryIO, names: Sequence[str]) -> None:
-    """SciPy looks type codes up in a table unchecked, so a damaged one would crash the process."""
-    header = file.read(128)
-    if 0 in header[:4]:  # Version 4, which SciPy reads in plain Python.
-        return
-    unseen = set(names)
-    for matrix in matrices(file, "<" if header[126:] == b"IM" else ">"):
-        if matrix.name in names:
-            if matrix.flags & 0xFF not in _NUMBER_CLASSES or matrix.flags & _COMPLEX_FLAG:
-                raise InputError(f"Its {matrix.name} is not a full array of real numbers. Save it as one.")
-            if matrix.element_type not in NUMBER_TYPES:
-                break
-            unseen.discard(matrix.name)
-            if not unseen:
-                return
-    raise InputError(DAMAGED)
+    with ExitStack() as resources:
+        arrays = mat_arrays(path, resources)
+        if unfit := [name for name in names if arrays[name].is_text or arrays[name].dtype.kind not in "uif"]:
+            raise InputError(f"Its {unfit[0]} is not a full array of real numbers. Save it as one.")
+        return [arrays[name].whole() for name in names]

@@ -1,0 +1,28 @@
+"""Opening a file of named arrays, whatever its format."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.raw.arrays import chosen_stack, picture_names
+from polarlab.processing.images.formats import FORMATS, Format
+from polarlab.processing.storage.decoding import Stack, decoding
+
+
+def open_container(format: Format, path: Path, preset: ImportPreset) -> Stack:
+    assert format.list_arrays is not None
+    with ExitStack() as resources:
+        stack = chosen_stack(format.list_arrays(path, resources), preset)
+        return replace(stack, close=resources.pop_all().close)
+
+
+def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Of the arrays that may be frames. There are none in a file that is damaged, or of another kind."""
+    for each in FORMATS.values():
+        if each.list_arrays and each.matches(path):
+            with suppress(InputError), decoding(path), ExitStack() as resources:
+                arrays = each.list_arrays(path, resources)
+                return {name: arrays[name].shape for name in picture_names(arrays)}
+    return {}
