@@ -77,10 +77,10 @@ def test_a_bayer_format_must_agree_with_the_layout(tmp_path, name, wrong, right)
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(("name", "count"), [("a.tif", 3), ("a.tif", 4), ("a.ome.tif", 12)])
-def test_a_stack_labelled_as_channels_says_how_to_save_it(tmp_path, name, count):
+def test_a_stack_labelled_as_channels_says_how_to_open_it(tmp_path, name, count):
     path, stack = tmp_path / name, np.random.default_rng(0).integers(0, 256, (count, 8, 8), np.uint8)
     tifffile.imwrite(path, stack)
-    with pytest.raises(InputError, match=r"minisblack.*TYX"), open_input(path, MONO) as frames:
+    with pytest.raises(InputError, match="--axes NHW"), open_input(path, MONO) as frames:
         list(frames)
     tifffile.imwrite(path, stack, photometric="minisblack", metadata={"axes": "TYX"})
     with open_input(path, MONO) as frames:
