@@ -27,7 +27,7 @@ from polarlab.processing.files.scenes.angle_names import Naming
 from polarlab.processing.files.scenes.angle_sets import AngleSet, named_around
 from polarlab.processing.files.scenes.decoding import AngleStack, angles_of, from_tiles, is_own_mosaic
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
-from polarlab.processing.files.scenes.finding import SceneSet, find_scenes, is_own_folder, scene_of_set
+from polarlab.processing.files.scenes.finding import NoScenesError, SceneSet, find_scenes, is_own_folder, scene_of_set
 from polarlab.processing.files.scenes.fitting import angles_in_words
 from polarlab.processing.files.scenes.mat import holds_scene
 from polarlab.processing.files.scenes.recognising import is_at_angles, is_scene, sets_in
@@ -82,7 +82,7 @@ def open_input(
 def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> Input:
     with decoding(path):
         if path.is_dir():
-            return _open_folder_or_series(path, preset)
+            return _open_folder_or_series(path, preset, prefer_raw)
         path.stat()
         if is_recording(path):
             return _open_recording(path)
@@ -192,20 +192,33 @@ def _open_folder(folder: Path, preset: ImportPreset) -> Input:
     return _open_scenes(SceneSet(folder, tuple(scenes)))
 
 
-def _open_folder_or_series(folder: Path, preset: ImportPreset) -> Input:
+def _open_folder_or_series(folder: Path, preset: ImportPreset, prefer_raw: bool) -> Input:
     if is_own_folder(folder):
         return _open_folder(folder, preset)
     found = _series_in(folder, preset) if preset.series else []
     if not found:
         try:
             return _open_folder(folder, preset)
-        except InputError:
+        except InputError as error:
             if not (found := [series for series in _series_in(folder, preset) if series.is_unmistakable]):
+                if isinstance(error, NoScenesError):
+                    return _open(_only_input(folder, preset), preset, prefer_raw, alone=False)
                 raise
     if len(found) > 1:
         firsts = listed([series.files[0].name for series in found])
         raise InputError(f"It holds {len(found)} series, which begin with {firsts}. Name one of those, with --series.")
     return _open_series(folder, found[0], preset)
+
+
+def _only_input(folder: Path, preset: ImportPreset) -> Path:
+    inputs = find_inputs([folder], preset)
+    if not inputs:
+        raise InputError("It holds no frames or scenes that Polarlab reads. Name another folder.") from None
+    if len(inputs) > 1:
+        advice = ", or add --series if they are frames in time" * bool(_series_in(folder, preset) and not preset.series)
+        names = listed([path.name for path in inputs], 3)
+        raise InputError(f"It holds {len(inputs)} separate inputs: {names}. Name one of them{advice}.") from None
+    return inputs[0]
 
 
 def _series_in(folder: Path, preset: ImportPreset) -> list[FrameSeries]:

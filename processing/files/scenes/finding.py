@@ -40,6 +40,10 @@ _MAX_FOLDERS = 20_000
 _NO_SCENES = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
 
 
+class NoScenesError(InputError):
+    """Nothing there looks like a scene, though it may be some other input."""
+
+
 @dataclass(eq=False)
 class SceneSource:
     """One scene on the disk, as the window, the commands and scripts all get it. It can be sent to another process."""
@@ -101,7 +105,7 @@ def find_scenes(path: Path, preset: ImportPreset, cancel: Event | None = None) -
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path} ({error.strerror}). Check the path.") from error
     if not found.scenes and found.dataset is None:
-        raise InputError(
+        raise NoScenesError(
             f"{path} holds no ground truth. Name a Polarlab dataset with accepted scenes, a folder of images named "
             "by three or more angles, or Tokyo Tech or KAUST MAT files. For angles within a file, state --angles."
         )

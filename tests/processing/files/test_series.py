@@ -58,6 +58,17 @@ def test_counters_that_start_alike_are_separate_series(tmp_path, name):
         polarlab.open(tmp_path, **LAYOUT)
 
 
+def test_another_folder_opens_only_if_it_holds_one_input(tmp_path):
+    with pytest.raises(InputError, match="no frames"):
+        polarlab.open(tmp_path, **LAYOUT)
+    with polarlab.open(write_frames(tmp_path, ["10ms.tif"]), **LAYOUT) as opened:
+        assert levels(opened) == [100]
+    with pytest.raises(InputError, match=r"2 separate inputs.*--series"):
+        polarlab.open(write_frames(tmp_path, ["10ms.tif", "20ms.tif"]), **LAYOUT)
+    with polarlab.open(tmp_path, series=True, **LAYOUT) as opened:
+        assert levels(opened) == [100, 110]
+
+
 def test_a_series_has_one_scale_and_names_its_gaps_and_faults(tmp_path):
     write_frames(tmp_path, [f"f{number}.tif" for number in (1, 2, 3, 6, 7)], np.uint16)
     tifffile.imwrite(tmp_path / "f7.tif", np.arange(60000, 60256, dtype=np.uint16).reshape(16, 16))
