@@ -8,6 +8,7 @@ from pathlib import Path
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files import plan
 from polarlab.processing.files.dataset.format import MOSAIC, SCENE_RECORD
+from polarlab.processing.files.evidence import require_tiles_fit
 from polarlab.processing.files.export_reading import export_suffixes, is_export, open_export
 from polarlab.processing.files.formats.headerless import SizeNeededError
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -314,6 +315,7 @@ def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack
         if header or not preset.tiles:
             return mosaics.frame(index)
         stored = stack.read(index)
+        require_tiles_fit(stored.pixels)
         levels = mosaics.levels(index, stored)
         image = from_tiles(path, levels.linear(stored.pixels), levels.white, preset.changed(black_level=levels.black))
         return upright_image(image, stored.orientation)

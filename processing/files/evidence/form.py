@@ -74,8 +74,13 @@ def holds_tiles(pixels: Array) -> bool:
     misfits = [np.abs(coarse[order].T @ [1, -1, 1, -1]).mean() for order in _ORDERS]
     if min(misfits) > _MAX_TILE_MISFIT * coarse.mean() or not _show_one_scene(tiles) or _is_regular(tiles.sum(0)):
         return False
-    patches = patches_of(np.atleast_3d(pixels)[..., 0])
-    return not _has_pattern(patches) or bool(_equal_diagonals(patches).any())
+    return not shows_analysers(np.atleast_3d(pixels)[..., 0])
+
+
+def shows_analysers(pixels: Array) -> bool:
+    """Whether an (H, W) image has a pattern that an ordinary colour camera's could not be."""
+    patches = patches_of(pixels)
+    return _has_pattern(patches) and not _equal_diagonals(patches).any()
 
 
 def _has_pattern(patches: Patches) -> bool:

@@ -1,4 +1,4 @@
-"""Refusing a stated layout that the samples plainly contradict.
+"""Refusing a stated layout or form that the samples plainly contradict.
 
 Each check holds for any light, under clipping, gamma and any black level, and says nothing where there is no pattern.
 Only a scene that itself repeats every two or four pixels can mislead one, and no mosaic can measure such a scene.
@@ -9,8 +9,14 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, Layout
-from polarlab.processing.files.evidence.colour import Phase, colour_phase, contradicts_phase
-from polarlab.processing.files.evidence.form import holds_tiles
+from polarlab.processing.files.evidence.colour import (
+    Phase,
+    colour_phase,
+    contradicts_phase,
+    rules_out_colour,
+    sensor_of,
+)
+from polarlab.processing.files.evidence.form import holds_tiles, shows_analysers
 from polarlab.processing.files.evidence.patches import Patches, patches_of
 
 # The places of a cell, row by row, as two crossed pairs.
@@ -22,10 +28,7 @@ _CHECK_AOP = "check AoP on something that you know"
 
 
 def require_layout_fits(pixels: Array, layout: Layout) -> None:
-    """Raises `InputError`, naming the likely layout, if an (H, W) mosaic plainly contradicts this one.
-
-    A colour layout passes on a frame without colour, since a grey scene looks the same and its numbers stay right.
-    """
+    """Raises `InputError`, naming the likely layout, if an (H, W) mosaic plainly contradicts this one."""
     if layout.angles_deg is None or not len(patches := patches_of(pixels)):
         return
     if holds_tiles(pixels):
@@ -42,7 +45,24 @@ def require_layout_fits(pixels: Array, layout: Layout) -> None:
     if _contradicts_pairing(patches, next(each for each in _PAIRINGS.values() if each[1] == partner)):
         raise InputError(
             f"No light gives its samples through {layout}: I0 + I90 differs from I45 + I135. "
-            + _pairing_advice(patches, is_colour=likely is not None or layout.colours > 1)
+            + _pairing_advice(
+                patches, is_colour=likely is not None or (layout.colours > 1 and sensor_of(pixels) != "mono")
+            )
+        )
+    if layout.colour_phase and rules_out_colour(patches):
+        raise InputError(
+            f"Its samples show no colour filters, but {layout} has them. "
+            f"It is likely --layout {Layout(layout.angles_deg)}."
+        )
+
+
+def require_tiles_fit(pixels: Array) -> None:
+    """Raises `InputError` if (H, W, N) samples that are stated to be four tiles are plainly a mosaic."""
+    if shows_analysers(plane := pixels[..., 0]):
+        likely = {"colour": str(IMX250MYR), "mono": str(IMX250MZR), None: "imx250myr (colour) or imx250mzr (mono)"}
+        raise InputError(
+            "Its pixels alternate as a mosaic's do, so it holds no tiles. In place of --tiles, state its layout: "
+            f"for an uncropped Sony sensor, --layout {likely[sensor_of(plane)]}."
         )
 
 

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.evidence import form_of
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.raw.arrays import StoredArray, require_unpackable, stack_of
 from polarlab.processing.files.raw.dng import dng_stack
 from polarlab.processing.files.raw.microscopy import calibrated, channels_of, is_display_table, significant_bits
 from polarlab.processing.files.raw.pictures import gamma_of_profile, without_named_alpha
@@ -61,11 +63,16 @@ def _plain_stack(tiff: TiffFile, indices: list[int], preset: ImportPreset) -> St
         return _stored(tiff, first, *samples(index), preset)
 
     stack = Stack(count, read, description=first.description, size=(first.imagewidth, first.imagelength))
-    if first.planarconfig == PLANARCONFIG.SEPARATE and first.samplesperpixel > 1 and not preset.angles:
+    is_separate = first.planarconfig == PLANARCONFIG.SEPARATE
+    if first.samplesperpixel > 1 and not preset.angles:
         frames = _planes_as_frames(tiff, first, stack, samples, preset)
         # tifffile stores a stack of three or four frames as the colour planes of one picture.
-        if preset.axes == "NHW" or (first.is_shaped and _differ(samples(0)[1]) and form_of(frames) == "mosaics"):
+        if preset.axes == ("NHW" if is_separate else "HWN") or (
+            is_separate and first.is_shaped and _differ(samples(0)[1]) and form_of(frames) == "mosaics"
+        ):
             return frames
+    if array := _as_array(first, stack, lambda index: samples(index)[1], preset):
+        return stack_of(array, preset)
     return _by_channels(tiff, first, _with_significant_bits(first, stack), preset)
 
 
@@ -79,11 +86,18 @@ def _stored(tiff: TiffFile, first: TiffPage, page: TiffPage, planes: Array, pres
         pixels,
         page.bitspersample if is_packed else None,
         page.description,
-        advice=_OTHER_MEANINGS if page.planarconfig == PLANARCONFIG.SEPARATE else "",
+        advice=_advice(page),
         black_level=black_level,
         orientation=orientation_of(page, first),
         gamma=gamma_of_profile(page.iccprofile or first.iccprofile or b""),
     )
+
+
+def _advice(page: TiffPage) -> str:
+    """Another program's RGB is a picture, but tifffile's may be any array."""
+    if page.planarconfig == PLANARCONFIG.SEPARATE:
+        return _OTHER_MEANINGS
+    return _OTHER_MEANINGS.replace("NHW", "HWN") if page.is_shaped else ""
 
 
 def _planes_as_frames(
@@ -99,6 +113,31 @@ def _planes_as_frames(
         return _stored(tiff, first, page, planes[..., [plane]], preset)
 
     return replace(stack, count=stack.count * first.samplesperpixel, read=read)
+
+
+def _as_array(
+    first: TiffPage, stack: Stack, planes: Callable[[int], Array], preset: ImportPreset
+) -> StoredArray | None:
+    """tifffile takes any array's last two axes for the picture, so it cuts (height, width, frames) into slivers."""
+    if not first.is_shaped or not first.description.startswith("{") or stack.count == 1:
+        return None
+    shape = tuple(json.loads(first.description)["shape"])
+    is_sliver = 2 * first.imagewidth < min(stack.count, first.imagelength)
+    is_stated = preset.axes not in (None, "NHW", "AHW")
+    if (
+        not (is_sliver or is_stated)
+        or math.prod(shape) != stack.count * first.size
+        or first.planarconfig != PLANARCONFIG.CONTIG
+    ):
+        return None
+    require_unpackable(stack.count * first.nbytes)
+
+    @cache
+    def whole() -> Array:
+        return np.stack([planes(index) for index in range(stack.count)]).reshape(shape)
+
+    says = {"orientation": orientation_of(first), "gamma": gamma_of_profile(first.iccprofile or b"")}
+    return StoredArray(shape, np.dtype(first.dtype), lambda key: whole()[key].copy(), says=says)
 
 
 def _differ(planes: Array) -> bool:

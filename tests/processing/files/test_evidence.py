@@ -4,7 +4,7 @@ import pytest
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, Layout
-from polarlab.processing.files.evidence import form_of, likely_bits, require_layout_fits, sensor_of
+from polarlab.processing.files.evidence import form_of, likely_bits, require_layout_fits, require_tiles_fit, sensor_of
 from polarlab.processing.storage.decoding import Stack, StoredMosaic
 from support.real_data import DATA, needs_real_data, real_scene
 
@@ -53,6 +53,10 @@ def test_real_frames_show_their_sensor_and_no_crop_misleads(name):
     layout = IMX250MYR if sensor == "colour" else IMX250MZR
     assert (sensor_of(pixels), form(pixels)) == (sensor, "mosaics")
     require_layout_fits(pixels, layout)
+    with pytest.raises(InputError, match=f"likely --layout {layout}"):
+        require_layout_fits(pixels, IMX250MZR if sensor == "colour" else IMX250MYR)
+    with pytest.raises(InputError, match=f"--layout {layout}"):
+        require_tiles_fit(pixels[..., None])
     random = np.random.default_rng(0)
     for height, width in np.exp(random.uniform(2.5, 5.7, (25, 2))).astype(int):
         y, x = random.integers(np.subtract(pixels.shape, (height, width)))
@@ -115,6 +119,16 @@ def test_angles_are_told_from_frames_of_a_series(scene):
     for gains in ((1, 1, 1, 1), (1, 0.9, 0.8, 0.7), (1, 0.8, 1, 0.8), (0.25, 0.5, 1, 2)):
         assert form(*(counts(scene * gain, index) for index, gain in enumerate(gains))) is None
     assert form(*(counts(np.roll(scene, 5 * index, 1), index) for index in range(4))) is None
+
+
+def test_a_large_grey_scene_passes_for_colour():
+    light = behind(cv2.resize(texture(3), (400, 400)) ** 2, dolp=0.1, tint=(1, 1, 1))
+    require_layout_fits(counts(IMX250MYR.mosaic(light)), IMX250MYR)
+
+
+def test_tiles_may_hold_a_bayer_pattern():
+    bayer = np.tile([[0.7, 1], [1, 0.5]], (SIDE // 2, SIDE // 2))
+    require_tiles_fit(tiled(*planes(behind(texture(2) * bayer)))[..., None])
 
 
 def test_a_repeated_mosaic_is_no_set_of_tiles():

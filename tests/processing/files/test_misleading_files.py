@@ -82,6 +82,8 @@ def test_a_stack_labelled_as_channels_says_how_to_open_it(tmp_path, name, count)
     tifffile.imwrite(path, stack)
     with pytest.raises(InputError, match="--axes NHW"), open_input(path, MONO) as frames:
         list(frames)
+    with open_input(path, MONO.changed(axes="NHW")) as frames:
+        np.testing.assert_array_equal([frame.pixels for frame in frames], stack)
     tifffile.imwrite(path, stack, photometric="minisblack", metadata={"axes": "TYX"})
     with open_input(path, MONO) as frames:
         np.testing.assert_array_equal([frame.pixels for frame in frames], stack)

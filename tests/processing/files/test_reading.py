@@ -222,4 +222,5 @@ def test_real_frames_read_as_opencv_reads_them():
     assert paths
     for path in paths:
         expected = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-        np.testing.assert_array_equal(read(path).pixels, np.atleast_3d(expected)[..., 0])
+        frame = read_frame(path, layout="imx250myr" if path.name.startswith("colour") else "imx250mzr")
+        np.testing.assert_array_equal(frame.pixels, np.atleast_3d(expected)[..., 0])

@@ -233,3 +233,12 @@ def test_a_profile_states_its_gamma_as_a_number_or_a_table(curve, gamma):
     profile = struct.pack(">128xI4sII", 1, b"kTRC", 144, len(tag)) + tag
     assert gamma_of_profile(profile) == pytest.approx(gamma, abs=1e-4)
     assert gamma_of_profile(profile[:150]) is None
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_an_array_with_its_frames_last_needs_its_axes(tmp_path, count):
+    frames = np.stack([MOSAIC + index for index in range(count)])
+    tifffile.imwrite(path := tmp_path / "a.tif", np.dstack(frames))
+    with pytest.raises(InputError, match="--axes HWN"), open_input(path, ImportPreset(bits=12, **MONO)) as opened:
+        opened[0]
+    np.testing.assert_array_equal([each.pixels[..., 0] for each in pages(path, axes="HWN")[1]], frames)
