@@ -9,9 +9,11 @@ from polarlab.app.cli.terminal import cancel_on_interrupt, print_result, show_pr
 
 
 def verify(
-    path: Annotated[Path, typer.Argument(metavar="PATH", readable=False, help="A dataset, recording or snapshot.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", readable=False, help="An export, dataset, recording or snapshot.")
+    ],
 ) -> None:
-    """Check that a dataset, recording or snapshot is whole, and name what is not."""
+    """Check that an export, dataset, recording or snapshot is whole, and name what is not."""
     from polarlab.app.workflows.library import verify as workflow
 
     with cancel_on_interrupt() as cancel, show_progress("Verifying") as progress:

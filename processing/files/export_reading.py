@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,15 +17,17 @@ from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.filters import grown
 from polarlab.processing.core.frames import Correction, RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.files.formats.strips import crc32_of
 from polarlab.processing.images.export_frame import DamagedExportError
 from polarlab.processing.images.formats import output_for, suffixes_of
 from polarlab.processing.images.image import NO_METHOD, PolarImage
 from polarlab.processing.images.products import CORRECTED, array_names
-from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance, provenance_version
+from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance, description_crc32, provenance_version
 from polarlab.processing.images.validity import Invalid, validity_of_channels
 from polarlab.processing.storage.decoding import DAMAGED, decoding, find_record, require_within_limit
 from polarlab.processing.storage.faults import first_fault
 
+_RESTORE = "Restore the file, or export it again."
 _PNG_ROUNDING = 1e-4
 _UNMASKED_REACH_PX = 16
 """How far from a pixel at white a mask is set, where a demosaiced export has none of its own."""
@@ -35,12 +37,20 @@ class NotAnExportError(InputError):
     """The file may be sound, but is of another kind."""
 
 
+@runtime_checkable
+class _SelfChecking(Protocol):
+    """A reader that can find damage in an array without decoding it."""
+
+    def check(self, name: str, index: int, provenance: Provenance) -> None: ...
+
+
 class ExportFile(Closing):
     """A lazy sequence of frames that threads may share. Close it, or use `with`."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
         self._lock = Lock()
+        self._sound: set[tuple[int, str]] = set()
         with _naming(self.path), ExitStack() as resources:
             found = output_for(self.path)
             if found is None or found.reader is None:
@@ -59,6 +69,11 @@ class ExportFile(Closing):
     def __len__(self) -> int:
         return 1 if self.provenance is None else self.provenance.frame_count
 
+    @property
+    def is_checkable(self) -> bool:
+        """Whether damage to its numbers would be found. Up to Polarlab 0.2.0, most formats had no checksums."""
+        return self.provenance is not None and (self.provenance.checksums is not None or self.format.has_own_checksums)
+
     def provenance_of(self, index: int) -> Provenance | None:
         index = range(len(self))[index]
         with self._lock, _naming(self.path):
@@ -71,41 +86,64 @@ class ExportFile(Closing):
         """Read all of a frame's arrays. A damaged one is an `InputError`."""
         if (provenance := self.provenance_of(index)) is not None:
             with self._lock, _naming(self.path):
-                for name in provenance.arrays:
-                    self._reader.array(name, index, provenance)
+                self._check_rest(range(len(self))[index], provenance)
 
     def read(self, index: int = 0, *, prefer_raw: bool | None = None) -> RawFrame | PolarImage:
         """With `prefer_raw`, the sensor's own samples if they were exported. With False, what the numbers came from.
 
         That is the stored image, whose `frame` is its mosaic as it was calibrated, or that mosaic alone if the products
         make no image. Left at None, the raw frame is preferred unless that would drop a calibration.
+        A frame with any damaged array is refused, also if that array is not needed here.
         """
         provenance, index = self.provenance_of(index), range(len(self))[index]
         with self._lock, _naming(self.path):
             if provenance is None:
                 assert self.format.read_stokes is not None
                 return PolarImage.from_stokes(*self.format.read_stokes(self.path))
-            is_whole = bool({"channels", "stokes"} & set(provenance.products))
-            if "raw" not in provenance.products:
-                if is_whole:
-                    return self._image(index, provenance, None)
-                raise InputError(
-                    f"It holds only {', '.join(provenance.products)}, which make no whole image. "
-                    "Export it again with raw, channels or stokes."
-                )
-            raw = _raw_frame(self._reader.array("raw", index, provenance), provenance)
-            if prefer_raw or (prefer_raw is None and not provenance.calibration):
-                return raw
-            frame = self._as_calibrated(raw, index, provenance)
+            item = self._item(index, provenance, prefer_raw)
+            if self.is_checkable:
+                self._check_rest(index, provenance)
+            return item
+
+    def _array(self, name: str, index: int, provenance: Provenance) -> Array:
+        values = self._reader.array(name, index, provenance)
+        if provenance.checksums and crc32_of(values) != provenance.checksums[name]:
+            raise DamagedExportError(
+                f"Its array {name}{f' of frame {index}' * (len(self) > 1)} does not match its checksum, "
+                f"so it was changed or damaged. {_RESTORE}"
+            )
+        self._sound.add((index, name))
+        return values
+
+    def _check_rest(self, index: int, provenance: Provenance) -> None:
+        check = self._reader.check if isinstance(self._reader, _SelfChecking) else self._array
+        for name in provenance.arrays:
+            if (index, name) not in self._sound:
+                check(name, index, provenance)
+                self._sound.add((index, name))
+
+    def _item(self, index: int, provenance: Provenance, prefer_raw: bool | None) -> RawFrame | PolarImage:
+        is_whole = bool({"channels", "stokes"} & set(provenance.products))
+        if "raw" not in provenance.products:
             if is_whole:
-                # An image's region is a place in its frame, which a part from elsewhere no longer has.
-                return self._image(index, provenance, None if any(provenance.region[:2]) else frame)
-            if frame is None:
-                raise InputError(
-                    f"Its numbers were made with a calibration ({provenance.calibration}) that it does not hold. "
-                    "Name that file with --calibration, or use --calibration none."
-                )
-            return frame
+                return self._image(index, provenance, None)
+            raise InputError(
+                f"It holds only {', '.join(provenance.products)}, which make no whole image. "
+                "Export it again with raw, channels or stokes."
+            )
+        raw = _raw_frame(self._array("raw", index, provenance), provenance)
+        if prefer_raw or (prefer_raw is None and not provenance.calibration):
+            return raw
+        frame = self._as_calibrated(raw, index, provenance)
+        if is_whole:
+            # An image's region is a place in its frame, which a part from elsewhere no longer has.
+            return self._image(index, provenance, None if any(provenance.region[:2]) else frame)
+        if frame is None:
+            raise InputError(
+                f"Its numbers were made with a calibration ({provenance.calibration}) that it does not hold. "
+                "Name that file with --calibration, or use --calibration none."
+            )
+        return frame
 
     def _as_calibrated(self, raw: RawFrame, index: int, provenance: Provenance) -> RawFrame | None:
         """None where version 1 kept only the calibration's name."""
@@ -113,7 +151,7 @@ class ExportFile(Closing):
             return raw
         if provenance.history is None or (clip_level := provenance.history.corrected_clip_level) is None:
             return None
-        samples = self._reader.array(CORRECTED, index, provenance)
+        samples = self._array(CORRECTED, index, provenance)
         samples = np.where(samples >= clip_level * (1 - _PNG_ROUNDING), np.float32(clip_level), samples)
         defects = np.zeros(samples.shape, np.bool_)
         defects.flat[[place for place in provenance.history.corrected_defects if place < defects.size]] = True
@@ -122,7 +160,7 @@ class ExportFile(Closing):
 
     def _image(self, index: int, provenance: Provenance, frame: RawFrame | None) -> PolarImage:
         def array(name: str) -> Array:
-            return self._reader.array(name, index, provenance)
+            return self._array(name, index, provenance)
 
         known: dict[str, Any] = {
             "method": provenance.method,
@@ -130,7 +168,9 @@ class ExportFile(Closing):
             "simulated": provenance.simulated,
             "validity": array("validity") if "validity" in provenance.products else None,
         }
-        if "channels" in provenance.products and not provenance.has_s3:
+        # The differences of half channels would lose weak polarization.
+        needs_stokes = provenance.has_s3 or (provenance.precision == "half" and "stokes" in provenance.products)
+        if "channels" in provenance.products and not needs_stokes:
             image = PolarImage.from_channels(array("channels"), **known)
         else:
             image = PolarImage.from_stokes(*map(array, array_names(["stokes"], has_s3=provenance.has_s3)), **known)
@@ -198,8 +238,15 @@ def export_suffixes() -> tuple[str, ...]:
 
 
 def _parse(description: str | None) -> Provenance | None:
-    values = json.loads(description or "null")
+    try:
+        values = json.loads(description or "null")
+    except ValueError:
+        values = None
     if not isinstance(values, dict) or values.get("format") != PROVENANCE_FORMAT:
+        # Taken for another program's file, it would be read unchecked.
+        text = description or ""
+        if text.startswith(f'{{"format": "{PROVENANCE_FORMAT}"') or '"description_crc32"' in text[-100:]:
+            raise DamagedExportError(DAMAGED)
         return None
     if values.get("version") != (known := provenance_version(values)):
         raise DamagedExportError(f"Its format version is {values.get('version')!r}, not {known}. Update Polarlab.")
@@ -210,11 +257,15 @@ def _parse(description: str | None) -> Provenance | None:
         raise DamagedExportError(_damage_in_words(error)) from error
     except InputError as error:
         raise DamagedExportError(str(error)) from error
+    if provenance.checksums is not None and provenance.description_crc32 != description_crc32(values):
+        raise DamagedExportError(
+            f"Its description does not match its checksum, so it was changed or damaged. {_RESTORE}"
+        )
     return provenance
 
 
 def _damage_in_words(error: ValidationError) -> str:
-    return f"Its description is wrong ({first_fault(error)}). Restore the file, or export it again."
+    return f"Its description is wrong ({first_fault(error)}). {_RESTORE}"
 
 
 def _recovered_mask(image: PolarImage) -> Bytes:

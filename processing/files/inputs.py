@@ -297,7 +297,9 @@ def _open_recording(path: Path) -> Input:
 def _open_export(path: Path, prefer_raw: bool) -> Input:
     export = open_export(path)
     read, stem = partial(export.read, prefer_raw=prefer_raw), export.format.stem_of(path)
-    return Input(path, "export", len(export), read, stem, provenance=export.provenance, release=export.close)
+    provenance, note = export.provenance, f"{path.name} was exported without checksums, so it cannot be checked."
+    notes = (note,) if provenance and not export.is_checkable else ()
+    return Input(path, "export", len(export), read, stem, notes=notes, provenance=provenance, release=export.close)
 
 
 def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack: Stack | None = None) -> Input:

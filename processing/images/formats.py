@@ -62,6 +62,8 @@ class Format(Entry):
     """Opens an export. Whatever needs closing is handed to the stack."""
     read_stokes: Callable[[Path], list[Array]] | None = None
     """S0, S1 and S2 of a file that another program wrote."""
+    has_own_checksums: bool = False
+    """Its reader finds damage even where the provenance has no checksums."""
     shares_suffix: bool = False
     """Other inputs end the same way, so a damaged file may be no export."""
 

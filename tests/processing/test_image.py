@@ -68,8 +68,7 @@ def test_every_numeric_export_keeps_s3(tmp_path, suffix, colours):
     np.testing.assert_allclose([image.s0, image.s1, image.s2, image.s3], values, atol=1e-4)
 
 
-def test_an_export_without_s3_stays_readable_by_earlier_releases(tmp_path):
+def test_an_export_without_s3_does_not_speak_of_it(tmp_path):
     write_export(tmp_path / "a.npz", PolarImage.from_stokes(*even(1, 0, 0)))
     with np.load(tmp_path / "a.npz") as arrays:
         assert "s3" not in str(arrays["provenance"])
-        assert '"version": 1' in str(arrays["provenance"])

@@ -166,7 +166,7 @@ def test_files_say_that_they_are_steadied_and_are_not_steadied_twice(half_moved,
     image.save(tmp_path / "raw.npz", products=["raw"])
     write_raw_tiff(tmp_path / "raw.tif", half_moved)
     records = [read_provenance(tmp_path / name) for name in ("products.npz", "raw.npz")]
-    assert [(each.version, each.settings["steady"]) for each in records] == [(1, stated), (3, stated)]
+    assert [(each.version, each.settings["steady"]) for each in records] == [(3, stated), (3, stated)]
     with open_input(tmp_path / "raw.tif") as file:
         for frame in read_export(tmp_path / "raw.npz"), file[0]:
             np.testing.assert_array_equal(frame.pixels, half_moved.pixels)

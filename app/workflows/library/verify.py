@@ -7,23 +7,26 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 from threading import Event
+from zipfile import ZipFile
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.format import SCENE_RECORD, DamagedError, SceneRecord, read_record
 from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset
+from polarlab.processing.files.export_reading import NotAnExportError, is_export, open_export
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.formats.records.raw import TIFF
 from polarlab.processing.files.raw import tiff
 from polarlab.processing.files.recording.format import Losses
 from polarlab.processing.files.recording.reader import DamagedFrameError, Recording, is_recording
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, read_export_manifest
-from polarlab.processing.storage.decoding import DAMAGED
+from polarlab.processing.images.formats import output_for
+from polarlab.processing.storage.decoding import DAMAGED, decoding
 from polarlab.processing.storage.names import listed
 
 _listed = partial(listed, most=12)
-_UNKNOWN = "It is not a Polarlab recording or snapshot, nor a dataset, so it has no checksums. Name one of those."
+_UNKNOWN = "It is not a Polarlab recording, snapshot, dataset or export, so it has no checksums. Name one of those."
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,12 @@ def verify(path: Path, *, progress: Progress | None = None, cancel: Event | None
         raise InputError(f"Cannot reach {path} ({error.strerror}). Check the path and its permissions.") from error
     if verdict := _check_exported_scenes(path, progress, cancel):
         return verdict
+    if (sidecar := Path(f"{path}.json")).name.lower().endswith(".png16.json") and sidecar.is_file():
+        path = sidecar
     if path.is_file():
-        return _check_recording(path, progress, cancel) if is_recording(path) else _check_snapshot(path)
+        if is_recording(path):
+            return _check_recording(path, progress, cancel)
+        return _check_export(path, progress, cancel) or _check_archive(path) or _check_snapshot(path)
     if is_dataset(path):
         return _check_dataset(path, progress, cancel)
     raise InputError(f"{path}: {_UNKNOWN}")
@@ -108,6 +115,59 @@ def _recording_notes(recording: Recording) -> list[str]:
         places = [f"{gap.missing or 'a restart'} before frame {gap.before_index}" for gap in gaps]
         notes.append(f"Gaps in the frame ids: {_listed(places)}.")
     return notes
+
+
+def _check_export(path: Path, progress: Progress | None, cancel: Event | None) -> Verification | None:
+    """None for a file of another kind."""
+    try:
+        export = open_export(path)
+    except NotAnExportError:
+        return None
+    except InputError as error:
+        is_named_so = (format := output_for(path)) is not None and format.matches(path)
+        if not (is_named_so or is_export(path)):
+            return None
+        return Verification("an export that cannot be opened", problems=(_without_name(error, path),))
+    with export:
+        if (provenance := export.provenance) is None:
+            return None
+        count, damaged, causes = len(export), [], []
+        for index in range(count):
+            raise_if_cancelled(cancel)
+            try:
+                export.check(index)
+            except InputError as error:
+                damaged.append(index)
+                causes.append(_without_name(error, path))
+            if progress is not None:
+                progress((index + 1) / count)
+    if not (damaged or export.is_checkable):
+        raise InputError(
+            f"{path}: It opens, but cannot be checked: Polarlab {provenance.polarlab_version} wrote no checksums into "
+            "it. Export it again from its source to get them."
+        )
+    problems = [f"Damaged frames, counted from 0: {_as_ranges(damaged)}."] if damaged and count > 1 else []
+    summary = f"an export of {frames_in_words(count)} with {', '.join(provenance.products)}"
+    return Verification(summary + " (simulated)" * provenance.simulated, problems=(*problems, *causes[:1]))
+
+
+def _check_archive(path: Path) -> Verification | None:
+    """Calibrations, models and the results of measurements are NPZ files, whose every member has a CRC."""
+    if path.suffix.lower() != ".npz":
+        return None
+    summary = "a NumPy archive"
+    try:
+        with decoding(path), ZipFile(path) as archive:
+            member = archive.testzip()
+    except InputError as error:
+        return Verification(summary, problems=(_without_name(error, path),))
+    if member is None:
+        return Verification(summary)
+    return Verification(summary, problems=(f"Its member {member!r} is damaged. Restore the file from a copy.",))
+
+
+def _without_name(error: InputError, path: Path) -> str:
+    return str(error).removeprefix(f"{path}: ")
 
 
 def _check_snapshot(path: Path) -> Verification:

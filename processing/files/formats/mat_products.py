@@ -5,30 +5,49 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-import scipy
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.formats.mat_writing import MatWriter, require_fits
+from polarlab.processing.files.formats.strips import Spool
 from polarlab.processing.files.raw.mat import mat_arrays
-from polarlab.processing.images.export_frame import MAX_DESCRIPTION_BYTES, ExportFrame, require_match
+from polarlab.processing.images.export_frame import (
+    MAX_DESCRIPTION_BYTES,
+    DamagedExportError,
+    ExportFrame,
+    require_match,
+)
 from polarlab.processing.images.provenance import Provenance
+from polarlab.processing.storage.decoding import DAMAGED, read_bytes
 
-_MAX_VARIABLE_BYTES = 2**31 - 2**10
+_TITLE = "MATLAB 5.0 MAT-file, products exported by Polarlab"
 
 
 def write(path: Path, frame: ExportFrame) -> None:
-    if max(values.nbytes for values in frame.arrays.values()) > _MAX_VARIABLE_BYTES:
-        raise InputError("A MAT variable holds at most 2 GB. Export as HDF5, which MATLAB also reads.")
-    # Provenance goes last, so a file that was cut short has none.
-    with path.open("wb") as file:
-        scipy.io.savemat(file, {**frame.arrays, "provenance": frame.provenance.to_json()})
+    described = frame.provenance
+    for name in described.arrays:
+        require_fits(described.shape_of(name), described.type_of(name))
+    with Spool(frame, path.parent) as spool, path.open("wb") as file:
+        writer = MatWriter(file, _TITLE, compress=frame.compression)
+        for name in described.arrays:
+            planes = sorted((each for each in spool.planes if each.array == name), key=lambda each: each.position[::-1])
+            writer.add(name, described.shape_of(name), described.type_of(name), map(spool.plane, planes))
+        # Provenance goes last, so a file that was cut short has none.
+        writer.add_text("provenance", spool.provenance.to_json())
 
 
 class MatReader:
     """Also reads an export that MATLAB loaded and saved again, in any version."""
 
     def __init__(self, path: Path, resources: ExitStack) -> None:
-        self._variables = mat_arrays(path, resources)
+        is_titled = read_bytes(path, 0, len(_TITLE)) == _TITLE.encode()
+        try:
+            self._variables = mat_arrays(path, resources)
+            if is_titled:
+                require_match(self.description(0) is not None, True)
+        except Exception as error:  # Its raw mosaic must never pass for another program's.
+            if is_titled:
+                raise DamagedExportError(DAMAGED) from error
+            raise
 
     def description(self, index: int) -> str | None:
         text = self._variables.get("provenance")

@@ -4,11 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tifffile import OmeXml, TiffFile, TiffPage, TiffWriter
+from tifffile import COMPRESSION, OmeXml, TiffFile, TiffPage, TiffWriter
 
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.files.formats.deflating import compressed, in_parallel
+from polarlab.processing.files.formats.strips import Spool, bands, bytes_of, common_type
 from polarlab.processing.images.export_frame import DamagedExportError, ExportFrame, from_planes, require_match
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.decoding import DAMAGED
@@ -25,30 +28,44 @@ def writing(path: Path) -> Iterator[Callable[[ExportFrame], None]]:
 
     def append(frame: ExportFrame) -> None:
         nonlocal tiff
-        provenance, description = frame.provenance, None
-        # OME gives all channels one type.
-        dtype = np.result_type(*frame.arrays.values(), np.uint8)
-        if dtype.name in ("int64", "uint64", "float16"):
-            dtype = np.dtype(np.float64)
-        if tiff is None:
-            page_bytes = provenance.region[2] * provenance.region[3] * dtype.itemsize + _PAGE_OVERHEAD_BYTES
-            is_big = provenance.frame_count * len(provenance.planes) * page_bytes > _CLASSIC_TIFF_BYTES
-            tiff = resources.enter_context(TiffWriter(file, bigtiff=is_big, ome=False, shaped=False))
-            description = _ome_xml(provenance, dtype.name)
-        tags = [(_PROVENANCE_TAG, "s", 0, provenance.to_json(), True)]
-        for plane, pixels in frame.planes():
-            tiff.write(
-                np.ascontiguousarray(pixels, dtype),
-                photometric="minisblack",
-                description=description,
-                software=f"Polarlab {provenance.polarlab_version}",
-                metadata=None,
-                extratags=[(_PAGE_NAME_TAG, "s", 0, plane.label, True), *tags],
-            )
-            description, tags = None, []
+        dtype, description = common_type(frame.provenance), None
+        # OME has none of these.
+        dtype = np.dtype({"int64": "float64", "uint64": "float64", "float16": "float32"}.get(dtype.name, dtype))
+        with Spool(frame, path.parent) as spool:
+            provenance = spool.provenance
+            if tiff is None:
+                page_bytes = provenance.region[2] * provenance.region[3] * dtype.itemsize + _PAGE_OVERHEAD_BYTES
+                # Noise can grow a little when it is compressed.
+                size_bytes = provenance.frame_count * len(provenance.planes) * page_bytes * (1 + frame.compression / 8)
+                is_big = size_bytes > _CLASSIC_TIFF_BYTES
+                tiff = resources.enter_context(TiffWriter(file, bigtiff=is_big, byteorder="<", ome=False, shaped=False))
+                description = _ome_xml(provenance, dtype.name)
+            tags = [(_PROVENANCE_TAG, "s", 0, provenance.to_json(), True)]
+            for plane in spool.planes:
+                tiff.write(
+                    **_samples(spool.plane(plane), dtype, frame.compression),
+                    photometric="minisblack",
+                    description=description,
+                    software=f"Polarlab {provenance.polarlab_version}",
+                    metadata=None,
+                    extratags=[(_PAGE_NAME_TAG, "s", 0, plane.label, True), *tags],
+                )
+                description, tags = None, []
 
     with path.open("wb") as file, ExitStack() as resources:
         yield append
+
+
+def _samples(pixels: Array, dtype: np.dtype[Any], compress: bool) -> dict[str, Any]:
+    """As tifffile takes them. They come as bytes, since NumPy's own writing does not say that the disk is full."""
+
+    def encoded(band: Array) -> bytes:
+        content = bytes_of(np.ascontiguousarray(band, dtype))
+        return compressed(content) if compress else bytes(content)
+
+    strips = list(bands(pixels))
+    layout = {"compression": COMPRESSION.ADOBE_DEFLATE, "rowsperstrip": len(strips[0])} if compress else {}
+    return {"data": in_parallel(encoded, strips), "shape": pixels.shape, "dtype": dtype, **layout}
 
 
 def _ome_xml(provenance: Provenance, dtype: str) -> str:
@@ -73,12 +90,16 @@ class OmeTiffReader:
         self._planes = 0
 
     def description(self, index: int) -> str | None:
-        text = self._page(index * self._planes).tags.valueof(_PROVENANCE_TAG)
-        if not isinstance(text, str):
+        page = self._page(index * self._planes)
+        text = page.tags.valueof(_PROVENANCE_TAG)
+        if not isinstance(text, str) and not (page.software.startswith("Polarlab") and _PAGE_NAME_TAG in page.tags):
             return None
-        self._planes = self._planes or len(json.loads(text)["planes"])
-        self._whole_page((index + 1) * self._planes - 1)
-        return text
+        try:
+            self._planes = self._planes or len(json.loads(text)["planes"])
+            self._whole_page((index + 1) * self._planes - 1)
+        except Exception as error:  # Its planes must never pass for a stack of mosaics.
+            raise DamagedExportError(DAMAGED) from error
+        return str(text)
 
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
         def read_plane(label: str) -> Array:
@@ -92,7 +113,9 @@ class OmeTiffReader:
         # tifffile would fill missing strips with zeros.
         with suppress(IndexError):
             page = self._page(number)
-            if page.is_final and page.dataoffsets[0] + page.nbytes <= self._tiff.filehandle.size:
+            is_deflated = page.compression == COMPRESSION.ADOBE_DEFLATE and all(page.databytecounts)
+            end = page.dataoffsets[-1] + page.databytecounts[-1] if is_deflated else page.dataoffsets[0] + page.nbytes
+            if (is_deflated or page.is_final) and end <= self._tiff.filehandle.size:
                 return page
         raise DamagedExportError(DAMAGED)
 

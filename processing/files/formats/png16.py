@@ -3,22 +3,23 @@
 import hashlib
 import json
 import math
-import zlib
+import struct
 from contextlib import ExitStack, suppress
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
 import imagecodecs
 import numpy as np
-from PIL import Image
-from PIL.PngImagePlugin import PngImageFile, PngInfo
+from isal import isal_zlib
+from PIL.PngImagePlugin import PngImageFile
 from pydantic import Field
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError, PolarlabError
+from polarlab.processing.files.formats.deflating import deflated
 from polarlab.processing.files.formats.records.pictures import FIGURE
+from polarlab.processing.files.formats.strips import Spool, bands
 from polarlab.processing.files.raw.png import PLANE_KEY
 from polarlab.processing.images.export_frame import (
     MAX_DESCRIPTION_BYTES,
@@ -32,6 +33,9 @@ from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.writing import OutputExistsError, atomic_write, cause_and_remedy, patiently
 
 _FORMAT = "polarlab-png16"
+_VERSIONS = (1, 2)
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_SUB_FILTER = 1
 _TOP_CODE = 65535
 _USUAL_RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0), "s3": (-1.0, 1.0)}
 
@@ -45,7 +49,8 @@ class StoredPlane(Record):
 
 class Sidecar(Record):
     format: Literal["polarlab-png16"] = "polarlab-png16"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    """Version 2 holds a provenance of version 3."""
     decoding: str = "value = code * scale + offset, with linear codes that use all 16 bits"
     planes: dict[str, StoredPlane]
     provenance: Provenance
@@ -68,21 +73,26 @@ def write(path: Path, frame: ExportFrame, overwrite: bool) -> None:
     if path.suffix.lower() != ".json":
         raise InputError(f"{path}: A PNG export is named by its sidecar. End the name in .png16.json.")
     folder, planes = folder_of(path), {}
-    scales = {name: _scale_and_offset(name, values) for name, values in frame.arrays.items()}
     had_folder = folder.exists()
     try:
         # Nothing is renamed until all is written, and the sidecar, entered first, is renamed last.
         with ExitStack() as files:
             sidecar_file = files.enter_context(atomic_write(path, overwrite=overwrite))
-            for plane, pixels in frame.planes():
+            spool = files.enter_context(Spool(frame, path.parent))
+            scales = {name: _scale_and_offset(name, spool) for name in frame.provenance.arrays}
+            for plane in spool.planes:
                 scale, offset = scales[plane.array]
-                encoded, target = _encoded(plane.label, pixels, scale, offset), folder / f"{plane.label}.png"
+                encoded, target = (
+                    _encoded(plane.label, spool.plane(plane), scale, offset),
+                    folder / f"{plane.label}.png",
+                )
                 if overwrite or not target.exists():
                     files.enter_context(atomic_write(target, overwrite=overwrite)).write(encoded)
                 elif target.read_bytes() != encoded:  # An equal one is what a killed export left.
                     raise OutputExistsError(target)
                 planes[plane.label] = StoredPlane(file=target.name, scale=scale, offset=offset, sha256=_sum(encoded))
-            sidecar = Sidecar(planes=planes, provenance=frame.provenance)
+            # The codes are rounded, so the planes' own checksums stand for those of the arrays.
+            sidecar = Sidecar(planes=planes, provenance=frame.provenance.with_checksums({}))
             sidecar_file.write(json.dumps(sidecar.model_dump(), indent=2).encode() + b"\n")
         if overwrite:
             _remove_other_planes(folder, set(planes))
@@ -103,14 +113,14 @@ def _remove_other_planes(folder: Path, kept: set[str]) -> None:
             raise PolarlabError(f"Cannot delete the former export's {stale}: {cause_and_remedy(error)}") from error
 
 
-def _scale_and_offset(name: str, values: Array) -> tuple[float, float]:
+def _scale_and_offset(name: str, spool: Spool) -> tuple[float, float]:
     """One pair for all planes of an array, so that they can be compared as they are. Zero is always a whole code."""
     if name == "aop":
         return 180 / (_TOP_CODE + 1), 0.0
-    low, high = float(values.min()), float(values.max())
+    low, high = spool.range_of(name)
     if not math.isfinite(high - low):
         raise InputError("Some values are NaN or infinite, which PNG cannot hold. Choose another format.")
-    if values.dtype.kind in "ui":
+    if np.dtype(spool.provenance.type_of(name)).kind in "ui":
         if high - min(low, 0) > _TOP_CODE:
             raise InputError("The raw samples need more than 16 bits. Choose another format.")
         return 1.0, min(low, 0.0)
@@ -123,15 +133,33 @@ def _scale_and_offset(name: str, values: Array) -> tuple[float, float]:
 
 
 def _encoded(label: str, pixels: Array, scale: float, offset: float) -> bytes:
-    codes = np.subtract(pixels, offset, dtype=np.float64)
-    codes /= scale
-    # Only AoP can reach the code past the top, where 180° is 0° again.
-    codes = (np.rint(codes, out=codes).astype(np.uint32) & _TOP_CODE).astype(np.uint16)
-    text, encoded = PngInfo(), BytesIO()
-    text.add_text(PLANE_KEY, label)
-    text.add_text("Comment", f"{label} = code * {scale!r} + {offset!r}")
-    Image.fromarray(codes).save(encoded, "PNG", pnginfo=text, compress_level=1, compress_type=zlib.Z_RLE)
-    return encoded.getvalue()
+    """libpng would deflate on one core, and eight times slower."""
+
+    def scanlines(band: Array) -> memoryview:
+        codes = np.subtract(band, offset, dtype=np.float64)
+        codes /= scale
+        # Only AoP can reach the code past the top, where 180° is 0° again.
+        samples = np.rint(codes, out=codes).astype(np.int32).astype(">u2", order="C").view(np.uint8)
+        lines = np.empty((len(band), 1 + samples.shape[1]), np.uint8)
+        lines[:, 0], lines[:, 1:3] = _SUB_FILTER, samples[:, :2]
+        np.subtract(samples[:, 2:], samples[:, :-2], out=lines[:, 3:])
+        return lines.reshape(-1).data
+
+    chunks = [
+        (b"IHDR", struct.pack(">2I5B", *pixels.shape[::-1], 16, 0, 0, 0, 0)),
+        (b"tEXt", f"{PLANE_KEY}\0{label}".encode()),
+        (b"tEXt", f"Comment\0{_formula(label, scale, offset)}".encode()),
+        *((b"IDAT", blocks) for blocks in deflated(bands(pixels), scanlines)),
+        (b"IEND", b""),
+    ]
+    parts = [_SIGNATURE]
+    for kind, content in chunks:
+        parts += len(content).to_bytes(4), kind, content, isal_zlib.crc32(content, isal_zlib.crc32(kind)).to_bytes(4)
+    return b"".join(parts)
+
+
+def _formula(label: str, scale: float, offset: float) -> str:
+    return f"{label} = code * {scale!r} + {offset!r}"
 
 
 def _sum(content: bytes) -> str:
@@ -146,28 +174,36 @@ class Png16Reader:
     def description(self, index: int) -> str | None:
         if not isinstance(self._values, dict) or self._values.get("format") != _FORMAT:
             return None
-        if self._values.get("version") != 1:
-            raise InputError(f"Its format version is {self._values.get('version')!r}, not 1. Update Polarlab.")
+        if self._values.get("version") not in _VERSIONS:
+            raise InputError(f"Its format version is {self._values.get('version')!r}, not 1 or 2. Update Polarlab.")
         self._sidecar = Sidecar.model_validate(self._values)
         require_match(set(self._sidecar.planes), set(self._sidecar.provenance.planes))
         for label, plane in self._sidecar.planes.items():
             require_match(plane.file, f"{label}.png")
             if not (self._folder / plane.file).is_file():
                 raise InputError(f"{self._folder / plane.file} is missing. Keep that folder beside the sidecar.")
-        return self._sidecar.provenance.to_json()
+        return json.dumps(self._values["provenance"])
 
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
         def read_plane(label: str) -> Array:
             plane = self._sidecar.planes[label]
-            with (self._folder / plane.file).open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != plane.sha256:
-                    raise InputError(f"{plane.file} was changed or damaged after the export. Export it again.")
-                file.seek(0)
-                header = PngImageFile(file)
-                stated = f"{label} = code * {plane.scale!r} + {plane.offset!r}"
-                require_match((header.size, header.info.get("Comment")), (provenance.region[2:], stated))
-                file.seek(0)
-                values: Array = imagecodecs.png_decode(file.read()) * plane.scale + plane.offset
+            values: Array = imagecodecs.png_decode(self._checked(label)) * plane.scale + plane.offset
             return values
 
         return from_planes(name, provenance, read_plane)
+
+    def check(self, name: str, index: int, provenance: Provenance) -> None:
+        for plane in planes_in([name], provenance.colours):
+            self._checked(plane.label)
+
+    def _checked(self, label: str) -> bytes:
+        plane = self._sidecar.planes[label]
+        with (self._folder / plane.file).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != plane.sha256:
+                raise InputError(f"{plane.file} was changed or damaged after the export. Export it again.")
+            file.seek(0)
+            header = PngImageFile(file)
+            stated = (self._sidecar.provenance.region[2:], _formula(label, plane.scale, plane.offset))
+            require_match((header.size, header.info.get("Comment")), stated)
+            file.seek(0)
+            return file.read()

@@ -3,6 +3,7 @@ import io
 import json
 import struct
 import zipfile
+import zlib
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ import numpy as np
 import OpenEXR
 import pyfive
 import pytest
+import zarr
 from PIL import Image
 
 from polarlab.processing.core.errors import InputError, PolarlabError
@@ -79,7 +81,11 @@ def mat_by_hand(path):
         while content:
             tag, size = struct.unpack_from("<II", content)
             start, size, padded = (4, tag >> 16, 4) if tag >> 16 else (8, size, -(-size // 8) * 8)
-            yield tag & 0xFFFF, content[start : start + size]
+            if tag == 15:  # Compressed, and not padded.
+                yield from elements(zlib.decompress(content[start : start + size]))
+                padded = size
+            else:
+                yield tag & 0xFFFF, content[start : start + size]
             content = content[start + padded :]
 
     arrays = {}
@@ -135,7 +141,17 @@ def exr_in_ffmpeg(path):
     return json.loads(attribute[4 : 4 + struct.unpack_from("<I", attribute)[0]]), plane
 
 
+def ome_zarr_in_zarr(path):
+    with zarr.storage.ZipStore(path, mode="r") as store:
+        group = zarr.open_group(store, mode="r")
+        image = group.attrs["ome"]
+        (level,) = image["multiscales"][0]["datasets"]
+        names = [channel["label"] for channel in image["omero"]["channels"]]
+        return group.attrs["polarlab"], dict(zip(names, group[level["path"]][0], strict=True)).get
+
+
 ELSEWHERE = {
+    "ome-zarr": ome_zarr_in_zarr,
     "npz": npz_by_hand,
     "ome-tiff": tiff_in_pillow,
     "png16": png_in_opencv,
@@ -149,11 +165,12 @@ def tolerance(kind, label=""):
     return 0 if kind != "png16" or label.startswith(("raw", "val")) else 0.0014 if "AoP" in label else 4e-5
 
 
+@pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize(("layout", "count"), [("imx250myr", 31), ("imx250mzr", 11)])
-def test_every_plane_reads_back_in_another_library(kind, path, layout, count):
+def test_every_plane_reads_back_in_another_library(kind, path, layout, count, compress):
     image = demosaic(noisy_frame(layout), method="bicubic")
     assert image.channels.min() < 0 < 1 < image.channels.max()
-    write_export(path, image, kind, products=EXPORT_PRODUCTS, source=SOURCE, source_frame=7)
+    write_export(path, image, kind, products=EXPORT_PRODUCTS, source=SOURCE, source_frame=7, compress=compress)
     provenance, plane = ELSEWHERE[kind](path)
     arrays = {name: getattr(image, name) for name in ("channels", *ARRAYS.values())} | {"raw": image.frame.pixels}
     assert len(set(provenance["planes"])) == count
@@ -161,7 +178,7 @@ def test_every_plane_reads_back_in_another_library(kind, path, layout, count):
         np.testing.assert_allclose(plane(label), plane_of(arrays, label), rtol=0, atol=tolerance(kind, label))
     assert (provenance["source"], provenance["source_frame"]) == (SOURCE.model_dump(), 7)
     assert (provenance["frame"]["layout"], provenance["method"]) == (layout, "bicubic")
-    assert (provenance["calibration"], provenance["simulated"], provenance["version"]) == (None, False, 1)
+    assert (provenance["calibration"], provenance["simulated"], provenance["version"]) == (None, False, 3)
 
 
 @pytest.mark.parametrize("products", ["channels,dolp,aop", "stokes,dolp,aop"])
@@ -203,7 +220,7 @@ def test_a_range_keeps_each_frame_and_its_provenance(kind, path):
     assert all(np.array_equal(frame.pixels, noisy_frame(seed=frame.frame_id).pixels) for frame, _ in seen)
 
 
-@pytest.mark.parametrize("kind", ["hdf5", "ome-tiff"])
+@pytest.mark.parametrize("kind", ["hdf5", "ome-tiff", "ome-zarr"])
 @pytest.mark.parametrize(("frames", "cause"), [(1, "Only 1 of 2"), (2, "differ in size")])
 def test_an_unfinished_stack_leaves_nothing(kind, path, frames, cause):
     def export():
@@ -239,20 +256,22 @@ def test_a_file_cut_short_is_refused(kind, path):
         assert read_provenance(path) is None
 
 
-def test_changed_bytes_give_an_image_or_a_plain_error(kind, path):
+def test_changed_bytes_give_the_same_image_or_a_plain_error(kind, path):
     write_export(path, uniform((1, 1, 1, 1)), kind, products=["stokes"])
+    sound = read_export(path).channels
     whole, random, refused = path.read_bytes(), np.random.default_rng(1), 0
     for _ in range(100):
         changed = np.frombuffer(whole, np.uint8).copy()
         changed[random.integers(0, len(whole), 2)] = random.integers(0, 256, 2)
         path.write_bytes(changed)
         try:
-            assert read_export(path).channels.shape == (4, 6, 4, 3)
+            np.testing.assert_array_equal(read_export(path).channels, sound)
         except InputError:
             refused += 1
     assert refused
 
 
+@pytest.mark.parametrize("kind", ["npz", "ome-tiff", "png16", "mat", "hdf5", "exr"])
 def test_the_samples_of_version_1_open(kind):
     path = EXPORTS / f"frame{FORMATS[kind].suffix}"
     assert is_export(path)

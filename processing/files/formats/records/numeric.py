@@ -10,6 +10,7 @@ NPZ = Format(
     suffixes=(".npz",),
     write=deferred("formats.npz:write"),
     reader=deferred("formats.npz:NpzReader"),
+    has_own_checksums=True,
     compresses=True,
     holds_half=True,
 )
@@ -34,6 +35,7 @@ PNG16 = Format(
     write_files=deferred("formats.png16:write"),
     other_files=deferred("formats.png16:plane_files"),
     reader=deferred("formats.png16:Png16Reader"),
+    has_own_checksums=True,
     compresses=True,
     is_cut_off=deferred("formats.png16:is_cut_off"),
     value_bytes=2,
@@ -71,4 +73,16 @@ EXR = Format(
     compresses=True,
     holds_half=True,
     read_stokes=deferred("formats.exr:foreign_stokes"),
+)
+OME_ZARR = Format(
+    name="ome-zarr",
+    title="OME-Zarr",
+    help="OME-Zarr in one file",
+    rank=16,
+    suffixes=(".ozx",),
+    aliases=("zarr", "omezarr", "ozx"),
+    write_stack=deferred("formats.ome_zarr:writing"),
+    reader=deferred("formats.ome_zarr:OmeZarrReader"),
+    compresses=True,
+    holds_half=True,
 )
