@@ -2,12 +2,15 @@
 
 import errno
 import os
+import platform
 import secrets
 import shutil
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -98,8 +101,18 @@ def atomic_path(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 def partial_path(folder: Path, suffix: str = "") -> Path:
-    """A name for unfinished work, which no reader takes for an input."""
-    return folder / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{suffix}"
+    """A name for unfinished work, which no reader takes for an input. It tells `remove_leftovers` whose it is."""
+    return folder / f"{PARTIAL_PREFIX}{computer_tag()}-{os.getpid()}-{secrets.token_hex(4)}{suffix}"
+
+
+@cache
+def computer_tag() -> str:
+    """The same for all that count their processes together, which two containers on one computer do not."""
+    identity = platform.node()
+    with suppress(OSError):
+        identity += str(Path("/proc/self/ns/pid").readlink())
+        identity += Path("/etc/machine-id").read_text(errors="replace")
+    return f"{zlib.crc32(os.fsencode(identity)) >> 8:06x}"
 
 
 def make_folder(folder: Path) -> None:

@@ -28,6 +28,7 @@ from polarlab.processing.figures.compared import compare
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.slimming.pending import PendingImage
+from polarlab.processing.storage.leftovers import remove_leftovers
 from polarlab.processing.storage.writing import make_folder
 
 MIN_OVERLAPPED_PIXELS = 50_000
@@ -49,6 +50,10 @@ def run_batch(
     A cluster that cannot be used raises `ClusterError`. One that is lost later fails what is left, in the report.
     """
     run = _Run(plan, progress, cancel, on_outcome)
+    series_folders = (target.path for job in plan.jobs for target in job.targets if target.is_series)
+    # First, since they may hold the very space that is needed.
+    for folder in {plan.folder, *series_folders}:
+        remove_leftovers(folder)
     with ExitStack() as resources:
         cluster = None
         if run.frames:
