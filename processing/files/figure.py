@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, PngImagePlugin
-
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.figures.contents import FigurePage, PictureRecord, caption, description, painted_tiles
@@ -45,6 +43,8 @@ def write_figure(
     }
     with atomic_write(path, overwrite=overwrite) as file:
         if suffix == ".png":
+            from PIL import Image, PngImagePlugin
+
             pixels, text = page.blank(lines), PngImagePlugin.PngInfo()
             page.paste(pixels, tiles)
             for key, value in metadata.items():
