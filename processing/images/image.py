@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Bytes, Floats
+from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
@@ -138,12 +139,12 @@ class PolarImage(Showable):
     @cached_property
     def s1(self) -> Floats:
         given = self.polarization
-        return given.s1 if isinstance(given, StatedStokes) else given[:, :, 0] - given[:, :, 2]
+        return given.s1 if isinstance(given, StatedStokes) else _crossed_difference(given, 0)
 
     @cached_property
     def s2(self) -> Floats:
         given = self.polarization
-        return given.s2 if isinstance(given, StatedStokes) else given[:, :, 1] - given[:, :, 3]
+        return given.s2 if isinstance(given, StatedStokes) else _crossed_difference(given, 1)
 
     @property
     def s3(self) -> Floats | None:
@@ -204,6 +205,21 @@ class PolarImage(Showable):
         save_image = resolve_name("polarlab.processing.images.saving:save_image")
         size = {"compress": compress, "half": half, "binning": binning}
         save_image(path, self, products=products, settings=settings, overwrite=overwrite, **size)
+
+
+def _crossed_difference(channels: Floats, angle: int) -> Floats:
+    """The channel at an index less the one at right angles to it. NumPy takes three times as long on rows of three."""
+    differences = np.empty_like(channels[:, :, 0], order="C")
+    _subtract_crossed(np.ravel(channels), angle, channels.shape[3], differences.reshape(-1))
+    return differences
+
+
+@kernel
+def _subtract_crossed(channels: Floats, angle: int, colours: int, differences: Floats) -> None:
+    for pixel in range(differences.size // colours):
+        for colour in range(colours):
+            at = np.uintp((4 * pixel + angle) * colours + colour)
+            differences[np.uintp(pixel * colours + colour)] = channels[at] - channels[at + np.uintp(2 * colours)]
 
 
 def _whole(
