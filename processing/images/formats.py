@@ -55,6 +55,8 @@ class Format(Entry):
     """Those that `write_files` put beside the named one."""
     compresses: bool = False
     """Whether it can follow an `ExportFrame`'s `compression`."""
+    takes_strips: bool = False
+    """Whether each of an `ExportFrame`'s strips goes straight to its place in the file, at least uncompressed."""
     holds_half: bool = False
     """Whether it stores half floats as they are."""
 

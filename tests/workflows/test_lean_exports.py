@@ -180,6 +180,20 @@ def test_every_format_takes_a_frame_in_parts(all_are_large):
         np.testing.assert_array_equal(image.validity, whole.validity)
 
 
+def test_a_lone_format_streams_frames_of_any_size_and_progress_never_falls(monkeypatch):
+    monkeypatch.setattr(preparing, "MIN_PARTED_PIXELS", 0)
+    monkeypatch.setattr(running, "MIN_OVERLAPPED_PIXELS", 0)
+    monkeypatch.setattr(running, "demosaic", None)
+    frames, shown = [rough_frame(seed=seed) for seed in range(3)], []
+    tifffile.imwrite("a.tif", np.stack([frame.pixels for frame in frames]), photometric="minisblack")
+    settings = ExportSettings(("hdf5",), method="bilinear", importing=ImportPreset(layout="imx250myr", bits=12))
+    assert not run_batch(plan_batch([Path("a.tif")], Path("out"), settings), progress=shown.append).failures
+    assert (shown, shown[-1], len(set(shown))) == (sorted(shown), 1, 9)
+    for index, frame in enumerate(frames):
+        whole = demosaic(frame, method="bilinear")
+        np.testing.assert_array_equal(read_export(Path("out/a.h5"), index).channels, whole.channels)
+
+
 def test_a_fault_in_a_late_strip_leaves_no_file(all_are_large, capsys):
     samples = np.full((600, 16), 0.5, np.float32)
     samples[590, 3] = np.nan

@@ -26,6 +26,7 @@ from polarlab.processing.demosaic.model import Model
 from polarlab.processing.demosaic.running import demosaic_in_parts
 from polarlab.processing.figures.compared import compare
 from polarlab.processing.files.opened import Item
+from polarlab.processing.images.export_frame import ExportFrame
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.slimming.pending import PendingImage
 from polarlab.processing.storage.leftovers import remove_leftovers
@@ -174,10 +175,11 @@ class _Run:
             item = calibration.apply(item)
         options: dict[str, Any] = {"method": settings.method, "admm": settings.preset, "noise": settings.noise}
         options |= {"keep_faint": not settings.smooth, "mend_defects": not settings.keep_specks}
-        if cluster is None and suits_parts(item, [sink.target.kind for sink in sinks if sink.needs(index)]):
+        kinds = [sink.target.kind for sink in sinks if sink.needs(index)]
+        if cluster is None and suits_parts(item, settings.method, kinds):
             return partial(demosaic_in_parts, item, model=model, progress=self._report, cancel=self._cancel, **options)
         first = self._solving(item, model, options, cluster)
-        if not any(sink.needs(index) and sink.target.kind.is_compared for sink in sinks):
+        if not any(kind.is_compared for kind in kinds):
             return first
         second = self._solving(item, model, options | {"method": settings.compare}, cluster)
         return lambda: _compared(first(), second())
@@ -204,9 +206,10 @@ class _Run:
             raise_if_cancelled(self._cancel)
             self._behind.write(step.index, items)
             self._overlaps = pixels_in(item) >= MIN_OVERLAPPED_PIXELS
+            is_streamed = any(isinstance(each, ExportFrame) and not each.is_whole for _, each in items)
             if not self._overlaps:
                 self._behind.finish()
-            elif pixels_in(item) > MAX_WHOLE_PIXELS:
+            elif is_streamed or pixels_in(item) > MAX_WHOLE_PIXELS:
                 self._behind.wait_for_writing()
         self._done += 1
         self._report(0)

@@ -13,6 +13,7 @@ NPZ = Format(
     has_own_checksums=True,
     compresses=True,
     holds_half=True,
+    takes_strips=True,
 )
 OME_TIFF = Format(
     name="ome-tiff",
@@ -61,6 +62,7 @@ HDF5 = Format(
     reader=deferred("formats.hdf5:Hdf5Reader"),
     compresses=True,
     holds_half=True,
+    takes_strips=True,
 )
 EXR = Format(
     name="exr",
@@ -85,4 +87,5 @@ OME_ZARR = Format(
     reader=deferred("formats.ome_zarr:OmeZarrReader"),
     compresses=True,
     holds_half=True,
+    takes_strips=True,
 )
