@@ -2,7 +2,7 @@
 
 import logging
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -51,6 +51,13 @@ class Registry(Mapping[str, _Record], Generic[_Record]):
 
     def __len__(self) -> int:
         return len(self._loaded())
+
+    # Opening a file asks for these many times, and those of `Mapping` would take the lock for each record.
+    def values(self) -> ValuesView[_Record]:
+        return self._loaded().values()
+
+    def items(self) -> ItemsView[str, _Record]:
+        return self._loaded().items()
 
     @property
     def faults(self) -> tuple[str, ...]:

@@ -49,7 +49,8 @@ class Namer:
 
     def _is_free(self, source: BatchSource, name: str) -> bool:
         return disk_key(name) not in self._claimed and not any(
-            disk_key(target.path.name) in self._claimed or origin_of(target.path) in self.inputs
+            disk_key(target.path.name) in self._claimed
+            or (os.path.lexists(target.path) and origin_of(target.path) in self.inputs)
             for target in self._under(source, name)
         )
 
@@ -59,7 +60,7 @@ class Namer:
         paths |= {self._folder / f"{name}{each.suffix}" for each in numeric_formats().values()}
         contents = {source.content, *map(source.content_of, source.scenes or ())}
         owners = set()
-        for path in paths:
+        for path in filter(os.path.lexists, paths):
             files = (path / file for file in _listing(path)) if os.path.isdir(path) else [path]  # noqa: PTH112
             requests = (request for file in files if (request := request_in(file)) and "origin" in request)
             for request in islice(requests, 1):

@@ -17,8 +17,9 @@ from polarlab.processing.images.formats import suffixes_of
 from polarlab.processing.storage.names import natural_key
 
 # Opening each of n files would list their folder n times. A folder's time stamp is too coarse to trust alone, so a
-# listing is also dropped after this long for each of its names, which is some fifty times what it cost.
-_KEPT_S_PER_NAME = 50e-6
+# listing is also dropped after this long for each of its names, which is some fifty times what it cost. One
+# whose stamp was already old is kept longer, as any change would show.
+_KEPT_S_PER_NAME, _KEPT_IF_SETTLED_S, _SETTLED_S = 100e-6, 2.0, 3.0
 _MAX_LISTINGS = 1024
 
 
@@ -103,7 +104,8 @@ def _listing(folder: Path) -> _Listing:
         known = _Listing(folder, files, folders)
     if len(_listings) >= _MAX_LISTINGS:
         _listings.clear()
-    _listings[key] = known, (status.st_ino, status.st_mtime_ns), time.monotonic() + _KEPT_S_PER_NAME * len(kinds)
+    kept_s = _KEPT_S_PER_NAME * len(kinds) + _KEPT_IF_SETTLED_S * (time.time() - status.st_mtime > _SETTLED_S)
+    _listings[key] = known, (status.st_ino, status.st_mtime_ns), time.monotonic() + kept_s
     return known
 
 

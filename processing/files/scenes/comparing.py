@@ -6,6 +6,7 @@ pattern. But a turning polarizer changes the level of whole images, and the patt
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -54,8 +55,7 @@ def compare_planes(planes: Sequence[Array], angles_deg: Sequence[float]) -> Comp
         return Comparison()
     blocks = np.stack([_blocks(plane) for plane in planes])
     side = blocks.shape[2]
-    taper = np.outer(*[np.hanning(side + 1)[:-1]] * 2)
-    spectra = np.fft.rfft2(blocks.mean(-1) * np.float32(taper / taper.sum()))
+    spectra = np.fft.rfft2(blocks.mean(-1) * _taper(side))
     brightness = np.abs(spectra[..., 0, 0].real).mean(0)
     if not (np.isfinite(spectra).all() and brightness.any()):
         return Comparison()
@@ -104,6 +104,12 @@ def compare_planes(planes: Sequence[Array], angles_deg: Sequence[float]) -> Comp
         is_turned,
         is_turned and bool(spare.size) and misfit < _MAX_CLOSE_MISFIT * swing,
     )
+
+
+@cache
+def _taper(side: int) -> Array:
+    window = np.hanning(side + 1)[:-1]
+    return np.outer(window, window).astype(np.float32) / np.float32(window.sum() ** 2)
 
 
 def _blocks(plane: Array) -> Array:

@@ -78,12 +78,15 @@ def misfit_of(planes: Floats, angles_deg: Sequence[float]) -> float:
 
 def _residuals(planes: Floats, angles_deg: Sequence[float]) -> Array:
     """(blocks, K) shares of S0. Large blocks pass over noise and shifts, and dark and clipped ones are left out."""
-    height, width = planes.shape[:2]
-    step = max(min(height, width) // 256, 1)
-    bands = np.array_split(planes[::step, ::step], min(_BLOCKS_ACROSS, height))
-    blocks = [part for band in bands for part in np.array_split(band, min(_BLOCKS_ACROSS, width), axis=1)]
-    sound = [block.mean(axis=(0, 1, 3)) for block in blocks if block.max() < CLIPPED_FRACTION]
-    means = np.reshape(sound, (-1, len(angles_deg)))
+    step = max(min(planes.shape[:2]) // 256, 1)
+    part = planes[::step, ::step]
+    sums, peaks, counts = part.mean(3, dtype=np.float64), part.max((2, 3)), np.ones((*part.shape[:2], 1))
+    for axis, size in enumerate(part.shape[:2]):
+        across = min(_BLOCKS_ACROSS, size)
+        starts = np.arange(across) * size // across
+        sums, counts = np.add.reduceat(sums, starts, axis), np.add.reduceat(counts, starts, axis)
+        peaks = np.maximum.reduceat(peaks, starts, axis)
+    means = (sums / counts)[peaks < CLIPPED_FRACTION]
     s0 = means @ np.linalg.pinv(analyser_matrix(angles_deg))[0]
     lit = s0 >= DARK_CELL_SUM / 2
     return np.asarray(means[lit] @ unexplained_basis(angles_deg) / s0[lit, None])
