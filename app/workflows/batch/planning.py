@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -27,6 +28,7 @@ from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.names import disk_key
 
 _SAMPLED_FRAMES = 3
+_SAMPLED_SETS = 32
 _log = logging.getLogger(__name__)
 
 
@@ -85,7 +87,7 @@ def _plan_sources(
     may_calibrate = any(kind.needs_image for kind in kinds) and (
         isinstance(settings.calibration, Path) or (settings.calibration == "stored" and bool(stored_files()))
     )
-    jobs = []
+    jobs, sizer = [], _Sizer()
     for found in sources:
         raise_if_cancelled(cancel)
         is_open = may_calibrate and "calibration" not in found.kept
@@ -94,7 +96,7 @@ def _plan_sources(
             replace(each, failure=failure) if failure else _compared(each, namer.inputs, settings.overwrite, cancel)
             for each in namer.targets(source)
         )
-        jobs.append(_sized(BatchJob(source, targets)))
+        jobs.append(sizer.sized(BatchJob(source, targets)))
         if progress is not None:
             progress(len(jobs) / len(sources))
     return BatchPlan(folder, settings, model, tuple(jobs))
@@ -164,6 +166,29 @@ def _difference(found: dict[str, Any] | None, wanted: dict[str, Any]) -> str:
     if "content" in keys:
         return "and was made from other content"
     return f"and was made with other settings ({', '.join(keys)})" if keys else ""
+
+
+class _Sizer:
+    """A set of angle images is read whole or not at all. Of many alike in a folder, the first stand for the rest."""
+
+    def __init__(self) -> None:
+        self._sampled: dict[object, list[BatchJob]] = defaultdict(list)
+
+    def sized(self, job: BatchJob) -> BatchJob:
+        source = job.source
+        stamps = source.stamps.get(0, {})
+        is_new = all(target.files_left and not target.failure for target in job.targets)
+        if not (source.is_single and len(stamps) > 1 and is_new) or source.steady_key:
+            return _sized(job)
+        file_bytes = sum(stamp[0] for stamp in stamps.values() if stamp)
+        alike = self._sampled[source.path.parent, source.path.suffix, len(stamps), file_bytes.bit_length()]
+        if len(alike) < _SAMPLED_SETS:
+            job = _sized(job)
+            alike += [job] * all(not target.failure for target in job.targets)
+            return job
+        sizes = (max(each.targets[index].size_bytes for each in alike) for index in range(len(job.targets)))
+        targets = (replace(target, size_bytes=size) for target, size in zip(job.targets, sizes, strict=True))
+        return replace(alike[0], source=source, targets=tuple(targets))
 
 
 def _sized(job: BatchJob) -> BatchJob:

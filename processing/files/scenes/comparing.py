@@ -12,6 +12,7 @@ import numpy as np
 
 from polarlab.processing.checks.malus import unexplained_basis
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.layout import Layout
 
 _BLOCKS_ACROSS = 12
 _MIN_SIDE, _MAX_SIDE = 16, 32
@@ -42,6 +43,10 @@ class Comparison:
     @property
     def are_mosaics(self) -> bool:
         return self.has_pattern and not (self.is_bayer or self.is_pattern_steady)
+
+    def is_bayer_under(self, layout: Layout | None) -> bool:
+        """A colour mosaic's colours repeat every four pixels, so under a colour layout less evidence will do."""
+        return self.is_bayer or bool(layout and layout.colours == 3 and self.greens and self.is_turned)
 
 
 def is_grey(samples: Array) -> bool:

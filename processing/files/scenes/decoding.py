@@ -89,7 +89,7 @@ def read_set(named: AngleSet, preset: ImportPreset) -> PolarImage:
         _require_room(first, len(files))
     images = [first, *(read_plane(path, preset) for path in files[1:])]
     with decoding(files[0]):
-        seen, layout = _compared(images, angles_deg), preset.parsed_layout
+        seen, layout = _compared(images, angles_deg, preset), preset.parsed_layout
         if seen.are_mosaics:
             raise LayoutNeededError(
                 f"It is named by an angle, but is a polarization camera's mosaic. Open it with {_MOSAIC_ADVICE}."
@@ -144,7 +144,7 @@ class AngleStack:
             images = [replace(first, pixels=first.pixels[..., [channel]]) for channel in range(first.pixels.shape[2])]
         if len(images) != count:
             raise InputError("Its pages differ in their channels. Save them all alike.")
-        seen = _compared(images, self.angles_deg)
+        seen = _compared(images, self.angles_deg, self._preset)
         if seen.are_mosaics and not self._stack.angles_deg:
             raise LayoutNeededError(
                 f"It holds a polarization camera's mosaics, not angle images. Replace --angles by {_MOSAIC_ADVICE}."
@@ -199,10 +199,11 @@ def _require_alike(images: Sequence[StoredMosaic]) -> None:
         require_intensities(each.pixels)
 
 
-def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float]) -> Comparison:
+def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float], preset: ImportPreset) -> Comparison:
     _require_alike(images)
     require_scene_shape(images[0].pixels.shape)
-    return compare_planes([each.pixels for each in images], angles_deg)
+    seen = compare_planes([each.pixels for each in images], angles_deg)
+    return replace(seen, is_bayer=seen.is_bayer_under(preset.parsed_layout))
 
 
 def _scene(

@@ -52,27 +52,25 @@ def is_scene(named: AngleSet, preset: ImportPreset) -> bool:
 def _is_scene(named: AngleSet, preset: ImportPreset, _stamps: object) -> bool:
     layout, is_sure = preset.parsed_layout, named.naming == Naming.SURE
     is_said_mosaic = layout is not None and layout.is_polarized
+    if not _is_one_image(named.files[0], preset):
+        return False
+    if is_sure and layout is None:
+        return True  # No samples are read, so that finding stays quick. Reading it tells if it needs a layout.
     try:
-        if is_export(named.files[0]):
-            return False
         first = read_plane(named.files[0], preset)
         header = parse_header(first.description)
     except InputError:
-        return is_sure and not is_said_mosaic and not _holds_more(named.files[0], preset)
-    if is_own_mosaic(first.description):
-        return False
+        return is_sure and not is_said_mosaic
     if preset.angles:
         # Three channels may be the three stated angles, of a scene in each file.
         return is_sure or first.pixels.shape[2] != len(preset.angles) or set(preset.angles) == set(named.numbers)
     if not is_grey(first.pixels) or header:
         return is_sure or layout is None or _comparison(named, preset).obeys_malus
-    if is_sure and not is_said_mosaic and not compare_planes([first.pixels], [0]).has_pattern:
-        return True
     seen = _comparison(named, preset)
     if not is_said_mosaic:
         return not seen.are_mosaics and (is_sure or layout is None or seen.obeys_malus)
     is_turned = seen.is_turned if is_sure else seen.obeys_malus
-    if seen.is_bayer:
+    if seen.is_bayer_under(layout):
         return is_turned or (is_sure and layout is not None and layout.colours == 3)
     return is_turned and not seen.has_pattern
 
@@ -88,8 +86,11 @@ def _comparison(named: AngleSet, preset: ImportPreset) -> Comparison:
     return compare_planes(planes, [named.numbers[index] for index in chosen])
 
 
-def _holds_more(path: Path, preset: ImportPreset) -> bool:
-    """Whether it is a series or a whole scene, and so no image of one angle."""
-    with suppress(InputError), decoding(path), closing(open_stack(path, preset)) as stack:
-        return stack.count > 1 or bool(stack.angles_deg) or stack.read(0).pixels.shape[2] == len(preset.angles or ())
-    return False
+def _is_one_image(path: Path, preset: ImportPreset) -> bool:
+    """Whether its header allows it to be the image of one angle. A damaged one does."""
+    with suppress(InputError), decoding(path):
+        if is_export(path):
+            return False
+        with closing(open_stack(path, preset)) as stack:
+            return stack.count == 1 and not (stack.angles_deg or is_own_mosaic(stack.description))
+    return True
