@@ -21,6 +21,7 @@ _OPTIONS = {
     "--header-bytes": "the header",
     "--trailer-bytes": "the trailer",
     "--angles": "the angles",
+    "--bayer": "the Bayer pattern",
     "--axes": "the axes",
     "--array": "the array",
 }

@@ -54,8 +54,9 @@ class Listing:
 
     @property
     def levels(self) -> dict[str, Any]:
-        """The stated depth, black level and gamma, as keywords of the settings to train, score or export with."""
-        return self.preset.model_dump(include={"bits", "black_level", "gamma"})
+        """What was stated of its files, as keywords of the settings to train, score or export with."""
+        stated = self.preset.model_dump(include={"bits", "black_level", "gamma", "angles", "axes", "array"})
+        return stated | {"bayer": layout.bayer_order if (layout := self.preset.parsed_layout) else None}
 
     @property
     def summary(self) -> str:

@@ -213,7 +213,7 @@ def _scene(
     if frame := _recorded(images, preset):
         levels = Levels(black_level_over(frame.black_level, preset), frame.white_level)
     else:
-        levels = _stated_levels(samples, first, angles_deg, preset)
+        levels = levels_of(samples, first, preset)
     planes, settings = _light(samples, levels)
     del samples
     bayer = _bayer_order(first, seen, preset) if planes.shape[3] == 1 else None
@@ -232,15 +232,6 @@ def _scene(
     image = fitted_image(planes, angles_deg, bayer, settings, simulated=bool(frame and frame.simulated))
     _warn_of_misfit(planes, angles_deg, path, "Check that all are linear, exposed alike and at the right angles.")
     return upright_image(image, first.orientation)
-
-
-def _stated_levels(samples: Array, first: StoredMosaic, angles_deg: Sequence[float], preset: ImportPreset) -> Levels:
-    """Only the usual angles, in their order, can bear out a gamma."""
-    if first.gamma and are_usual(angles_deg):
-        samples = samples[:, :, np.argsort(np.mod(angles_deg, 180))]
-    elif first.gamma:
-        samples = samples.reshape(*samples.shape[:2], 1, -1)
-    return levels_of(samples, first, preset)
 
 
 def _bayer_order(first: StoredMosaic, seen: Comparison, preset: ImportPreset) -> str | None:

@@ -92,5 +92,7 @@ def _is_one_image(path: Path, preset: ImportPreset) -> bool:
         if is_export(path):
             return False
         with closing(open_stack(path, preset)) as stack:
-            return stack.count == 1 and not (stack.angles_deg or is_own_mosaic(stack.description))
+            if stack.count > 1 or stack.angles_deg or is_own_mosaic(stack.description):
+                return False
+            return not preset.angles or stack.read(0).pixels.shape[2] in (1, 3) or len(preset.angles) != 4
     return True

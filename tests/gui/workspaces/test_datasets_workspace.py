@@ -10,6 +10,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
 from polarlab.app.gui.base import task
+from polarlab.app.gui.workspaces.datasets.angles import AnglesDialog
 from polarlab.app.gui.workspaces.datasets.workspace import DatasetsWorkspace
 from polarlab.app.workflows.datasets.evaluate import EvaluateSettings, evaluate
 from polarlab.app.workflows.runtime.places import default_output_folder
@@ -248,3 +249,20 @@ def test_without_torch_the_networks_cannot_be_ticked(idle, opened, monkeypatch):
     go_to(opened, opened.train)
     assert "pip install" in opened.train.network_box.property("reason")
     assert opened.train.start_button.isEnabled()
+
+
+def test_angles_within_the_files_can_be_stated_and_reach_the_scores(idle, space, tmp_path, truths):
+    (folder := tmp_path / "arrays").mkdir()
+    np.save(folder / "cup.npy", truths[0][:, :, ::-1, 1])
+    space.open_paths([folder])
+    idle.wait(lambda: "no ground truth" in idle.window.banner.message.text())
+    space.angles_action.trigger()
+    dialog = idle.dialog(AnglesDialog)
+    dialog.angles_edit.setText("0, 180")
+    assert not dialog.accept_button.isEnabled()
+    dialog.angles_edit.setText("135, 90, 45, 0")
+    idle.click(dialog.accept_button)
+    idle.wait(lambda: space.listing)
+    np.testing.assert_allclose(space.listing.entries[0].load()[..., 0], truths[0][..., 1], atol=1e-6)
+    scored = evaluate(EvaluateSettings(folder, ("bilinear",), **space.listing.levels))
+    assert list(scored.results[0].scenes) == ["cup"]

@@ -15,6 +15,7 @@ from polarlab.app.gui.viewer.gallery import GESTURES
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, number_box, plain_label
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer, stack
 from polarlab.app.gui.widgets.saving import ask_for_folder
+from polarlab.app.gui.workspaces.datasets.angles import AnglesDialog
 from polarlab.app.gui.workspaces.datasets.annotations import Annotations
 from polarlab.app.gui.workspaces.datasets.browser import SceneList
 from polarlab.app.gui.workspaces.datasets.evaluate import EvaluatePage
@@ -33,7 +34,7 @@ from polarlab.processing.files.scenes.finding import SceneSource
 
 _NOTHING_OPEN = (
     f"{NO_DATASET}\n\nIt can be one from the Capture workspace, a folder "
-    "of scenes with images at 0°, 45°, 90° and 135°, or MAT files in the Tokyo Tech or KAUST layout."
+    "of scenes with images at three or more angles, or MAT files in the Tokyo Tech or KAUST layout."
 )
 
 
@@ -51,6 +52,8 @@ class DatasetsWorkspace(Workspace):
         self.listing: Listing | None = None
         self._remembered = services.settings.section("datasets", _Remembered)
         self._opening: Job | None = None
+        self._asked: tuple[Path, ImportPreset] | None = None
+        """What was opened last, even if it failed for want of its angles."""
         self.annotations = Annotations(services.jobs, self)
         self.scene_list = SceneList(services.jobs)
         self.scene = ScenePage(services.jobs, self.annotations)
@@ -67,7 +70,9 @@ class DatasetsWorkspace(Workspace):
         body = stack(self.scene_list, self.pages, grows=self.pages, across=True)
         self.setLayout(stack(self._tool_bar(), body, grows=body))
         self.setFocusProxy(self.scene_list)
-        self.menus = {"&File": [self.open_action, self.last_action, self.reload_action, self.export_action]}
+        self.menus = {
+            "&File": [self.open_action, self.last_action, self.reload_action, self.angles_action, self.export_action]
+        }
 
         self.scene_list.chosen.connect(self._show_entry)
         self.annotations.changed.connect(self.scene_list.describe)
@@ -106,6 +111,9 @@ class DatasetsWorkspace(Workspace):
         self.last_action = action(bar, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
         self.last_action.setIconText("Open the last")
         self.reload_action = action(bar, "&Reload", "F5", "Read the list of scenes again", self._reload)
+        tip = "State angles that lie within the files, or a Bayer pattern"
+        self.angles_action = action(bar, "&Angles…", "", tip, self._ask_for_angles)
+        disable_because(self.angles_action, "No dataset is open.")
         tip = "Export scenes as numbers, figures or a video"
         self.export_action = action(bar, "&Export scenes…", "Ctrl+E", tip, self._export_scenes)
         disable_because(self.reload_action, "No dataset is open.")
@@ -154,8 +162,14 @@ class DatasetsWorkspace(Workspace):
 
     def _reload(self) -> None:
         if self.listing:
-            levels = ImportPreset(bits=self.depth_box.currentData(), black_level=self.black_box.value() or None)
-            self._open(self.listing.path, levels.changed(gamma=self.gamma_box.currentData()))
+            levels = {"bits": self.depth_box.currentData(), "black_level": self.black_box.value() or None}
+            self._open(self.listing.path, self.listing.preset.changed(gamma=self.gamma_box.currentData(), **levels))
+
+    def _ask_for_angles(self) -> None:
+        if self._asked:
+            dialog = AnglesDialog(*self._asked, self)
+            dialog.chosen.connect(partial(self._open, self._asked[0]))
+            dialog.open()
 
     def _open(self, path: Path, preset: ImportPreset | None = None) -> None:
         self.annotations.then(partial(self._read, path, preset))
@@ -163,6 +177,8 @@ class DatasetsWorkspace(Workspace):
     def _read(self, path: Path, preset: ImportPreset | None) -> None:
         if self._opening:
             self._opening.cancel.set()
+        self._asked = path, preset or ImportPreset()
+        disable_because(self.angles_action, None)
         self._opening = self.services.jobs.start(
             f"Opening {path.name}", lambda job: list_dataset(path, preset, job.cancel), self._show_listing
         )
@@ -185,6 +201,7 @@ class DatasetsWorkspace(Workspace):
         with QSignalBlocker(self.black_box):
             self.black_box.setValue(listing.preset.black_level or 0)
         disable_because(self.reload_action, None)
+        disable_because(self.angles_action, "Polarlab's own datasets state their angles." if listing.is_own else None)
         disable_because(self.last_action, "It is the one that is open.")
         for page in self._tasks:
             page.set_listing(listing)
