@@ -49,9 +49,9 @@ def warning_words(warnings: Sequence[str]) -> str:
     return "\n".join(lines + [f"The log, under Help, has {counted(rest, 'more warning')}."] * (rest > 0))
 
 
-def report_words(report: Report) -> str:
-    parts = []
-    for status, words in (("planned", "{} to write, about {}"), ("written", "{} written, {}")):
+def report_words(report: Report, *, is_compressed: bool = False) -> str:
+    parts, planned = [], "{} to write, about {}" + " before compression" * is_compressed
+    for status, words in (("planned", planned), ("written", "{} written, {}")):
         if chosen := [outcome for outcome in report.outcomes if outcome.status == status]:
             files, size_bytes = sum(each.files for each in chosen), sum(each.size_bytes for each in chosen)
             parts.append(words.format(counted(files, "file"), decimal(size_bytes)))

@@ -63,6 +63,39 @@ def run(operator, page, button):
     return page.controls.message.text()
 
 
+def test_an_export_is_made_smaller_and_its_size_is_shown(idle, frames, tmp_path):
+    def shown_kb():
+        idle.wait(lambda: "Working" not in dialog.size_label.text())
+        return float(dialog.size_label.text().split("about ")[1].split(" kB")[0])
+
+    idle.open_as(frames[0], "imx250mzr")
+    idle.press("Ctrl+E")
+    dialog = idle.dialog(ExportDialog)
+    form = dialog.form
+    fill(idle, form, tmp_path / "out")
+    # 5120 pixels of nine numbers and a mark, and 10 kB of description.
+    assert shown_kb() == pytest.approx(5.12 * 37 + 10, abs=0.1)
+    idle.click(form.half_box)
+    idle.choose(form.binning_box, "2×2: size ÷ 4")
+    assert shown_kb() == pytest.approx(1.28 * 19 + 10, abs=0.1)
+    idle.click(form.compress_box)
+    idle.wait(lambda: "before compression" in dialog.size_label.text())
+
+    for box, unfit in ((form.format_boxes["mat"], form.half_box), (form.product_boxes["raw"], form.binning_box)):
+        idle.click(box)
+        assert not unfit.isEnabled()
+        assert form.settings()().size.stated.keys() < {"compress", "half", "binning"}
+        idle.click(box)
+    export(idle, dialog)
+    with np.load(path := tmp_path / "out" / "f0.npz") as saved:
+        assert (saved["dolp"].shape, saved["dolp"].dtype) == ((32, 40, 1), np.float16)
+        assert saved["dolp"] == pytest.approx(np.full((32, 40, 1), 0.5), abs=1e-3)
+    assert path.stat().st_size < 1280 * 19 / 2
+
+    idle.press("Ctrl+E")
+    assert idle.dialog(ExportDialog).form.settings()().size.stated == {"compress": True}
+
+
 def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_path):
     operator.press("Ctrl+E")
     dialog = operator.dialog(ExportDialog)

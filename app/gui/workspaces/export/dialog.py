@@ -142,7 +142,8 @@ class ExportDialog(HeadedDialog):
 
     def _show_size(self, warnings: list[str], found: tuple[Report, int]) -> None:
         report, free_bytes = found
-        words = f"{report_words(report)} · {decimal(free_bytes)} free"
+        is_compressed = self.form.compress_box.isChecked()
+        words = f"{report_words(report, is_compressed=is_compressed)} · {decimal(free_bytes)} free"
         fault = cause_words(report.failures[0].message) if report.failures else warning_words(warnings)
         if sum(outcome.size_bytes for outcome in report.outcomes) > free_bytes:
             fault = "That may not fit. Choose less, or another disk."

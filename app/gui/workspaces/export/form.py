@@ -1,6 +1,6 @@
 """What to export, how and where: one form, shared by the dialog and the queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services
@@ -25,8 +25,9 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.demosaic import DENOISING_METHODS, LEARNED_METHODS, METHODS
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import FigureSettings, view_titles
-from polarlab.processing.images.formats import FORMATS, numeric_formats, picture_formats
+from polarlab.processing.images.formats import FORMATS, Format, numeric_formats, picture_formats
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, PRODUCT_TITLES
+from polarlab.processing.images.slimming.options import SizeOptions
 
 _AS_LIVE, _SHIPPED, _BROWSE = "as in Live", "shipped", "browse"
 _BEST = "best"
@@ -34,6 +35,8 @@ _METHOD_TIP = (
     "How mosaics are demosaiced, whatever the views use. The best is Neural, or ADMM with a model that has no network."
 )
 _STEADY_TIP = "Average each frame with those before it, wherever the scene is still. Never remembered."
+_BINNINGS = (2, 3, 4, 8)
+_NO_NUMBERS = "Choose a format for numbers first."
 
 
 class _Remembered(Remembered):
@@ -45,6 +48,7 @@ class _Remembered(Remembered):
     noise: RememberedNoise = "auto"
     model: str = _AS_LIVE
     folder: str = ""
+    compress: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -82,6 +86,14 @@ class ExportForm(QWidget):
         tip = "The view, with its legends and the display settings of Live. For looking at, not for measuring."
         pictures = {name: check_box(each.title, tip) for name, each in picture_formats().items()}
         self.format_boxes = numbers | pictures
+        self.compress_box = check_box("Compress", "Without loss. It is slower, and noise leaves little to gain.")
+        tip = "16-bit floats: about half the size, with three digits, and AoP to 0.06°. Never remembered."
+        self.half_box = check_box("Half precision", tip)
+        self.binning_box = choice_box(
+            "Average the channels over blocks of pixels, then derive the rest. Never remembered.",
+            [("No binning", 1), *((f"{side}×{side}: size ÷ {side**2}", side) for side in _BINNINGS)],
+        )
+        self._is_half, self._binning = False, 1
         self.view_box = choice_box(
             "What figures and videos show", [(title, name) for name, title in view_titles().items()]
         )
@@ -103,9 +115,10 @@ class ExportForm(QWidget):
         self.overwrite_box = check_box("Replace earlier exports", "Also those made in another way. Never remembered.")
         self.rows = form(self)
         self.rows.setVerticalSpacing(9)
-        self.rows.addRow("Numbers", _grid(numbers))
-        self.rows.addRow("Holding", _grid(self.product_boxes))
-        self.rows.addRow("Pictures", _grid(pictures))
+        self.rows.addRow("Numbers", _grid(numbers.values()))
+        self.rows.addRow("Holding", _grid(self.product_boxes.values()))
+        self.rows.addRow("Smaller", _grid((self.compress_box, self.half_box, self.binning_box)))
+        self.rows.addRow("Pictures", _grid(pictures.values()))
         self.rows.addRow("View", _side_by_side(self.view_box, self.colour_box))
         self.rows.addRow("Video rate", row(self.fps_box))
         self.rows.addRow("Method", _side_by_side(self.method_box, self.steady_box))
@@ -118,6 +131,9 @@ class ExportForm(QWidget):
             box.clicked.connect(lambda on, name=name: self._tick("products", name, on))
         for name, box in self.format_boxes.items():
             box.clicked.connect(lambda on, name=name: self._tick("formats", name, on))
+        self.compress_box.clicked.connect(lambda on: self._change("compress", on))
+        self.half_box.clicked.connect(lambda on: self._shrink(on, self._binning))
+        self.binning_box.activated.connect(lambda: self._shrink(self._is_half, self.binning_box.currentData()))
         self.view_box.activated.connect(lambda: self._change("view", self.view_box.currentData()))
         self.method_box.activated.connect(lambda: self._change("method", self.method_box.currentData()))
         self.noise_box.changed.connect(lambda text: self._change("noise", text))
@@ -166,6 +182,9 @@ class ExportForm(QWidget):
             model=self._model() if method in (_BEST, *LEARNED_METHODS) else None,
             smooth=self.smooth_box.isChecked() and self.smooth_box.isEnabled(),
             steady=self.steady_box.isChecked(),
+            compress=self.compress_box.isChecked(),
+            half=self.half_box.isChecked(),
+            binning=self.binning_box.currentData(),
             calibration=calibration or self._session.calibration_choice,
             overwrite=self.overwrite_box.isChecked(),
             **more,
@@ -196,6 +215,10 @@ class ExportForm(QWidget):
         others = tuple(each for each in getattr(self._remembered, field) if each != name)
         self._change(field, (*others, name) if is_on else others)
 
+    def _shrink(self, is_half: bool, binning: int) -> None:
+        self._is_half, self._binning = is_half, binning
+        self.changed.emit()
+
     def _change(self, field: str, value: object) -> None:
         if getattr(self._chosen, field) != value:
             self._from_screen.pop(field, None)
@@ -213,7 +236,7 @@ class ExportForm(QWidget):
             box.setChecked(name in chosen.formats)
         # A remembered format may have gone with its package.
         formats = [FORMATS[name] for name in chosen.formats if name in self.format_boxes]
-        no_numbers = None if any(each.is_numeric for each in formats) else "Choose a format for numbers first."
+        no_numbers = None if any(each.is_numeric for each in formats) else _NO_NUMBERS
         possible = [name for name in self.product_boxes if name not in self._absent]
         for name, box in self.product_boxes.items():
             box.setChecked(name in possible and (name in chosen.products or len(possible) == 1))
@@ -221,6 +244,7 @@ class ExportForm(QWidget):
         if any(self.product_boxes[name].isChecked() for name in DEFAULT_PRODUCTS if name != "validity"):
             self.product_boxes["validity"].setChecked(True)
             disable_because(self.product_boxes["validity"], no_numbers or "It goes with all computed numbers.")
+        self._fill_size([each for each in formats if each.is_numeric])
         self.model_box.clear()
         self.model_box.addItem(f"As in Live: {live_model.stem if live_model else 'shipped'}", _AS_LIVE)
         self.model_box.addItem("Shipped", _SHIPPED)
@@ -243,6 +267,25 @@ class ExportForm(QWidget):
         disable_because(self.noise_box, None if denoises else "This method removes no noise.")
         disable_because(self.smooth_box, None if denoises else "This method does not smooth.")
 
+    def _fill_size(self, formats: Sequence[Format]) -> None:
+        """A choice that does not fit is shown off, and comes back when it fits again."""
+        products = [name for name, box in self.product_boxes.items() if box.isChecked()]
+
+        def fits(control: QWidget, size: SizeOptions) -> bool:
+            reason = None if formats else _NO_NUMBERS
+            try:
+                for each in formats:
+                    size.require_fit(each, products)
+            except InputError as error:
+                reason = str(error)
+            disable_because(control, reason)
+            return reason is None
+
+        self.compress_box.setChecked(fits(self.compress_box, SizeOptions(compress=True)) and self._remembered.compress)
+        self.half_box.setChecked(fits(self.half_box, SizeOptions(half=True)) and self._is_half)
+        binning = self._binning if fits(self.binning_box, SizeOptions(binning=2)) else 1
+        self.binning_box.setCurrentIndex(self.binning_box.findData(binning))
+
 
 def _side_by_side(main: QWidget, other: QWidget) -> QHBoxLayout:
     layout = QHBoxLayout()
@@ -252,10 +295,10 @@ def _side_by_side(main: QWidget, other: QWidget) -> QHBoxLayout:
     return layout
 
 
-def _grid(boxes: dict[str, QCheckBox]) -> QGridLayout:
+def _grid(boxes: Iterable[QWidget]) -> QGridLayout:
     grid = QGridLayout()
     grid.setSpacing(4)
-    for index, box in enumerate(boxes.values()):
+    for index, box in enumerate(boxes):
         grid.addWidget(box, *divmod(index, 3))
     for column in range(3):
         grid.setColumnMinimumWidth(column, 98)

@@ -131,7 +131,8 @@ class BatchWorkspace(Workspace):
         self.queue.show_report(self.report)
         statuses = {each.status for each in self.report.outcomes}
         self._is_unfinished = self.queue.paths != paths or not statuses <= {"written", "skipped"}
-        words = f"{report_words(self.report)} · {decimal(free_bytes)} free"
+        is_compressed = self.form.compress_box.isChecked()
+        words = f"{report_words(self.report, is_compressed=is_compressed)} · {decimal(free_bytes)} free"
         is_tight = sum(each.size_bytes for each in self.report.outcomes if each.status == "planned") > free_bytes
         colour = theme.WARNING if self.report.failures or is_tight else theme.TEXT
         self.controls.say(words + " · That may not fit." * is_tight, colour)
@@ -230,9 +231,9 @@ class BatchWorkspace(Workspace):
 
     def _use_preset(self, preset: ImportPreset) -> None:
         self._preset = preset
-        stated = preset.model_dump(exclude={"format", "version"}, exclude_none=True)
+        stated = preset.model_dump(exclude={"format", "version"}, exclude_defaults=True)
         stated |= {"size": "{}×{}".format(*preset.size)} if preset.size else {}
-        words = " · ".join(f"{key.replace('_', ' ')} {value}" for key, value in stated.items())
+        words = " · ".join(key.replace("_", " ") + f" {value}" * (value is not True) for key, value in stated.items())
         self.preset_label.setText(words or "None. Only files from other programs need their layout stated.")
         self._refresh()
 
