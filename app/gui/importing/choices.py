@@ -1,7 +1,5 @@
 """The import dialog's pictures: a preview on each layout and bit depth, and the products of what is chosen."""
 
-from dataclasses import replace
-
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QAbstractButton, QButtonGroup, QHBoxLayout, QLabel, QLineEdit, QToolButton, QWidget
@@ -10,7 +8,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import column, row, stack
 from polarlab.app.workflows.library.importing import ImportTrial
-from polarlab.app.workflows.library.thumbnails import depth_preview, layout_preview, product_previews, thumbnail
+from polarlab.app.workflows.library.thumbnails import depth_preview, layout_preview, planes_preview, product_previews
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
@@ -70,6 +68,8 @@ class LayoutChoices(_Choices):
         self._other_button = self._add("Another layout\n(type it below)", tip)
         tip = "The camera has sorted its samples into four pictures, side by side"
         self.tiles_button = self._add("Four tiles\n(one for each angle)", tip)
+        tip = "Each page, plane or channel is a whole picture, taken through a polarizer at one angle"
+        self.angles_button = self._add("Whole pictures\n(one for each angle)", tip)
         self.other_edit = QLineEdit(placeholderText="Angles row by row, then any Bayer order: 0,45,135,90:RGGB")
         explain(self.other_edit, "The four angles of a 2×2 cell, in degrees. A colour sensor adds its Bayer order.")
         self._column.addLayout(row(plain_label("Another layout "), self.other_edit))
@@ -83,10 +83,15 @@ class LayoutChoices(_Choices):
         typed = self.other_edit.text().strip() if self._other_button.isChecked() else ""
         return next((name for name, button in self.buttons.items() if button.isChecked()), typed)
 
-    def choose(self, name: str, *, is_tiled: bool) -> None:
+    @property
+    def form(self) -> str | None:
+        """`tiles` or `angles`, if it is chosen to be no mosaic."""
+        return "tiles" if self.tiles_button.isChecked() else "angles" if self.angles_button.isChecked() else None
+
+    def choose(self, name: str, form: str | None = None) -> None:
         self.other_edit.setText("" if name in self.buttons else name)
         named = self.buttons.get(name, self._other_button) if name else None
-        self._check_only(self.tiles_button if is_tiled else named)
+        self._check_only({"tiles": self.tiles_button, "angles": self.angles_button}.get(form or "", named))
 
     def show_trial(self, trial: ImportTrial, offset: tuple[int, int]) -> None:
         self.setVisible(trial.needs_layout)
@@ -98,8 +103,10 @@ class LayoutChoices(_Choices):
                 pixels = None
             _show_on(button, pixels, _LAYOUT_PREVIEW)
             disable_because(button, trial.mosaic_fault)
-        item = sample or trial.whole
-        _show_on(self.tiles_button, thumbnail(item, *size) if item else None, _LAYOUT_PREVIEW)
+        planes = trial.samples.planes
+        _show_on(self.tiles_button, planes_preview(planes[:1], *size) if planes else None, _LAYOUT_PREVIEW)
+        _show_on(self.angles_button, planes_preview(planes, *size) if planes else None, _LAYOUT_PREVIEW)
+        self.angles_button.setVisible(trial.may_be_angles or self.angles_button.isChecked())
 
 
 class DepthChoices(_Choices):
@@ -118,14 +125,15 @@ class DepthChoices(_Choices):
                 button.hide()
                 button.deleteLater()
             self.buttons = {bits: self._add("", "The depth that the camera was set to") for bits in levels}
-        plain, size = sample and replace(sample, black_level=0.0), _in_screen_pixels(_DEPTH_PREVIEW, self)
+        planes = trial.samples.planes
+        plain, size = planes[0] if planes else None, _in_screen_pixels(_DEPTH_PREVIEW, self)
         for bits, button in self.buttons.items():
             self._group.setId(button, bits)
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             button.setText(f"{bits} bits\nwhite {levels[bits]:.0f}")
-            _show_on(button, depth_preview(plain, levels[bits], *size) if plain else None, _DEPTH_PREVIEW)
+            _show_on(button, depth_preview(plain, levels[bits], *size) if plain is not None else None, _DEPTH_PREVIEW)
         self._check_only(self.buttons.get(self.bits or 0))
-        brightest = f"Its brightest sample is {sample.pixels.max()}. " if sample else ""
+        brightest = f"Its brightest sample is {trial.samples.brightest:g}. " if trial.samples.planes else ""
         white = f" It is now {sample.white_level:.0f}." if sample and not trial.needs_bits else ""
         self._words.setText(f"{brightest}The bit depth and the alignment set where white is.{white}")
         self.setVisible(bool(levels))

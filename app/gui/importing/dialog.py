@@ -1,14 +1,14 @@
-"""Asks what a file does not state, and previews each answer. Nothing is chosen in advance."""
+"""Asks what a file does not state, and previews each answer. The samples and the folder's last answer preselect."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from polarlab.app.gui.base.jobs import Jobs
+from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.importing.answers import FolderAnswers
 from polarlab.app.gui.importing.choices import DepthChoices, LayoutChoices, ProductPreviews
 from polarlab.app.gui.importing.fields import ImportFields
 from polarlab.app.gui.widgets import theme
@@ -20,8 +20,15 @@ from polarlab.app.gui.widgets.words import without_options
 from polarlab.app.workflows.library.importing import ImportTrial, try_preset
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError, PolarlabError
-from polarlab.processing.core.layout import MONO, Layout
+from polarlab.processing.core.layout import Layout
 from polarlab.processing.files.formats.import_preset import ImportPreset
+
+_FORMS = {
+    "tiles": ("tiles", "four tiles"),
+    "angles": ("angles", "a page for each angle"),
+    "interleaved": ("angles", "a channel for each angle"),
+}
+_CHECK_AOP = "No picture tells the order of the angles, so check AoP on something that you know."
 
 
 class ImportDialog(HeadedDialog):
@@ -34,7 +41,7 @@ class ImportDialog(HeadedDialog):
         self,
         path: Path,
         preset: ImportPreset,
-        jobs: Jobs,
+        services: Services,
         parent: QWidget,
         *,
         others: int = 0,
@@ -44,13 +51,14 @@ class ImportDialog(HeadedDialog):
         """`others` is how many more files the answer is for. `trial` is that of `preset`, if it is already made."""
         super().__init__(parent, "How was this file taken?", accept_words)
         self.preset = preset
-        self._path, self._jobs, self._others, self._trial = path, jobs, others, trial or ImportTrial(path)
-        self._tried: ImportPreset | None = None
+        self._path, self._jobs, self._others = path, services.jobs, others
+        self._trial, self._tried = trial or ImportTrial(path), preset if trial else None
+        self._answers = FolderAnswers(services.settings)
         self.is_reading = self._accepts_when_tried = self._is_done = False
         self._lay_out()
-        self._show_preset(preset)
-        if trial:
-            self._tried = preset.changed(layout=None)
+        recalled = self._answers.recall(path) if preset == ImportPreset() else None
+        self._show_preset(recalled or preset)
+        self._is_recalled = recalled is not None
         self._show_trial()
         # A focus ring around the first choice would look like a guess.
         self.setFocus()
@@ -58,6 +66,7 @@ class ImportDialog(HeadedDialog):
     def accept(self) -> None:
         self._accepts_when_tried = self.is_reading
         if not self.is_reading and self.accept_button.isEnabled():
+            self._answers.remember(self._path, self.preset)
             self.chosen.emit(self.preset)
             super().accept()
 
@@ -80,12 +89,13 @@ class ImportDialog(HeadedDialog):
 
     def _lay_out(self) -> None:
         self.fields = ImportFields()
-        self.fields.changed.connect(self._check)
-        self.fields.offset_changed.connect(self._show_trial)
         self.layouts, self.depths, self.previews = LayoutChoices(), DepthChoices(), ProductPreviews()
-        self.layouts.chosen.connect(self._check)
-        self.layouts.other_edit.textEdited.connect(self._show_trial)
-        self.depths.chosen.connect(self._check)
+        for signal in (self.layouts.chosen, self.layouts.other_edit.textEdited):
+            signal.connect(lambda *_: self._answer("form"))
+        self.depths.chosen.connect(lambda: self._answer("bits"))
+        self.fields.axes_box.editTextChanged.connect(lambda: self._open_questions.discard("axes"))
+        self.fields.changed.connect(self._answer)
+        self.origin = plain_label(role="muted", wrap=True)
         self.problem = plain_label(role="warning", wrap=True)
         self.problem.setContentsMargins(8, 18, 0, 0)
         self.problem.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -105,6 +115,7 @@ class ImportDialog(HeadedDialog):
         self.note = plain_label(role="muted")
         explain(self.accept_button, "Read the files as they are shown here")
         self.cancel_button.setAutoDefault(False)
+        self.column.addWidget(self.origin)
         self.column.addLayout(body, 1)
         self.column.addLayout(row(self.load_button, self.save_button, self.note, self.buttons))
 
@@ -113,80 +124,131 @@ class ImportDialog(HeadedDialog):
         x, y = map(int, offset or (0, 0))
         self.depths.bits = preset.bits
         self.fields.show_preset(preset, (x, y))
-        self.layouts.choose(name, is_tiled=bool(preset.tiles))
+        self.layouts.choose(name, "tiles" if preset.tiles else "angles" if preset.angles else None)
+        stated = {"form": preset.layout or preset.tiles or preset.angles, "bits": preset.bits, "axes": preset.axes}
+        self._open_questions = {key for key, value in stated.items() if not value}
+        self._preselected: dict[str, str] = {}
+        self._is_recalled = False
+
+    def _answer(self, question: str = "") -> None:
+        """The samples never overrule the operator."""
+        self._open_questions.discard(question)
+        self._preselected.pop(question, None)
+        self._is_recalled = False
+        self._show_trial()
+
+    def _preselect(self) -> None:
+        """From the latest samples, since another size, array or axis order gives others."""
+        trial, samples, found = self._trial, self._trial.samples, {}
+        if "axes" in self._open_questions and trial.likely_axes:
+            with QSignalBlocker(self.fields):
+                self.fields.axes_box.setEditText(trial.likely_axes)
+            found["axes"] = f"the axes {trial.likely_axes}"
+        if "form" in self._open_questions:
+            form, words = _FORMS.get(samples.form or "", (None, "")) if trial.needs_layout else (None, "")
+            layout = samples.layout if trial.needs_layout and trial.sample else None
+            self.layouts.choose(layout.name if layout else "", form)
+            found["form"] = words or (("colour" if layout.colours == 3 else "mono") if layout else "")
+        # Once it is stated, the reading no longer tells that it was needed.
+        if "bits" in self._open_questions and (trial.needs_bits or self.depths.bits):
+            self.depths.bits = samples.bits if samples.bits in trial.white_levels else None
+            found["bits"] = f"{self.depths.bits} bits" if self.depths.bits else ""
+        self._preselected |= found
+
+    def _drop_unfitting_answer(self) -> None:
+        """A folder may hold several cameras' files, and these samples outrank what was said of others."""
+        trial, stated, seen = self._trial, self.preset.parsed_layout, self._trial.samples.layout
+        is_other_sensor = stated and seen and stated.is_polarized and stated.colours != seen.colours
+        has_unused = (stated and not trial.needs_layout) or (self.preset.bits and not trial.white_levels)
+        if trial.fault or is_other_sensor or has_unused or (self.preset.series and not trial.series_count):
+            self._show_preset(ImportPreset())
+
+    def _gathered(self) -> ImportPreset:
+        fields, form = self.fields, self.layouts.form
+        values = {
+            "bits": self.depths.bits,
+            "tiles": fields.tiles_box.currentData() if form == "tiles" else None,
+            "angles": (fields.angles_box.currentText().strip() or None) if form == "angles" else None,
+        }
+        return ImportPreset.of(fields.values() | values)
 
     def _check(self) -> None:
-        """Gather the choices, read the file again if they change its samples, and say what stands in the way."""
-        fields, is_tiled = self.fields, self.layouts.tiles_button.isChecked()
-        disable_because(fields.tiles_box, None if is_tiled else "Choose Four tiles first.")
-        for box in (fields.x_box, fields.y_box):
-            disable_because(box, "Tiles have no mosaic." if is_tiled else None)
-        fault = ""
+        """Gather the choices, read the file again if they have changed, and say what stands in the way."""
+        trial, form, fault = self._trial, self.layouts.form, ""
+        self.fields.show_form(form, trial)
         try:
-            tiles = fields.tiles_box.currentData() if is_tiled else None
-            self.preset = ImportPreset.of(fields.values() | {"bits": self.depths.bits, "tiles": tiles})
-            if self.preset != self._tried and not self.is_reading:
-                self._try(self.preset)
+            self.preset = self._gathered()
             if name := self.layouts.name:
-                self.preset = self.preset.changed(layout=Layout.parse(name).cropped(*fields.offset))
+                self.preset = self.preset.changed(layout=Layout.parse(name).cropped(*self.fields.offset))
         except InputError as error:
             fault = str(error)
+        if self.preset != self._tried and not self.is_reading:
+            self._try(self.preset)
         if not (fault or self.is_reading):
-            fault = self._trial.fault or ("" if is_tiled else self._trial.mosaic_fault)
+            fault = trial.fault or ("" if form else trial.mosaic_fault)
         reason = fault or self._missing()
         self.problem.setText(without_options(reason))
         self.problem.setStyleSheet(f"color: {theme.WARNING if fault else theme.MUTED}")
-        disable_because(self.accept_button, reason)
+        disable_because(self.accept_button, without_options(reason))
         disable_because(self.save_button, reason or ("The file is being read." if self.is_reading else None))
         self.accept_button.setDefault(not reason)
-        self._show_products(is_valid=not fault)
+        shown = trial.reading or trial.plain
+        self.previews.show_item(shown.item if shown and not fault else None)
+        preselected = ", ".join(filter(None, self._preselected.values()))
+        words = f"Preselected from the samples: {preselected}. " * bool(preselected)
+        self.origin.setText("As you last answered for this folder. " * self._is_recalled + words + _CHECK_AOP)
 
     def _missing(self) -> str:
-        trial, preset = self._trial, self.preset
+        trial, preset, form = self._trial, self.preset, self.layouts.form
         if trial.headerless_bytes is not None and not (preset.pixel_format and preset.size):
             return "Choose a pixel format and a size first."
-        if self.layouts.tiles_button.isChecked() and not preset.tiles:
-            return "Choose the tile order first."
-        if trial.needs_layout and not (preset.layout or preset.tiles):
+        if trial.needs_array and not preset.array:
+            return "Choose an array first."
+        if form and not (preset.tiles or preset.angles):
+            return "Choose the tile order first." if form == "tiles" else "Type or choose the angles first."
+        if trial.needs_layout and not (preset.layout or form):
             return "Choose a layout first."
-        return "Choose a bit depth first." if trial.needs_bits and not preset.bits else ""
+        if trial.needs_bits and not preset.bits:
+            return "Choose a bit depth first."
+        return trial.reading.gamma_fault if trial.reading and trial.needs_gamma and not preset.gamma else ""
 
     def _try(self, preset: ImportPreset) -> None:
         """One reading at a time. Choices that are made meanwhile are tried when it ends."""
-        path, self._tried, self.is_reading = self._path, preset, True
+        path, earlier, self._tried, self.is_reading = self._path, self._trial, preset, True
 
         def show(trial: ImportTrial) -> None:
-            if not self._is_done:
-                self._trial, self.is_reading = trial, False
-                self._show_trial()
-                if self._accepts_when_tried:
-                    self.accept()
+            if self._is_done:
+                return
+            self._trial, self.is_reading, accepted = trial, False, self.preset
+            if self._is_recalled and preset == self.preset:
+                self._drop_unfitting_answer()
+            self._show_trial()
+            # What the samples have preselected meanwhile has not been seen.
+            self._accepts_when_tried &= self.preset == accepted
+            if self._accepts_when_tried:
+                self.accept()
 
-        length = self._trial.headerless_bytes
         self._jobs.start(
             "",
-            lambda _: try_preset(path, preset),
+            lambda _: try_preset(path, preset, earlier),
             show,
-            lambda error: show(ImportTrial(path, length, fault=str(error))),
+            lambda error: show(ImportTrial(path, earlier.headerless_bytes, fault=str(error))),
         )
 
     def _show_trial(self) -> None:
-        trial, sample = self._trial, self._trial.sample
+        self._preselect()
+        trial, first = self._trial, self._trial.reading or self._trial.plain
         name = self.fontMetrics().elidedText(self._path.name, Qt.TextElideMode.ElideMiddle, 480)
-        facts = [name + (f" and {self._others} more" if self._others else "")]
-        facts += [f"{sample.width}×{sample.height}"] if sample else []
+        facts = [
+            name + (f" and {self._others} more" if self._others and not self.fields.series_box.isChecked() else "")
+        ]
+        facts += [f"{first.item.width}×{first.item.height}"] if first else []
         facts += [f"{trial.count} frames"] if trial.count > 1 else []
         self.heading.setText(" · ".join(facts))
         self.fields.show_trial(trial)
         self.layouts.show_trial(trial, self.fields.offset)
         self.depths.show_trial(trial)
         self._check()
-
-    def _show_products(self, *, is_valid: bool) -> None:
-        trial, layout = self._trial, self.preset.parsed_layout
-        item = trial.whole if self.preset.tiles or not trial.needs_layout else None
-        shown = item or (replace(trial.sample, layout=layout or MONO) if trial.sample else None)
-        self.previews.show_item(shown if is_valid else None)
 
     def _load(self) -> None:
         def load(path: Path) -> None:

@@ -30,7 +30,7 @@ class _Remembered(Remembered):
     paths: list[Path] = Field(default_factory=list)
     """The files last opened. They are the source when `camera` is None."""
     preset: dict[str, Any] = Field(default_factory=dict)
-    """What was stated of those files. It is never applied to others."""
+    """What was stated of those files. It never opens others unasked."""
 
 
 class SourcePicker(QComboBox):
@@ -168,8 +168,8 @@ class SourcePicker(QComboBox):
             if found.error and not self.asks:
                 self._services.banner.show_error(found.error)
                 return
-            jobs, trial = self._services.jobs, found.trial
-            dialog = ImportDialog(trial.path, preset, jobs, self.window(), others=found.others, trial=trial)
+            trial = found.trial
+            dialog = ImportDialog(trial.path, preset, self._services, self.window(), others=found.others, trial=trial)
             dialog.chosen.connect(partial(self.open_paths, paths))
             dialog.open()
             return

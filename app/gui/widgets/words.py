@@ -12,6 +12,7 @@ _MAX_WARNINGS = 3
 _MAX_WARNING_LENGTH = 400
 _OPTIONS = {
     "--layout": "the layout",
+    "--tiles": "the tile order",
     "--bits": "the bit depth",
     "--alignment": "the alignment",
     "--gamma": "the gamma",
@@ -30,6 +31,7 @@ _OPTION = re.compile("|".join(_OPTIONS))
 
 def without_options(message: str, advice: str = "Check {} here.") -> str:
     """Readers word their advice for the command line. `advice` takes its place, and is given the fields' names."""
+    message = re.sub(r"(is likely|it is) --layout ", r"\1 ", message)
     if not (fields := dict.fromkeys(_OPTIONS[option] for option in _OPTION.findall(message))):
         return message
     kept = [sentence for sentence in re.split(r"(?<=\.) ", message) if not _OPTION.search(sentence)]

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
-import numpy as np
-
+from polarlab.app.workflows.library.survey import DEPTHS, SampleSurvey, survey_samples
 from polarlab.app.workflows.live.playlist import Playlist
-from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import MAX_PIXELS, RawFrame
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.core.pixel_formats import PixelFormat
 from polarlab.processing.files.formats import headerless
-from polarlab.processing.files.formats.depth import stated_white_level
+from polarlab.processing.files.formats.gamma import GammaNeededError
 from polarlab.processing.files.inputs import (
     BitsNeededError,
     ImportPreset,
@@ -27,12 +25,32 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     open_input,
 )
-from polarlab.processing.images.image import PolarImage
-from polarlab.processing.storage.decoding import StoredMosaic
+from polarlab.processing.files.raw.arrays import ArrayNeededError
+from polarlab.processing.files.raw.axes import AxisOrderNeededError
+from polarlab.processing.files.raw.containers import array_shapes
+from polarlab.processing.files.series import series_around
 
-_DEPTHS = (8, 10, 12, 14, 16)
+_UNSTATED = (
+    LayoutNeededError,
+    BitsNeededError,
+    SizeNeededError,
+    GammaNeededError,
+    ArrayNeededError,
+    AxisOrderNeededError,
+)
 _MAX_SIZES = 12
 _MAX_ASPECT = 4
+
+
+@dataclass(frozen=True)
+class FirstReading:
+    """The first item, read with stand-ins for a depth and a gamma that are not stated. It is for pictures only."""
+
+    item: Item
+    count: int
+    files: tuple[Path, ...]
+    depth_fault: str = ""
+    gamma_fault: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,19 +60,59 @@ class ImportTrial:
     path: Path
     headerless_bytes: int | None = None
     """The length of a file that needs a size and a pixel format."""
-    count: int = 0
-    sample: RawFrame | None = None
-    """The pixels as one plane, with stand-ins for a layout and a depth that are not stated."""
-    whole: PolarImage | None = None
-    """The four angles, if they come from separate files or from the stated tiles."""
+    surveyed_with: ImportPreset | None = None
+    """The part of the preset that all but `reading` and `fault` depend on."""
+    samples: SampleSurvey = field(default_factory=SampleSurvey)
+    plain: FirstReading | None = None
+    """As the file describes itself, or else as a plain sensor's frame."""
     needs_layout: bool = True
-    needs_bits: bool = False
-    white_levels: dict[int, float] = field(default_factory=dict)
-    """For each bit depth that fits the samples. Empty where the depth is not open to choice."""
     mosaic_fault: str = ""
-    """Why it can be no mosaic, although it may be four tiles."""
+    """Why it can be no mosaic, although it may be tiles or angles."""
+    arrays: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """What may be chosen in a container, with the shape of each single array."""
+    needs_array: bool = False
+    shape: tuple[int, ...] = ()
+    """Of the array, where that is known."""
+    likely_axes: str | None = None
+    series_count: int = 0
+    """How many numbered files it belongs with, itself included."""
+    reading: FirstReading | None = None
+    """As the whole preset has it, if that says enough."""
     fault: str = ""
     """Why the preset cannot be right."""
+
+    @property
+    def sample(self) -> RawFrame | None:
+        """The pixels as one plane, and as stored: a layout describes them before they are turned upright."""
+        item = self.plain.item if self.plain else None
+        if not isinstance(item, RawFrame):
+            return None
+        return replace(item, pixels=self.samples.planes[0]) if self.needs_layout and self.samples.planes else item
+
+    @property
+    def count(self) -> int:
+        return best.count if (best := self.reading or self.plain) else 0
+
+    @property
+    def needs_bits(self) -> bool:
+        return bool((best := self.reading or self.plain) and best.depth_fault)
+
+    @property
+    def needs_gamma(self) -> bool:
+        return bool(self.reading and self.reading.gamma_fault)
+
+    @property
+    def white_levels(self) -> dict[int, float]:
+        """For each bit depth that fits the samples. Empty where the depth is not open to choice."""
+        is_stated = self.surveyed_with is not None and self.surveyed_with.bits is not None
+        if self.needs_layout or self.needs_bits or (is_stated and not self.sample):
+            unknown = self.plain and not self.samples.planes
+            return {depth: 2.0**depth - 1 for depth in DEPTHS} if unknown else self.samples.white_levels
+        return {}
+
+    @property
+    def may_be_angles(self) -> bool:
+        return self.needs_layout and bool(self.samples.plane_count or len(self.shape) > 2)
 
 
 @dataclass(frozen=True)
@@ -81,8 +139,7 @@ def open_or_ask(
             first_item(opened)
     except InputError as error:
         trial = try_preset(inputs[0], preset)
-        is_unstated = isinstance(error, LayoutNeededError | BitsNeededError | SizeNeededError)
-        if is_unstated or always_ask or trial.sample or trial.whole:
+        if always_ask or isinstance(error, _UNSTATED) or trial.plain or (trial.needs_layout and trial.samples.planes):
             return ImportQuestion(error, trial, len(inputs) - 1)
         raise
     if always_ask:
@@ -90,48 +147,62 @@ def open_or_ask(
     return Playlist.of_paths(inputs, preset, cancel)
 
 
-def try_preset(path: Path, preset: ImportPreset) -> ImportTrial:
-    """Never raises `InputError`: the trial holds the cause."""
-    length = _headerless_bytes(path)
-    if length is not None and not (preset.size and preset.pixel_format):
-        return ImportTrial(path, length)
-    as_mosaic, as_tiles = preset.changed(layout=MONO), preset.changed(tiles=preset.tiles or ANGLES_DEG)
-    mosaic_fault, fault, needs_layout = "", "", True
+def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = None) -> ImportTrial:
+    """Never raises `InputError`: the trial holds the cause. An `earlier` trial of the file saves reading it again."""
+    formless = preset.changed(layout=None, tiles=None, angles=None)
+    if earlier and earlier.surveyed_with == formless:
+        trial = replace(earlier, reading=None, fault="")
+    else:
+        trial = _surveyed(path, formless)
+    is_complete = trial.headerless_bytes is None or (preset.size and preset.pixel_format)
+    if not is_complete or (preset == formless and trial.needs_layout):
+        return trial
     try:
-        try:
-            item, count, depth_fault = read_at_any_depth(path, preset.changed(layout=None, tiles=None))
-            needs_layout = False
-        except LayoutNeededError:
-            item, count, depth_fault = read_at_any_depth(path, as_mosaic)
+        reading = trial.plain if preset == formless and trial.plain else read_first(path, preset)
     except InputError as error:
-        mosaic_fault = cause(error, path)
-        try:
-            item, count, depth_fault = read_at_any_depth(path, as_tiles)
-        except InputError:
-            return ImportTrial(path, length, fault=mosaic_fault)
-    sample, whole = (item, None) if isinstance(item, RawFrame) else (None, item)
-    if sample and preset.tiles:
-        try:
-            tiled = read_at_any_depth(path, as_tiles)[0]
-            whole = tiled if isinstance(tiled, PolarImage) else None
-        except InputError as error:
-            fault = cause(error, path)
-    if depth_fault and (preset.bits or preset.alignment):
-        fault = depth_fault
-    levels = _white_levels(sample, preset) if sample else {}
-    if not sample and (depth_fault or preset.bits):
-        levels = {depth: 2.0**depth - 1 for depth in _DEPTHS}
-    return ImportTrial(path, length, count, sample, whole, needs_layout, bool(depth_fault), levels, mosaic_fault, fault)
+        return replace(trial, fault=cause(error, path))
+    if not trial.samples.planes and preset.angles:  # Such axes are read only together with their angles.
+        trial = replace(trial, samples=survey_samples(reading.files, preset), surveyed_with=None)
+    return replace(trial, reading=reading, fault=reading.depth_fault if preset.bits or preset.alignment else "")
 
 
-def read_at_any_depth(path: Path, preset: ImportPreset) -> tuple[Item, int, str]:
-    """For pictures only: the first item, how many there are, and why 16 bits stood in for its depth, if they did."""
+def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
+    arrays = array_shapes(path)
+    shape = arrays.get(preset.array, ()) if preset.array or len(arrays) != 1 else next(iter(arrays.values()))
+    trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape)
+    with suppress(InputError):
+        trial = replace(trial, series_count=len(series.files) if (series := series_around(path)) else 0)
+    if trial.headerless_bytes is not None and not (preset.size and preset.pixel_format):
+        return trial
     try:
-        with open_input(path, preset, quiet=True) as opened:
-            return first_item(opened), len(opened), ""
-    except BitsNeededError as error:
-        with open_input(path, preset.changed(bits=16, alignment="right"), quiet=True) as opened:
-            return first_item(opened), len(opened), cause(error, path)
+        try:
+            trial = replace(trial, plain=read_first(path, preset), needs_layout=False)
+        except LayoutNeededError:
+            trial = replace(trial, plain=read_first(path, preset.changed(layout=MONO)))
+    except ArrayNeededError as error:
+        named = {name: arrays.get(name, ()) for name in error.names} | arrays
+        return replace(trial, arrays=named, needs_array=True, mosaic_fault=cause(error, path) * bool(preset.array))
+    except AxisOrderNeededError as error:
+        return replace(trial, shape=error.shape, likely_axes=error.likely, mosaic_fault=cause(error, path))
+    except InputError as error:
+        trial = replace(trial, mosaic_fault=cause(error, path))
+    return replace(trial, samples=survey_samples(trial.plain.files if trial.plain else (path,), preset))
+
+
+def read_first(path: Path, preset: ImportPreset) -> FirstReading:
+    depth_fault = gamma_fault = ""
+    while True:
+        try:
+            with open_input(path, preset, quiet=True) as opened:
+                return FirstReading(first_item(opened), len(opened), opened.files(), depth_fault, gamma_fault)
+        except BitsNeededError as error:
+            if depth_fault:
+                raise
+            depth_fault, preset = cause(error, path), preset.changed(bits=16, alignment="right")
+        except GammaNeededError as error:
+            if gamma_fault:
+                raise
+            gamma_fault, preset = cause(error, path), preset.changed(gamma="ignore")
 
 
 def first_item(opened: Input) -> Item:
@@ -145,14 +216,14 @@ def cause(error: BaseException, path: Path) -> str:
     return str(error).removeprefix(f"{path}: ")
 
 
-def fitting_sizes(byte_count: int, pixel_format: str) -> list[tuple[int, int, int]]:
+def fitting_sizes(byte_count: int, pixel_format: str, trailer_bytes: int = 0) -> list[tuple[int, int, int]]:
     """(width, height, frames) that use exactly these bytes: known sensors, then single frames, the squarest first."""
     packing = PixelFormat.parse(pixel_format)
-    if byte_count <= 0:
+    if byte_count <= trailer_bytes:
         return []
-    frame_bytes = {size: packing.byte_count(*size) for size, _, _ in headerless.fitting_sizes(byte_count)}
+    frame_bytes = {size: packing.byte_count(*size) + trailer_bytes for size in headerless.SENSOR_SIZES}
     known = [(*size, byte_count // each) for size, each in frame_bytes.items() if byte_count % each == 0]
-    pixels, spare_bits = divmod(8 * byte_count, packing.stored_bits)
+    pixels, spare_bits = divmod(8 * (byte_count - trailer_bytes), packing.stored_bits)
     others = []
     if not spare_bits and pixels <= MAX_PIXELS:
         for short in range(math.isqrt(pixels) // 2 * 2, max(math.isqrt(pixels // _MAX_ASPECT) - 1, 0), -2):
@@ -168,16 +239,3 @@ def _headerless_bytes(path: Path) -> int | None:
         except SizeNeededError:
             return path.stat().st_size
     return None
-
-
-def _white_levels(sample: RawFrame, preset: ImportPreset) -> dict[int, float]:
-    levels: dict[int, float] = {}
-    is_fixed = sample.pixel_format is not None and not sample.pixel_format.endswith("16")
-    if sample.pixels.dtype.kind != "f" and sample.pixels.dtype != np.uint8 and not is_fixed:
-        unstated = StoredMosaic(sample.pixels[..., None])
-        for depth in _DEPTHS:
-            with suppress(InputError):
-                levels[depth] = stated_white_level(sample.pixels, unstated, preset.changed(bits=depth))
-        if preset.bits and preset.bits not in levels:
-            levels[preset.bits] = sample.white_level
-    return dict(sorted(levels.items()))

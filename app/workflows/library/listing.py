@@ -12,7 +12,7 @@ from threading import Event
 import numpy as np
 from PIL import Image
 
-from polarlab.app.workflows.library.importing import cause, read_at_any_depth
+from polarlab.app.workflows.library.importing import cause, read_first
 from polarlab.app.workflows.library.thumbnails import thumbnail
 from polarlab.app.workflows.live.snapshot import THUMBNAIL_SUFFIX
 from polarlab.processing.core.arrays import Bytes
@@ -142,17 +142,18 @@ def _frames(entry: LibraryEntry, width: int, height: int) -> Description:
     notes: tuple[str, ...] = ()
     try:
         try:
-            item, count, _ = read_at_any_depth(entry.path, ImportPreset())
+            first = read_first(entry.path, ImportPreset())
         except LayoutNeededError:
             if entry.kind is EntryKind.SNAPSHOT:
                 raise
-            item, count, _ = read_at_any_depth(entry.path, ImportPreset().changed(layout=MONO))
+            first = read_first(entry.path, ImportPreset().changed(layout=MONO))
             notes = ("It does not say its layout. Open it to state one.",)
     except InputError as error:
         if entry.kind is EntryKind.FRAME and not isinstance(error, SizeNeededError):
             with suppress(InputError), decoding(entry.path):
                 return replace(_picture(entry, width, height), notes=(cause(error, entry.path),))
         raise
+    item, count = first.item, first.count
     layout = item.layout.name if isinstance(item, RawFrame) and not notes else ""
     picture = thumbnail(item, width, height)
     return Description(entry.kind, picture, (item.width, item.height), count, layout, item.simulated, notes=notes)

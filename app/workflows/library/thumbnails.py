@@ -1,12 +1,13 @@
 """Small pictures of what a file holds: previews of each way to read it, and thumbnails."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.core.layout import MONO, Layout
+from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.stokes import dolp_and_aop, stokes
 from polarlab.processing.display import DisplaySettings
@@ -21,13 +22,33 @@ _DISPLAY = DisplaySettings()
 
 def thumbnail(item: RawFrame | PolarImage, width: int, height: int) -> Bytes:
     """RGB: the intensity, with white at its 99th percentile."""
-    intensity = _coarse_channels(item, width).mean(axis=2)
-    # A mosaic that is read as plain would show as stripes, unless all of a period is averaged.
-    if isinstance(item, RawFrame) and not item.layout.is_polarized and min(item.pixels.shape) >= 4:
-        step = max(item.width // width // 4 * 4, 4)
-        periods = np.lib.stride_tricks.sliding_window_view(item.pixels, (4, 4))[::step, ::step]
-        intensity = periods.mean(axis=(2, 3))[..., None] - item.black_level
+    if isinstance(item, RawFrame) and not item.layout.is_polarized:
+        intensity = _period_means(item.pixels, width)[..., None] - item.black_level
+    else:
+        intensity = _coarse_channels(item, width).mean(axis=2)
     return letterboxed(_photograph(intensity / max(float(np.percentile(intensity, 99)), 1e-9)), width, height)
+
+
+def planes_preview(planes: Sequence[Array], width: int, height: int) -> Bytes:
+    """RGB: one (H, W) plane, or up to four in two rows, all on one scale."""
+    across = min(len(planes), 2)
+    side = (width // across, height // across)
+    coarse = [_period_means(plane, side[0]) for plane in planes[:4]]
+    white = max(float(np.percentile(coarse, 99)), 1e-9)
+    picture = np.zeros((height, width, 3), np.uint8)
+    for index, means in enumerate(coarse):
+        left, top = index % 2 * side[0], index // 2 * side[1]
+        _paste(picture[top : top + side[1] - 1, left : left + side[0] - 1], _photograph(means[..., None] / white))
+    return picture
+
+
+def _period_means(pixels: Array, width: int) -> Array:
+    """A mosaic that is read as plain would show as stripes, unless all of a period is averaged."""
+    if min(pixels.shape) < 4:
+        return pixels.astype(np.float32)
+    step = max(pixels.shape[1] // width // 4 * 4, 4)
+    means: Array = np.lib.stride_tricks.sliding_window_view(pixels, (4, 4))[::step, ::step].mean(axis=(2, 3))
+    return means
 
 
 def product_previews(item: RawFrame | PolarImage, width: int, height: int) -> list[Bytes]:
@@ -65,10 +86,9 @@ def layout_preview(sample: RawFrame, layout: Layout, width: int, height: int) ->
     return picture
 
 
-def depth_preview(sample: RawFrame, white_level: float, width: int, height: int) -> Bytes:
-    """RGB: how bright the frame is, with white at this level."""
-    frame = replace(sample, layout=MONO, white_level=white_level)
-    return letterboxed(_photograph(_cell_channels(frame, frame.width // width).mean(axis=2)), width, height)
+def depth_preview(plane: Array, white_level: float, width: int, height: int) -> Bytes:
+    """RGB: how bright an (H, W) plane is, with white at this level."""
+    return letterboxed(_photograph(_period_means(plane, width)[..., None] / white_level), width, height)
 
 
 def _flat_part(sample: RawFrame) -> Region:

@@ -10,7 +10,7 @@ from polarlab.processing.core.pixel_formats import PixelFormat
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, read_bytes
 
-_SENSOR_SIZES = ((2448, 2048), (2464, 2056), (2448, 2050), (4096, 3000), (4112, 3008), (1224, 1024), (1232, 1028))
+SENSOR_SIZES = ((2448, 2048), (2464, 2056), (2448, 2050), (4096, 3000), (4112, 3008), (1224, 1024), (1232, 1028))
 _FORMATS = ("Mono8", "Mono10p", "Mono12p", "Mono12Packed", "Mono16")
 _MIN_CONTRAST = 3
 
@@ -22,7 +22,7 @@ class SizeNeededError(InputError):
 def fitting_sizes(byte_count: int, size: tuple[int, int] | None = None) -> list[tuple[tuple[int, int], str, int]]:
     """(size, pixel format, frames) that fill these bytes, of `size` and of known sensors. The fewest frames first."""
     fits = []
-    for each in dict.fromkeys((*([size] if size else []), *_SENSOR_SIZES)):
+    for each in dict.fromkeys((*([size] if size else []), *SENSOR_SIZES)):
         for name in _FORMATS:
             frames, rest = divmod(byte_count, PixelFormat.parse(name).byte_count(*each))
             if frames > 0 and not rest:

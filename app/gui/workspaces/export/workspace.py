@@ -216,7 +216,7 @@ class BatchWorkspace(Workspace):
     def _ask_import(self) -> None:
         def ask(found: list[Path]) -> None:
             sample = found[0] if found else path
-            dialog = ImportDialog(sample, preset, self.services.jobs, self, accept_words="Use these")
+            dialog = ImportDialog(sample, preset, self.services, self, accept_words="Use these")
             dialog.chosen.connect(self._use_preset)
             dialog.open()
 

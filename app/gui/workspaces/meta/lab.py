@@ -176,7 +176,7 @@ class LabPage(QWidget):
 
         def finish(result: _Result | Path) -> None:
             if isinstance(result, Path):
-                dialog = ImportDialog(result, self._preset.changed(layout=MONO), self.services.jobs, self.window())
+                dialog = ImportDialog(result, self._preset.changed(layout=MONO), self.services, self.window())
                 dialog.chosen.connect(again)
                 dialog.open()
             else:

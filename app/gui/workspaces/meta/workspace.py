@@ -127,7 +127,7 @@ class MetaWorkspace(Workspace):
         def show(found: FileScene | ImportQuestion) -> None:
             self.scene.ask_for_axes(is_needed=bool(axes) and path.suffix.lower() in ARRAY_SUFFIXES)
             if isinstance(found, ImportQuestion):
-                dialog = ImportDialog(path, preset or ImportPreset(), jobs, self.window(), trial=found.trial)
+                dialog = ImportDialog(path, preset or ImportPreset(), self.services, self.window(), trial=found.trial)
                 dialog.chosen.connect(partial(self.open_scene, path))
                 dialog.open()
                 return
