@@ -108,6 +108,32 @@ def test_pages_are_preselected_as_angles_whose_order_is_never_guessed(idle, tmp_
     assert_is_the_light(opened(idle, dialog).item)
 
 
+def test_angle_files_that_hold_their_bayer_pattern_are_given_its_order(idle, tmp_path):
+    colours = np.tile([[2, 1], [1, 0]], (64, 80))[..., None, None]
+    planes = np.take_along_axis(light(tint=(1, 0.7, 0.3)), colours, axis=3)[..., 0]
+    for index, angle in enumerate(ANGLES_DEG):
+        written(tmp_path / f"cup_{angle}.tif", (planes[..., index] >> 4).astype(np.uint8))
+    idle.drop(tmp_path / "cup_0.tif")
+    idle.wait(idle.live.reopen_action.isEnabled)
+    idle.live.reopen_action.trigger()
+    dialog = settled(idle, idle.dialog())
+    idle.choose(dialog.fields.bayer_box, "GRBG")
+    assert "does not fit" in settled(idle, dialog).problem.text()
+    idle.choose(dialog.fields.bayer_box, "BGGR")
+    s0 = opened(idle, dialog).item.s0.mean(axis=(0, 1))
+    assert s0 / s0[0] == pytest.approx([1, 0.7, 0.3], abs=0.01)
+
+
+def test_files_whose_numbers_may_be_angles_are_not_preselected_as_mosaics(idle, tmp_path):
+    for index, angle in enumerate((0, 60, 120)):
+        written(tmp_path / f"frame_{angle}.tif", light((0, 60, 120))[:, :, index, 0])
+    dialog = ask(idle, tmp_path)
+    assert dialog.preset.layout is None
+    idle.click(dialog.layouts.angles_button)
+    idle.choose(dialog.fields.angles_box, "0, 60, 120")
+    assert_is_the_light(opened(idle, dialog).item)
+
+
 def test_an_array_is_chosen_and_its_axes_are_named(idle, tmp_path):
     np.savez(tmp_path / "lab.npz", dark=MONO_MOSAIC // 50, sweep=np.moveaxis(light((0, 60, 120))[..., 0], 2, 1))
     dialog = ask(idle, tmp_path / "lab.npz")
@@ -144,7 +170,7 @@ def test_numbered_frames_with_trailers_open_as_a_series(idle, tmp_path):
     np.testing.assert_array_equal(shown.item.pixels, MONO_MOSAIC >> 4)
 
 
-def test_a_gamma_tag_that_the_samples_do_not_bear_out_is_asked_about(idle, tmp_path):
+def test_a_gamma_tag_is_asked_about(idle, tmp_path):
     (tags := PngImagePlugin.PngInfo()).add(b"gAMA", (45455).to_bytes(4))
     Image.fromarray(pixels := (MONO_MOSAIC >> 4).astype(np.uint8)).save(tmp_path / "edited.png", pnginfo=tags)
     dialog = ask(idle, tmp_path / "edited.png")

@@ -31,9 +31,9 @@ def test_a_dropped_file_is_never_guessed_at(operator, tmp_path):
 
 
 def test_an_ambiguous_depth_and_another_layout_are_asked_together(idle, tmp_path):
-    idle.drop(write_mosaic(tmp_path / "dim.tif", [[500, 1001], [1001, 1500]], np.uint16))
+    idle.drop(write_mosaic(tmp_path / "dim.tif", [[50, 101], [101, 150]], np.uint16))
     dialog = idle.dialog()
-    assert list(dialog.depths.buttons) == [12, 14, 16]
+    assert list(dialog.depths.buttons) == [8, 10, 12, 14, 16]
     QTest.keyClicks(dialog.layouts.other_edit, "0,45,135")
     assert "Unknown layout" in dialog.problem.text()
     QTest.keyClicks(dialog.layouts.other_edit, ",90")
@@ -64,6 +64,7 @@ def test_a_headerless_file_is_worked_out_and_its_preset_reused(idle, tmp_path):
     aop = dialog.previews.pictures[2].pixmap().toImage()
     idle.type_into(fields.x_box, "1")
     assert dialog.isVisible()
+    idle.wait(dialog.save_button.isEnabled)
     assert dialog.previews.pictures[2].pixmap().toImage() != aop
     idle.click(dialog.save_button)
     idle.pick_file(preset_path)

@@ -102,7 +102,7 @@ class LayoutChoices(_Choices):
             except InputError:
                 pixels = None
             _show_on(button, pixels, _LAYOUT_PREVIEW)
-            disable_because(button, trial.mosaic_fault)
+            disable_because(button, trial.mosaic_fault if trial.samples.planes else None)
         planes = trial.samples.planes
         _show_on(self.tiles_button, planes_preview(planes[:1], *size) if planes else None, _LAYOUT_PREVIEW)
         _show_on(self.angles_button, planes_preview(planes, *size) if planes else None, _LAYOUT_PREVIEW)

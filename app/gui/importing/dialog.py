@@ -20,7 +20,7 @@ from polarlab.app.gui.widgets.words import without_options
 from polarlab.app.workflows.library.importing import ImportTrial, try_preset
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import InputError, PolarlabError
-from polarlab.processing.core.layout import Layout
+from polarlab.processing.core.layout import IMX250MYR, Layout
 from polarlab.processing.files.formats.import_preset import ImportPreset
 
 _FORMS = {
@@ -128,7 +128,7 @@ class ImportDialog(HeadedDialog):
         stated = {"form": preset.layout or preset.tiles or preset.angles, "bits": preset.bits, "axes": preset.axes}
         self._open_questions = {key for key, value in stated.items() if not value}
         self._preselected: dict[str, str] = {}
-        self._is_recalled = False
+        self._is_recalled, self._has_bayer = False, bool(preset.angles and preset.layout)
 
     def _answer(self, question: str = "") -> None:
         """The samples never overrule the operator."""
@@ -158,8 +158,12 @@ class ImportDialog(HeadedDialog):
     def _drop_unfitting_answer(self) -> None:
         """A folder may hold several cameras' files, and these samples outrank what was said of others."""
         trial, stated, seen = self._trial, self.preset.parsed_layout, self._trial.samples.layout
-        is_other_sensor = stated and seen and stated.is_polarized and stated.colours != seen.colours
-        has_unused = (stated and not trial.needs_layout) or (self.preset.bits and not trial.white_levels)
+        is_other_sensor = (
+            stated and seen and not self._has_bayer and stated.is_polarized and stated.colours != seen.colours
+        )
+        has_unused = (stated and not (trial.needs_layout or trial.lacks_bayer_order)) or (
+            self.preset.bits and not trial.white_levels
+        )
         if trial.fault or is_other_sensor or has_unused or (self.preset.series and not trial.series_count):
             self._show_preset(ImportPreset())
 
@@ -175,10 +179,16 @@ class ImportDialog(HeadedDialog):
     def _check(self) -> None:
         """Gather the choices, read the file again if they have changed, and say what stands in the way."""
         trial, form, fault = self._trial, self.layouts.form, ""
-        self.fields.show_form(form, trial)
+        # It is kept, since a reading with an order no longer lacks one.
+        self._has_bayer |= trial.lacks_bayer_order
+        has_bayer = self._has_bayer and (form == "angles" or not trial.needs_layout)
+        self.fields.show_form(form, trial, has_bayer=has_bayer)
         try:
             self.preset = self._gathered()
-            if name := self.layouts.name:
+            if has_bayer:
+                order = self.fields.bayer_box.currentData()
+                self.preset = self.preset.changed(layout=IMX250MYR.with_bayer_order(order) if order else None)
+            elif name := self.layouts.name:
                 self.preset = self.preset.changed(layout=Layout.parse(name).cropped(*self.fields.offset))
         except InputError as error:
             fault = str(error)

@@ -15,6 +15,7 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.layout import IMX250MZR
 from polarlab.processing.core.pixel_formats import PixelFormat
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.scenes.decoding import BAYER_ORDERS
 
 _PIXEL_FORMATS = {
     "Mono8": "8 bits",
@@ -26,6 +27,8 @@ _PIXEL_FORMATS = {
     "Mono12Packed": "2 in 3 bytes",
     "Mono14": "14 bits in 2 bytes",
     "Mono16": "16 bits",
+    "PolarizedAngles_0d_45d_90d_135d_Mono8": "four angles a pixel",
+    "PolarizedAngles_0d_45d_90d_135d_BayerRG8": "four angles a pixel",
 }
 _AXES = {3: ("NHW", "HWN", "AHW", "HWA"), 4: ("NAHW", "NHWA", "HWAN", "AHWC", "HWAC", "HWCA"), 5: ("NAHWC", "NHWAC")}
 _AXES_TIP = "A letter for each of the array's axes, in order"
@@ -50,6 +53,8 @@ class ImportFields(QWidget):
             "How the camera packed its samples. Bayer and Polarized formats are packed like the Mono ones.",
             [(f"{name} ({words})", name) for name, words in _PIXEL_FORMATS.items()],
         )
+        self.format_box.view().setMinimumWidth(self.format_box.view().sizeHintForColumn(0))
+        self.format_box.setMinimumWidth(60)
         self.size_box = _typed_box("Width × height. Type it, or choose one that fits the file's length.")
         self.size_hint = plain_label(role="muted", wrap=True)
         self.order_box = choice_box("Which byte of a sample is first", [("Little-endian", None), ("Big-endian", "big")])
@@ -60,8 +65,12 @@ class ImportFields(QWidget):
         self.axes_hint = plain_label(role="muted", wrap=True)
         self.series_box = check_box("", "Play, measure and export the numbered files as one recording, on one scale")
         self.gamma_box = choice_box(
-            "The file is tagged with a gamma. Editors also add that tag to linear samples.",
-            [("As the samples show", None), ("Undo it", "undo"), ("Ignore the tag", "ignore")],
+            "Undo the tagged gamma if the samples were converted, and ignore it if they were only saved again.",
+            [("Undo it", "undo"), ("Ignore the tag", "ignore")],
+        )
+        self.bayer_box = choice_box(
+            "The pictures still hold their Bayer pattern. Its order gives them colour.",
+            [("Not known: grey", None), *((order, order) for order in BAYER_ORDERS)],
         )
         self.angles_box = _typed_box(_ANGLES_TIP, "Type or choose")
         self.alignment_box = choice_box(
@@ -76,7 +85,7 @@ class ImportFields(QWidget):
             "The tiles' angles, row by row. Only the camera's manual can tell: a wrong order gives wrong angles.",
             [("{}° {}° over {}° {}°".format(*order), ",".join(map(str, order))) for order in permutations(ANGLES_DEG)],
         )
-        for box in (self.format_box, self.tiles_box, self.array_box):
+        for box in (self.format_box, self.tiles_box, self.array_box, self.gamma_box):
             box.setPlaceholderText("Choose")
         self._form = form(self)
         self._add_heading("Headerless file")
@@ -101,6 +110,7 @@ class ImportFields(QWidget):
         self._form.addRow("Tile order", self.tiles_box)
         self._layout_rows = range(first, self._form.rowCount())
         self._form.addRow("Angles", self.angles_box)
+        self._form.addRow("Bayer order", self.bayer_box)
 
         self.format_box.activated.connect(self._suggest_sizes)
         for number in (self.header_box, self.trailer_box):
@@ -116,6 +126,7 @@ class ImportFields(QWidget):
             box.activated.connect(self.changed)
         for box in (self.size_box, self.axes_box, self.angles_box):
             box.editTextChanged.connect(self.changed)
+        self.bayer_box.activated.connect(self.changed)
         self.series_box.clicked.connect(self.changed)
         for number in (self.header_box, self.trailer_box, self.black_box, self.x_box, self.y_box):
             number.valueChanged.connect(self.changed)
@@ -153,7 +164,9 @@ class ImportFields(QWidget):
         self.axes_box.setEditText(preset.axes or "")
         self.angles_box.setEditText(_angle_words(preset.angles or ()))
         self.series_box.setChecked(preset.series)
-        self.gamma_box.setCurrentIndex(self.gamma_box.findData(preset.gamma) if preset.gamma else 0)
+        self.gamma_box.setCurrentIndex(self.gamma_box.findData(preset.gamma))
+        order = layout.bayer_order if (layout := preset.parsed_layout) else None
+        self.bayer_box.setCurrentIndex(self.bayer_box.findData(order) if order else 0)
         self.alignment_box.setCurrentIndex(max(self.alignment_box.findData(preset.alignment), 0))
         self.black_box.setValue(preset.black_level or 0)
         self.x_box.setValue(offset[0])
@@ -162,8 +175,9 @@ class ImportFields(QWidget):
         self.blockSignals(False)
         self._suggest_sizes()
 
-    def show_form(self, form: str | None, trial: ImportTrial) -> None:
+    def show_form(self, form: str | None, trial: ImportTrial, *, has_bayer: bool) -> None:
         """`form` is as `LayoutChoices` has it."""
+        self._form.setRowVisible(self.bayer_box, has_bayer)
         for index in self._layout_rows:
             self._form.setRowVisible(index, trial.needs_layout)
         self._form.setRowVisible(self.angles_box, trial.may_be_angles or form == "angles")
@@ -177,7 +191,8 @@ class ImportFields(QWidget):
         values, samples = self.values(), trial.samples
         self._list_arrays(trial.arrays, values["array"])
         _list(self.axes_box, _AXES.get(len(trial.shape), ()))
-        _list(self.angles_box, [_angle_words(each) for each in _usual_angles(samples.plane_count)])
+        usual = [trial.named_angles] if trial.named_angles else _usual_angles(samples.plane_count)
+        _list(self.angles_box, [_angle_words(each) for each in usual])
         self.axes_hint.setText(f"Its shape is {_shape_words(trial.shape)}. " * bool(trial.shape) + _AXES_KEY)
         self.series_box.setText(
             f"One series of {trial.series_count} numbered files" if trial.series_count else "Series"

@@ -17,7 +17,7 @@ from polarlab.app.gui.importing.layout_dialog import LayoutDialog
 from polarlab.app.gui.widgets.controls import explain, file_dialog, guard_wheel
 from polarlab.app.workflows.devices.settings import load_settings, remember_layout
 from polarlab.app.workflows.devices.state import DevicesState
-from polarlab.app.workflows.library.importing import ImportQuestion, open_or_ask
+from polarlab.app.workflows.library.importing import ImportQuestion, lacks_bayer_order, open_or_ask
 from polarlab.app.workflows.live.playlist import Playlist
 from polarlab.app.workflows.live.sources import Source, available_sources, camera_source
 from polarlab.drivers.discovery import Found
@@ -66,10 +66,12 @@ class SourcePicker(QComboBox):
 
     @property
     def has_stated_layout(self) -> bool:
-        """Whether the layout or depth of what is open came from the operator."""
+        """Whether the layout or depth of what is open came from the operator, or should."""
         if self._open_camera:
             return self._open_camera.id in self._found and self._found[self._open_camera.id].needs_layout
-        return self._open_index == len(self._cameras) and self._preset != ImportPreset()
+        shown = self._services.session.state.shown
+        is_open = self._preset != ImportPreset() or (shown is not None and lacks_bayer_order(shown.item))
+        return self._open_index == len(self._cameras) and is_open
 
     @property
     def _preset(self) -> ImportPreset:

@@ -28,6 +28,8 @@ from polarlab.processing.files.inputs import (
 from polarlab.processing.files.raw.arrays import ArrayNeededError
 from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.raw.containers import array_shapes
+from polarlab.processing.files.scenes.angle_sets import named_around
+from polarlab.processing.files.scenes.decoding import UNSTATED_BAYER
 from polarlab.processing.files.series import series_around
 
 _UNSTATED = (
@@ -76,6 +78,8 @@ class ImportTrial:
     likely_axes: str | None = None
     series_count: int = 0
     """How many numbered files it belongs with, itself included."""
+    named_angles: tuple[float, ...] = ()
+    """The numbers in the names of the files that it lies among, if those may be angles."""
     reading: FirstReading | None = None
     """As the whole preset has it, if that says enough."""
     fault: str = ""
@@ -112,7 +116,11 @@ class ImportTrial:
 
     @property
     def may_be_angles(self) -> bool:
-        return self.needs_layout and bool(self.samples.plane_count or len(self.shape) > 2)
+        return self.needs_layout and bool(self.samples.plane_count or len(self.shape) > 2 or self.named_angles)
+
+    @property
+    def lacks_bayer_order(self) -> bool:
+        return any(each and lacks_bayer_order(each.item) for each in (self.reading, self.plain))
 
 
 @dataclass(frozen=True)
@@ -170,8 +178,11 @@ def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
     arrays = array_shapes(path)
     shape = arrays.get(preset.array, ()) if preset.array or len(arrays) != 1 else next(iter(arrays.values()))
     trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape)
-    with suppress(InputError):
-        trial = replace(trial, series_count=len(series.files) if (series := series_around(path)) else 0)
+    with suppress(InputError, OSError):
+        series, named = series_around(path), named_around(path, preset)
+        trial = replace(
+            trial, series_count=len(series.files) if series else 0, named_angles=named.numbers if named else ()
+        )
     if trial.headerless_bytes is not None and not (preset.size and preset.pixel_format):
         return trial
     try:
@@ -186,7 +197,15 @@ def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
         return replace(trial, shape=error.shape, likely_axes=error.likely, mosaic_fault=cause(error, path))
     except InputError as error:
         trial = replace(trial, mosaic_fault=cause(error, path))
-    return replace(trial, samples=survey_samples(trial.plain.files if trial.plain else (path,), preset))
+    samples = survey_samples((path,) if trial.needs_layout or not trial.plain else trial.plain.files, preset)
+    # One angle's whole picture looks like a mono mosaic of unpolarized light.
+    is_doubtful = trial.named_angles and samples.form != "mosaics"
+    return replace(trial, samples=replace(samples, layout=None) if is_doubtful else samples)
+
+
+def lacks_bayer_order(item: Item) -> bool:
+    """Whether whole pictures still hold a Bayer pattern, and are grey because its order is not stated."""
+    return not isinstance(item, RawFrame) and UNSTATED_BAYER in item.settings
 
 
 def read_first(path: Path, preset: ImportPreset) -> FirstReading:
