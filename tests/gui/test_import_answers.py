@@ -1,6 +1,7 @@
 """What the import dialog preselects, remembers and offers."""
 
 import cv2
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -135,8 +136,9 @@ def test_files_whose_numbers_may_be_angles_are_not_preselected_as_mosaics(idle, 
 
 
 def test_an_array_is_chosen_and_its_axes_are_named(idle, tmp_path):
-    np.savez(tmp_path / "lab.npz", dark=MONO_MOSAIC // 50, sweep=np.moveaxis(light((0, 60, 120))[..., 0], 2, 1))
-    dialog = ask(idle, tmp_path / "lab.npz")
+    with h5py.File(tmp_path / "lab.h5", "w") as file:
+        file["other"], file["sweep"] = MONO_MOSAIC, np.moveaxis(light((0, 60, 120))[..., 0], 2, 1)
+    dialog = ask(idle, tmp_path / "lab.h5")
     fields = dialog.fields
     assert "array first" in dialog.accept_button.toolTip()
     idle.choose(fields.array_box, "sweep (128×3×160)")

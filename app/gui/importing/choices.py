@@ -70,6 +70,7 @@ class LayoutChoices(_Choices):
         self.tiles_button = self._add("Four tiles\n(one for each angle)", tip)
         tip = "Each page, plane or channel is a whole picture, taken through a polarizer at one angle"
         self.angles_button = self._add("Whole pictures\n(one for each angle)", tip)
+        self.angles_button.hide()
         self.other_edit = QLineEdit(placeholderText="Angles row by row, then any Bayer order: 0,45,135,90:RGGB")
         explain(self.other_edit, "The four angles of a 2×2 cell, in degrees. A colour sensor adds its Bayer order.")
         self._column.addLayout(row(plain_label("Another layout "), self.other_edit))

@@ -51,6 +51,9 @@ class ImportDialog(HeadedDialog):
         """`others` is how many more files the answer is for. `trial` is that of `preset`, if it is already made."""
         super().__init__(parent, "How was this file taken?", accept_words)
         self.preset = preset
+        self._open_questions: set[str] = set()
+        """Which of the form, bits and axes the samples may still preselect."""
+        self._preselected: dict[str, str] = {}
         self._path, self._jobs, self._others = path, services.jobs, others
         self._trial, self._tried = trial or ImportTrial(path), preset if trial else None
         self._answers = FolderAnswers(services.settings)
@@ -93,7 +96,7 @@ class ImportDialog(HeadedDialog):
         for signal in (self.layouts.chosen, self.layouts.other_edit.textEdited):
             signal.connect(lambda *_: self._answer("form"))
         self.depths.chosen.connect(lambda: self._answer("bits"))
-        self.fields.axes_box.editTextChanged.connect(lambda: self._open_questions.discard("axes"))
+        self.fields.axes_box.editTextChanged.connect(lambda: self._settle("axes"))
         self.fields.changed.connect(self._answer)
         self.origin = plain_label(role="muted", wrap=True)
         self.problem = plain_label(role="warning", wrap=True)
@@ -127,13 +130,16 @@ class ImportDialog(HeadedDialog):
         self.layouts.choose(name, "tiles" if preset.tiles else "angles" if preset.angles else None)
         stated = {"form": preset.layout or preset.tiles or preset.angles, "bits": preset.bits, "axes": preset.axes}
         self._open_questions = {key for key, value in stated.items() if not value}
-        self._preselected: dict[str, str] = {}
+        self._preselected = {}
         self._is_recalled, self._has_bayer = False, bool(preset.angles and preset.layout)
 
-    def _answer(self, question: str = "") -> None:
+    def _settle(self, question: str) -> None:
         """The samples never overrule the operator."""
         self._open_questions.discard(question)
         self._preselected.pop(question, None)
+
+    def _answer(self, question: str = "") -> None:
+        self._settle(question)
         self._is_recalled = False
         self._show_trial()
 
@@ -161,10 +167,13 @@ class ImportDialog(HeadedDialog):
         is_other_sensor = (
             stated and seen and not self._has_bayer and stated.is_polarized and stated.colours != seen.colours
         )
-        has_unused = (stated and not (trial.needs_layout or trial.lacks_bayer_order)) or (
-            self.preset.bits and not trial.white_levels
+        is_unused = (
+            stated and not (trial.needs_layout or trial.lacks_bayer_order),
+            self.preset.bits and not trial.white_levels,
+            self.preset.gamma and not trial.samples.has_gamma,
+            self.preset.series and not trial.series_count,
         )
-        if trial.fault or is_other_sensor or has_unused or (self.preset.series and not trial.series_count):
+        if trial.fault or is_other_sensor or any(is_unused):
             self._show_preset(ImportPreset())
 
     def _gathered(self) -> ImportPreset:

@@ -25,12 +25,14 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     open_input,
 )
+from polarlab.processing.files.raw import npy
 from polarlab.processing.files.raw.arrays import ArrayNeededError
 from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.raw.containers import array_shapes
 from polarlab.processing.files.scenes.angle_sets import named_around
 from polarlab.processing.files.scenes.decoding import UNSTATED_BAYER
 from polarlab.processing.files.series import series_around
+from polarlab.processing.storage.decoding import decoding
 
 _UNSTATED = (
     LayoutNeededError,
@@ -177,7 +179,7 @@ def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = N
 def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
     arrays = array_shapes(path)
     shape = arrays.get(preset.array, ()) if preset.array or len(arrays) != 1 else next(iter(arrays.values()))
-    trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape)
+    trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape or _npy_shape(path))
     with suppress(InputError, OSError):
         series, named = series_around(path), named_around(path, preset)
         trial = replace(
@@ -249,6 +251,13 @@ def fitting_sizes(byte_count: int, pixel_format: str, trailer_bytes: int = 0) ->
             if pixels % (2 * short) == 0:
                 others += [(pixels // short, short, 1), (short, pixels // short, 1)]
     return list(dict.fromkeys(known + others))[:_MAX_SIZES]
+
+
+def _npy_shape(path: Path) -> tuple[int, ...]:
+    if path.suffix.lower() == ".npy":
+        with suppress(InputError), decoding(path), path.open("rb") as file:
+            return npy.read_header(file)[0]
+    return ()
 
 
 def _headerless_bytes(path: Path) -> int | None:

@@ -93,6 +93,7 @@ class ExportForm(QWidget):
             "Average the channels over blocks of pixels, then derive the rest. Never remembered.",
             [("No binning", 1), *((f"{side}×{side}: size ÷ {side**2}", side) for side in _BINNINGS)],
         )
+        self.binning_box.setMinimumWidth(60)
         self._is_half, self._binning = False, 1
         self.view_box = choice_box(
             "What figures and videos show", [(title, name) for name, title in view_titles().items()]
