@@ -4,6 +4,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.datasets import export
@@ -11,6 +12,8 @@ from polarlab.app.workflows.datasets.export import DatasetExportSettings, export
 from polarlab.app.workflows.library.verify import verify
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.files.inputs import open_input
+from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
+from polarlab.processing.images.image import PolarImage
 
 RELEASED = Path(__file__).parents[1] / "samples" / "dataset-exports-v1"
 
@@ -64,3 +67,19 @@ def test_many_scenes_fill_sheets_of_one_size(tmp_path, monkeypatch):
     sheets[0].unlink()
     with pytest.raises(PolarlabError, match=r"contact-sheet-2\.png already exists"):
         export_dataset(settings)
+
+
+@pytest.mark.parametrize("shape", [(5, 151, 4, 3), (70, 3, 4, 1), (1, 1, 4, 3)])
+def test_another_reader_finds_the_benchmarks_variables(tmp_path, shape):
+    channels = np.random.default_rng(0).random(shape, np.float32)
+    image = PolarImage.from_channels(channels)
+    i0, i45, i90, i135 = np.moveaxis(channels.astype(float), 2, 0)
+    s0, polarized = (i0 + i45 + i90 + i135) / 2, (i0 - i90) + 1j * (i45 - i135)
+    tokyo = {"RGB_0": i0, "RGB_45": i45, "RGB_90": i90, "RGB_135": i135}
+    kaust = {"Itot": s0, "DoLP": abs(polarized) / s0, "AoLP": np.angle(polarized, deg=True) / 2 % 180}
+    for write, expected in (write_tokyo, tokyo), (write_kaust, kaust | {"polarlab_residual": i0 + i90 - i45 - i135}):
+        write(path := tmp_path / f"{write.__name__}.mat", image)
+        stored = loadmat(path)
+        for name, values in (expected | {"polarlab_validity": image.validity}).items():
+            wanted = values if shape[3] == 3 else values[..., 0]
+            np.testing.assert_allclose(stored[name], wanted, rtol=0, atol=1e-12, strict=True)

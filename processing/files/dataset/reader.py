@@ -151,8 +151,9 @@ class StoredScene:
     def _cut_off(self, image: PolarImage) -> Array:
         """(H, W, C) booleans. The images hold nothing below zero, and the raw planes tell how much that was."""
         lift, is_lit = np.zeros(image.s0.shape, np.float32), image.s0 >= DARK_CELL_SUM / 2
+        is_zero = image.channels == 0
         for angle, colour in np.ndindex(image.channels.shape[2:]):
-            at_zero = (image.channels[:, :, angle, colour] == 0) & is_lit[..., colour]
+            at_zero = is_zero[:, :, angle, colour] & is_lit[..., colour]
             if at_zero.any() and (frame := self._plane("plane", colour, ANGLES_DEG[angle])):
                 dark = self._plane("dark", colour)
                 light = (without_dark(frame, dark) if dark else frame).normalized()

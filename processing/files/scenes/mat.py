@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import scipy
 
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.stokes import exact_dolp_and_aop, intensity_behind_polarizer, stokes
+from polarlab.processing.files.formats.deflating import in_parallel
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.formats.mat_writing import MatWriter
 from polarlab.processing.files.raw.mat import mat_arrays
 from polarlab.processing.files.scenes.decoding import from_arrays, require_scene_shape
 from polarlab.processing.images.image import PolarImage
@@ -22,6 +23,7 @@ from polarlab.processing.storage.writing import atomic_write
 _TOKYO = tuple(f"RGB_{angle}" for angle in ANGLES_DEG)
 _KAUST = ("Itot", "DoLP", "AoLP")
 _RESIDUAL, _VALIDITY = "polarlab_residual", "polarlab_validity"
+_BAND_COLUMNS = 16
 
 
 def holds_scene(path: Path) -> bool:
@@ -53,19 +55,29 @@ def write_tokyo(path: Path, image: PolarImage) -> None:
 
 
 def write_kaust(path: Path, image: PolarImage) -> None:
-    exact = image.channels.astype(np.float64)
-    s0, s1, s2 = stokes(exact)
-    # Noise can take DoLP past 1. Limiting it would change the angle images that a loader derives.
-    dolp, aop_deg = exact_dolp_and_aop(s0, s1, s2)
-    residual = exact[:, :, ::2].sum(2) - exact[:, :, 1::2].sum(2)
-    _write(path, dict(zip((*_KAUST, _RESIDUAL), (s0, dolp, aop_deg, residual), strict=True)), image.validity)
+    names = (*_KAUST, _RESIDUAL)
+    # Column by column, as the file wants them, and in bands that stay in the cache.
+    turned = np.empty((len(names), image.colours, image.width, image.height))
+
+    def fill(left: int) -> None:
+        columns = slice(left, left + _BAND_COLUMNS)
+        planes = np.ascontiguousarray(image.channels[:, columns].transpose(2, 3, 1, 0), np.float64)
+        s0, s1, s2 = stokes(np.moveaxis(planes, 0, -2))
+        # Noise can take DoLP past 1. Limiting it would change the angle images that a loader derives.
+        values = s0, *exact_dolp_and_aop(s0, s1, s2), (planes[0] + planes[2]) - (planes[1] + planes[3])
+        np.stack(values, out=turned[:, :, columns])
+
+    list(in_parallel(fill, range(0, image.width, _BAND_COLUMNS)))
+    _write(path, {name: values.T for name, values in zip(names, turned, strict=True)}, image.validity)
 
 
 def _write(path: Path, images: Mapping[str, Array], validity: Bytes) -> None:
-    typed = {name: np.asarray(image, np.float64) for name, image in images.items()} | {_VALIDITY: validity}
-    variables = {name: image[..., 0] if image.shape[2] == 1 else image for name, image in typed.items()}
+    shape = validity.shape if validity.shape[2] > 1 else validity.shape[:2]
     with atomic_write(path) as file:
-        scipy.io.savemat(file, variables, do_compression=True)
+        writer = MatWriter(file, "MATLAB 5.0 MAT-file, written by Polarlab", compress=True)
+        for name, values in images.items():
+            writer.add(name, shape, np.float64, np.moveaxis(values, 2, 0))
+        writer.add(_VALIDITY, shape, np.uint8, np.moveaxis(validity, 2, 0))
 
 
 def _require_degrees(aop: Array) -> None:

@@ -199,6 +199,8 @@ def test_an_export_opens_again(idle, opened, truths, kind):
     idle.wait(lambda: not opened.listing.is_own and opened.scene.gallery.sheet)
     assert [entry.name for entry in opened.listing.entries] == ["cup", "leaf"]
     assert opened.scene.entry.load() == pytest.approx(truths[0], abs=1e-4)
+    run(idle, opened, opened.verify)
+    assert "is whole. It is an export of 2 scenes" in opened.verify.report.toPlainText()
 
 
 def test_a_second_export_replaces_nothing(idle, opened):
