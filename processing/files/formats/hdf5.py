@@ -2,21 +2,24 @@
 
 import io
 import math
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import count, product
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import h5py
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOUR_NAMES
+from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.deflating import compressed, in_parallel
 from polarlab.processing.files.formats.strips import SummedStrips, bytes_of
-from polarlab.processing.images.export_frame import DamagedExportError, ExportFrame, require_match
+from polarlab.processing.files.raw.hdf5 import hdf5_arrays
+from polarlab.processing.images.export_frame import MISMATCH, DamagedExportError, ExportFrame, require_match
 from polarlab.processing.images.products import MOSAICS, axes_of, planes_in
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.decoding import DAMAGED
@@ -24,7 +27,7 @@ from polarlab.processing.storage.decoding import DAMAGED
 _FRAMES = "frame_provenance"
 # Training reads small crops, which should not cost a whole frame each. A strip is a whole number of them high.
 _CHUNK_SIDE = 256
-_MAX_CHUNK_BYTES = 2**28
+_HEAP_START = b"GCOL\x01\0\0\0"
 
 
 class _FailingLater(io.FileIO):
@@ -118,40 +121,63 @@ def _chunk(shape: tuple[int, ...], compress: bool, part: Array) -> bytes | memor
     return compressed(bytes_of(np.frombuffer(content, np.uint8).reshape(-1, part.itemsize).T)) if compress else content
 
 
-class OwnDatasets:
-    """Those at the root that lie in the file itself. Links, and virtual or external storage, would read others."""
+class _HeapChecking(io.FileIO):
+    """Looks at each heap of text before HDF5 does, which would walk one with zeros in it for ever."""
 
-    def __init__(self, file: BinaryIO, resources: ExitStack) -> None:
-        self.root = resources.enter_context(h5py.File(file, "r"))
+    def readinto(self, buffer: Any) -> int:
+        start, count = self.tell(), 0
+        block = memoryview(buffer).cast("B")
+        while count < len(block) and (more := super().readinto(block[count:])):
+            count += more
+        if block[: len(_HEAP_START)] == _HEAP_START:
+            self._require_sound_heap(start)
+            self.seek(start + count)
+        return count
 
-    def has(self, name: str) -> bool:
-        is_own = type(self.root.get(name, getlink=True)) is h5py.HardLink
-        return is_own and isinstance(self.root[name], h5py.Dataset)
-
-    def __getitem__(self, name: str) -> Any:
-        require_match(self.has(name), True)
-        dataset = self.root[name]
-        is_oversized = math.prod(dataset.chunks or ()) * dataset.dtype.itemsize > _MAX_CHUNK_BYTES
-        require_match(bool(dataset.is_virtual or dataset.external or is_oversized), False)
-        return dataset
+    def _require_sound_heap(self, start: int) -> None:
+        """It and each of its objects begin with 16 bytes that end in a size. The free space is object 0."""
+        self.seek(start)
+        end, position = start + struct.unpack("<8xQ", self.read(16))[0], start + 16
+        while position + 16 <= end:
+            self.seek(position)
+            number, size = struct.unpack("<H6xQ", self.read(16))
+            size = 16 + size + -size % 8 if number else size
+            if not 16 <= size <= end - position:
+                raise DamagedExportError(DAMAGED)
+            position += size
 
 
 class Hdf5Reader:
     def __init__(self, path: Path, resources: ExitStack) -> None:
-        self._datasets = OwnDatasets(resources.enter_context(path.open("rb")), resources)
+        self._file = resources.enter_context(h5py.File(resources.enter_context(_HeapChecking(path)), "r"))
+        self._arrays = cache(partial(hdf5_arrays, path, resources.enter_context(ExitStack())))
 
     def description(self, index: int) -> str | None:
-        datasets = self._datasets
-        text = datasets[_FRAMES].asstr()[index] if index else datasets.root.attrs.get("provenance")
-        if not (isinstance(text, str) and text.strip()):
-            if any(datasets.has(name) and "planes" in datasets[name].attrs for name in ("raw", "validity")):
-                raise DamagedExportError(DAMAGED)
-            return None
-        return text
+        text = self._of_later_frame(index) if index else self._file.attrs.get("provenance")
+        if isinstance(text, str) and text.strip():
+            return text
+        # Its raw mosaic must never pass for another program's.
+        if any(self._holds(name) and "planes" in self._file[name].attrs for name in ("raw", "validity")):
+            raise DamagedExportError(DAMAGED)
+        return None
 
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
-        dataset = self._datasets[name]
+        require_match(name in self._arrays(), True)
+        stored, shape = self._arrays()[name], provenance.shape_of(name)
         frames = (provenance.frame_count,) if provenance.frame_count > 1 else ()
-        described = (frames + provenance.shape_of(name), provenance.type_of(name))
-        require_match((dataset.shape, dataset.dtype.name), described)
-        return np.asarray(dataset[index if frames else ...], dataset.dtype.name)
+        require_match((stored.shape, stored.dtype.name), (frames + shape, provenance.type_of(name)))
+        try:
+            values = stored.read((slice(index, index + 1),) * len(frames) + (slice(None),) * len(shape))
+        except InputError as error:  # Its advice is for a camera's frames.
+            raise InputError(MISMATCH) from error
+        return np.asarray(values, stored.dtype.name).reshape(shape)
+
+    def _holds(self, name: str) -> bool:
+        """Links, and virtual or external storage, would read other files."""
+        if type(self._file.get(name, getlink=True)) is not h5py.HardLink:
+            return False
+        return isinstance(found := self._file[name], h5py.Dataset) and not (found.is_virtual or found.external)
+
+    def _of_later_frame(self, index: int) -> object:
+        require_match(self._holds(_FRAMES), True)
+        return self._file[_FRAMES].asstr()[index]

@@ -83,6 +83,15 @@ def test_a_changed_description_is_found(kind, path, change):
         read_export(path)
 
 
+@pytest.mark.parametrize("sample", [None, "stack-v1.h5"])
+def test_zeros_in_the_text_of_an_hdf5_file_do_not_hang_the_reader(tmp_path, sample):
+    write_export(path := tmp_path / "a.h5", noisy_image(), "hdf5")
+    whole = (SAMPLES / sample if sample else path).read_bytes()
+    start = whole.rindex(b"GCOL") + 16
+    path.write_bytes(whole[:start] + bytes(2000) + whole[start + 2000 :])
+    assert "damaged" in verify(path).problems[-1]
+
+
 def test_verify_names_the_damaged_frame_and_the_others_open(tmp_path):
     with open_export_writer(path := tmp_path / "a.h5", "hdf5", 3) as writer:
         for seed in range(3):

@@ -36,7 +36,7 @@ _ORDERS: dict[str, Callable[[LibraryEntry], Any]] = {
     "By kind": lambda entry: list(EntryKind).index(entry.kind),
     "Largest first": lambda entry: -entry.size_bytes,
 }
-_HAVE_CHECKSUMS = (EntryKind.SNAPSHOT, EntryKind.RECORDING, EntryKind.DATASET)
+_HAVE_CHECKSUMS = (EntryKind.SNAPSHOT, EntryKind.RECORDING, EntryKind.DATASET, EntryKind.EXPORT)
 _EMPTY = (
     "Nothing is here yet. Snapshots, recordings, datasets and exports appear once they are saved in this folder.\n"
     "Click Folder to look elsewhere."
@@ -231,7 +231,7 @@ class LibraryWorkspace(Workspace):
         reasons: dict[QAction, str | None] = {
             self.live_action: nothing or pictures,
             self.datasets_action: None if is_one_set else "Select one dataset, folder of scenes or MAT file.",
-            self.verify_action: None if has_checksums else "Only snapshots, recordings and datasets have checksums.",
+            self.verify_action: None if has_checksums else "Select a snapshot, recording, dataset or export.",
             self.queue_action: nothing or pictures,
         }
         for each, reason in reasons.items():
