@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.export_frame import ExportFrame
 from polarlab.processing.images.formats import output_for, output_formats, output_named
@@ -14,7 +14,7 @@ from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, choose_products
 from polarlab.processing.images.provenance import Provenance, SourceFile
 from polarlab.processing.images.slimming.options import SizeOptions
-from polarlab.processing.storage.writing import atomic_path
+from polarlab.processing.storage.writing import atomic_path, cause_and_remedy
 
 Exportable = PolarImage | RawFrame | ExportFrame
 
@@ -22,8 +22,8 @@ Exportable = PolarImage | RawFrame | ExportFrame
 class ExportWriter:
     """Takes the frames of `open_export_writer` one at a time, and keeps none."""
 
-    def __init__(self, store: Callable[[Any, SourceFile | None, int | None], None], count: int):
-        self._store, self._count = store, count
+    def __init__(self, store: Callable[[Any, SourceFile | None, int | None], None], count: int, path: Path):
+        self._store, self._count, self._path = store, count, path
         self.written = 0
 
     def write(self, item: Exportable, source: SourceFile | None = None, source_frame: int | None = None) -> None:
@@ -33,7 +33,10 @@ class ExportWriter:
         """
         if self.written == self._count:
             raise InputError(f"This export was opened for {self._count} frames, and has them all.")
-        self._store(item, source, source_frame)
+        try:
+            self._store(item, source, source_frame)
+        except OSError as error:  # A batch hears of it here, before the file's own block ends.
+            raise PolarlabError(f"Cannot write {self._path}: {cause_and_remedy(error)}") from error
         self.written += 1
 
 
@@ -88,11 +91,11 @@ def open_export_writer(
             with atomic_path(target, overwrite=overwrite) as temporary:
                 chosen.write(temporary, frame)
 
-    writer = ExportWriter(store, count)
+    writer = ExportWriter(store, count, path)
     with ExitStack() as resources:
         if chosen.draw_video:
             video = chosen.draw_video(path, settings, fps=fps, request=request, overwrite=overwrite)
-            writer = ExportWriter(resources.enter_context(video).write, count)
+            writer = ExportWriter(resources.enter_context(video).write, count, path)
         elif chosen.write_stack:
             unfinished = resources.enter_context(atomic_path(path, overwrite=overwrite))
             append = resources.enter_context(chosen.write_stack(unfinished))

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -107,6 +108,36 @@ def test_a_cut_output_is_not_taken_as_finished(name):
     for size in (0, len(whole) // 2, len(whole) - 20):
         output.write_bytes(whole[:size])
         assert (status(), status(overwrite=True)) == ("failed", "planned")
+
+
+def test_a_damaged_output_is_not_taken_as_finished(capsys):
+    write_clip(Path("clip.tif"), 2)
+    assert convert("clip.tif --format hdf5") == 0
+    with h5py.File("out/clip.h5", "r+") as file:
+        file["dolp"][1, 2, 2] = 0.123
+    assert (convert("clip.tif --format hdf5"), main(["verify", "out/clip.h5"])) == (1, 1)
+    said = capsys.readouterr()
+    assert "damaged" in said.err
+    assert "dolp of frame 1 does not match" in said.out
+    assert (convert("clip.tif --format hdf5 --overwrite"), main(["verify", "out/clip.h5"])) == (0, 0)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sets no limit on a process's files")
+@pytest.mark.parametrize("name", ["hdf5", "ome-tiff", "ome-zarr", "mp4"])
+def test_a_disk_that_fills_in_the_middle_of_a_stack_gives_its_cause(name):
+    import resource
+
+    settings = ExportSettings(method="bilinear", formats=(name,), views=("dolp",))
+    plan = plan_batch([write_clip(Path("clip.tif"), 4)], Path("out"), settings)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        (outcome,) = run_batch(plan).outcomes
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Cannot write out/clip." in outcome.message
+    assert "File too large" in outcome.message
+    assert not list(Path("out").iterdir())
 
 
 def test_choices_that_whole_images_ignore_are_named(capsys):
