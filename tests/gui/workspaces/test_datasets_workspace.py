@@ -5,6 +5,7 @@ import multiprocessing
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
@@ -13,6 +14,7 @@ from polarlab.app.gui.base import task
 from polarlab.app.gui.workspaces.datasets.angles import AnglesDialog
 from polarlab.app.gui.workspaces.datasets.workspace import DatasetsWorkspace
 from polarlab.app.workflows.datasets.evaluate import EvaluateSettings, evaluate
+from polarlab.app.workflows.datasets.selection import SceneSelection
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.checks import Finding, Verdict
 from polarlab.processing.files.dataset.reader import Dataset
@@ -77,7 +79,7 @@ def test_the_empty_workspace_says_what_to_do(idle, space, folder):
     assert all("Click Open" in view.notice for view in (space.train.picture, space.verify.report))
     space.open_action.trigger()
     idle.pick_file(folder)
-    idle.wait(lambda: space.listing)
+    idle.wait(lambda: not space.listing.is_own)
     assert "Click Train" in space.train.picture.notice
     assert space.summary.text() == "данные · 3 scenes, 1 flagged, 1 still to capture"
     idle.wait(lambda: space.summary.width() >= space.summary.sizeHint().width())
@@ -268,3 +270,16 @@ def test_angles_within_the_files_can_be_stated_and_reach_the_scores(idle, space,
     np.testing.assert_allclose(space.listing.entries[0].load()[..., 0], truths[0][..., 1], atol=1e-6)
     scored = evaluate(EvaluateSettings(folder, ("bilinear",), **space.listing.levels))
     assert list(scored.results[0].scenes) == ["cup"]
+
+
+def test_scenes_with_a_gamma_tag_wait_for_the_operators_word(idle, opened, tmp_path):
+    (tagged := tmp_path / "tagged").mkdir()
+    (tags := PngImagePlugin.PngInfo()).add(b"gAMA", (50000).to_bytes(4))
+    for angle in (0, 45, 90, 135):
+        Image.new("L", (16, 16), 102).save(tagged / f"card_{angle}.png", pnginfo=tags)
+    idle.drop(tagged)
+    idle.wait(lambda: not opened.listing.is_own)
+    idle.choose(opened.gamma_box, "Undo gamma")
+    idle.wait(lambda: opened.listing.levels["gamma"] and opened.scene.gallery.sheet)
+    (scene,) = SceneSelection(**opened.listing.levels).scenes_of(tagged).scenes
+    np.testing.assert_allclose(scene.read().channels, 0.4**2, rtol=1e-5)
