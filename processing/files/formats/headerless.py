@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.pixel_formats import PixelFormat
+from polarlab.processing.files.evidence.spare_bytes import spare_bytes
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, read_bytes
 
 SENSOR_SIZES = ((2448, 2048), (2464, 2056), (2448, 2050), (4096, 3000), (4112, 3008), (1224, 1024), (1232, 1028))
 _FORMATS = ("Mono8", "Mono10p", "Mono12p", "Mono12Packed", "Mono16")
-_MIN_CONTRAST = 3
 
 
 class SizeNeededError(InputError):
@@ -43,13 +41,16 @@ def open_headerless(path: Path, preset: ImportPreset) -> Stack:
     frame_bytes = form.byte_count(width, height)
     stride = frame_bytes + (preset.trailer_bytes or 0)
     count, rest = divmod(byte_count, stride)
+    spare = spare_bytes(path, form, preset.size)
     if rest or not count:
         with_trailer = f" and its trailer {preset.trailer_bytes}" if preset.trailer_bytes else ""
         raise SizeNeededError(
             f"A {width}×{height} {form.name} frame takes {frame_bytes} bytes{with_trailer}, which does not fit its "
             f"{byte_count}. Unless the file is cut short, correct --size, --pixel-format, --header-bytes or "
-            "--trailer-bytes." + (_spare_bytes(path, form, preset.size) or _suggestion(byte_count, preset.size, form))
+            "--trailer-bytes." + (f" {spare.advice}" if spare else _suggestion(byte_count, preset.size, form))
         )
+    if spare and bool(start) != bool(preset.trailer_bytes) and spare.place != ("header" if start else "trailer"):
+        raise SizeNeededError(spare.advice)
     if preset.byte_order == "big" and form.packing:
         raise SizeNeededError(f"{form.name} is packed, so its bytes have one order. Leave out --byte-order.")
 
@@ -72,34 +73,6 @@ def _require_agreement(form: PixelFormat, layout: Layout | None) -> None:
         raise InputError(f"{form.name} is a colour format, but the layout {layout} has no colour. {advice}")
     if (order := layout.bayer_order) and order != form.bayer_order:
         raise InputError(f"The layout {layout} has the colour order Bayer{order[:2]}, unlike {form.name}. {advice}")
-
-
-def _spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> str:
-    """Where the bytes that are left over lie, if they show it. Skipping them at the wrong end shifts the mosaic."""
-    frame_bytes, period_bytes = form.byte_count(*size), form.byte_count(size[0], 4)
-    count, spare = divmod(path.stat().st_size, frame_bytes)
-    if not count or not spare or spare > frame_bytes // 4 or size[1] < 16:
-        return ""
-
-    def unlikeness(start: int, offset: int, length: int) -> float:
-        """A picture resembles itself four rows on, and a header or a trailer does not resemble the picture."""
-        here, there = (np.frombuffer(read_bytes(path, at, length), np.uint8) for at in (start, start + offset))
-        return float(np.abs(here.astype(np.int16) - there).mean()) + 1
-
-    def is_foreign(start: int, length: int, inward: int) -> bool:
-        length = min(length, period_bytes)
-        return unlikeness(start, inward, length) > _MIN_CONTRAST * unlikeness(start + inward, inward, length)
-
-    each, uneven = divmod(spare, count)
-    inward = period_bytes * -(-spare // period_bytes)
-    at_start = is_foreign(0, spare, inward)
-    at_end = is_foreign(path.stat().st_size - min(each or spare, period_bytes), each or spare, -inward)
-    # With a header before each frame, or one trailer after them all, the second frame lies elsewhere.
-    if at_end and not at_start and not uneven and (count == 1 or is_foreign(frame_bytes, each, -inward)):
-        return f" The {each} bytes after each frame are no picture: state --trailer-bytes {each}, and no header."
-    if at_start and not at_end and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
-        return f" Its first {spare} bytes are no picture: state --header-bytes {spare}, and no trailer."
-    return ""
 
 
 def _suggestion(byte_count: int, size: tuple[int, int] | None, form: PixelFormat | None) -> str:

@@ -165,6 +165,15 @@ def test_spare_bytes_are_placed_at_the_end_where_they_lie(tmp_path, frames, spar
     path.write_bytes(spare + pixels.tobytes() * frames)
     with pytest.raises(SizeNeededError, match=f"state --header-bytes {len(spare)},"):
         first(path, **stated)
+    with pytest.raises(SizeNeededError, match="--header-bytes"):
+        first(path, trailer_bytes=len(spare), **stated)
+
+
+@pytest.mark.parametrize("skipped", [{}, {"header_bytes": 128}, {"trailer_bytes": 128}])
+def test_padded_rows_are_not_taken_for_more_rows_or_a_trailer(tmp_path, skipped):
+    np.pad(counts(mosaic(), 255), ((0, 0), (0, 2))).tofile(tmp_path / "a.raw")
+    with pytest.raises(SizeNeededError, match="state --size 66x64"):
+        first(tmp_path / "a.raw", size="64x64", pixel_format="Mono8", **skipped)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""Where a headerless file keeps the bytes that are no picture. Skipped at the wrong place, they shift the mosaic."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from polarlab.processing.core.pixel_formats import PixelFormat
+from polarlab.processing.storage.decoding import read_bytes
+
+_PERIOD_ROWS = 4
+_MIN_ROWS = 4 * _PERIOD_ROWS
+_MIN_CONTRAST = 5
+_MIN_ROW_CONTRAST = 1.5
+
+
+@dataclass(frozen=True)
+class SpareBytes:
+    place: Literal["header", "trailer", "rows"]
+    advice: str
+
+
+def spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> SpareBytes | None:
+    """None unless the bytes show it. A picture resembles itself four rows on, and nothing else resembles it."""
+    (width, height), file_bytes = size, path.stat().st_size
+    frame_bytes, period_bytes = form.byte_count(*size), form.byte_count(width, _PERIOD_ROWS)
+    count, spare = divmod(file_bytes, frame_bytes)
+    if not count or not spare or spare > frame_bytes // 4 or height < _MIN_ROWS:
+        return None
+    each, uneven = divmod(spare, count)
+    inward = period_bytes * -(-spare // period_bytes)
+
+    def unlikeness(start: int, offset: int, length: int) -> float:
+        here, there = (np.frombuffer(read_bytes(path, at, length), np.uint8) for at in (start, start + offset))
+        return float(np.abs(here.astype(np.int16) - there).mean()) + 1
+
+    def is_foreign(start: int, length: int, offset: int) -> bool:
+        length = min(length, period_bytes)
+        return unlikeness(start, offset, length) > _MIN_CONTRAST * unlikeness(start + offset, offset, length)
+
+    wider, odd_bits = divmod(8 * file_bytes, count * height * form.stored_bits)
+    if not odd_bits:
+        offsets = (period_bytes, form.byte_count(wider, _PERIOD_ROWS))
+        as_stated, as_wider = (unlikeness(frame_bytes // 4, offset, period_bytes) for offset in offsets)
+        if as_stated > _MIN_ROW_CONTRAST * as_wider:
+            advice = f"state --size {wider}x{height}, with no header or trailer. The last columns may be padding."
+            return SpareBytes("rows", f"Its rows are {wider} samples long: {advice}")
+    at_start = is_foreign(0, spare, inward)
+    at_end = is_foreign(file_bytes - min(each or spare, period_bytes), each or spare, -inward)
+    # With one trailer after all frames, or a header before each, the second frame lies elsewhere.
+    if at_end and not at_start and not uneven and (count == 1 or is_foreign(frame_bytes, each, -inward)):
+        advice = f"state --trailer-bytes {each}, and no header."
+        return SpareBytes("trailer", f"The {each} bytes after each frame are no picture: {advice}")
+    if at_start and not at_end and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
+        advice = f"state --header-bytes {spare}, and no trailer."
+        return SpareBytes("header", f"Its first {spare} bytes are no picture: {advice}")
+    return None
