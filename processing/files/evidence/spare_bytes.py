@@ -12,7 +12,9 @@ from polarlab.processing.storage.decoding import read_bytes
 _PERIOD_ROWS = 4
 _MIN_ROWS = 4 * _PERIOD_ROWS
 _MIN_CONTRAST = 5
-_MIN_ROW_CONTRAST = 1.5
+_MIN_ROW_CONTRAST = 2.5
+# Fewer could be a glint in the picture's corner.
+_MIN_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,27 @@ def spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> SpareBy
         length = min(length, period_bytes)
         return unlikeness(start, offset, length) > _MIN_CONTRAST * unlikeness(start + offset, offset, length)
 
+    def is_blank(start: int) -> bool:
+        """Such an end may be a black picture's or a filler's."""
+        return len(set(read_bytes(path, start, _MIN_BYTES))) == 1
+
     wider, odd_bits = divmod(8 * file_bytes, count * height * form.stored_bits)
     if not odd_bits:
         offsets = (period_bytes, form.byte_count(wider, _PERIOD_ROWS))
         as_stated, as_wider = (unlikeness(frame_bytes // 4, offset, period_bytes) for offset in offsets)
         if as_stated > _MIN_ROW_CONTRAST * as_wider:
             advice = f"state --size {wider}x{height}, with no header or trailer. The last columns may be padding."
-            return SpareBytes("rows", f"Its rows are {wider} samples long: {advice}")
+            return SpareBytes("rows", f"Its rows seem to be {wider} samples long: {advice}")
+    if spare < _MIN_BYTES:
+        return None
     at_start = is_foreign(0, spare, inward)
     at_end = is_foreign(file_bytes - min(each or spare, period_bytes), each or spare, -inward)
     # With one trailer after all frames, or a header before each, the second frame lies elsewhere.
-    if at_end and not at_start and not uneven and (count == 1 or is_foreign(frame_bytes, each, -inward)):
+    if at_end and not (at_start or is_blank(0) or uneven) and (count == 1 or is_foreign(frame_bytes, each, -inward)):
         advice = f"state --trailer-bytes {each}, and no header."
-        return SpareBytes("trailer", f"The {each} bytes after each frame are no picture: {advice}")
-    if at_start and not at_end and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
+        return SpareBytes("trailer", f"The {each} bytes after each frame seem to be no picture: {advice}")
+    is_header = at_start and not (at_end or is_blank(file_bytes - _MIN_BYTES))
+    if is_header and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
         advice = f"state --header-bytes {spare}, and no trailer."
-        return SpareBytes("header", f"Its first {spare} bytes are no picture: {advice}")
+        return SpareBytes("header", f"Its first {spare} bytes seem to be no picture: {advice}")
     return None
