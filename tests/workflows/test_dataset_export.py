@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.files.inputs import open_input
 from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.storage.writing import partial_path
 
 RELEASED = Path(__file__).parents[1] / "samples" / "dataset-exports-v1"
 
@@ -83,3 +85,10 @@ def test_another_reader_finds_the_benchmarks_variables(tmp_path, shape):
         for name, values in (expected | {"polarlab_validity": image.validity}).items():
             wanted = values if shape[3] == 3 else values[..., 0]
             np.testing.assert_allclose(stored[name], wanted, rtol=0, atol=1e-12, strict=True)
+
+
+def test_a_rerun_removes_only_what_a_killed_run_left(tmp_path):
+    (live := partial_path(out := tmp_path / "out")).mkdir(parents=True)
+    (dead := out / live.name.replace(f"-{os.getpid()}-", "-2000000000-")).mkdir()
+    export_dataset(DatasetExportSettings(write_scenes(tmp_path / "set", 1), out, "tokyo"))
+    assert (live.exists(), dead.exists()) == (True, False)

@@ -26,6 +26,7 @@ from polarlab.processing.images.validity import Invalid
 from polarlab.processing.render.contact_sheet import contact_sheet, scene_panels
 from polarlab.processing.render.page import write_picture
 from polarlab.processing.render.sheet import Panel
+from polarlab.processing.storage.leftovers import remove_leftovers
 from polarlab.processing.storage.names import distinct_stems
 from polarlab.processing.storage.writing import (
     OutputExistsError,
@@ -94,6 +95,7 @@ def export_dataset(
             raise PolarlabError(f"{output / name} already exists. Export into a new or empty folder.")
     for note in truth.notes:
         on_note(note)
+    remove_leftovers(output)
     staging = partial_path(output)
     make_folder(staging)
     try:
