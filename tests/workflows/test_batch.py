@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-import sys
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +28,7 @@ from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.images.formats import output_formats
 from support.clips import clip_frame, write_clip
 from support.datasets import make_dataset
+from support.full_disk import files_limited_to
 from support.samples import SAMPLES
 
 
@@ -122,19 +122,14 @@ def test_a_damaged_output_is_not_taken_as_finished(capsys):
     assert (convert("clip.tif --format hdf5 --overwrite"), main(["verify", "out/clip.h5"])) == (0, 0)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows sets no limit on a process's files")
 @pytest.mark.parametrize("name", ["hdf5", "ome-tiff", "ome-zarr", "mp4"])
 def test_a_disk_that_fills_in_the_middle_of_a_stack_gives_its_cause(name):
-    import resource
-
+    clips = [write_clip(Path("clip.tif"), 2)]
     settings = ExportSettings(method="bilinear", formats=(name,), views=("dolp",))
-    plan = plan_batch([write_clip(Path("clip.tif"), 4)], Path("out"), settings)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-    try:
+    run_batch(plan_batch(clips, Path("roomy"), settings))
+    plan = plan_batch(clips, Path("out"), settings)
+    with files_limited_to(2000):
         (outcome,) = run_batch(plan).outcomes
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "Cannot write out/clip." in outcome.message
     assert "File too large" in outcome.message
     assert not list(Path("out").iterdir())

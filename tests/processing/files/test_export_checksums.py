@@ -1,5 +1,4 @@
 import json
-import sys
 import zipfile
 import zlib
 from dataclasses import replace
@@ -21,6 +20,7 @@ from polarlab.processing.files.inputs import ImportPreset, open_input
 from polarlab.processing.images.formats import FORMATS, numeric_formats
 from polarlab.processing.images.products import EXPORT_PRODUCTS
 from polarlab.processing.images.slimming.pending import PendingImage
+from support.full_disk import files_limited_to
 from support.samples import SAMPLES
 
 
@@ -193,22 +193,11 @@ def test_scipy_loads_a_mat_file(tmp_path, compress):
     assert json.loads(found["provenance"][0])["method"] == "bilinear"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows sets no limit on a process's files")
-@pytest.mark.parametrize("kind", [*numeric_formats(), "mp4"])
-@pytest.mark.parametrize("room_bytes", [100, 1400])
-def test_a_disk_that_takes_no_more_gives_its_cause(kind, path, room_bytes):
-    import resource
-
-    image, limits = noisy_image(), resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    def export():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, limits[1]))
-        try:
-            with open_export_writer(path, kind) as writer:
-                writer.write(image)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-    with pytest.raises(PolarlabError, match="File too large"):
-        export()
-    assert not list(path.parent.iterdir())
+def test_a_disk_that_takes_no_more_gives_its_cause(kind, path):
+    write_export(path, image := noisy_image(), kind)
+    before = set(path.parent.rglob("*"))
+    for room_bytes in (100, 1400):
+        with pytest.raises(PolarlabError, match="File too large"), files_limited_to(room_bytes):
+            write_export(path, image, kind, overwrite=True)
+    assert set(path.parent.rglob("*")) == before
+    assert verify(path).whole
