@@ -22,7 +22,6 @@ _MIN_LIGHT_STEPS = 8
 _MIN_MONO_PATCHES = 40
 _MAX_MONO_CONTRAST = 0.003
 _MIN_PATCHES_AGAINST_COLOUR = 400
-_MIN_EXCESS, _MAX_EXCESS = 0.003, 0.03
 
 
 def sensor_of(pixels: Array) -> Literal["colour", "mono"] | None:
@@ -58,25 +57,18 @@ def contradicts_phase(patches: Patches, stated: Phase, likely: Phase) -> bool:
     one, other = (_green_misfit(patches, phase) for phase in (stated, likely))
     against = np.count_nonzero(patches.is_plain(one, _MIN_CONTRAST, 3) & (one > 3 * other))
     in_favour = np.count_nonzero(patches.is_plain(other, _MIN_CONTRAST, 3) & (other > 3 * one))
-    return bool(against > max(10 * in_favour, _MIN_COLOURED_SHARE * len(patches)))
+    return bool(against > 10 * in_favour and against > _MIN_COLOURED_SHARE * len(patches))
 
 
 def rules_out_colour(patches: Patches) -> bool:
     """A simulated grey scene shows no colour either, nor does a white-balanced flat field.
 
-    But no real colour sensor sees a large and varied scene as grey throughout. A real one is known by the slight,
-    steady excess of one crossed pair over the other.
+    But no real colour sensor sees a large and varied scene as grey throughout.
     """
     if len(patches) < _MIN_PATCHES_AGAINST_COLOUR or not _is_mono(patches):
         return False
-    cells = patches.cells[~patches.is_cut]
-    dim, bright = np.percentile(cells.mean(1), [10, 90])
-    if not 0 < 2 * dim < bright:
-        return False
-    # Least polarized first: gamma and clipping unbalance polarized light alone.
-    calm = cells[np.argsort(cells.std(1) / np.maximum(cells.mean(1), dim))[: len(cells) // 4]]
-    excess = np.median(calm @ [1, -1, -1, 1] / np.maximum(calm.sum(1), dim))
-    return bool(_MIN_EXCESS < abs(excess) < _MAX_EXCESS)
+    dim, bright = np.percentile(patches.levels[~patches.is_cut], [10, 90])
+    return bool(2 * dim < bright) and patches.has_sensors_excess()
 
 
 def _is_mono(patches: Patches) -> bool:

@@ -19,7 +19,10 @@ _MIN_BLOCKS_ACROSS = 4
 _MIN_CONTRAST = 0.02
 _MIN_PATTERN_SHARE = 0.05
 _MIN_MODULATION = 0.005
+_MIN_STEPS = 2
 _MAX_MISFIT = 0.6
+_MAX_MISFIT_OF_LEVELS = (0.1, 0.02)
+"""In the usual order of angles, and in another."""
 _MAX_SHIFT_SHARE = 0.25
 _MAX_TILE_MISFIT = 0.2
 _MIN_CORNERS = 8
@@ -36,11 +39,13 @@ def form_of(stack: Stack) -> Form | None:
         return None
     is_grey = all(np.array_equal(first[::7, :, 0], first[::7, :, each]) for each in range(1, first.shape[2]))
     if first.shape[2] > 3 and not is_grey:
-        return "interleaved" if _are_angles([_blocks(plane) for plane in np.moveaxis(first, 2, 0)]) else None
+        return "interleaved" if _are_angles([_blocks(plane) for plane in np.moveaxis(first, 2, 0)], 0) else None
     if holds_tiles(first):
         return "tiles"
     patches = patches_of(first[..., 0])
     has_pattern = is_grey and _has_pattern(patches)
+    if is_grey and not has_pattern and patches.has_sensors_excess():
+        return "mosaics"
     diagonals = _equal_diagonals(patches)
     if 3 <= stack.count <= _MAX_ANGLE_PAGES and (diagonals.any() or not has_pattern):
         pages = [_blocks(first)]
@@ -55,7 +60,7 @@ def form_of(stack: Stack) -> Form | None:
             if has_pattern and not diagonals.any():
                 return "mosaics"
             pages.append(_blocks(pixels))
-        if _are_angles(pages):
+        if _are_angles(pages, patches.step):
             return "angles"
         if has_pattern and np.ptp(np.mean(pages, axis=(1, 2))) > _MIN_MODULATION * np.mean(pages):
             return None
@@ -72,7 +77,9 @@ def holds_tiles(pixels: Array) -> bool:
     if not np.isfinite(tiles).all() or not _is_modulated(coarse := _coarse(tiles)):
         return False
     misfits = [np.abs(coarse[order].T @ [1, -1, 1, -1]).mean() for order in _ORDERS]
-    if min(misfits) > _MAX_TILE_MISFIT * coarse.mean() or not _show_one_scene(tiles) or _is_regular(tiles.sum(0)):
+    if min(misfits) > _MAX_TILE_MISFIT * coarse.mean():
+        return False
+    if not _show_even_light(coarse) and (not _show_one_scene(tiles) or _is_regular(tiles.sum(0))):
         return False
     return not shows_analysers(np.atleast_3d(pixels)[..., 0])
 
@@ -98,13 +105,14 @@ def _equal_diagonals(patches: Patches) -> Array:
     return (np.array(differing) <= _MIN_PATTERN_SHARE * len(patches)) & (colour_phase(patches) is None)
 
 
-def _are_angles(pages: Sequence[Array]) -> bool:
+def _are_angles(pages: Sequence[Array], step: float) -> bool:
     """Whether brightness follows Malus's law over evenly spaced angles. Any three images do, so they tell nothing."""
     blocks, count = np.array(pages), len(pages)
     if count < 4 or min(blocks.shape[1:]) < _MIN_BLOCKS_ACROSS or not np.isfinite(blocks).all():
         return False
     coarse = _coarse(blocks)
-    if not _is_modulated(coarse):
+    # A dark frame's level wanders by a few codes.
+    if not _is_modulated(coarse) or coarse.std(0).mean() < _MIN_STEPS * step:
         return False
     change = coarse - coarse.mean(0)
     power = np.square(change).sum()
@@ -118,18 +126,34 @@ def _are_angles(pages: Sequence[Array]) -> bool:
     is_even = np.square(change.mean(1)).sum() * change.shape[1] > 0.8 * power
     if not is_even and not _show_one_scene(blocks):
         return False
-    slopes = _coarse(np.array(np.gradient(blocks.mean(0)))).T
-    if not is_even and np.square(slopes @ np.linalg.pinv(slopes) @ change.T).sum() > _MAX_SHIFT_SHARE * power:
+    if not is_even and _share_along(change, *_coarse(np.array(np.gradient(blocks.mean(0))))) > _MAX_SHIFT_SHARE:
         return False
     sweeps = [np.array(order) / 4 for order in _ORDERS]
     if count > 4:
         sweeps = [turns * steps / intervals for turns in (1, 2) for intervals in (count, count - 1)]
-    for sweep in sweeps:
+    # A change of gain or level alone is a few numbers, which fit some order loosely by chance.
+    is_gain = _share_along(change, coarse.mean(0), np.ones(coarse.shape[1])) > 0.9
+    for index, sweep in enumerate(sweeps):
+        max_misfit = _MAX_MISFIT_OF_LEVELS[count == 4 and index > 0] if is_gain else _MAX_MISFIT
         basis = np.stack([np.ones(count), np.cos(2 * np.pi * sweep), np.sin(2 * np.pi * sweep)], 1)
         misfit = np.square(change - basis @ np.linalg.pinv(basis) @ change).sum()
-        if misfit / (count - 3) < _MAX_MISFIT**2 * (power - misfit) / 2:
+        if misfit / (count - 3) < max_misfit**2 * (power - misfit) / 2:
             return True
     return False
+
+
+def _share_along(change: Array, *patterns: Array) -> float:
+    """Of the power of (N, regions) changes, what these patterns over the regions explain."""
+    basis = np.array(patterns)
+    return float(np.square(change @ np.linalg.pinv(basis) @ basis).sum() / np.square(change).sum())
+
+
+def _show_even_light(coarse: Array) -> bool:
+    """Four even quarters whose levels balance closely. Two halves do so too, and a grey scale of equal steps."""
+    levels = np.sort(coarse.mean(1))
+    (low, middle, high), spread = np.diff(levels), np.ptp(levels)
+    is_ordinary = low < 0.03 * spread or abs(middle - low) < 0.03 * spread
+    return bool(coarse.std(1).max() < 0.05 * spread and abs(high - low) < 0.01 * spread and not is_ordinary)
 
 
 def _is_modulated(coarse: Array) -> bool:

@@ -22,6 +22,8 @@ _BINS = np.add.outer(np.arange(4) * SIDE // 4, _AROUND).ravel()
 _TRANSFORM = (_WINDOW * np.exp(-2j * np.pi * np.outer(_BINS, np.arange(SIDE)) / SIDE)).astype(np.complex64)
 _FLOAT_STEP = 1e-3
 _MAX_CUT_SHARE = 0.02
+_MIN_EXCESS_PATCHES = 16
+_MIN_EXCESS, _MAX_EXCESS = 0.003, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,16 @@ class Patches:
         is_plain: Array = size > np.maximum(least, self.step)
         return is_plain
 
+    def has_sensors_excess(self) -> bool:
+        """Whether one diagonal of the cells is a little brighter throughout, as a real sensor's is in any light."""
+        cells = self.cells[~self.is_cut & (self.levels > self.step)]
+        if len(cells) < _MIN_EXCESS_PATCHES:
+            return False
+        # Gamma unbalances polarized light too, so the least polarized patches decide.
+        calm = cells[np.argsort(cells.std(1) / cells.mean(1))[: len(cells) // 4]]
+        low, middle, high = np.percentile(calm @ [1, -1, -1, 1] / calm.sum(1), [25, 50, 75])
+        return bool(max(_MIN_EXCESS, high - low) < abs(middle) < _MAX_EXCESS)
+
 
 def patches_of(pixels: Array) -> Patches:
     """At most 576 patches, spread evenly over an (H, W) image. There are none if it is smaller than one."""
@@ -87,7 +99,8 @@ def rms(values: Array) -> Array:
 
 def _starts(length: int) -> Array:
     count = min(length // (SIDE // 2) - 1, _MAX_PATCHES_ACROSS)
-    return np.linspace(0, length - SIDE, count).astype(int) // 4 * 4
+    starts: Array = np.linspace(0, length - SIDE, count).astype(int) // 4 * 4
+    return starts
 
 
 _NO_PATCHES = Patches(np.zeros((0, 4, 4)), np.zeros(0), np.zeros(0, bool), 1.0)

@@ -72,7 +72,7 @@ def _colour_advice(stated: Layout, phase: Phase) -> str:
     if stated.angles_deg not in _SONY_CELLS:
         options = [Layout(stated.angles_deg, each.colour_phase) for each in options]
     if phase == (0, 0):
-        return f"It is likely --layout {options[0]}."
+        return f"It is likely --layout {options[0]}, unless it was cropped."
     return (
         f"If it was cropped, it is --layout {options[0]}, or {options[1]} if that swaps red and blue. "
         f"If it was flipped or turned, use the original. Then {_CHECK_AOP}."
@@ -85,7 +85,7 @@ def _contradicts_pairing(patches: Patches, pairing: tuple[int, ...]) -> bool:
     low, high = (pairs[:, 0] - pairs[:, 1]).T
     is_plain = patches.is_plain(np.minimum(np.abs(low), np.abs(high)), _MIN_CONTRAST, 3)
     against, in_favour = (np.count_nonzero(is_plain & (sign * low * high > 0)) for sign in (1, -1))
-    return bool(against > max(4 * in_favour, _MIN_SHARE * len(patches)))
+    return bool(against > 4 * in_favour and against > _MIN_SHARE * len(patches))
 
 
 def _pairing_advice(patches: Patches, *, is_colour: bool) -> str:

@@ -39,7 +39,7 @@ def dng_stack(tiff: TiffFile) -> Stack:
 
 
 def _below(tiff: TiffFile, parent: TiffPage) -> list[TiffPage]:
-    pages = []
+    pages: list[TiffPage] = []
     for offset in parent.subifds or ():
         tiff.filehandle.seek(offset)
         pages.append(TiffPage(tiff, (parent.index, len(pages))))

@@ -63,7 +63,7 @@ def _orientation(content: bytes) -> int:
         if kind == b"eXIf":
             exif = Exif()
             exif.load(content[at + 8 : at + 8 + length])
-            value = exif.get(Base.Orientation)
+            value = exif.get(Base.Orientation, 1)
             return int(value) if value in range(1, 9) else 1
         at += 12 + length
     return 1

@@ -121,6 +121,19 @@ def test_angles_are_told_from_frames_of_a_series(scene):
     assert form(*(counts(np.roll(scene, 5 * index, 1), index) for index in range(4))) is None
 
 
+def test_even_quarters_are_tiles_only_if_their_levels_balance():
+    even = np.full((64, 64), 0.3)
+    assert form(tiled(*planes(behind(even)))) == "tiles"
+    for levels in ((0.5, 1, 1.5, 2), (1, 1, 2, 2), (1, 2, 1, 2), (0.2, 0.5, 1, 2)):
+        assert form(tiled(*(counts(even * level, index) for index, level in enumerate(levels)))) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_dark_frames_whose_level_wanders_are_no_angles(seed):
+    blacks = np.random.default_rng(seed).normal(10, 1, 4 + seed % 3)
+    assert form(*(counts(np.zeros((64, 64)), index, black) for index, black in enumerate(blacks))) is None
+
+
 def test_a_large_grey_scene_passes_for_colour():
     light = behind(cv2.resize(texture(3), (400, 400)) ** 2, dolp=0.1, tint=(1, 1, 1))
     require_layout_fits(counts(IMX250MYR.mosaic(light)), IMX250MYR)
