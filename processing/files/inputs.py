@@ -183,10 +183,9 @@ def _open_folder(folder: Path, preset: ImportPreset) -> Input:
     if not sets:
         return _open_scenes(find_scenes(folder, preset))
     if not all(is_scene(each, preset) for each in sets):
-        raise LayoutNeededError(
-            "Its files are named by angles, but are not whole angle images. "
-            "Name one of them, with its --layout, or add --series to read them as frames."
-        )
+        advice = "Name one of them, with its --layout"
+        advice += ", or add --series to read them as frames" * (sets[0].files[0].parent == folder)
+        raise LayoutNeededError(f"Its files are named by angles, but are not whole angle images. {advice}.")
     if len(sets) == 1:
         return _open_set(folder, sets[0], preset)
     scenes = (scene_of_set(each.name or folder.resolve().name, each, preset) for each in sets)

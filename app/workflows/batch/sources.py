@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
-from itertools import filterfalse
+from itertools import chain, groupby
 from pathlib import Path
 from threading import Event
 
@@ -132,11 +132,9 @@ def describe_item(item: Item, name: str) -> BatchSource:
 def find_sources(named: Iterable[Path], folder: Path, settings: ExportSettings) -> dict[Path, str | None]:
     """Each input once, with its fault if it has one already. What an earlier run wrote among them is left out."""
     found: dict[str, tuple[Path, str | None]] = {}
-    if settings.importing.series:
-        # Asked one by one, each frame would have its whole folder listed again.
-        named = list(named)
-        named = [*filter(os.path.isdir, named), *find_inputs(filterfalse(os.path.isdir, named), settings.importing)]
-    for path in named:
+    # The files of one angle set or series are one input, which shows only when they are asked about together.
+    runs = (find_inputs(run, settings.importing) if is_file else run for is_file, run in groupby(named, os.path.isfile))
+    for path in chain.from_iterable(runs):
         try:
             inside = find_inputs([path], settings.importing)
             if os.path.isdir(path) and inside != [path]:  # noqa: PTH112 - this one never raises

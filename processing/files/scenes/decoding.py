@@ -102,6 +102,8 @@ def read_set(named: AngleSet, preset: ImportPreset) -> PolarImage:
                 )
                 if not is_grey(first.pixels):
                     raise InputError(f"It is in colour, so it is no raw mosaic. {confirm}")
+                if seen.is_turned and not seen.has_pattern:
+                    raise LayoutNeededError(f"It shows no mosaic, and its name may not be an angle. {confirm}")
                 raise LayoutNeededError(
                     f"The file does not say its layout. If it is a mosaic, state {_MOSAIC_ADVICE}. {confirm}"
                 )

@@ -5,7 +5,7 @@ Finding reads only names and records. A scene's pixels are read when they are as
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,9 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.files.dataset.format import MOSAIC, SCENE_RECORD, SceneRecord, read_record
 from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset
+from polarlab.processing.files.export_reading import is_export
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.formats.records.raw import PNG
 from polarlab.processing.files.opened import Item
 from polarlab.processing.files.plan import angle_name
 from polarlab.processing.files.reading import open_stack, read_frame
@@ -68,7 +70,7 @@ class SceneSource:
         if not isinstance(image := self.read(), PolarImage):
             raise InputError(f"{self.name} is a mosaic, which has no ground truth. Use a dataset from the rig.")
         if image.settings.get(UNSTATED_BAYER):
-            raise InputError(f"{self.name} still holds its Bayer pattern. State its order with --bayer, such as RGGB.")
+            raise InputError(f"{self.name} holds a Bayer pattern. State its order with --bayer, or under Angles.")
         if not image.settings.get(STORED_AS_RGB):
             return image
         channels, validity = np.repeat(image.channels, 3, -1), np.repeat(image.validity, 3, -1)
@@ -107,7 +109,8 @@ def find_scenes(path: Path, preset: ImportPreset, cancel: Event | None = None) -
     if not found.scenes and found.dataset is None:
         raise NoScenesError(
             f"{path} holds no ground truth. Name a Polarlab dataset with accepted scenes, a folder of images named "
-            "by three or more angles, or Tokyo Tech or KAUST MAT files. For angles within a file, state --angles."
+            "by three or more angles, or Tokyo Tech or KAUST MAT files. "
+            "For angles within each file, add --angles, or click Angles in the window."
         )
     if len(set(names := [scene.name for scene in found.scenes])) < len(names):
         raise InputError(f"Two scenes in {path} are called {max(names, key=names.count)}. Rename one.")
@@ -131,8 +134,9 @@ def _find(path: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
     if not path.is_dir():
         if path.suffix.lower() == ".mat" and holds_scene(path):
             return SceneSet(path, (SceneSource(path.stem, partial(read_mat, path, preset), (path,)),))
-        if preset.angles:
-            return SceneSet(path, tuple(_scenes_within(path, path.stem, preset, ())), _fitted([preset.angles]))
+        if preset.angles or _states_angles(path, preset):
+            within = _scenes_within(path, path.stem, preset, ())
+            return SceneSet(path, tuple(within), _fitted([preset.angles or ANGLES_DEG]))
         if path.suffix.lower() == ".mat":
             return SceneSet(path, ())
         raise InputError(f"{path} is a single file. Name the scene's or dataset's folder, or state its --angles.")
@@ -191,7 +195,7 @@ def _walk(root: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
     sets: list[AngleSet] = []
     taken: set[Path] = set()
     matrices, strays, notes = [], [], []
-    stack_suffixes = suffixes_of(lambda each: each.is_raw and not each.is_headerless) if preset.angles else ()
+    stack_suffixes = suffixes_of(lambda each: each.is_raw and not each.is_headerless)
     for count, (place, folders, names) in enumerate(os.walk(root, onerror=refuse, followlinks=True)):
         raise_if_cancelled(cancel)
         folder = Path(place)
@@ -220,7 +224,7 @@ def _walk(root: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
             if path.suffix.lower() == ".mat" and holds_scene(path):
                 name = "/".join((*(part for part in parts if part.lower() not in ("mat", "data")), path.stem))
                 matrices.append(SceneSource(name, partial(read_mat, path, preset), (path,), tags))
-            elif path.suffix.lower() in stack_suffixes:
+            elif path.suffix.lower() in stack_suffixes and (preset.angles or _states_angles(path, preset)):
                 try:
                     matrices += _scenes_within(path, "/".join((*parts, path.stem)), preset, tags)
                 except NoAnglesError:
@@ -267,6 +271,14 @@ def _require_same_angles(sets: Sequence[AngleSet]) -> None:
 def _fitted(angles: Sequence[Sequence[float]]) -> tuple[str, ...]:
     others = next((each for each in angles if not are_usual(each)), None)
     return (f"The images at 0°, 45°, 90° and 135° are fitted to {angles_in_words(others)}.",) if others else ()
+
+
+def _states_angles(path: Path, preset: ImportPreset) -> bool:
+    """As channels that are named by angles do. An export is a result, and no ground truth."""
+    if not (PNG.matches(path) or is_export(path)):
+        with suppress(InputError), decoding(path), closing(open_stack(path, preset)) as stack:
+            return bool(stack.angles_deg)
+    return False
 
 
 def _scenes_within(path: Path, name: str, preset: ImportPreset, tags: tuple[str, ...]) -> list[SceneSource]:

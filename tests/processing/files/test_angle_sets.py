@@ -9,6 +9,8 @@ import pytest
 import tifffile
 
 from polarlab.app.cli.main import main
+from polarlab.app.workflows.batch.planning import plan_batch
+from polarlab.app.workflows.batch.settings import ExportSettings
 from polarlab.app.workflows.datasets.browse import list_dataset, planes_of
 from polarlab.processing import InputError, Invalid
 from polarlab.processing.files.inputs import ImportPreset, LayoutNeededError, find_inputs, open_input
@@ -206,3 +208,32 @@ def test_a_folder_is_not_listed_for_each_of_its_sets_and_yet_new_files_count(tmp
     save(tmp_path, "b_{}.png")
     os.utime(tmp_path, (0, 0))
     assert len(find_inputs([tmp_path])) == 102
+
+
+def test_channels_that_are_named_by_angles_are_ground_truth(tmp_path):
+    metadata = {"axes": "CYX", "Channel": {"Name": [f"I{angle}" for angle in USUAL]}}
+    planes = codes([behind(angle) for angle in USUAL])
+    tifffile.imwrite(tmp_path / "vase.ome.tif", planes, photometric="minisblack", metadata=metadata)
+    for path in (tmp_path, tmp_path / "vase.ome.tif"):
+        assert_right(open_ground_truth(path).scenes[0].image())
+
+
+def test_a_fit_keeps_its_marks_and_interval_through_an_export(tmp_path):
+    paths = save(tmp_path, "in/vase_{}.png", range(0, 180, 36), lambda a: (1.45 + 0.06 * (a == 36)) * behind(a))
+    assert main(["convert", *map(str, paths), "-o", str(tmp_path / "out")]) == 0
+    (exported,) = (tmp_path / "out").iterdir()
+    (before,), (after,) = items(paths[0]), items(exported)
+    assert before.validity.any()
+    np.testing.assert_array_equal(after.validity, before.validity)
+    region = (28, 4, 16, 40)
+    np.testing.assert_allclose(measure(after, region).dolp_interval, measure(before, region).dolp_interval, atol=1e-4)
+
+
+def test_a_large_batch_of_sets_is_sized_by_its_first(tmp_path):
+    for scene in range(40):
+        save(tmp_path, f"in/{scene}_{{}}.bmp")
+    plan = plan_batch([tmp_path / "in"], tmp_path / "out", ExportSettings())
+    assert len({job.source.stem for job in plan.jobs}) == 40
+    assert all(target.source is job.source for job in plan.jobs for target in job.targets)
+    (size_bytes,) = {job.targets[0].size_bytes for job in plan.jobs}
+    assert size_bytes > 48 * 48 * 4
