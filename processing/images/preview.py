@@ -94,7 +94,7 @@ def demosaiced_planes(channels: Floats, validity: Bytes, region: Region, width: 
         left, top = int(region.x), int(region.y)
         _split_channels(interleaved, left, top, planes.reshape(-1, height, width))
         for colour, flags in enumerate(cv2.split(validity[top : top + height, left : left + width])):
-            marks |= cv2.LUT(flags, _marks_by_flags(colour))
+            marks |= np.asarray(cv2.LUT(flags, _marks_by_flags(colour)), np.uint8)
         return Planes(planes, marks)
     rows = reduction_taps(region.y, region.height, height, len(channels), 1)
     columns = reduction_taps(region.x, region.width, width, channels.shape[1], 1)
