@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from polarlab.app.cli.options import ImportOptions
 from polarlab.app.workflows.library.importing import fitting_sizes
-from polarlab.app.workflows.library.thumbnails import layout_preview
 from polarlab.app.workflows.live.state import Phase
 from polarlab.processing import RawFrame
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, MONO
+from polarlab.processing.figures.thumbnails import layout_preview
 from polarlab.processing.files.inputs import open_input
 from support.window import write_mosaic
 

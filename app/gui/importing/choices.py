@@ -8,11 +8,11 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import column, row, stack
 from polarlab.app.workflows.library.importing import ImportTrial
-from polarlab.app.workflows.library.thumbnails import depth_preview, layout_preview, planes_preview, product_previews
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, MONO, Layout
+from polarlab.processing.figures.thumbnails import depth_preview, layout_preview, planes_preview, product_previews
 from polarlab.processing.images.image import PolarImage
 
 _LAYOUTS = {

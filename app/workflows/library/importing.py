@@ -178,7 +178,7 @@ def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = N
 
 def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
     arrays = array_shapes(path)
-    shape = arrays.get(preset.array, ()) if preset.array or len(arrays) != 1 else next(iter(arrays.values()))
+    shape = next(iter(arrays.values())) if len(arrays) == 1 else arrays.get(preset.array or "", ())
     trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape or _npy_shape(path))
     with suppress(InputError, OSError):
         series, named = series_around(path), named_around(path, preset)
@@ -193,8 +193,8 @@ def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
         except LayoutNeededError:
             trial = replace(trial, plain=read_first(path, preset.changed(layout=MONO)))
     except ArrayNeededError as error:
-        named = {name: arrays.get(name, ()) for name in error.names} | arrays
-        return replace(trial, arrays=named, needs_array=True, mosaic_fault=cause(error, path) * bool(preset.array))
+        offered = {name: arrays.get(name, ()) for name in error.names} | arrays
+        return replace(trial, arrays=offered, needs_array=True, mosaic_fault=cause(error, path) * bool(preset.array))
     except AxisOrderNeededError as error:
         return replace(trial, shape=error.shape, likely_axes=error.likely, mosaic_fault=cause(error, path))
     except InputError as error:

@@ -13,14 +13,17 @@ import numpy as np
 from PIL import Image
 
 from polarlab.app.workflows.library.importing import cause, read_first
-from polarlab.app.workflows.library.thumbnails import thumbnail
+from polarlab.app.workflows.library.survey import survey_samples
 from polarlab.app.workflows.live.snapshot import THUMBNAIL_SUFFIX
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.core.progress import raise_if_cancelled
+from polarlab.processing.core.words import in_words
+from polarlab.processing.figures.thumbnails import planes_preview, thumbnail
 from polarlab.processing.files.dataset.reader import Dataset, is_dataset
+from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.inputs import (
     ImportPreset,
     LayoutNeededError,
@@ -31,6 +34,7 @@ from polarlab.processing.files.inputs import (
 from polarlab.processing.files.reading import natural
 from polarlab.processing.files.recording.reader import Recording, is_recording
 from polarlab.processing.images.formats import output_for, suffixes_of
+from polarlab.processing.images.products import PRODUCT_TITLES
 from polarlab.processing.render.painting import letterboxed
 from polarlab.processing.storage.decoding import DAMAGED, decoding
 
@@ -152,11 +156,26 @@ def _frames(entry: LibraryEntry, width: int, height: int) -> Description:
         if entry.kind is EntryKind.FRAME and not isinstance(error, SizeNeededError):
             with suppress(InputError), decoding(entry.path):
                 return replace(_picture(entry, width, height), notes=(cause(error, entry.path),))
+        if sound := _without_image(entry, width, height):
+            return sound
         raise
     item, count = first.item, first.count
     layout = item.layout.name if isinstance(item, RawFrame) and not notes else ""
     picture = thumbnail(item, width, height)
     return Description(entry.kind, picture, (item.width, item.height), count, layout, item.simulated, notes=notes)
+
+
+def _without_image(entry: LibraryEntry, width: int, height: int) -> Description | None:
+    """For a sound file that gives no image as it stands, so that its card does not call it faulty."""
+    if (made := read_provenance(entry.path)) and not {"raw", "channels", "stokes"} & set(made.products):
+        held = in_words([PRODUCT_TITLES[name] for name in made.products if name != "validity"] or ["a mask"], "and")
+        return Description(entry.kind, notes=(f"It holds only {held}, for other programs to read.",))
+    samples = survey_samples((entry.path,), ImportPreset())
+    if made or samples.form != "interleaved":
+        return None
+    picture, size = planes_preview(samples.planes, width, height), samples.planes[0].shape
+    notes = ("Its channels seem to be angles. Open it to state them.",)
+    return Description(EntryKind.FRAME, picture, (size[1], size[0]), notes=notes)
 
 
 def _recording(entry: LibraryEntry, width: int, height: int) -> Description:

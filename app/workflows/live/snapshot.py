@@ -10,12 +10,12 @@ from threading import Event, Lock
 from PIL import Image
 
 from polarlab.app.workflows.calibration.store import Choice, calibrated
-from polarlab.app.workflows.library.thumbnails import thumbnail
 from polarlab.app.workflows.live.model import ChosenModel, model_for
 from polarlab.processing.core.errors import CancelledError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.demosaic import best_method, demosaic
+from polarlab.processing.figures.thumbnails import thumbnail
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.images.products import array_names, planes_in, with_mask
 from polarlab.processing.images.provenance import SourceFile
