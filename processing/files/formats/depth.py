@@ -54,7 +54,9 @@ def require_within_white(stored: StoredMosaic, white_level: float, index: int, p
     if stored.white_level and stored.white_level == white_level:
         return
     if pixels.dtype.kind == "f":
-        is_beyond = _is_in_counts(pixels) if white_level == 1 else pixels.max() > _MAX_OVERSHOOT * white_level
+        is_beyond = (
+            _is_in_counts(pixels, preset.bits) if white_level == 1 else pixels.max() > _MAX_OVERSHOOT * white_level
+        )
     else:
         is_beyond = white_level < 2**15 and pixels.max() > white_level
     if is_beyond:
@@ -65,7 +67,7 @@ def require_within_white(stored: StoredMosaic, white_level: float, index: int, p
 
 
 def _white_of_floats(pixels: Array, preset: ImportPreset) -> float:
-    if not _is_in_counts(pixels):
+    if not _is_in_counts(pixels, preset.bits):
         return 1.0
     bits, brightest = preset.bits, float(pixels.max())
     if brightest > _MAX_OVERSHOOT * 2**16:
@@ -80,10 +82,10 @@ def _white_of_floats(pixels: Array, preset: ImportPreset) -> float:
     return _aligned_white(codes, bits, preset.alignment) if preset.alignment else _white_at_depth(codes, bits)
 
 
-def _is_in_counts(pixels: Array) -> bool:
-    """Shares of white pass 1 only a little, or at a few glints."""
+def _is_in_counts(pixels: Array, bits: int | None) -> bool:
+    """Up to a few times white, they may be overexposed shares, which get marked, or the counts of a dark frame."""
     brightest = pixels.max()
-    if not _MAX_SHARE_OF_WHITE < brightest <= _MAX_GLINT:
+    if bits is None or not _MAX_SHARE_OF_WHITE < brightest <= _MAX_GLINT:
         return bool(brightest > _MAX_GLINT)
     return bool(np.mean(pixels > _MAX_SHARE_OF_WHITE) > _MAX_GLINT_AREA or (pixels == np.rint(pixels)).all())
 
