@@ -60,7 +60,7 @@ def test_convert_writes_hand_computed_products_and_how_they_were_made(capsys):
             np.testing.assert_allclose(products[name], np.full((16, 20, 1), value), atol=1e-4)
         np.testing.assert_allclose((products["aop"] + 90) % 180, 90, atol=0.01)
         provenance = json.loads(products["provenance"].item())
-    assert (provenance["version"], provenance["method"], provenance["source"]["name"]) == (1, "bilinear", "a.tif")
+    assert (provenance["version"], provenance["method"], provenance["source"]["name"]) == (3, "bilinear", "a.tif")
     assert provenance["frame"]["layout"] == "imx250mzr"
     assert "[0, 180)" in provenance["conventions"]["aop"]
 
