@@ -1,8 +1,7 @@
-"""Products as named layers of an OpenEXR file, and Stokes layers that renderers write."""
+"""Reading products from the named layers of an OpenEXR file, and Stokes layers that renderers write."""
 
 import re
 import struct
-from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
@@ -14,62 +13,15 @@ import OpenEXR
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import MAX_PIXELS
-from polarlab.processing.files.formats.strips import SummedStrips, crc32_of
-from polarlab.processing.images.export_frame import ExportFrame, from_planes, require_match
-from polarlab.processing.images.products import planes_in
+from polarlab.processing.files.formats.exr_writing import ATTRIBUTE, channel_name
+from polarlab.processing.images.export_frame import from_planes, require_match
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.decoding import DAMAGED, require_within_limit
 
-_ATTRIBUTE = "polarlab"
-_EXACT_INTEGERS = 2**24
 # The library decodes every channel at once. This many are all our planes of the largest frame.
 _MAX_SAMPLES = 31 * MAX_PIXELS
 _STOKES_CHANNEL = re.compile(r"(?P<group>.*\.)?S(?P<index>[012])(?:\.(?P<colour>[RGBY]))?", re.IGNORECASE)
 _LOSSY = ("B44", "DWA")
-
-
-def write(path: Path, frame: ExportFrame) -> None:
-    """The library takes only whole layers, so strips are gathered in them."""
-    provenance, summed, raw_crc32 = frame.provenance, SummedStrips(frame), 0
-    layers: dict[str, Array] = {}
-    for rows, arrays in summed:
-        if (raw := arrays.get("raw")) is not None:
-            if raw.dtype.kind in "ui" and max(int(raw.max()), -int(raw.min())) > _EXACT_INTEGERS:
-                raise InputError("The raw samples need more than the 24 bits of EXR's floats. Choose another format.")
-            # Doubles come back rounded.
-            raw_crc32 = crc32_of(raw.astype(np.float32).astype(raw.dtype), raw_crc32)
-        for name, values, dtype in _layers(arrays, provenance):
-            if len(values) == provenance.region[3]:
-                layers[name] = np.ascontiguousarray(values, dtype)
-                continue
-            if name not in layers:
-                layers[name] = np.empty((provenance.region[3], *values.shape[1:]), dtype)
-            layers[name][rows] = values
-    checksums = {name: raw_crc32 if name == "raw" else crc32 for name, crc32 in summed.checksums.items()}
-    header = {
-        "compression": OpenEXR.ZIP_COMPRESSION if frame.compression else OpenEXR.NO_COMPRESSION,
-        "type": OpenEXR.scanlineimage,
-        _ATTRIBUTE: provenance.with_checksums(checksums).to_json(),
-    }
-    with path.open("wb") as file:
-        OpenEXR.File(header, layers).write(file)
-
-
-def _layers(arrays: Mapping[str, Array], provenance: Provenance) -> Iterator[tuple[str, Array, str]]:
-    """Their names, their values, and the type to store."""
-    for plane in planes_in(arrays, provenance.colours):
-        layer, _, colour = plane.label.partition(".")
-        dtype = "float16" if plane.array == "validity" or arrays[plane.array].dtype == np.float16 else "float32"
-        if not colour:
-            yield _channel_name(layer), plane.of(arrays[plane.array]), dtype
-        elif colour == "R":
-            # The library names the R, G and B of an (H, W, 3) array itself, which spares a copy of most.
-            yield layer, plane._replace(position=plane.position[:-1]).of(arrays[plane.array]), dtype
-
-
-def _channel_name(label: str) -> str:
-    """Y is EXR's name for a layer's only, grey channel."""
-    return label if "." in label else f"{label}.Y"
 
 
 class ExrReader:
@@ -80,17 +32,17 @@ class ExrReader:
         resources.callback(self._channels.clear)
 
     def description(self, index: int) -> str | None:
-        text = self._header.get(_ATTRIBUTE)
+        text = self._header.get(ATTRIBUTE)
         return text if isinstance(text, str) else None
 
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
         require_match(_size(self._header), provenance.region[2:])
 
         def read_plane(label: str) -> Array:
-            if _channel_name(label) not in self._channels:
+            if channel_name(label) not in self._channels:
                 self._channels.update(_decode(self._path))
             # Each is let go once it is used, so a frame is not held twice.
-            return self._channels.pop(_channel_name(label))
+            return self._channels.pop(channel_name(label))
 
         return from_planes(name, provenance, read_plane)
 

@@ -149,6 +149,7 @@ def test_compression_shrinks_an_even_field(kind, path):
     for compress in (False, True):
         write_export(path, image, kind, compress=compress, overwrite=True)
         sizes.append(sum(each.stat().st_size for each in (path, *FORMATS[kind].other_files(path))))
+    assert verify(path).whole
     assert sizes[1] < image.channels.nbytes / 8
     assert kind == "png16" or sizes[0] > image.channels.nbytes
 
