@@ -67,8 +67,12 @@ def compressed_fits(path: Path, kind: str) -> None:
 def dng(path: Path, is_compressed: bool) -> None:
     tags = [(50706, "B", 4, (1, 4, 0, 0)), (50714, "H", 1, 16), (50717, "H", 1, 4095), (50829, "H", 4, (0, 0, 32, 32))]
     pixels = FRAMES[0].astype("u2") * 16
-    packing = {"compression": "jpeg", "tile": (32, 32), "shape": pixels.shape, "dtype": "u2"} if is_compressed else {}
-    content = iter([imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=12)]) if is_compressed else pixels
+    packing = (
+        {"compression": "jpeg", "tile": (32, 32), "shape": pixels.shape, "dtype": "u2", "bitspersample": 16}
+        if is_compressed
+        else {}
+    )
+    content = iter([imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=16)]) if is_compressed else pixels
     tifffile.imwrite(path, content, photometric="cfa", extratags=tags, metadata=None, **packing)
 
 
@@ -89,6 +93,8 @@ WRITERS: dict[str, Callable[[Path], object]] = {
     **{f"{codec}.avi": partial(avi, codec=codec) for codec in ("rawvideo", "ffv1", "ffvhuff", "png")},
     "whole.jp2": lambda path: Image.fromarray(FRAMES[0]).save(path),
     "tiled.j2k": lambda path: Image.fromarray(FRAMES[0]).save(path, tile_size=(16, 16), quality_layers=[8, 0]),
+    "plain.dng": partial(dng, is_compressed=False),
+    "jpeg.dng": partial(dng, is_compressed=True),
 }
 
 

@@ -31,6 +31,8 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     input_suffixes,
 )
+from polarlab.processing.files.raw.arrays import ArrayNeededError
+from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.reading import natural
 from polarlab.processing.files.recording.reader import Recording, is_recording
 from polarlab.processing.images.formats import output_for, suffixes_of
@@ -110,6 +112,8 @@ def describe(entry: LibraryEntry, width: int, height: int) -> Description:
             return describer.get(entry.kind, _frames)(entry, width, height)
     except SizeNeededError:
         return Description(entry.kind, notes=("It has no header. Open it to state its size and pixel format.",))
+    except (ArrayNeededError, AxisOrderNeededError):
+        return Description(EntryKind.FRAME, notes=("Open it to choose its array or the order of its axes.",))
     except InputError as error:
         return Description(entry.kind, fault=cause(error, entry.path))
 
@@ -162,7 +166,9 @@ def _frames(entry: LibraryEntry, width: int, height: int) -> Description:
     item, count = first.item, first.count
     layout = item.layout.name if isinstance(item, RawFrame) and not notes else ""
     picture = thumbnail(item, width, height)
-    return Description(entry.kind, picture, (item.width, item.height), count, layout, item.simulated, notes=notes)
+    # Another program's container of frames is named as an export is.
+    kind = EntryKind.FRAME if notes else entry.kind
+    return Description(kind, picture, (item.width, item.height), count, layout, item.simulated, notes=notes)
 
 
 def _without_image(entry: LibraryEntry, width: int, height: int) -> Description | None:

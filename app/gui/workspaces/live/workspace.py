@@ -35,6 +35,7 @@ from polarlab.processing.demosaic import METHODS
 from polarlab.processing.files.dataset.reader import is_dataset
 from polarlab.processing.files.export_reading import is_export
 from polarlab.processing.files.plan import MANIFEST_NAME
+from polarlab.processing.files.raw.containers import array_shapes
 from polarlab.processing.images.items import layout_of
 
 _READINGS_INTERVAL_MS = 100
@@ -141,7 +142,11 @@ class LiveWorkspace(Workspace):
     def open_paths(self, paths: Sequence[Path]) -> bool:
         if len(paths) == 1 and (paths[0].name == MANIFEST_NAME or is_dataset(paths[0])):
             return False
-        if len(paths) == 1 and paths[0].suffix.lower() == ".npz" and not is_export(paths[0]):
+        if (
+            len(paths) == 1
+            and paths[0].suffix.lower() == ".npz"
+            and not (is_export(paths[0]) or array_shapes(paths[0]))
+        ):
             self.model_box.choose(paths[0])
         elif self.may_change_source():
             self.sources.open_paths(paths)
