@@ -15,7 +15,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.mosaics import Mosaics
 from polarlab.processing.files.opened import Input, InputKind, Item
-from polarlab.processing.files.raw.containers import array_shapes
+from polarlab.processing.files.raw.containers import array_shapes, is_container
 from polarlab.processing.files.reading import (
     BitsNeededError,
     LayoutNeededError,
@@ -91,7 +91,7 @@ def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> In
             return _open_export(path, prefer_raw)
         if path.suffix.lower() == ".mat" and holds_scene(path):
             return _open_scenes(find_scenes(path, preset))
-        if path.suffix.lower() in export_suffixes() and not (_is_raw(path) or _is_container(path)):
+        if path.suffix.lower() in export_suffixes() and not (_is_raw(path) or is_container(path)):
             return _open_export(path, prefer_raw)
         named = None if alone else named_around(path, preset)
         if named and is_scene(named, preset):
@@ -134,11 +134,7 @@ def input_suffixes() -> tuple[str, ...]:
 def _is_raw(path: Path) -> bool:
     """By its name alone, which does not tell a container of frames from an export."""
     named = [each for each in FORMATS.values() if each.matches(path)]
-    return any(each.is_raw for each in named) and not (_is_container(path) and any(each.reader for each in named))
-
-
-def _is_container(path: Path) -> bool:
-    return any(each.list_arrays and each.matches(path) for each in FORMATS.values())
+    return any(each.is_raw for each in named) and not (is_container(path) and any(each.reader for each in named))
 
 
 def _inside(folder: Path, preset: ImportPreset) -> list[Path]:

@@ -74,9 +74,8 @@ def natural(path: Path) -> tuple[list[str | int], str]:
 
 
 def image_suffixes() -> tuple[str, ...]:
-    """Of the raw formats that say their own size, and that no export can be taken for."""
-    exports = suffixes_of(lambda each: each.reader)
-    return suffixes_of(lambda each: each.is_raw and not each.is_headerless and each.suffix not in exports)
+    """Of the raw formats that say their own size."""
+    return suffixes_of(lambda each: each.is_raw and not each.is_headerless)
 
 
 def open_stack(path: Path, preset: ImportPreset) -> Stack:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,6 @@ class StoredArray:
     is_matlab: bool = False
     is_text: bool = False
     """Its samples are the codes of characters."""
-    says: Mapping[str, Any] = field(default_factory=dict)
-    """What the file states of it, as fields of `StoredMosaic`."""
     notes: tuple[str, ...] = ()
 
     def whole(self) -> Array:
@@ -131,7 +129,7 @@ def _stack_along(array: StoredArray, axes: str, preset: ImportPreset) -> Stack:
         planes = array.read(key).transpose(order).reshape(sizes["H"], sizes["W"], sizes["C"])
         planes = np.ascontiguousarray(planes, planes.dtype.newbyteorder("="))
         are_angles = sizes["C"] == len(preset.angles or ()) and "A" not in axes
-        return StoredMosaic(planes if are_angles else without_alpha(planes), advice=advice, **array.says)
+        return StoredMosaic(planes if are_angles else without_alpha(planes), advice=advice)
 
     return Stack(sizes["N"] * sizes["A"], read, size=(sizes["W"], sizes["H"]), notes=array.notes)
 
@@ -154,7 +152,7 @@ def _named(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> list[str]
     if (by_angle := _by_angle(names, preset.angles)) and by_angle != names and "*" not in wanted:
         raise InputError(f"--array and --angles name the angles in different orders. Use --array {','.join(by_angle)}.")
     if len(names) > 1 and not preset.angles and _are_angles(names):
-        raise _angles_needed(names)
+        raise _angles_needed(names, _choices(arrays))
     return by_angle or names
 
 
@@ -170,15 +168,19 @@ def _unnamed(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> list[st
     families = list(_families(names).values())
     if len(sets := [found for family in families if (found := _by_angle(family, preset.angles))]) == 1:
         return sets[0]
-    if len(families) == 1 and _are_angles(names):
-        raise _angles_needed(names)
     choices = _choices(arrays)
+    if angle_named := next((family for family in families if _are_angles(family)), None):
+        raise _angles_needed(angle_named, choices)
     raise ArrayNeededError(f"It holds {len(names)} arrays. Choose with --array from: {_shown(choices)}.", choices)
 
 
-def _angles_needed(names: Sequence[str]) -> InputError:
+def _angles_needed(names: Sequence[str], choices: Sequence[str]) -> InputError:
     angles = ",".join(f"{_number(name):g}" for name in names)
-    return InputError(f"Its arrays {_shown(names)} are named by angles. If each is one angle, add --angles {angles}.")
+    return ArrayNeededError(
+        f"Its arrays {_shown(names)} are named by angles. If each is a whole image at one, add --angles {angles}. "
+        "Only if they are mosaics, choose one with --array.",
+        choices,
+    )
 
 
 def _choices(arrays: Mapping[str, StoredArray]) -> list[str]:

@@ -18,6 +18,11 @@ def open_container(format: Format, path: Path, preset: ImportPreset) -> Stack:
         return replace(stack, close=resources.pop_all().close)
 
 
+def is_container(path: Path) -> bool:
+    """By its name alone."""
+    return any(each.list_arrays and each.matches(path) for each in FORMATS.values())
+
+
 def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """Of the arrays that may be frames. There are none in a file that is damaged, or of another kind."""
     for each in FORMATS.values():

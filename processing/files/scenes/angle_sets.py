@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from polarlab.processing.files.export_reading import export_suffixes, is_export
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.records.raw import TIFF
+from polarlab.processing.files.raw.containers import array_shapes, is_container
 from polarlab.processing.files.reading import FRAME_SUFFIXES, image_suffixes
 from polarlab.processing.files.scenes.angle_names import MIN_ANGLES, NamedGroup, Naming, groups_of, without_angle
 from polarlab.processing.images.formats import suffixes_of
@@ -52,12 +54,13 @@ class _Listing:
 class _Rules:
     suffixes: tuple[str, ...]
     stated_count: int
+    array: str | None
 
     @staticmethod
     def of(preset: ImportPreset) -> "_Rules":
         is_described = bool(preset.size and preset.pixel_format)
         suffixes = suffixes_of(lambda each: each.is_raw) if is_described else image_suffixes()
-        return _Rules(suffixes, len(preset.angles or ()))
+        return _Rules(suffixes, len(preset.angles or ()), preset.array)
 
 
 _listings: dict[tuple[Path, Path], tuple[_Listing, tuple[int, int], float]] = {}
@@ -128,7 +131,14 @@ def _side_by_side(listing: _Listing, rules: _Rules) -> dict[Path, AngleSet]:
         whole = {path for each in found if len(each.files) > MIN_ANGLES for path in each.files}
         rest = [path for path in _images(listing, replace(rules, suffixes=FRAME_SUFFIXES)) if path not in whole]
         found += [each for each in _sets_of(rest, rules) if each.naming == Naming.SURE and not each.fault]
-    return {path: each for each in found for path in each.files}
+    return {path: each for each in found if _is_of_pictures(each, rules) for path in each.files}
+
+
+def _is_of_pictures(named: AngleSet, rules: _Rules) -> bool:
+    """Exports and whole scenes end as other programs' containers do, and may be named by angles too."""
+    if not is_container(first := named.files[0]) or first.suffix.lower() not in export_suffixes():
+        return True
+    return not is_export(first) and (len(shapes := array_shapes(first)) == 1 or bool(shapes and rules.array))
 
 
 def _sets_of(files: Sequence[Path], rules: _Rules) -> Iterator[AngleSet]:
@@ -185,5 +195,5 @@ def _matched(listings: tuple[_Listing, ...], family: NamedGroup, rules: _Rules, 
             numbers = tuple(family.numbers[index] for index in members)
             enough = len({number % 180 for number in numbers}) >= MIN_ANGLES or len(members) == len(images)
             each = AngleSet(title, tuple(members.values()), numbers, naming if enough else Naming.FEW, fault)
-            found |= dict.fromkeys(each.files, each)
+            found |= dict.fromkeys(each.files if _is_of_pictures(each, rules) else (), each)
     return found

@@ -140,6 +140,23 @@ def test_arrays_named_by_angles_follow_the_stated_angles(tmp_path):
         stored(path, angles=ANGLES, array="I_45,I_0,I_90,I_-45")
 
 
+@pytest.mark.parametrize("pattern", ["cup_{}.mat", "cup_{}.npz", "gt_{}/cup.h5"])
+def test_containers_named_by_angles_are_one_scene_but_exports_are_not(tmp_path, pattern):
+    paths = [tmp_path / pattern.format(angle) for angle in ANGLES]
+    for path, level in zip(paths, (88, 96, 65, 57), strict=True):
+        path.parent.mkdir(exist_ok=True)
+        SAVERS[f"plain{path.suffix}"](path, {"picture": np.full((32, 48), level, np.uint8)})
+    assert find_inputs(paths) == paths[:1]
+    with open_input(paths[2]) as opened:
+        image = opened[0]
+    assert image.channels[0, 0, :, 0] * 255 == pytest.approx([88, 96, 65, 57])
+    exports = [tmp_path / "exports" / pattern.format(angle) for angle in ANGLES]
+    for path in exports:
+        path.parent.mkdir(exist_ok=True, parents=True)
+        image.save(path)
+    assert find_inputs(exports) == exports
+
+
 @pytest.mark.parametrize("compressed", [False, True])
 def test_frames_are_found_in_matlabs_structs_and_cells(tmp_path, compressed):
     frames, cells, path = clip(3), np.empty(3, object), tmp_path / "a.mat"
