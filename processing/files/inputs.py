@@ -235,7 +235,7 @@ def _is_of_frames(series: FrameSeries, preset: ImportPreset) -> bool:
 
 def _open_series(path: Path, series: FrameSeries, preset: ImportPreset) -> Input:
     opened = _open_images(series.files[0].parent, preset, (), series.open(preset))
-    opened.path, opened.stem, opened.notes = path, series.stem, series.notes
+    opened.path, opened.stem, opened.notes = path, series.stem, (*series.notes, *opened.notes)
     if opened.count == len(series.files):
         opened.kind, opened.scene_files = "series", [(file,) for file in series.files]
     else:  # Its frames were stated to be angles.

@@ -44,6 +44,8 @@ def axes_of(
         return spread("HW")
     if preset.angles:
         return spread(_with_angles(sizes, len(preset.angles), shape))
+    if is_matlab and used == [0, 1, 3]:  # The third axis holds one colour, as MATLAB's cameras give it.
+        return spread("HWN")
     has_colours = sizes[-1] <= MAX_COLOURS
     if len(sizes) == 3 and has_colours:
         # Two pictures are no colours, unless the second is alpha, which MATLAB keeps apart.

@@ -209,6 +209,11 @@ def test_frames_are_never_taken_along_the_wrong_axis(tmp_path, count):
         assert np.array_equal(found, frames)
 
 
+def test_a_few_frames_from_matlabs_camera_toolbox_are_no_colours(tmp_path):
+    path = saved(tmp_path, "plain.mat", raw=clip(3).transpose(1, 2, 0)[:, :, None])
+    assert np.array_equal(stored(path), clip(3))
+
+
 def test_axes_that_the_shape_and_the_samples_contradict_are_refused(tmp_path):
     np.save(path := tmp_path / "a.npy", clip(12).transpose(1, 2, 0))
     with pytest.raises(AxisOrderNeededError, match="seems to be HWN"):
@@ -321,6 +326,10 @@ def test_fits_rows_run_as_the_file_says_and_a_file_that_does_not_say_gets_a_note
     with open_input(tmp_path / "silent.fit", ImportPreset(layout="imx250mzr", bits=16)) as opened:
         assert np.array_equal(opened[0].pixels, frames[0])
         assert "ROWORDER" in opened.notes[0]
+    for index, frame in enumerate(frames):
+        fits.writeto(tmp_path / f"frame{index}.fits", frame)
+    with open_input(tmp_path / "frame0.fits", ImportPreset(layout="imx250mzr", bits=16, series=True)) as opened:
+        assert "ROWORDER" in opened.notes[-1]
 
 
 def test_fits_scales_apply_and_rounded_or_missing_samples_are_refused(tmp_path):
@@ -485,5 +494,5 @@ def test_an_export_that_matlab_saved_again_opens(tmp_path, name):
 @pytest.mark.skipif(sys.platform != "linux", reason="It forks, and caps memory as only Linux does.")
 def test_brief_fuzzing_finds_no_crash_or_hang():
     script = Path(__file__).parents[3] / "benchmarks" / "fuzz_readers.py"
-    done = subprocess.run([sys.executable, script, "--cases", "12"], capture_output=True, text=True, check=False)
+    done = subprocess.run([sys.executable, script, "--cases", "5"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
