@@ -18,7 +18,7 @@ from polarlab.processing.core.conventions import ANGLES_DEG, COLOUR_NAMES
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.deflating import compressed, in_parallel
 from polarlab.processing.files.formats.strips import SummedStrips, bytes_of
-from polarlab.processing.files.raw.hdf5 import hdf5_arrays
+from polarlab.processing.files.stores.hdf5 import hdf5_arrays
 from polarlab.processing.images.export_frame import MISMATCH, DamagedExportError, ExportFrame, require_match
 from polarlab.processing.images.products import MOSAICS, axes_of, planes_in
 from polarlab.processing.images.provenance import Provenance

@@ -9,7 +9,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.files.formats.mat_writing import MatWriter, require_fits
 from polarlab.processing.files.formats.strips import Spool
-from polarlab.processing.files.raw.mat import mat_arrays
+from polarlab.processing.files.stores.mat import mat_arrays
 from polarlab.processing.images.export_frame import (
     MAX_DESCRIPTION_BYTES,
     DamagedExportError,

@@ -16,7 +16,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.files.formats.deflating import deflated
 from polarlab.processing.files.formats.strips import Spool, SummedStrips, bands, bytes_of
 from polarlab.processing.files.formats.zips import ZipWriter, read_member
-from polarlab.processing.files.raw.npy import read_header
+from polarlab.processing.files.stores.npy import read_header
 from polarlab.processing.images.export_frame import MAX_DESCRIPTION_BYTES, ExportFrame, require_match
 from polarlab.processing.images.provenance import Provenance
 

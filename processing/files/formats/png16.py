@@ -20,7 +20,6 @@ from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.files.formats.deflating import deflated
 from polarlab.processing.files.formats.records.pictures import FIGURE
 from polarlab.processing.files.formats.strips import Spool, bands
-from polarlab.processing.files.raw.png import PLANE_KEY
 from polarlab.processing.images.export_frame import (
     MAX_DESCRIPTION_BYTES,
     ExportFrame,
@@ -31,6 +30,9 @@ from polarlab.processing.images.products import EXPORT_PRODUCTS, array_names, pl
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.writing import OutputExistsError, atomic_write, cause_and_remedy, patiently
+
+PLANE_KEY = "polarlab-plane"
+"""The text chunk that names the plane of an export. A file that has it is no mosaic unless it says `raw`."""
 
 _FORMAT = "polarlab-png16"
 _VERSIONS = (1, 2)

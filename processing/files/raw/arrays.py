@@ -1,23 +1,18 @@
-"""The arrays of any container, and the frames in the one that is chosen."""
+"""Choosing among a container's arrays, and the frames in the one that is chosen."""
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.raw.axes import axes_of
+from polarlab.processing.files.stores.stored_array import StoredArray, require_unpackable
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, require_within_limit, without_alpha
 from polarlab.processing.storage.names import listed, natural_key
-
-MAX_ARRAYS = 200_000
-MAX_UNPACKED_BYTES = 2**31
-"""Of what must be unpacked in one piece. It is MATLAB's own limit for a variable."""
 
 _MIN_SIDE = 16
 _MAX_FRAMES = 10**7
@@ -26,43 +21,12 @@ _LAST_NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d{1,9}(?:\.\d+)?)(\D*)$")
 _NO_MOSAIC = re.compile(r"(.*/)?(s[0-3]|stokes|[ad]o[lc]?p|itot|validity|mueller)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, eq=False)
-class StoredArray:
-    """An array in a file, not yet read."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    read: Callable[[tuple[slice, ...]], Array]
-    """Takes a slice for each axis, and gives an array of the caller's own."""
-    is_matlab: bool = False
-    is_text: bool = False
-    """Its samples are the codes of characters."""
-    notes: tuple[str, ...] = ()
-
-    def whole(self) -> Array:
-        require_unpackable(math.prod(self.shape) * self.dtype.itemsize)
-        return self.read((slice(None),) * len(self.shape))
-
-
 class ArrayNeededError(InputError):
     """The file holds several arrays, so the user must choose among `names`."""
 
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = tuple(names)
-
-
-def require_unpackable(size_bytes: int) -> None:
-    if size_bytes > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"It unpacks to {size_bytes / 2**30:.1f} GiB in one piece, above the limit of "
-            f"{MAX_UNPACKED_BYTES >> 30} GiB. Save it as NPY, or as HDF5 with a chunk for each frame."
-        )
-
-
-def require_listable(count: int) -> None:
-    if count > MAX_ARRAYS:
-        raise InputError(f"It holds over {MAX_ARRAYS} arrays. Save the frames as one array.")
 
 
 def picture_names(arrays: Mapping[str, StoredArray]) -> list[str]:
@@ -129,7 +93,7 @@ def _stack_along(array: StoredArray, axes: str, preset: ImportPreset) -> Stack:
         planes = array.read(key).transpose(order).reshape(sizes["H"], sizes["W"], sizes["C"])
         planes = np.ascontiguousarray(planes, planes.dtype.newbyteorder("="))
         are_angles = sizes["C"] == len(preset.angles or ()) and "A" not in axes
-        return StoredMosaic(planes if are_angles else without_alpha(planes), advice=advice)
+        return StoredMosaic(planes if are_angles else without_alpha(planes), advice=advice, **array.says)
 
     return Stack(sizes["N"] * sizes["A"], read, size=(sizes["W"], sizes["H"]), notes=array.notes)
 

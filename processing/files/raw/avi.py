@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from threading import Lock
+from typing import TypeAlias
 
 import av
 import numpy as np
@@ -19,6 +20,8 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import MAX_PIXELS
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import DAMAGED, Stack, StoredMosaic, read_bytes, require_within_limit
+
+_Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 _LOSSLESS = ("rawvideo", "ffv1", "huffyuv", "ffvhuff", "png", "utvideo", "lagarith", "magicyuv")
 _BARE_TYPES = {b"Y16 ": "<u2", b"Y1\0\x10": "<u2"} | dict.fromkeys((b"BY8 ", b"BA81", b"RGGB"), "u1")
@@ -74,7 +77,7 @@ class _Video:
         if not self.times:
             raise InputError(DAMAGED)
         self._lock = Lock()
-        self._packets: Iterator[av.Packet] = iter(())
+        self._packets: Iterator[_Packet] = iter(())
         self._next: int | None = None
         if self._codec == "ffv1" and not self._has_checksums:  # Or else the first frame is the damaged one.
             self._has_checksums = _passes_checksums(next(each for each in self._from(self.times[-1]) if each.size))
@@ -102,7 +105,7 @@ class _Video:
                     return found
             raise InputError(DAMAGED)
 
-    def _decoded(self, packet: av.Packet) -> StoredMosaic:
+    def _decoded(self, packet: _Packet) -> StoredMosaic:
         width, height = self.size
         if self._bare_type:
             samples = np.frombuffer(bytes(packet), self._bare_type).reshape(height, -1)
@@ -118,13 +121,13 @@ class _Video:
             raise InputError(f"Its frames hold more than their format of {frame.format.name} says. {_REMEDY}")
         return _samples(frame)
 
-    def _from(self, time: int) -> Iterator[av.Packet]:
+    def _from(self, time: int) -> Iterator[_Packet]:
         """From the key frame at or before it."""
         self._container.seek(time, stream=self._stream)
         return self._container.demux(self._stream)
 
 
-def _passes_checksums(packet: av.Packet) -> bool:
+def _passes_checksums(packet: _Packet) -> bool:
     """FFV1 may end each slice with a CRC that leaves no remainder. FFmpeg patches a bad one from the frame before."""
     # zlib's CRC has the same polynomial, with the bits in the other order.
     return zlib.crc32(bytes(packet).translate(_REVERSED_BITS), 0xFFFFFFFF) == 0xFFFFFFFF

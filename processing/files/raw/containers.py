@@ -1,4 +1,4 @@
-"""Opening a file of named arrays, whatever its format."""
+"""Opening a file of arrays, whatever its format."""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.raw.arrays import chosen_stack, picture_names
+from polarlab.processing.files.raw.arrays import chosen_stack, picture_names, stack_of
+from polarlab.processing.files.stores.npy import npy_array
 from polarlab.processing.images.formats import FORMATS, Format
 from polarlab.processing.storage.decoding import Stack, decoding
 
@@ -16,6 +17,10 @@ def open_container(format: Format, path: Path, preset: ImportPreset) -> Stack:
     with ExitStack() as resources:
         stack = chosen_stack(format.list_arrays(path, resources), preset)
         return replace(stack, close=resources.pop_all().close)
+
+
+def open_npy(path: Path, preset: ImportPreset) -> Stack:
+    return stack_of(npy_array(path), preset)
 
 
 def is_container(path: Path) -> bool:

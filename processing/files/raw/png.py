@@ -14,11 +14,9 @@ from PIL.PngImagePlugin import PngImageFile
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.formats.png16 import PLANE_KEY
 from polarlab.processing.files.raw.pictures import gamma_of_profile, without_named_alpha
 from polarlab.processing.storage.decoding import Gamma, Stack, StoredMosaic, require_within_limit
-
-PLANE_KEY = "polarlab-plane"
-"""The text chunk that names the plane of an export. A file that has it is no mosaic unless it says `raw`."""
 
 _SIGNATURE_BYTES = 8
 _SHIFTED_RAW = re.compile(rb"tEXtComment\0raw = code \* \S+ \+ -[\d.]*[1-9]")

@@ -16,11 +16,12 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.evidence import form_of
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.raw.arrays import StoredArray, require_unpackable, stack_of
+from polarlab.processing.files.raw.arrays import stack_of
 from polarlab.processing.files.raw.dng import dng_stack
 from polarlab.processing.files.raw.microscopy import calibrated, channels_of, is_display_table, significant_bits
 from polarlab.processing.files.raw.pictures import gamma_of_profile, without_named_alpha
 from polarlab.processing.files.raw.tiff_pages import orientation_of, planes_of, require_whole
+from polarlab.processing.files.stores.stored_array import StoredArray, require_unpackable
 from polarlab.processing.storage.decoding import DAMAGED, Stack, StoredMosaic, single_plane, without_alpha
 
 _DESCRIPTION_TAG = 270

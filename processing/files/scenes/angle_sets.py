@@ -187,7 +187,7 @@ def _matched(listings: tuple[_Listing, ...], family: NamedGroup, rules: _Rules, 
         # A camera's count or clock may name each folder's one image.
         scenes = {("", ""): {index: files[0] for index, files in enumerate(images)}}
         naming = min(naming, Naming.LIKELY)
-    found = {}
+    found: dict[Path, AngleSet] = {}
     for name, kind in sorted(scenes, key=lambda key: natural_key(key[0])):
         members = scenes[name, kind]
         if len(members) == len(images) or naming == Naming.SURE:

@@ -14,8 +14,8 @@ from polarlab.processing.core.stokes import exact_dolp_and_aop, intensity_behind
 from polarlab.processing.files.formats.deflating import in_parallel
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.mat_writing import MatWriter
-from polarlab.processing.files.raw.mat import mat_arrays
 from polarlab.processing.files.scenes.decoding import from_arrays, require_scene_shape
+from polarlab.processing.files.stores.mat import mat_arrays
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.decoding import decoding
 from polarlab.processing.storage.writing import atomic_write

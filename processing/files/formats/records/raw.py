@@ -40,7 +40,7 @@ NPY = Format(
     rank=5,
     suffixes=(".npy",),
     signatures=(b"\x93NUMPY",),
-    open_frames=deferred("raw.npy:open_npy"),
+    open_frames=deferred("raw.containers:open_npy"),
 )
 DNG = Format(
     name="dng",
@@ -54,17 +54,17 @@ HEADERLESS = Format(name="headerless", title="Headerless", rank=6, suffixes=(".r
 
 # Exports end as these three do, and are told from them by what they hold.
 NPZ_ARRAYS = Format(
-    name="npz-arrays", title="NPZ", rank=7, suffixes=(".npz",), list_arrays=deferred("raw.npy:npz_arrays")
+    name="npz-arrays", title="NPZ", rank=7, suffixes=(".npz",), list_arrays=deferred("stores.npy:npz_arrays")
 )
 MAT_ARRAYS = Format(
-    name="mat-arrays", title="MAT", rank=7.1, suffixes=(".mat",), list_arrays=deferred("raw.mat:mat_arrays")
+    name="mat-arrays", title="MAT", rank=7.1, suffixes=(".mat",), list_arrays=deferred("stores.mat:mat_arrays")
 )
 HDF5_ARRAYS = Format(
     name="hdf5-arrays",
     title="HDF5",
     rank=7.2,
     suffixes=(".h5", ".hdf5", ".hdf", ".nxs"),
-    list_arrays=deferred("raw.hdf5:hdf5_arrays"),
+    list_arrays=deferred("stores.hdf5:hdf5_arrays"),
 )
 
 FITS = Format(
@@ -73,7 +73,7 @@ FITS = Format(
     rank=8,
     suffixes=(".fits", ".fit", ".fts", ".fz"),
     signatures=(b"SIMPLE  =",),
-    list_arrays=deferred("raw.fits:fits_arrays"),
+    list_arrays=deferred("stores.fits:fits_arrays"),
 )
 AVI = Format(name="avi", title="AVI", rank=8.1, suffixes=(".avi",), open_frames=deferred("raw.avi:open_avi"))
 JPEG_2000 = Format(

@@ -15,11 +15,14 @@ from h5py import h5a, h5t, h5z
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.files.raw.arrays import StoredArray, require_listable, require_unpackable
+from polarlab.processing.files.stores.stored_array import StoredArray, require_listable, require_unpackable
 from polarlab.processing.storage.decoding import DAMAGED, read_bytes
 
 _SAME_LENGTH = {h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32}
-_UNPACKERS = {h5z.FILTER_DEFLATE: imagecodecs.deflate_decode, h5z.FILTER_LZF: imagecodecs.lzf_decode}
+_UNPACKERS: dict[int, Callable[..., Any]] = {
+    h5z.FILTER_DEFLATE: imagecodecs.deflate_decode,
+    h5z.FILTER_LZF: imagecodecs.lzf_decode,
+}
 _MAX_CHUNKS = 10**6
 _CHECKSUM_BYTES = 4
 _CACHE_BYTES, _CACHE_SLOTS = 2**28, 10_007

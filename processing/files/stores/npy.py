@@ -14,9 +14,8 @@ from numpy.lib import format as npy_format
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.raw.arrays import StoredArray, require_listable, require_unpackable, stack_of
-from polarlab.processing.storage.decoding import DAMAGED, Stack, read_bytes
+from polarlab.processing.files.stores.stored_array import StoredArray, require_listable, require_unpackable
+from polarlab.processing.storage.decoding import DAMAGED, read_bytes
 
 _BLOCK_BYTES = 2**22
 _MAX_RECORD_BYTES = 2**22
@@ -30,18 +29,13 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return (npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0)(file)
 
 
-def open_npy(path: Path, preset: ImportPreset) -> Stack:
+def npy_array(path: Path) -> StoredArray:
     with path.open("rb") as file:
         shape, is_fortran, dtype = read_header(file)
         start = file.tell()
-
-    def read(key: tuple[slice, ...]) -> Array:
-        return read_mapped(path, start, dtype, shape, "F" if is_fortran else "C", key)
-
-    stack = stack_of(StoredArray(shape, dtype, read), preset)
-    if path.stat().st_size != start + math.prod(shape) * dtype.itemsize:
+    if not dtype.hasobject and path.stat().st_size != start + math.prod(shape) * dtype.itemsize:
         raise InputError(DAMAGED)
-    return stack
+    return StoredArray(shape, dtype, partial(read_mapped, path, start, dtype, shape, "F" if is_fortran else "C"))
 
 
 def read_mapped(

@@ -12,7 +12,7 @@ from astropy.io import fits
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.files.raw.arrays import MAX_ARRAYS, StoredArray, require_listable, require_unpackable
+from polarlab.processing.files.stores.stored_array import MAX_ARRAYS, StoredArray, require_listable, require_unpackable
 from polarlab.processing.storage.decoding import DAMAGED, LOSSY, read_bytes
 
 _TYPES = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}

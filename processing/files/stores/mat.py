@@ -17,9 +17,9 @@ import scipy
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.files.raw.arrays import StoredArray, require_listable, require_unpackable
-from polarlab.processing.files.raw.hdf5 import hdf5_arrays
-from polarlab.processing.files.raw.npy import read_mapped
+from polarlab.processing.files.stores.hdf5 import hdf5_arrays
+from polarlab.processing.files.stores.npy import read_mapped
+from polarlab.processing.files.stores.stored_array import StoredArray, require_listable, require_unpackable
 from polarlab.processing.storage.decoding import DAMAGED, read_bytes
 
 _HEADER_BYTES = 128

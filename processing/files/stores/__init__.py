@@ -1,0 +1,1 @@
+"""Files of named arrays, listed and read without regard to what the arrays mean."""
