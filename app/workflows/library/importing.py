@@ -25,13 +25,13 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     open_input,
 )
-from polarlab.processing.files.raw import npy
 from polarlab.processing.files.raw.arrays import ArrayNeededError
 from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.raw.containers import array_shapes
 from polarlab.processing.files.scenes.angle_sets import named_around
 from polarlab.processing.files.scenes.decoding import UNSTATED_BAYER
 from polarlab.processing.files.series import series_around
+from polarlab.processing.files.stores import npy
 from polarlab.processing.storage.decoding import decoding
 
 _UNSTATED = (

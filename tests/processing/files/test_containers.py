@@ -348,6 +348,15 @@ def test_fits_scales_apply_and_rounded_or_missing_samples_are_refused(tmp_path):
             stored(tmp_path / f"{name}.fits")
 
 
+@pytest.mark.parametrize("keyword", [b"NAXIS", b"NAXIS2", b"TFIELDS"])
+def test_a_fits_header_with_absurd_counts_is_refused_at_once(tmp_path, keyword):
+    content = (path := saved(tmp_path, "rice.fits", RAW=clip())).read_bytes()
+    place = content.rindex(keyword.ljust(8) + b"= ") + 10
+    path.write_bytes(content[:place] + b"999999999".rjust(20) + content[place + 20 :])
+    with pytest.raises(InputError, match="damaged"):
+        stored(path)
+
+
 def save_avi(path, frames, codec, form, source="gray", times=None, **options):
     with av.open(path, "w") as video:
         stream = video.add_stream(codec, rate=10, options=options)
