@@ -19,7 +19,7 @@ from polarlab.app.gui.workspaces.meta.workspace import MetaWorkspace
 from polarlab.app.workflows.capture.state import Decision
 from polarlab.app.workflows.datasets.browse import annotate
 from polarlab.app.workflows.devices.state import Activity
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.app.workflows.measuring.live import Roi, ShapeKind
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.processing.core.region import Region

@@ -13,7 +13,7 @@ from polarlab.app.gui.workspaces.export.dialog import ExportDialog
 from polarlab.app.gui.workspaces.measure.workspace import MeasureWorkspace
 from polarlab.app.gui.workspaces.meta.workspace import MetaWorkspace
 from polarlab.app.workflows.calibration.store import save_calibration
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.processing import Invalid, demosaic
 from polarlab.processing.files.dataset.format import PlaneDetails
 from polarlab.processing.files.dataset.scene import CapturedPlane, CapturedScene

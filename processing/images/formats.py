@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.registry import Entry, Registry
+from polarlab.processing.core.words import in_words
 
 if TYPE_CHECKING:
     from polarlab.processing.core.arrays import Array
     from polarlab.processing.core.frames import RawFrame
     from polarlab.processing.images.export_frame import ExportFrame, ExportReader
+    from polarlab.processing.images.slimming.options import SizeOptions
     from polarlab.processing.storage.decoding import Stack
 
 
@@ -112,6 +114,18 @@ class Format(Entry):
         """Whether a range of frames goes into one file. Otherwise each frame has a numbered file."""
         return bool(self.write_stack or self.draw_video)
 
+    def require_fit(self, size: SizeOptions, products: Sequence[str]) -> None:
+        if size.stated and not self.is_numeric:
+            raise InputError("Compression, half precision and binning are for numbers. Leave them out of a picture.")
+        if size.binning > 1 and "raw" in products:
+            raise InputError("Binning a raw mosaic would mix its angles. Leave raw out, or export it on its own.")
+        if size.half and tuple(products) == ("raw",):
+            raise InputError("Raw samples keep their own type. Leave half precision out, or add other products.")
+        if size.compress:
+            _require(self, "be compressed", lambda each: each.compresses)
+        if size.half:
+            _require(self, "hold half precision", lambda each: each.holds_half)
+
     def matches(self, path: Path) -> bool:
         return path.name.lower().endswith(self.suffixes)
 
@@ -125,6 +139,12 @@ class Format(Entry):
             return [path]
         stem = self.stem_of(path)
         return [path.with_name(f"{stem}-{index:06d}{path.name[len(stem) :].lower()}") for index in range(count)]
+
+
+def _require(format: Format, ability: str, has_it: Callable[[Format], bool]) -> None:
+    if not has_it(format):
+        able = in_words([name for name, each in numeric_formats().items() if has_it(each)], "or")
+        raise InputError(f"The format {format.name} cannot {ability}. Leave that out, or choose {able}.")
 
 
 FORMATS = Registry(Format, "format", "polarlab.processing.files.formats.records", "polarlab.formats")

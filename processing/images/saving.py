@@ -66,7 +66,7 @@ def open_export_writer(
     if count < 1:
         raise InputError("There is no frame to export. Choose a range that holds some.")
     size = SizeOptions(compress, half, binning)
-    size.require_fit(chosen, products)
+    chosen.require_fit(size, products)
     paths = chosen.paths(path, count)
     first_kind: list[object] = []
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton
 
 from polarlab.app.gui.importing.layout_dialog import LayoutDialog
 from polarlab.app.workflows.devices.settings import remember_producer
-from polarlab.app.workflows.live.snapshot import save_raw
+from polarlab.app.workflows.live.saving.snapshot import save_raw
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase, Rates
 from polarlab.drivers.errors import DeviceLostError

@@ -1,6 +1,6 @@
 import pytest
 
-from polarlab.app.workflows.live.snapshot import save_raw
+from polarlab.app.workflows.live.saving.snapshot import save_raw
 from polarlab.processing.display import DisplaySettings
 from support.window import legends_in
 

@@ -11,7 +11,7 @@ from polarlab.app.gui.base.workspace import Workspace
 from polarlab.app.gui.main import run
 from polarlab.app.gui.shell import window as shell
 from polarlab.app.gui.workspaces.live import snapshots
-from polarlab.app.workflows.live import snapshot
+from polarlab.app.workflows.live.saving import snapshot
 from polarlab.app.workflows.live.state import Phase
 from polarlab.app.workflows.runtime.places import default_output_folder, log_file, settings_folder
 from polarlab.processing import InputError

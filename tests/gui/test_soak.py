@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import qWarning
 
-from polarlab.app.workflows.live.snapshot import save_raw
+from polarlab.app.workflows.live.saving.snapshot import save_raw
 from polarlab.processing import InputError, RawFrame
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks" / "soak"

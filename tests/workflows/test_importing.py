@@ -4,7 +4,7 @@ import tifffile
 
 from polarlab.app.workflows.library.importing import open_or_ask, try_preset
 from polarlab.app.workflows.library.listing import describe, list_folder
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.processing import RawFrame
 from polarlab.processing.files.inputs import ImportPreset
 from support.real_data import DATA, needs_real_data

@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from polarlab.app.workflows.live.snapshot import save_raw, save_snapshot, snapshot_bytes
+from polarlab.app.workflows.live.saving.snapshot import save_raw, save_snapshot, snapshot_bytes
 from polarlab.processing import CancelledError, InputError, Layout, PolarlabError, RawFrame
 from polarlab.processing.files.inputs import find_inputs
 from polarlab.processing.files.reading import LayoutNeededError, find_frames, read_frame
@@ -67,7 +67,7 @@ def test_a_failure_of_the_products_says_that_the_raw_frame_is_safe(tmp_path, mon
     def fail(*_, **__):
         raise PolarlabError("The disk is full.")
 
-    monkeypatch.setattr("polarlab.app.workflows.live.snapshot.save_image", fail)
+    monkeypatch.setattr("polarlab.app.workflows.live.saving.snapshot.save_image", fail)
     with pytest.raises(PolarlabError, match=r"raw frame is saved.*disk is full"):
         save_snapshot(FRAME, tmp_path, products=DEFAULT_PRODUCTS, method="bilinear")
     assert len(find_frames(tmp_path)) == 1

@@ -12,7 +12,7 @@ from polarlab.app.workflows.batch import ExportSettings, run_batch
 from polarlab.app.workflows.batch.command import convert_command
 from polarlab.app.workflows.batch.selection import Selection
 from polarlab.app.workflows.live.playlist import Playlist
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.processing.files.export_reading import read_export, read_provenance
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.inputs import open_input

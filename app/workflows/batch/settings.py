@@ -97,7 +97,7 @@ class ExportSettings:
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
         if self.size.stated:
             for name in [name for name in self.formats if FORMATS[name].is_numeric] or self.formats:
-                self.size.require_fit(FORMATS[name], self.products)
+                FORMATS[name].require_fit(self.size, self.products)
         if self.afresh is None:
             is_stated = (
                 bool(self.method or self.compare or self.model or self.smooth or self.keep_specks or self.steady)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from polarlab.app.workflows.library.importing import cause, read_first
 from polarlab.app.workflows.library.survey import survey_samples
-from polarlab.app.workflows.live.snapshot import THUMBNAIL_SUFFIX
+from polarlab.app.workflows.live.saving.snapshot import THUMBNAIL_SUFFIX
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame

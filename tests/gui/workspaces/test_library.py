@@ -12,7 +12,7 @@ from polarlab.app.gui.workspaces.datasets.workspace import DatasetsWorkspace
 from polarlab.app.gui.workspaces.export.workspace import BatchWorkspace
 from polarlab.app.gui.workspaces.library import shelf, workspace
 from polarlab.app.workflows.library.listing import EntryKind, list_folder
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing import RawFrame
 from polarlab.processing.images.products import DEFAULT_PRODUCTS

@@ -12,7 +12,7 @@ from polarlab.app.workflows.calibration.check import QuickCheckGuide
 from polarlab.app.workflows.calibration.guide import CalibrationGuide
 from polarlab.app.workflows.calibration.simulation import quick_camera, set_up
 from polarlab.app.workflows.calibration.store import look_up, save_calibration, stored_files
-from polarlab.app.workflows.live.snapshot import save_snapshot
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot
 from polarlab.drivers.motors import Mounting
 from polarlab.drivers.simulated.flawed import FlawedCamera
 from polarlab.drivers.simulated.optics import linear_light

@@ -276,7 +276,7 @@ class ExportForm(QWidget):
             reason = None if formats else _NO_NUMBERS
             try:
                 for each in formats:
-                    size.require_fit(each, products)
+                    each.require_fit(size, products)
             except InputError as error:
                 reason = str(error)
             disable_because(control, reason)

@@ -15,7 +15,7 @@ from polarlab.app.gui.viewer.cells import Cells, compared_cells, plain_cells
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, number_box, plain_label
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer
 from polarlab.app.gui.widgets.saving import ask_where_to_save, unused_path
-from polarlab.app.workflows.live.comparison import save_comparison
+from polarlab.app.workflows.live.saving.comparison import save_comparison
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import View
 from polarlab.processing.demosaic import METHODS

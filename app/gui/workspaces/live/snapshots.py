@@ -17,7 +17,7 @@ from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, disable_because, explain
 from polarlab.app.gui.widgets.saving import ask_for_folder
 from polarlab.app.workflows.live.model import ChosenModel
-from polarlab.app.workflows.live.snapshot import save_snapshot, snapshot_bytes
+from polarlab.app.workflows.live.saving.snapshot import save_snapshot, snapshot_bytes
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import CancelledError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
