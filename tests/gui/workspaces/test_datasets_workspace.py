@@ -79,7 +79,7 @@ def test_the_empty_workspace_says_what_to_do(idle, space, folder):
     assert all("Click Open" in view.notice for view in (space.train.picture, space.verify.report))
     space.open_action.trigger()
     idle.pick_file(folder)
-    idle.wait(lambda: not space.listing.is_own)
+    idle.wait(lambda: space.listing)
     assert "Click Train" in space.train.picture.notice
     assert space.summary.text() == "данные · 3 scenes, 1 flagged, 1 still to capture"
     idle.wait(lambda: space.summary.width() >= space.summary.sizeHint().width())
