@@ -194,7 +194,9 @@ def _walk(root: Path, preset: ImportPreset, cancel: Event | None) -> SceneSet:
     images: dict[str, SceneSource] = {}
     sets: list[AngleSet] = []
     taken: set[Path] = set()
-    matrices, strays, notes = [], [], []
+    matrices: list[SceneSource] = []
+    strays: list[Path] = []
+    notes: list[str] = []
     stack_suffixes = suffixes_of(lambda each: each.is_raw and not each.is_headerless)
     for count, (place, folders, names) in enumerate(os.walk(root, onerror=refuse, followlinks=True)):
         raise_if_cancelled(cancel)
