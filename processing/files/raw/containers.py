@@ -9,7 +9,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.raw.arrays import chosen_stack, picture_names, stack_of
 from polarlab.processing.files.stores.npy import npy_array
 from polarlab.processing.images.formats import FORMATS, Format
-from polarlab.processing.storage.decoding import Stack, decoding
+from polarlab.processing.storage.decoding import DAMAGED, Stack, decoding
 
 
 def open_container(format: Format, path: Path, preset: ImportPreset) -> Stack:
@@ -20,7 +20,11 @@ def open_container(format: Format, path: Path, preset: ImportPreset) -> Stack:
 
 
 def open_npy(path: Path, preset: ImportPreset) -> Stack:
-    return stack_of(npy_array(path), preset)
+    array, is_whole = npy_array(path)
+    stack = stack_of(array, preset)  # A fault of its shape or type says more than one of its length.
+    if not is_whole:
+        raise InputError(DAMAGED)
+    return stack
 
 
 def is_container(path: Path) -> bool:

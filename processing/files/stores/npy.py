@@ -29,13 +29,13 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return (npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0)(file)
 
 
-def npy_array(path: Path) -> StoredArray:
+def npy_array(path: Path) -> tuple[StoredArray, bool]:
+    """Also whether the file is as long as its header says."""
     with path.open("rb") as file:
         shape, is_fortran, dtype = read_header(file)
         start = file.tell()
-    if not dtype.hasobject and path.stat().st_size != start + math.prod(shape) * dtype.itemsize:
-        raise InputError(DAMAGED)
-    return StoredArray(shape, dtype, partial(read_mapped, path, start, dtype, shape, "F" if is_fortran else "C"))
+    read = partial(read_mapped, path, start, dtype, shape, "F" if is_fortran else "C")
+    return StoredArray(shape, dtype, read), path.stat().st_size == start + math.prod(shape) * dtype.itemsize
 
 
 def read_mapped(
