@@ -147,7 +147,7 @@ def commands() -> bool:
             f"capture --simulate --scenes 1 --size {width}x{height} -o {name}-scenes",
             f"verify {name}-scenes",
             f"evaluate {name}-scenes --method wiener",
-            f"export-dataset {name}-scenes -o out",
+            f"export-dataset {name}-scenes -o out --format mosaics",
             f"train {name}-scenes -o {name}-model.npz --patches 1000 --rounds 1",
         ):
             show(command)
