@@ -42,7 +42,7 @@ def photograph(window, folder, scratch):
 
     frame, mosaic = live.state.frame, scratch / "bench.raw"
     mosaic.write_bytes((frame.normalized().clip(0, 1) * 4095).astype("<u2").tobytes())
-    preset = ImportPreset(layout="imx250myr", bits=12, size=(frame.width, frame.height), pixel_format="Mono16")
+    preset = ImportPreset(size=(frame.width, frame.height), pixel_format="Mono16")
     dialog = ImportDialog(mosaic, preset, window.services, window)
     dialog.show()
     run_until(lambda: not dialog.is_reading)
