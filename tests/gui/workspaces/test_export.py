@@ -16,6 +16,7 @@ from polarlab.app.gui.workspaces.export.workspace import BatchWorkspace
 from polarlab.app.gui.workspaces.library.workspace import LibraryWorkspace
 from polarlab.app.workflows.batch import running
 from polarlab.processing.core.errors import PolarlabError
+from polarlab.processing.files.export_reading import read_export
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from support.questions import answer
@@ -93,7 +94,13 @@ def test_an_export_is_made_smaller_and_its_size_is_shown(idle, frames, tmp_path)
     assert path.stat().st_size < 1280 * 19 / 2
 
     idle.press("Ctrl+E")
-    assert idle.dialog(ExportDialog).form.settings()().size.stated == {"compress": True}
+    dialog = idle.dialog(ExportDialog)
+    assert dialog.form.settings()().size.stated == {"compress": True}
+    for name in ("npz", "ome-zarr"):
+        idle.click(dialog.form.format_boxes[name])
+    fill(idle, dialog.form, tmp_path / "out")
+    export(idle, dialog)
+    assert read_export(tmp_path / "out" / "f0.ozx").dolp.mean() == pytest.approx(0.5, abs=1e-4)
 
 
 def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_path):
