@@ -92,7 +92,7 @@ class NpzReader:
     def array(self, name: str, index: int, provenance: Provenance) -> Array:
         shape, _, dtype = self._header(name)
         require_match((shape, dtype.name), (provenance.shape_of(name), provenance.type_of(name)))
-        return np.require(self._load(name), dtype.name, "CA")
+        return np.require(self._load(name), dtype.name, ["C", "A"])
 
     def _header(self, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
         with self._archive.open(f"{name}.npy") as member:

@@ -82,7 +82,7 @@ def _encoded(shape: tuple[int, ...], dtype: np.dtype[Any], compress: bool, part:
     if not compress:
         return bytes_of(chunk)
     options: dict[str, Any] = {"compressor": "zstd", "shuffle": 1, "typesize": dtype.itemsize, "numthreads": 1}
-    return bytes(imagecodecs.blosc_encode(chunk.astype(dtype.newbyteorder("<"), copy=False), 1, **options))
+    return bytes(imagecodecs.blosc_encode(bytes(bytes_of(chunk)), 1, **options))
 
 
 def _group(first: Spool) -> dict[str, Any]:
@@ -148,7 +148,7 @@ class OmeZarrReader:
             if is_compressed:
                 # The head says what it unpacks to.
                 require_match(int.from_bytes(content[4:8].tobytes(), "little"), size_bytes)
-                content = np.frombuffer(imagecodecs.blosc_decode(content.data), np.uint8)
+                content = np.frombuffer(imagecodecs.blosc_decode(content.tobytes()), np.uint8)
             return content.view(dtype).reshape(shape)
 
         def read_plane(label: str) -> Array:
