@@ -50,7 +50,8 @@ def measure_image(image: PolarImage, patches: Patches) -> Estimate:
     # Demosaiced pixels share their noise and their false polarization. Both show in the mosaic that they make.
     origin = image.frame_metadata
     keeps_samples = image.method in METHODS.where(lambda method: image.colours in method.keeps_samples_for)
-    has_samples = origin is not None and keeps_samples and not (from_stokes or image.denoised)
+    is_binned = image.settings.get("binning", 1) != 1
+    has_samples = origin is not None and keeps_samples and not (from_stokes or image.denoised or is_binned)
     remade = _of_mosaic(image, patches, has_samples)
     if has_samples:
         is_raw = origin is not None and origin.calibration is None

@@ -29,6 +29,7 @@ from polarlab.processing.images.slimming import pending
 from polarlab.processing.images.slimming.binning import binned
 from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.images.validity import Invalid
+from polarlab.processing.measuring.regions import measure
 from polarlab.processing.storage import writing
 from polarlab.processing.storage.leftovers import MIN_IDLE_S, remove_leftovers
 from support.clips import write_clip
@@ -281,3 +282,27 @@ def test_only_a_dead_runs_files_are_removed():
         other.kill()
     assert main([*CONVERT, "a.tif"]) == 0
     assert set(Path("out").iterdir()) == {remote, users, own, Path("out/a.npz")}
+
+
+@pytest.mark.parametrize("method", ["bilinear", "wiener"])
+def test_a_binned_image_is_measured_on_all_its_pixels_and_keeps_its_clipping(method):
+    angles, places = np.radians(np.tile([[90, 45], [135, 0]], (48, 48))), np.arange(96)
+    light = 0.25 * (1 + 0.8 * np.cos(2 * angles))
+
+    def binned_image(values):
+        frame = RawFrame.from_array(np.rint(4095 * values.clip(0, 1)).astype(np.uint16), "imx250mzr", white_level=4095)
+        return binned(demosaic(frame, method=method), 4)
+
+    glints = binned_image(light * np.where(np.outer(places % 8 < 2, places % 8 < 2), 3.2, 1))
+    assert measure(glints, (8, 8, 8, 8)).marks[0] & Invalid.CLIPPED
+    stripes = binned_image(light * (1 + 0.5 * np.sin(2 * np.pi * (places + 0.5) / 8)))
+    assert measure(stripes, (8, 8, 8, 8)).dolp == pytest.approx(0.8, abs=0.02)
+
+
+def test_an_archive_whose_ending_is_damaged_is_not_whole():
+    demosaic(rough_frame(), method="bilinear").save("a.npz")
+    content = Path("a.npz").read_bytes()
+    for start in range(len(content) - 100, len(content) - 16, 4):
+        Path("a.npz").write_bytes(content[:start] + bytes(16) + content[start + 16 :])
+        if not main(["verify", "a.npz"]):
+            assert read_provenance(Path("a.npz")).method == "bilinear"

@@ -159,6 +159,8 @@ def _check_archive(path: Path) -> Verification | None:
     try:
         with decoding(path), ZipFile(path) as archive:
             member = archive.testzip()
+            if not archive.namelist():
+                raise InputError("Its list of members is empty or damaged. Restore the file from a copy.")
     except InputError as error:
         return Verification(summary, problems=(_without_name(error, path),))
     if member is None:
