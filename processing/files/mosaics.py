@@ -12,6 +12,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.files.evidence import form_of, require_layout_fits, sensor_of
+from polarlab.processing.files.evidence.form import may_be_three_angles
 from polarlab.processing.files.formats.depth import may_be_dark_and_left_aligned, require_within_white
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import RawHeader, parse_header
@@ -28,6 +29,10 @@ _LAYOUT_ADVICE = {
     "mono": "Its samples show no colour: for an uncropped Sony sensor, state --layout imx250mzr.",
     None: "State it with --layout: imx250myr (colour) or imx250mzr (mono).",
 }
+_MAY_BE_WHOLE = (
+    "If it is a polarization camera's mosaic, state --layout imx250myr (colour) or imx250mzr (mono). Whole images "
+    "behind a polarizer take no layout: put each one's angle in its name, or give pages theirs with --angles."
+)
 _log = logging.getLogger(__name__)
 
 
@@ -67,7 +72,8 @@ class Mosaics:
                 "Use the original, or state the present layout with --layout."
             )
         if layout is None:
-            advice = self._other_form(index, stored) or _LAYOUT_ADVICE[sensor_of(pixels)]
+            form = self._form(index, stored)
+            advice = _LAYOUT_ADVICE[sensor_of(pixels)] if form == "mosaics" else _OTHER_FORMS.get(form, _MAY_BE_WHOLE)
             raise LayoutNeededError(f"The file does not say its layout. {advice}")
         if header:
             require_stated_black(header, self._preset)
@@ -114,17 +120,23 @@ class Mosaics:
         advice = "If they are a polarizer's angles, state those with --angles." * may_be_angles
         return single_plane(stored.pixels, stored.advice or advice)
 
-    def _other_form(self, index: int, stored: StoredMosaic) -> str | None:
-        """What the file holds and how to open it, if that is plainly no mosaic."""
+    def _form(self, index: int, stored: StoredMosaic) -> str:
+        """What the file plainly holds, or nothing."""
         stack = self._stack
         with suppress(Exception):  # A damaged page is reported when it is asked for.
-            form = form_of(replace(stack, read=lambda other: stored if other == index else stack.read(other)))
-            return _OTHER_FORMS.get(form or "")
-        return None
+            return form_of(replace(stack, read=lambda other: stored if other == index else stack.read(other))) or ""
+        return ""
 
     def _require_mosaics(self, index: int, stored: StoredMosaic, witnesses: list[Array], layout: Layout) -> None:
-        if advice := self._other_form(index, stored):
+        form = self._form(index, stored)
+        if advice := _OTHER_FORMS.get(form):
             raise InputError(f"It is no mosaic, so leave out --layout. {advice}")
+        if not form and self._stack.count == len(witnesses) == 3 and may_be_three_angles(witnesses):
+            _log.warning(
+                "%s: Its three frames differ in brightness, and none shows a mosaic's pattern. If they are whole "
+                "images behind a polarizer, these numbers are wrong: replace --layout by --angles.",
+                self._path,
+            )
         for planes in witnesses:
             require_layout_fits(planes[..., 0], layout)
         if stored.cfa and stored.cfa != "mono":

@@ -7,7 +7,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.files.evidence.colour import colour_phase
-from polarlab.processing.files.evidence.patches import Patches, patches_of, rms
+from polarlab.processing.files.evidence.patches import SIDE, Patches, patches_of, rms
 from polarlab.processing.storage.decoding import Stack
 
 Form = Literal["mosaics", "angles", "tiles", "interleaved"]
@@ -65,6 +65,15 @@ def form_of(stack: Stack) -> Form | None:
         if has_pattern and np.ptp(np.mean(pages, axis=(1, 2))) > _MIN_MODULATION * np.mean(pages):
             return None
     return "mosaics" if has_pattern else None
+
+
+def may_be_three_angles(pages: Sequence[Array]) -> bool:
+    """Whether three images differ as a polarizer would make them. Changing light does too, so this proves nothing."""
+    blocks = np.array([_blocks(page) for page in pages])
+    if min(pages[0].shape[:2]) < SIDE or not np.isfinite(blocks).all():
+        return False
+    coarse = _coarse(blocks)
+    return _is_modulated(coarse) and bool(coarse.std(0).mean() > _MIN_STEPS * patches_of(pages[0][..., 0]).step)
 
 
 def holds_tiles(pixels: Array) -> bool:

@@ -1,0 +1,34 @@
+"""A whole image behind a polarizer reads as unpolarized light under a layout, so nothing may lead there."""
+
+import numpy as np
+import pytest
+import tifffile
+
+import polarlab
+from polarlab.processing.core.errors import InputError
+
+CELLS = np.tile([[90, 45], [135, 0]], (64, 64))
+
+
+def behind(angles_deg, dolp=0.3, seed=0):
+    light = np.linspace(60, 120, 128) * (1 + dolp * np.cos(np.radians(2 * (angles_deg - 30))))
+    return np.rint(light + np.random.default_rng(seed).normal(0, 1, (128, 128))).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("angles_deg", "is_in_doubt"), [(0, True), (CELLS, False)], ids=["whole", "mosaic"])
+def test_a_layout_is_advised_outright_only_for_a_mosaic(tmp_path, angles_deg, is_in_doubt):
+    tifffile.imwrite(path := tmp_path / "horizontal.tif", behind(angles_deg))
+    with pytest.raises(InputError, match="--layout") as refusal, polarlab.open(path) as opened:
+        opened[0]
+    assert ("take no layout" in str(refusal.value)) == is_in_doubt
+
+
+@pytest.mark.parametrize(
+    ("pages", "dolp", "warns"), [((0, 60, 120), 0.3, True), ((CELLS,) * 3, 0.3, False), ((CELLS,) * 3, 0, False)]
+)
+def test_three_angle_pages_under_a_layout_get_a_warning(tmp_path, caplog, pages, dolp, warns):
+    frames = np.array([behind(each, dolp, seed) for seed, each in enumerate(pages)])
+    tifffile.imwrite(path := tmp_path / "stack.tif", frames, photometric="minisblack", metadata=None)
+    with polarlab.open(path, layout="imx250mzr") as opened:
+        opened[0]
+    assert ("--angles" in caplog.text) == warns
