@@ -20,7 +20,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.files.formats.strips import crc32_of
 from polarlab.processing.images.export_frame import DamagedExportError
 from polarlab.processing.images.formats import output_for, suffixes_of
-from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.image import FROM_STOKES, NO_METHOD, PolarImage
 from polarlab.processing.images.products import CORRECTED, array_names
 from polarlab.processing.images.provenance import PROVENANCE_FORMAT, Provenance, description_crc32, provenance_version
 from polarlab.processing.images.validity import Invalid, validity_of_channels
@@ -99,7 +99,7 @@ class ExportFile(Closing):
         with self._lock, _naming(self.path):
             if provenance is None:
                 assert self.format.read_stokes is not None
-                return PolarImage.from_stokes(*self.format.read_stokes(self.path))
+                return PolarImage.from_stokes(*self.format.read_stokes(self.path), settings={FROM_STOKES: True})
             item = self._item(index, provenance, prefer_raw)
             if self.is_checkable:
                 self._check_rest(index, provenance)

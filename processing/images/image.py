@@ -26,6 +26,8 @@ NO_METHOD = "none"
 """The method of channels that were measured whole, and so never demosaiced."""
 BAYER_PLANES = "bayer_planes"
 """In the settings of whole angle images whose colours were interpolated: their Bayer order."""
+FROM_STOKES = "from_stokes"
+"""In the settings of another program's Stokes values, whose channels were never measured."""
 MISFIT = "misfit"
 """In the settings of Stokes values that were fitted: how far their misfit may put S1 and S2 off, as a share of S0."""
 

@@ -10,7 +10,7 @@ from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.images.cut_off import lift_by_cutting
-from polarlab.processing.images.image import BAYER_PLANES, MISFIT, NO_METHOD, PolarImage
+from polarlab.processing.images.image import BAYER_PLANES, FROM_STOKES, MISFIT, NO_METHOD, PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring.estimate import (
     PLANE,
@@ -43,6 +43,8 @@ def measure_image(image: PolarImage, patches: Patches) -> Estimate:
     within = patches.bounds.intersection(image.bounds)
     channels = np.ascontiguousarray(np.moveaxis(image.channels[within.slices], (3, 2), (0, 1)))
     from_stokes = np.abs(np.einsum("a,cayx", _TO_EXCESS, channels)).max() <= _ROUNDING * np.abs(channels).max()
+    # An export's rounding gives computed channels an excess, which says nothing of their noise.
+    from_stokes |= MISFIT in image.settings or FROM_STOKES in image.settings
     found = _of_pixels(image, channels, patches, within, from_stokes)
     if image.method == NO_METHOD:
         return found

@@ -306,3 +306,15 @@ def test_an_archive_whose_ending_is_damaged_is_not_whole():
         Path("a.npz").write_bytes(content[:start] + bytes(16) + content[start + 16 :])
         if not main(["verify", "a.npz"]):
             assert read_provenance(Path("a.npz")).method == "bilinear"
+
+
+@pytest.mark.parametrize("options", [("--format", "png16"), ("--half", "--products", "channels")])
+def test_rounded_channels_of_a_fit_keep_its_uncertainty(options):
+    Path("set").mkdir()
+    for angle in (0, 60, 120):
+        light = np.random.default_rng(angle).normal(1200 + 360 * np.cos(np.radians(2 * angle)), 30, (64, 64))
+        tifffile.imwrite(f"set/x_{angle}deg.tif", np.rint(light).astype(np.uint16))
+    assert not main(["convert", "set", "--bits", "12", "-o", "out", *options])
+    found = measure(read_export(next(path for path in Path("out").iterdir() if path.is_file())))
+    # Three even angles give S1 the noise of 4/3 × √1.5 samples, and S0 is 2400.
+    assert found.dolp_uncertainty == pytest.approx(30 * 4 / 3 * 1.5**0.5 / 2400 / 64, rel=0.2)
