@@ -116,8 +116,8 @@ class Mosaics:
         return self._levels[kind]
 
     def _plane(self, stored: StoredMosaic) -> Array:
-        may_be_angles = stored.pixels.shape[2] > 3
-        advice = "If they are a polarizer's angles, state those with --angles." * may_be_angles
+        parts = "they" if stored.pixels.shape[2] > 3 else "its pages" if self._stack.count >= 3 else ""
+        advice = parts and f"If {parts} are a polarizer's angles, state those with --angles."
         return single_plane(stored.pixels, stored.advice or advice)
 
     def _form(self, index: int, stored: StoredMosaic) -> str:

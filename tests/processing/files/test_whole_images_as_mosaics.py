@@ -32,3 +32,12 @@ def test_three_angle_pages_under_a_layout_get_a_warning(tmp_path, caplog, pages,
     with polarlab.open(path, layout="imx250mzr") as opened:
         opened[0]
     assert ("--angles" in caplog.text) == warns
+
+
+def test_colour_pages_are_pointed_to_their_angles(tmp_path):
+    pages = np.array([behind(angle)[..., None] // [1, 2, 3] for angle in (0, 60, 120)], np.uint8)
+    tifffile.imwrite(path := tmp_path / "stack.tif", pages, photometric="rgb", metadata=None)
+    with pytest.raises(InputError, match="--angles"), polarlab.open(path) as opened:
+        opened[0]
+    with polarlab.open(path, angles=[0, 60, 120]) as opened:
+        assert opened[0].dolp.mean() == pytest.approx(0.3, abs=0.01)
