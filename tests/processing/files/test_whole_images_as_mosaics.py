@@ -41,3 +41,13 @@ def test_colour_pages_are_pointed_to_their_angles(tmp_path):
         opened[0]
     with polarlab.open(path, angles=[0, 60, 120]) as opened:
         assert opened[0].dolp.mean() == pytest.approx(0.3, abs=0.01)
+
+
+def test_angles_and_colours_on_one_axis_are_told_how_to_open(tmp_path):
+    planes = np.stack([behind(angle)[..., None] // [1, 2, 3] for angle in (0, 45, 90, 135)], 2).astype(np.uint8)
+    np.save(path := tmp_path / "scene.npy", planes.reshape(128, 128, 12))
+    with pytest.raises(InputError, match="on an axis each"):
+        polarlab.open(path, angles=[0, 45, 90, 135])
+    np.save(path, planes)
+    with polarlab.open(path, angles=[0, 45, 90, 135]) as opened:
+        assert opened[0].dolp.mean() == pytest.approx(0.3, abs=0.01)
