@@ -88,9 +88,10 @@ def test_a_colour_image_is_no_mosaic_but_may_be_tiles(idle, tmp_path):
     (tmp_path / "quad.png").write_bytes(cv2.imencode(".png", np.dstack([levels, levels, levels // 2]))[1].tobytes())
     idle.drop(tmp_path / "quad.png")
     dialog = idle.dialog()
-    assert "already demosaiced" in dialog.problem.text()
-    assert not any(button.isEnabled() for button in dialog.layouts.buttons.values())
-    idle.click(dialog.layouts.tiles_button)
+    for button in dialog.layouts.buttons.values():
+        assert not button.isEnabled()
+        assert "already demosaiced" in button.toolTip()
+    assert dialog.layouts.tiles_button.isChecked()
     assert "tile order" in dialog.accept_button.toolTip()
     idle.choose(dialog.fields.tiles_box, "90° 45° over 135° 0°")
     idle.click(dialog.accept_button)

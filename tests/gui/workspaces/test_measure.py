@@ -313,7 +313,8 @@ def test_an_unsaved_reference_and_a_log_are_not_lost_unasked(idle, measure, tmp_
 
 
 def test_a_recording_is_stepped_through_here_too(idle, tmp_path):
-    paths = [write_mosaic(tmp_path / f"{n}.png", [[50, 100], [100, top]]) for n, top in enumerate((150, 50))]
+    cells = [[50, 100], [100, 150]], [[100, 100], [100, 100]]
+    paths = [write_mosaic(tmp_path / f"{n}.png", cell) for n, cell in enumerate(cells)]
     measure = enter(idle)
     idle.live.sources.open_paths(paths, ImportPreset(layout="imx250mzr"))
     idle.wait(lambda: idle.state.shown and measure.playback_bar.isVisible() and measure.canvas.picture)
