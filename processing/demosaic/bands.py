@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
-class Bands:
+class RowBands:
     pool: Executor | None = None
     count: int = 1
 
@@ -28,4 +28,4 @@ class Bands:
         return results + [work(*band) if offer.cancel() else offer.result() for offer, band in reversed(offers)]
 
 
-ALONE = Bands()
+ALONE = RowBands()

@@ -22,7 +22,7 @@ from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.stokes import fill_dolp_and_aop
-from polarlab.processing.demosaic.bands import ALONE, Bands
+from polarlab.processing.demosaic.bands import ALONE, RowBands
 from polarlab.processing.images.defects import defects_in
 from polarlab.processing.noise import NoiseLevel
 
@@ -148,7 +148,7 @@ def solve_in_tiles(
     tiles = [tile for start in range(run) for tile in tiles[start::run]]
     pool = ThreadPoolExecutor(threads, "demosaic")
     # With few tiles, threads would be left waiting.
-    mosaic.bands = Bands(pool, threads if len(tiles) < 2 * threads and len(tiles) % threads else 1)
+    mosaic.bands = RowBands(pool, threads if len(tiles) < 2 * threads and len(tiles) % threads else 1)
     try:
         mosaic.survey(region, pool)
         for finished, future in enumerate(as_completed([pool.submit(fill, tile) for tile in tiles]), 1):

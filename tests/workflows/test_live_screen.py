@@ -11,7 +11,7 @@ import pytest
 
 from polarlab.app.workflows.live import auto, demosaic_workers, inputs, preview_worker, solved
 from polarlab.app.workflows.live.calibrator import Calibrator
-from polarlab.app.workflows.live.solved import Recipe, Solved
+from polarlab.app.workflows.live.solved import Solved, SolveSettings
 from polarlab.app.workflows.live.view import AUTO, QUICK, LoupeRequest, TileRequest, View
 from polarlab.processing import Region, demosaic
 from polarlab.processing.figures.views import Side
@@ -39,7 +39,7 @@ def glinting_frame(layout="imx250myr"):
 @pytest.mark.parametrize("method", ["wiener", "admm", "neural"])
 def test_pieces_in_any_order_add_up_to_the_export(method, layout):
     frame, rng = glinting_frame(layout), np.random.default_rng(0)
-    store = Solved(frame, Recipe(method, None, "auto", "cpu", Calibrator("none")))
+    store = Solved(frame, SolveSettings(method, None, "auto", "cpu", Calibrator("none")))
     regions = [Region(*rng.integers(0, 60, 2).tolist(), 30, 21).intersection(frame.bounds) for _ in range(4)]
     for index, region in enumerate((*regions, frame.bounds)):
         store.solve(region, 1, threading.Event(), held=index > 1)

@@ -8,7 +8,7 @@ from polarlab.app.workflows.live.auto import Demand, ladder
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import model_behind
 from polarlab.app.workflows.live.playlist import Shown
-from polarlab.app.workflows.live.solved import Recipe, Solved, unsolved, work_of
+from polarlab.app.workflows.live.solved import Solved, SolveSettings, unsolved, work_of
 from polarlab.app.workflows.live.view import AUTO, LOUPE_METHOD, QUICK, View
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
@@ -43,7 +43,7 @@ class Picture:
         return all(solved.covers(region) for solved in self.solved.values())
 
 
-def recipes_of(solved: Mapping[Side, Solved]) -> dict[Side, Recipe]:
+def recipes_of(solved: Mapping[Side, Solved]) -> dict[Side, SolveSettings]:
     return {side: each.recipe for side, each in solved.items()}
 
 
@@ -98,13 +98,13 @@ class Inputs:
             return 1
         return shrink_for(self.step_px) if is_gpu_in_use(default_device(), gpu.trial) else 1
 
-    def recipe(self, method: str, shrink: int = 1) -> Recipe | None:
+    def recipe(self, method: str, shrink: int = 1) -> SolveSettings | None:
         """None where Quick is wanted, or must stand in because the chosen model is unread or does not serve."""
         if method == QUICK or (model_behind(method, self.view.model) and not self._has_model):
             return None
         record, model = METHODS[method], model_behind(method, self.view.model)
         noise, device = self.view.noise if record.denoises else None, default_device() if record.gpu else None
-        return Recipe(method, model, noise, device, self.calibrator, shrink)
+        return SolveSettings(method, model, noise, device, self.calibrator, shrink)
 
     def demand(self, rate_hz: float) -> Demand | None:
         """What Auto has to meet, if it is at work on a stream."""

@@ -29,7 +29,7 @@ def work_of(region: Region) -> int:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SolveSettings:
     """All that decides the numbers, apart from the frame. What the method does not use is None."""
 
     method: str
@@ -50,7 +50,7 @@ class _Arrays(NamedTuple):
 class Solved:
     """Any thread may read it while others add to it. A piece equals that part of the whole frame's result."""
 
-    def __init__(self, frame: RawFrame, recipe: Recipe) -> None:
+    def __init__(self, frame: RawFrame, recipe: SolveSettings) -> None:
         self.frame, self.recipe = frame, recipe
         self.denoised = False
         self._arrays: _Arrays | None = None
@@ -169,7 +169,7 @@ class SolvedReduced(Solved):
         return channels[place], validity[place]
 
 
-def unsolved(frame: RawFrame, recipe: Recipe) -> Solved:
+def unsolved(frame: RawFrame, recipe: SolveSettings) -> Solved:
     return (SolvedReduced if recipe.shrink > 1 else Solved)(frame, recipe)
 
 

@@ -10,7 +10,7 @@ from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.layout import Layout
-from polarlab.processing.demosaic.bands import ALONE, Bands
+from polarlab.processing.demosaic.bands import ALONE, RowBands
 from polarlab.processing.demosaic.tiles import BLOCK
 from polarlab.processing.demosaic.tuned.wiener import MARGIN, Wiener
 
@@ -33,7 +33,7 @@ class AdaptiveWiener:
         """The second filter's share in each block inside a `MARGIN`, from the DoLP of the 5×5 blocks around it."""
         return _shares(samples, self._angle_at, WEAK_DOLP, STRONG_DOLP)
 
-    def filter(self, samples: Floats, shares: Floats, bands: Bands = ALONE) -> Floats:
+    def filter(self, samples: Floats, shares: Floats, bands: RowBands = ALONE) -> Floats:
         """Like `Wiener.filter`."""
         channels = self.ordinary.empty_for(samples)
 

@@ -14,7 +14,7 @@ from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MZR, Layout
 from polarlab.processing.core.region import Region
-from polarlab.processing.demosaic.bands import Bands
+from polarlab.processing.demosaic.bands import RowBands
 from polarlab.processing.demosaic.tiles import BLOCK, Mosaic
 from polarlab.processing.gpu.networks import SessionCache
 from polarlab.processing.noise import MAX_DEVIATIONS, NoiseLevel
@@ -89,7 +89,7 @@ class Neural:
         _hold_to_samples(samples, margin, self._seen, shot, dark, channels)
         return channels, tile
 
-    def _run_in_bands(self, samples: Floats, noise: NoiseLevel, bands: Bands) -> Floats:
+    def _run_in_bands(self, samples: Floats, noise: NoiseLevel, bands: RowBands) -> Floats:
         reach, rows = self._reach, len(samples) // BLOCK
 
         def run(first: int, stop: int) -> Floats:

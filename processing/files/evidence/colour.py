@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.files.evidence.patches import Patches, patches_of, rms
+from polarlab.processing.files.evidence.patches import PatternPatches, patches_of, rms
 
 Phase = tuple[int, int]
 """As `Layout.colour_phase`. Two rows and two columns on, red and blue change places, which no sample can tell."""
@@ -32,7 +32,7 @@ def sensor_of(pixels: Array) -> Literal["colour", "mono"] | None:
     return "mono" if _is_mono(patches) else None
 
 
-def colour_phase(patches: Patches) -> Phase | None:
+def colour_phase(patches: PatternPatches) -> Phase | None:
     """The likeliest phase, if the patches plainly show colour filters."""
     if not len(patches):
         return None
@@ -52,7 +52,7 @@ def colour_phase(patches: Patches) -> Phase | None:
     return _PHASES[int(np.argmin((doubt[:, coloured] / contrast[coloured]).mean(1)))]
 
 
-def contradicts_phase(patches: Patches, stated: Phase, likely: Phase) -> bool:
+def contradicts_phase(patches: PatternPatches, stated: Phase, likely: Phase) -> bool:
     """Whether the pixels that `stated` takes for two greens differ, where those of `likely` agree."""
     one, other = (_green_misfit(patches, phase) for phase in (stated, likely))
     against = np.count_nonzero(patches.is_plain(one, _MIN_CONTRAST, 3) & (one > 3 * other))
@@ -60,7 +60,7 @@ def contradicts_phase(patches: Patches, stated: Phase, likely: Phase) -> bool:
     return bool(against > 10 * in_favour and against > _MIN_COLOURED_SHARE * len(patches))
 
 
-def rules_out_colour(patches: Patches) -> bool:
+def rules_out_colour(patches: PatternPatches) -> bool:
     """A simulated grey scene shows no colour either, nor does a white-balanced flat field.
 
     But no real colour sensor sees a large and varied scene as grey throughout.
@@ -71,7 +71,7 @@ def rules_out_colour(patches: Patches) -> bool:
     return bool(2 * dim < bright) and patches.has_sensors_excess()
 
 
-def _is_mono(patches: Patches) -> bool:
+def _is_mono(patches: PatternPatches) -> bool:
     if len(patches) < _MIN_MONO_PATCHES:
         return False
     # Black may lie anywhere below the darkest place, and an unlit colour sensor shows no pattern.
@@ -85,23 +85,23 @@ def _is_mono(patches: Patches) -> bool:
     return bool(np.median(shares, axis=0).std() < _MAX_MONO_CONTRAST)
 
 
-def _colours(patches: Patches) -> Array:
+def _colours(patches: PatternPatches) -> Array:
     """What is left of the pattern without each analyser's own mean."""
     means = patches.means.reshape(-1, 2, 2, 2, 2)
     colours: Array = means - means.mean(axis=(1, 3), keepdims=True)
     return colours
 
 
-def _green_misfits(patches: Patches) -> Array:
+def _green_misfits(patches: PatternPatches) -> Array:
     return np.array([_green_misfit(patches, phase) for phase in _PHASES])
 
 
-def _green_misfit(patches: Patches, phase: Phase) -> Array:
+def _green_misfit(patches: PatternPatches, phase: Phase) -> Array:
     means = np.roll(patches.means, phase, (1, 2))
     return rms(means[:, :2, 2:] - means[:, 2:, :2])
 
 
-def _green_excess(patches: Patches, phase: Phase) -> Array:
+def _green_excess(patches: PatternPatches, phase: Phase) -> Array:
     """(N, 2, 2): for each analyser, how far green lies above the mean of all colours."""
     means = np.roll(patches.means, phase, (1, 2))
     excess: Array = (means[:, :2, 2:] + means[:, 2:, :2] - means[:, :2, :2] - means[:, 2:, 2:]) / 4

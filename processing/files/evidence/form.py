@@ -7,7 +7,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.files.evidence.colour import colour_phase
-from polarlab.processing.files.evidence.patches import SIDE, Patches, patches_of, rms
+from polarlab.processing.files.evidence.patches import SIDE, PatternPatches, patches_of, rms
 from polarlab.processing.storage.decoding import Stack
 
 Form = Literal["mosaics", "angles", "tiles", "interleaved"]
@@ -99,14 +99,14 @@ def shows_analysers(pixels: Array) -> bool:
     return _has_pattern(patches) and not _equal_diagonals(patches).any()
 
 
-def _has_pattern(patches: Patches) -> bool:
+def _has_pattern(patches: PatternPatches) -> bool:
     if not len(patches):
         return False
     is_plain = patches.is_plain(patches.cells.std(1), _MIN_CONTRAST)
     return bool(is_plain.mean() > _MIN_PATTERN_SHARE) or colour_phase(patches) is not None
 
 
-def _equal_diagonals(patches: Patches) -> Array:
+def _equal_diagonals(patches: PatternPatches) -> Array:
     """For each diagonal of a cell, whether its two pixels agree throughout."""
     cells = patches.cells
     differences = np.abs(cells[:, :2] - cells[:, :1:-1]).T

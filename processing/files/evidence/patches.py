@@ -27,7 +27,7 @@ _MIN_EXCESS, _MAX_EXCESS = 0.003, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class PatternPatches:
     means: Array
     """(N, 4, 4): the mean at each place in the period, counted from the image's first pixel."""
     chance: Array
@@ -68,7 +68,7 @@ class Patches:
         return bool(max(_MIN_EXCESS, high - low) < abs(middle) < _MAX_EXCESS)
 
 
-def patches_of(pixels: Array) -> Patches:
+def patches_of(pixels: Array) -> PatternPatches:
     """At most 576 patches, spread evenly over an (H, W) image. There are none if it is smaller than one."""
     if min(pixels.shape) < SIDE or pixels.dtype.kind not in "uif":
         return _NO_PATCHES
@@ -86,9 +86,9 @@ def patches_of(pixels: Array) -> Patches:
     chance = np.sqrt(around.reshape(-1, 16)[:, 1:].sum(1))
     is_cut = np.maximum(*((samples == end).mean(axis=(1, 2)) for end in (lowest, highest))) > _MAX_CUT_SHARE
     if pixels.dtype.kind == "f":
-        return Patches(means, chance, is_cut, _FLOAT_STEP if highest <= 2 else 1.0)
+        return PatternPatches(means, chance, is_cut, _FLOAT_STEP if highest <= 2 else 1.0)
     used = int(np.bitwise_or.reduce(samples, axis=None))
-    return Patches(means, chance, is_cut, float(min(max(used & -used, 1), 256)))
+    return PatternPatches(means, chance, is_cut, float(min(max(used & -used, 1), 256)))
 
 
 def rms(values: Array) -> Array:
@@ -103,4 +103,4 @@ def _starts(length: int) -> Array:
     return starts
 
 
-_NO_PATCHES = Patches(np.zeros((0, 4, 4)), np.zeros(0), np.zeros(0, bool), 1.0)
+_NO_PATCHES = PatternPatches(np.zeros((0, 4, 4)), np.zeros(0), np.zeros(0, bool), 1.0)

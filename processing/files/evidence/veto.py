@@ -17,7 +17,7 @@ from polarlab.processing.files.evidence.colour import (
     sensor_of,
 )
 from polarlab.processing.files.evidence.form import holds_tiles, shows_analysers
-from polarlab.processing.files.evidence.patches import Patches, patches_of
+from polarlab.processing.files.evidence.patches import PatternPatches, patches_of
 
 # The places of a cell, row by row, as two crossed pairs.
 _PAIRINGS = {"on its diagonals": (0, 3, 1, 2), "side by side": (0, 1, 2, 3), "one above the other": (0, 2, 1, 3)}
@@ -79,7 +79,7 @@ def _colour_advice(stated: Layout, phase: Phase) -> str:
     )
 
 
-def _contradicts_pairing(patches: Patches, pairing: tuple[int, ...]) -> bool:
+def _contradicts_pairing(patches: PatternPatches, pairing: tuple[int, ...]) -> bool:
     """The brightest and the darkest of four analysers are a crossed pair, so one pair's range holds the other's."""
     pairs = np.sort(patches.cells[:, pairing].reshape(-1, 2, 2), axis=2)
     low, high = (pairs[:, 0] - pairs[:, 1]).T
@@ -88,7 +88,7 @@ def _contradicts_pairing(patches: Patches, pairing: tuple[int, ...]) -> bool:
     return bool(against > 4 * in_favour and against > _MIN_SHARE * len(patches))
 
 
-def _pairing_advice(patches: Patches, *, is_colour: bool) -> str:
+def _pairing_advice(patches: PatternPatches, *, is_colour: bool) -> str:
     misfits = {name: np.abs(patches.cells[:, each] @ [1, 1, -1, -1]).mean() for name, each in _PAIRINGS.items()}
     fitting = [name for name, misfit in misfits.items() if misfit < max(misfits.values()) / 8]
     if not fitting:

@@ -25,7 +25,7 @@ _MAX_MISFIT, _MAX_CLOSE_MISFIT = 0.5, 0.05
 
 
 @dataclass(frozen=True)
-class Comparison:
+class AngleEvidence:
     """All false where the images are too small to tell."""
 
     has_pattern: bool = False
@@ -54,16 +54,16 @@ def is_grey(samples: Array) -> bool:
     return all(bool((part == part[..., :1]).all()) for part in (samples[::64], samples))
 
 
-def compare_planes(planes: Sequence[Array], angles_deg: Sequence[float]) -> Comparison:
+def compare_planes(planes: Sequence[Array], angles_deg: Sequence[float]) -> AngleEvidence:
     """Of (H, W, C) images of one shape, in their stored codes."""
     if min(planes[0].shape[:2]) < _MIN_SIDE:
-        return Comparison()
+        return AngleEvidence()
     blocks = np.stack([_blocks(plane) for plane in planes])
     side = blocks.shape[2]
     spectra = np.fft.rfft2(blocks.mean(-1) * _taper(side))
     brightness = np.abs(spectra[..., 0, 0].real).mean(0)
     if not (np.isfinite(spectra).all() and brightness.any()):
-        return Comparison()
+        return AngleEvidence()
     spectra /= (brightness + 0.1 * brightness.mean())[:, None, None]
 
     half, quarter, near = side // 2, side // 4, 2 if side < _MAX_SIDE else 3
@@ -101,7 +101,7 @@ def compare_planes(planes: Sequence[Array], angles_deg: Sequence[float]) -> Comp
     if has_pattern and not has_colour_cells and weaker < max(floor, _MAX_GREEN_MISMATCH * (stronger + _rms(cross))):
         greens = ("RGGB", "BGGR") * (_rms(antidiagonal) < max(floor, 2 * weaker))
         greens += ("GRBG", "GBRG") * (_rms(diagonal) < max(floor, 2 * weaker))
-    return Comparison(
+    return AngleEvidence(
         has_pattern,
         has_pattern and is_steady and not has_colour_cells,
         greens,

@@ -20,7 +20,7 @@ from polarlab.processing.files.mosaics import require_stated_black
 from polarlab.processing.files.reading import LayoutNeededError, open_stack
 from polarlab.processing.files.scenes.angle_names import Naming
 from polarlab.processing.files.scenes.angle_sets import AngleSet
-from polarlab.processing.files.scenes.comparing import Comparison, compare_planes, is_grey
+from polarlab.processing.files.scenes.comparing import AngleEvidence, compare_planes, is_grey
 from polarlab.processing.files.scenes.fitting import angles_in_words, are_usual, fitted_image, misfit_of
 from polarlab.processing.files.stated import black_level_over
 from polarlab.processing.files.stored import Levels, levels_of, upright_image
@@ -201,7 +201,7 @@ def _require_alike(images: Sequence[StoredMosaic]) -> None:
         require_intensities(each.pixels)
 
 
-def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float], preset: ImportPreset) -> Comparison:
+def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float], preset: ImportPreset) -> AngleEvidence:
     _require_alike(images)
     require_scene_shape(images[0].pixels.shape)
     seen = compare_planes([each.pixels for each in images], angles_deg)
@@ -209,7 +209,7 @@ def _compared(images: Sequence[StoredMosaic], angles_deg: Sequence[float], prese
 
 
 def _scene(
-    path: Path, images: Sequence[StoredMosaic], angles_deg: Sequence[float], seen: Comparison, preset: ImportPreset
+    path: Path, images: Sequence[StoredMosaic], angles_deg: Sequence[float], seen: AngleEvidence, preset: ImportPreset
 ) -> PolarImage:
     samples, first = np.stack([each.pixels for each in images], axis=2), images[0]
     if frame := _recorded(images, preset):
@@ -236,7 +236,7 @@ def _scene(
     return upright_image(image, first.orientation)
 
 
-def _bayer_order(first: StoredMosaic, seen: Comparison, preset: ImportPreset) -> str | None:
+def _bayer_order(first: StoredMosaic, seen: AngleEvidence, preset: ImportPreset) -> str | None:
     """As the file says, or else a colour layout."""
     layout = preset.parsed_layout
     if first.cfa in BAYER_ORDERS:

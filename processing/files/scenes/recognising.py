@@ -17,7 +17,7 @@ from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.reading import open_stack
 from polarlab.processing.files.scenes.angle_names import Naming
 from polarlab.processing.files.scenes.angle_sets import AngleSet, named_in
-from polarlab.processing.files.scenes.comparing import Comparison, compare_planes, is_grey
+from polarlab.processing.files.scenes.comparing import AngleEvidence, compare_planes, is_grey
 from polarlab.processing.files.scenes.decoding import is_own_mosaic, read_plane
 from polarlab.processing.storage.decoding import decoding
 
@@ -75,14 +75,14 @@ def _is_scene(named: AngleSet, preset: ImportPreset, _stamps: object) -> bool:
     return is_turned and not seen.has_pattern
 
 
-def _comparison(named: AngleSet, preset: ImportPreset) -> Comparison:
+def _comparison(named: AngleSet, preset: ImportPreset) -> AngleEvidence:
     chosen: Sequence[int] = np.unique(np.linspace(0, len(named.files) - 1, _MAX_COMPARED).round().astype(int)).tolist()
     try:
         planes = [read_plane(named.files[index], preset).pixels for index in chosen]
     except InputError:
-        return Comparison()
+        return AngleEvidence()
     if len({plane.shape for plane in planes}) > 1:
-        return Comparison()
+        return AngleEvidence()
     return compare_planes(planes, [named.numbers[index] for index in chosen])
 
 

@@ -7,20 +7,20 @@ import pytest
 from polarlab.processing.core.layout import IMX250MYR, Layout
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.demosaic.agreement import trial_scene
-from polarlab.processing.demosaic.bands import Bands
+from polarlab.processing.demosaic.bands import RowBands
 from polarlab.processing.noise import NoiseLevel
 
 
 def test_bands_run_side_by_side_and_come_back_in_order():
     together = Barrier(3, timeout=30)
     with ThreadPoolExecutor(2) as pool:
-        bands = Bands(pool, 8).map(lambda *band: (together.wait(), band)[1], 2, 13, min_rows=3)
+        bands = RowBands(pool, 8).map(lambda *band: (together.wait(), band)[1], 2, 13, min_rows=3)
     assert bands == [(2, 5), (5, 9), (9, 13)]
 
 
 def test_the_caller_does_the_bands_that_no_thread_is_free_for():
     with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(Bands(pool, 2).map, range, 0, 4, 1).result(30) == [range(2), range(2, 4)]
+        assert pool.submit(RowBands(pool, 2).map, range, 0, 4, 1).result(30) == [range(2), range(2, 4)]
 
 
 @pytest.mark.parametrize("method", ["admm", "neural"])
