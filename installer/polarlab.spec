@@ -17,6 +17,7 @@ analysis = Analysis(
     hiddenimports=[
         *bundle_contents.module_names(ours),
         *collect_submodules("imagecodecs"),
+        *collect_submodules("isal"),
         "onnxruntime_ep_webgpu",
         # These load on first use, which spares the start their time.
         *(f"scipy.{name}" for name in ("fft", "io", "optimize", "special")),
