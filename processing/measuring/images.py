@@ -12,6 +12,7 @@ from polarlab.processing.demosaic import METHODS
 from polarlab.processing.images.cut_off import lift_by_cutting
 from polarlab.processing.images.image import BAYER_PLANES, FROM_STOKES, MISFIT, NO_METHOD, PolarImage
 from polarlab.processing.images.validity import Invalid
+from polarlab.processing.measuring.binned import binning_of, with_errors_of_blocks
 from polarlab.processing.measuring.estimate import (
     PLANE,
     TO_EXCESS,
@@ -49,25 +50,37 @@ def measure_image(image: PolarImage, patches: Patches) -> Estimate:
     if image.method == NO_METHOD:
         return found
 
+    if binning_of(image) > 1:
+        return _with_removed_noise(image, with_errors_of_blocks(found, image, patches), _sensor_cells(image, found))
+
     # Demosaiced pixels share their noise and their false polarization. Both show in the mosaic that they make.
     origin = image.frame_metadata
     keeps_samples = image.method in METHODS.where(lambda method: image.colours in method.keeps_samples_for)
-    is_binned = image.settings.get("binning", 1) != 1
-    has_samples = origin is not None and keeps_samples and not (from_stokes or image.denoised or is_binned)
+    has_samples = origin is not None and keeps_samples and not (from_stokes or image.denoised)
     remade = _of_mosaic(image, patches, has_samples)
     if has_samples:
         is_raw = origin is not None and origin.calibration is None
         return remade if is_raw else remade._replace(marks=remade.marks | found.marks & Invalid.CUT_OFF)
-    covariance = _SMOOTHING_LOSS * remade.covariance
+    allowance = remade.allowance + outer(found.stokes - remade.stokes)
+    found = found._replace(
+        covariance=remade.covariance, freedom=remade.freedom, marks=found.marks | remade.marks, allowance=allowance
+    )
+    return _with_removed_noise(image, found, remade.cells)
+
+
+def _sensor_cells(image: PolarImage, found: Estimate) -> Array:
+    shares = np.array([1 / 4, 1 / 2, 1 / 4]) if image.colours == 3 else 1
+    return np.asarray(found.cells * binning_of(image) ** 2 / 4 * shares)
+
+
+def _with_removed_noise(image: PolarImage, found: Estimate, cells: Array) -> Estimate:
+    covariance = _SMOOTHING_LOSS * found.covariance
     noise = image.settings.get("noise")
     if isinstance(noise, dict):
         angles = np.maximum(found.stokes @ np.linalg.pinv(TO_STOKES).T, 0)
         variances = noise.get("shot", 0) ** 2 * angles + noise.get("dark", 0) ** 2
-        covariance = covariance + covariance_of_angles(ratio(variances, remade.cells[..., None]))
-    allowance = remade.allowance + outer(found.stokes - remade.stokes)
-    return found._replace(
-        covariance=covariance, freedom=remade.freedom, marks=found.marks | remade.marks, allowance=allowance
-    )
+        covariance = covariance + covariance_of_angles(ratio(variances, cells[..., None]))
+    return found._replace(covariance=covariance)
 
 
 def _of_pixels(image: PolarImage, channels: Array, patches: Patches, within: Region, from_stokes: bool) -> Estimate:
@@ -89,7 +102,9 @@ def _of_pixels(image: PolarImage, channels: Array, patches: Patches, within: Reg
     deviations = samples.values - means.astype(np.float32)[..., None, None]
     covariance, freedom = _by_neighbours(deviations, weights) if from_stokes else _by_excess(deviations, weights, means)
     if image.settings.get(BAYER_PLANES) and image.colours == 3:
-        covariance = covariance * (_SHARED_BY_NEIGHBOURS if from_stokes else _SHARED_BY_EXCESS)[:, None, None]
+        # Blocks share noise only along their rims.
+        shared = (_SHARED_BY_NEIGHBOURS if from_stokes else _SHARED_BY_EXCESS) ** (1 / binning_of(image))
+        covariance = covariance * shared[:, None, None]
         freedom = np.floor(freedom / 4)
     # Light that changed between the four exposures leaves an excess in the means. Any of the four may be at fault.
     flicker = unexplained(means @ TO_EXCESS, 4 * covariance[..., 0, 0], _ROUNDING * means.sum(-1))

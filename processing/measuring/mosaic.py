@@ -30,7 +30,7 @@ from polarlab.processing.measuring.samples import Samples
 from polarlab.processing.measuring.weights import centred, fade_reach_px, faded, normalized, site_planes
 
 # As shares of S0: how far sites that should agree differ on a sound sensor that has not been calibrated.
-_EXCESS_TOLERANCE, _GREENS_TOLERANCE = 0.05, 0.02
+EXCESS_TOLERANCE, _GREENS_TOLERANCE = 0.05, 0.02
 # Stripes of the mosaic's period that part the two greens disturb red and blue this many times as much.
 _GREENS_LEVER = np.array([3, 1, 3])
 
@@ -130,7 +130,7 @@ def _solved(design: _Design, means: Array, decoys: Decoys, is_whole: Array, nois
     among = decoys.covariance * noise_gain[:, None, None]
     rows = np.broadcast_to(design.stokes, (count, *design.stokes.shape))
     s0, excess = means @ design.stokes[:, 0].T, TO_EXCESS @ design.angles
-    conflict = unexplained(means @ excess.T, ((excess @ among) * excess).sum(-1), _EXCESS_TOLERANCE * s0)
+    conflict = unexplained(means @ excess.T, ((excess @ among) * excess).sum(-1), EXCESS_TOLERANCE * s0)
     imbalance = ratio(means @ excess.T, s0) * (conflict > 0)
     if design.spare.size:
         # The two greens differ only by error. The decoys show how that error goes with the error of each result.

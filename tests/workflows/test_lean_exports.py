@@ -299,6 +299,20 @@ def test_a_binned_image_is_measured_on_all_its_pixels_and_keeps_its_clipping(met
     assert measure(stripes, (8, 8, 8, 8)).dolp == pytest.approx(0.8, abs=0.02)
 
 
+@pytest.mark.parametrize("layout", ["imx250mzr", "imx250myr"])
+def test_detail_between_the_blocks_of_a_binned_image_leaves_its_intervals_narrow_and_true(layout):
+    random, places = np.random.default_rng(0), np.arange(256)
+    checks = 1 + 0.9 * np.outer(*[np.sin(2 * np.pi * (places + 0.5) / 16)] * 2)
+    light = 0.1 * checks * (1 + 0.3 * np.cos(2 * np.radians(np.tile([[90, 45], [135, 0]], (128, 128)))))
+    frame = RawFrame.from_array(random.poisson(4095 * light).astype(np.uint16), layout, white_level=4095)
+    image = binned(demosaic(frame, method="bilinear"), 8)
+    found = [measure(image, (x, y, 4, 4)) for x in range(2, 28, 4) for y in range(2, 28, 4)]
+    low, high = np.concatenate([each.dolp_interval for each in found]).T
+    assert not any(each.marks.any() for each in found)
+    assert np.mean((low < 0.3) & (high > 0.3)) > 0.9
+    assert np.median(high - low) < 0.06
+
+
 def test_an_archive_whose_ending_is_damaged_is_not_whole():
     demosaic(rough_frame(), method="bilinear").save("a.npz")
     content = Path("a.npz").read_bytes()
