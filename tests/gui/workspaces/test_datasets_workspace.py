@@ -267,6 +267,7 @@ def test_angles_within_the_files_can_be_stated_and_reach_the_scores(idle, space,
     dialog.angles_edit.setText("135, 90, 45, 0")
     idle.click(dialog.accept_button)
     idle.wait(lambda: space.listing)
+    assert idle.window.banner.isHidden()
     np.testing.assert_allclose(space.listing.entries[0].load()[..., 0], truths[0][..., 1], atol=1e-6)
     scored = evaluate(EvaluateSettings(folder, ("bilinear",), **space.listing.levels))
     assert list(scored.results[0].scenes) == ["cup"]

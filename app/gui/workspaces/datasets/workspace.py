@@ -52,6 +52,7 @@ class DatasetsWorkspace(Workspace):
         self.listing: Listing | None = None
         self._remembered = services.settings.section("datasets", _Remembered)
         self._opening: Job | None = None
+        self._fault: BaseException | None = None
         self._asked: tuple[Path, ImportPreset] | None = None
         """What was opened last, even if it failed for want of its angles."""
         self.annotations = Annotations(services.jobs, self)
@@ -179,9 +180,19 @@ class DatasetsWorkspace(Workspace):
             self._opening.cancel.set()
         self._asked = path, preset or ImportPreset()
         disable_because(self.angles_action, None)
+        # The last attempt's fault must not stand above this one's result.
+        if self._fault and self.services.banner.error is self._fault:
+            self.services.banner.hide()
         self._opening = self.services.jobs.start(
-            f"Opening {path.name}", lambda job: list_dataset(path, preset, job.cancel), self._show_listing
+            f"Opening {path.name}",
+            lambda job: list_dataset(path, preset, job.cancel),
+            self._show_listing,
+            self._show_fault,
         )
+
+    def _show_fault(self, error: BaseException) -> None:
+        self._fault = error
+        self.services.banner.show_error(error)
 
     def _show_listing(self, listing: Listing) -> None:
         is_same = self.listing is not None and self.listing.path == listing.path
