@@ -260,7 +260,8 @@ def _open_set(path: Path, named: AngleSet, preset: ImportPreset) -> Input:
     stem = named.name or named.folder.resolve().name
     names = listed([file.relative_to(named.folder).as_posix() for file in named.files], 6)
     note = f"{names} are read as whole images at {angles_in_words(angles_of(named, preset))}."
-    notes = (note,) if named.naming == Naming.SURE or preset.angles or is_at_angles(named, preset) else ()
+    is_notable = not named.is_ordinary and (preset.angles or is_at_angles(named, preset))
+    notes = (note,) if is_notable else ()
     scene = scene_of_set(stem, named, preset)
     is_headerless = any(each.is_headerless and each.matches(named.files[0]) for each in FORMATS.values())
     return Input(path, "angles", 1, lambda _: scene.read(), stem, (), [named.files], notes, is_headerless=is_headerless)

@@ -10,6 +10,7 @@ import numpy as np
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.raw.axes import axes_of
+from polarlab.processing.files.raw.shared_axis import with_own_axes
 from polarlab.processing.files.stores.stored_array import StoredArray, require_unpackable
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, require_within_limit, without_alpha
 from polarlab.processing.storage.names import listed, natural_key
@@ -62,6 +63,7 @@ def chosen_stack(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> Sta
 
 def stack_of(array: StoredArray, preset: ImportPreset) -> Stack:
     """Angles come as pages, one frame's after another's, whichever axis holds them."""
+    array = with_own_axes(array, preset)
     return _stack_along(array, _checked_axes(array, preset), preset)
 
 

@@ -121,12 +121,6 @@ def _with_angles(sizes: tuple[int, ...], count: int, shape: tuple[int, ...]) -> 
         return best[0]
     if not best and len(sizes) == 3 and sizes[0] % count == 0 and _frames_by_shape(sizes) == "NHW":
         return "NHW"
-    if not best and len(sizes) == 3 and sizes[2] == 3 * count:
-        raise AxisOrderNeededError(
-            f"Its shape is {shape}. If the last axis holds {count} angles in three colours, save angles and colours "
-            "on an axis each. If it holds three grey scenes, add --axes HWN.",
-            shape,
-        )
     raise AxisOrderNeededError(
         f"Its shape is {shape}, which does not show where {count} angles lie. Correct --angles, or add --axes.", shape
     )

@@ -1,6 +1,7 @@
 """Which names are the angles of one scene.
 
 Names that differ in one number form a group. The numbers and the words beside them tell angles from a count of frames.
+The letters H, D, V and A stand for 0°, 45°, 90° and 135°.
 """
 
 import re
@@ -29,6 +30,12 @@ _OTHER_UNIT = re.compile(r"(?:[ _-]?(?:[mun]s|µs|[mnuc]m|µm|db|fps|hz|px|bits?
 _PLATE_BEFORE = re.compile(r"(?:[hq]wp|wave[ _-]?plate|retarder)[ _.=-]*$")
 _MINUS = re.compile(r"(?:-|−|minus|neg|m|n)$")
 _PLUS = ("", "+", "p", "plus", "pos")
+_STATE = re.compile(
+    r"(?:(?<![a-z])|(?<=(?<![a-z])i)|(?<=pol))"
+    r"(?:anti[ _-]?diag(?:onal)?|diag(?:onal)?|hor(?:iz(?:ontal)?)?|ver(?:t(?:ical)?)?|[a-z])(?![a-z])"
+)
+_STATES_DEG = dict(zip("hdva", ANGLES_DEG, strict=True))
+_CIRCULAR_STATES = "rl"
 _MAX_DIGITS = 12
 _MAX_STRAYS = 2
 
@@ -81,6 +88,7 @@ def groups_of(names: Sequence[str], stated_count: int = 0) -> list[NamedGroup]:
             templates[name[: number.start], name[number.end :]].append(number)
     _join_signs(templates)
     candidates = [_judged(template, numbers) for template, numbers in templates.items()]
+    candidates += _by_letters(lowered)
     placed = {number.member for each in candidates if each.rank[0] >= Naming.LIKELY for number in each.numbers}
     candidates += _beside_counters(lowered, (member for member in range(len(names)) if member not in placed))
     kept = (each for each in candidates if each.rank[0] != Naming.COUNTED or len(each.numbers) == stated_count)
@@ -100,9 +108,15 @@ def groups_of(names: Sequence[str], stated_count: int = 0) -> list[NamedGroup]:
     return sorted(groups, key=lambda group: natural_key(group.name))
 
 
+def may_name_angle(name: str) -> bool:
+    return any(map(str.isdecimal, name)) or any(each[0][0] in _STATES_DEG for each in _STATE.finditer(_lowered(name)))
+
+
 def without_angle(name: str, angle_deg: float) -> str:
     """What is left of a name that repeats its folder's angle, as in `gt_45/cup_45`."""
     same = [number for number in _numbers_in(_lowered(name), 0) if number.value == abs(angle_deg)]
+    states = (each for each in _STATE.finditer(_lowered(name)) if _STATES_DEG.get(each[0][0]) == angle_deg)
+    same = same or [_Number(angle_deg, 0, *each.span()) for each in states]
     return _name_around([name], same[-1:]) if same else name
 
 
@@ -153,6 +167,22 @@ def _judged(template: _Template, numbers: list[_Number]) -> _Candidate:
             naming, numbers = Naming.SURE, usual
     is_usual = has_four or all(number.value % 45 == 0 for number in numbers)
     return _Candidate((naming, has_word, has_unit, is_usual), numbers)
+
+
+def _by_letters(names: Sequence[str]) -> Iterator[_Candidate]:
+    """Names that differ in a polarization state. Any other letter among them shows that the letters only count."""
+    templates: dict[_Template, list[tuple[str, _Number]]] = defaultdict(list)
+    for member, name in enumerate(names):
+        for match in _STATE.finditer(name):
+            if (letter := match[0][0]) not in _CIRCULAR_STATES:
+                number = _Number(float(_STATES_DEG.get(letter, -1)), member, *match.span())
+                templates[name[: match.start()], name[match.end() :]].append((letter, number))
+    for (before, _), found in templates.items():
+        letters = {letter for letter, _ in found}
+        if letters <= set(_STATES_DEG) and (len(letters) >= MIN_ANGLES or letters == {"h", "v"}):
+            naming = Naming.SURE if len(letters) >= MIN_ANGLES else Naming.FEW
+            rank = naming, bool(_ANGLE_BEFORE.search(before)), False, False
+            yield _Candidate(rank, sorted(number for _, number in found))
 
 
 def _steps(values: Iterable[float]) -> list[float]:

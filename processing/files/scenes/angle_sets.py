@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from polarlab.processing.files.export_reading import export_suffixes, is_export
@@ -14,7 +15,14 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.records.raw import TIFF
 from polarlab.processing.files.raw.containers import array_shapes, is_container
 from polarlab.processing.files.reading import FRAME_SUFFIXES, image_suffixes
-from polarlab.processing.files.scenes.angle_names import MIN_ANGLES, NamedGroup, Naming, groups_of, without_angle
+from polarlab.processing.files.scenes.angle_names import (
+    MIN_ANGLES,
+    NamedGroup,
+    Naming,
+    groups_of,
+    may_name_angle,
+    without_angle,
+)
 from polarlab.processing.images.formats import suffixes_of
 from polarlab.processing.storage.names import natural_key
 
@@ -35,6 +43,13 @@ class AngleSet:
     naming: Naming
     fault: str = ""
     """Why the names cannot be followed."""
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether its names plainly give angles, in the equal steps that no other numbers would take."""
+        directions = sorted({number % 180 for number in self.numbers})
+        steps = {round(second - first, 1) for first, second in pairwise(directions)}
+        return self.naming == Naming.SURE and steps in ({45}, {round(180 / len(directions), 1)})
 
     @property
     def folder(self) -> Path:
@@ -82,11 +97,11 @@ def named_around(path: Path, preset: ImportPreset) -> AngleSet | None:
         return None
     found = []
     with suppress(OSError):
-        if any(map(str.isdecimal, path.stem)):
+        if may_name_angle(path.stem):
             found.append(_side_by_side(_listing(folder), rules).get(path))
         if folder.name in ("", ".."):
             path = (folder := folder.resolve()) / path.name
-        if any(map(str.isdecimal, folder.name)):
+        if may_name_angle(folder.name):
             above = _listing(folder.parent)
             if family := _families(above, rules.stated_count).get(folder.name):
                 found.append(_across(above, family, rules).get(path))

@@ -81,3 +81,17 @@ def test_numbered_scenes_and_views_keep_their_angles():
         f"v{view}" for view in USUAL
     }
     assert all(group.is_ambiguous for group in groups_of([f"{view}_{angle}" for view in USUAL for angle in USUAL]))
+
+
+@pytest.mark.parametrize("pattern", ["vase_{}", "I{}_vase", "vase-pol{}", "{}.vase", "vase_I_{}"])
+@pytest.mark.parametrize("states", ["H D V A", "h d v a R L", "horizontal diagonal vertical anti-diagonal"])
+def test_letters_name_the_usual_angles(pattern, states):
+    (group,) = groups_of([pattern.format(state) for state in states.split()])
+    assert (group.members, group.numbers, group.naming) == ((0, 1, 2, 3), USUAL, Naming.SURE)
+
+
+def test_letters_that_count_or_name_two_states_are_no_plain_angles():
+    assert not sure(f"well_{letter}" for letter in "ABCDEFGH")
+    assert not sure(first + second for first in "HVDA" for second in "HVDA")
+    assert all(group.is_ambiguous for group in groups_of([f"{one}_{other}" for one in "HVDA" for other in "HVDA"]))
+    assert sure(f"{state}_{angle}" for state in "HVDA" for angle in USUAL) == [(state, USUAL) for state in "ADHV"]

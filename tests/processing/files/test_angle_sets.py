@@ -6,6 +6,7 @@ import os
 import cv2
 import numpy as np
 import pytest
+import scipy.io
 import tifffile
 
 from polarlab.app.cli.main import main
@@ -237,3 +238,36 @@ def test_a_large_batch_of_sets_is_sized_by_its_first(tmp_path):
     assert all(target.source is job.source for job in plan.jobs for target in job.targets)
     (size_bytes,) = {job.targets[0].size_bytes for job in plan.jobs}
     assert size_bytes > 48 * 48 * 4
+
+
+@pytest.mark.parametrize("pattern", ["vase_{}.png", "{}/vase.png", "{0}/vase_{0}.png"])
+def test_images_named_by_their_states_are_one_scene(tmp_path, pattern):
+    for state, angle in {"H": 0, "V": 90, "D": 45, "A": -45}.items():
+        (path := tmp_path / pattern.format(state)).parent.mkdir(exist_ok=True)
+        cv2.imwrite(str(path), codes(behind(angle)))
+    assert len(find_inputs([tmp_path])) == 1
+    for door in (tmp_path, path):
+        assert_right(*items(door))
+
+
+@pytest.mark.parametrize(("angles", "is_noted"), [(USUAL, False), ((0, 60, 120), False), ((0, 20, 75, 130), True)])
+def test_only_unusual_angles_get_a_note(tmp_path, angles, is_noted):
+    with open_input(save(tmp_path, "vase_{}.png", angles)[0]) as opened:
+        assert bool(opened.notes) == is_noted
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".mat", ".tif"])
+@pytest.mark.parametrize(("axes", "wrong"), [("HWAC", "HWCA"), ("HWCA", "HWAC"), ("ACHW", "CAHW")])
+def test_angles_and_colours_may_share_an_axis(tmp_path, axes, wrong, suffix):
+    planes = codes(np.stack([behind(angle)[..., None] * [1, 0.8, 0.5] for angle in USUAL], 2))
+    moved = planes.transpose(["HWAC".index(letter) for letter in axes])
+    merged = moved.reshape((48, 48, 12) if axes[0] == "H" else (12, 48, 48))
+    path = tmp_path / f"vase{suffix}"
+    writers = {".npy": np.save, ".tif": tifffile.imwrite, ".mat": lambda to, data: scipy.io.savemat(to, {"vase": data})}
+    writers[suffix](path, merged)
+    for stated in ({}, {"axes": wrong})[(axes, suffix) == ("ACHW", ".tif") :]:
+        with pytest.raises(InputError, match=f"state --axes {axes}") as refusal:
+            items(path, angles=USUAL, **stated)
+        assert f"state --axes {wrong}" not in str(refusal.value)
+    (image,) = items(path, angles=USUAL, axes=axes)
+    np.testing.assert_allclose(image.channels, planes / 255, atol=1e-6)

@@ -46,7 +46,7 @@ def test_colour_pages_are_pointed_to_their_angles(tmp_path):
 def test_angles_and_colours_on_one_axis_are_told_how_to_open(tmp_path):
     planes = np.stack([behind(angle)[..., None] // [1, 2, 3] for angle in (0, 45, 90, 135)], 2).astype(np.uint8)
     np.save(path := tmp_path / "scene.npy", planes.reshape(128, 128, 12))
-    with pytest.raises(InputError, match="on an axis each"):
+    with pytest.raises(InputError, match="--axes HWAC"):
         polarlab.open(path, angles=[0, 45, 90, 135])
     np.save(path, planes)
     with polarlab.open(path, angles=[0, 45, 90, 135]) as opened:
