@@ -1,5 +1,6 @@
 """What has been demosaiced of one frame. The views, the loupe and the probe share it, so no part is solved twice."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from threading import Event, Lock
@@ -14,6 +15,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import demosaic
+from polarlab.processing.demosaic.model import Model
 from polarlab.processing.demosaic.reduced import demosaic_reduced
 from polarlab.processing.gpu import Device
 from polarlab.processing.images.preview import Planes, demosaiced_planes
@@ -75,10 +77,9 @@ class Solved:
     ) -> None:
         """Cover the region. More of a held frame will follow, so room is made for all of it."""
         recipe = self.recipe
-        model = model_for(recipe.method, recipe.model, self.frame.layout)
-        for piece in self.missing(region):
+        for piece, frame, model in self._unsolved(region):
             image = demosaic(
-                recipe.calibrator.corrected_for(self.frame, piece, recipe.method, model),
+                frame,
                 method=recipe.method,
                 region=piece,
                 model=model,
@@ -102,6 +103,13 @@ class Solved:
         assert self._arrays is not None
         extent, channels, validity = self._arrays
         return channels[y - extent.y, x - extent.x], validity[y - extent.y, x - extent.x]
+
+    def _unsolved(self, region: Region) -> Iterator[tuple[Region, RawFrame, Model | None]]:
+        """Each missing piece, with the frame as corrected for it and the model that solves it."""
+        recipe = self.recipe
+        model = model_for(recipe.method, recipe.model, self.frame.layout)
+        for piece in self.missing(region):
+            yield piece, recipe.calibrator.corrected_for(self.frame, piece, recipe.method, model), model
 
     def _gaps(self, region: Region) -> list[Region]:
         gaps = [region] if region.area else []
@@ -138,9 +146,7 @@ class SolvedReduced(Solved):
         self, region: Region, threads: int | None, cancel: Event, *, held: bool, progress: Progress | None = None
     ) -> None:
         recipe = self.recipe
-        model = model_for(recipe.method, recipe.model, self.frame.layout)
-        for piece in self.missing(region):
-            frame = recipe.calibrator.corrected_for(self.frame, piece, recipe.method, model)
+        for piece, frame, model in self._unsolved(region):
             extent, channels, validity, self.denoised = demosaic_reduced(
                 frame,
                 recipe.method,
