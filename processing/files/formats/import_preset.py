@@ -24,6 +24,10 @@ _KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "seri
 _MAX_BYTES = 2**16
 _MAX_ANGLES = 720
 _SIZE = re.compile(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", re.IGNORECASE)
+# Three or more between semicolons, with fractions that nobody takes for an angle: "0; 22,5; 45" or "0,0; 22,5; 45,0".
+_DECIMAL_COMMAS = re.compile(
+    "|".join(rf"{each}(?:\s*;\s*{each}){{2,}}" for each in (r"[-+]?\d+(?:,(?:[1-9]|25|75))?", r"[-+]?\d+,\d"))
+)
 _REPLACES = {"tiles": ("layout", "angles"), "layout": ("tiles",), "angles": ("tiles",)}
 _WANTED = {
     "format": '"polarlab-import"',
@@ -89,7 +93,9 @@ class ImportPreset(Record):
     def _angles_from_text(cls, value: object) -> object:
         if isinstance(value, str):
             text = without_signs(value).strip()
-            # With two kinds of separator, as in "0; 22,5; 45", the comma may be a decimal mark.
+            if _DECIMAL_COMMAS.fullmatch(text):
+                text = text.replace(",", ".")
+            # With two kinds of separator, as in "0,45; 90,135", a comma may be either a separator or a decimal mark.
             if re.search(r"\d,\d", text) and re.search(r"[;\s]", text):
                 raise ValueError
             return [float(part) for part in re.split(r"\s*[,;]\s*|\s+", text)]

@@ -70,9 +70,12 @@ def axes_of(
     elif (by_samples or by_shape) != "HWN":
         return spread("NHW" + colours)
     likely = (by_samples or by_shape or "HWN") + colours
+    may_be_angles = likely == "HWN" and not by_samples
     raise AxisOrderNeededError(
         f"Its shape is {shape}, and it does not say which axis counts the frames. "
-        f"It seems to be the {'first' if likely[0] == 'N' else 'last'}: if so, add --axes {likely}.",
+        f"It seems to be the {'first' if likely[0] == 'N' else 'last'}: if so, add --axes {likely}."
+        + " If it holds whole images at several angles, in grey or in colour, state --angles instead."
+        * may_be_angles,
         shape,
         likely,
     )

@@ -215,7 +215,7 @@ def test_a_preset_is_saved_under_the_lowest_version_that_holds_it(tmp_path):
     "stated",
     [
         {"angles": each}
-        for each in ("0,90", "0,90,180", "0,45,nan", "", "a,b,c", "0;22,5;45", "0, 22,5, 45", [0, 45, True], 45)
+        for each in ("0,90", "0,90,180", "0,45,nan", "", "a,b,c", "0,45;90;135", "0, 22,5, 45", [0, 45, True], 45)
     ]
     + [{"axes": each} for each in ("HH", "NW", "HWQ", "")]
     + [{"trailer_bytes": -1}, {"series": "yes"}, {"gamma": 2.2}],
@@ -224,3 +224,8 @@ def test_a_preset_is_saved_under_the_lowest_version_that_holds_it(tmp_path):
 def test_a_bad_option_is_named(stated):
     with pytest.raises(InputError, match=f"^{next(iter(stated))}.*: It should be"):
         ImportPreset.of(stated)
+
+
+@pytest.mark.parametrize("text", ["0;22,5;45", "0,0; 22,5; 45,0", "0°; 22,5°; 45°", "0;22.5;45"])
+def test_a_comma_between_semicolons_is_a_decimal_mark(text):
+    assert ImportPreset.of({"angles": text}).angles == (0, 22.5, 45)
