@@ -37,7 +37,7 @@ from polarlab.processing.files.inputs import ImportPreset, open_input
 MAX_CPU_S = 10
 MAX_ADDED_BYTES = 3 * 2**30
 FRAMES = (np.tile([[65, 96], [57, 88]], (16, 16)) + np.random.default_rng(0).integers(0, 4, (6, 32, 32))).astype("u1")
-PRESET = ImportPreset(layout="imx250mzr")
+PRESET = ImportPreset(layout="imx250mzr", row_order="top-down")
 EXTREMES = (b"\xff" * 4, b"\0" * 4, b"\xff\xff\xff\x7f", b"\x7f\xff\xff\xff", b"\0\0\1\0", b"\xff" * 8, b"9999", b"-1")
 
 

@@ -73,6 +73,7 @@ _BITS_HELP = "The depth of 16-bit samples, or of floats in counts, such as 12."
 BitsOption = Annotated[int | None, typer.Option("--bits", min=8, max=16, metavar="N", help=_BITS_HELP)]
 _BLACK_HELP = "The stored value that means no light. By default, what the file records, or 0."
 _GAMMA_HELP = "For files tagged with a gamma: undo it, or ignore it if their samples are linear."
+_ROWS_HELP = "For FITS files without ROWORDER: top-down or bottom-up."
 AllScenesOption = Annotated[
     bool, typer.Option("--all", help="Use every scene, whether it is tagged train, test or neither.")
 ]
@@ -110,6 +111,7 @@ class SceneOptions:
     array: Annotated[
         str | None, typer.Option("--array", metavar="NAME", help="Which of a container's arrays to read.")
     ] = None
+    row_order: Annotated[str | None, typer.Option("--row-order", metavar="WAY", help=_ROWS_HELP)] = None
     bayer: Annotated[
         str | None,
         typer.Option("--bayer", metavar="ORDER", help="For angle images that hold their Bayer pattern: RGGB, say."),
@@ -173,6 +175,7 @@ class ImportOptions:
     array: Annotated[
         str | None, _import_option("--array", "NAME", "Which array to read, in a MAT, NPZ, HDF5 or FITS file.")
     ] = None
+    row_order: Annotated[str | None, _import_option("--row-order", "WAY", _ROWS_HELP)] = None
     series: Annotated[
         bool | None, _import_option("--series", "", "Take a folder's numbered frames for one series in time.")
     ] = None

@@ -273,8 +273,9 @@ def _open_angles(path: Path, stack: Stack, preset: ImportPreset) -> Input:
     except BaseException:
         stack.close()
         raise
-    is_headerless, close = stack.is_headerless, stack.close
-    return Input(path, "angles", scenes.count, scenes.read, path.stem, is_headerless=is_headerless, release=close)
+    opened = Input(path, "angles", scenes.count, scenes.read, path.stem, release=stack.close)
+    opened.is_headerless, opened.followed = stack.is_headerless, set(stack.followed)
+    return opened
 
 
 def _open_recording(path: Path) -> Input:

@@ -56,7 +56,7 @@ class Mosaics:
         self._path, self._stack, self._preset = path, stack, preset
         self._levels: dict[tuple[object, ...], Levels] = {}
         self._is_checked = False
-        self.followed: set[str] = set()
+        self.followed: set[str] = set(stack.followed)
         """The preset's keys that were acted on, although the frames may not show it."""
 
     def frame(self, index: int) -> RawFrame:
@@ -82,7 +82,7 @@ class Mosaics:
             self._require_mosaics(index, stored, witnesses, layout)
         self._is_checked = True
         levels = self.levels(index, stored, witnesses)
-        self.followed |= {"layout", "axes", "array"}
+        self.followed.add("layout")
         frame = RawFrame(
             levels.linear(pixels),
             layout,

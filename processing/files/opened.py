@@ -14,7 +14,8 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.showable import Showable
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.stated import unused_options, with_stated_black
+from polarlab.processing.files.raw.containers import holds_arrays
+from polarlab.processing.files.stated import ARRAY_KEYS, unused_options, with_stated_black
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import Provenance, SourceFile
 from polarlab.processing.storage.decoding import decoding
@@ -87,7 +88,11 @@ class Input(Closing, Showable):
             return item
 
     def unused_options(self, item: Item) -> str:
-        return unused_options(self.preset, item, self.followed, headerless=self.is_headerless)
+        followed = self.followed
+        # A scene's files are opened out of sight, so their names must tell.
+        if self.kind in ("angles", "dataset") and any(map(holds_arrays, self.files())):
+            followed = followed | set(ARRAY_KEYS)
+        return unused_options(self.preset, item, followed, headerless=self.is_headerless)
 
     def name(self, index: int) -> str:
         """A scene's name, the stem of a single frame, or the stem and the index from 0."""

@@ -9,6 +9,7 @@ from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.images.image import BAYER_PLANES, PolarImage
 from polarlab.processing.storage.names import listed
 
+ARRAY_KEYS = ("axes", "array", "row_order")
 _HEADERLESS_KEYS = ("size", "pixel_format", "byte_order", "header_bytes", "trailer_bytes")
 
 
@@ -37,19 +38,24 @@ def unused_options(
     white, black = (getattr(mosaic, key) if mosaic else settings.get(key) for key in ("white_level", "black_level"))
     bits = preset.bits or 16
     left_aligned = (2**16 - 1, 2**16 - 2 ** (16 - bits))
+    is_padded_top = white in {2**bits - 2**padding for padding in (2, 4, 6, 8) if bits - padding >= 8}
     is_followed = {
         "layout": preset.layout == layout or BAYER_PLANES in settings,
         "tiles": "tiles_deg" in settings,
         "angles": "angles_deg" in settings,
-        "axes": mosaic is None,
-        "array": mosaic is None,
-        "bits": headerless or white in (2**bits - 1, *(left_aligned if preset.alignment else left_aligned[1:])),
-        "alignment": headerless or white in (left_aligned if preset.alignment == "left" else (2**bits - 1,)),
+        "bits": headerless
+        or is_padded_top
+        or white in (2**bits - 1, *(left_aligned if preset.alignment else left_aligned[1:])),
+        "alignment": headerless
+        or is_padded_top
+        or white in (left_aligned if preset.alignment == "left" else (2**bits - 1,)),
         "black_level": preset.black_level == black,
     } | dict.fromkeys(_HEADERLESS_KEYS, headerless)
     unused = [key for key in is_followed if not (is_followed[key] or key in followed or getattr(preset, key) is None)]
+    idle = [key for key in ARRAY_KEYS if key not in followed and getattr(preset, key)]
+    without_use = f"It leaves no such choice, so {_not_used(idle)}" if idle else ""
     if not unused:
-        return ""
+        return without_use
     known = {
         "layout": f"the layout that it records, {layout}, and not {preset.layout}"
         if mosaic
@@ -60,6 +66,10 @@ def unused_options(
     if isinstance(item, RawFrame) and item.dark_subtracted:
         known["black_level"] = "its own dark frame subtracted"
     facts = [fact for key in unused if (fact := known.get(key))]
-    flags = listed([f"--{key.replace('_', '-')}" for key in unused], len(unused))
     read_with = f" Read with {'; '.join(facts)}." if facts else ""
-    return f"It describes itself, so {flags} {'is' if len(unused) == 1 else 'are'} not used.{read_with}"
+    return f"It describes itself, so {_not_used(unused + idle)}{read_with}"
+
+
+def _not_used(keys: list[str]) -> str:
+    flags = listed([f"--{key.replace('_', '-')}" for key in keys], len(keys))
+    return f"{flags} {'is' if len(keys) == 1 else 'are'} not used."

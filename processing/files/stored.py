@@ -12,6 +12,7 @@ from polarlab.processing.files.formats.depth import stated_white_level
 from polarlab.processing.files.formats.gamma import is_linear, linearized, require_stated
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.stated import black_level_over
+from polarlab.processing.files.subtracted import with_clipping_restored
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.decoding import Gamma, StoredMosaic
 
@@ -34,9 +35,13 @@ class Levels:
     black: float
     white: float
     gamma: Gamma | None = None
+    may_hide_clipping: bool = False
+    """Whether another program may have subtracted a dark frame."""
 
     def linear(self, samples: Array) -> Array:
-        return samples if self.gamma is None else linearized(samples, self.gamma, self.white)
+        if self.gamma is not None:
+            return linearized(samples, self.gamma, self.white)
+        return with_clipping_restored(samples, self.white) if self.may_hide_clipping else samples
 
 
 def levels_of(samples: Array, stored: StoredMosaic, preset: ImportPreset) -> Levels:
@@ -46,7 +51,7 @@ def levels_of(samples: Array, stored: StoredMosaic, preset: ImportPreset) -> Lev
     if black >= white:
         raise InputError(f"The black level ({black:g}) must lie below white ({white:g}). Lower it.")
     if stored.gamma is None or is_linear(stored.gamma) or preset.gamma == "ignore":
-        return Levels(black, white)
+        return Levels(black, white, may_hide_clipping=True)
     if stored.gamma != "srgb" and not 0.1 <= stored.gamma <= 10:
         raise InputError(f"It is tagged with a gamma of {stored.gamma:g}, which cannot be. Use the camera's original.")
     require_stated(stored.gamma, preset.gamma)

@@ -63,6 +63,8 @@ class Stack:
     """Where the file says that its pages, or each page's channels, are these angles."""
     notes: tuple[str, ...] = ()
     """What whoever opens it should be told."""
+    followed: frozenset[str] = frozenset()
+    """Which of a preset's `axes`, `array` and `row_order` apply to it."""
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
 from PIL import Image, PngImagePlugin
 from PySide6.QtTest import QTest
 
@@ -179,3 +180,21 @@ def test_a_gamma_tag_is_asked_about(idle, tmp_path):
     assert "gamma" in dialog.accept_button.toolTip()
     idle.choose(dialog.fields.gamma_box, "Ignore the tag")
     np.testing.assert_array_equal(opened(idle, dialog).item.pixels, pixels)
+
+
+def test_a_fits_file_is_asked_which_way_its_rows_run(idle, tmp_path):
+    fits.writeto(tmp_path / "a.fits", MONO_MOSAIC[::-1])
+    dialog = ask(idle, tmp_path / "a.fits")
+    assert "rows run" in dialog.accept_button.toolTip()
+    idle.choose(dialog.fields.rows_box, "Bottom row first")
+    assert np.array_equal(opened(idle, settled(idle, dialog)).item.pixels, MONO_MOSAIC)
+
+
+def test_a_tall_picture_in_hdf5_is_asked_for_its_axes(idle, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["raw"] = MONO_MOSAIC.T
+    dialog = ask(idle, tmp_path / "a.h5")
+    assert "transposed" in dialog.accept_button.toolTip()
+    assert dialog.fields.axes_box.isVisible()
+    QTest.keyClicks(dialog.fields.axes_box, "wh")
+    assert np.array_equal(opened(idle, settled(idle, dialog)).item.pixels, MONO_MOSAIC)

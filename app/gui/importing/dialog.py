@@ -223,6 +223,8 @@ class ImportDialog(HeadedDialog):
             return "Choose a pixel format and a size first."
         if trial.needs_array and not preset.array:
             return "Choose an array first."
+        if trial.needs_row_order and not preset.row_order:
+            return "Choose the row order first."
         if form and not (preset.tiles or preset.angles):
             return "Choose the tile order first." if form == "tiles" else "Type or choose the angles first."
         if trial.needs_layout and not (preset.layout or form):

@@ -30,7 +30,12 @@ _PIXEL_FORMATS = {
     "PolarizedAngles_0d_45d_90d_135d_Mono8": "four angles a pixel",
     "PolarizedAngles_0d_45d_90d_135d_BayerRG8": "four angles a pixel",
 }
-_AXES = {3: ("NHW", "HWN", "AHW", "HWA"), 4: ("NAHW", "NHWA", "HWAN", "AHWC", "HWAC", "HWCA"), 5: ("NAHWC", "NHWAC")}
+_AXES = {
+    2: ("HW", "WH"),
+    3: ("NHW", "HWN", "AHW", "HWA", "NWH", "AWH"),
+    4: ("NAHW", "NHWA", "HWAN", "AHWC", "HWAC", "HWCA"),
+    5: ("NAHWC", "NHWAC"),
+}
 _AXES_TIP = "A letter for each of the array's axes, in order"
 _AXES_KEY = "N is frames, A angles, H rows, W columns and C colours."
 _ANGLES_TIP = (
@@ -63,6 +68,10 @@ class ImportFields(QWidget):
         self.array_box = choice_box("Which of the file's arrays holds the frames")
         self.axes_box = _typed_box(_AXES_TIP, "As its shape shows")
         self.axes_hint = plain_label(role="muted", wrap=True)
+        self.rows_box = choice_box(
+            "A camera's array begins with its top row, but FITS viewers draw the first row at the bottom.",
+            [("Top row first", "top-down"), ("Bottom row first", "bottom-up")],
+        )
         self.series_box = check_box("", "Play, measure and export the numbered files as one recording, on one scale")
         self.gamma_box = choice_box(
             "Undo the tagged gamma if the samples were converted, and ignore it if they were only saved again.",
@@ -85,7 +94,7 @@ class ImportFields(QWidget):
             "The tiles' angles, row by row. Only the camera's manual can tell: a wrong order gives wrong angles.",
             [("{}° {}° over {}° {}°".format(*order), ",".join(map(str, order))) for order in permutations(ANGLES_DEG)],
         )
-        for box in (self.format_box, self.tiles_box, self.array_box, self.gamma_box):
+        for box in (self.format_box, self.tiles_box, self.array_box, self.rows_box, self.gamma_box):
             box.setPlaceholderText("Choose")
         self._form = form(self)
         self._add_heading("Headerless file")
@@ -100,6 +109,7 @@ class ImportFields(QWidget):
         self._form.addRow("Array", self.array_box)
         self._form.addRow("Axes", self.axes_box)
         self._form.addRow(self.axes_hint)
+        self._form.addRow("Row order", self.rows_box)
         self._form.addRow("Alignment", self.alignment_box)
         self._form.addRow("Black level", self.black_box)
         self._form.addRow("Gamma", self.gamma_box)
@@ -121,6 +131,7 @@ class ImportFields(QWidget):
             self.alignment_box,
             self.tiles_box,
             self.array_box,
+            self.rows_box,
             self.gamma_box,
         ):
             box.activated.connect(self.changed)
@@ -145,6 +156,7 @@ class ImportFields(QWidget):
             "trailer_bytes": round(self.trailer_box.value()) or None,
             "array": self.array_box.currentData(),
             "axes": self.axes_box.currentText().strip() or None,
+            "row_order": self.rows_box.currentData(),
             "series": self.series_box.isChecked(),
             "gamma": self.gamma_box.currentData(),
             "alignment": self.alignment_box.currentData(),
@@ -163,6 +175,7 @@ class ImportFields(QWidget):
         self._list_arrays({}, preset.array)
         self.axes_box.setEditText(preset.axes or "")
         self.angles_box.setEditText(_angle_words(preset.angles or ()))
+        self.rows_box.setCurrentIndex(self.rows_box.findData(preset.row_order))
         self.series_box.setChecked(preset.series)
         self.gamma_box.setCurrentIndex(self.gamma_box.findData(preset.gamma))
         order = layout.bayer_order if (layout := preset.parsed_layout) else None
@@ -198,11 +211,12 @@ class ImportFields(QWidget):
             f"One series of {trial.series_count} numbered files" if trial.series_count else "Series"
         )
         self.black_box.setSpecialValueText("As the file says" * samples.has_black_level)
-        has_axes = len(trial.shape) > 2 or values["axes"]
+        has_axes = len(trial.shape) > 2 or trial.needs_axes or values["axes"]
         applies = {
             self.array_box: len(trial.arrays) > 1 or values["array"],
             self.axes_box: has_axes,
             self.axes_hint: has_axes,
+            self.rows_box: trial.needs_row_order or values["row_order"],
             self.gamma_box: samples.has_gamma or trial.needs_gamma or values["gamma"],
             self.series_box: trial.series_count > 1 or values["series"],
         }

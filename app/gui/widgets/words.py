@@ -25,6 +25,7 @@ _OPTIONS = {
     "--bayer": "the Bayer pattern",
     "--axes": "the axes",
     "--array": "the array",
+    "--row-order": "the row order",
 }
 _OPTION = re.compile("|".join(_OPTIONS))
 

@@ -55,7 +55,9 @@ class Listing:
     @property
     def levels(self) -> dict[str, Any]:
         """What was stated of its files, as keywords of the settings to train, score or export with."""
-        stated = self.preset.model_dump(include={"bits", "black_level", "gamma", "angles", "axes", "array"})
+        stated = self.preset.model_dump(
+            include={"bits", "black_level", "gamma", "angles", "axes", "array", "row_order"}
+        )
         return stated | {"bayer": layout.bayer_order if (layout := self.preset.parsed_layout) else None}
 
     @property

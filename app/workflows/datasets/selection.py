@@ -18,6 +18,7 @@ class SceneSelection:
     angles: tuple[float, ...] | str | None = None
     axes: str | None = None
     array: str | None = None
+    row_order: str | None = None
     bayer: str | None = None
     gamma: str | None = None
 

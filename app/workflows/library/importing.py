@@ -25,7 +25,7 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     open_input,
 )
-from polarlab.processing.files.raw.arrays import ArrayNeededError
+from polarlab.processing.files.raw.arrays import ArrayNeededError, RowOrderNeededError
 from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.raw.containers import array_shapes
 from polarlab.processing.files.scenes.angle_sets import named_around
@@ -41,6 +41,7 @@ _UNSTATED = (
     GammaNeededError,
     ArrayNeededError,
     AxisOrderNeededError,
+    RowOrderNeededError,
 )
 _MAX_SIZES = 12
 _MAX_ASPECT = 4
@@ -78,6 +79,8 @@ class ImportTrial:
     shape: tuple[int, ...] = ()
     """Of the array, where that is known."""
     likely_axes: str | None = None
+    needs_axes: bool = False
+    needs_row_order: bool = False
     series_count: int = 0
     """How many numbered files it belongs with, itself included."""
     named_angles: tuple[float, ...] = ()
@@ -196,7 +199,10 @@ def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
         offered = {name: arrays.get(name, ()) for name in error.names} | arrays
         return replace(trial, arrays=offered, needs_array=True, mosaic_fault=cause(error, path) * bool(preset.array))
     except AxisOrderNeededError as error:
-        return replace(trial, shape=error.shape, likely_axes=error.likely, mosaic_fault=cause(error, path))
+        trial = replace(trial, shape=error.shape, likely_axes=error.likely, needs_axes=True)
+        return replace(trial, mosaic_fault=cause(error, path))
+    except RowOrderNeededError as error:
+        return replace(trial, needs_row_order=True, mosaic_fault=cause(error, path))
     except InputError as error:
         trial = replace(trial, mosaic_fault=cause(error, path))
     samples = survey_samples((path,) if trial.needs_layout or not trial.plain else trial.plain.files, preset)

@@ -31,7 +31,7 @@ from polarlab.processing.files.inputs import (
     find_inputs,
     input_suffixes,
 )
-from polarlab.processing.files.raw.arrays import ArrayNeededError
+from polarlab.processing.files.raw.arrays import ArrayNeededError, RowOrderNeededError
 from polarlab.processing.files.raw.axes import AxisOrderNeededError
 from polarlab.processing.files.reading import natural
 from polarlab.processing.files.recording.reader import Recording, is_recording
@@ -114,6 +114,8 @@ def describe(entry: LibraryEntry, width: int, height: int) -> Description:
         return Description(entry.kind, notes=("It has no header. Open it to state its size and pixel format.",))
     except (ArrayNeededError, AxisOrderNeededError):
         return Description(EntryKind.FRAME, notes=("Open it to choose its array or the order of its axes.",))
+    except RowOrderNeededError:
+        return Description(EntryKind.FRAME, notes=("Open it to state which way its rows run.",))
     except InputError as error:
         return Description(entry.kind, fault=cause(error, entry.path))
 

@@ -94,11 +94,12 @@ def _unstated_white(pixels: Array) -> float:
     if pixels.dtype != np.uint16:
         raise BitsNeededError(f"Its {pixels.dtype} samples do not say which value is white. {_depth_advice(pixels)}")
     brightest, padding = int(pixels.max()), _padding_bits(pixels)
-    # Four empty low bits show dim samples aligned left, unless they stop where 14 bits would.
-    is_aligned_left = padding >= 4 and brightest > 4095 and brightest != 2**14 - 2**padding
-    if brightest < 2**14 and not is_aligned_left:
+    if brightest < 2**14:
+        # Empty low bits do not settle it: 10 bits may as well be padded to 14.
+        left = f" Its low bits are empty, so if it is dim and aligned left, use --bits {16 - padding} --alignment left."
         raise BitsNeededError(
             f"No sample of this 16-bit file is above {brightest}, so it may have fewer bits. {_depth_advice(pixels)}"
+            + left * (padding > 0 and not _is_at_padded_top(pixels))
         )
     return float(2**16 - 2**padding)
 
@@ -118,9 +119,16 @@ def _white_at_depth(pixels: Array, bits: int) -> float:
     brightest, step = int(pixels.max()), 2 ** (16 - bits)
     if brightest < 2**bits and not _is_dark_and_left_aligned(pixels, bits):
         _require_unsaturated_below(pixels, bits, f"has not {bits}")
-        # The top code of 8 or 10 bits, aligned left, lies too far below 65535 to count as clipped.
-        is_short_of_white = bits == 16 and brightest in (2**16 - 2**8, 2**16 - 2**6) and _padding_bits(pixels) >= 6
-        return float(brightest if is_short_of_white else 2**bits - 1)
+        if (
+            may_be_dark_and_left_aligned(pixels, 2**bits - 1)
+            and _padding_bits(pixels)
+            and not _is_at_padded_top(pixels)
+        ):
+            raise BitsNeededError(
+                f"Its low bits are empty, so it may be {bits} bits aligned left and dim, or fewer bits padded to "
+                f"{bits}. Add --alignment left for the first, or --alignment right for the second."
+            )
+        return _right_aligned_white(pixels, bits)
     if brightest < 2**16 and _used_bits(pixels) % step == 0:
         return float(2**16 - step)
     may_be_left = brightest < 2**16 and not _saturated_depth(pixels, brightest)
@@ -130,10 +138,24 @@ def _white_at_depth(pixels: Array, bits: int) -> float:
     )
 
 
+def _right_aligned_white(pixels: Array, bits: int) -> float:
+    """The top code of a coarser depth that is padded to this one lies too far below white to count as clipped."""
+    brightest = int(pixels.max())
+    is_short_of_white = 2 ** (bits - 1) < brightest <= 2**bits - 2 ** (bits - 10) and _is_at_padded_top(pixels)
+    return float(brightest if is_short_of_white else 2**bits - 1)
+
+
+def _is_at_padded_top(pixels: Array) -> bool:
+    """Whether the samples stop at the last code that their empty low bits allow within some depth."""
+    brightest = int(pixels.max())
+    steps = {2**bits - brightest for bits in _USUAL_DEPTHS[1:]} & {4, 16, 64, 256}
+    return pixels.dtype == np.uint16 and bool(steps) and 2 ** _padding_bits(pixels) in steps
+
+
 def _aligned_white(pixels: Array, bits: int, alignment: str) -> float:
     brightest, step = int(pixels.max()), 2 ** (16 - bits)
     if alignment == "right" and brightest < 2**bits:
-        return float(2**bits - 1)
+        return _right_aligned_white(pixels, bits)
     is_padded = _used_bits(pixels) % step == 0
     # Some programs fill the low bits with copies of the high ones.
     if alignment == "left" and brightest < 2**16 and (brightest >= 2**bits or is_padded):

@@ -17,10 +17,12 @@ from polarlab.processing.files.formats.exr_writing import ATTRIBUTE, channel_nam
 from polarlab.processing.images.export_frame import from_planes, require_match
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.decoding import DAMAGED, require_within_limit
+from polarlab.processing.storage.library_output import without_lines
 
 # The library decodes every channel at once. This many are all our planes of the largest frame.
 _MAX_SAMPLES = 31 * MAX_PIXELS
 _STOKES_CHANNEL = re.compile(r"(?P<group>.*\.)?S(?P<index>[012])(?:\.(?P<colour>[RGBY]))?", re.IGNORECASE)
+_COMPLAINT = re.compile(rb"<python_buffer>|EXR_ERR_|^Warning: Exception raised")
 _LOSSY = ("B44", "DWA")
 
 
@@ -81,7 +83,7 @@ def _size(header: dict[str, Any]) -> tuple[int, int]:
 
 
 def _checked_headers(path: Path) -> list[dict[str, Any]]:
-    with path.open("rb") as file:
+    with without_lines(_COMPLAINT), path.open("rb") as file:
         headers = [dict(part.header) for part in OpenEXR.File(file, header_only=True).parts]
         is_plain = len(headers) == 1 and headers[0].get("type", OpenEXR.scanlineimage) == OpenEXR.scanlineimage
         if is_plain and _end_of_scanlines(file) > path.stat().st_size:
@@ -115,7 +117,7 @@ def _word(file: BinaryIO) -> bytes:
 
 
 def _decode(path: Path) -> dict[str, Array]:
-    with path.open("rb") as file:
+    with without_lines(_COMPLAINT), path.open("rb") as file:
         parts = OpenEXR.File(file, separate_channels=True).parts
     # The library leaves out a part that it cannot decode.
     if len(parts) != len(_checked_headers(path)):

@@ -20,7 +20,7 @@ from polarlab.processing.storage.toml import read_toml, require_known_version
 from polarlab.processing.storage.writing import save_bytes
 
 _VERSION = 2
-_KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "series"}
+_KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "row_order", "series"}
 _MAX_BYTES = 2**16
 _MAX_ANGLES = 720
 _SIZE = re.compile(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", re.IGNORECASE)
@@ -45,6 +45,7 @@ _WANTED = {
     "angles": "three or more different angles in degrees, with decimal points, such as [0, 22.5, 45, 90]",
     "axes": 'the letters H and W, with any of N (frames), A (angles) and C (colours), such as "HWN"',
     "array": 'a name in quotes, such as "camera/frames"',
+    "row_order": '"top-down" or "bottom-up"',
     "series": "true or false, without quotes",
     "tiles": "each of 0, 45, 90 and 135 once, row by row, such as [90, 45, 135, 0]",
 }
@@ -79,6 +80,8 @@ class ImportPreset(Record):
     """A letter for each axis of an array: N (frames), A (angles), H, W and C (colours)."""
     array: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
     """Which of a container's arrays to read."""
+    row_order: Literal["top-down", "bottom-up"] | None = None
+    """Which way the rows run in a FITS file that does not say."""
     series: StrictBool = False
     """Whether a folder's numbered frames are one series, and not separate inputs."""
 
@@ -129,7 +132,7 @@ class ImportPreset(Record):
     def _format_name(cls, value: str | None) -> str | None:
         return None if value is None else PixelFormat.parse(value).name
 
-    @field_validator("alignment", "byte_order", "gamma", mode="before")
+    @field_validator("alignment", "byte_order", "gamma", "row_order", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

@@ -9,7 +9,7 @@ import numpy as np
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
-from polarlab.processing.files.raw.axes import axes_of
+from polarlab.processing.files.raw.axes import AxisOrderNeededError, axes_of, require_rows_first
 from polarlab.processing.files.raw.shared_axis import with_own_axes
 from polarlab.processing.files.stores.stored_array import StoredArray, require_unpackable
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, require_within_limit, without_alpha
@@ -30,6 +30,10 @@ class ArrayNeededError(InputError):
         self.names = tuple(names)
 
 
+class RowOrderNeededError(InputError):
+    """The file does not say which way its rows run, so the user must."""
+
+
 def picture_names(arrays: Mapping[str, StoredArray]) -> list[str]:
     """Of the arrays that may be frames. Small tables count only where nothing else does."""
     sides = {
@@ -47,8 +51,12 @@ def chosen_stack(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> Sta
     first = arrays[names[0]]
     if any((arrays[name].shape, arrays[name].dtype) != (first.shape, first.dtype) for name in names):
         raise InputError(f"The arrays {preset.array} differ in size or type. Name only those that belong together.")
+    followed = {"array"} | ({"row_order"} if any(arrays[name].is_bottom_up is None for name in names) else set())
+    arrays = {name: _with_row_order(arrays[name], preset) for name in names}
+    first = arrays[names[0]]
     if len(names) == 1:
-        return stack_of(first, preset)
+        stack = stack_of(first, preset)
+        return replace(stack, followed=stack.followed | followed)
     # Each array is one of the angles, so none holds them all.
     alone = preset.changed(angles=None) if len(names) == len(preset.angles or ()) else preset
     axes = _checked_axes(first, alone)
@@ -58,7 +66,7 @@ def chosen_stack(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> Sta
         array, page = divmod(index, stack.count) if alone is preset else divmod(index, len(names))[::-1]
         return _stack_along(arrays[names[array]], axes, alone).read(page)
 
-    return replace(stack, count=stack.count * len(names), read=read)
+    return replace(stack, count=stack.count * len(names), read=read, followed=stack.followed | followed)
 
 
 def stack_of(array: StoredArray, preset: ImportPreset) -> Stack:
@@ -67,13 +75,34 @@ def stack_of(array: StoredArray, preset: ImportPreset) -> Stack:
     return _stack_along(array, _checked_axes(array, preset), preset)
 
 
+def _with_row_order(array: StoredArray, preset: ImportPreset) -> StoredArray:
+    """Writers differ, and programs that flip the rows keep the first writer's name, so only the user can tell."""
+    if array.is_bottom_up is not None:
+        return array
+    if preset.row_order is None:
+        raise RowOrderNeededError(
+            "It has no ROWORDER to say which way its rows run, and the wrong way would mirror AoP. "
+            "Add --row-order top-down if a camera's array was saved as it came, or --row-order bottom-up if its "
+            "bottom row was put first, so that FITS viewers show it upright."
+        )
+    return replace(array, is_bottom_up=preset.row_order == "bottom-up")
+
+
 def _checked_axes(array: StoredArray, preset: ImportPreset) -> str:
     if array.dtype.hasobject:
         raise InputError("It holds pickled Python objects, which are never loaded. Save an array of numbers.")
     if array.dtype.kind not in "uif" or array.is_text:
         kind = "text" if array.is_text else array.dtype
         raise InputError(f"Its samples are {kind}, not intensities. Save the camera's raw frame instead.")
-    return axes_of(array.shape, preset, array.read, is_matlab=array.is_matlab)
+    try:
+        axes = axes_of(array.shape, preset, array.read, is_matlab=array.is_matlab)
+    except AxisOrderNeededError as error:
+        if error.likely and len(error.likely) == len(array.shape):  # Its advice must not hide the other doubt.
+            require_rows_first(array, error.likely)
+        raise
+    if not preset.axes:
+        require_rows_first(array, axes)
+    return axes
 
 
 def _stack_along(array: StoredArray, axes: str, preset: ImportPreset) -> Stack:
@@ -93,11 +122,11 @@ def _stack_along(array: StoredArray, axes: str, preset: ImportPreset) -> Stack:
         place = dict(zip("NA", divmod(index, sizes["A"]), strict=True))
         key = tuple(slice(place[letter], place[letter] + 1) if letter in place else slice(None) for letter in axes)
         planes = array.read(key).transpose(order).reshape(sizes["H"], sizes["W"], sizes["C"])
-        planes = np.ascontiguousarray(planes, planes.dtype.newbyteorder("="))
+        planes = np.ascontiguousarray(planes[::-1] if array.is_bottom_up else planes, planes.dtype.newbyteorder("="))
         are_angles = sizes["C"] == len(preset.angles or ()) and "A" not in axes
         return StoredMosaic(planes if are_angles else without_alpha(planes), advice=advice, **array.says)
 
-    return Stack(sizes["N"] * sizes["A"], read, size=(sizes["W"], sizes["H"]), notes=array.notes)
+    return Stack(sizes["N"] * sizes["A"], read, size=(sizes["W"], sizes["H"]), followed=frozenset({"axes"}))
 
 
 def _named(arrays: Mapping[str, StoredArray], preset: ImportPreset) -> list[str]:

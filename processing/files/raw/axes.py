@@ -7,6 +7,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.stores.stored_array import StoredArray
 
 MAX_COLOURS = 4
 """With alpha."""
@@ -79,6 +80,18 @@ def axes_of(
         shape,
         likely,
     )
+
+
+def require_rows_first(array: StoredArray, axes: str) -> None:
+    """For axes that were inferred. A transposed mosaic is as good a mosaic, with 45° and 135° exchanged."""
+    if array.may_be_transposed(array.shape[axes.index("H")], array.shape[axes.index("W")]):
+        letters = axes.replace("1", "")
+        raise AxisOrderNeededError(
+            f"Its shape is {array.shape}, so it may be transposed, which would mirror AoP: MATLAB's h5write, Julia "
+            f"and Fortran store columns first. Add --axes {letters.translate(str.maketrans('HW', 'WH'))} if one of "
+            f"them wrote it, or --axes {letters} if Python or C did.",
+            array.shape,
+        )
 
 
 def _stated(shape: tuple[int, ...], preset: ImportPreset, read: Callable[[tuple[slice, ...]], Array]) -> str:

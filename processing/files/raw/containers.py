@@ -32,6 +32,11 @@ def is_container(path: Path) -> bool:
     return any(each.list_arrays and each.matches(path) for each in FORMATS.values())
 
 
+def holds_arrays(path: Path) -> bool:
+    """By its name alone."""
+    return is_container(path) or path.suffix.lower() == ".npy"
+
+
 def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """Of the arrays that may be frames. There are none in a file that is damaged, or of another kind."""
     for each in FORMATS.values():

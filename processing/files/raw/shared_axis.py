@@ -63,6 +63,9 @@ def _order_needed(array: StoredArray, pattern: str, likely: str | None, cause: s
     advice = [f"If it holds {_MEANINGS[pair]}, state --axes {pattern.format(pair)}." for pair in pairs]
     if "CA" in pairs and "N" not in pattern:
         advice.append(f"If it holds three grey scenes, one after another, state --axes {pattern.format('N')}.")
+    if len(array.shape) == 3 and "HW" in pattern and array.may_be_transposed(*array.shape[pattern[0] == "{" :][:2]):
+        advice.append("If MATLAB's h5write, Julia or Fortran wrote it, exchange H and W in --axes.")
+        likely = None
     return AxisOrderNeededError(" ".join((cause, *advice)), array.shape, likely and pattern.format(likely))
 
 

@@ -64,6 +64,8 @@ def _plain_stack(tiff: TiffFile, indices: list[int], preset: ImportPreset) -> St
         return _stored(tiff, first, *samples(index), preset)
 
     stack = Stack(count, read, description=first.description, size=(first.imagewidth, first.imagelength))
+    if first.samplesperpixel > 1 or (count > 1 and preset.axes in ("NHW", "AHW")):
+        stack = replace(stack, followed=frozenset({"axes"}))
     is_separate = first.planarconfig == PLANARCONFIG.SEPARATE
     if first.samplesperpixel > 1 and not preset.angles:
         frames = _planes_as_frames(tiff, first, stack, samples, preset)

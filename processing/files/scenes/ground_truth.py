@@ -29,6 +29,7 @@ def open_ground_truth(
     angles: Sequence[float] | str | None = None,
     axes: str | None = None,
     array: str | None = None,
+    row_order: str | None = None,
     bayer: str | None = None,
 ) -> SceneSet:
     """The scenes that have all `tags`. With a `split`, those tagged so or, if none is, those not tagged the other way.
@@ -41,7 +42,9 @@ def open_ground_truth(
         raise InputError(f"Unknown Bayer order {bayer!r}. Use {in_words(BAYER_ORDERS, 'or')}.")
     described = {"bits": bits, "black_level": black_level, "angles": angles, "axes": axes, "array": array}
     layout = IMX250MYR.with_bayer_order(bayer.upper()) if bayer else None
-    found = find_scenes(path := Path(path), ImportPreset.of(described | {"layout": layout, "gamma": gamma}))
+    found = find_scenes(
+        path := Path(path), ImportPreset.of(described | {"layout": layout, "gamma": gamma, "row_order": row_order})
+    )
     if found.holds_mosaics:
         raise InputError(
             f"{path} holds mosaics, which measure one channel a pixel and so are no ground truth. "

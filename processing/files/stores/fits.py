@@ -21,10 +21,6 @@ _BLOCK_BYTES = 2880
 _MAX_AXES = 999
 _COUNT = re.compile(r"Z?NAXIS\d*|TFIELDS|[PG]COUNT")
 _LOSSLESS = ("RICE_1", "RICE_ONE", "GZIP_1", "GZIP_2", "NOCOMPRESS")
-_NO_ROW_ORDER = (
-    "It does not say which way its rows run, so the first is taken for the sensor's top. "
-    "If it is the bottom, AoP is wrong: set ROWORDER to BOTTOM-UP in its header."
-)
 
 
 def fits_arrays(path: Path, resources: ExitStack) -> dict[str, StoredArray]:
@@ -80,9 +76,6 @@ def _stored(unit: Any, primary: Any) -> StoredArray:
     def read(key: tuple[slice, ...]) -> Array:
         if is_compressed:
             _require_lossless(unit, stored)
-        if row_order == "BOTTOM-UP":
-            low, high, _ = key[-2].indices(shape[-2])
-            key = (*key[:-2], slice(shape[-2] - high, shape[-2] - low), key[-1])
         samples = _section(unit, key).astype(stored)
         if blank is not None and (samples == blank).any():
             raise InputError("Some samples are marked as missing (BLANK). Replace them with numbers first.")
@@ -90,9 +83,9 @@ def _stored(unit: Any, primary: Any) -> StoredArray:
             samples = samples.view(dtype) ^ dtype.type(zero)
         elif (scale, zero) != (1, 0):
             samples = samples.astype(dtype) * scale + zero
-        return samples[..., ::-1, :] if row_order == "BOTTOM-UP" else samples
+        return samples
 
-    return StoredArray(shape, dtype, read, notes=() if row_order in ("TOP-DOWN", "BOTTOM-UP") else (_NO_ROW_ORDER,))
+    return StoredArray(shape, dtype, read, is_bottom_up={"TOP-DOWN": False, "BOTTOM-UP": True}.get(row_order))
 
 
 def _section(unit: Any, key: tuple[slice, ...]) -> Array:

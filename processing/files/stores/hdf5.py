@@ -11,7 +11,7 @@ from typing import Any
 import h5py
 import imagecodecs
 import numpy as np
-from h5py import h5a, h5t, h5z
+from h5py import h5a, h5g, h5t, h5z
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
@@ -70,8 +70,12 @@ def _stored(opened: Callable[[Any], "_Dataset"], dataset: Any, is_matlab: bool) 
     def read(key: tuple[slice, ...]) -> Array:
         return opened(reference).read(key)
 
+    def may_be_transposed(height: int, width: int) -> bool:
+        """Sensors are wider than tall. A square tells nothing, but h5py stamps no time, where MATLAB and Julia do."""
+        return height > width or (height == width and opened(reference).has_time_stamp)
+
     if not (is_matlab or matlab_class or is_octave):
-        return StoredArray(dataset.shape, dtype, read)
+        return StoredArray(dataset.shape, dtype, read, may_be_transposed=may_be_transposed)
     shape, is_text = dataset.shape[::-1], matlab_class == "char"
     return StoredArray(shape, dtype, lambda key: read(key[::-1]).T, is_matlab=True, is_text=is_text)
 
@@ -89,6 +93,10 @@ class _Dataset:
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
         self._sound: set[tuple[int, ...]] = set()
+
+    @property
+    def has_time_stamp(self) -> bool:
+        return bool(h5g.get_objinfo(self._dataset.id).mtime)
 
     def read(self, key: tuple[slice, ...]) -> Array:
         dataset = self._dataset

@@ -28,7 +28,10 @@ class StoredArray:
     """Its samples are the codes of characters."""
     says: Mapping[str, Any] = field(default_factory=dict)
     """What the file states of it, as fields of `StoredMosaic`."""
-    notes: tuple[str, ...] = ()
+    is_bottom_up: bool | None = False
+    """Whether its first row is the picture's bottom. None where the file leaves that open."""
+    may_be_transposed: Callable[[int, int], bool] = lambda height, width: False
+    """Whether a picture of these sides may have been stored with its columns first."""
 
     def whole(self) -> Array:
         require_unpackable(math.prod(self.shape) * self.dtype.itemsize)

@@ -136,7 +136,7 @@ def test_a_dark_frame_keeps_its_brightness_aligned_either_way(tmp_path, caplog, 
 
 def test_a_frame_that_may_be_dark_and_left_aligned_is_pointed_out(tmp_path, caplog):
     tifffile.imwrite(tmp_path / "a.tif", GREY_8.astype(np.uint16) << 4)
-    assert read(tmp_path / "a.tif", bits=12).white_level == 4095
+    assert read(tmp_path / "a.tif", bits=12).white_level == 4080  # Its top code, which must count as clipped.
     assert "--bits 16" in caplog.text
 
 

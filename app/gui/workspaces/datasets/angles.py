@@ -37,12 +37,18 @@ class AnglesDialog(HeadedDialog):
             [("None", None), *((order, IMX250MYR.with_bayer_order(order).name) for order in BAYER_ORDERS)],
         )
         self.bayer_box.setCurrentIndex(max(self.bayer_box.findData(preset.layout), 0))
+        self.rows_box = choice_box(
+            "Which way the rows run, in FITS files that do not say",
+            [("As the files say", None), ("Top row first", "top-down"), ("Bottom row first", "bottom-up")],
+        )
+        self.rows_box.setCurrentIndex(max(self.rows_box.findData(preset.row_order), 0))
         self.problem = paragraph("muted")
         fields = QWidget()
         rows = form(fields)
         for label, edit in ("Angles", self.angles_edit), ("Axes", self.axes_edit), ("Array", self.array_edit):
             rows.addRow(label, edit)
             edit.textChanged.connect(self._check)
+        rows.addRow("Row order", self.rows_box)
         rows.addRow("Bayer pattern", self.bayer_box)
         for part in (fields, self.problem, self.buttons):
             self.column.addWidget(part)
@@ -55,7 +61,7 @@ class AnglesDialog(HeadedDialog):
     def _stated(self) -> ImportPreset:
         edits = {"angles": self.angles_edit, "axes": self.axes_edit, "array": self.array_edit}
         typed = {key: edit.text().strip() or None for key, edit in edits.items()}
-        return self._preset.changed(layout=self.bayer_box.currentData(), **typed)
+        return self._preset.changed(layout=self.bayer_box.currentData(), row_order=self.rows_box.currentData(), **typed)
 
     def _check(self) -> None:
         fault = ""
