@@ -121,6 +121,11 @@ class Format(Entry):
             raise InputError("Binning a raw mosaic would mix its angles. Leave raw out, or export it on its own.")
         if size.half and tuple(products) == ("raw",):
             raise InputError("Raw samples keep their own type. Leave half precision out, or add other products.")
+        if size.half and "channels" in products and "stokes" not in products:
+            raise InputError(
+                "Channels in half precision are too coarse to give weak polarization. "
+                "Add stokes to the products, or leave half precision out."
+            )
         if size.compress:
             _require(self, "be compressed", lambda each: each.compresses)
         if size.half:

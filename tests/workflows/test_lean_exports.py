@@ -129,6 +129,8 @@ def test_half_precision_keeps_the_angle_in_range_and_refuses_overflow():
         ("--bin 2 --products all", "mix its angles"),
         ("--bin 99", "Bin by less"),
         ("--half --products raw", "own type"),
+        ("--half --products channels", "Add stokes"),
+        ("--half --products raw,channels,dolp,aop --format hdf5", "Add stokes"),
         ("--half --format mat", "cannot hold half"),
         ("--compress --format figure", "for numbers"),
     ],
@@ -322,7 +324,7 @@ def test_an_archive_whose_ending_is_damaged_is_not_whole():
             assert read_provenance(Path("a.npz")).method == "bilinear"
 
 
-@pytest.mark.parametrize("options", [("--format", "png16"), ("--half", "--products", "channels")])
+@pytest.mark.parametrize("options", [("--format", "png16"), ("--half", "--products", "channels,stokes")])
 def test_rounded_channels_of_a_fit_keep_its_uncertainty(options):
     Path("set").mkdir()
     for angle in (0, 60, 120):
