@@ -1,7 +1,5 @@
 """`polarlab convert`."""
 
-import atexit
-import gc
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +10,7 @@ from polarlab.app.cli import options
 from polarlab.app.cli.device_option import DeviceOption
 from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
-from polarlab.app.workflows.runtime.memory import frozen_from_gc
+from polarlab.app.workflows.runtime.memory import loading_for_one_job, reuse_free_memory
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.figures.views import view_titles
 from polarlab.processing.images.formats import FORMATS, Format, numeric_formats, picture_formats
@@ -108,16 +106,14 @@ def convert(
     importing: options.ImportOptions,
 ) -> None:
     """Export frames as channels, Stokes values, DoLP and AoP, or as figures and videos. Finished work is skipped."""
-    # Searching the modules for garbage, as they load and at the exit, would take a seventh of a small job's time.
-    with frozen_from_gc():
+    with loading_for_one_job():
         from polarlab.app.workflows.batch import ExportSettings, FrameRange, plan_batch, run_batch
         from polarlab.app.workflows.batch.report import require_report_name
         from polarlab.app.workflows.calibration.store import parse_choice
         from polarlab.app.workflows.computing import require_device
         from polarlab.processing.images.products import DEFAULT_PRODUCTS
         from polarlab.processing.noise import parse_noise
-    gc.unfreeze()
-    atexit.register(gc.freeze)
+    reuse_free_memory()
 
     settings = ExportSettings(
         formats=_words(formats or ["npz"]),

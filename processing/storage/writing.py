@@ -100,6 +100,16 @@ def atomic_path(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         discard(temporary)
 
 
+def send_to_disk(file: BinaryIO) -> None:
+    """Between the parts of a large file: start to store what is written, and give up the cache of what is stored.
+
+    The disk then works alongside, and the same few pages serve again, where filling fresh ones takes thrice the time.
+    """
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def partial_path(folder: Path, suffix: str = "") -> Path:
     """A name for unfinished work, which no reader takes for an input. It tells `remove_leftovers` whose it is."""
     return folder / f"{PARTIAL_PREFIX}{computer_tag()}-{os.getpid()}-{secrets.token_hex(4)}{suffix}"

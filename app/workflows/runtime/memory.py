@@ -1,5 +1,6 @@
 """Keeping a window that stays open all day from growing, and the garbage collector from holding it up."""
 
+import atexit
 import ctypes
 import gc
 import sys
@@ -7,7 +8,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_MAX_HEAP_BLOCK_BYTES, _MAX_KEPT_BYTES = 2**25, 2**28
 
 
 def forget_locals(error: BaseException | None) -> None:
@@ -33,9 +35,25 @@ def frozen_from_gc() -> Iterator[None]:
         gc.enable()
 
 
+@contextmanager
+def loading_for_one_job() -> Iterator[None]:
+    """Searching the modules for garbage, as they load and at the exit, would take a seventh of a small job's time."""
+    with frozen_from_gc():
+        yield
+    gc.unfreeze()
+    atexit.register(gc.freeze)
+
+
 def share_one_heap() -> None:
     """Call before threads start. glibc would give each a heap of its own, whose free memory no other can use."""
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def reuse_free_memory() -> None:
+    """For a command that works through many like arrays. The system would clear each one's pages anew."""
+    share_one_heap()
+    _call_glibc("mallopt", _M_MMAP_THRESHOLD, _MAX_HEAP_BLOCK_BYTES)
+    _call_glibc("mallopt", _M_TRIM_THRESHOLD, _MAX_KEPT_BYTES)
 
 
 def return_free_memory() -> None:

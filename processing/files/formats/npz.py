@@ -19,6 +19,7 @@ from polarlab.processing.files.formats.zips import ZipWriter, read_member
 from polarlab.processing.files.stores.npy import read_header
 from polarlab.processing.images.export_frame import MAX_DESCRIPTION_BYTES, ExportFrame, require_match
 from polarlab.processing.images.provenance import Provenance
+from polarlab.processing.storage.writing import send_to_disk
 
 _MAX_HEADER_BYTES = 2**14
 
@@ -42,6 +43,7 @@ def _store(archive: ZipWriter, frame: ExportFrame, file: BinaryIO) -> Provenance
     for _, arrays in (summed := SummedStrips(frame)):
         for name, values in arrays.items():
             positions[name] = file.seek(positions[name]) + file.write(bytes_of(values))
+        send_to_disk(file)
     provenance = summed.provenance
     for name, member in members.items():
         archive.settle(member, _member_crc32(provenance, name))
