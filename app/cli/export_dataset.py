@@ -8,6 +8,7 @@ import typer
 from polarlab.app.cli import options
 from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
+from polarlab.app.workflows.runtime.memory import loading_for_one_job
 
 
 @with_groups
@@ -26,8 +27,9 @@ def export_dataset(
     selection: options.SceneOptions,
 ) -> None:
     """Write a dataset in a public benchmark's MAT layout, or as simulated mosaics."""
-    from polarlab.app.workflows.datasets import export as workflow
-    from polarlab.processing import Layout
+    with loading_for_one_job():
+        from polarlab.app.workflows.datasets import export as workflow
+        from polarlab.processing import Layout
 
     settings = workflow.DatasetExportSettings(
         dataset=dataset,

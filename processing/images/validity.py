@@ -135,10 +135,14 @@ def validity_of_channels(channels: Array, s0: Array, s1: Array, s2: Array, *, ca
     mask = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)) * np.uint8(Invalid.IMPOSSIBLE)
     mask |= (s0 < DARK_CELL_SUM / 2) * np.uint8(Invalid.DARK)
     if can_clip:
-        # Several times quicker than a maximum along so short an axis.
-        is_white = reduce(np.logical_or, np.moveaxis(channels >= CLIPPED_FRACTION, 2, 0))
-        mask |= is_white * np.uint8(Invalid.CLIPPED)
+        mask |= is_white(channels) * np.uint8(Invalid.CLIPPED)
     return np.asarray(mask, np.uint8)
+
+
+def is_white(channels: Array) -> Array:
+    """(H, W, C) booleans: whether any angle is."""
+    # Several times quicker than a maximum along so short an axis.
+    return np.asarray(reduce(np.logical_or, np.moveaxis(channels >= CLIPPED_FRACTION, 2, 0)))
 
 
 @inline_kernel

@@ -18,10 +18,18 @@ from polarlab.processing.render.sheet import Panel, Sheet, in_rows, size_within
 _THUMBNAIL_PX = 160
 
 
+def prepare_drawing() -> None:
+    """Load the kernels, fonts and matplotlib. That takes a second, which can pass while the first scene is decoded."""
+    contact_sheet("", [scene_panels("", np.ones((8, 8, 4, 3), np.float32))])
+
+
 def scene_panels(name: str, channels: Floats) -> tuple[Panel, Panel]:
     """S0 and DoLP of (H, W, 4, C) channels, both under the scene's name."""
     size, display = size_within(channels.shape[1], len(channels), _THUMBNAIL_PX), DisplaySettings()
-    small = [np.atleast_3d(cv2.resize(channels[:, :, k], size, interpolation=cv2.INTER_AREA)) for k in range(4)]
+    # The rows first, as one plane, which spares a full copy of each angle.
+    rows = channels.reshape(len(channels), -1)
+    low = cv2.resize(rows, (rows.shape[1], size[1]), interpolation=cv2.INTER_AREA).reshape(-1, *channels.shape[1:])
+    small = [np.atleast_3d(cv2.resize(low[:, :, k], size, interpolation=cv2.INTER_AREA)) for k in range(4)]
     values = stokes(np.stack(small, axis=2))
     dolp, _ = dolp_and_aop(*(each.sum(axis=2) for each in values))
     return panel_of_values(name, values[0], S0.legend(display, 1)), panel_of_values("", dolp, DOLP.legend(display, 1))

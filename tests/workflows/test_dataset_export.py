@@ -1,3 +1,5 @@
+import hashlib
+import json
 import os
 import shutil
 from pathlib import Path
@@ -92,3 +94,12 @@ def test_a_rerun_removes_only_what_a_killed_run_left(tmp_path):
     (dead := out / live.name.replace(f"-{os.getpid()}-", "-2000000000-")).mkdir()
     export_dataset(DatasetExportSettings(write_scenes(tmp_path / "set", 1), out, "tokyo"))
     assert (live.exists(), dead.exists()) == (True, False)
+
+
+def test_a_captured_scenes_sources_have_the_sums_of_their_files(tmp_path):
+    assert not main(["capture", "--simulate", "--scenes", "1", "--size", "64x48", "-o", str(tmp_path / "set")])
+    result = export_dataset(DatasetExportSettings(tmp_path / "set", tmp_path / "out", "mosaics", include_flagged=True))
+    (scene,) = json.loads(result.manifest.read_text())["scenes"]
+    assert {source["name"]: source["sha256"] for source in scene["sources"]} == {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in tmp_path.glob("set/*/*.png")
+    }

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
 from polarlab.app.workflows.datasets.selection import SceneSelection
-from polarlab.processing.core.arrays import Floats
+from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
@@ -19,11 +20,10 @@ from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, ExportManifest
 from polarlab.processing.files.scenes.finding import SceneSet, SceneSource
 from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
-from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.images.truth import seen_by, sensor_for
 from polarlab.processing.images.validity import Invalid
-from polarlab.processing.render.contact_sheet import contact_sheet, scene_panels
+from polarlab.processing.render.contact_sheet import contact_sheet, prepare_drawing, scene_panels
 from polarlab.processing.render.page import write_picture
 from polarlab.processing.render.sheet import Panel
 from polarlab.processing.storage.leftovers import remove_leftovers
@@ -132,22 +132,27 @@ def _write(
             sheet = contact_sheet(truth.name + part, thumbnails)
             write_picture(folder / sheets[(number - 1) // SCENES_PER_SHEET], sheet)
             thumbnails.clear()
-        return tuple(map(SourceFile.of, scene.files))
+        return _sources_of(scene)
 
     with ThreadPoolExecutor(1, "export-dataset") as beside:
+        beside.submit(prepare_drawing)
         for number, scene in enumerate(truth.scenes, 1):
             raise_if_cancelled(cancel)
-            image, suffix = scene.image(), "tif" if settings.format == "mosaics" else "mat"
+            suffix = "tif" if settings.format == "mosaics" else "mat"
             file = f"{_FOLDERS[settings.format]}/{stems[scene.name]}.{suffix}"
             if settings.format == "mosaics":
-                layout = layout or sensor_for(image.channels, settings.layout, settings.mono)
-                sources = beside.submit(describe, number, scene, seen_by(layout, image.channels, scene.name))
-                write_raw_tiff(folder / file, _mosaic_of(image, layout, scene.name))
+                channels, find_clipped = _channels_of(scene)
+                layout = layout or sensor_for(channels, settings.layout, settings.mono)
+                channels = seen_by(layout, channels, scene.name)
+                sources = beside.submit(describe, number, scene, channels)
+                write_raw_tiff(folder / file, _mosaic_of(channels, find_clipped(), layout, scene.name))
+                # Or two scenes would be in memory while the next is read.
+                del channels, find_clipped
             else:
+                image = scene.image()
                 sources = beside.submit(describe, number, scene, image.channels)
                 (write_tokyo if settings.format == "tokyo" else write_kaust)(folder / file, image)
-            # Or two scenes would be in memory while the next is read.
-            del image
+                del image
             records.append(
                 ExportedScene(
                     name=scene.name,
@@ -176,9 +181,25 @@ def _write(
     return manifest
 
 
-def _mosaic_of(image: PolarImage, layout: Layout, name: str) -> RawFrame:
-    samples = np.rint(layout.mosaic(seen_by(layout, image.channels, name)).clip(0, 1) * _WHITE).astype(np.uint16)
+def _sources_of(scene: SceneSource) -> tuple[SourceFile, ...]:
+    if scene.stored is None:
+        return tuple(map(SourceFile.of, scene.files))
+    # Reading has just compared the files that it used with these.
+    recorded = scene.stored.record.files
+    return tuple(SourceFile(name=path.name, sha256=recorded[path.name].sha256) for path in scene.files)
+
+
+def _channels_of(scene: SceneSource) -> tuple[Floats, Callable[[], Array]]:
+    """And what finds where they clipped, as (H, W, C). A mosaic needs no other mark, and no Stokes values."""
+    if scene.stored:
+        return (channels := scene.load()), partial(scene.stored.clipped_in, channels)
+    image = scene.image()
+    return image.channels, lambda: image.validity & np.uint8(Invalid.CLIPPED)
+
+
+def _mosaic_of(channels: Floats, clipped: Array, layout: Layout, name: str) -> RawFrame:
+    samples = np.rint(layout.mosaic(channels).clip(0, 1) * _WHITE).astype(np.uint16)
     # A mosaic has no mask, and says "clipped" by being white.
-    clipped = np.broadcast_to(image.validity[:, :, None] & np.uint8(Invalid.CLIPPED), image.channels.shape)
-    samples[layout.mosaic(seen_by(layout, clipped, name)) > 0] = _WHITE
+    marks = np.broadcast_to(seen_by(layout, clipped[:, :, None], name), channels.shape)
+    samples[layout.mosaic(marks) > 0] = _WHITE
     return RawFrame(samples, layout, _WHITE, source=name, simulated=True)

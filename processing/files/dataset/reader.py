@@ -32,7 +32,7 @@ from polarlab.processing.files.dataset.format import (
 from polarlab.processing.files.plan import MANIFEST_NAME, angle_name
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid
+from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid, is_white
 from polarlab.processing.storage.names import listed
 
 _SHIFT_REACH_PX = 4
@@ -96,9 +96,14 @@ class StoredScene:
     def image(self) -> PolarImage:
         """The channels, marked wherever the sensor clipped or the images' lowest code lifts them."""
         image = PolarImage.from_channels(self.fitted_channels(), simulated=self.record.details.simulated)
-        clipped = self.clipped(ANGLES_DEG if self._has_usual_angles else self.record.angles_deg).any(axis=2)
+        clipped = self.clipped_in(image.channels)
         marks = clipped * np.uint8(Invalid.CLIPPED) | self._cut_off(image) * np.uint8(Invalid.CUT_OFF)
         return replace(image, known_validity=image.validity | marks)
+
+    def clipped_in(self, channels: Floats) -> Array:
+        """(H, W, C) booleans: where any angle behind its `fitted_channels` clipped."""
+        angles_deg = ANGLES_DEG if self._has_usual_angles else self.record.angles_deg
+        return np.asarray(is_white(channels) | self.clipped(angles_deg).any(axis=2))
 
     def clipped(self, angles_deg: tuple[float, ...]) -> Array:
         """(H, W, A, C) booleans. The images cannot tell, once darks and colour scales have taken white below 1."""
