@@ -72,6 +72,7 @@ GainOption = Annotated[
 _BITS_HELP = "The depth of 16-bit samples, or of floats in counts, such as 12."
 BitsOption = Annotated[int | None, typer.Option("--bits", min=8, max=16, metavar="N", help=_BITS_HELP)]
 _BLACK_HELP = "The stored value that means no light. By default, what the file records, or 0."
+_INSIST_HELP = "Read the files as stated, even where their samples seem to contradict it."
 _GAMMA_HELP = "For files tagged with a gamma: undo it, or ignore it if their samples are linear."
 _ROWS_HELP = "For FITS files without ROWORDER: top-down or bottom-up."
 AllScenesOption = Annotated[
@@ -117,6 +118,7 @@ class SceneOptions:
         typer.Option("--bayer", metavar="ORDER", help="For angle images that hold their Bayer pattern: RGGB, say."),
     ] = None
     gamma: Annotated[str | None, typer.Option("--gamma", metavar="undo|ignore", help=_GAMMA_HELP)] = None
+    insist: Annotated[bool, typer.Option("--insist", help=_INSIST_HELP)] = False
 
     def settings(self) -> dict[str, Any]:
         return vars(self) | {"tags": tuple(self.tags or ())}
@@ -179,6 +181,7 @@ class ImportOptions:
     series: Annotated[
         bool | None, _import_option("--series", "", "Take a folder's numbered frames for one series in time.")
     ] = None
+    insist: Annotated[bool | None, _import_option("--insist", "", _INSIST_HELP)] = None
 
     def stated(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(ImportOptions)}

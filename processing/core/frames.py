@@ -97,6 +97,8 @@ class RawFrame(Showable):
     """Whether the scene's own dark frame was taken off, so that a calibration must not take off its own."""
     steadied: Steadied | None = None
     """Set where the samples are averaged with those of earlier frames, as far as the scene was still."""
+    insisted: bool = False
+    """Whether its file was read as the user stated, whatever the samples showed. Exports record this."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":

@@ -1,14 +1,15 @@
 """Opening anything that Polarlab reads."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files import plan
 from polarlab.processing.files.dataset.format import MOSAIC, SCENE_RECORD
-from polarlab.processing.files.evidence import require_tiles_fit
+from polarlab.processing.files.evidence import require_tiles_fit, veto_unless
 from polarlab.processing.files.export_reading import export_suffixes, is_export, open_export
 from polarlab.processing.files.formats.headerless import SizeNeededError
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -31,6 +32,7 @@ from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME
 from polarlab.processing.files.scenes.finding import NoScenesError, SceneSet, find_scenes, is_own_folder, scene_of_set
 from polarlab.processing.files.scenes.fitting import angles_in_words
 from polarlab.processing.files.scenes.mat import holds_scene
+from polarlab.processing.files.scenes.neighbours import require_no_whole_image
 from polarlab.processing.files.scenes.recognising import is_at_angles, is_scene, sets_in
 from polarlab.processing.files.series import FrameSeries, series_among, series_around
 from polarlab.processing.files.stored import upright_image
@@ -97,8 +99,18 @@ def _open(path: Path, preset: ImportPreset, prefer_raw: bool, alone: bool) -> In
         if named and is_scene(named, preset):
             return _open_set(path, named, preset)
         if not (named and named.naming == Naming.SURE and preset.layout):
-            return _open_images(path, preset, ())
+            opened = _open_images(path, preset, ())
+            if opened.kind == "frame" and not alone:
+                opened.read = partial(_read_among_neighbours, opened.read, path, preset)
+            return opened
         return _open_images(path, preset, (f"{path.name} is read by itself, though it is named by an angle.",))
+
+
+def _read_among_neighbours(read: Callable[[int], Item], path: Path, preset: ImportPreset, index: int) -> Item:
+    if isinstance(item := read(index), RawFrame):
+        with veto_unless(preset.insist):
+            require_no_whole_image(path, item, preset)
+    return item
 
 
 def find_inputs(paths: Iterable[Path | str], preset: ImportPreset | None = None) -> list[Path]:
@@ -314,7 +326,8 @@ def _open_images(path: Path, preset: ImportPreset, notes: tuple[str, ...], stack
         if header or not preset.tiles:
             return mosaics.frame(index)
         stored = stack.read(index)
-        require_tiles_fit(stored.pixels)
+        with veto_unless(preset.insist):
+            require_tiles_fit(stored.pixels)
         levels = mosaics.levels(index, stored)
         image = from_tiles(path, levels.linear(stored.pixels), levels.white, preset.changed(black_level=levels.black))
         return upright_image(image, stored.orientation)

@@ -11,7 +11,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
-from polarlab.processing.files.evidence import form_of, require_layout_fits, sensor_of
+from polarlab.processing.files.evidence import form_of, require_layout_fits, sensor_of, veto_unless
 from polarlab.processing.files.evidence.form import may_be_three_angles
 from polarlab.processing.files.formats.depth import may_be_dark_and_left_aligned, require_within_white
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -79,7 +79,10 @@ class Mosaics:
             require_stated_black(header, self._preset)
         witnesses = [] if self._is_checked else self._witnesses(index, stored)
         if witnesses and layout.is_polarized:
-            self._require_mosaics(index, stored, witnesses, layout)
+            with veto_unless(self._preset.insist):
+                self._require_mosaics(index, stored, witnesses, layout)
+            if stored.cfa and stored.cfa != "mono":
+                require_colour_order(layout, stored.cfa, "The file")
         self._is_checked = True
         levels = self.levels(index, stored, witnesses)
         self.followed.add("layout")
@@ -92,6 +95,7 @@ class Mosaics:
             pixel_format=stored.pixel_format,
             source=self._path.name,
             simulated=bool(header and header.frame.simulated),
+            insisted=self._preset.insist,
         )
         return upright_frame(frame, stored.orientation)
 
@@ -139,8 +143,6 @@ class Mosaics:
             )
         for planes in witnesses:
             require_layout_fits(planes[..., 0], layout)
-        if stored.cfa and stored.cfa != "mono":
-            require_colour_order(layout, stored.cfa, "The file")
 
     def _witnesses(self, index: int, stored: StoredMosaic) -> list[Array]:
         """The first, middle and last frames decide, so the order of reading makes no difference."""

@@ -22,6 +22,8 @@ from polarlab.processing.images.validity import Spread, validity_mask, validity_
 if TYPE_CHECKING:
     from polarlab.processing.storage.metadata import FrameMetadata
 
+INSISTED = "insisted"
+"""In the settings of what was read as the user stated, whatever its samples showed."""
 NO_METHOD = "none"
 """The method of channels that were measured whole, and so never demosaiced."""
 BAYER_PLANES = "bayer_planes"

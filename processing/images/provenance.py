@@ -19,7 +19,7 @@ from pydantic import (
 from polarlab.processing.core.conventions import CONVENTIONS, S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.image import INSISTED, NO_METHOD, PolarImage
 from polarlab.processing.images.products import CORRECTED, EXPORT_PRODUCTS, array_names, axes_of, planes_in
 from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord, Record, version_needed
 
@@ -123,6 +123,8 @@ class Provenance(MosaicRecord):
         else:
             frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
             method, settings = image.method, dict(image.settings)
+        if frame is not None and frame.insisted:
+            settings[INSISTED] = True
         history = History.of(frame.cropped(region)) if frame is not None and "raw" in products else None
         has_s3 = isinstance(image, PolarImage) and image.s3 is not None and "stokes" in products
         arrays = _arrays(products, history, has_s3)

@@ -198,3 +198,19 @@ def test_a_tall_picture_in_hdf5_is_asked_for_its_axes(idle, tmp_path):
     assert dialog.fields.axes_box.isVisible()
     QTest.keyClicks(dialog.fields.axes_box, "wh")
     assert np.array_equal(opened(idle, settled(idle, dialog)).item.pixels, MONO_MOSAIC)
+
+
+def test_a_refused_layout_can_be_insisted_on_and_that_is_not_remembered(idle, tmp_path):
+    cv2.imwrite(str(path := tmp_path / "grid.png"), (COLOUR_MOSAIC >> 4).astype(np.uint8))
+    dialog = ask(idle, path)
+    assert not dialog.fields.insist_box.isVisible()
+    dialog.layouts.choose("imx250mzr", None)
+    dialog._answer("form")
+    idle.wait(dialog.fields.insist_box.isVisible)
+    assert "Insist on these answers" in dialog.problem.text()
+    assert not dialog.accept_button.isEnabled()
+    idle.click(dialog.fields.insist_box)
+    remembered = dialog._answers
+    frame = opened(idle, dialog).item
+    assert (frame.layout, frame.insisted) == (IMX250MZR, True)
+    assert not remembered.recall(path).insist

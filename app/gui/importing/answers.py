@@ -29,7 +29,7 @@ class FolderAnswers:
 
     def remember(self, path: Path, preset: ImportPreset) -> None:
         self._presets.pop(_key(path), None)
-        self._presets[_key(path)] = preset.model_dump(mode="json", exclude_none=True)
+        self._presets[_key(path)] = preset.model_dump(mode="json", exclude_none=True, exclude={"insist"})
         for oldest in list(self._presets)[:-MAX_FOLDERS]:
             del self._presets[oldest]
 

@@ -14,6 +14,7 @@ from polarlab.app.workflows.library.importing import ImportTrial, fitting_sizes
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.layout import IMX250MZR
 from polarlab.processing.core.pixel_formats import PixelFormat
+from polarlab.processing.files.evidence.insisting import INSIST_ADVICE
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.scenes.decoding import BAYER_ORDERS
 
@@ -73,6 +74,10 @@ class ImportFields(QWidget):
             [("Top row first", "top-down"), ("Bottom row first", "bottom-up")],
         )
         self.series_box = check_box("", "Play, measure and export the numbered files as one recording, on one scale")
+        self.insist_box = check_box(
+            "Insist on these answers",
+            "Read the files as stated, although their samples seem to contradict it. Exports record that you insisted.",
+        )
         self.gamma_box = choice_box(
             "Undo the tagged gamma if the samples were converted, and ignore it if they were only saved again.",
             [("Undo it", "undo"), ("Ignore the tag", "ignore")],
@@ -121,6 +126,7 @@ class ImportFields(QWidget):
         self._layout_rows = range(first, self._form.rowCount())
         self._form.addRow("Angles", self.angles_box)
         self._form.addRow("Bayer order", self.bayer_box)
+        self._form.addRow(self.insist_box)
 
         self.format_box.activated.connect(self._suggest_sizes)
         for number in (self.header_box, self.trailer_box):
@@ -139,6 +145,7 @@ class ImportFields(QWidget):
             box.editTextChanged.connect(self.changed)
         self.bayer_box.activated.connect(self.changed)
         self.series_box.clicked.connect(self.changed)
+        self.insist_box.clicked.connect(self.changed)
         for number in (self.header_box, self.trailer_box, self.black_box, self.x_box, self.y_box):
             number.valueChanged.connect(self.changed)
 
@@ -158,6 +165,7 @@ class ImportFields(QWidget):
             "axes": self.axes_box.currentText().strip() or None,
             "row_order": self.rows_box.currentData(),
             "series": self.series_box.isChecked(),
+            "insist": self.insist_box.isChecked(),
             "gamma": self.gamma_box.currentData(),
             "alignment": self.alignment_box.currentData(),
             "black_level": self.black_box.value() or None,
@@ -177,6 +185,7 @@ class ImportFields(QWidget):
         self.angles_box.setEditText(_angle_words(preset.angles or ()))
         self.rows_box.setCurrentIndex(self.rows_box.findData(preset.row_order))
         self.series_box.setChecked(preset.series)
+        self.insist_box.setChecked(preset.insist)
         self.gamma_box.setCurrentIndex(self.gamma_box.findData(preset.gamma))
         order = layout.bayer_order if (layout := preset.parsed_layout) else None
         self.bayer_box.setCurrentIndex(self.bayer_box.findData(order) if order else 0)
@@ -219,6 +228,7 @@ class ImportFields(QWidget):
             self.rows_box: trial.needs_row_order or values["row_order"],
             self.gamma_box: samples.has_gamma or trial.needs_gamma or values["gamma"],
             self.series_box: trial.series_count > 1 or values["series"],
+            self.insist_box: INSIST_ADVICE in trial.fault + trial.mosaic_fault or values["insist"],
         }
         for control, is_shown in applies.items():
             self._form.setRowVisible(control, bool(is_shown))

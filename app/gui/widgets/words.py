@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from polarlab.app.workflows.batch import Report
 from polarlab.processing.core.words import counted
+from polarlab.processing.files.evidence.insisting import INSIST_ADVICE
 
 _MAX_WARNINGS = 3
 _MAX_WARNING_LENGTH = 400
@@ -27,11 +28,14 @@ _OPTIONS = {
     "--array": "the array",
     "--row-order": "the row order",
 }
+_INSIST_WORDS = "Only if you know that your answers are right, tick “Insist on these answers”."
 _OPTION = re.compile("|".join(_OPTIONS))
 
 
 def without_options(message: str, advice: str = "Check {} here.") -> str:
     """Readers word their advice for the command line. `advice` takes its place, and is given the fields' names."""
+    if INSIST_ADVICE in message:
+        return f"{without_options(message.replace(f' {INSIST_ADVICE}', ''), advice)} {_INSIST_WORDS}"
     message = re.sub(r"(is likely|it is) --layout ", r"\1 ", message)
     if not (fields := dict.fromkeys(_OPTIONS[option] for option in _OPTION.findall(message))):
         return message

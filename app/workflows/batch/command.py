@@ -25,7 +25,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
     options.append(("device", None if default_device() == "auto" else default_device()))
     options.append(("calibration", None if settings.calibration == "stored" else settings.calibration))
     options.append(("bin", settings.binning if settings.binning > 1 else None))
-    for key, value in settings.importing.model_dump(exclude={"format", "version", "series"}).items():
+    for key, value in settings.importing.model_dump(exclude={"format", "version", "series", "insist"}).items():
         typed = ("x" if key == "size" else ",").join(map(str, value)) if isinstance(value, tuple) else value
         options.append((key.replace("_", "-"), typed))
     words = ["polarlab", "convert", *map(str, paths)]
@@ -33,6 +33,7 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
         words += [] if value is None else [f"--{name}", str(value)]
     words += ["--smooth"] * settings.smooth + ["--keep-specks"] * settings.keep_specks
     words += ["--series"] * settings.importing.series + ["--compress"] * settings.compress + ["--half"] * settings.half
+    words += ["--insist"] * settings.importing.insist
     words += ["--steady"] * settings.steady + ["--overwrite"] * settings.overwrite
     return " ".join(map(_for_powershell if os.name == "nt" else shlex.quote, words))
 

@@ -21,6 +21,7 @@ class SceneSelection:
     row_order: str | None = None
     bayer: str | None = None
     gamma: str | None = None
+    insist: bool = False
 
     def scenes_of(self, dataset: Path, split: Split | None = None) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}

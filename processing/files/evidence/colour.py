@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.files.evidence.patches import PatternPatches, patches_of, rms
+from polarlab.processing.files.evidence.patches import MAX_BARE_SHARE, PatternPatches, patches_of, rms
 
 Phase = tuple[int, int]
 """As `Layout.colour_phase`. Two rows and two columns on, red and blue change places, which no sample can tell."""
@@ -18,6 +18,8 @@ _MIN_CONTRAST = 0.02
 _MAX_GREEN_MISFIT = 0.5
 _MIN_COLOURED_SHARE = 0.05
 _MIN_AGREEING_SHARE = 0.7
+_MIN_HUE_SHARE = 0.95
+_MAX_TURNED_SHARE = 0.01
 _MIN_LIGHT_STEPS = 8
 _MIN_MONO_PATCHES = 40
 _MAX_MONO_CONTRAST = 0.003
@@ -50,6 +52,35 @@ def colour_phase(patches: PatternPatches) -> Phase | None:
     excess = np.array([_green_excess(patches, phase) for phase in _PHASES])
     doubt = greens + excess.std(axis=(2, 3)) - excess.mean(axis=(2, 3)) / 4
     return _PHASES[int(np.argmin((doubt[:, coloured] / contrast[coloured]).mean(1)))]
+
+
+def may_be_scenes_own(patches: PatternPatches, phase: Phase) -> bool:
+    """Whether what looks like colour filters may be a chequer or a grid of four pixels, as on a test chart.
+
+    That shows one hue in one part of the frame, or tints the pixels of a cell differently.
+    """
+    colours = _colours(patches)
+    coloured = patches.is_plain(rms(colours), _MIN_CONTRAST)
+    cells = np.roll(colours.reshape(-1, 4, 4), phase, (1, 2))[coloured].reshape(-1, 2, 2, 2, 2)
+    hues = cells.mean(axis=(2, 4)).reshape(-1, 4)
+    sizes = np.linalg.svd(hues / np.maximum(rms(cells), 1e-12)[:, None], compute_uv=False)
+    # Polarization scales a filter's colours from pixel to pixel, but never turns them round.
+    is_turned = (np.einsum("naybx,nab->nyx", cells, hues.reshape(-1, 2, 2)).min(axis=(1, 2))) < (
+        -_MAX_TURNED_SHARE * np.square(cells).sum(axis=(1, 2, 3, 4))
+    )
+    if is_turned.mean() > _MIN_AGREEING_SHARE:
+        return True
+    has_one_hue = sizes[0] ** 2 > _MIN_HUE_SHARE * np.square(sizes).sum()
+    is_tinted = patches.is_plain(rms(colours), _MIN_CONTRAST / 4, 1)
+    return bool(has_one_hue and patches.share_without(is_tinted) > MAX_BARE_SHARE and _is_grey_elsewhere(patches))
+
+
+def _is_grey_elsewhere(patches: PatternPatches) -> bool:
+    """To a degree that no colour sensor's view of a real scene is."""
+    colours = _colours(patches)
+    rest = ~patches.is_plain(rms(colours), _MIN_CONTRAST / 4, 1) & (patches.levels > patches.step)
+    shares = colours[rest].reshape(-1, 16) / patches.levels[rest, None]
+    return bool(rest.any() and np.median(shares, axis=0).std() < _MAX_MONO_CONTRAST)
 
 
 def contradicts_phase(patches: PatternPatches, stated: Phase, likely: Phase) -> bool:

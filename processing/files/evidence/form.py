@@ -12,7 +12,7 @@ from polarlab.processing.storage.decoding import Stack
 
 Form = Literal["mosaics", "angles", "tiles", "interleaved"]
 
-_MAX_ANGLE_PAGES = 18
+MAX_ANGLE_PAGES = 18
 _BLOCK = 4
 _MAX_BLOCKS_ACROSS = 64
 _MIN_BLOCKS_ACROSS = 4
@@ -21,9 +21,13 @@ _MIN_PATTERN_SHARE = 0.05
 _MIN_MODULATION = 0.005
 _MIN_STEPS = 2
 _MAX_MISFIT = 0.6
-_MAX_MISFIT_OF_LEVELS = (0.1, 0.02)
-"""In the usual order of angles, and in another."""
+_MAX_MISFIT_OF_LEVELS = (0.01, 0.1)
+"""For a faint change of level, and for one that nearly puts out the light, as flicker does not."""
+_UNUSUAL_ORDER_SHARE = 0.2
+_OVER_NOISE = 2.5
+_MIN_LOCAL_SHARE, _MAX_NOISE_SHARE = 1e-4, 2e-5
 _MAX_SHIFT_SHARE = 0.25
+_SHAKES_PX = (1, 3, 8)
 _MAX_TILE_MISFIT = 0.2
 _MIN_CORNERS = 8
 _MIN_LIKENESS = 0.6
@@ -39,7 +43,7 @@ def form_of(stack: Stack) -> Form | None:
         return None
     is_grey = all(np.array_equal(first[::7, :, 0], first[::7, :, each]) for each in range(1, first.shape[2]))
     if first.shape[2] > 3 and not is_grey:
-        return "interleaved" if _are_angles([_blocks(plane) for plane in np.moveaxis(first, 2, 0)], 0) else None
+        return "interleaved" if _are_angles([_blocks(plane) for plane in np.moveaxis(first, 2, 0)], first, 0) else None
     if holds_tiles(first):
         return "tiles"
     patches = patches_of(first[..., 0])
@@ -47,7 +51,7 @@ def form_of(stack: Stack) -> Form | None:
     if is_grey and not has_pattern and patches.has_sensors_excess():
         return "mosaics"
     diagonals = _equal_diagonals(patches)
-    if 3 <= stack.count <= _MAX_ANGLE_PAGES and (diagonals.any() or not has_pattern):
+    if 3 <= stack.count <= MAX_ANGLE_PAGES and (diagonals.any() or not has_pattern):
         pages = [_blocks(first)]
         for index in range(1, stack.count):
             pixels = stack.read(index).pixels
@@ -60,7 +64,7 @@ def form_of(stack: Stack) -> Form | None:
             if has_pattern and not diagonals.any():
                 return "mosaics"
             pages.append(_blocks(pixels))
-        if _are_angles(pages, patches.step):
+        if _are_angles(pages, first, patches.step):
             return "angles"
         if has_pattern and np.ptp(np.mean(pages, axis=(1, 2))) > _MIN_MODULATION * np.mean(pages):
             return None
@@ -74,6 +78,29 @@ def may_be_three_angles(pages: Sequence[Array]) -> bool:
         return False
     coarse = _coarse(blocks)
     return _is_modulated(coarse) and bool(coarse.std(0).mean() > _MIN_STEPS * patches_of(pages[0][..., 0]).step)
+
+
+def may_be_whole(pixels: Array) -> bool:
+    """Whether an (H, W) image is large enough to show a polarization sensor, and shows none."""
+    patches = patches_of(pixels)
+    return bool(len(patches)) and not (_has_pattern(patches) or patches.has_sensors_excess())
+
+
+def is_analyser_pair(first: Array, second: Array, *, is_named_so: bool) -> bool:
+    """Whether two (H, W, C) images without a mosaic show one still scene, and differ as two analysers make them.
+
+    A change of exposure scales all alike, so that will do only where their names say that they are angles.
+    """
+    if first.shape != second.shape or not (may_be_whole(first[..., 0]) and may_be_whole(second[..., 0])):
+        return False
+    blocks = np.array([_blocks(first), _blocks(second)])
+    if not np.isfinite(blocks).all() or not _is_modulated(coarse := _coarse(blocks)):
+        return False
+    if coarse.std(0).mean() < _MIN_STEPS * patches_of(first[..., 0]).step:
+        return False
+    if _share_along(coarse - coarse.mean(0), coarse.mean(0), np.ones(coarse.shape[1])) > 0.9:
+        return is_named_so
+    return is_named_so or (_show_one_scene(blocks) and not _is_shifted(blocks, first))
 
 
 def holds_tiles(pixels: Array) -> bool:
@@ -114,7 +141,7 @@ def _equal_diagonals(patches: PatternPatches) -> Array:
     return (np.array(differing) <= _MIN_PATTERN_SHARE * len(patches)) & (colour_phase(patches) is None)
 
 
-def _are_angles(pages: Sequence[Array], step: float) -> bool:
+def _are_angles(pages: Sequence[Array], first: Array, step: float) -> bool:
     """Whether brightness follows Malus's law over evenly spaced angles. Any three images do, so they tell nothing."""
     blocks, count = np.array(pages), len(pages)
     if count < 4 or min(blocks.shape[1:]) < _MIN_BLOCKS_ACROSS or not np.isfinite(blocks).all():
@@ -135,20 +162,48 @@ def _are_angles(pages: Sequence[Array], step: float) -> bool:
     is_even = np.square(change.mean(1)).sum() * change.shape[1] > 0.8 * power
     if not is_even and not _show_one_scene(blocks):
         return False
-    if not is_even and _share_along(change, *_coarse(np.array(np.gradient(blocks.mean(0))))) > _MAX_SHIFT_SHARE:
+    if not is_even and _is_shifted(blocks, first):
         return False
     sweeps = [np.array(order) / 4 for order in _ORDERS]
     if count > 4:
         sweeps = [turns * steps / intervals for turns in (1, 2) for intervals in (count, count - 1)]
-    # A change of gain or level alone is a few numbers, which fit some order loosely by chance.
-    is_gain = _share_along(change, coarse.mean(0), np.ones(coarse.shape[1])) > 0.9
-    for index, sweep in enumerate(sweeps):
-        max_misfit = _MAX_MISFIT_OF_LEVELS[count == 4 and index > 0] if is_gain else _MAX_MISFIT
-        basis = np.stack([np.ones(count), np.cos(2 * np.pi * sweep), np.sin(2 * np.pi * sweep)], 1)
-        misfit = np.square(change - basis @ np.linalg.pinv(basis) @ change).sum()
-        if misfit / (count - 3) < max_misfit**2 * (power - misfit) / 2:
-            return True
-    return False
+    return any(_follows_malus(coarse, sweep, count == 4 and index > 0) for index, sweep in enumerate(sweeps))
+
+
+def _follows_malus(coarse: Array, sweep: Array, is_unusual: bool) -> bool:
+    """At these shares of a half turn. The fewer numbers describe the change, the closer it must fit to be no chance."""
+    change, spare = coarse - coarse.mean(0), len(sweep) - 3
+    basis = np.stack([np.ones(len(sweep)), np.cos(2 * np.pi * sweep), np.sin(2 * np.pi * sweep)], 1)
+    fitted = basis @ np.linalg.pinv(basis) @ change
+    swing, misfit = np.square(fitted).sum() / 2, np.square(change - fitted).sum() / spare
+    levels = np.array([coarse.mean(0), np.ones(coarse.shape[1])])
+    # What no change of gain or black explains. Noise puts as much of it in the misfit as in the swing.
+    local_swing, local_misfit = (
+        np.square(part - part @ np.linalg.pinv(levels) @ levels).sum() / freedoms
+        for part, freedoms in ((fitted, 2), (change - fitted, spare))
+    )
+    strictness = _UNUSUAL_ORDER_SHARE if is_unusual else 1
+    if local_swing < min(_OVER_NOISE * local_misfit, swing / 2) or local_swing < _MIN_LOCAL_SHARE * swing:
+        depth = np.sqrt(4 * swing / np.square(coarse).sum())
+        allowed = strictness * np.interp(depth, (0.2, 0.7), _MAX_MISFIT_OF_LEVELS) * spare**2
+        noise = min(local_misfit / coarse.shape[1], _MAX_NOISE_SHARE * swing)
+        return bool(misfit - local_misfit < min(allowed, _MAX_MISFIT_OF_LEVELS[1]) ** 2 * swing + 10 * noise)
+    # One lamp among others may flicker.
+    is_one_course = np.linalg.norm(change, 2) ** 2 > 0.99 * np.square(change).sum() or local_swing < 0.1 * swing
+    return bool(misfit < (strictness * _MAX_MISFIT_OF_LEVELS[1] if is_one_course else _MAX_MISFIT) ** 2 * swing)
+
+
+def _is_shifted(blocks: Array, first: Array) -> bool:
+    """Whether the images, of which `first` is one, differ as a shaking camera makes them."""
+    change = blocks - blocks.mean(0)
+    coarse = _coarse(change)
+    if _share_along(coarse, *_coarse(np.array(np.gradient(blocks.mean(0))))) > _MAX_SHIFT_SHARE:
+        return True
+    # A large image's blocks lie too far apart to give its slopes.
+    moves = [(y * reach, x * reach) for reach in _SHAKES_PX for y, x in ((0, 1), (1, 0))]
+    slopes = np.array([_blocks(first, y, x) - _blocks(first, -y, -x) for y, x in moves]).reshape(len(moves), -1)
+    moved = (change.reshape(len(blocks), -1) @ np.linalg.pinv(slopes) @ slopes).reshape(blocks.shape)
+    return bool(np.square(coarse - _coarse(moved)).sum() < (1 - _MAX_SHIFT_SHARE) * np.square(coarse).sum())
 
 
 def _share_along(change: Array, *patterns: Array) -> float:
@@ -197,12 +252,13 @@ def _is_regular(blocks: Array) -> bool:
     return bool(has_little_detail or np.abs(likeness).max() >= 0.48 * unshifted)
 
 
-def _blocks(pixels: Array) -> Array:
+def _blocks(pixels: Array, down_px: int = 0, across_px: int = 0) -> Array:
     """The means of up to 64×64 evenly spread blocks. Each is a whole period, so no sensor's pattern is left."""
     rows, columns = (
         np.add.outer(np.arange(0, count, -(-count // _MAX_BLOCKS_ACROSS) or 1) * _BLOCK, np.arange(_BLOCK))
         for count in (side // _BLOCK for side in pixels.shape[:2])
     )
+    rows, columns = (rows + down_px).clip(0, len(pixels) - 1), (columns + across_px).clip(0, pixels.shape[1] - 1)
     with np.errstate(all="ignore"):
         means: Array = np.atleast_3d(pixels)[rows[:, None, :, None], columns[None, :, None, :]].mean((2, 3, 4), float)
     return means

@@ -14,6 +14,9 @@ from polarlab.processing.core.arrays import Array
 SIDE = 32
 """Of a patch, in pixels."""
 
+MAX_BARE_SHARE = 0.25
+"""A pattern that more of the lit patches lack is not the sensor's."""
+
 _MAX_PATCHES_ACROSS = 24
 _WINDOW = np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE) ** 2 / (SIDE / 2)
 # Around each of the pattern's frequencies. The window smears each over its two neighbours, which are left out.
@@ -21,6 +24,7 @@ _AROUND = np.array([0, -4, -3, -2, 2, 3, 4])
 _BINS = np.add.outer(np.arange(4) * SIDE // 4, _AROUND).ravel()
 _TRANSFORM = (_WINDOW * np.exp(-2j * np.pi * np.outer(_BINS, np.arange(SIDE)) / SIDE)).astype(np.complex64)
 _FLOAT_STEP = 1e-3
+_TELLING_CONTRAST = 0.3
 _MAX_CUT_SHARE = 0.02
 _MIN_EXCESS_PATCHES = 16
 _MIN_EXCESS, _MAX_EXCESS = 0.003, 0.03
@@ -56,6 +60,11 @@ class PatternPatches:
         least = np.maximum(contrast * np.abs(self.levels), times_chance * self.chance)
         is_plain: Array = size > np.maximum(least, self.step)
         return is_plain
+
+    def share_without(self, has_pattern: Array) -> float:
+        """Of the patches that are lit and calm enough to show a pattern, those that do not."""
+        would_show = ~self.is_cut & self.is_plain(_TELLING_CONTRAST * (self.levels - self.means.min()), 0, 3)
+        return float(np.count_nonzero(would_show & ~has_pattern) / max(np.count_nonzero(would_show | has_pattern), 1))
 
     def has_sensors_excess(self) -> bool:
         """Whether one diagonal of the cells is a little brighter throughout, as a real sensor's is in any light."""

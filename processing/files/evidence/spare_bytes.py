@@ -45,6 +45,11 @@ def spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> SpareBy
         """Such an end may be a black picture's or a filler's."""
         return len(set(read_bytes(path, start, _MIN_BYTES))) == 1
 
+    def is_rough(start: int, offset: int) -> bool:
+        """Far inward a picture differs from itself too, which hides long filler. Four rows on, it does not."""
+        step = period_bytes if offset > 0 else -period_bytes
+        return unlikeness(start, step, period_bytes) > _MIN_CONTRAST * unlikeness(start + offset, step, period_bytes)
+
     wider, odd_bits = divmod(8 * file_bytes, count * height * form.stored_bits)
     if not odd_bits:
         offsets = (period_bytes, form.byte_count(wider, _PERIOD_ROWS))
@@ -56,11 +61,17 @@ def spare_bytes(path: Path, form: PixelFormat, size: tuple[int, int]) -> SpareBy
         return None
     at_start = is_foreign(0, spare, inward)
     at_end = is_foreign(file_bytes - min(each or spare, period_bytes), each or spare, -inward)
+    may_start = at_start or is_blank(0) or is_rough(0, inward)
+    may_end = at_end or is_blank(file_bytes - _MIN_BYTES) or is_rough(file_bytes - period_bytes, -inward)
+    # Beside an even area, mere texture seems foreign. Filler is also stranger than the file's other end.
+    length = min(each or spare, period_bytes)
+    first, last = unlikeness(0, inward, length), unlikeness(file_bytes - length, -inward, length)
+    at_start, at_end = at_start and first > _MIN_ROW_CONTRAST * last, at_end and last > _MIN_ROW_CONTRAST * first
     # With one trailer after all frames, or a header before each, the second frame lies elsewhere.
-    if at_end and not (at_start or is_blank(0) or uneven) and (count == 1 or is_foreign(frame_bytes, each, -inward)):
+    if at_end and not (may_start or uneven) and (count == 1 or is_foreign(frame_bytes, each, -inward)):
         advice = f"state --trailer-bytes {each}, and no header."
         return SpareBytes("trailer", f"The {each} bytes after each frame seem to be no picture: {advice}")
-    is_header = at_start and not (at_end or is_blank(file_bytes - _MIN_BYTES))
+    is_header = at_start and not may_end
     if is_header and (count == 1 or uneven or not is_foreign(frame_bytes + each, each, inward)):
         advice = f"state --header-bytes {spare}, and no trailer."
         return SpareBytes("header", f"Its first {spare} bytes seem to be no picture: {advice}")

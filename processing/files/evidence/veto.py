@@ -1,7 +1,7 @@
 """Refusing a stated layout or form that the samples plainly contradict.
 
 Each check holds for any light, under clipping, gamma and any black level, and says nothing where there is no pattern.
-Only a scene that itself repeats every two or four pixels can mislead one, and no mosaic can measure such a scene.
+A scene that itself repeats every two or four pixels misleads one only if its samples equal another sensor's.
 """
 
 import numpy as np
@@ -13,17 +13,20 @@ from polarlab.processing.files.evidence.colour import (
     Phase,
     colour_phase,
     contradicts_phase,
+    may_be_scenes_own,
     rules_out_colour,
     sensor_of,
 )
 from polarlab.processing.files.evidence.form import holds_tiles, shows_analysers
-from polarlab.processing.files.evidence.patches import PatternPatches, patches_of
+from polarlab.processing.files.evidence.patches import MAX_BARE_SHARE, PatternPatches, patches_of
 
 # The places of a cell, row by row, as two crossed pairs.
 _PAIRINGS = {"on its diagonals": (0, 3, 1, 2), "side by side": (0, 1, 2, 3), "one above the other": (0, 2, 1, 3)}
 _SONY_CELLS = {IMX250MZR.cropped(x, y).angles_deg for y, x in np.ndindex(2, 2)}
 _MIN_CONTRAST = 0.04
 _MIN_SHARE = 0.1
+_MIN_OTHER_MISFIT, _MAX_OTHER_MISFIT = 0.1, 0.15
+_MAX_GREEN_MISFIT = 0.1
 _CHECK_AOP = "check AoP on something that you know"
 
 
@@ -37,6 +40,8 @@ def require_layout_fits(pixels: Array, layout: Layout) -> None:
             "tiles row by row with --tiles, as the camera's manual has them."
         )
     likely = colour_phase(patches)
+    if likely is not None and may_be_scenes_own(patches, likely):
+        likely = None
     if likely is not None and layout.colour_phase is None:
         raise InputError(f"Its samples show colour filters, but {layout} has none. {_colour_advice(layout, likely)}")
     if likely is not None and layout.colour_phase and contradicts_phase(patches, layout.colour_phase, likely):
@@ -84,8 +89,28 @@ def _contradicts_pairing(patches: PatternPatches, pairing: tuple[int, ...]) -> b
     pairs = np.sort(patches.cells[:, pairing].reshape(-1, 2, 2), axis=2)
     low, high = (pairs[:, 0] - pairs[:, 1]).T
     is_plain = patches.is_plain(np.minimum(np.abs(low), np.abs(high)), _MIN_CONTRAST, 3)
-    against, in_favour = (np.count_nonzero(is_plain & (sign * low * high > 0)) for sign in (1, -1))
-    return bool(against > 4 * in_favour and against > _MIN_SHARE * len(patches))
+    against, in_favour = (is_plain & (sign * low * high > 0) for sign in (1, -1))
+    if pairing == _PAIRINGS["on its diagonals"]:
+        against &= _is_other_sensors(patches)
+    return bool(against.sum() > 4 * in_favour.sum() and against.sum() > _MIN_SHARE * len(patches))
+
+
+def _is_other_sensors(patches: PatternPatches) -> Array:
+    """Where a cell with one brighter diagonal is not just a fine chequer or grid in the scene.
+
+    Another order of analysers balances one other pairing. A Bayer filter lies everywhere, with equal greens.
+    """
+    cells = patches.cells
+    own, *others = (np.abs(cells[:, each] @ [1, 1, -1, -1]) for each in _PAIRINGS.values())
+    is_other_order: Array = np.minimum(*others) < _MAX_OTHER_MISFIT * np.maximum(*others)
+    is_other_order &= (np.minimum(*others) < _MAX_OTHER_MISFIT * own) & (np.maximum(*others) > _MIN_OTHER_MISFIT * own)
+    has_greens = np.abs(cells[:, :2] - cells[:, :1:-1]).min(1) < _MAX_GREEN_MISFIT * own
+    # Some colours leave a Bayer filter's diagonals balanced, but few leave no pattern at all.
+    has_pattern = patches.is_plain(cells.std(1), _MIN_CONTRAST / 2)
+    is_everywhere = patches.share_without(has_pattern & has_greens) < MAX_BARE_SHARE
+    # No camera sees red and blue alike throughout.
+    has_colours = patches.is_plain(np.abs(cells[:, :2] - cells[:, :1:-1]).max(1), _MIN_CONTRAST, 3).any()
+    return is_other_order | (has_greens & is_everywhere & has_colours)
 
 
 def _pairing_advice(patches: PatternPatches, *, is_colour: bool) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.pixel_formats import PixelFormat
+from polarlab.processing.files.evidence import veto_unless
 from polarlab.processing.files.evidence.spare_bytes import spare_bytes
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, read_bytes
@@ -50,7 +51,8 @@ def open_headerless(path: Path, preset: ImportPreset) -> Stack:
             "--trailer-bytes." + (f" {spare.advice}" if spare else _suggestion(byte_count, preset.size, form))
         )
     if spare and bool(start) != bool(preset.trailer_bytes) and spare.place != ("header" if start else "trailer"):
-        raise SizeNeededError(spare.advice)
+        with veto_unless(preset.insist):
+            raise SizeNeededError(spare.advice)
     if preset.byte_order == "big" and form.packing:
         raise SizeNeededError(f"{form.name} is packed, so its bytes have one order. Leave out --byte-order.")
 

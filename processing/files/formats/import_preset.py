@@ -20,7 +20,7 @@ from polarlab.processing.storage.toml import read_toml, require_known_version
 from polarlab.processing.storage.writing import save_bytes
 
 _VERSION = 2
-_KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "row_order", "series"}
+_KEYS_OF_VERSION_2 = {"gamma", "trailer_bytes", "angles", "axes", "array", "row_order", "series", "insist"}
 _MAX_BYTES = 2**16
 _MAX_ANGLES = 720
 _SIZE = re.compile(r"\s*(\d{1,9})\s*[x×*,]\s*(\d{1,9})\s*", re.IGNORECASE)
@@ -47,6 +47,7 @@ _WANTED = {
     "array": 'a name in quotes, such as "camera/frames"',
     "row_order": '"top-down" or "bottom-up"',
     "series": "true or false, without quotes",
+    "insist": "true or false, without quotes",
     "tiles": "each of 0, 45, 90 and 135 once, row by row, such as [90, 45, 135, 0]",
 }
 
@@ -84,6 +85,8 @@ class ImportPreset(Record):
     """Which way the rows run in a FITS file that does not say."""
     series: StrictBool = False
     """Whether a folder's numbered frames are one series, and not separate inputs."""
+    insist: StrictBool = False
+    """Whether to follow the other keys even where the samples seem to contradict them."""
 
     @field_validator("version", mode="before")
     @classmethod

@@ -14,6 +14,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MYR, Layout
 from polarlab.processing.core.words import counted
 from polarlab.processing.files.dataset.format import ORIGINALS, SCENE_RECORD
+from polarlab.processing.files.evidence.insisting import INSIST_ADVICE, veto_unless
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import parse_header
 from polarlab.processing.files.mosaics import require_stated_black
@@ -24,7 +25,7 @@ from polarlab.processing.files.scenes.comparing import AngleEvidence, compare_pl
 from polarlab.processing.files.scenes.fitting import angles_in_words, are_usual, fitted_image, misfit_of
 from polarlab.processing.files.stated import black_level_over
 from polarlab.processing.files.stored import Levels, levels_of, upright_image
-from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.image import INSISTED, PolarImage
 from polarlab.processing.storage.decoding import Stack, StoredMosaic, decoding, require_intensities
 from polarlab.processing.storage.metadata import FrameMetadata
 
@@ -91,9 +92,10 @@ def read_set(named: AngleSet, preset: ImportPreset) -> PolarImage:
     with decoding(files[0]):
         seen, layout = _compared(images, angles_deg, preset), preset.parsed_layout
         if seen.are_mosaics:
-            raise LayoutNeededError(
-                f"It is named by an angle, but is a polarization camera's mosaic. Open it with {_MOSAIC_ADVICE}."
-            )
+            with veto_unless(preset.insist):
+                raise LayoutNeededError(
+                    f"It is named by an angle, but is a polarization camera's mosaic. Open it with {_MOSAIC_ADVICE}."
+                )
         if not preset.angles:
             if named.naming < Naming.SURE and not seen.obeys_malus:
                 numbers = ",".join(f"{number:g}" for number in named.numbers)
@@ -110,7 +112,7 @@ def read_set(named: AngleSet, preset: ImportPreset) -> PolarImage:
             if layout and layout.is_polarized and is_grey(first.pixels) and not (seen.is_bayer and layout.colours == 3):
                 raise InputError(
                     f"It is no {layout} mosaic, but one of {len(files)} whole angle images: their brightness follows "
-                    "the angles in their names. Open it with no layout."
+                    f"the angles in their names. Open it with no layout. {INSIST_ADVICE}"
                 )
         return _scene(files[0], images, angles_deg, seen, preset)
 
@@ -148,9 +150,10 @@ class AngleStack:
             raise InputError("Its pages differ in their channels. Save them all alike.")
         seen = _compared(images, self.angles_deg, self._preset)
         if seen.are_mosaics and not self._stack.angles_deg:
-            raise LayoutNeededError(
-                f"It holds a polarization camera's mosaics, not angle images. Replace --angles by {_MOSAIC_ADVICE}."
-            )
+            with veto_unless(self._preset.insist):
+                raise LayoutNeededError(
+                    f"It holds a polarization camera's mosaics, not angle images. Replace --angles by {_MOSAIC_ADVICE}."
+                )
         return _scene(self._path, images, self.angles_deg, seen, self._preset)
 
 
@@ -175,6 +178,8 @@ def from_tiles(path: Path, pixels: Array, white_level: float, preset: ImportPres
     _warn_of_misfit(
         planes, ANGLES_DEG, path, "Check the order of --tiles, and that the image is linear, without gamma."
     )
+    if preset.insist:
+        settings[INSISTED] = True
     return PolarImage.from_channels(planes, settings={"tiles_deg": list(order)} | settings)
 
 
@@ -230,6 +235,8 @@ def _scene(
             IMX250MYR.with_bayer_order(seen.greens[0]),
             seen.greens[0],
         )
+    if preset.insist:
+        settings[INSISTED] = True
     settings["angles_deg"] = [float(angle) for angle in angles_deg]
     image = fitted_image(planes, angles_deg, bayer, settings, simulated=bool(frame and frame.simulated))
     _warn_of_misfit(planes, angles_deg, path, "Check that all are linear, exposed alike and at the right angles.")

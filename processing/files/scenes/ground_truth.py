@@ -31,6 +31,7 @@ def open_ground_truth(
     array: str | None = None,
     row_order: str | None = None,
     bayer: str | None = None,
+    insist: bool = False,
 ) -> SceneSet:
     """The scenes that have all `tags`. With a `split`, those tagged so or, if none is, those not tagged the other way.
 
@@ -42,9 +43,8 @@ def open_ground_truth(
         raise InputError(f"Unknown Bayer order {bayer!r}. Use {in_words(BAYER_ORDERS, 'or')}.")
     described = {"bits": bits, "black_level": black_level, "angles": angles, "axes": axes, "array": array}
     layout = IMX250MYR.with_bayer_order(bayer.upper()) if bayer else None
-    found = find_scenes(
-        path := Path(path), ImportPreset.of(described | {"layout": layout, "gamma": gamma, "row_order": row_order})
-    )
+    others = {"layout": layout, "gamma": gamma, "row_order": row_order, "insist": insist}
+    found = find_scenes(path := Path(path), ImportPreset.of(described | others))
     if found.holds_mosaics:
         raise InputError(
             f"{path} holds mosaics, which measure one channel a pixel and so are no ground truth. "

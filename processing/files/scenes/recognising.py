@@ -69,6 +69,8 @@ def _is_scene(named: AngleSet, preset: ImportPreset, _stamps: object) -> bool:
     seen = _comparison(named, preset)
     if not is_said_mosaic:
         return not seen.are_mosaics and (is_sure or layout is None or seen.obeys_malus)
+    if preset.insist and not (layout and layout.colours == 3 and seen.is_bayer_under(layout)):
+        return False
     is_turned = seen.is_turned if is_sure else seen.obeys_malus
     if seen.is_bayer_under(layout):
         return is_turned or (is_sure and layout is not None and layout.colours == 3)
