@@ -64,7 +64,7 @@ class PatternPatches:
     def share_without(self, has_pattern: Array) -> float:
         """Of the patches that are lit and calm enough to show a pattern, those that do not."""
         would_show = ~self.is_cut & self.is_plain(_TELLING_CONTRAST * (self.levels - self.means.min()), 0, 3)
-        return float(np.count_nonzero(would_show & ~has_pattern) / max(np.count_nonzero(would_show | has_pattern), 1))
+        return int((would_show & ~has_pattern).sum()) / max(int((would_show | has_pattern).sum()), 1)
 
     def has_sensors_excess(self) -> bool:
         """Whether one diagonal of the cells is a little brighter throughout, as a real sensor's is in any light."""

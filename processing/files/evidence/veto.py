@@ -110,7 +110,8 @@ def _is_other_sensors(patches: PatternPatches) -> Array:
     is_everywhere = patches.share_without(has_pattern & has_greens) < MAX_BARE_SHARE
     # No camera sees red and blue alike throughout.
     has_colours = patches.is_plain(np.abs(cells[:, :2] - cells[:, :1:-1]).max(1), _MIN_CONTRAST, 3).any()
-    return is_other_order | (has_greens & is_everywhere & has_colours)
+    is_other: Array = is_other_order | (has_greens & is_everywhere & has_colours)
+    return is_other
 
 
 def _pairing_advice(patches: PatternPatches, *, is_colour: bool) -> str:
