@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.model_box import MODEL_FILTER
+from polarlab.app.gui.viewer.controls.model_box import MODEL_FILTER
 from polarlab.app.gui.viewer.views import method_name
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import (

@@ -13,9 +13,9 @@ from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.display import DisplaySection
-from polarlab.app.gui.viewer.model_box import MODEL_FILTER, ModelBox
-from polarlab.app.gui.viewer.noise_box import NoiseBox, RememberedNoise
+from polarlab.app.gui.viewer.controls.display import DisplaySection
+from polarlab.app.gui.viewer.controls.model_box import MODEL_FILTER, ModelBox
+from polarlab.app.gui.viewer.controls.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.widgets.saving import Destination, ask_for_file

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtWidgets import QSizePolicy
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import fill_column, row

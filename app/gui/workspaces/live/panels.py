@@ -5,14 +5,14 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.display import DisplaySection
+from polarlab.app.gui.viewer.controls.camera import CameraSection
+from polarlab.app.gui.viewer.controls.display import DisplaySection
+from polarlab.app.gui.viewer.controls.histogram import HistogramSection
+from polarlab.app.gui.viewer.controls.loupe import LoupeSection
+from polarlab.app.gui.viewer.controls.probe import ProbeSection
 from polarlab.app.gui.widgets.controls import action, disable_because, follow
 from polarlab.app.gui.widgets.layouts import SidePanel
-from polarlab.app.gui.workspaces.live.camera import CameraSection
 from polarlab.app.gui.workspaces.live.focus import FocusSection
-from polarlab.app.gui.workspaces.live.histogram import HistogramSection
-from polarlab.app.gui.workspaces.live.loupe import LoupeSection
-from polarlab.app.gui.workspaces.live.probe import ProbeSection
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import LOUPE_SIDE
 from polarlab.processing.files.opened import Item

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, model_validator
 
 from polarlab.app.gui.base.settings import Remembered, one_of
-from polarlab.app.gui.viewer.noise_box import RememberedNoise
+from polarlab.app.gui.viewer.controls.noise_box import RememberedNoise
 from polarlab.app.workflows.live.view import AUTO, QUICK
 from polarlab.processing.demosaic import METHODS
 

@@ -10,12 +10,13 @@ from PySide6.QtWidgets import QToolButton
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.cells import Cell
+from polarlab.app.gui.viewer.controls.model_box import ModelBox
+from polarlab.app.gui.viewer.controls.noise_box import NoiseBox
 from polarlab.app.gui.viewer.legends import LegendStrip
-from polarlab.app.gui.viewer.model_box import ModelBox
-from polarlab.app.gui.viewer.noise_box import NoiseBox
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
 from polarlab.app.gui.viewer.source_bar import SourceBar
 from polarlab.app.gui.viewer.sources import SourcePicker
+from polarlab.app.gui.viewer.view_bar import ViewBar
 from polarlab.app.gui.viewer.views import NO_FRAME, NO_MOSAIC, NO_POLARIZATION, is_steadied, method_name
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, plain_label
 from polarlab.app.gui.widgets.layouts import stack
@@ -27,7 +28,6 @@ from polarlab.app.gui.workspaces.live.record_bar import RecordBar
 from polarlab.app.gui.workspaces.live.remembered import QUALITIES, RememberedLive
 from polarlab.app.gui.workspaces.live.snapshots import Snapshots
 from polarlab.app.gui.workspaces.live.status import LiveStatus
-from polarlab.app.gui.workspaces.live.view_bar import ViewBar
 from polarlab.app.workflows.live.camera import RecordingUnderWayError
 from polarlab.app.workflows.live.state import LiveState, Phase
 from polarlab.app.workflows.live.view import View

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDoubleSpinBox
 
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.viewer.views import NO_COLOUR, NO_FRAME
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, number_box, push_button
 from polarlab.app.gui.widgets.layouts import form, row

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QDoubleSpinBox, QSlider
 
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.features import FeatureDialog
+from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.widgets.controls import (
     choice_box,
     disable_because,
@@ -20,7 +21,6 @@ from polarlab.app.gui.widgets.controls import (
     say,
 )
 from polarlab.app.gui.widgets.layouts import form, row
-from polarlab.app.gui.workspaces.live.features import FeatureDialog
 from polarlab.app.workflows.live.state import CameraState, LiveState, Phase
 from polarlab.drivers.camera import FeatureValue, Range
 from polarlab.processing.core.region import Region

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.viewer.views import is_steadied, method_name
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import check_box, explain, plain_label

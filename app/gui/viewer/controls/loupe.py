@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.section import Section
+from polarlab.app.gui.viewer.view_bar import ProductTitle, offer_products
 from polarlab.app.gui.viewer.views import PRODUCT_NAMES, is_steadied, product_for, tile_maker
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, choice_box, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.painting import crosshair, draw_marker, draw_notice, snapped
 from polarlab.app.gui.widgets.viewport import actual_size_scale
-from polarlab.app.gui.workspaces.live.view_bar import ProductTitle, offer_products
 from polarlab.app.workflows.live.state import LiveState, Phase, Tile
 from polarlab.app.workflows.live.view import LOUPE_SIDE, LoupeRequest
 from polarlab.processing.core.conventions import COLOURS

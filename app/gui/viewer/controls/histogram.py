@@ -3,7 +3,7 @@
 import numpy as np
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.viewer.section import Section
+from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column

@@ -1,0 +1,1 @@
+"""The sections of side panels, and the choices, that every holder of a viewer may show."""
