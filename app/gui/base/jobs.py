@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from polarlab.app.workflows.runtime.state_store import join_all
 from polarlab.processing.core.errors import CancelledError
 
 _Result = TypeVar("_Result")
+_MIN_TIMED_S = 1.0
 
 
 @dataclass(eq=False)
@@ -25,9 +27,32 @@ class Job:
     fraction: float | None = None
     ask_to_cancel: Callable[[], object] | None = None
     """For work that is costly to lose: the status bar's button calls this, rather than cancelling."""
+    stated_left_s: Callable[[], float | None] | None = None
+    """For work whose pace so far says little, such as a run that waits for the operator."""
+    _timed: tuple[tuple[float, float], tuple[float, float]] | None = None
+    """When this stage's first and latest progress came, each with its fraction."""
 
     def report_progress(self, fraction: float) -> None:
+        now = time.monotonic(), fraction
+        # Timing starts at the first progress, since compiling, or a resumed run's head start, would skew the pace.
+        if self._timed is None or fraction < self._timed[1][1] or not self._timed[0][1]:
+            self._timed = now, now
+        elif fraction > self._timed[1][1]:
+            self._timed = self._timed[0], now
         self.fraction = fraction
+
+    @property
+    def left_s(self) -> float | None:
+        """At the pace so far. None while that is unknown, and once the work has stalled past it."""
+        if self.stated_left_s:
+            return self.stated_left_s()
+        if self._timed is None or self.fraction is None:
+            return None
+        (first_s, first), (latest_s, latest) = self._timed
+        if latest_s - first_s < _MIN_TIMED_S:
+            return None
+        left_s = (1 - latest) * (latest_s - first_s) / (latest - first) - (time.monotonic() - latest_s)
+        return left_s if left_s > 0 else None
 
 
 class Jobs(QObject):

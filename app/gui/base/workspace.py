@@ -12,10 +12,13 @@ from polarlab.app.gui.base.feed import DeviceFeed, Feed
 from polarlab.app.gui.base.jobs import Jobs
 from polarlab.app.gui.base.settings import Settings
 from polarlab.app.gui.widgets.banner import Banner, WarningBanner
+from polarlab.app.gui.widgets.folding import Fold
 from polarlab.app.gui.widgets.saving import ask_where_to_save
 from polarlab.app.workflows.devices.controller import DeviceController
 from polarlab.app.workflows.live.session import LiveSession
 
+MENUS = ("&File", "&Edit", "&View", "&Run", "&Devices", "&Window", "&Help")
+"""The same in every workspace."""
 _MESSAGE_MS = 20_000
 
 
@@ -72,11 +75,15 @@ class Workspace(QWidget):
         super().__init__()
         self.services = services
         self.menus: dict[str, list[QAction | None]] = {}
-        """The entries under each menu's title; None is a separator."""
+        """The entries under each title of `MENUS`; None is a separator."""
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
         """Open files or folders that were dropped on the window, or return False to leave them to the others."""
         return False
+
+    def folds(self) -> list[Fold]:
+        """Its side panels, as `flanked` laid them out."""
+        return self.findChildren(Fold)
 
     def make_room(self, wanted: bool) -> None:
         """The Devices panel is open in a narrow window, so hide what can be spared; or that is over."""

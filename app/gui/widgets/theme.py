@@ -93,6 +93,8 @@ def _style_sheet() -> str:
     QFileDialog #toParentButton {{ qproperty-icon: {url("up")}; }}
     QToolButton:hover {{ background: {HOVER}; }}
     QToolButton:checked, QToolButton:pressed {{ background: {SELECTED}; }}
+    QToolButton[role="handle"] {{ background: {PANEL}; border: none; border-radius: 0; padding: 0; }}
+    QToolButton[role="handle"]:hover {{ background: {HOVER}; }}
     QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 2px 0; }}
     QToolButton[role="heading"]:hover {{ color: {TEXT}; }}
     QPushButton, QComboBox, QAbstractSpinBox, QLineEdit {{

@@ -1,5 +1,6 @@
 """Causes, warnings and reports, as the operator reads them."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -47,6 +48,16 @@ def cause_words(message: str) -> str:
     """The workflow words its advice for the command line."""
     message = without_options(message, "Click Choose under Import settings, and state {}.")
     return message.replace("Add --overwrite", "Tick “Replace earlier exports”")
+
+
+def time_left_words(left_s: float | None) -> str:
+    """Coarse, since it is an estimate that must not flicker."""
+    if left_s is None:
+        return ""
+    if left_s <= 55:
+        return f"{5 * math.ceil(left_s / 5)} s left"
+    hours, minutes = divmod(round(left_s / 60), 60)
+    return f"{hours} h {minutes} min left" if hours else f"{minutes} min left"
 
 
 def warning_words(warnings: Sequence[str]) -> str:
