@@ -1,16 +1,19 @@
 """Numbers with uncertainties from parts of a frame."""
 
 from polarlab.processing.measuring.averaging import FrameAverager
+from polarlab.processing.measuring.region_file import RegionSet
 from polarlab.processing.measuring.regions import Profile, line_profile, measure, measure_parts, measure_region
-from polarlab.processing.measuring.shapes import Ellipse, Line, Rectangle, Shape
+from polarlab.processing.measuring.shapes import Ellipse, Line, Polygon, Rectangle, Shape
 from polarlab.processing.measuring.statistics import RegionStatistics, marks_in_words
 
 __all__ = [
     "Ellipse",
     "FrameAverager",
     "Line",
+    "Polygon",
     "Profile",
     "Rectangle",
+    "RegionSet",
     "RegionStatistics",
     "Shape",
     "line_profile",
