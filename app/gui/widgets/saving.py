@@ -1,6 +1,6 @@
 """Choosing files to open, and where results go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -35,15 +35,25 @@ def ask_for_folder(parent: QWidget, title: str, folder: Path, on_chosen: Callabl
 
 def ask_where_to_save(parent: QWidget, title: str, suggestion: Path, on_chosen: Callable[[Path], object]) -> None:
     """The dialog asks before it lets a file be replaced."""
+    kinds = {f"{suggestion.suffix[1:].upper()} files": suggestion.suffix}
+    ask_how_to_save(parent, title, suggestion, kinds, lambda path, _: on_chosen(path))
+
+
+def ask_how_to_save(
+    parent: QWidget, title: str, suggestion: Path, kinds: Mapping[str, str], on_chosen: Callable[[Path, str], object]
+) -> None:
+    """`kinds` gives each kind of file's suffix by its title. `on_chosen` is also told the title that was chosen."""
     if suggestion.parent == default_output_folder():
         with suppress(OSError):
             suggestion.parent.mkdir(parents=True, exist_ok=True)
+    titles = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
     dialog = file_dialog(parent, title, suggestion.parent, QFileDialog.FileMode.AnyFile)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suggestion.suffix)
-    dialog.setNameFilter(f"{suggestion.suffix[1:].upper()} files (*{suggestion.suffix})")
+    dialog.setNameFilters(list(titles))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(kinds[titles[chosen]]))
     dialog.selectFile(suggestion.name)
-    _open(dialog, on_chosen)
+    _open(dialog, lambda path: on_chosen(path, titles.get(dialog.selectedNameFilter(), next(iter(kinds)))))
 
 
 def _open(dialog: QFileDialog, on_chosen: Callable[[Path], object]) -> None:

@@ -7,7 +7,7 @@ from time import perf_counter
 from polarlab.app.workflows.live.auto import Demand, ladder
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.model import model_behind
-from polarlab.app.workflows.live.playlist import Shown
+from polarlab.app.workflows.live.playlist import PlayedItem
 from polarlab.app.workflows.live.solved import Solved, SolveSettings, unsolved, work_of
 from polarlab.app.workflows.live.view import AUTO, LOUPE_METHOD, QUICK, View
 from polarlab.processing.core.frames import RawFrame
@@ -28,7 +28,7 @@ class Picture:
 
     frame: RawFrame
     serial: int
-    shown: Shown | None
+    shown: PlayedItem | None
     region: Region
     solved: Mapping[Side, Solved]
     """A side that is not here is Quick."""
@@ -52,7 +52,7 @@ class Inputs:
     frame: Item | None = None
     serial: int = 0
     """Counts the frames that were offered for display, which a camera's own ids do not."""
-    shown: Shown | None = None
+    shown: PlayedItem | None = None
     held: bool = False
     """The frame is paused or still."""
     view: View = field(default_factory=View)

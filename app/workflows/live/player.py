@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.live.open_source import OpenSource
-from polarlab.app.workflows.live.playlist import Playlist, Shown
+from polarlab.app.workflows.live.playlist import PlayedItem, Playlist
 from polarlab.app.workflows.live.state import Playback
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
@@ -35,7 +35,7 @@ class Player(threading.Thread):
         super().__init__(name="live: playback", daemon=True)
         self._source, self._store, self._playlist = source, source.store, playlist
         self._due_s = math.inf
-        self._steadied: deque[tuple[Shown, RawFrame]] = deque(maxlen=_KEPT_STEADIED)
+        self._steadied: deque[tuple[PlayedItem, RawFrame]] = deque(maxlen=_KEPT_STEADIED)
         """A pause goes back to the frame on screen, which cannot be steadied again."""
         playback = Playback(len(playlist), SLIDESHOW_HZ, playing and len(playlist) > 1)
         source.set_playback(replace(playback, paths=playlist.paths, counts=playlist.counts))
@@ -84,7 +84,7 @@ class Player(threading.Thread):
                 lambda: source.state.shown is shown or source.closed.is_set(), _PAINT_PATIENCE_S
             )
 
-    def _read(self, position: int) -> tuple[Shown, Item]:
+    def _read(self, position: int) -> tuple[PlayedItem, Item]:
         """With the item to show, which may be steadied."""
         source = self._source
         with self._store.changed:

@@ -13,7 +13,7 @@ from polarlab.processing.files.inputs import ImportPreset, Input, Item, open_inp
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class PlayedItem:
     """An item on screen. `open_input(path, preset)[index]` reads it again."""
 
     item: Item
@@ -55,7 +55,7 @@ class Playlist:
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def read(self, position: int) -> Shown:
+    def read(self, position: int) -> PlayedItem:
         number = bisect_right(self._starts, position) - 1
         if self._open is None or number != self._open_number:
             self.close()
@@ -64,7 +64,7 @@ class Playlist:
         if index >= len(opened):
             raise InputError(f"{opened.path} has changed since it was opened. Open it again.")
         name = opened.name(index)
-        return Shown(opened[index], opened.path, self.preset, index, len(opened), name, opened.notes, position)
+        return PlayedItem(opened[index], opened.path, self.preset, index, len(opened), name, opened.notes, position)
 
     def close(self) -> None:
         opened, self._open = self._open, None

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from polarlab.app.workflows.live.model import ChosenModel
-from polarlab.app.workflows.live.playlist import Shown
+from polarlab.app.workflows.live.playlist import PlayedItem
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
@@ -113,7 +113,7 @@ class LiveState:
     recorder: Recorder | None = None
     """The camera's latest recording, under way or over. Ask it for its status."""
     playback: Playback | None = None
-    shown: Shown | None = None
+    shown: PlayedItem | None = None
     """Where `frame` was read from, in playback."""
     frame: Item | None = None
     """The frame behind `tiles`, and the one that a snapshot saves. It is set even when no tile is asked for."""
