@@ -94,11 +94,15 @@ class DisplaySettings:
     mark_invalid: bool = True
     difference_top: float = 0.05
     """Two methods' difference is shown from minus to plus this share of the product's own scale."""
+    retardance_top: float | None = None
+    """In the map's unit: nm, or degrees where no wavelength is stated. None fits the frame."""
+    stress_top_mpa: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "white_balance", tuple(self.white_balance))
         object.__setattr__(self, "aop_map", AopMap(self.aop_map))
-        scales = self.dolp_top, self.stokes_top, self.difference_top
+        map_tops = (top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
+        scales = self.dolp_top, self.stokes_top, self.difference_top, *map_tops
         numbers = (self.gamma, *self.white_balance, self.brightness, *scales)
         if len(self.white_balance) != 3 or not all(0 < number < math.inf for number in numbers):
             raise InputError("Gamma, brightness, the three white-balance gains and the scales must be above zero.")

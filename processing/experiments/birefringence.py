@@ -14,22 +14,23 @@ from polarlab.processing.applications.photoelasticity.marks import (
     LIMITS,
     UNSEEN,
     RetardanceMark,
-    retardance_marks_in_words,
 )
 from polarlab.processing.applications.photoelasticity.scan import MAX_RETARDANCE_NM
+from polarlab.processing.applications.reference import matching
 from polarlab.processing.applications.retardance import (
     Birefringence,
     Handedness,
     birefringence,
     require_settings,
 )
-from polarlab.processing.applications.retardance_panels import RetardanceMap, key_of, panel_of
+from polarlab.processing.applications.retardance_maps import MARK_WORDS, RetardanceMaps, assumptions_in_words, key_of
 from polarlab.processing.applications.specimen import Specimen
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.core.conventions import COLOUR_NAMES
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.display import DisplaySettings
 from polarlab.processing.experiments.experiment import Comparison, Experiment, Input, Result, raw_frame
 from polarlab.processing.experiments.result import Column, Findings, RegionResult
 from polarlab.processing.experiments.table import numbers
@@ -37,8 +38,9 @@ from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring import RegionStatistics, Shape
 from polarlab.processing.measuring.statistics import plus_minus, uncertainty_in_words
+from polarlab.processing.products import PRODUCTS, ProductChoice
 from polarlab.processing.render.page import draw_sheet
-from polarlab.processing.render.sheet import Sheet, in_rows, size_within
+from polarlab.processing.render.sheet import Panel, Sheet, in_rows, size_within
 
 ILLUMINATION = (
     "Needs circular light behind the sample, and no analyser. The camera cannot tell the light's handedness, and the "
@@ -67,7 +69,6 @@ _ADVICE: dict[int, str] = {
     RetardanceMark.NEAR_FOLD: "Retardance in {} is near a quarter wave, and may have folded back.",
     RetardanceMark.PAST_FOLD: "Retardance in {} lies past a fold, and is more than it reads. Lighten the load.",
 }
-_WORDS = {int(bit): retardance_marks_in_words(bit) for bit in (*Invalid, *RetardanceMark)}
 _COMMONPLACE = ASSUMPTIONS | RetardanceMark.TOO_FINE.value | Invalid.DARK.value
 _FIGURE_PX = 560
 
@@ -127,10 +128,20 @@ class Photoelasticity(Comparison):
         values |= dict(zip(_COUNTS, (len(pixels) - left_out, left_out, near_limit), strict=True))
         doubts = (
             *doubts_of(reference, "reference"),
-            *(Doubt(text, _ADVICE.get(bit, ""), found.marks & bit != 0) for bit, text in _WORDS.items()),
+            *(Doubt(text, _ADVICE.get(bit, ""), found.marks & bit != 0) for bit, text in MARK_WORDS.items()),
             Doubt("", "Some pixels are clipped, dark or not in circular light. They are left out.", left_out > 0),
         )
         return Findings(values, tuple(each for each in doubts if np.any(each.where)), found)
+
+    @property
+    def products(self) -> tuple[str, ...]:
+        return tuple(
+            PRODUCTS.where(lambda each: each.needs_reference and (each.name != "stress" or bool(self.specimen)))
+        )
+
+    def maps(self, frame: RawFrame) -> RetardanceMaps:
+        warnings = matching(self.reference, frame).warnings(frame)
+        return RetardanceMaps(self._read(frame), self.specimen, tuple(warnings))
 
     def arrays(self, found: Birefringence) -> dict[str, Array]:
         """What the maps' file holds, each as (H, W, C)."""
@@ -155,7 +166,7 @@ class Photoelasticity(Comparison):
             "illumination": ILLUMINATION,
             "range": RANGE,
             "method": "three colours" if found.finds_order else "one wavelength",
-            "marks": _WORDS,
+            "marks": MARK_WORDS,
             "regions": {name: _region_as_json(region) for name, region in result.regions.items()},
             "warnings": [*result.warnings, *_map_warnings(found)],
             "inputs": self.inputs(),
@@ -163,23 +174,26 @@ class Photoelasticity(Comparison):
         }
 
     def figure(self, found: Birefringence, title: str) -> Bytes:
-        size = size_within(found.width, found.height, _FIGURE_PX)
-        view, colour = found.view(Region(0, 0, found.width, found.height), *size), found.colours // 2
-        third = RetardanceMap.STRESS if self.specimen else RetardanceMap.ORDER
-        kinds = RetardanceMap.RETARDANCE, RetardanceMap.AXIS, third, RetardanceMap.UNCERTAINTY
+        size, display = size_within(found.width, found.height, _FIGURE_PX), DisplaySettings()
+        maps, whole = RetardanceMaps(found, self.specimen), Region(0, 0, found.width, found.height)
+        names = "retardance", "fast-axis", "stress" if self.specimen else "fringe-order", "retardance-uncertainty"
+        colour = found.colours // 2
         caption = [f"{title}. {self.handedness.title()}-handed circular light{'; orders in green' * colour}."]
         caption += [bands_in_words(found), assumptions_in_words(found)]
         if part := self.specimen:
             caption.append(f"Thickness {part.thickness_mm:g} mm, {part.coefficient_brewster:g} brewsters.")
-        panels = [panel_of(kind, found, view, colour, self.specimen) for kind in kinds]
+        panels = [
+            Panel(each.title, maps.paint(each, display, whole, *size), maps.legend(each, display))
+            for each in map(ProductChoice, names)
+        ]
         lines, key = list(filter(None, caption)), key_of(found, has_axis=True)
         return draw_sheet(Sheet(in_rows(panels, 2), caption=lines, key=key, shows_cells=True), _FIGURE_PX)
 
     @cached_property
     def _read(self) -> Callable[[RawFrame], Birefringence]:
-        """The last frame's reading is kept, so that moving a region or the view on a still frame costs little."""
+        """Kept for the frame on screen and the mean that is measured, so moving a region or the view costs little."""
         settings = self.reference.frame, self.handedness, self._bands, self.max_nm
-        return lru_cache(1)(lambda frame: birefringence(frame, *settings))
+        return lru_cache(2)(lambda frame: birefringence(frame, *settings))
 
     @property
     def _bands(self) -> Bands | None:
@@ -193,13 +207,6 @@ def bands_in_words(found: Birefringence) -> str:
     return f"{origin}{', refined from the picture' * found.bands_are_from_picture}: {found.band_estimate}."
 
 
-def assumptions_in_words(found: Birefringence) -> str:
-    """What a whole map rests on. Empty if on nothing."""
-    marks = int(found.overview.marks[0, 0, 0]) & ASSUMPTIONS
-    words = [text for bit, text in _WORDS.items() if marks & bit]
-    return f"Values hold only {' and '.join(words)}." * bool(words)
-
-
 def _region_as_json(region: RegionResult) -> dict[str, object]:
     keys = (key for column in _OWN_COLUMNS for key in column.keys if key in region.values)
     return {"shape": str(region.shape), "marks": region.marks, **{key: numbers(region.values[key]) for key in keys}}
@@ -207,7 +214,7 @@ def _region_as_json(region: RegionResult) -> dict[str, object]:
 
 def _map_warnings(found: Birefringence) -> Iterator[str]:
     marks = found.overview.marks[..., : 1 if found.finds_order else None]
-    for bit, text in _WORDS.items():
+    for bit, text in MARK_WORDS.items():
         if not bit & _COMMONPLACE and (share := np.mean(marks & bit != 0)) >= 0.001:
             yield f"{share:.1%} of the map is marked: {text}."
 

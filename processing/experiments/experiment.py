@@ -18,6 +18,7 @@ from polarlab.processing.experiments.result import Column, Findings, RegionResul
 from polarlab.processing.experiments.steadiness import unsteadiness
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.measuring import RegionStatistics, Shape, measure_region
+from polarlab.processing.products.maps import ReferenceMaps
 
 Input = str | float | tuple[str | float | None, ...] | None
 """A setting behind a number. A tuple has one value a colour, or one for all."""
@@ -114,6 +115,14 @@ class Experiment:
 
     def examine(self, solution: Any, shape: Shape, statistics: RegionStatistics) -> Findings:
         return Findings()
+
+    @property
+    def products(self) -> tuple[str, ...]:
+        """The names of those that `maps` gives."""
+        return ()
+
+    def maps(self, frame: RawFrame) -> ReferenceMaps:
+        raise InputError("This experiment has no maps. Choose Birefringence.")
 
     def report(self, region: RegionResult) -> dict[str, object]:
         """What it adds to a region's JSON."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from polarlab.processing.applications.strokes import STROKES_ACROSS, aop_strokes
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.images.image import PolarImage
@@ -18,6 +17,7 @@ from polarlab.processing.products.polarizer import greatest_intensity, least_int
 from polarlab.processing.render.page import draw_sheet
 from polarlab.processing.render.painting import Painter
 from polarlab.processing.render.sheet import Sheet, size_within
+from polarlab.processing.render.strokes import STROKES_ACROSS, aop_strokes
 
 _PANEL_PX = 560
 
@@ -79,7 +79,7 @@ class PolarizerViews:
         painter = Painter(planes, layout_of(image))
         polarizer, s0, least, greatest = (
             painter.panel(ProductChoice(name, None, self.polarizer_deg), DisplaySettings())
-            for name in ("polarizer", "s0", "least", "greatest")
+            for name in ("polarizer", "s0", "glare-free", "greatest")
         )
         strokes = self.arrays["strokes"] * (size[0] / image.width, size[1] / image.height)
         s0 = replace(s0, title="S0, with AoP strokes that grow with DoLP", strokes=strokes)

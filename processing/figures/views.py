@@ -54,7 +54,11 @@ class Side(StrEnum):
 
 def panel_titles() -> dict[str, str]:
     """By name, the products that are a view by themselves."""
-    return {name: product.title for name, product in PRODUCTS.items() if not product.takes_angle}
+    return {
+        name: product.title
+        for name, product in PRODUCTS.items()
+        if not (product.takes_angle or product.needs_reference)
+    }
 
 
 def view_titles() -> dict[str, str]:

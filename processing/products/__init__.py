@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from polarlab.processing.core.arrays import Array
     from polarlab.processing.core.layout import Layout
     from polarlab.processing.images.light import Light
+    from polarlab.processing.products.maps import MapSource
 
-__all__ = ["PRODUCTS", "ColourMap", "Legend", "Product", "ProductChoice", "intensity_legend"]
+__all__ = ["PRODUCTS", "ColourMap", "Legend", "Product", "ProductChoice", "intensity_legend", "offered_products"]
 
 
 def intensity_legend(display: DisplaySettings, colours: int = 1) -> Legend:
@@ -39,10 +40,33 @@ class Product(Entry):
     plain_title: str | None = None
     """If set, it exists on a sensor without polarizers too, and there shows the samples under this title."""
     takes_angle: bool = False
-    """It reads `Light.polarizer_deg`, so it is offered only where that can be set."""
+    """It reads `Light.polarizer_deg`, which is set beside it."""
+    unit: str = ""
+    is_photograph: bool = False
+    """It shows the scene as an eye would, so the display's look applies to it."""
+    has_strokes: bool = False
+    """Its picture always carries AoP as strokes."""
+    needs_reference: bool = False
+    """An experiment reads it from the mosaic against a reference, and settles its scale and unit."""
+
+    @property
+    def is_demosaiced(self) -> bool:
+        """Whether the method has a say in it."""
+        return not (self.from_mosaic or self.needs_reference)
 
 
 PRODUCTS = Registry(Product, "product", __name__, "polarlab.products")
+
+
+def offered_products(layout: "Layout", experiment: "MapSource | None" = None) -> list[Product]:
+    """Those that this sensor and experiment can show."""
+    added = experiment.products if experiment else ()
+    products = (each for each in PRODUCTS.values() if not each.needs_reference or each.name in added)
+    return [each for each in products if layout.is_polarized or each.plain_title]
+
+
+def missing_reference(title: str) -> str:
+    return f"{title} needs a reference of the empty field. Take one under Measure, Birefringence, or give --reference."
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,8 @@ class ProductChoice:
     colour: int | None = None
     """Indexes `COLOURS`, and is ignored on a sensor without colour."""
     polarizer_deg: float = 0.0
+    strokes: bool = False
+    """AoP is drawn over it as strokes."""
 
     def __post_init__(self) -> None:
         PRODUCTS.require(self.name)
@@ -62,6 +88,10 @@ class ProductChoice:
     @property
     def record(self) -> Product:
         return PRODUCTS[self.name]
+
+    @property
+    def has_strokes(self) -> bool:
+        return self.record.has_strokes or (self.strokes and not self.record.from_mosaic)
 
     @property
     def title(self) -> str:

@@ -36,7 +36,17 @@ S0 = Product(
     derive=lambda light: light.s0,
     legend=lambda display, _: replace(intensity_legend(display), title="S0", high=2 / display.brightness),
     in_colour=True,
+    is_photograph=True,
     plain_title="Intensity",
+)
+STROKES = replace(
+    S0,
+    name="strokes",
+    title="AoP strokes",
+    help="S0, under strokes that lie along the polarization and grow with DoLP",
+    rank=65,
+    has_strokes=True,
+    plain_title=None,
 )
 RAW = Product(
     name="raw",

@@ -23,6 +23,7 @@ AOP = Product(
     title="AoP",
     help="The angle of polarization, counter-clockwise from image right",
     rank=50,
+    unit="°",
     derive=lambda light: light.aop,
     legend=lambda display, _: Legend.wheel("AoP", display.aop_map),
 )
@@ -31,6 +32,7 @@ COMPOSITE = Product(
     title="AoP and DoLP",
     help="AoP as hue and DoLP as brightness",
     rank=60,
+    unit="°",
     derive=lambda light: light.aop,
     legend=lambda display, _: Legend.wheel("AoP and DoLP", display.aop_map, display.dolp_top),
 )

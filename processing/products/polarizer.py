@@ -45,15 +45,17 @@ POLARIZER = Product(
     rank=100,
     derive=lambda light: virtual_polarizer(light, light.polarizer_deg),
     in_colour=True,
+    is_photograph=True,
     takes_angle=True,
 )
-LEAST = Product(
-    name="least",
-    title="Least intensity",
+GLARE_FREE = Product(
+    name="glare-free",
+    title="Glare-free",
     help="The least that a polarizer can pass at each pixel, which removes polarized glare",
-    rank=110,
+    rank=90,
     derive=least_intensity,
     in_colour=True,
+    is_photograph=True,
 )
 GREATEST = Product(
     name="greatest",
@@ -62,4 +64,5 @@ GREATEST = Product(
     rank=120,
     derive=greatest_intensity,
     in_colour=True,
+    is_photograph=True,
 )

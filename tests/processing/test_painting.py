@@ -15,7 +15,7 @@ from polarlab.processing.render.colour_maps import colour_table
 from polarlab.processing.render.painting import Painter
 
 LINEAR = DisplaySettings(gamma=1.0, aop_map=AopMap.HSV)
-EVERY_PRODUCT = [ProductChoice(name) for name in PRODUCTS]
+EVERY_PRODUCT = [ProductChoice(name) for name in PRODUCTS.where(lambda each: not each.needs_reference)]
 
 
 def paint(light, product, display=LINEAR, marks=0):
@@ -123,11 +123,11 @@ def test_the_polarizers_products_follow_malus_in_every_colour():
     for choice, passed in (
         (ProductChoice("polarizer", polarizer_deg=75), 0.4),
         (ProductChoice("polarizer", polarizer_deg=30), 0.6),
-        (ProductChoice("least"), 0.2),
+        (ProductChoice("glare-free"), 0.2),
         (ProductChoice("greatest"), 0.6),
     ):
         assert paint(light, choice) == pytest.approx(255 * passed * np.array([1, 0.5, 0.25]), abs=0.6)
-    assert paint(light, ProductChoice("least", colour=1)) == pytest.approx([25.5] * 3, abs=0.6)
+    assert paint(light, ProductChoice("glare-free", colour=1)) == pytest.approx([25.5] * 3, abs=0.6)
 
 
 def test_a_product_of_the_wrong_shape_is_refused(monkeypatch):

@@ -79,7 +79,7 @@ class PreviewWorker(ViewWorker[None]):
         if (renderer := self._renderer) is None or renderer.made_from != wanted:
             renderer = self._renderer = TileRenderer(*wanted)
         stands_in = picture is None and bool(job.solved or parts["model_fault"])
-        if (key := (renderer, view.tiles, view.display, view.compare, stands_in)) != self._tiles[0]:
+        if (key := (renderer, view.tiles, view.display, view.compare, view.experiment, stands_in)) != self._tiles[0]:
             self._tiles = key, renderer.render(view, stands_in=stands_in) if region.area else ()
             self.source.painting_s = time.perf_counter() - began_s
         parts["tiles"] = self._tiles[1]

@@ -5,10 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Solved
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import QUICK, TileRequest, View
+from polarlab.processing.core.arrays import Floats
+from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.figures.views import Side
@@ -17,12 +21,16 @@ from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import STORED, frame_id_of, layout_of, polarized_mosaic, preview_planes
 from polarlab.processing.images.preview import Planes, flags_of, raw_planes
 from polarlab.processing.images.probe import Probe, probe_channels, probe_pixel
+from polarlab.processing.products import ProductChoice
 from polarlab.processing.render.painting import Painter
+from polarlab.processing.render.panels import PanelMaker
+from polarlab.processing.render.strokes import strokes_of
 
 RAW = "raw"
 
 # Tiles that differ this little in size share one reduction.
 _SHARED_SIZE_RATIO = 1.1
+_EMPTY = np.array([[[0, 0, 0, 255]]], np.uint8)
 
 
 class _Reduction(NamedTuple):
@@ -56,7 +64,10 @@ class TileRenderer:
         largest_first = sorted(requests, key=lambda request: request.size_for(self.region), reverse=True)
         used = {request: self._reductions_for(request) for request in largest_first}
         self._reductions = list(dict.fromkeys(each for reductions in used.values() for each in reductions))
-        return tuple(self._tile(request, view, *used[request]) for request in requests)
+        return tuple(
+            (self._map_tile if each.product.record.needs_reference else self._tile)(each, view, *used[each])
+            for each in requests
+        )
 
     def probe(self, x: int, y: int, side: Side = Side.FIRST) -> Probe | None:
         """The pixel as its method solved it, or the screen pixel that shows it under Quick."""
@@ -83,19 +94,45 @@ class TileRenderer:
         return probe_pixel(frame, x, y, channels, QUICK, flags_of(planes.marks[row, column], channels))
 
     def _tile(self, request: TileRequest, view: View, first: _Reduction, second: _Reduction | None = None) -> Tile:
-        product, method = request.product, first.method
+        product, method, region = request.product, first.method, self.region
         if second is None:
             pixels, subtracted = first.painter.paint(product, view.display), None
         else:
             pixels, subtracted = first.painter.paint_difference(second.painter, product, view.display), second.method
         model = solved.recipe.model if (solved := self.solved_by(method)) else None
-        return Tile(product, pixels, self.region, frame_id_of(self.frame), method, model, request.side, subtracted)
+        strokes = None if second else self._strokes(product, first)
+        return Tile(product, pixels, region, frame_id_of(self.frame), method, model, request.side, subtracted, strokes)
+
+    def _map_tile(self, request: TileRequest, view: View, under_strokes: _Reduction | None = None) -> Tile:
+        """One that cannot be made is empty and says why, while the others are shown."""
+        product, region, frame = request.product, self.region, self.frame
+        tile = Tile(product, _EMPTY, region, frame_id_of(frame), RAW, side=request.side)
+        if request.side is Side.DIFFERENCE:
+            return replace(tile, note="It is read from the mosaic, so no method changes it.")
+        try:
+            # The uncertainties need a frame whose noise is its own.
+            read = self._calibrator.corrected(frame.unsteadied()) if isinstance(frame, RawFrame) else frame
+            maker = PanelMaker(read, region, request.size_for(region), view.experiment)
+            panel, notes = maker.panel(replace(product, strokes=False), view.display), maker.notes([product])
+        except InputError as error:
+            return replace(tile, note=str(error))
+        strokes = under_strokes and self._strokes(product, under_strokes)
+        return replace(tile, pixels=panel.pixels, legend=panel.legend, note=" ".join(notes), strokes=strokes)
+
+    def _strokes(self, product: ProductChoice, reduction: _Reduction) -> Floats | None:
+        if not (product.has_strokes and len(reduction.planes.channels) > 1):
+            return None
+        region, (height, width) = self.region, reduction.planes.marks.shape
+        ends = strokes_of(reduction.planes, region, product.colour) * (region.width / width, region.height / height)
+        return np.add(ends, (region.x, region.y), dtype=np.float32)
 
     def solved_by(self, method: str) -> Solved | None:
         return next((each for each in self.solved.values() if each.recipe.method == method), None)
 
     def _reductions_for(self, request: TileRequest) -> tuple[_Reduction, ...]:
         region, (width, height) = self.region, request.size_for(self.region)
+        if request.product.record.needs_reference and (request.side is Side.DIFFERENCE or not request.is_demosaiced):
+            return ()
         if request.side is Side.DIFFERENCE:
             first = self._reduction(request, self._method(request, Side.FIRST), width, height)
             height, width = first.planes.marks.shape

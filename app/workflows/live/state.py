@@ -10,10 +10,11 @@ from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.record.recorder import Recorder
 from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature
 from polarlab.processing.calibration import Calibration
-from polarlab.processing.core.arrays import Bytes
+from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
+from polarlab.processing.display import Legend
 from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.files.recording.reader import Gap
@@ -72,6 +73,12 @@ class Tile:
     side: Side = Side.FIRST
     subtracted: str | None = None
     """In a difference, the method whose picture was taken from that of `method`."""
+    strokes: Floats | None = None
+    """(N, 2, 2): both ends of each line to draw over it, as (x, y) in the frame's pixels."""
+    legend: Legend | None = None
+    """Of a map against a reference, whose scale the product alone does not tell."""
+    note: str = ""
+    """What its values rest on, or why it is empty."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.noise import Noise
 from polarlab.processing.products import ProductChoice
+from polarlab.processing.products.maps import MapSource
 
 AUTO = "auto"
 """The best method that keeps up with a stream, and the export's default on a held frame."""
@@ -33,7 +34,8 @@ class TileRequest:
 
     @property
     def is_demosaiced(self) -> bool:
-        return not self.product.record.from_mosaic
+        record = self.product.record
+        return record.is_demosaiced or (record.needs_reference and self.product.has_strokes)
 
     def size_for(self, region: Region) -> tuple[int, int]:
         """The width and height to compute: the region's shape, fitted to the tile and never enlarged."""
@@ -78,6 +80,8 @@ class View:
     """The picture under the probe. Over a difference it reads the first."""
     probe_in_loupe: bool = False
     """The probe was placed in the loupe, and reads its picture while it lies there."""
+    experiment: MapSource | None = None
+    """It gives the products that need a reference."""
 
     def region_in(self, frame: Item) -> Region:
         """The visible part of the frame, which may be empty."""

@@ -5,13 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from polarlab.processing.applications.retardance_panels import RetardanceMap, key_of, panel_of
-from polarlab.processing.applications.strokes import STROKES_ACROSS, aop_strokes
+from polarlab.processing.applications.retardance_maps import RetardanceMaps, assumptions_in_words, key_of
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.experiments import Photoelasticity, Result
-from polarlab.processing.experiments.birefringence import assumptions_in_words
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, preview_planes
@@ -20,10 +18,11 @@ from polarlab.processing.images.validity import Invalid
 from polarlab.processing.products import PRODUCTS, ProductChoice
 from polarlab.processing.render.painting import Painter
 from polarlab.processing.render.sheet import Panel, size_within
+from polarlab.processing.render.strokes import STROKES_ACROSS, aop_strokes
 
-MEASURE_PRODUCTS = {product.title: product for product in PRODUCTS.values() if not product.from_mosaic}
+MEASURE_PRODUCTS = {product.title: product for product in PRODUCTS.values() if product.is_demosaiced}
 """What every experiment can show, by title."""
-MAPS = tuple(map(str, RetardanceMap))
+MAPS = {product.title: product.name for product in PRODUCTS.values() if product.needs_reference}
 """What Birefringence adds."""
 
 
@@ -64,9 +63,11 @@ def measure_picture(result: Result, frame: Item, framing: Framing) -> MeasurePic
         choice = ProductChoice(product.name, None if product.in_colour else colour, framing.polarizer_deg)
         panel = Painter(planes(), layout).panel(choice, DisplaySettings())
     elif isinstance(result.experiment, Photoelasticity) and (found := result.solution) is not None:
-        kind = RetardanceMap(framing.show)
-        panel = panel_of(kind, found, found.view(region, *size), colour, result.experiment.specimen)
-        key = f"{'. '.join(key_of(found, has_axis=kind is RetardanceMap.AXIS))}. {assumptions_in_words(found)}".strip()
+        maps, choice = RetardanceMaps(found, result.experiment.specimen), ProductChoice(MAPS[framing.show], colour)
+        panel = Panel(
+            choice.title, maps.paint(choice, DisplaySettings(), region, *size), maps.legend(choice, DisplaySettings())
+        )
+        key = f"{'. '.join(key_of(found, has_axis=choice.name == 'fast-axis'))}. {assumptions_in_words(found)}".strip()
     else:
         raise InputError(f"{framing.show} needs a matching empty reference under Birefringence, so S0 is shown.")
     strokes = _strokes(planes(), region) if framing.has_strokes else []

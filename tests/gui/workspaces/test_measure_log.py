@@ -228,7 +228,7 @@ def test_impossible_light_shows_its_ratio_and_its_mark_everywhere(idle, page, tm
     assert shown(page, "DoLP") == pytest.approx(1.25, abs=0.005)
     assert page.table.item(0, 2).text() == "DoLP over 1"
     assert "DoLP over 1" in page.plots.caption.text()
-    idle.choose(page.picture_bar.show_box, "Least intensity")
+    idle.choose(page.picture_bar.show_box, "Glare-free")
     idle.wait(lambda: page.is_filled)
     assert (
         tuple(np.median(page.answer.picture.panel.pixels, (0, 1))[:3]) == page.answer.picture.panel.legend.marks.faulty

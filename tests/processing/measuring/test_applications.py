@@ -6,13 +6,13 @@ import pytest
 from polarlab.processing import demosaic
 from polarlab.processing.applications import Reference, birefringence, optical_rotation
 from polarlab.processing.applications.reference import matching
-from polarlab.processing.applications.strokes import aop_strokes
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import Correction, RawFrame
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.core.region import Region
 from polarlab.processing.measuring import measure_region
 from polarlab.processing.products.polarizer import greatest_intensity, least_intensity, virtual_polarizer
+from polarlab.processing.render.strokes import aop_strokes
 
 
 def frame_of(q, u, layout=IMX250MZR, noise=0.0, seed=0):

@@ -1,0 +1,100 @@
+"""Any product of a frame or an image as a panel, for files and for Python."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
+from polarlab.processing.display import DisplaySettings, Legend
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import layout_of, preview_planes
+from polarlab.processing.images.preview import Planes, raw_planes
+from polarlab.processing.products import ProductChoice, missing_reference
+from polarlab.processing.products.maps import MapSource, ReferenceMaps
+from polarlab.processing.render.painting import Painter
+from polarlab.processing.render.sheet import Panel
+from polarlab.processing.render.strokes import strokes_of
+
+_TOP_FIELDS = {"retardance": "retardance_top", "stress": "stress_top_mpa"}
+
+
+class PanelMaker:
+    """What the panels share is worked out once. A raw frame is read as Quick reads it."""
+
+    def __init__(
+        self,
+        item: RawFrame | PolarImage,
+        region: Region | None = None,
+        size: tuple[int, int] | None = None,
+        experiment: MapSource | None = None,
+    ) -> None:
+        """`size` is the width and height to reduce the region to."""
+        self.item, self.region, self.layout = item, region or item.bounds, layout_of(item)
+        self.size = size or (self.region.width, self.region.height)
+        self._experiment = experiment
+        self._maps: ReferenceMaps | None = None
+
+    def panel(self, choice: ProductChoice, display: DisplaySettings) -> Panel:
+        if not choice.exists_for(self.layout):
+            raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
+        if choice.record.needs_reference:
+            maps = self._maps_for(choice)
+            pixels = maps.paint(choice, display, mosaic_of(self.item, self.region)[1], *self.size)
+            panel = Panel(choice.title, pixels, maps.legend(choice, display))
+        else:
+            is_raw = choice.record.from_mosaic or not self.layout.is_polarized
+            panel = (self._raw_painter if is_raw else self._painter).panel(choice, display)
+        if not (choice.has_strokes and self.layout.is_polarized):
+            return panel
+        return replace(panel, strokes=strokes_of(self._planes, self.region, choice.colour))
+
+    def legend(self, choice: ProductChoice, display: DisplaySettings) -> Legend:
+        if choice.record.needs_reference:
+            return self._maps_for(choice).legend(choice, display)
+        return choice.legend(display, self.layout)
+
+    def notes(self, choices: Iterable[ProductChoice]) -> tuple[str, ...]:
+        """What a picture of these products must say, since its values rest on it."""
+        return next((self._maps_for(each).notes for each in choices if each.record.needs_reference), ())
+
+    def held(self, choices: Iterable[ProductChoice], display: DisplaySettings) -> DisplaySettings:
+        """With the scales of maps fixed as they fit this frame, so that later frames share them."""
+        for choice in choices:
+            if field := _TOP_FIELDS.get(choice.name):
+                display = replace(display, **{field: self.legend(choice, display).high})  # type: ignore[arg-type]
+        return display
+
+    def _maps_for(self, choice: ProductChoice) -> ReferenceMaps:
+        self._maps = self._maps or maps_for(choice, self.item, self._experiment)
+        return self._maps
+
+    @cached_property
+    def _planes(self) -> Planes:
+        return preview_planes(self.item, self.region, *self.size)
+
+    @cached_property
+    def _painter(self) -> Painter:
+        return Painter(self._planes, self.layout)
+
+    @cached_property
+    def _raw_painter(self) -> Painter:
+        frame, region = mosaic_of(self.item, self.region)
+        planes = raw_planes(frame, region) if self.size == region[2:] else preview_planes(frame, region, *self.size)
+        return Painter(planes, self.layout)
+
+
+def mosaic_of(item: RawFrame | PolarImage, region: Region) -> tuple[RawFrame, Region]:
+    """The frame behind an item, and where a region of the item lies in it."""
+    if isinstance(item, RawFrame):
+        return item, region
+    if item.frame is None:
+        raise InputError("This image has whole channels and no raw mosaic. Choose another view.")
+    return item.frame, region._replace(x=region.x + item.region.x, y=region.y + item.region.y)
+
+
+def maps_for(choice: ProductChoice, item: RawFrame | PolarImage, experiment: MapSource | None) -> ReferenceMaps:
+    if experiment is None or not experiment.products:
+        raise InputError(missing_reference(choice.record.title))
+    return experiment.maps(mosaic_of(item, item.bounds)[0])

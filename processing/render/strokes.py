@@ -1,0 +1,76 @@
+"""AoP as strokes.
+
+Strokes are (N, 2, 2): both ends of each as (x, y), with y down and the picture's corner at (0, 0). One shows the mean
+light of a square, and is longer where DoLP is higher. Squares that are dark, mostly spoiled, impossible or polarized
+less than 5% have none.
+"""
+
+import cv2
+import numpy as np
+
+from polarlab.processing.core.arrays import Array, Floats
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.region import Region
+from polarlab.processing.core.stokes import dolp_and_aop
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.light import Light
+from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, FAULTY_BITS, Planes
+from polarlab.processing.images.validity import DARK_CELL_SUM, IMPOSSIBLE_DOLP, Invalid
+from polarlab.processing.render.sheet import Panel, size_within
+
+STROKES_ACROSS = 32
+"""How many fit along a picture's longer side, unless a spacing is given."""
+STROKE_RGB = (255, 220, 60)
+
+_MIN_DOLP = 0.05
+_SPOILED = Invalid.CLIPPED | Invalid.DEFECTIVE
+_SUBPIXEL_BITS = 4
+_PX_PER_THICKNESS = 600
+
+
+def aop_strokes(image: PolarImage, spacing: int) -> Floats:
+    """Over all colours, in squares of `spacing` pixels."""
+    if spacing < 1:
+        raise InputError(f"Strokes cannot lie {spacing} pixels apart. Use a spacing of 1 or more.")
+    rows, columns = image.height // spacing, image.width // spacing
+    usable = ~(image.validity & _SPOILED).any(2)
+    planes = np.stack([usable, *(usable * values.mean(2) for values in (image.s0, image.s1, image.s2))])
+    squares = planes[:, : rows * spacing, : columns * spacing].reshape(4, rows, spacing, columns, spacing)
+    return _strokes(*squares.mean((2, 4))) * np.float32(spacing)
+
+
+def strokes_of(planes: Planes, region: Region, colour: int | None = None) -> Floats:
+    """In the pixels of `planes`, which show `region`. The squares are the same at every size that it is shown in."""
+    height, width = planes.marks.shape
+    colours = range(planes.channels.shape[1])
+    chosen = slice(None) if colour is None or len(colours) == 1 else slice(colour, colour + 1)
+    light, marks = Light(planes.channels[:, chosen], is_summed=True), planes.marks
+    dark, spoiled = sum(DARK_BITS[: len(colours)][chosen]), CLIPPED_BIT | sum(FAULTY_BITS[chosen])
+    usable = (marks & spoiled == 0) & (marks & dark != dark)
+    means = (np.where(usable, each[0] / len(colours[chosen]), 0) for each in (light.s0, light.s1, light.s2))
+    size = size_within(region.width, region.height, min(STROKES_ACROSS, max(width, height)))
+    squares = (cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA) for each in (usable, *means))
+    return np.asarray(_strokes(*squares, cell=(width / size[0], height / size[1])), np.float32)
+
+
+def with_strokes_drawn(panel: Panel) -> Array:
+    """Its pixels, in 8 or 16 bits, for a file that holds nothing else."""
+    if panel.strokes is None:
+        return panel.pixels
+    pixels, scale = np.array(panel.pixels, order="C"), np.iinfo(panel.pixels.dtype).max // 255
+    lines = list(np.rint((panel.strokes - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32))
+    thickness = max(round(max(pixels.shape[:2]) / _PX_PER_THICKNESS), 1)
+    for rgb, width in (((0, 0, 0), 2 * thickness + 1), (STROKE_RGB, thickness)):
+        cv2.polylines(pixels, lines, False, [scale * each for each in (*rgb, 255)], width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    return pixels
+
+
+def _strokes(share: Array, s0: Array, s1: Array, s2: Array, cell: tuple[float, float] = (1, 1)) -> Floats:
+    """From each square's usable share, and its mean with the rest at zero. A cell need not be quite square."""
+    dolp, aop_deg = dolp_and_aop(s0, s1, s2)
+    shown = (share >= 0.5) & (s0 >= share * DARK_CELL_SUM / 2) & (dolp >= _MIN_DOLP)
+    shown &= np.hypot(s1, s2) <= IMPOSSIBLE_DOLP * s0
+    centres = (np.argwhere(shown)[:, ::-1] + 0.5) * cell
+    angle_rad = np.radians(aop_deg[shown])
+    half = 0.45 * min(cell) * np.sqrt(dolp[shown])[:, None] * np.stack([np.cos(angle_rad), -np.sin(angle_rad)], 1)
+    return np.asarray(np.stack([centres - half, centres + half], 1), np.float32)
