@@ -1,58 +1,56 @@
-"""A frame's figure: its page, and the panels' pixels and the caption, which change from frame to frame."""
+"""A frame's figure: its page, and the panels' pixels, which change from frame to frame."""
 
 import math
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial
-from typing import Any, Literal
-
-import numpy as np
+from dataclasses import replace
 
 from polarlab.processing.core.arrays import Bytes
-from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
-from polarlab.processing.display import ColourMap, DisplaySettings
+from polarlab.processing.figures.annotations import Placing, inset_parts, inset_placing, scale_bar_parts
+from polarlab.processing.figures.caption import SEPARATOR, Captioner
 from polarlab.processing.figures.compared import ComparedImage
-from polarlab.processing.figures.views import FigureSettings, Side, compared_grid
+from polarlab.processing.figures.views import MM_PER_INCH, FigureSettings, Side, compared_grid
 from polarlab.processing.images.image import NO_METHOD, PolarImage
-from polarlab.processing.images.items import layout_of, preview_planes
-from polarlab.processing.images.preview import Planes, raw_planes
+from polarlab.processing.images.items import binning_of, layout_of, preview_planes
 from polarlab.processing.images.provenance import Provenance
-from polarlab.processing.products import ProductChoice
-from polarlab.processing.render.page import GAP_EM, Page
+from polarlab.processing.products.maps import MapSource
+from polarlab.processing.render.drawing import Part
+from polarlab.processing.render.page import Page, PageStyle, cell_width
 from polarlab.processing.render.painting import Painter, size_in_box
+from polarlab.processing.render.panels import PanelMaker
 from polarlab.processing.render.sheet import Panel, Sheet
-from polarlab.processing.storage.metadata import Record
 
-_SIMULATED = "SIMULATED DATA"
-_SEPARATOR = " · "
-_LAST_DATE_S = 2**33
-_CAPTION_LINES = 3
+_Item = PolarImage | RawFrame
+
+_FIGURE_WIDTHS_PX, _VIDEO_WIDTHS_PX = (1600, 4096), (1280, 1920)
 _MAX_COLUMNS_WITH_LONG_TITLES = 3
+_MIN_CELL_EM = 4.5
+_PAPER_MARGIN_EM = 0.15
 _MAX_GRID_HEIGHT = 1.1
 """As a share of the page's width."""
-
-
-class PictureRecord(Record):
-    """What a figure or a video says of itself."""
-
-    format: Literal["polarlab-picture"] = "polarlab-picture"
-    version: Literal[1, 2] = 1
-    """Version 2 is a comparison."""
-    provenance: Provenance
-    """Of the first frame, in a video."""
-    picture: dict[str, Any]
-    """The `FigureSettings`, a video's pace, and the provenance of a comparison's `second` image."""
+_MAX_GRID_HEIGHT_MM = 190
+"""A narrow figure may be this tall all the same, which leaves a journal's page room for its legends."""
 
 
 class FigurePage(Page):
-    """The page for frames like one image. Its width is even, as video needs."""
+    """The page for frames like one image. Its width is even, as video needs.
 
-    def __init__(self, image: PolarImage | RawFrame, settings: FigureSettings, widths_px: tuple[int, int]) -> None:
-        """Unless a width is set, the image is shown 1:1 or at a whole multiple within `widths_px`."""
-        self.settings, self.layout = settings, layout_of(image)
+    Unless a width is set, the image is shown 1:1 or at a whole multiple, as far as suits a figure or a video.
+    """
+
+    def __init__(
+        self,
+        image: _Item,
+        settings: FigureSettings,
+        record: Provenance | None = None,
+        experiment: MapSource | None = None,
+        *,
+        is_video: bool = False,
+    ) -> None:
+        self.settings, self.layout, self._experiment = settings, layout_of(image), experiment
+        self.record = record or Provenance.of(image, None)
         self.second = Provenance.of(image.second, None) if isinstance(image, ComparedImage) else None
         grid = [[(choice, Side.FIRST) for choice in row] for row in settings.grid(self.layout)]
         if self.second:
@@ -61,26 +59,136 @@ class FigurePage(Page):
             grid = [[row[0] for row in grid]] if len(grid[0]) == 1 else grid
         self.cells, columns = [cell for row in grid for cell in row], len(grid[0])
         self.choices = [choice for choice, _ in self.cells]
-        width_em = {1: 44, 2: 54}.get(columns, 64)
-        share = 1 - (2 + GAP_EM * (columns - 1)) / width_em
-        zoom = math.ceil(widths_px[0] * share / (columns * image.width))
-        width = settings.width_px or min(math.ceil(zoom * image.width * columns / share), widths_px[1])
-        width += width % 2
-        scale = min(share * width / columns / image.width, _MAX_GRID_HEIGHT * width / len(grid) / image.height)
-        if scale > 1 and math.floor(scale) > 0.9 * scale:
-            scale = math.floor(scale)
-        across, down = (max(1, math.floor(side * scale + 1e-6)) for side in (image.width, image.height))
+        margin_em = _PAPER_MARGIN_EM if settings.width_mm else 1
+        style = PageStyle(margin_em, settings.letters, settings.caption, settings.colour_bars, is_video)
+        part = self._part_of(image)
+        width, em = _width_and_em(settings, part, columns, style, _VIDEO_WIDTHS_PX if is_video else _FIGURE_WIDTHS_PX)
+        self.dpi = 72 * em / settings.font_pt
+        self.tile_size = _tile_size(settings, part, cell_width(width, em, columns, style), width, len(grid))
+        maker = self._maker(image, part, self.tile_size)
+        self.settings = replace(settings, display=maker.held(self.choices, settings.display))
+        self._first = image, self._panels(maker)
         names = _side_names(image) if isinstance(image, ComparedImage) else {}
         if names and columns > _MAX_COLUMNS_WITH_LONG_TITLES:
             names[Side.DIFFERENCE] = "difference"
-        panels = [[self._unpainted(choice, side, names.get(side)) for choice, side in row] for row in grid]
-        sheet = Sheet(panels, settings.title, [""] * (_CAPTION_LINES + bool(self.second)))
-        super().__init__(sheet, (across, down), width, width / width_em)
+        titled = (
+            replace(panel, title=SEPARATOR.join(filter(None, (panel.title, names.get(side)))) * settings.panel_titles)
+            for panel, (_, side) in zip(self._first[1], self.cells, strict=True)
+        )
+        self._captioner = Captioner(self.settings, self.choices, self.layout, self.tile_size, self.second)
+        lines = self._captioner.lines(self.record, maker.notes(self.choices))
+        # In a video the first line also gives the time, and keeps to one line.
+        lines = ["", *lines[1:]] if is_video and settings.provenance else lines
+        sheet = Sheet([[next(titled) for _ in row] for row in grid], settings.title, lines)
+        super().__init__(sheet, self.tile_size, width, em, style)
 
-    def _unpainted(self, choice: ProductChoice, side: Side, method: str | None) -> Panel:
-        legend = choice.difference_legend if side is Side.DIFFERENCE else choice.legend
-        title = _SEPARATOR.join(filter(None, (choice.title_on(self.layout), method)))
-        return Panel(title, np.empty((0, 0, 3), np.uint8), legend(self.settings.display, self.layout))
+    def _part_of(self, image: _Item) -> Region:
+        if (crop := self.settings.crop) is not None and not image.bounds.contains(crop):
+            raise InputError(
+                f"The figure's crop {tuple(crop)} does not lie inside this {image.width}×{image.height} image. "
+                "Choose another crop."
+            )
+        return crop or image.bounds
+
+    def _maker(self, image: _Item, part: Region, box: tuple[int, int]) -> PanelMaker:
+        layout = layout_of(image)
+        if (layout.is_polarized, layout.colours) != (self.layout.is_polarized, self.layout.colours):
+            raise InputError("Colour, grey and plain frames need different legends. Export each kind by itself.")
+        if isinstance(image, ComparedImage) != bool(self.second):
+            raise InputError("A comparison needs more panels than one image. Export each kind by itself.")
+        if isinstance(image, RawFrame) and layout.is_polarized and self.settings.needs_demosaicing:
+            raise InputError("This frame is not demosaiced, so it has only the raw view. Demosaic it first.")
+        across, down = size_in_box(part.width, part.height, *box)
+        return PanelMaker(image, part, (min(across, part.width), min(down, part.height)), self._experiment)
+
+    def _panels(self, maker: PanelMaker) -> list[Panel]:
+        display, image = self.settings.display, maker.item
+        if not isinstance(image, ComparedImage):
+            return [maker.panel(choice, display) for choice in self.choices]
+        first, second = (
+            Painter(preview_planes(each, maker.region, *maker.size), self.layout) for each in (image, image.second)
+        )
+        return [
+            Panel(
+                choice.title_on(self.layout),
+                first.paint_difference(second, choice, display),
+                choice.difference_legend(display, self.layout),
+            )
+            if side is Side.DIFFERENCE
+            else (first if side is Side.FIRST else second).panel(choice, display)
+            for choice, side in self.cells
+        ]
+
+    def tiles(self, image: _Item) -> list[Bytes]:
+        """RGB for each panel, with white beside an image of another shape.
+
+        Channels are averaged before anything is derived from them, and enlarged pixels stay square, so no colour
+        appears that is not in the legend.
+        """
+        first, panels = self._first
+        if image is not first:
+            panels = self._panels(self._maker(image, self._part_of(image), self.tile_size))
+        return [self.tile(panel) for panel in panels]
+
+    def placings(self, image: _Item) -> list[Placing]:
+        part, (width, height) = self._part_of(image), self.tile_size
+        across, down = size_in_box(part.width, part.height, width, height)
+        return [
+            Placing(part, Region(x + (width - across) // 2, y + (height - down) // 2, across, down))
+            for x, y, *_ in self.places
+        ]
+
+    def contents(self, image: _Item, record: Provenance, timing: str = "") -> list[Part]:
+        """All that belongs to one frame: the panels, what lies over them, and the caption."""
+        parts, placings = self.placed(self.tiles(image)), self.placings(image)
+        insets = [inset for each in placings if (inset := inset_placing(self.settings, each, self.em))]
+        if insets:
+            size = insets[0].place[2:]
+            magnified = self._panels(self._maker(image, insets[0].part, size))
+            for placing, inset, panel in zip(placings, insets, magnified, strict=True):
+                parts += inset_parts(placing, inset, self.tile(panel, size), self.em)
+        if self.settings.scale_bar:
+            size_um = self.settings.pixel_size_um
+            if size_um and isinstance(image, PolarImage):
+                size_um *= binning_of(image)
+            parts += scale_bar_parts(placings[0], insets[0] if insets else None, size_um, self.em)
+        return parts + self.caption_parts(self.caption(image, record, timing))
+
+    def caption(self, image: _Item, record: Provenance, timing: str = "") -> list[str]:
+        notes = PanelMaker(image, experiment=self._experiment).notes(self.choices)
+        return self._captioner.lines(record, notes, timing, self.caption_part)
+
+
+def _width_and_em(
+    settings: FigureSettings, part: Region, columns: int, style: PageStyle, widths_px: tuple[int, int]
+) -> tuple[int, float]:
+    """The page's width and the size of its text, in pixels."""
+    if settings.width_mm:
+        width_em = settings.width_mm / MM_PER_INCH * 72 / settings.font_pt
+    else:
+        width_em = {1: 44, 2: 54}.get(columns, 64) * FigureSettings.font_pt / settings.font_pt
+    if (cell_em := cell_width(width_em, 1, columns, style)) < _MIN_CELL_EM:
+        raise InputError(
+            f"{columns} columns leave no room for {settings.font_pt:g}-point text. "
+            "Use fewer columns, a smaller font or a greater width."
+        )
+    if settings.width_mm:
+        width = round(settings.width_mm / MM_PER_INCH * settings.dpi)
+    else:
+        zoom = math.ceil(widths_px[0] * cell_em / width_em / part.width)
+        width = settings.width_px or min(math.ceil(zoom * part.width * width_em / cell_em), widths_px[1])
+    width += width % 2
+    return width, width / width_em
+
+
+def _tile_size(settings: FigureSettings, part: Region, cell: float, width: int, rows: int) -> tuple[int, int]:
+    height = width * max(_MAX_GRID_HEIGHT, _MAX_GRID_HEIGHT_MM / (settings.width_mm or math.inf))
+    scale = min(cell / part.width, height / rows / part.height)
+    # On paper the panels must fill the width, and pixels are too fine for their uneven sizes to show.
+    if not settings.width_mm and scale > 1 and math.floor(scale) > 0.9 * scale:
+        scale = math.floor(scale)
+    across, down = (max(1, math.floor(side * scale + 1e-6)) for side in part[2:])
+    return across, down
 
 
 def _side_names(image: ComparedImage) -> dict[Side, str]:
@@ -88,109 +196,3 @@ def _side_names(image: ComparedImage) -> dict[Side, str]:
     if first == second or NO_METHOD in (first, second):
         first, second = "first", "second"
     return {Side.FIRST: first, Side.SECOND: second, Side.DIFFERENCE: f"{first} − {second}"}
-
-
-def painted_tiles(image: PolarImage | RawFrame, page: FigurePage) -> list[Bytes]:
-    """RGB for each panel, with white beside an image of another shape.
-
-    Channels are averaged before anything is derived from them, and enlarged pixels stay square, so no colour
-    appears that is not in the legend.
-    """
-    layout = layout_of(image)
-    if (layout.is_polarized, layout.colours) != (page.layout.is_polarized, page.layout.colours):
-        raise InputError("Colour, grey and plain frames need different legends. Export each kind by itself.")
-    across, down = size_in_box(image.width, image.height, *page.tile_size)
-    size = min(across, image.width), min(down, image.height)
-    display = page.settings.display
-    if isinstance(image, ComparedImage) != bool(page.second):
-        raise InputError("A comparison needs more panels than one image. Export each kind by itself.")
-    if isinstance(image, ComparedImage):
-        first, second = (Painter(_planes(each, size, raw=False), layout) for each in (image, image.second))
-        paint: dict[Side, Callable[[ProductChoice, DisplaySettings], Bytes]] = {
-            Side.FIRST: first.paint,
-            Side.SECOND: second.paint,
-            Side.DIFFERENCE: partial(first.paint_difference, second),
-        }
-        return [page.tile(Panel("", paint[side](choice, display))) for choice, side in page.cells]
-    is_raw = [choice.record.from_mosaic or not layout.is_polarized for choice in page.choices]
-    painters = {raw: Painter(_planes(image, size, raw), layout) for raw in dict.fromkeys(is_raw)}
-    return [page.tile(painters[raw].panel(choice, display)) for choice, raw in zip(page.choices, is_raw, strict=True)]
-
-
-def _planes(image: PolarImage | RawFrame, size: tuple[int, int], raw: bool) -> Planes:
-    if not raw:
-        if isinstance(image, RawFrame):
-            raise InputError("This frame is not demosaiced, so it has only the raw view. Demosaic it first.")
-        return preview_planes(image, image.bounds, *size)
-    frame, region = (image, image.bounds) if isinstance(image, RawFrame) else (image.frame, image.region)
-    if frame is None:
-        raise InputError("This image has whole channels and no raw mosaic. Choose another view.")
-    return raw_planes(frame, region) if size == region[2:] else preview_planes(frame, region, *size)
-
-
-def caption(record: Provenance, page: FigurePage, timing: str = "") -> tuple[str, ...]:
-    """What and when; how the numbers were made; how they are shown; and what they are compared with."""
-    frame, source, display = record.frame, record.source, page.settings.display
-    what = [_SIMULATED if record.simulated else "", source.name if source else frame.source if frame else ""]
-    if timing:
-        what.append(timing)
-    elif frame and frame.time_s is not None and 0 <= frame.time_s < _LAST_DATE_S:
-        what += [f"frame {frame.frame_id}", f"{datetime.fromtimestamp(frame.time_s, UTC):%Y-%m-%d %H:%M:%S} UTC"]
-    elif record.source_frame:
-        what.append(f"frame {record.source_frame}")
-    # A long name gives way, so that the time and the mark of simulation stay whole.
-    what[1] = page.caption_part(what[1], _SEPARATOR.join([what[0], "…", *what[2:]]))
-    how = [
-        f"Polarlab {record.polarlab_version}",
-        *_making(record),
-        frame.layout if frame else "",
-        "{}×{}".format(*record.region[2:]),
-        f"SHA-256 {source.sha256[:12]}" if source else "",
-    ]
-    legends = [choice.legend(display, page.layout) for choice in page.choices]
-    has_mosaic = any(choice.record.from_mosaic for choice in page.choices)
-    of_all_colours = [
-        choice.record
-        for choice in page.choices
-        if choice.colour is None and page.layout.colours == 3 and not choice.record.from_mosaic
-    ]
-    gains = " ".join(f"{colour} {gain:.3g}" for colour, gain in zip(COLOURS, display.white_balance, strict=True))
-    is_balanced = display.white_balance != (1, 1, 1) and any(product.in_colour for product in of_all_colours)
-    shown = [
-        "mosaic averaged" if has_mosaic and page.tile_size[0] < record.region[2] else "",
-        "AoP counter-clockwise from right" if any(legend.is_wheel for legend in legends) else "",
-        "polarization of R+G+B" if any(not product.in_colour for product in of_all_colours) else "",
-        *{f"gamma {legend.gamma:g}": None for legend in legends if legend.colours is ColourMap.GREY},
-        f"gains {gains}" if is_balanced else "",
-    ]
-    lines = [what, how, shown]
-    if page.second:
-        step = record.region[2] / page.tile_size[0]
-        lines.append(
-            [
-                f"Differences are {record.method} minus {', '.join(filter(None, _making(page.second)))}",
-                "from x {}, y {}".format(*record.region) if any(record.region[:2]) else "",
-                f"of means over {step:.2g} pixels square" if step > 1 else "",
-                "each pixel's most different colour" if any(product.in_colour for product in of_all_colours) else "",
-            ]
-        )
-    return tuple(_SEPARATOR.join(filter(None, parts)) for parts in lines)
-
-
-def _making(record: Provenance) -> list[str]:
-    return [
-        "not demosaiced" if record.method == NO_METHOD else record.method,
-        "steadied" if record.settings.get("steady") else "",
-        "denoised" if record.settings.get("noise") else "",
-        "smoothed" if record.settings.get("keep_faint") is False else "",
-        "calibrated" if record.calibration else "",
-    ]
-
-
-def description(record: Provenance, page: FigurePage, **more: object) -> str:
-    """The JSON that a picture carries in its metadata, in pure ASCII."""
-    picture = page.settings.stated(is_compared=bool(page.second)) | more
-    if page.second is None:
-        return PictureRecord(provenance=record, picture=picture).to_json()
-    picture["second"] = page.second.model_dump(mode="json", include={"method", "settings", "calibration"})
-    return PictureRecord(version=2, provenance=record, picture=picture).to_json()

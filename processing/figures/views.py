@@ -12,6 +12,7 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
 from polarlab.processing.display import DisplaySettings
+from polarlab.processing.lengths import MAX_PIXEL_SIZE_UM, MIN_PIXEL_SIZE_UM
 from polarlab.processing.products import PRODUCTS, ProductChoice
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ LIMITS = {
     "font_pt": ("The font's size in points", 4, 48),
     "columns": ("The number of columns", 1, 16),
     "inset_share": ("The inset's share of a panel", 0.15, 0.6),
-    "pixel_size_um": ("The pixel size in µm", 1e-6, 1e12),
+    "pixel_size_um": ("The pixel size in µm", MIN_PIXEL_SIZE_UM, MAX_PIXEL_SIZE_UM),
 }
 
 _ANGLES, _OVERVIEW = tuple(f"i{angle}" for angle in ANGLES_DEG), ("s0", "dolp", "aop")
@@ -140,6 +141,7 @@ class FigureSettings:
         for name, known in (("letters", LETTERS), ("inset_corner", tuple(Corner))):
             if (value := getattr(self, name)) and value not in known:
                 raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(known)}.")
+        object.__setattr__(self, "inset_corner", Corner(self.inset_corner) if self.inset_corner else None)
         for name, length in (("title", MAX_TITLE_LENGTH), ("caption", MAX_CAPTION_LENGTH)):
             if len(getattr(self, name)) > length:
                 raise InputError(f"The {name} is too long. Keep it to {length} characters.")
@@ -181,6 +183,7 @@ def view_of(choices: Iterable[ProductChoice]) -> str:
         choice.name
         + (f"@{_COLOURS[choice.colour]}" if choice.colour is not None and not choice.record.from_mosaic else "")
         + (f"@{choice.polarizer_deg:g}" if choice.record.takes_angle else "")
+        + "@strokes" * choice.strokes
         for choice in choices
     )
 
@@ -203,6 +206,8 @@ def compared_grid(grid: Grid) -> Grid:
     choices = tuple(choice for row in grid for choice in row)
     if any(choice.record.from_mosaic for choice in choices):
         raise InputError("No method changes the raw mosaic, so it has nothing to compare. Choose another view.")
+    if any(choice.record.needs_reference for choice in choices):
+        raise InputError("No method changes a map of retardance, so it has nothing to compare. Choose another view.")
     return (choices,) if len(choices) <= len(ANGLES_DEG) else grid
 
 
@@ -213,7 +218,7 @@ def _in_rows(choices: Sequence[ProductChoice], columns: int) -> Grid:
 def _checked_name(text: str) -> str:
     name, *options = (part.strip() for part in text.split("@"))
     if name not in _GROUPS and name not in PRODUCTS:
-        raise InputError(f"There is no view called {name!r}. Choose from {', '.join(view_titles())}.")
+        raise InputError(f"There is no view called {name!r}. Choose from {', '.join((*_GROUPS, *PRODUCTS))}.")
     if options:
         _with_options(ProductChoice("s0" if name in _GROUPS else name), options)
     return "@".join((name, *options))
@@ -223,10 +228,12 @@ def _with_options(choice: ProductChoice, options: Iterable[str]) -> ProductChoic
     for option in options:
         if option in _COLOURS and not choice.record.from_mosaic:
             choice = replace(choice, colour=_COLOURS.index(option))
+        elif option == "strokes":
+            choice = replace(choice, strokes=True)
         elif choice.record.takes_angle and _ANGLE.fullmatch(option):
             choice = replace(choice, polarizer_deg=float(option))
         else:
-            raise InputError(f"This view cannot take @{option}. Write it as in dolp@green or polarizer@45.")
+            raise InputError(f"This view cannot take @{option}. Write it as in dolp@green, polarizer@45 or s0@strokes.")
     return choice
 
 

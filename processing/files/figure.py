@@ -1,20 +1,41 @@
 """Figures as PNG, PDF or SVG."""
 
-import gc
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.figures.contents import FigurePage, PictureRecord, caption, description, painted_tiles
+from polarlab.processing.figures.contents import FigurePage
 from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import Provenance, SourceFile
+from polarlab.processing.products.maps import MapSource
+from polarlab.processing.render.drawing import write_vector
 from polarlab.processing.storage.decoding import find_record
+from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.writing import atomic_write
 
-_WIDTHS_PX = (1600, 4096)
+
+class PictureRecord(Record):
+    """What a figure or a video says of itself."""
+
+    format: Literal["polarlab-picture"] = "polarlab-picture"
+    version: Literal[1, 2] = 1
+    """Version 2 is a comparison."""
+    provenance: Provenance
+    """Of the first frame, in a video."""
+    picture: dict[str, Any]
+    """The `FigureSettings`, a video's pace, and the provenance of a comparison's `second` image."""
+
+
+def description(page: FigurePage, **more: object) -> str:
+    """The JSON that a picture carries in its metadata, in pure ASCII."""
+    picture = page.settings.stated(is_compared=bool(page.second)) | more
+    if page.second is None:
+        return PictureRecord(provenance=page.record, picture=picture).to_json()
+    picture["second"] = page.second.model_dump(mode="json", include={"method", "settings", "calibration"})
+    return PictureRecord(version=2, provenance=page.record, picture=picture).to_json()
 
 
 def write_figure(
@@ -23,6 +44,7 @@ def write_figure(
     source: SourceFile | None = None,
     settings: FigureSettings | None = None,
     *,
+    experiment: MapSource | None = None,
     source_frame: int | None = None,
     request: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -32,27 +54,24 @@ def write_figure(
     suffix = path.suffix.lower()
     if suffix not in (".png", ".pdf", ".svg"):
         raise InputError(f"{path}: A figure is PNG, PDF or SVG. End its name in .png, .pdf or .svg.")
-    # A matplotlib figure refers to itself, so earlier pages would pile up until Python next looked for cycles.
-    gc.collect()
-    page = FigurePage(image, settings, _WIDTHS_PX)
     record = Provenance.of(image, source, source_frame=source_frame, request=request)
-    tiles, lines = painted_tiles(image, page), caption(record, page)
+    page = FigurePage(image, settings, record, experiment)
+    contents = page.contents(image, record)
     metadata = {
         "Software" if suffix == ".png" else "Creator": f"Polarlab {record.polarlab_version}",
-        "Subject" if suffix == ".pdf" else "Description": description(record, page),
+        "Subject" if suffix == ".pdf" else "Description": description(page),
     }
     with atomic_write(path, overwrite=overwrite) as file:
         if suffix == ".png":
             from PIL import Image, PngImagePlugin
 
-            pixels, text = page.blank(lines), PngImagePlugin.PngInfo()
-            page.paste(pixels, tiles)
+            text = PngImagePlugin.PngInfo()
             for key, value in metadata.items():
                 text.add_text(key, value)
-            Image.fromarray(pixels).save(file, "PNG", pnginfo=text, dpi=(page.dpi, page.dpi), compress_level=3)
+            picture = Image.fromarray(page.pixels(contents))
+            picture.save(file, "PNG", pnginfo=text, dpi=(page.dpi, page.dpi), compress_level=3)
         else:
-            with page.drawn(tiles, lines) as figure:
-                figure.savefig(file, format=suffix[1:], metadata=metadata)
+            write_vector(file, suffix[1:], [*page.parts, *contents], (page.width, page.height), page.dpi, metadata)
 
 
 def read_picture_record(path: Path) -> PictureRecord:

@@ -10,16 +10,18 @@ from typing import Any
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.figures.contents import FigurePage, caption, description, painted_tiles
+from polarlab.processing.figures.contents import FigurePage
 from polarlab.processing.figures.views import FigureSettings
+from polarlab.processing.files.figure import description
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import Provenance, SourceFile
+from polarlab.processing.products.maps import MapSource
+from polarlab.processing.render.drawing import draw_parts
 from polarlab.processing.storage.metadata import FrameMetadata
 from polarlab.processing.storage.writing import atomic_path
 
 UNTIMED_FPS = 5.0
 
-_WIDTHS_PX = (1280, 1920)
 _TICKS_PER_S = 10_000
 _LONGEST_TICKS = 2**31 - 1
 _FPS_RANGE = (0.01, 1000)
@@ -80,9 +82,14 @@ class Mp4Writer:
     """Made by `mp4_writer`."""
 
     def __init__(
-        self, container: Any, settings: FigureSettings, clock: _Clock, request: Mapping[str, Any] | None
+        self,
+        container: Any,
+        settings: FigureSettings,
+        clock: _Clock,
+        request: Mapping[str, Any] | None,
+        experiment: MapSource | None,
     ) -> None:
-        self._request = request
+        self._request, self._experiment = request, experiment
         self._container, self._settings, self._clock = container, settings, clock
         self._canvas: tuple[FigurePage, Bytes] | None = None
         self._stream: Any = None
@@ -95,10 +102,9 @@ class Mp4Writer:
         import av
 
         record = Provenance.of(image, source, source_frame=source_frame, request=self._request)
-        page, pixels = self._canvas = self._canvas or self._start(image, record)
-        page.paste(pixels, painted_tiles(image, page))
+        page, blank = self._canvas = self._canvas or self._start(image, record)
         tick, timing = self._clock.advance(record.frame, source_frame)
-        page.recaption(pixels, caption(record, page, timing))
+        draw_parts(pixels := blank.copy(), page.contents(image, record, timing))
         frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
             format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
         )
@@ -106,8 +112,8 @@ class Mp4Writer:
         self._encode(frame)
 
     def _start(self, image: PolarImage | RawFrame, record: Provenance) -> tuple[FigurePage, Bytes]:
-        page, clock = FigurePage(image, self._settings, _WIDTHS_PX), self._clock
-        self._container.metadata["comment"] = description(record, page, fps=clock.fps, speed=clock.speed)
+        page, clock = FigurePage(image, self._settings, record, self._experiment, is_video=True), self._clock
+        self._container.metadata["comment"] = description(page, fps=clock.fps, speed=clock.speed)
         # The rate only guides the encoder. Each frame has its own time.
         self._stream = self._container.add_stream("libx264", rate=30, options=_X264)
         codec = self._stream.codec_context
@@ -115,7 +121,7 @@ class Mp4Writer:
         codec.time_base = self._stream.time_base = Fraction(1, _TICKS_PER_S)
         codec.colorspace, codec.color_primaries = _BT709, _BT709
         codec.color_range, codec.color_trc = _LIMITED_RANGE, _SRGB_CURVE
-        return page, page.blank()
+        return page, page.pixels()
 
     def _encode(self, frame: Any) -> None:
         for packet in self._stream.encode(frame):
@@ -142,6 +148,7 @@ def mp4_writer(
     path: Path,
     settings: FigureSettings | None = None,
     *,
+    experiment: MapSource | None = None,
     fps: float | None = None,
     speed: float = 1.0,
     request: Mapping[str, Any] | None = None,
@@ -157,7 +164,7 @@ def mp4_writer(
     with atomic_path(path, overwrite=overwrite) as temporary:
         # FFmpeg takes names as UTF-8 on Windows too. The prefix keeps it from reading one as an address.
         container = av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "+faststart"})
-        writer = Mp4Writer(container, settings or FigureSettings(), clock, request)
+        writer = Mp4Writer(container, settings or FigureSettings(), clock, request, experiment)
         try:
             yield writer
             writer._finish()

@@ -32,6 +32,11 @@ def polarized_mosaic(item: _Item | None) -> RawFrame | None:
     return item if isinstance(item, RawFrame) and item.layout.is_polarized else None
 
 
+def binning_of(image: PolarImage) -> int:
+    binning = image.settings.get("binning")
+    return max(binning, 1) if isinstance(binning, int) else 1
+
+
 def frame_id_of(item: _Item) -> int:
     return item.frame_id if isinstance(item, RawFrame) else 0
 

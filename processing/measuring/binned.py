@@ -12,6 +12,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.layout import SONY_LAYOUTS
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import binning_of
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring.estimate import PLANE, TO_STOKES, Estimate, outer, polarized_part, ratio, unexplained
 from polarlab.processing.measuring.mosaic import EXCESS_TOLERANCE
@@ -20,11 +21,6 @@ from polarlab.processing.measuring.weights import normalized
 
 # In periods of the mosaic: how far demosaiced pixels share their errors, and how far light crosses an area's rim.
 _SHARED_PERIODS, _LEAKED_PERIODS = 2, 0.16
-
-
-def binning_of(image: PolarImage) -> int:
-    binning = image.settings.get("binning")
-    return max(binning, 1) if isinstance(binning, int) else 1
 
 
 def with_errors_of_blocks(found: Estimate, image: PolarImage, patches: Patches) -> Estimate:

@@ -11,8 +11,9 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.images.cut_off import lift_by_cutting
 from polarlab.processing.images.image import BAYER_PLANES, FROM_STOKES, MISFIT, NO_METHOD, PolarImage
+from polarlab.processing.images.items import binning_of
 from polarlab.processing.images.validity import Invalid
-from polarlab.processing.measuring.binned import binning_of, with_errors_of_blocks
+from polarlab.processing.measuring.binned import with_errors_of_blocks
 from polarlab.processing.measuring.estimate import (
     PLANE,
     TO_EXCESS,

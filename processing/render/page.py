@@ -1,36 +1,44 @@
-"""A sheet on white paper, for files: where its panels, legends and caption lie, and the drawing of them."""
+"""A sheet on white paper, for files: where its panels, titles, legends and caption lie."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from math import ceil
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.region import Region
-from polarlab.processing.render.lettering import draw_line, fitted, font_files, line_width
+from polarlab.processing.display import Legend, Rgb
+from polarlab.processing.render.drawing import Bitmap, Lettering, Part, draw_parts
+from polarlab.processing.render.legends import LINE_EM, SMALL, bar_parts, key_parts
+from polarlab.processing.render.lettering import fitted, line_width, wrapped
 from polarlab.processing.render.painting import letterboxed
-from polarlab.processing.render.pen import LEGEND_EM, Pen
 from polarlab.processing.render.sheet import Panel, Sheet
 from polarlab.processing.storage.writing import atomic_write
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+GAP_EM = 0.7
 
-GAP_EM = 0.5
-
-_TEXT_POINTS = 8
-_CAPTION_SIZE = 0.8
-_LINE_EM = 1.25
+_CELL_EM, _CELL_WITH_BAR_EM, _MIN_BAR_EM = 4.5, 11, 7
+_MAX_TITLE_LINES = 4
+_CAPTION_RGB = (64, 64, 64)
 _SHEET_EM_PX, _MIN_SHEET_WIDTH_EM = 14, 64
 _SUBPIXEL_BITS = 4
-_MATPLOTLIB = Lock()
-"""Its settings are global, so one page is drawn at a time."""
+
+
+@dataclass(frozen=True)
+class PageStyle:
+    margin_em: float = 1.0
+    letters: str = ""
+    """The first panel's, such as "a" or "(a)"."""
+    text: str = ""
+    """A paragraph above the caption."""
+    colour_bars: bool = True
+    keys_absent_marks: bool = True
+    """Off, a key names only the marks that its panels show."""
 
 
 def draw_sheet(sheet: Sheet, side_px: int) -> Bytes:
@@ -38,11 +46,10 @@ def draw_sheet(sheet: Sheet, side_px: int) -> Bytes:
     shapes = np.array([panel.pixels.shape[1::-1] for panel in sheet.panels])
     across, down = np.ceil(side_px * shapes / shapes.max(axis=1, keepdims=True)).max(axis=0).astype(int).tolist()
     em, columns = _SHEET_EM_PX, max(map(len, sheet.rows))
-    width = max(columns * max(across + GAP_EM * em, 5 * em) + 2 * em, _MIN_SHEET_WIDTH_EM * em)
-    page = Page(sheet, (across, down), 2 * ceil(width / 2), em)
-    pixels = page.blank(sheet.caption)
-    page.paste(pixels, map(page.tile, sheet.panels))
-    return pixels
+    cell = max(across, em * (_CELL_WITH_BAR_EM if len(sheet.legends) > 1 else _CELL_EM))
+    width = max(columns * (cell + GAP_EM * em) + 2 * em, _MIN_SHEET_WIDTH_EM * em)
+    page = Page(sheet, (across, down), 2 * ceil(width / 2), em, PageStyle())
+    return page.pixels([*page.placed(map(page.tile, sheet.panels)), *page.caption_parts(sheet.caption)])
 
 
 def write_picture(path: Path, picture: Bytes, *, overwrite: bool = False) -> None:
@@ -50,106 +57,139 @@ def write_picture(path: Path, picture: Bytes, *, overwrite: bool = False) -> Non
         Image.fromarray(picture).save(file, "PNG")
 
 
+def cell_width(width: float, em: float, columns: int, style: PageStyle) -> float:
+    """The most that a panel can take."""
+    return (width - (2 * style.margin_em + (columns - 1) * GAP_EM) * em) / columns
+
+
 class Page:
     """`places` says where each panel lies, in pixels. The height is even, as video needs.
 
-    The panels' pixels and the caption are given apart from the sheet, so that a video draws the rest only once.
+    `parts` leaves out the panels' pixels and the caption, so that a video draws the rest only once.
     """
 
-    def __init__(self, sheet: Sheet, tile_size: tuple[int, int], width: int, em: float) -> None:
+    def __init__(self, sheet: Sheet, tile_size: tuple[int, int], width: int, em: float, style: PageStyle) -> None:
         """`em` is the size of its text in pixels."""
-        self._sheet, self.tile_size, self.width, self.em = sheet, tile_size, width, em
-        self.dpi = 72 * em / _TEXT_POINTS
-        across, down = tile_size
-        pitch = max(across + GAP_EM * em, 5 * em)
-        left = (width - (max(map(len, sheet.rows)) - 1) * pitch - across) / 2
+        self._sheet, self._style, self.tile_size, self.width, self.em = sheet, style, tile_size, width, em
+        self._margin, columns = style.margin_em * em, max(map(len, sheet.rows))
+        self._text_width = width - 2 * self._margin
+        wanted = em * (_CELL_WITH_BAR_EM if sheet.legends else _CELL_EM)
+        self._cell = max(tile_size[0], int(min(wanted, cell_width(width, em, columns, style))))
+        pitch = self._cell + GAP_EM * em
+        left = (width - columns * pitch + GAP_EM * em) / 2
+        self.parts: list[Part] = []
         self.places: list[Region] = []
-        y = em * (2.6 if sheet.title else 0.5)
-        for row in sheet.rows:
-            y += 1.7 * em
-            self.places += (Region(round(left + i * pitch), round(y), across, down) for i in range(len(row)))
-            y += down
-        self._legends_top, self._legends_across = y + 0.8 * em, int((width / em - 2) // LEGEND_EM[0])
-        self._key_top = self._legends_top + ceil(len(sheet.legends) / self._legends_across) * LEGEND_EM[1] * em
-        self.caption_top = round(self._key_top + (len(sheet.key) * _LINE_EM + 0.4) * em)
-        self.height = 2 * ceil((self.caption_top + (len(sheet.caption) * _LINE_EM + 0.8) * em) / 2)
+        y = self._margin
+        for line in wrapped(sheet.title, 1.2 * em, self._text_width):
+            self.parts.append(Lettering(width / 2, y + 1.15 * em, line, 1.2 * em, 0.5))
+            y += 1.6 * em
+        y += 0.3 * em * bool(sheet.title)
+        for number, row in enumerate(sheet.rows):
+            lefts = [round(left + column * pitch) for column in range(len(row))]
+            y = round(self._add_titles(row, lefts, y + GAP_EM * em * bool(number)))
+            self.places += (Region(x, y, *tile_size) for x in lefts)
+            y = self._add_legends(number, lefts, y + tile_size[1])
+        if sheet.key:
+            y = self._add(key_parts(sheet.key, self._margin, y + 0.3 * em, self._text_width, em)) + 0.3 * em
+        for number, line in enumerate(wrapped(style.text, em, self._text_width)):
+            y += (LINE_EM + 0.4 * (not number)) * em
+            self.parts.append(Lettering(self._margin, y - 0.3 * em, line, em))
+        self._line_counts = [max(len(wrapped(line, SMALL * em, self._text_width)), 1) for line in sheet.caption]
+        self.caption_top = ceil(y + 0.4 * em * bool(sheet.caption))
+        self.height = 2 * ceil((self.caption_top + sum(self._line_counts) * SMALL * LINE_EM * em + self._margin) / 2)
 
-    def tile(self, panel: Panel) -> Bytes:
+    def _add(self, drawn: tuple[list[Part], float]) -> float:
+        self.parts += drawn[0]
+        return drawn[1]
+
+    def _add_titles(self, row: Sequence[Panel], lefts: Sequence[int], top: float) -> float:
+        """Where the row's panels start. A title may run on to the next title in its row, or to the page's edge."""
+        em, end_x, titles = self.em, self.width - self._margin, []
+        for column, (panel, x) in reversed(list(enumerate(zip(row, lefts, strict=True)))):
+            letter = _letter(self._style.letters, len(self.places) + column)
+            indent = line_width(letter, em, is_bold=True) + 0.45 * em if letter else 0
+            if lines := wrapped(panel.title, em, end_x - x - indent, _MAX_TITLE_LINES) or [""] * bool(letter):
+                titles.append((x, letter, indent, lines))
+                end_x = x - 0.5 * em
+        bottom = top + max((len(lines) for *_, lines in titles), default=0) * LINE_EM * em
+        for x, letter, indent, lines in reversed(titles):
+            first = bottom - ((len(lines) - 1) * LINE_EM + 0.32) * em
+            self.parts += [Lettering(x, first, letter, em, is_bold=True)] * bool(letter)
+            self.parts += (Lettering(x + indent, first + n * LINE_EM * em, t, em) for n, t in enumerate(lines) if t)
+        return bottom
+
+    def _add_legends(self, number: int, lefts: Sequence[int], top: float) -> float:
+        """Where the row ends. Neighbours with equal legends share one, which lies under the lowest of them."""
+        rows, em, bottom = self._sheet.rows, self.em, top
+        row, below = rows[number], rows[number + 1] if number + 1 < len(rows) else ()
+
+        def legend_under(column: int) -> Legend | None:
+            legend = row[column].legend
+            return None if column < len(below) and below[column].legend == legend else legend
+
+        for legend, run in groupby(range(len(row)), legend_under):
+            if legend is None:
+                continue
+            columns, y = list(run), top
+            x, width = lefts[columns[0]], lefts[columns[-1]] - lefts[columns[0]] + self.tile_size[0]
+            if width < _MIN_BAR_EM * em:
+                width += self._cell - self.tile_size[0]
+            if self._style.colour_bars:
+                is_named = all(row[column].title.startswith(legend.title) for column in columns)
+                y = self._add(bar_parts(legend, x, y + 0.35 * em, width, em, is_named=is_named))
+            y = self._add(key_parts(self._key_of(legend), x, y, width, em))
+            bottom = max(bottom, y + 0.25 * em * (y > top))
+        return bottom
+
+    def _key_of(self, legend: Legend) -> dict[str, Rgb]:
+        if self._style.keys_absent_marks:
+            return legend.key
+        pictures = [panel.pixels for panel in self._sheet.panels if panel.legend == legend]
+        return {name: rgb for name, rgb in legend.key.items() if any(_holds(each, rgb) for each in pictures)}
+
+    def tile(self, panel: Panel, size: tuple[int, int] | None = None) -> Bytes:
         """A panel as RGB in the size of its place, with white beside one of another shape."""
-        tile = letterboxed(panel.pixels, *self.tile_size, ground=255, may_blend=not self._sheet.shows_cells)
+        size = size or self.tile_size
+        tile = letterboxed(panel.pixels, *size, ground=255, may_blend=not self._sheet.shows_cells)
         if panel.strokes is not None:
-            size, shown = np.array(panel.pixels.shape[1::-1]), np.array(self.tile_size)
-            ends = (panel.strokes - size / 2) * min(shown / size) + shown / 2 - 0.5
-            lines = list(np.rint(ends * 2**_SUBPIXEL_BITS).astype(np.int32))
-            for rgb, thickness in (((0, 0, 0), 3), ((255, 220, 60), 1)):
+            own, shown = np.array(panel.pixels.shape[1::-1]), np.array(size)
+            ends = (panel.strokes - own / 2) * min(shown / own) + shown / 2 - 0.5
+            lines, thin = list(np.rint(ends * 2**_SUBPIXEL_BITS).astype(np.int32)), max(round(self.em / 25), 1)
+            for rgb, thickness in (((0, 0, 0), 2 * thin + 1), ((255, 220, 60), thin)):
                 cv2.polylines(tile, lines, False, rgb, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
         return tile
 
-    @contextmanager
-    def drawn(self, tiles: Iterable[Bytes], caption: Sequence[str]) -> Iterator["Figure"]:
-        """The page as a figure, which is valid inside the block. The user's matplotlib settings have no say."""
-        from matplotlib import style
-        from matplotlib.figure import Figure
+    def placed(self, tiles: Iterable[Bytes]) -> list[Part]:
+        return [Bitmap(place.x, place.y, tile) for place, tile in zip(self.places, tiles, strict=True)]
 
-        ours: dict[str, Any] = {"font.family": list(font_files()), "pdf.fonttype": 42, "svg.hashsalt": "polarlab"}
-        with _MATPLOTLIB, style.context(["default", ours]):
-            # The excess keeps rounding from losing a row or a column.
-            figure = Figure(((self.width + 1e-6) / self.dpi, (self.height + 1e-6) / self.dpi), self.dpi)
-            try:
-                axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0), autoscale_on=False)
-                axes.set_axis_off()
-                self._draw(Pen(axes, self.em, 72 / self.dpi), tiles, caption)
-                yield figure
-            finally:
-                figure.clear()
-
-    def _draw(self, pen: Pen, tiles: Iterable[Bytes], caption: Sequence[str]) -> None:
-        em, sheet, legends = self.em, self._sheet, self._sheet.legends
-        pen.text(self.width / 2, 2 * em, fitted(sheet.title, 1.3 * em, self.width - 3 * em), 1.3, ha="center")
-        end_x, row_y = 0, -1
-        for panel, place in zip(reversed(sheet.panels), reversed(self.places), strict=True):
-            # A title may run on to the next title in its row, or to the edge of the page.
-            end_x, row_y = (end_x if place.y == row_y else self.width), place.y
-            if panel.title:
-                pen.text(place.x, place.y - 0.4 * em, fitted(panel.title, em, end_x - place.x - 0.2 * em))
-                end_x = place.x
-        for place, tile in zip(self.places, tiles, strict=False):
-            pen.picture(place.x, place.y, tile)
-        left = (self.width - (min(len(legends), self._legends_across) * LEGEND_EM[0] - 1) * em) / 2
-        for index, legend in enumerate(legends):
-            row, column = divmod(index, self._legends_across)
-            pen.legend(left + column * LEGEND_EM[0] * em, self._legends_top + row * LEGEND_EM[1] * em, legend)
-        for number, (words, rgb) in enumerate(sheet.key.items(), 1):
-            pen.swatch(em, self._key_top + number * _LINE_EM * em, words, rgb)
-        for baseline, line in self._lines(caption):
-            pen.text(em, self.caption_top + baseline, line, _CAPTION_SIZE)
-
-    def _lines(self, caption: Sequence[str]) -> Iterator[tuple[float, str]]:
-        for number, line in enumerate(caption, 1):
-            yield number * _LINE_EM * self.em, self.caption_part(line)
+    def caption_parts(self, caption: Sequence[str]) -> list[Part]:
+        """Each entry gets as many lines as that of the sheet took."""
+        parts: list[Part] = []
+        size, y = SMALL * self.em, self.caption_top + SMALL * self.em
+        for entry, count in zip(caption, self._line_counts, strict=False):
+            for number, line in enumerate(wrapped(entry, size, self._text_width, count)):
+                parts.append(Lettering(self._margin, y + number * LINE_EM * size, line, size, rgb=_CAPTION_RGB))
+            y += count * LINE_EM * size
+        return parts
 
     def caption_part(self, text: str, beside: str = "") -> str:
         """As much of a text as fits on a line of the caption beside another."""
-        size = _CAPTION_SIZE * self.em
+        size = SMALL * self.em
         return fitted(text, size, self.width - 2.5 * self.em - line_width(beside, size))
 
-    def blank(self, caption: Sequence[str] = ()) -> Bytes:
-        """(height, width, 3) RGB, with nothing in the panels yet."""
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
+    def pixels(self, more: Iterable[Part] = ()) -> Bytes:
+        """(height, width, 3) RGB."""
+        pixels = np.full((self.height, self.width, 3), 255, np.uint8)
+        draw_parts(pixels, [*self.parts, *more])
+        return pixels
 
-        with self.drawn((), caption) as figure:
-            canvas: Any = FigureCanvasAgg(figure)
-            canvas.draw()
-            return np.array(np.asarray(canvas.buffer_rgba())[..., :3])
 
-    def paste(self, pixels: Bytes, tiles: Iterable[Bytes]) -> None:
-        """Pasted rather than drawn, so that no pixel is resampled."""
-        for place, tile in zip(self.places, tiles, strict=True):
-            pixels[place.slices] = tile
+def _letter(first: str, index: int) -> str:
+    """After z come aa, ab and so on."""
+    name = "".join(chr(ord("a") + each) for each in (index // 26 - 1, index % 26) if each >= 0)
+    return first.replace("a", name).replace("A", name.upper())
 
-    def recaption(self, pixels: Bytes, caption: Sequence[str]) -> None:
-        """Replace the caption of a page from `blank`, without drawing the rest again."""
-        strip = Image.new("RGB", (self.width, self.height - self.caption_top), "white")
-        for baseline, line in self._lines(caption):
-            draw_line(ImageDraw.Draw(strip), self.em, baseline, line, _CAPTION_SIZE * self.em, (0, 0, 0))
-        pixels[self.caption_top :] = np.asarray(strip)
+
+def _holds(pixels: Bytes, rgb: Rgb) -> bool:
+    low, high = (np.array((*rgb, alpha)[: pixels.shape[2]]) for alpha in (0, 255))
+    return bool(cv2.inRange(pixels, low, high).any())

@@ -10,7 +10,7 @@ from polarlab.processing import InputError, Invalid, PolarImage, RawFrame, Regio
 from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.display import ColourMap, DisplaySettings
 from polarlab.processing.figures import FigureSettings
-from polarlab.processing.figures.contents import FigurePage, caption, painted_tiles
+from polarlab.processing.figures.contents import FigurePage
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.images.provenance import Provenance
@@ -26,8 +26,8 @@ def light(dolp=0.4, aop_deg=30, gains=(1, 1, 1), validity=None):
 def read_difference(first, second, view):
     """The value that the legend gives for the colour in the middle of the last panel."""
     both = polarlab.compare(first, second)
-    page = FigurePage(both, FigureSettings(view, width_px=400), (1, 1))
-    tile, table = painted_tiles(both, page)[-1], colour_table(ColourMap.SIGNED).astype(int)
+    page = FigurePage(both, FigureSettings(view, width_px=400))
+    tile, table = page.tiles(both)[-1], colour_table(ColourMap.SIGNED).astype(int)
     entries = np.flatnonzero((table == tile[len(tile) // 2, tile.shape[1] // 2]).all(axis=1))
     legend = page.choices[-1].difference_legend(DisplaySettings(), IMX250MYR)
     return legend.low + entries.mean() / (len(table) - 1) * (legend.high - legend.low)
@@ -56,9 +56,9 @@ def test_the_difference_reads_true_on_its_legend(view, first, second, expected):
 def test_the_difference_is_marked_where_either_side_is_invalid():
     flawed = light(validity=np.full((8, 12, 3), Invalid.CLIPPED, np.uint8))
     for both in (polarlab.compare(light(), flawed), polarlab.compare(flawed, light())):
-        page = FigurePage(both, FigureSettings("dolp", width_px=400), (1, 1))
+        page = FigurePage(both, FigureSettings("dolp", width_px=400))
         mark = page.choices[0].difference_legend(DisplaySettings(), IMX250MYR).marks.clipped
-        assert (painted_tiles(both, page)[-1] == mark).all()
+        assert (page.tiles(both)[-1] == mark).all()
 
 
 def test_only_the_same_pixels_are_compared_and_only_in_a_picture(frame, tmp_path):
@@ -76,8 +76,8 @@ def test_only_the_same_pixels_are_compared_and_only_in_a_picture(frame, tmp_path
 
 def test_a_reduced_figure_says_that_it_subtracts_means():
     both = polarlab.compare(*[PolarImage.from_channels(np.full((8, 400, 4), 0.3, np.float32))] * 2)
-    page = FigurePage(both, FigureSettings("dolp", width_px=400), (1, 1))
-    assert "of means over" in caption(Provenance.of(both, None), page)[-1]
+    page = FigurePage(both, FigureSettings("dolp", width_px=400))
+    assert "of means over" in page.caption(both, Provenance.of(both, None))[-1]
 
 
 def test_a_batch_draws_what_python_does_and_its_numbers_stay_the_first_methods(frame, tmp_path):
@@ -89,7 +89,7 @@ def test_a_batch_draws_what_python_does_and_its_numbers_stay_the_first_methods(f
 
     both = polarlab.compare(demosaic(frame, method="bilinear"), demosaic(frame, method="wiener"))
     both.save(tmp_path / "python.png", settings=figure)
-    path, top = tmp_path / "out" / "f.dolp.bilinear-vs-wiener.png", FigurePage(both, figure, (1, 1)).caption_top
+    path, top = tmp_path / "out" / "f.dolp.bilinear-vs-wiener.png", FigurePage(both, figure).caption_top
     assert np.array_equal(*(np.asarray(Image.open(each))[:top] for each in (path, tmp_path / "python.png")))
     record = read_picture_record(path)
     assert (record.version, record.provenance.method, record.picture["second"]["method"]) == (2, "bilinear", "wiener")

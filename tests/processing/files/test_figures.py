@@ -11,7 +11,7 @@ from polarlab.processing import InputError, PolarImage, RawFrame, demosaic
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.display import AopMap, ColourMap, DisplaySettings
 from polarlab.processing.figures import FigureSettings
-from polarlab.processing.figures.contents import FigurePage, caption, painted_tiles
+from polarlab.processing.figures.contents import FigurePage
 from polarlab.processing.figures.views import view_titles
 from polarlab.processing.files.figure import read_picture_record, write_figure
 from polarlab.processing.files.mp4 import mp4_writer
@@ -40,7 +40,7 @@ def captured(channels=None, layout=IMX250MYR, **details):
 
 
 def panels(pixels, image, settings):
-    return [pixels[panel.slices].astype(int) for panel in FigurePage(image, settings, (1, 1)).places]
+    return [pixels[panel.slices].astype(int) for panel in FigurePage(image, settings).places]
 
 
 def decoded(path):
@@ -71,7 +71,7 @@ def test_reducing_averages_light_and_not_angles():
     channels = light(0.5, 5, (400, 800)).copy()
     channels[::2] = light(0.5, 175, (200, 800))
     image = PolarImage.from_channels(channels)
-    tile = painted_tiles(image, FigurePage(image, FigureSettings("aop", width_px=320), (1, 1)))[0]
+    tile = FigurePage(image, FigureSettings("aop", width_px=320)).tiles(image)[0]
     assert np.abs(tile.astype(int) - colour_table(AopMap.EVEN)[0]).max() < 10
 
 
@@ -80,7 +80,7 @@ def test_one_clipped_pixel_survives_reduction_and_darkness_is_marked(make):
     channels = light(shape=(400, 600)).copy()
     channels[100, 100], channels[300:] = 1, 0
     image = make(channels)
-    tile = painted_tiles(image, FigurePage(image, SMALL, (1, 1)))[0]
+    tile = FigurePage(image, SMALL).tiles(image)[0]
     scale = ProductChoice("dolp").legend(DisplaySettings(), IMX250MYR)
     assert (tile == scale.marks.clipped).all(axis=2).any()
     assert (tile[-5:] == scale.marks.dark).all()
@@ -91,8 +91,8 @@ def test_one_clipped_pixel_survives_reduction_and_darkness_is_marked(make):
 def test_panels_lie_apart_on_the_page(view, shape):
     for layout in (IMX250MYR, IMX250MZR):
         image = captured(light(shape=shape, colours=layout.colours), layout)
-        page = FigurePage(image, FigureSettings(view), (400, 640))
-        cover, tiles = np.zeros((page.caption_top, page.width), int), painted_tiles(image, page)
+        page = FigurePage(image, FigureSettings(view, width_px=640))
+        cover, tiles = np.zeros((page.caption_top, page.width), int), page.tiles(image)
         for panel in page.places:
             cover[panel.slices] += 1
         assert cover.max() == 1
@@ -115,7 +115,7 @@ def test_each_file_says_how_it_was_made_whatever_its_names(tmp_path, suffix):
     record = read_picture_record(path)
     assert record.provenance == Provenance.of(image, SOURCE, request={"a": 1})
     assert record.picture["title"] == settings.title
-    assert caption(record.provenance, FigurePage(image, settings, (1, 1)))[0].startswith("SIMULATED DATA")
+    assert FigurePage(image, settings).caption(image, record.provenance)[0].startswith("SIMULATED DATA")
     if suffix == ".svg":
         assert SOURCE.sha256 in ElementTree.parse(path).find(".//{*}description").text
     with pytest.raises(OutputExistsError):
@@ -162,15 +162,15 @@ def test_frames_appear_when_they_were_taken(tmp_path, taken_s, pace, shown_s):
 
 
 def test_a_scene_of_another_shape_is_not_stretched():
-    page = FigurePage(captured(light(shape=(20, 40))), SMALL, (1, 1))
-    tile = painted_tiles(captured(light(shape=(30, 30))), page)[0]
+    page = FigurePage(captured(light(shape=(20, 40))), SMALL)
+    tile = page.tiles(captured(light(shape=(30, 30))))[0]
     assert (tile[0] != 255).any(axis=1).sum() == len(tile)
 
 
 def test_a_plain_sensor_shows_its_samples():
     frame = RawFrame.from_array(np.full((20, 30), 0.25), "mono")
-    page = FigurePage(frame, FigureSettings(display=DisplaySettings(gamma=1)), (400, 400))
-    assert (painted_tiles(frame, page)[0] == 64).all()
+    page = FigurePage(frame, FigureSettings(display=DisplaySettings(gamma=1), width_px=400))
+    assert (page.tiles(frame)[0] == 64).all()
 
 
 def test_what_cannot_be_shown_is_refused_and_leaves_no_file(tmp_path):
@@ -198,10 +198,10 @@ def test_names_in_other_scripts_stay_distinct():
 
 def test_the_caption_keeps_time_and_losses_beside_a_long_name(tmp_path, monkeypatch):
     lines = []
-    monkeypatch.setattr(Page, "recaption", lambda page, pixels, caption: lines.append(caption[0]))
+    monkeypatch.setattr(Page, "caption_parts", lambda page, caption: lines.append(caption[0]) or [])
     with mp4_writer(tmp_path / "a.mp4", SMALL) as video:
         for place, frame_id in ((0, 7), (10, 17), (20, 30)):
             video.write(captured(time_s=frame_id / 10, frame_id=frame_id, source="long" * 60), None, place)
     assert lines[1].endswith("frame 17 · 1.000 s · real time")
     assert lines[2].endswith("frame 30 · 2.300 s · real time · 3 missing")
-    assert FigurePage(captured(), SMALL, (1, 1)).caption_part(lines[2]) == lines[2]
+    assert FigurePage(captured(), SMALL).caption_part(lines[2]) == lines[2]
