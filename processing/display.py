@@ -1,24 +1,35 @@
 """The settings that shape pictures without touching numbers, and the legend that says how to read a picture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.errors import InputError
 
 Rgb = tuple[int, int, int]
+Row = tuple[float, float, float]
 
-_PINK, _WHITE, _NAVY, _GREY = (196, 58, 112), (255, 255, 255), (8, 24, 88), (72, 72, 72)
-_CLAY, _GREEN = (150, 120, 120), (0, 168, 96)
+FADED_RGB = (96, 96, 96)
+"""Where the polarization is too weak to have an angle."""
+TONE_RANGES = {"black_point": (0.0, 0.9), "midtones": (0.0, 4.0), "contrast": (0.0, 1.0), "saturation": (0.0, 3.0)}
+
+_RED, _WHITE, _BLUE, _INK = (240, 72, 48), (255, 255, 255), (44, 84, 176), (28, 28, 28)
+_GREY, _CLAY, _GREEN, _CYAN = (120, 120, 120), (190, 150, 150), (0, 168, 96), (64, 220, 255)
 
 
 class ColourMap(StrEnum):
     GREY = "grey"
     VIRIDIS = "viridis"
     INFERNO = "inferno"
+    MAGMA = "magma"
+    CIVIDIS = "cividis"
     SIGNED = "signed"
     """Blue below zero, black at zero and orange above."""
+
+
+SEQUENTIAL_MAPS = tuple(each for each in ColourMap if each is not ColourMap.SIGNED)
 
 
 class AopMap(StrEnum):
@@ -31,6 +42,14 @@ class MarkColours(NamedTuple):
     clipped: Rgb
     dark: Rgb
     faulty: Rgb
+
+
+class Tone(NamedTuple):
+    """How a grey scale bends, besides its gamma. `DisplaySettings` explains each number."""
+
+    black_point: float = 0.0
+    midtones: float = 0.0
+    contrast: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -48,14 +67,22 @@ class Legend:
     rim_dolp: float | None = None
     """If set, the wheel fades linearly from this DoLP at its rim to black at its centre."""
     has_marks: bool = False
+    tone: Tone = Tone()  # noqa: RUF009 (a tuple)
+    """Of a grey scale. The bar shows it, so a value is still read from its place."""
+    is_to_scale: bool = True
+    """False for a photograph whose colours are scaled or mixed: no number can be read from it, so none is given."""
+    fade_dolp: float = 0.0
+    """If set, a wheel's colours fade to `FADED_RGB` below this DoLP at the sensor's white, or more in dimmer light."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.colours, ColourMap | AopMap) or self.low == self.high:
             raise InputError(f"The legend {self.title!r} needs a ColourMap or an AopMap, and two different ends.")
 
     @staticmethod
-    def wheel(title: str, colours: AopMap = AopMap.EVEN, rim_dolp: float | None = None) -> "Legend":
-        return Legend(title, colours, 0, 180, "°", rim_dolp=rim_dolp)
+    def wheel(
+        title: str, colours: AopMap = AopMap.EVEN, rim_dolp: float | None = None, fade_dolp: float = 0.0
+    ) -> "Legend":
+        return Legend(title, colours, 0, 180, "°", rim_dolp=rim_dolp, fade_dolp=fade_dolp)
 
     @property
     def is_wheel(self) -> bool:
@@ -65,16 +92,27 @@ class Legend:
     def marks(self) -> MarkColours:
         """Each lies outside the colours of this scale."""
         if self.colours is ColourMap.GREY:
-            return MarkColours(_PINK, _NAVY, _GREEN)
-        return MarkColours(_WHITE if self.is_wheel or self.colours is ColourMap.INFERNO else _PINK, _GREY, _CLAY)
+            return MarkColours(_RED, _BLUE, _GREEN)
+        if self.colours in (ColourMap.INFERNO, ColourMap.MAGMA):
+            return MarkColours(_CYAN, _GREY, _GREEN)
+        if self.is_wheel:
+            return MarkColours(_WHITE, _INK if self.fade_dolp else _GREY, _CLAY)
+        return MarkColours(_RED, _WHITE if self.colours is ColourMap.CIVIDIS else _GREY, _CLAY)
 
     @property
     def key(self) -> dict[str, Rgb]:
         """The name and colour of each mark in use."""
         return self.marks._asdict() if self.has_marks else {}
 
+    @property
+    def note(self) -> str:
+        """What its colours do not say by themselves."""
+        return "grey: too weak" if self.fade_dolp else "" if self.is_to_scale else "not to scale"
+
     def label_at(self, fraction: float) -> str:
         """Only the ends have room for the unit."""
+        if not self.is_to_scale:
+            return "dark" if fraction == 0 else "light" if fraction == 1 else ""
         unit = self.unit if fraction in (0, 1) else ""
         return f"{self.low + fraction * (self.high - self.low):.4g}{unit}".replace("-", "−")
 
@@ -97,6 +135,24 @@ class DisplaySettings:
     retardance_top: float | None = None
     """In the map's unit: nm, or degrees where no wavelength is stated. None fits the frame."""
     stress_top_mpa: float | None = None
+    dolp_map: ColourMap = ColourMap.VIRIDIS
+    aop_fade_dolp: float = 0.02
+    """AoP has its full colour from this DoLP up at the sensor's white, and 0 never fades it.
+
+    Shot noise makes it twice as much in a quarter of the light. The default is three standard deviations of one cell
+    of Sony's sensors at 0 dB, where AoP is good to 10°.
+    """
+    black_point: float = 0.0
+    """The share of an intensity picture's top that is shown as black."""
+    midtones: float = 0.0
+    """Brightens the shadows by this many stops, and bends the lights so that white stays white."""
+    contrast: float = 0.0
+    """From 0, a straight line, to 1, a strong S."""
+    saturation: float = 1.0
+    colour_matrix: tuple[Row, Row, Row] | None = None
+    """From balanced colours to linear sRGB."""
+    auto_look: bool = True
+    """Fitting also sets the white balance, the tone and the saturation."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "white_balance", tuple(self.white_balance))
@@ -104,5 +160,39 @@ class DisplaySettings:
         map_tops = (top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
         scales = self.dolp_top, self.stokes_top, self.difference_top, *map_tops
         numbers = (self.gamma, *self.white_balance, self.brightness, *scales)
+        numbers += tuple(top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
         if len(self.white_balance) != 3 or not all(0 < number < math.inf for number in numbers):
             raise InputError("Gamma, brightness, the three white-balance gains and the scales must be above zero.")
+        if self.dolp_map not in SEQUENTIAL_MAPS:
+            raise InputError(f"DoLP has no map {str(self.dolp_map)!r}. Choose from {', '.join(SEQUENTIAL_MAPS)}.")
+        object.__setattr__(self, "dolp_map", ColourMap(self.dolp_map))
+        for name, (low, high) in (TONE_RANGES | {"aop_fade_dolp": (0.0, 1.0)}).items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise InputError(f"The display's {name} cannot be {value:g}. Choose from {low:g} to {high:g}.")
+        if self.colour_matrix is not None:
+            rows = tuple(tuple(map(float, row)) for row in self.colour_matrix)
+            if [len(row) for row in rows] != [3, 3, 3] or not all(math.isfinite(sum(row)) for row in rows):
+                raise InputError("A colour matrix is three rows of three numbers. Fit one from a chart, or give None.")
+            object.__setattr__(self, "colour_matrix", rows)
+
+    @property
+    def tone(self) -> Tone:
+        return Tone(self.black_point, self.midtones, self.contrast)
+
+    @property
+    def changes_colours(self) -> bool:
+        return self.white_balance != (1, 1, 1) or self.saturation != 1 or self.colour_matrix is not None
+
+    def completed(self, legend: Legend, *, is_in_colour: bool) -> Legend:
+        """A product's legend, with what the display does to every picture."""
+        return replace(legend, has_marks=self.mark_invalid, is_to_scale=not (is_in_colour and self.changes_colours))
+
+    def look_in_words(self, *, is_in_colour: bool) -> list[str]:
+        """For a caption: what is done to intensity pictures besides gamma and brightness."""
+        words = [f"{name.replace('_', ' ')} {value:.3g}" for name, value in self.tone._asdict().items() if value]
+        if is_in_colour:
+            gains = " ".join(f"{colour} {gain:.3g}" for colour, gain in zip(COLOURS, self.white_balance, strict=True))
+            words += [f"gains {gains}"] * (self.white_balance != (1, 1, 1))
+            words += ["colour matrix"] * (self.colour_matrix is not None)
+            words += [f"saturation {self.saturation:.3g}"] * (self.saturation != 1)
+        return words

@@ -4,7 +4,7 @@ The window's lists, the views of figures and `--view` follow from the records. N
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from polarlab.processing.core.conventions import COLOURS
@@ -23,7 +23,7 @@ __all__ = ["PRODUCTS", "ColourMap", "Legend", "Product", "ProductChoice", "inten
 
 def intensity_legend(display: DisplaySettings, colours: int = 1) -> Legend:
     """Black to the sensor's white."""
-    return Legend("Intensity", ColourMap.GREY, 0, 1 / display.brightness, gamma=display.gamma)
+    return Legend("Intensity", ColourMap.GREY, 0, 1 / display.brightness, gamma=display.gamma, tone=display.tone)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +107,8 @@ class ProductChoice:
     def legend(self, display: DisplaySettings, layout: "Layout") -> Legend:
         summed = layout.colours if self.colour is None and not self.record.in_colour else 1
         legend = self.record.legend(display, summed) if layout.is_polarized else intensity_legend(display)
-        return replace(legend, has_marks=display.mark_invalid)
+        is_in_colour = layout.colours == 3 and self.colour is None and self.record.in_colour
+        return display.completed(legend, is_in_colour=is_in_colour and not self.record.from_mosaic)
 
     def difference_legend(self, display: DisplaySettings, layout: "Layout") -> Legend:
         """Of one method's values minus another's. Two directions are never more than 90° apart."""

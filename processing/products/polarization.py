@@ -16,7 +16,7 @@ DOLP = Product(
     help="The degree of linear polarization",
     rank=40,
     derive=lambda light: light.dolp,
-    legend=lambda display, _: Legend("DoLP", ColourMap.VIRIDIS, 0, display.dolp_top),
+    legend=lambda display, _: Legend("DoLP", display.dolp_map, 0, display.dolp_top),
 )
 AOP = Product(
     name="aop",
@@ -25,7 +25,7 @@ AOP = Product(
     rank=50,
     unit="°",
     derive=lambda light: light.aop,
-    legend=lambda display, _: Legend.wheel("AoP", display.aop_map),
+    legend=lambda display, _: Legend.wheel("AoP", display.aop_map, fade_dolp=display.aop_fade_dolp),
 )
 COMPOSITE = Product(
     name="composite",

@@ -1,0 +1,152 @@
+"""Display settings that suit a frame. They are worked out once, so that the scales then hold still."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.region import Region
+from polarlab.processing.display import TONE_RANGES, DisplaySettings, Row
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import layout_of, preview_planes
+from polarlab.processing.images.light import Light
+from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, FAULTY_BITS, Planes
+
+Item = RawFrame | PolarImage
+
+MAX_BALANCE_GAIN = 8.0
+MAX_BRIGHTNESS = 1000.0
+MIN_TOP = 0.01
+"""Of DoLP, S1 and S2."""
+
+_SAMPLED_SIDE_PX = 320
+_PICKED_SIDE_PX = 12
+_ROUND_NUMBERS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
+_MID_GREY = 0.18
+_CONTRAST, _SATURATION = 0.4, 1.3
+"""A sensor's colours overlap more than a screen's, so without a colour matrix they look pale."""
+_MAX_BLACK_POINT, _MAX_MIDTONES = 0.04, 2.5
+_MIN_RANGE = 4
+"""A scene whose lights are not this many times its shadows is a target rather than a subject, and is not toned."""
+_NOISE_SIDE_PX = 256
+_FADE_DEVIATIONS = 3
+_MAX_FADE_DOLP = 0.2
+
+
+def fitted_display(item: Item, display: DisplaySettings, region: Region | None = None) -> DisplaySettings:
+    """With scales that span the valid pixels of the item or a region of it, and under `auto_look` a look to match.
+
+    The tops are round numbers. What cannot be judged, as in a black frame, stays as it is.
+    """
+    region = (region or item.bounds).intersection(item.bounds)
+    if min(region[2:]) < (layout := layout_of(item)).period:
+        return display
+    step = max(max(region[2:]) / _SAMPLED_SIDE_PX, layout.period if isinstance(item, RawFrame) else 1)
+    planes = preview_planes(item, region, math.ceil(region.width / step), math.ceil(region.height / step))
+    marks, is_finite = planes.marks, np.isfinite(planes.channels).all(axis=(0, 1))
+    dark, faulty = (sum(bits[: layout.colours]) for bits in (DARK_BITS, FAULTY_BITS))
+    is_valid = is_finite & (marks & CLIPPED_BIT == 0) & (marks & dark != dark) & (marks & faulty != faulty)
+    if not is_valid.any():
+        return display
+    channels = planes.channels[:, :, is_valid]
+    if display.auto_look and layout.colours == 3:
+        display = replace(display, white_balance=_grey_gains(channels.mean(axis=0)) or display.white_balance)
+    gains = np.array(display.white_balance if layout.colours == 3 else [1])
+    display = _with_tone(display, planes.channels[:, :, is_finite].mean(axis=0) * gains[:, None], layout.colours)
+    if not layout.is_polarized:
+        return display
+    light = Light(np.ascontiguousarray(channels[:, :, None]), is_summed=True)
+    # The noise of the dimmest pixels would pass for polarization.
+    is_lit = light.s0 >= 0.1 * np.median(light.s0)
+    stokes = np.maximum(np.abs(light.s1), np.abs(light.s2)) / layout.colours
+    return replace(
+        display,
+        dolp_top=min(_rounded_up(max(np.percentile(light.dolp[is_lit], 99), 5 * MIN_TOP)), 1.0),
+        stokes_top=_rounded_up(max(np.percentile(stokes, 99.5), MIN_TOP)),
+        aop_fade_dolp=display.aop_fade_dolp and _fade_dolp(item, region),
+    )
+
+
+def balanced_at(item: Item, x: float, y: float, display: DisplaySettings) -> DisplaySettings:
+    """With the white balance that makes the surroundings of a pixel grey."""
+    half = _PICKED_SIDE_PX // 2
+    planes = patch_planes(item, Region(int(x) - half, int(y) - half, 2 * half, 2 * half))
+    if planes.marks.item() & CLIPPED_BIT:
+        raise InputError("That spot is clipped, so its colour is unknown. Pick a darker grey.")
+    levels = planes.channels.mean(axis=0).ravel()
+    if planes.marks.item() & sum(DARK_BITS) or not levels.min() > 0:
+        raise InputError("That spot is too dark in one colour or more. Pick a lighter grey.")
+    red, green, blue = (round(gain, 3) for gain in (levels[1] / levels).tolist())
+    if not 1 / MAX_BALANCE_GAIN <= min(red, blue) <= max(red, blue) <= MAX_BALANCE_GAIN:
+        raise InputError("That spot is too strongly coloured to be grey. Pick something grey or white.")
+    return replace(display, white_balance=(red, green, blue), auto_look=False)
+
+
+def patch_planes(item: Item, region: Region) -> Planes:
+    """The mean of a small region of a colour picture, as one pixel."""
+    if layout_of(item).colours != 3:
+        raise InputError("This picture has no colours to correct. Open a frame from a colour sensor.")
+    if min((inside := region.intersection(item.bounds))[2:]) <= 0:
+        raise InputError("That spot is outside the picture. Click inside it.")
+    return preview_planes(item, inside, 1, 1)
+
+
+def _grey_gains(colours: Array) -> Row | None:
+    """Of (3, n) intensities. The grey world is refined on what then looks nearly grey, so a red car stays red."""
+    colours = colours[:, (colours > 0).all(axis=0)].astype(float)
+    if not colours.size:
+        return None
+    casts, means = np.log(colours[1] / colours), colours.mean(axis=1)
+    cast = np.log(means[1] / means)
+    for reach in (0.4, 0.3, 0.2, 0.2):
+        weights = colours[1] / (1 + (np.square(casts - cast[:, None]).sum(axis=0) / reach**2) ** 2)
+        cast = casts @ weights / weights.sum()
+    red, green, blue = np.clip(np.exp(cast), 1 / MAX_BALANCE_GAIN, MAX_BALANCE_GAIN).round(2).tolist()
+    return red, green, blue
+
+
+def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> DisplaySettings:
+    """Of (C, n) intensities. All but the glints fit under white, and the median comes near a middle grey."""
+    light = float(np.percentile(balanced.max(axis=0), 99.5))
+    shadow, median = float(np.percentile(balanced.min(axis=0), 0.5)), float(np.median(balanced.mean(axis=0)))
+    is_subject = light > _MIN_RANGE * shadow
+    top = max(_rounded_up(max(light if is_subject else 1.5 * light, 1e-9)), 1 / MAX_BRIGHTNESS)
+    # Only a merged or a gained picture reaches past the sensor's white, and a glint is not worth a darker one.
+    top = min(top, 1.0) if light < 1.5 else top
+    display = replace(display, brightness=1 / top)
+    if not display.auto_look:
+        return display
+    black = min(max(0.8 * shadow / top, 0), _MAX_BLACK_POINT) * is_subject
+    middle = min(max((median / top - black) / (1 - black), 1e-6), 0.5)
+    stops = math.log2(_MID_GREY * (1 - middle) / ((1 - _MID_GREY) * middle))
+    return replace(
+        display,
+        black_point=round(black, 3),
+        midtones=round(min(max(stops, TONE_RANGES["midtones"][0]), _MAX_MIDTONES), 1) * is_subject,
+        contrast=_CONTRAST * is_subject,
+        saturation=_SATURATION if colours == 3 and display.colour_matrix is None else 1.0,
+    )
+
+
+def _fade_dolp(item: Item, region: Region) -> float:
+    """The DoLP at white that stands clear of the noise, judged by how S1 and S2 differ from cell to cell."""
+    step, default = layout_of(item).period, DisplaySettings().aop_fade_dolp
+    width, height = (min(side, _NOISE_SIDE_PX) // step * step for side in region[2:])
+    middle = Region(region.x + (region.width - width) // 2, region.y + (region.height - height) // 2, width, height)
+    planes = preview_planes(item, middle, width // step, height // step)
+    light, colours = Light(planes.channels, is_summed=True), planes.channels.shape[1]
+    with np.errstate(all="ignore"):
+        scaled = np.concatenate([light.s1, light.s2]) / np.sqrt(2 * colours * light.s0)
+        steps = np.abs(scaled[..., 2:] - scaled[..., :-2])[:, (planes.marks[:, 2:] | planes.marks[:, :-2]) == 0]
+    if not (steps := steps[np.isfinite(steps)]).size:
+        return default
+    deviation = 1.4826 * float(np.median(steps)) / math.sqrt(2)
+    return min(max(round(_FADE_DEVIATIONS * deviation, 3), default), _MAX_FADE_DOLP)
+
+
+def _rounded_up(value: float) -> float:
+    decade = 10.0 ** math.floor(math.log10(value))
+    return next(round(number * decade, 12) for number in _ROUND_NUMBERS if number * decade >= value * (1 - 1e-6))
