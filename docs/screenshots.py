@@ -89,7 +89,7 @@ def photograph_capture(window, folder, scratch):
     window.workspace(LiveWorkspace).sources.close_camera()
     if window.services.devices_action.isChecked():
         window.services.devices_action.trigger()
-    window.tab_bar.setCurrentIndex(1)
+    window.tab_bar.setCurrentIndex(3)
     capture.rig.simulate_box.setChecked(True)
     capture.dataset.folder_edit.setText(str(scratch / "captures" / "still lifes of day 1"))
     answers = capture.decisions.answers
@@ -135,7 +135,7 @@ def photograph_library(window, folder, scratch):
         )
     (shelf / "half copied.tif").write_bytes(snapshot.read_bytes()[:5000])
     (shelf / "vendor.raw").write_bytes(frame.pixels.tobytes())
-    window.tab_bar.setCurrentIndex(3)
+    window.tab_bar.setCurrentIndex(5)
     library.show_folder(shelf)
     run_until(lambda: library.shelf.entries and all(map(library.shelf.known, library.shelf.entries)))
     row = [entry.path.name for entry in library.shelf.entries].index("interrupted.tif")

@@ -125,3 +125,12 @@ def test_the_window_and_its_tool_bars_fit_a_small_screen(window):
             if bar.isVisible() and cut:
                 faults.append(f"{page.title}{' with Devices' * has_devices} cuts off {[each.text() for each in cut]}")
     assert not faults, "\n".join(faults)
+
+
+def test_menus_stay_put(idle):
+    bar = idle.window.menuBar()
+    seen = set()
+    for _ in every_page(idle.window):
+        seen.add((idle.window.tab_bar.geometry(), *((each.text(), bar.actionGeometry(each)) for each in bar.actions())))
+        assert not bar.actionGeometry(bar.actions()[-1]).intersects(bar.cornerWidget().geometry())
+    assert len(seen) == 1

@@ -39,7 +39,7 @@ def test_a_loupe_that_has_not_been_asked_for_reports_no_fault(operator):
     operator.open_loupe()
     pane, notices = operator.live.panels.loupe.pane, set()
     operator.window.services.feed.arrived.connect(lambda *_: notices.add(pane.notice))
-    operator.press("Alt+2")
+    operator.press("Alt+4")
     operator.wait(lambda: operator.state.settled and not operator.state.tiles and operator.state.loupe is None)
     operator.press("Alt+1")
     operator.wait_until_filled()
@@ -50,7 +50,7 @@ def test_a_workspace_that_is_built_late_finds_the_open_file(idle, tmp_path):
     idle.live.sources.open_paths([write_mosaic(tmp_path / "still.png")], ImportPreset(layout="imx250mzr"))
     idle.wait_until_filled()
     assert idle.window.findChildren(Workspace) == [idle.live]
-    idle.press("Alt+8")
+    idle.press("Alt+3")
     measure = idle.window.workspace(MeasureWorkspace)
     idle.wait(lambda: measure.is_filled and measure.answer.frame is not None)
     assert measure.source_box.currentText() == "still.png"

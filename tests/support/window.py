@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QToolButton
 
 from polarlab.app.gui.importing.dialog import ImportDialog
+from polarlab.app.gui.shell.window import WORKSPACES
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -40,6 +41,12 @@ class Operator:
     def wait_until_filled(self):
         self.wait(lambda: self.window.banner.isVisible() or (self.live.is_filled and not self.live.sources.is_reading))
         assert not self.window.banner.isVisible(), self.window.banner.message.text()
+
+    def show(self, title):
+        """Click a workspace's tab, and return the workspace."""
+        bar, index = self.window.tab_bar, [kind.title for kind in WORKSPACES].index(title)
+        QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
+        return self.window.workspace(WORKSPACES[index])
 
     def open_loupe(self):
         self.press("L")

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QHBoxLayout, QMainWindow, QVBoxLayout, QWidget
 
 from polarlab.app.gui.base.workspace import Workspace
 from polarlab.app.gui.shell.manual import ManualWindow
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.banner import show_in_desktop
-from polarlab.app.gui.widgets.controls import action, plain_label
+from polarlab.app.gui.widgets.controls import action, key_words, plain_label
 from polarlab.app.workflows.runtime.places import log_file
 from polarlab.processing.core.conventions import CONVENTIONS
 
@@ -43,7 +42,7 @@ class Help:
 def _show_shortcuts(window: QMainWindow, workspace: Workspace) -> None:
     groups = {
         title.iconText(): [
-            (entry.shortcut().toString(QKeySequence.SequenceFormat.NativeText), entry.iconText())
+            (key_words(entry.shortcut()), entry.iconText())
             for entry in menu.actions()
             if not entry.shortcut().isEmpty()
         ]

@@ -18,6 +18,7 @@ from polarlab.app.gui.shell.computing import Computing
 from polarlab.app.gui.shell.help import Help
 from polarlab.app.gui.shell.job_status import JobStatus
 from polarlab.app.gui.shell.menu_bar import MenuBar, Menus
+from polarlab.app.gui.shell.room import SidePanels, WholeScreen
 from polarlab.app.gui.widgets.banner import Banner, WarningBanner
 from polarlab.app.gui.widgets.controls import action
 from polarlab.app.gui.widgets.keyboard import TypingGuard, step_focus
@@ -37,16 +38,18 @@ from polarlab.app.workflows.runtime.places import settings_folder
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.registry import all_faults
 
-WORKSPACES: tuple[type[Workspace], ...] = (
-    LiveWorkspace,
-    CaptureWorkspace,
-    DatasetsWorkspace,
-    LibraryWorkspace,
-    BatchWorkspace,
-    MetaWorkspace,
-    CalibrateWorkspace,
-    MeasureWorkspace,
-)
+_PURPOSES: dict[type[Workspace], str] = {
+    LiveWorkspace: "See, record and play frames",
+    CalibrateWorkspace: "Measure the camera's own errors, so that they are corrected",
+    MeasureWorkspace: "Read regions, rotation and birefringence",
+    CaptureWorkspace: "Capture ground truth with a polarizer and filters",
+    DatasetsWorkspace: "Review captured scenes, and train or score methods on them",
+    LibraryWorkspace: "Browse all that is saved",
+    BatchWorkspace: "Export many files at once",
+    MetaWorkspace: "Simulate and design a full-Stokes camera",
+}
+WORKSPACES = tuple(_PURPOSES)
+"""In the order of a day's work."""
 
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800
@@ -91,7 +94,7 @@ class MainWindow(QMainWindow):
         self.services.feed.arrived.connect(self._show_session_errors)
         self.services.device_feed.arrived.connect(self._show_session_errors)
         self.services.device_feed.arrived.connect(self._connect_motors)
-        self.job_status = JobStatus(self.services.jobs)
+        self.job_status = JobStatus(self.services.jobs, self.statusBar())
         self.statusBar().addPermanentWidget(self.job_status)
         self.computing = Computing(self.services.settings)
         self.statusBar().addPermanentWidget(self.computing)
@@ -103,7 +106,11 @@ class MainWindow(QMainWindow):
         """Those that have been built."""
         self._is_crowded = False
         self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status)
-        self._menu_bar = MenuBar(kind.title for kind in WORKSPACES)
+        self._side_panels = SidePanels(self.services.settings)
+        self.whole_screen = WholeScreen(self, (self.banner, self.warnings))
+        tip = "Give the picture the whole screen. Esc returns."
+        self._picture_action = action(self, "Picture on the w&hole screen", "F11", tip, self._lift, icon="screen")
+        self._menu_bar = MenuBar(_PURPOSES, self._picture_action)
         self.setMenuBar(self._menu_bar)
         self.tab_bar = self._menu_bar.tabs
         self._pages = QStackedWidget()
@@ -138,6 +145,7 @@ class MainWindow(QMainWindow):
         if isinstance(workspace, MeasureWorkspace):
             live = self.workspace(LiveWorkspace)
             workspace.share_sources(live.sources, live.may_change_source)
+        self._side_panels.adopt(workspace)
         workspace.make_room(self._is_crowded)
         return workspace
 
@@ -149,6 +157,7 @@ class MainWindow(QMainWindow):
         self.tab_bar.setCurrentIndex(WORKSPACES.index(kind))
 
     def _show_page(self, index: int) -> None:
+        self.whole_screen.leave()
         self._pages.setCurrentWidget(workspace := self.workspace(WORKSPACES[index]))
         self._menu_bar.fill(self._menus, workspace.menus)
         workspace.setFocus()
@@ -183,6 +192,7 @@ class MainWindow(QMainWindow):
             self.services.devices.connect_remembered()
 
     def _show_devices(self) -> None:
+        self.whole_screen.leave()
         is_shown = self.services.devices_action.isChecked()
         if not is_shown:
             self.devices_panel.hide()
@@ -213,7 +223,14 @@ class MainWindow(QMainWindow):
                 None,
                 action(self, "&Next workspace", "Ctrl+Tab", "Show the one to the right", lambda: step(1)),
                 action(self, "&Previous workspace", "Ctrl+Shift+Tab", "Show the one to the left", lambda: step(-1)),
-                action(self, "F&ull screen", "F11", "Fill the screen, or go back", self._toggle_full_screen),
+                None,
+                action(self, "Fold or unfold the &side panels", "F9", "Give the picture their room", self._fold),
+                self._picture_action,
+                action(self, "F&ull screen", "Shift+F11", "Fill it with the window, or go back", self._fill_screen),
+                None,
+                action(
+                    self, "&Jobs", "Ctrl+J", "List all that is running, with its time left", self.job_status.open_list
+                ),
             ],
             "&Devices": [
                 self.services.devices_action,
@@ -233,6 +250,11 @@ class MainWindow(QMainWindow):
             self.load_faults.hide()
             self.banner.hide()
             self.warnings.dismiss()
+        elif self.whole_screen.is_on:
+            self.whole_screen.leave()
+            self._current.setFocus()
+        elif self.isFullScreen() and not isinstance(focus, QLineEdit | QDoubleSpinBox):
+            self._fill_screen()
         elif not isinstance(focus, QLineEdit):
             if isinstance(focus, QDoubleSpinBox):
                 # Leaving the box would apply what is half typed.
@@ -244,11 +266,25 @@ class MainWindow(QMainWindow):
         if (focus := self.focusWidget()) and not (focus.isEnabled() and focus.isVisible()):
             focus.clearFocus()
         else:
-            step_focus(self, forwards=forwards)
+            step_focus(self.whole_screen if self.whole_screen.is_on else self, forwards=forwards)
         return True
 
-    def _toggle_full_screen(self) -> None:
-        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+    def _fold(self) -> None:
+        if not self.whole_screen.is_on:
+            self._side_panels.toggle(self._current)
+
+    def _lift(self) -> None:
+        if self.whole_screen.is_on:
+            self.whole_screen.leave()
+            self._current.setFocus()
+        elif not self.whole_screen.enter(self._current):
+            self._fill_screen()
+
+    def _fill_screen(self) -> None:
+        if self.whole_screen.is_on:
+            self._lift()
+        else:
+            self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event.mimeData()):
@@ -281,6 +317,7 @@ class MainWindow(QMainWindow):
         if self._closed:
             return
         self._closed = True
+        self.whole_screen.leave()
         self._remembered.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         for workspace in self._workspaces:
             workspace.shut_down()

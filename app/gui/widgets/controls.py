@@ -80,6 +80,11 @@ def follow(entry: QAction, control: QWidget) -> None:
         disable_because(entry, reason)
 
 
+def key_words(keys: QKeySequence) -> str:
+    """As most keyboards label them."""
+    return keys.toString(QKeySequence.SequenceFormat.NativeText).replace("Return", "Enter")
+
+
 def action(
     parent: QWidget,
     text: str,
@@ -92,7 +97,7 @@ def action(
 ) -> QAction:
     made = QAction(text, parent, checkable=checkable)
     made.setShortcuts([QKeySequence(keys) for keys in shortcut.split()])
-    explain(made, f"{tip} ({made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})" if shortcut else tip)
+    explain(made, f"{tip} ({key_words(made.shortcut())})" if shortcut else tip)
     if icon:
         made.setIcon(theme.icon(icon))
         made.setIconVisibleInMenu(False)

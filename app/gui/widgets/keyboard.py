@@ -45,7 +45,7 @@ def step_focus(window: QWidget, *, forwards: bool) -> None:
         return
     current = window.focusWidget()
     stop = stops[(stops.index(current) + 1) % len(stops) if current in stops else 0]
-    window.setProperty(USES_TAB, True)
+    window.window().setProperty(USES_TAB, True)
     stop.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
     if isinstance(stop, QAbstractButton):
         stop.installEventFilter(_SpacePresses(stop))
@@ -94,7 +94,8 @@ def _is_command(event: QKeyEvent) -> bool:
     if Qt.Key.Key_F1 <= key <= Qt.Key.Key_F12:
         return True
     # Ctrl with Alt is AltGr on Windows, which types a character.
-    is_letter = Qt.Key.Key_A <= key <= Qt.Key.Key_Z and chr(key) not in _EDITING_LETTERS
+    editing = "Z" if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else _EDITING_LETTERS
+    is_letter = Qt.Key.Key_A <= key <= Qt.Key.Key_Z and chr(key) not in editing
     return held == Qt.KeyboardModifier.ControlModifier and (is_letter or key in (Qt.Key.Key_Return, Qt.Key.Key_Enter))
 
 

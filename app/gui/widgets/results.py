@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QScrollArea, QSizePol
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import disable_because, explain
-from polarlab.app.gui.widgets.layouts import SidePanel, column, form, stack
+from polarlab.app.gui.widgets.folding import flanked
+from polarlab.app.gui.widgets.layouts import SidePanel, column, form
 from polarlab.app.gui.widgets.painting import draw_focus, draw_notice
 
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
@@ -19,7 +20,7 @@ _PANEL_WIDTH_PX = 282
 def lay_out_page(page: QWidget, *results: QWidget) -> SidePanel:
     """Stack the results, and return the panel beside them."""
     panel, pane = SidePanel(_PANEL_WIDTH_PX, set()), column(*results)
-    page.setLayout(stack(pane, panel, grows=pane, across=True))
+    page.setLayout(flanked(pane, right=panel))
     return panel
 
 

@@ -69,7 +69,9 @@ def _style_sheet() -> str:
     return f"""
     QToolTip {{ background: {CONTROL}; color: {TEXT}; border: 1px solid {HOVER}; padding: 4px; }}
     QMenuBar, QStatusBar {{ background: {WINDOW}; }}
-    QMenuBar::item {{ padding: 4px 10px; }}
+    QMenuBar {{ border-bottom: 1px solid {LINE}; padding: 0 0 0 4px; }}
+    QMenuBar::item {{ padding: 8px 9px 7px 9px; }}
+    QMenuBar::item:disabled {{ color: {DISABLED}; }}
     QMenuBar::item:selected {{ background: {CONTROL}; }}
     QMenu {{ background: {PANEL}; border: 1px solid {HOVER}; padding: 3px 0; }}
     QMenu::item {{ padding: 4px 20px 4px 10px; }}
@@ -93,7 +95,7 @@ def _style_sheet() -> str:
     QFileDialog #toParentButton {{ qproperty-icon: {url("up")}; }}
     QToolButton:hover {{ background: {HOVER}; }}
     QToolButton:checked, QToolButton:pressed {{ background: {SELECTED}; }}
-    QToolButton[role="handle"] {{ background: {PANEL}; border: none; border-radius: 0; padding: 0; }}
+    QToolButton[role="handle"] {{ background: {WINDOW}; border: none; border-radius: 0; padding: 0; }}
     QToolButton[role="handle"]:hover {{ background: {HOVER}; }}
     QToolButton[role="heading"] {{ background: transparent; color: {MUTED}; font-weight: bold; padding: 2px 0; }}
     QToolButton[role="heading"]:hover {{ color: {TEXT}; }}
@@ -155,6 +157,11 @@ def _style_sheet() -> str:
     QTabBar::tab {{ padding: 6px 14px; color: {MUTED}; border-bottom: 2px solid transparent; }}
     QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
     QTabBar::tab:selected:focus {{ background: {SELECTED}; }}
+    QTabBar[role="workspaces"] {{ font-weight: bold; }}
+    QTabBar[role="workspaces"]::tab {{ padding: 4px 14px; margin: 3px 1px; border: none; border-radius: 11px; }}
+    QTabBar[role="workspaces"]::tab:hover {{ background: {CONTROL}; color: {TEXT}; }}
+    QTabBar[role="workspaces"]::tab:selected {{ background: {SELECTED}; }}
+    QLabel[role="hint"] {{ background: {CONTROL}; border-radius: 6px; padding: 8px 16px; font-size: 14px; }}
     QLabel[role="muted"] {{ color: {MUTED}; }}
     QLabel[role="warning"] {{ color: {WARNING}; }}
     QLabel[role="fault"] {{ color: {ERROR}; }}
@@ -165,6 +172,8 @@ def _style_sheet() -> str:
         background: {WARNING}; color: {CANVAS}; border-radius: 3px; padding: 0 8px; margin: 4px 0; font-weight: bold;
     }}
     QFrame[role="panel"] {{ background: {PANEL}; }}
+    QFrame[role="cover"] {{ background: {WINDOW}; }}
+    QFrame[role="popup"] {{ background: {PANEL}; border: 1px solid {HOVER}; }}
     QFrame[role="section"] {{ border-bottom: 1px solid {LINE}; }}
     QFrame[role="error"] {{ background: #3d2226; border-left: 3px solid {ERROR}; }}
     QFrame[role="caution"] {{ background: #3a3120; border-left: 3px solid {WARNING}; }}

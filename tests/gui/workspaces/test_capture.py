@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QMessageBox, QToolButton
 
 from polarlab.app.gui.viewer.pictures import RESIDUAL_TOP, scene_sheet
 from polarlab.app.gui.workspaces.capture import rig_section
-from polarlab.app.gui.workspaces.capture.workspace import CaptureWorkspace
 from polarlab.app.gui.workspaces.capture.zero_dialog import ZeroDialog
 from polarlab.app.workflows.capture.state import Decision
 from polarlab.drivers.motors import Mounting
@@ -28,8 +27,7 @@ class Desk:
 
     def __init__(self, operator, folder):
         self.operator, self.window, self.folder, self.wait = operator, operator.window, folder, operator.wait
-        self.page = self.window.workspace(CaptureWorkspace)
-        QTest.mouseClick(self.window.tab_bar, LEFT, pos=self.window.tab_bar.tabRect(1).center())
+        self.page = operator.show("Capture")
         operator.type_into(self.page.dataset.folder_edit, str(folder))
 
     def plan(self, scenes):
@@ -161,7 +159,7 @@ def test_connected_devices_pause_lose_a_cable_and_resume(bench, desk):
     desk.wait(lambda: "Waiting for the filter wheel" in desk.page.message.text())
     assert "Filter wheel: lost" in desk.page.rig.devices_label.text()
     bench.plug_in()
-    desk.wait(lambda: desk.page.message.text() == "Ready. Click Resume, or press F5.")
+    desk.wait(lambda: desk.page.message.text() == "Ready. Click Resume, or press Ctrl+Enter.")
     desk.operator.type_into(panel.rotator.zero_box, "3")
     desk.wait(lambda: "zero 3.00°" in desk.page.rig.devices_label.text())
     desk.click("Resume")
@@ -253,7 +251,7 @@ def test_the_editor_keeps_every_field_and_explains_mistakes(desk, tmp_path):
 
 
 def test_a_hidden_live_workspace_demosaics_nothing(operator):
-    QTest.mouseClick(operator.window.tab_bar, LEFT, pos=operator.window.tab_bar.tabRect(1).center())
+    QTest.mouseClick(operator.window.tab_bar, LEFT, pos=operator.window.tab_bar.tabRect(3).center())
     operator.wait(lambda: operator.state.loupe is None and not operator.state.tiles)
 
 

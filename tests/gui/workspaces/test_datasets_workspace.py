@@ -73,7 +73,7 @@ def run(operator, space, page):
 
 
 def test_the_empty_workspace_says_what_to_do(idle, space, folder):
-    idle.press("Alt+3")
+    idle.press("Alt+5")
     assert "Click Open" in space.scene.gallery.notice
     assert not space.train.start_button.isEnabled()
     assert all("Click Open" in view.notice for view in (space.train.picture, space.verify.report))

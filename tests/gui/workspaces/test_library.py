@@ -28,7 +28,7 @@ def folder():
 
 
 def enter(operator):
-    QTest.mouseClick(operator.window.tab_bar, LEFT, pos=operator.window.tab_bar.tabRect(3).center())
+    QTest.mouseClick(operator.window.tab_bar, LEFT, pos=operator.window.tab_bar.tabRect(5).center())
     library = operator.window.workspace(workspace.LibraryWorkspace)
     operator.wait(lambda: library.shelf.entries)
     return library

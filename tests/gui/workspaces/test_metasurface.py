@@ -14,7 +14,7 @@ TINY_RECIPE = "sensor_px = 16\nwidths = [4]\nscenes = 20\nbatch = 1\nsteps = 120
 def enter(operator):
     meta = operator.window.workspace(MetaWorkspace)
     operator.choose(meta.scene.size_box, "64 × 64")
-    operator.press("Alt+6")
+    operator.press("Alt+8")
     settle(operator, meta)
     return meta
 

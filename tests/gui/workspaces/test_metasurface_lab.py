@@ -10,7 +10,7 @@ from support.grating_bench import Bench, small_design
 
 def test_a_rehearsal_and_then_a_real_camera_are_calibrated_decoded_and_saved(idle, tmp_path):
     meta, bench = idle.window.workspace(MetaWorkspace), Bench(small_design())
-    idle.press("Alt+6")
+    idle.press("Alt+8")
     meta.pages.setCurrentIndex(meta.pages.count() - 1)
     idle.wait(lambda: meta.design is not None)
     lab = meta.lab

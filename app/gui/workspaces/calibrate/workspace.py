@@ -22,6 +22,7 @@ from polarlab.app.gui.widgets.controls import (
     push_button,
     say,
 )
+from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, column, side_by_side, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.results import labelled
@@ -143,7 +144,7 @@ class CalibrateWorkspace(Workspace):
         words = column(self.instruction, self.hindrance)
         words.setContentsMargins(10, 5, 10, 5)
         middle = stack(words, self._pictures, self.report, grows=self._pictures)
-        body = stack(panel, middle, grows=middle, across=True)
+        body = flanked(middle, left=panel)
         self.setLayout(stack(bar, body, grows=body))
 
     def _begin(self) -> None:

@@ -15,10 +15,10 @@ from polarlab.app.workflows.capture.state import CapturePhase, Decision, Review
 
 _ANSWERS = (
     (Decision.CAPTURE, "Capture", "Space", "Take the scene that is on the table", (0, 0, 1, 1)),
-    (Decision.SKIP, "Skip", "S", "Leave this scene for a later run", (0, 1, 1, 1)),
+    (Decision.SKIP, "Skip", "K", "Leave this scene for a later run", (0, 1, 1, 1)),
     (Decision.ACCEPT, "Accept", "A", "Store this scene. One with faults is stored as flagged", (1, 0, 1, 1)),
     (Decision.RETAKE, "Retake", "R", "Take this scene again", (1, 1, 1, 1)),
-    (Decision.CORRECT, "Correct shifts and accept", "C", "Undo the shifts, and keep the originals too", (2, 0, 1, 2)),
+    (Decision.CORRECT, "Correct shifts and accept", "Shift+A", "Undo them, and keep the originals too", (2, 0, 1, 2)),
 )
 
 

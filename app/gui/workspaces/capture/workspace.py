@@ -12,6 +12,7 @@ from polarlab.app.gui.viewer.gallery import GESTURES
 from polarlab.app.gui.viewer.stage import SceneStage
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, check_box, disable_because, paragraph, push_button, say
+from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.workspaces.capture.dataset_section import DatasetSection
@@ -199,7 +200,7 @@ class CaptureWorkspace(Workspace):
 
     def _show_progress(self, obstacle: str | None, done: str | None) -> None:
         state, plan = self.state, self.editor.plan
-        ready = f"Ready. Click {self.start_action.text()}, or press F5."
+        ready = f"Ready. Click {self.start_action.text()}, or press Ctrl+Enter."
         words = " ".join(filter(None, (self._activity(state) if state else "", obstacle or done))) or ready
         is_fault = bool(self.editor.problem) or (state is not None and state.phase is CapturePhase.FAILED)
         is_doubtful = obstacle or (state and state.phase.ended and state.stored and state.warnings)
@@ -219,7 +220,7 @@ class CaptureWorkspace(Workspace):
         if self._asking is CapturePhase.REVIEWING:
             return f"Accept or retake {state.scene} before you touch it."
         if state.phase is CapturePhase.PAUSED:
-            return "Paused. Click Go on, or press P."
+            return "Paused. Click Go on, or press H."
         return state.activity
 
     def _start(self) -> None:
@@ -245,6 +246,7 @@ class CaptureWorkspace(Workspace):
         self.dataset.remember()
         self._job = self.services.jobs.start("Capturing", work, self._check_ending, must_finish=True)
         self._job.ask_to_cancel = self._ask_to_cancel
+        self._job.stated_left_s = lambda: run.state.remaining_s or None
         self._swap_panels()
         self.setFocus()
         self.refresh()
@@ -285,7 +287,7 @@ class CaptureWorkspace(Workspace):
         self._start()
 
     def _decide(self, decision: Decision) -> None:
-        # S lies beside A, and a skipped scene is cleared from the table.
+        # One slip of a finger must not lose a scene, which is then cleared from the table.
         if decision is Decision.SKIP and self._asking is CapturePhase.REVIEWING and self.state:
             words = f"{self.state.scene} is taken, but not stored. Discard it, and go on to the next scene?"
             confirm(self, "Skip the scene", words, yes="Discard", no="Keep", on_yes=lambda: self._answer(decision))
@@ -326,8 +328,9 @@ class CaptureWorkspace(Workspace):
 
     def _tool_bar(self) -> ToolBar:
         bar = ToolBar()
-        self.start_action = action(bar, "Start", "F5", "Capture the scenes still to do", self._start, icon="play")
-        self.pause_action = action(bar, "Pause", "P", "Hold the run, or go on", self._toggle_pause, icon="pause")
+        tip = "Capture the scenes still to do"
+        self.start_action = action(bar, "Start", "Ctrl+Return", tip, self._start, icon="play")
+        self.pause_action = action(bar, "Pause", "H", "Hold the run, or go on", self._toggle_pause, icon="pause")
         self.cancel_action = action(
             bar, "Cancel", "", "End the run. Accepted scenes stay.", self._ask_to_cancel, icon="close"
         )
@@ -362,6 +365,6 @@ class CaptureWorkspace(Workspace):
         self.message.setContentsMargins(10, 5, 10, 5)
         self.caution.setContentsMargins(10, 0, 10, 5)
         middle = stack(self.message, self.caution, self.scene_bar, self.stage, grows=self.stage)
-        body = stack(self._left, middle, self._right, grows=middle, across=True)
+        body = flanked(middle, left=self._left, right=self._right)
         self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.stage.gallery)

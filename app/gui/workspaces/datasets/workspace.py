@@ -13,6 +13,7 @@ from polarlab.app.gui.base.task import START_KEY
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.gallery import GESTURES
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, number_box, plain_label
+from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer, stack
 from polarlab.app.gui.widgets.saving import ask_for_folder
 from polarlab.app.gui.workspaces.datasets.angles import AnglesDialog
@@ -68,7 +69,7 @@ class DatasetsWorkspace(Workspace):
         self.pages.setTabToolTip(self.pages.addTab(self.scene, "Scene"), "The chosen scene, with its verdict and notes")
         for page in self._tasks:
             self.pages.setTabToolTip(self.pages.addTab(page, page.title), page.tip)
-        body = stack(self.scene_list, self.pages, grows=self.pages, across=True)
+        body = flanked(self.pages, left=self.scene_list)
         self.setLayout(stack(self._tool_bar(), body, grows=body))
         self.setFocusProxy(self.scene_list)
         self.menus = {
@@ -109,7 +110,7 @@ class DatasetsWorkspace(Workspace):
     def _tool_bar(self) -> ToolBar:
         bar = ToolBar()
         self.open_action = action(bar, "&Open…", "Ctrl+O", "Open a dataset's folder", self._browse, icon="open")
-        self.last_action = action(bar, "Open the &last dataset", "Ctrl+Shift+O", "The one open last", self._open_last)
+        self.last_action = action(bar, "Open the &last dataset", "Ctrl+L", "The one open last", self._open_last)
         self.last_action.setIconText("Open the last")
         self.reload_action = action(bar, "&Reload", "F5", "Read the list of scenes again", self._reload)
         tip = "State angles that lie within the files, or a Bayer pattern"

@@ -16,6 +16,7 @@ from polarlab.app.gui.importing.dialog import ImportDialog, ask_for_preset
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, disable_because, explain, file_dialog, paragraph, push_button, say
+from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, column, side_by_side, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.words import report_words, warning_words
@@ -60,10 +61,10 @@ class BatchWorkspace(Workspace):
         self.forget_button = push_button("Clear", "Forget these settings", lambda: self._use_preset(ImportPreset()))
         self._lay_out(self._tool_bar())
         self.menus = {
-            "&File": [self.files_action, self.folder_action, self.remove_action, self.clear_action, None],
+            "&File": [self.files_action, self.folder_action, None, self.report_action, self.show_action],
+            "&Edit": [self.remove_action, self.clear_action, None, self.command_action],
             "&Run": [self.dry_action, self.start_action, self.cancel_action],
         }
-        self.menus["&File"] += [self.report_action, self.command_action, self.show_action]
         self.controls.refreshed.connect(self._refresh)
         self.form.changed.connect(self._refresh)
         self.queue.itemSelectionChanged.connect(self._refresh)
@@ -277,7 +278,7 @@ class BatchWorkspace(Workspace):
         tip = "List what would be written, skipped or refused, and write nothing"
         self.dry_action = action(bar, "&Dry run", "F6", tip, lambda: self._run(dry=True))
         tip = "Export all that is not finished"
-        self.start_action = action(bar, "&Start", "F5", tip, lambda: self._run(dry=False), icon="play")
+        self.start_action = action(bar, "&Start", "Ctrl+Return", tip, lambda: self._run(dry=False), icon="play")
         self.cancel_action = action(bar, "&Cancel", "", "Stop. Finished files stay.", self._cancel, icon="close")
         bar.addWidget(spacer())
         tip = "Open it in the file manager"
@@ -294,6 +295,6 @@ class BatchWorkspace(Workspace):
         panel.add_section("Import settings", column(self.preset_label, buttons))
         panel.add_section("Dask scheduler", self.scheduler_box)
         middle = stack(self.controls, self.queue, self.warning_label, self.cause_label, grows=self.queue)
-        body = stack(middle, panel, grows=middle, across=True)
+        body = flanked(middle, right=panel)
         self.setLayout(stack(tool_bar, body, grows=body))
         self.setFocusProxy(self.queue)

@@ -16,6 +16,7 @@ from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.widgets.banner import show_in_desktop
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, plain_label, push_button
+from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import ToolBar, stack
 from polarlab.app.gui.widgets.saving import ask_for_folder
 from polarlab.app.gui.workspaces.datasets.workspace import DatasetsWorkspace
@@ -72,10 +73,10 @@ class LibraryWorkspace(Workspace):
         self.message = plain_label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         QVBoxLayout(self.view.viewport()).addWidget(self.message)
-        body = stack(self.view, self._side_panel(), grows=self.view, across=True)
+        body = flanked(self.view, right=self._side_panel())
         self.setLayout(stack(self._tool_bar(), body, grows=body))
         self.setFocusProxy(self.view)
-        self.menus = {"&File": [*self._folder_actions, self._filter_action, None, *self.buttons]}
+        self.menus = {"&File": [*self._folder_actions, None, *self.buttons], "&Edit": [self._filter_action]}
 
         self.view.activated.connect(self._open)
         self.view.selectionModel().selectionChanged.connect(self._show_selection)

@@ -203,7 +203,7 @@ class LiveWorkspace(Workspace):
         snapshots, bar, recording = self.snapshots, self.source_bar, self.record_bar
         self.reopen_action = action(self, "&Reopen with another layout…", "", "Choose again", self.sources.reopen)
         self.review_action = action(self, "Play the &last recording", "Ctrl+L", "Open it here", self._review)
-        panels = action(self, "Show or hide the &side panels", "F9", "Give the views the window", self._toggle_panels)
+        panels = action(self, "Show or hide the &side panels", "", "Give the views the window", self._toggle_panels)
         self.menus = {
             "&File": [
                 *(bar.open_action, bar.folder_action, self.reopen_action, self.review_action, None),

@@ -184,7 +184,7 @@ class MetaWorkspace(Workspace):
         )
         tip = "Use a design that you trained"
         self.design_action = action(
-            bar, "Open a &design…", "Ctrl+Shift+O", tip, lambda: self._browse("design", self.open_design), icon="open"
+            bar, "Open a &design…", "", tip, lambda: self._browse("design", self.open_design), icon="open"
         )
         for widget in (spacer(), self.rate_label):
             bar.addWidget(widget)
