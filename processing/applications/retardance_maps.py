@@ -51,6 +51,8 @@ class RetardanceMaps:
     found: Birefringence
     specimen: Specimen | None = None
     warnings: tuple[str, ...] = ()
+    crop: Region | None = None
+    """The part of the frame that an image holds. Regions count from its corner."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -72,8 +74,11 @@ class RetardanceMaps:
         return MapLegend(title, ColourMap.VIRIDIS, 0, top, spaced, finds_order=found.finds_order)
 
     def paint(self, choice: ProductChoice, display: DisplaySettings, region: Region, width: int, height: int) -> Bytes:
+        if self.crop:
+            region = region._replace(x=region.x + self.crop.x, y=region.y + self.crop.y)
         view, colour = self.found.view(region, width, height), self._colour(choice)
-        rgb, marks = painted(self._values(choice, view)[1], self.legend(choice, display)), view.marks[..., colour]
+        legend = self.legend(choice, display)
+        rgb, marks = painted(self._values(choice, view)[1], legend), view.marks[..., colour]
         if choice.name == FAST_AXIS.name:
             rgb[~self._has_axis(view, colour)] = _BLACK
         # The guess at an edge shows through, so that a load point still looks like the peak that it is.
@@ -85,8 +90,12 @@ class RetardanceMaps:
         rgb[view.near_limit[..., colour]] = _PINK
         return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))
 
-    def numbers(self, choice: ProductChoice, region: Region) -> ProductMap:
+    def is_suspect(self, choice: ProductChoice) -> bool:
+        return False
+
+    def numbers(self, choice: ProductChoice) -> ProductMap:
         """The axis is NaN where its picture is black: there is too little retardance to have one."""
+        region = self.crop or Region(0, 0, self.found.width, self.found.height)
         view, colour = self.found.view(region, region.width, region.height), self._colour(choice)
         (unit, values, error), valid = self._values(choice, view), view.valid[..., colour]
         if choice.name == FAST_AXIS.name:

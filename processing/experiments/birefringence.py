@@ -1,7 +1,7 @@
 """Retardance and stress of a clear part under circular light: regions, maps, and the maps' file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
@@ -38,7 +38,7 @@ from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.measuring import RegionStatistics, Shape
 from polarlab.processing.measuring.statistics import plus_minus, uncertainty_in_words
-from polarlab.processing.products import PRODUCTS, ProductChoice
+from polarlab.processing.products import ProductChoice
 from polarlab.processing.render.page import draw_sheet
 from polarlab.processing.render.sheet import Panel, Sheet, in_rows, size_within
 
@@ -135,11 +135,12 @@ class Photoelasticity(Comparison):
 
     @property
     def products(self) -> tuple[str, ...]:
-        return tuple(
-            PRODUCTS.where(lambda each: each.needs_reference and (each.name != "stress" or bool(self.specimen)))
-        )
+        return "retardance", "fast-axis", *["stress"] * bool(self.specimen), "fringe-order", "retardance-uncertainty"
 
-    def maps(self, frame: RawFrame) -> RetardanceMaps:
+    def maps(self, source: RawFrame | PolarImage) -> RetardanceMaps:
+        if isinstance(source, PolarImage) and source.frame is not None:
+            return replace(self.maps(source.frame), crop=source.region)
+        frame = raw_frame(source)
         warnings = matching(self.reference, frame).warnings(frame)
         return RetardanceMaps(self._read(frame), self.specimen, tuple(warnings))
 

@@ -121,7 +121,7 @@ class Experiment:
         """The names of those that `maps` gives."""
         return ()
 
-    def maps(self, frame: RawFrame) -> ReferenceMaps:
+    def maps(self, source: RawFrame | PolarImage) -> ReferenceMaps:
         raise InputError("This experiment has no maps. Choose Birefringence.")
 
     def report(self, region: RegionResult) -> dict[str, object]:

@@ -48,6 +48,8 @@ class Product(Entry):
     """Its picture always carries AoP as strokes."""
     needs_reference: bool = False
     """An experiment reads it from the mosaic against a reference, and settles its scale and unit."""
+    is_listed: bool = True
+    """Otherwise only its experiment asks for it."""
 
     @property
     def is_demosaiced(self) -> bool:
@@ -61,12 +63,15 @@ PRODUCTS = Registry(Product, "product", __name__, "polarlab.products")
 def offered_products(layout: "Layout", experiment: "MapSource | None" = None) -> list[Product]:
     """Those that this sensor and experiment can show."""
     added = experiment.products if experiment else ()
-    products = (each for each in PRODUCTS.values() if not each.needs_reference or each.name in added)
+    products = (
+        each for each in PRODUCTS.values() if each.is_listed and (not each.needs_reference or each.name in added)
+    )
     return [each for each in products if layout.is_polarized or each.plain_title]
 
 
 def missing_reference(title: str) -> str:
-    return f"{title} needs a reference of the empty field. Take one under Measure, Birefringence, or give --reference."
+    more = ", the wavelengths, the thickness and the coefficient" * (title == "Stress")
+    return f"{title} needs a reference of the empty field{more}. See Birefringence under Measure, or --reference."
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,8 @@ class ProductChoice:
     polarizer_deg: float = 0.0
     strokes: bool = False
     """AoP is drawn over it as strokes."""
+    label: str = ""
+    """If set, it is the title, and tells an experiment which of its images is meant."""
 
     def __post_init__(self) -> None:
         PRODUCTS.require(self.name)
@@ -95,11 +102,13 @@ class ProductChoice:
 
     @property
     def title(self) -> str:
+        if self.label:
+            return self.label
         title = self.record.title + f" at {self.polarizer_deg:g}°" * self.record.takes_angle
         return title if self.colour is None or self.record.from_mosaic else f"{title} {COLOURS[self.colour]}"
 
     def title_on(self, layout: "Layout") -> str:
-        return self.title if layout.is_polarized else self.record.plain_title or self.title
+        return self.title if layout.is_polarized or self.label else self.record.plain_title or self.title
 
     def exists_for(self, layout: "Layout") -> bool:
         return layout.is_polarized or self.record.plain_title is not None

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from polarlab.processing.core.frames import RawFrame
     from polarlab.processing.core.region import Region
     from polarlab.processing.display import DisplaySettings, Legend
+    from polarlab.processing.images.image import PolarImage
     from polarlab.processing.products import ProductChoice
 
 
@@ -43,7 +44,9 @@ class ReferenceMaps(Protocol):
     ) -> "Bytes":
         """(height, width, 4) opaque RGBA, always with its marks."""
 
-    def numbers(self, choice: "ProductChoice", region: "Region") -> ProductMap: ...
+    def is_suspect(self, choice: "ProductChoice") -> bool: ...
+
+    def numbers(self, choice: "ProductChoice") -> ProductMap: ...
 
 
 class MapSource(Protocol):
@@ -53,5 +56,5 @@ class MapSource(Protocol):
     def products(self) -> Collection[str]:
         """The names of those that it adds."""
 
-    def maps(self, frame: "RawFrame") -> ReferenceMaps:
-        """Of a calibrated frame. One that does not match the reference raises `InputError`."""
+    def maps(self, source: "RawFrame | PolarImage") -> ReferenceMaps:
+        """Of what has been calibrated. A frame that does not match the reference raises `InputError`."""

@@ -22,7 +22,7 @@ def product_map(item: RawFrame | PolarImage, choice: ProductChoice, experiment: 
     if not choice.exists_for(layout):
         raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
     if product.needs_reference:
-        return maps_for(choice, item, experiment).numbers(choice, mosaic_of(item, item.bounds)[1])
+        return maps_for(choice, item, experiment).numbers(choice)
     if product.from_mosaic or not layout.is_polarized:
         planes = raw_planes(*mosaic_of(item, item.bounds))
         values, bits = planes.channels[0], planes.marks[..., None]

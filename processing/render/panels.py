@@ -34,15 +34,15 @@ class PanelMaker:
         self.item, self.region, self.layout = item, region or item.bounds, layout_of(item)
         self.size = size or (self.region.width, self.region.height)
         self._experiment = experiment
-        self._maps: ReferenceMaps | None = None
+        self._maps: dict[str, ReferenceMaps] = {}
 
     def panel(self, choice: ProductChoice, display: DisplaySettings) -> Panel:
         if not choice.exists_for(self.layout):
             raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
         if choice.record.needs_reference:
             maps = self._maps_for(choice)
-            pixels = maps.paint(choice, display, mosaic_of(self.item, self.region)[1], *self.size)
-            panel = Panel(choice.title, pixels, maps.legend(choice, display))
+            pixels = maps.paint(choice, display, self.region, *self.size)
+            panel = Panel(choice.title, pixels, maps.legend(choice, display), is_suspect=maps.is_suspect(choice))
         else:
             is_raw = choice.record.from_mosaic or not self.layout.is_polarized
             panel = (self._raw_painter if is_raw else self._painter).panel(choice, display)
@@ -67,8 +67,9 @@ class PanelMaker:
         return display
 
     def _maps_for(self, choice: ProductChoice) -> ReferenceMaps:
-        self._maps = self._maps or maps_for(choice, self.item, self._experiment)
-        return self._maps
+        if choice.name not in self._maps:
+            self._maps[choice.name] = maps_for(choice, self.item, self._experiment)
+        return self._maps[choice.name]
 
     @cached_property
     def _planes(self) -> Planes:
@@ -95,6 +96,8 @@ def mosaic_of(item: RawFrame | PolarImage, region: Region) -> tuple[RawFrame, Re
 
 
 def maps_for(choice: ProductChoice, item: RawFrame | PolarImage, experiment: MapSource | None) -> ReferenceMaps:
-    if experiment is None or not experiment.products:
+    if experiment is None or choice.name not in experiment.products:
+        if not choice.record.is_listed:
+            raise InputError(f"{choice.title} belongs to a scene under review. Open it under Datasets.")
         raise InputError(missing_reference(choice.record.title))
-    return experiment.maps(mosaic_of(item, item.bounds)[0])
+    return experiment.maps(item)

@@ -117,6 +117,7 @@ class TileRenderer:
         except InputError as error:
             return replace(tile, note=str(error))
         strokes = under_strokes and self._strokes(product, under_strokes)
+        tile = replace(tile, method=STORED if isinstance(frame, PolarImage) else RAW, is_suspect=panel.is_suspect)
         return replace(tile, pixels=panel.pixels, legend=panel.legend, note=" ".join(notes), strokes=strokes)
 
     def _strokes(self, product: ProductChoice, reduction: _Reduction) -> Floats | None:

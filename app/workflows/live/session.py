@@ -13,7 +13,7 @@ from polarlab.app.workflows.live.demosaic_workers import LoupeWorker, RestWorker
 from polarlab.app.workflows.live.inputs import Inputs
 from polarlab.app.workflows.live.open_source import OpenSource
 from polarlab.app.workflows.live.player import Player
-from polarlab.app.workflows.live.playlist import Playlist
+from polarlab.app.workflows.live.playlist import PlayedItem, Playlist
 from polarlab.app.workflows.live.preview_worker import PreviewWorker
 from polarlab.app.workflows.live.sources import Source
 from polarlab.app.workflows.live.state import LiveState, Phase
@@ -62,6 +62,10 @@ class LiveSession(StateStore[LiveState]):
             self._player = Player(self._source, playlist, playing)
             self._player.start()
             self._threads.append(self._player)
+
+    def hold(self, played: PlayedItem | None) -> None:
+        """Close what is open, and show an item that is already in memory, or nothing."""
+        self._change_source(None, played.item if played else None, played)
 
     def change_playback(self, **changes: Any) -> None:
         """Set the `position`, `speed`, `loop` or `playing` of the `Playback`, if there is one."""
@@ -159,12 +163,14 @@ class LiveSession(StateStore[LiveState]):
         self._camera.close()
         return join_all((self._camera, *self._threads), timeout_s)
 
-    def _change_source(self, camera: Source | None, still: Item | None = None) -> None:
+    def _change_source(
+        self, camera: Source | None, still: Item | None = None, played: PlayedItem | None = None
+    ) -> None:
         """The view and the choice of calibration carry over to the next source."""
         with self.changing():
             old, phase = self._source, Phase.OPENING if camera else Phase.IDLE if still is None else Phase.STILL
             calibrator = Calibrator(self.calibration_choice)
-            inputs = Inputs(still, held=still is not None, view=old.inputs.view, calibrator=calibrator)
+            inputs = Inputs(still, shown=played, held=still is not None, view=old.inputs.view, calibrator=calibrator)
             new = OpenSource(self, LiveState(phase, camera, borrower=old.state.borrower), inputs)
             self._camera, self._source, self._player = self._camera.replaced(new), new, None
             self._threads = [thread for thread in (*self._threads, *old.close()) if thread.is_alive()]

@@ -79,6 +79,8 @@ class Tile:
     """Of a map against a reference, whose scale the product alone does not tell."""
     note: str = ""
     """What its values rest on, or why it is empty."""
+    is_suspect: bool = False
+    """A scene's checks found fault with this plane."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from polarlab.processing.render.strokes import STROKES_ACROSS, aop_strokes
 
 MEASURE_PRODUCTS = {product.title: product for product in PRODUCTS.values() if product.is_demosaiced}
 """What every experiment can show, by title."""
-MAPS = {product.title: product.name for product in PRODUCTS.values() if product.needs_reference}
+MAPS = {product.title: product.name for product in PRODUCTS.values() if product.needs_reference and product.is_listed}
 """What Birefringence adds."""
 
 
