@@ -20,6 +20,7 @@ _NAMES_BY_MODULE = {
     "processing.demosaic": ("Method", "demosaic"),
     "processing.figures": ("FigureSettings",),
     "processing.figures.compared": ("compare",),
+    "processing.figures.single": ("picture", "product"),
     "processing.images.formats": ("Format",),
     "processing.measuring": ("Ellipse", "Line", "Rectangle", "line_profile", "marks_in_words", "measure"),
     "processing.products": ("Product",),
@@ -48,6 +49,8 @@ if TYPE_CHECKING:
     from polarlab.processing.demosaic import demosaic as demosaic
     from polarlab.processing.figures import FigureSettings as FigureSettings
     from polarlab.processing.figures.compared import compare as compare
+    from polarlab.processing.figures.single import picture as picture
+    from polarlab.processing.figures.single import product as product
     from polarlab.processing.images.formats import Format as Format
     from polarlab.processing.measuring import Ellipse as Ellipse
     from polarlab.processing.measuring import Line as Line

@@ -160,7 +160,6 @@ class DisplaySettings:
         map_tops = (top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
         scales = self.dolp_top, self.stokes_top, self.difference_top, *map_tops
         numbers = (self.gamma, *self.white_balance, self.brightness, *scales)
-        numbers += tuple(top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
         if len(self.white_balance) != 3 or not all(0 < number < math.inf for number in numbers):
             raise InputError("Gamma, brightness, the three white-balance gains and the scales must be above zero.")
         if self.dolp_map not in SEQUENTIAL_MAPS:

@@ -25,7 +25,8 @@ from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, Planes
 from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid, in_words
 from polarlab.processing.products import ProductChoice
 from polarlab.processing.products.maps import ProductMap
-from polarlab.processing.render.painting import Painter, panel_of_values
+from polarlab.processing.render.marks import draw_marks
+from polarlab.processing.render.painting import Painter, painted
 from polarlab.processing.render.sheet import in_rows
 
 RESIDUAL_TOP = 0.02
@@ -111,9 +112,9 @@ class SceneChecks(Experiment):
         if choice.name == "plane":
             pixels = Painter(Planes(values[None, None], marks), MONO).paint(_GREY, _marking(display))
         else:
-            pixels = np.asarray(cv2.cvtColor(panel_of_values("", values, legend).pixels, cv2.COLOR_RGB2RGBA))
-            pixels[marks & DARK_BITS[0] > 0, :3] = legend.marks.dark
-            pixels[marks & CLIPPED_BIT > 0, :3] = legend.marks.clipped
+            rgb = painted(values, legend)
+            draw_marks(rgb, legend, clipped=marks & CLIPPED_BIT > 0, dark=marks & DARK_BITS[0] > 0)
+            pixels = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))
         return pixels
 
     def numbers(self, choice: ProductChoice) -> ProductMap:

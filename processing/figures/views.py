@@ -218,7 +218,8 @@ def _in_rows(choices: Sequence[ProductChoice], columns: int) -> Grid:
 def _checked_name(text: str) -> str:
     name, *options = (part.strip() for part in text.split("@"))
     if name not in _GROUPS and name not in PRODUCTS:
-        raise InputError(f"There is no view called {name!r}. Choose from {', '.join((*_GROUPS, *PRODUCTS))}.")
+        listed = ", ".join((*_GROUPS, *PRODUCTS.where(lambda each: each.is_listed)))
+        raise InputError(f"There is no view called {name!r}. Choose from {listed}.")
     if options:
         _with_options(ProductChoice("s0" if name in _GROUPS else name), options)
     return "@".join((name, *options))

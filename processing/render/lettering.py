@@ -28,7 +28,9 @@ _SURELY_BUNDLED = frozenset(map(chr, range(32, 127))) | frozenset("°±·µ×−
 def _bundled(*, is_bold: bool = False) -> str:
     """Found without importing matplotlib, which takes longer than drawing a page."""
     spec = find_spec("matplotlib")
-    return str(Path(str(spec and spec.origin)).parent / "mpl-data" / "fonts" / "ttf" / f"DejaVuSans{'-Bold' * is_bold}.ttf")
+    return str(
+        Path(str(spec and spec.origin)).parent / "mpl-data" / "fonts" / "ttf" / f"DejaVuSans{'-Bold' * is_bold}.ttf"
+    )
 
 
 @cache

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
@@ -36,16 +38,19 @@ class PanelMaker:
         self._experiment = experiment
         self._maps: dict[str, ReferenceMaps] = {}
 
-    def panel(self, choice: ProductChoice, display: DisplaySettings) -> Panel:
+    def panel(self, choice: ProductChoice, display: DisplaySettings, *, bits: int = 8) -> Panel:
+        if bits not in (8, 16):
+            raise InputError(f"A picture has 8 or 16 bits, not {bits}. Choose one of the two.")
         if not choice.exists_for(self.layout):
             raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
         if choice.record.needs_reference:
             maps = self._maps_for(choice)
             pixels = maps.paint(choice, display, self.region, *self.size)
+            pixels = pixels if bits == 8 else pixels * np.uint16(257)
             panel = Panel(choice.title, pixels, maps.legend(choice, display), is_suspect=maps.is_suspect(choice))
         else:
             is_raw = choice.record.from_mosaic or not self.layout.is_polarized
-            panel = (self._raw_painter if is_raw else self._painter).panel(choice, display)
+            panel = (self._raw_painter if is_raw else self._painter).panel(choice, display, bits=bits)
         if not (choice.has_strokes and self.layout.is_polarized):
             return panel
         return replace(panel, strokes=strokes_of(self._planes, self.region, choice.colour))

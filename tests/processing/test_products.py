@@ -3,8 +3,13 @@
 import numpy as np
 import pytest
 
+import polarlab
 from polarlab import InputError, PolarImage, Region
+from polarlab.app.workflows.live.renderer import TileRenderer
+from polarlab.app.workflows.live.view import TileRequest, View
+from polarlab.processing.applications import Handedness, Reference, Specimen
 from polarlab.processing.display import ColourMap, DisplaySettings
+from polarlab.processing.experiments import Photoelasticity
 from polarlab.processing.experiments.scene import RESIDUAL_TOP, SceneChecks
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.products import ProductChoice, offered_products
@@ -12,6 +17,7 @@ from polarlab.processing.render.colour_maps import colour_table
 from polarlab.processing.render.numbers import product_map
 from polarlab.processing.render.panels import PanelMaker
 from polarlab.processing.render.strokes import with_strokes_drawn
+from support.polariscope import empty_like, frame_of
 
 DISPLAY = DisplaySettings()
 USUAL = (0, 45, 90, 135)
@@ -91,3 +97,42 @@ def test_the_residual_shows_a_shifts_fringes_however_small_its_picture():
     assert (small[0], small[5] in (table[0], table[-1])) == (table[255], True)
     zoomed = scene.paint(residual, DISPLAY, Region(40, 0, 8, 8), 8, 8)[4, :, :3].tolist()
     assert (zoomed[1], zoomed[6]) == (table[-1], table[0])
+
+
+@pytest.fixture(scope="module")
+def plate():
+    """50 nm on the left and nothing on the right, 5 mm thick at 50 brewsters."""
+    frame = frame_of(np.where(np.arange(96) < 48, 50.0, 0.0) * np.ones((64, 1)), 30.0, (64, 96), wavelengths_nm=(535,))
+    reference = Reference(empty_like(frame, wavelengths_nm=(535,)))
+    return frame, Photoelasticity(reference, Handedness.RIGHT, (535,), Specimen(5, 50), 130)
+
+
+@pytest.mark.parametrize(
+    ("view", "unit", "value"), [("retardance", "nm", 50), ("fast-axis", "°", 30), ("stress", "MPa", 0.2)]
+)
+def test_a_plates_maps_as_numbers(plate, view, unit, value):
+    found = polarlab.product(plate[0], view, experiment=plate[1])
+    assert (found.unit, found.values.shape, found.valid[8:56, 8:40].all()) == (unit, (64, 96, 1), True)
+    assert found.values[8:56, 8:40].mean() == pytest.approx(value, rel=0.02)
+    assert np.isnan(found.values[8:56, 56:]).mean() > 0.95 if view == "fast-axis" else found.uncertainty.min() > 0
+
+
+def test_the_screen_a_picture_and_a_crop_show_the_same_map_on_its_legends_scale(plate):
+    (frame, experiment), choice = plate, ProductChoice("retardance")
+    display = DisplaySettings(retardance_top=100)
+    view = View((TileRequest(choice, 96, 64),), display=display, experiment=experiment)
+    (tile,) = TileRenderer(frame, frame.bounds).render(view)
+    assert (tile.legend.high, tile.legend.unit, tile.note) == (100, " nm", "")
+    assert np.median(tile.pixels[8:56, 8:40, :3], (0, 1)) == pytest.approx(colour_table(ColourMap.VIRIDIS)[128], abs=3)
+    assert np.array_equal(tile.pixels[..., :3], polarlab.picture(frame, "retardance", display, experiment=experiment))
+    part = polarlab.demosaic(frame, method="bilinear", region=(32, 16, 32, 32))
+    deep = polarlab.picture(part, "retardance", display, experiment=experiment, bits=16)
+    assert np.abs(deep / 257 - tile.pixels[16:48, 32:64, :3]).max() <= 2
+
+
+def test_a_map_that_cannot_be_made_says_why_while_the_other_tiles_show(plate):
+    frame = plate[0].cropped(Region(0, 0, 48, 48))
+    tiles = TileRequest(ProductChoice("retardance"), 48, 48), TileRequest(ProductChoice("strokes"), 48, 48)
+    empty, strokes = TileRenderer(frame, Region(16, 8, 32, 32)).render(View(tiles, experiment=plate[1]))
+    assert (empty.note.startswith("The reference no longer matches"), empty.legend) == (True, None)
+    assert strokes.strokes.mean(1).min(0) == pytest.approx((16.7, 8.7), abs=0.3)
