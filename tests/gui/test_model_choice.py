@@ -46,7 +46,7 @@ def test_views_loupe_probe_and_snapshot_use_the_chosen_model(still, tmp_path):
     probed = np.array([reading.channels for reading in state.probe.colours]).T
     assert probed == pytest.approx(expected.channels[state.probe.y, state.probe.x], abs=1e-6)
     still.live.show_readings()
-    assert "ADMM (own)" in still.live._probe.place_label.text()
+    assert "ADMM (own)" in still.live.panels.probe.place_label.text()
     assert "ADMM (own)" in still.live.panels.loupe.caption.text()
 
     still.take_snapshot_with_products()

@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PySide6.QtCore import QPoint, QPointF, QSizeF
+from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolButton
 
-from polarlab.app.gui.viewer.views import PRODUCT_NAMES
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
 from polarlab.app.workflows.live.state import Phase
 from polarlab.processing.core.region import Region
+from polarlab.processing.products import offered_products
 from polarlab.processing.render.colour_maps import colour_table
 from support.window import LEFT, RIGHT, legends_in, write_mosaic
 
@@ -39,15 +40,20 @@ def test_the_window_fits_a_small_laptop(operator):
 def test_keys_buttons_and_lists_choose_every_view(operator):
     operator.press("2")
     operator.wait_for_tiles("0°", "45°", "90°", "135°")
-    operator.click(operator.button("Composite"))
+    operator.click(operator.button("Overview"))
+    operator.wait_for_tiles("S0", "DoLP", "AoP")
+    operator.press("4")
     operator.wait_for_tiles("AoP and DoLP")
     assert legends_in(operator.live.legends)["AoP and DoLP"].rim_dolp == 1
     operator.press("5")
     operator.wait_for_tiles("Raw mosaic")
-    for title in PRODUCT_NAMES:
-        operator.choose(operator.live.view_bar.product_box, title)
-        operator.wait_for_tiles(title)
+    bar = operator.live.view_bar
+    for product in offered_products(operator.state.layout):
+        operator.choose(bar.product_box, product.title)
+        operator.wait(lambda product=product: [each.name for each in operator.canvas.tiles] == [product.name])
+        assert bar.angle_box.isVisible() == product.takes_angle
         operator.window.repaint()
+    operator.choose(bar.product_box, "135°")
     operator.choose(operator.live.view_bar.colour_box, "Blue")
     operator.wait_for_tiles("135° B")
 
@@ -92,7 +98,13 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
 def test_the_loupe_moves_by_its_marker_by_right_click_and_by_hand(operator):
     pane = operator.live.panels.loupe.pane
     assert not pane.isVisible()
-    QTest.mouseClick(operator.canvas, RIGHT, pos=operator.point("S0", 2, 2))
+    menu = operator.live.viewer.saving_menu
+    QTest.mousePress(operator.canvas, RIGHT, pos=(corner := operator.point("S0", 2, 2)))
+    QApplication.sendEvent(operator.canvas, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, corner, corner))
+    assert not menu.isVisible()
+    QTest.mouseRelease(operator.canvas, RIGHT, pos=corner)
+    next(each for each in menu.actions() if each.text() == "Open the loupe here").trigger()
+    menu.close()
     operator.wait(lambda: pane.tile and pane.tile.region == (0, 0, 256, 256))
     operator.drag(operator.canvas, operator.point("90° B", 100, 100), operator.point("90° B", 160, 140))
     assert tuple(pane.region) == pytest.approx((60, 40, 256, 256), abs=3)
@@ -172,11 +184,14 @@ def test_clipped_pixels_are_marked_until_the_marks_are_hidden(idle, tmp_path):
     idle.wait(lambda: colour_at(idle.canvas, at) == (255, 255, 255))
 
 
-def test_a_plain_sensor_shows_intensity_and_says_why_the_rest_is_disabled(idle, tmp_path):
+def test_a_plain_sensor_shows_intensity_and_offers_nothing_that_cannot_apply(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "plain.png"), "mono")
     assert idle.titles() == ["S0"]
-    assert not idle.button("Channels").isEnabled()
-    assert "intensity only" in idle.button("Channels").toolTip()
+    bar = idle.live.view_bar
+    assert "intensity only" in bar.mode_actions["Channels"].toolTip()
+    assert bar.mode_actions["Channels"] not in bar.actions()
+    assert [bar.product_box.itemText(row) for row in range(bar.product_box.count())] == ["Intensity", "Raw mosaic"]
+    assert not any(each.isVisible() for each in (bar.colour_box, bar.strokes_action, idle.live.method_box))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QPoint, Qt
 from PySide6.QtGui import QImage, QImageWriter
-from PySide6.QtWidgets import QApplication, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QMenu, QToolButton, QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.settings import Remembered
@@ -50,7 +50,9 @@ class SavingMenu(QMenu):
 
     def open_at(self, point: QPoint) -> None:
         self._point = point
-        self.popup(getattr(self.widget, "viewport", lambda: self.widget)().mapToGlobal(point))
+        self.popup(
+            (self.widget.viewport() if isinstance(self.widget, QAbstractScrollArea) else self.widget).mapToGlobal(point)
+        )
 
     def button(self) -> QToolButton:
         """A visible way to the same menu."""

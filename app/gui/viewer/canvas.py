@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QContextMenuEvent,
     QImage,
     QKeyEvent,
     QMouseEvent,
@@ -20,6 +21,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.viewer.cells import CAPTION_PX, Cell, Cells, places_of
+from polarlab.app.gui.viewer.overlay import Overlay, Pointer
 from polarlab.app.gui.viewer.views import tile_maker
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import image_over
@@ -28,6 +30,7 @@ from polarlab.app.gui.widgets.viewport import actual_size_scale
 from polarlab.app.gui.widgets.zoom import ARROWS, ZoomablePicture
 from polarlab.app.workflows.live.state import Tile
 from polarlab.app.workflows.live.view import TileRequest
+from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
@@ -46,10 +49,13 @@ class _Drag:
     tile: QRectF
     start: QPointF
     last: QPointF
-    loupe_offset: QPointF | None
+    button: Qt.MouseButton
+    loupe_offset: QPointF | None = None
     """From the pointer to the centre of the loupe, in frame pixels, when that is what is being dragged."""
-    holds_wipe: bool
+    holds_wipe: bool = False
+    overlay: Overlay | None = None
     moved: bool = False
+    owes_menu: bool = False
 
 
 class Canvas(ZoomablePicture):
@@ -77,7 +83,16 @@ class Canvas(ZoomablePicture):
         self._is_steadied = False
         self._pictures = QRegion()
         self._drag: _Drag | None = None
-        self.setMinimumSize(540, 200)
+        self._has_just_panned = False
+        self.overlays: list[Overlay] = []
+        self.pixel_size_um: float | None = None
+        self.setMinimumSize(300, 160)
+
+    def add_overlay(self, overlay: Overlay) -> None:
+        """Those added first are offered the mouse and keys first."""
+        overlay.canvas = self
+        overlay.changed.connect(lambda: self.update(self._pictures))
+        self.overlays.append(overlay)
 
     def arrange(self, cells: Cells, width: int, height: int) -> None:
         """Lay out tiles for a frame of this size."""
@@ -147,6 +162,18 @@ class Canvas(ZoomablePicture):
         width, height = max(round(size.width()), 1), max(round(size.height()), 1)
         return tuple(TileRequest(cell.product, width, height, side) for cell in self.places for side in cell.sides)
 
+    def request_at(self, point: QPoint) -> TileRequest | None:
+        """The picture under a point. Under a wipe, that of the side on which the point lies."""
+        if not (found := self._tile_at(QPointF(point))):
+            return None
+        cell, place = found
+        side = cell.sides[-1 if point.x() - place.x() >= self._wipe_x else 0]
+        return next(each for each in self.requests() if (each.product, each.side) == (cell.product, side))
+
+    def pixel_under(self, point: QPointF) -> tuple[int, int] | None:
+        found = self._tile_at(point)
+        return found and self.pixel_at(point - found[1].topLeft())
+
     def _moved(self) -> None:
         self.update(self._pictures)
         self.view_changed.emit()
@@ -202,6 +229,7 @@ class Canvas(ZoomablePicture):
             markers.append((outline(self.viewport.to_tile(self.loupe)), theme.ACCENT))
         if self.probe:
             markers.append((crosshair(self.viewport.to_tile(Region(*self.probe, 1, 1))), theme.TEXT))
+        painting = [each for each in self.overlays if each.has_marks]
         regions = {tile.region for tile, _ in self._shown.values()}
         targets = {region: self.viewport.to_tile(region) for region in regions}
         for cell, place in self.places.items():
@@ -215,6 +243,10 @@ class Canvas(ZoomablePicture):
                     painter.drawImage(snapped(targets[tile.region].translated(place.topLeft()), ratio), image)
                     if side is Side.DIFFERENCE and image.width() < tile.region.width:
                         _paint_note(painter, place, _OF_MEANS)
+                    elif tile.note:
+                        _paint_note(painter, place, tile.note)
+                    if tile.strokes is not None:
+                        self._paint_strokes(painter, tile.strokes, place.topLeft())
                 elif side is Side.DIFFERENCE:
                     painter.setClipRect(place)
                     _paint_note(painter, place, "Waiting for both methods")
@@ -224,6 +256,21 @@ class Canvas(ZoomablePicture):
                 draw_marker(painter, lines, colour)
             if len(cell.sides) > 1:
                 draw_marker(painter, _wipe_lines(self._wipe_x, place.height()), theme.TEXT)
+            for overlay in painting:
+                painter.save()
+                overlay.paint(painter)
+                painter.restore()
+
+    def _paint_strokes(self, painter: QPainter, strokes: Floats, corner: QPointF) -> None:
+        origin = corner + self.viewport.point_in_tile(0, 0)
+        ends = (strokes * self.viewport.scale + (origin.x(), origin.y())).reshape(-1, 4).tolist()
+        if ends:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            draw_marker(painter, [QLineF(*each) for each in ends], "#ffffff")
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, on=False)
+
+    def _pointer(self, in_tile: QPointF, event: QMouseEvent) -> Pointer:
+        return Pointer(in_tile, self.viewport.to_frame(in_tile), event.modifiers())
 
     def _tile_at(self, position: QPointF) -> tuple[Cell, QRectF] | None:
         places = () if self.notice else self.places.items()
@@ -232,7 +279,7 @@ class Canvas(ZoomablePicture):
     def _grips_wipe(self, cell: Cell, in_tile: QPointF) -> bool:
         return len(cell.sides) > 1 and abs(in_tile.x() - self._wipe_x) <= _GRIP_PX
 
-    def _pixel_at(self, in_tile: QPointF) -> tuple[int, int] | None:
+    def pixel_at(self, in_tile: QPointF) -> tuple[int, int] | None:
         point, frame = self.viewport.to_frame(in_tile), self.viewport.frame
         inside = 0 <= point.x() < frame.width() and 0 <= point.y() < frame.height()
         return (math.floor(point.x()), math.floor(point.y())) if inside else None
@@ -248,23 +295,26 @@ class Canvas(ZoomablePicture):
         return outer.contains(in_tile) and not (is_large and inner.contains(in_tile))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if not (found := self._tile_at(event.position())):
+        self._has_just_panned = False
+        is_second_button = self._drag and event.buttons() & self._drag.button and event.button() != self._drag.button
+        if is_second_button or not (found := self._tile_at(event.position())):
             return
         in_tile = event.position() - found[1].topLeft()
-        if event.button() == Qt.MouseButton.RightButton:
-            if pixel := self._pixel_at(in_tile):
-                self.loupe_moved.emit(*pixel)
-            return
-        offset = None
-        if self.loupe and event.button() == Qt.MouseButton.LeftButton and self._grips_loupe(in_tile):
-            offset = QPointF(*centre_of(self.loupe)) - self.viewport.to_frame(in_tile)
-        self._drag = _Drag(*found, in_tile, in_tile, offset, self._grips_wipe(found[0], in_tile))
+        self._drag = drag = _Drag(*found, in_tile, in_tile, event.button())
+        if drag.button == Qt.MouseButton.LeftButton:
+            drag.overlay = next((each for each in self.overlays if each.press(self._pointer(in_tile, event))), None)
+            drag.holds_wipe = self._grips_wipe(drag.cell, in_tile)
+            if self.loupe and self._grips_loupe(in_tile):
+                drag.loupe_offset = QPointF(*centre_of(self.loupe)) - self.viewport.to_frame(in_tile)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (drag := self._drag) is None:
-            self._hover(event.position())
+            self._hover(event)
             return
         in_tile = event.position() - drag.tile.topLeft()
+        if drag.overlay:
+            drag.overlay.drag(self._pointer(in_tile, event))
+            return
         drag.moved = drag.moved or (in_tile - drag.start).manhattanLength() >= QApplication.startDragDistance() / 2
         if not drag.moved:
             return
@@ -279,25 +329,35 @@ class Canvas(ZoomablePicture):
             self.loupe_moved.emit(round(centre.x()), round(centre.y()))
         drag.last = in_tile
 
-    def _hover(self, position: QPointF) -> None:
-        if not (found := self._tile_at(position)):
+    def _hover(self, event: QMouseEvent) -> None:
+        if not (found := self._tile_at(event.position())):
             self.unsetCursor()
             return
-        in_tile = position - found[1].topLeft()
-        shape = Qt.CursorShape.SizeAllCursor if self._grips_loupe(in_tile) else Qt.CursorShape.CrossCursor
-        self.setCursor(Qt.CursorShape.SplitHCursor if self._grips_wipe(found[0], in_tile) else shape)
-        if pixel := self._pixel_at(in_tile):
+        in_tile, shapes = event.position() - found[1].topLeft(), Qt.CursorShape
+        own = shapes.SizeAllCursor if self._grips_loupe(in_tile) else shapes.CrossCursor
+        own = shapes.SplitHCursor if self._grips_wipe(found[0], in_tile) else own
+        wanted = (overlay.hover(self._pointer(in_tile, event)) for overlay in self.overlays)
+        self.setCursor(next((shape for shape in wanted if shape is not None), own))
+        if pixel := self.pixel_at(in_tile):
             self.hovered.emit(*pixel, found[0].sides[0])
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        drag, self._drag = self._drag, None
-        if drag and not drag.moved and (pixel := self._pixel_at(drag.start)):
+        if (drag := self._drag) is None or event.button() != drag.button:
+            return
+        self._drag, self._has_just_panned = None, drag.moved
+        if drag.overlay:
+            drag.overlay.release(self._pointer(event.position() - drag.tile.topLeft(), event))
+        elif drag.owes_menu and not drag.moved:
+            self.customContextMenuRequested.emit(event.position().toPoint())
+        elif drag.button == Qt.MouseButton.LeftButton and not drag.moved and (pixel := self.pixel_at(drag.start)):
             self.clicked.emit(*pixel, drag.cell.sides[0])
-        self._hover(event.position())
+        self._hover(event)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (found := self._tile_at(event.position())):
-            self.tile_activated.emit(found[0].product)
+            pointer = self._pointer(event.position() - found[1].topLeft(), event)
+            if not any(overlay.double_click(pointer) for overlay in self.overlays):
+                self.tile_activated.emit(found[0].product)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Between tiles, zoom about the nearest point of the nearest one."""
@@ -307,7 +367,19 @@ class Canvas(ZoomablePicture):
         place = min(self.places.values(), key=lambda place: (_nearest_in(place, at) - at).manhattanLength())
         self.zoom(event.angleDelta().y() / 120, _nearest_in(place, at) - place.topLeft())
 
+    def event(self, event: QEvent) -> bool:
+        """A drag with the right button pans, so its menu waits for a release, and comes only after a click."""
+        is_by_mouse = isinstance(event, QContextMenuEvent) and event.reason() == QContextMenuEvent.Reason.Mouse
+        if is_by_mouse and (self._drag or self._has_just_panned):
+            if self._drag:
+                self._drag.owes_menu = True
+            event.accept()
+            return True
+        return super().event(event)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        if any(overlay.key(event) for overlay in self.overlays):
+            return
         step = ARROWS.get(event.key())
         if step and self.loupe and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             x, y = centre_of(self.loupe)

@@ -64,6 +64,19 @@ class Viewport:
         bottom = min(math.ceil(last.y() - 1e-6), round(self.frame.height()))
         return Region(left, top, max(right - left, 1), max(bottom - top, 1))
 
+    @property
+    def zoom(self) -> float:
+        return self._zoom
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        middle = self.to_frame(self.middle)
+        return middle.x(), middle.y()
+
+    def look_at(self, centre: tuple[float, float], zoom: float) -> None:
+        self.set_scale(zoom * self._fitted_scale, self.middle)
+        self._centre = QPointF(*centre)
+
     def fit(self) -> None:
         self._zoom = 1.0
 

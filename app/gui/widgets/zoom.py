@@ -60,7 +60,7 @@ class ZoomControls:
         self.label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.label.setMinimumWidth(40)
         explain(self.label, "The zoom. At 100% each sensor pixel is shown.")
-        bar.addWidget(self.label)
+        self.label_entry = bar.addWidget(self.label)
         self.actions: list[QAction] = [
             action(bar, "Zoom out", "- Ctrl+-", "Zoom out", lambda: picture.zoom(-2), icon="zoom-out"),
             action(bar, "Zoom in", "+ = Ctrl++ Ctrl+=", "Zoom in", lambda: picture.zoom(2), icon="zoom-in"),

@@ -162,10 +162,10 @@ def test_the_panel_follows_a_real_driver_until_its_cable_is_pulled(idle):
 
 def test_a_plain_camera_offers_intensity_in_place_of_s0(idle):
     bar = idle.live.view_bar
-    bar.set_layout(MONO)
+    bar.offer(MONO, None)
     assert (bar.product_box.currentText(), bar.product_box.findText("S0")) == ("Intensity", -1)
     bar.product_box.activated.emit(bar.product_box.currentIndex())
-    bar.set_layout(IMX250MYR)
+    bar.offer(IMX250MYR, None)
     assert (bar.product_box.currentText(), bar.product_box.findText("Intensity")) == ("S0", -1)
 
 

@@ -10,8 +10,9 @@ from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
 from polarlab.app.gui.viewer.controls.section import Section
-from polarlab.app.gui.viewer.view_bar import ProductTitle, offer_products
-from polarlab.app.gui.viewer.views import PRODUCT_NAMES, is_steadied, product_for, tile_maker
+from polarlab.app.gui.viewer.state import ProductName
+from polarlab.app.gui.viewer.view_bar import offer_products
+from polarlab.app.gui.viewer.views import Mode, grid_for, is_steadied, tile_maker
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, choice_box, explain, image_over, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
@@ -28,7 +29,7 @@ _NO_FRAME = "A part of the frame appears here, at its actual size."
 
 
 class _Remembered(Remembered):
-    product: ProductTitle = "S0"
+    product: ProductName = "s0"
     is_open: bool = False
 
 
@@ -104,9 +105,8 @@ class LoupeSection(Section):
         self._centre: tuple[int, int] | None = None
         self.is_awaited = False
         """Whether the session has been asked for the pane, so that its absence is a fault."""
-        self.product_box = choice_box("What the loupe shows", [(title, title) for title in PRODUCT_NAMES])
+        self.product_box = choice_box("What the loupe shows")
         self.product_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.product_box.setCurrentText(self._remembered.product)
         self.product_box.activated.connect(lambda: self._choose(self.product_box.currentData()))
         self.product_box.setMaximumWidth(104)
         self.caption = plain_label()
@@ -114,7 +114,7 @@ class LoupeSection(Section):
         self.caption.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         explain(self.caption, "The method that made this picture, and its pictures a second")
-        tip = "Show a part of the frame at its actual size. A right-click on a view opens it there."
+        tip = "Show a part of the frame at its actual size. Drag its square to move it."
         self.open_action = action(self, "&Loupe", "L", tip, self._switch, icon="loupe", checkable=True)
         self.removeAction(self.open_action)
         self.open_action.setChecked(self._remembered.is_open)
@@ -128,6 +128,9 @@ class LoupeSection(Section):
         self.pane.moved.connect(self.move_to)
         fill_column(self, row(self.product_box, self.caption, self.close_button), self.pane, spacing_px=4)
 
+    def applies_to(self, state: LiveState) -> bool:
+        return self.open_action.isChecked() and not state.is_plain
+
     def move_to(self, x: int, y: int) -> None:
         self._centre = x, y
         if not self.open_action.isChecked() and self.open_action.isEnabled():
@@ -137,15 +140,16 @@ class LoupeSection(Section):
     def start_at(self, centre: tuple[int, int] | None) -> None:
         self._centre = centre
 
-    def request(self, frame: Item | None, colour: int | None) -> LoupeRequest | None:
+    def request(self, frame: Item | None, colour: int | None, polarizer_deg: float) -> LoupeRequest | None:
         """A pane that is out of sight costs nothing."""
         if frame is None or not self.isVisible():
             self.pane.region = None
             return None
-        product = product_for(self._remembered.product, colour, layout_of(frame))
+        product = grid_for(Mode.SINGLE, self._remembered.product, colour, layout_of(frame), polarizer_deg)[0][0]
         request = LoupeRequest(product, self._centre, round(LOUPE_SIDE / self.pane.scale))
         self.pane.region = request.region_in(frame)
-        offer_products(self.product_box, self._remembered.product, layout_of(frame))
+        offer_products(self.product_box, layout_of(frame), None)
+        self.product_box.setCurrentIndex(self.product_box.findData(product.name))
         self.pane.update()
         return request
 
@@ -184,6 +188,6 @@ class LoupeSection(Section):
     def _switch(self) -> None:
         self._remembered.is_open = self.open_action.isChecked()
 
-    def _choose(self, title: str) -> None:
-        self._remembered.product = title
+    def _choose(self, name: str) -> None:
+        self._remembered.product = name
         self.view_changed.emit()

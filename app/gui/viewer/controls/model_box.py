@@ -53,6 +53,12 @@ class ModelBox(QComboBox):
             "Reading the model", lambda _: model.read(), lambda _: self._use(model)
         )
 
+    def catch_up(self) -> None:
+        """With what was chosen in another box."""
+        if (path := self._remembered.chosen) != (self.chosen and self.chosen.path):
+            self.chosen = None if path is None else ChosenModel(path)
+        self._fill()
+
     def _use(self, model: ChosenModel | None) -> None:
         self.chosen, self._remembered.chosen = model, None if model is None else model.path
         if model:

@@ -1,4 +1,4 @@
-"""What the Live workspace expects of each section of its side panels."""
+"""What a viewer expects of each section of the side panels."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -16,6 +16,10 @@ class Section(QWidget):
     def __init__(self, services: Services) -> None:
         super().__init__()
         self.services = services
+
+    def applies_to(self, state: LiveState) -> bool:
+        """Otherwise it is not shown. Asked when the source, its phase or the kind of frame changes."""
+        return True
 
     def show_state(self, state: LiveState, previous: LiveState) -> None:
         """Called with every state, so keep it cheap."""

@@ -39,6 +39,9 @@ class FocusSection(Section):
         self._peak_line, self._curve = add_curve(self._plot, theme.WARNING), add_curve(self._plot, theme.ACCENT)
         fill_column(self, row(self.value_label, self.reset_button), self.peak_label, self._plot, spacing_px=3)
 
+    def applies_to(self, state: LiveState) -> bool:
+        return state.is_plain
+
     def show_state(self, state: LiveState, previous: LiveState) -> None:
         frame, raw = state.frame, state.raw
         # A peak from another source or another part of the scene could never be reached.

@@ -1,0 +1,314 @@
+"""The one viewer: it gathers what its parts want on screen, and hands them what the session made."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, QTimer, Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QWidget
+
+from polarlab.app.gui.base.feed import Feed
+from polarlab.app.gui.base.keeping import add_entry, offer_saving
+from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.canvas import Canvas
+from polarlab.app.gui.viewer.cells import Cell
+from polarlab.app.gui.viewer.compare_bar import CompareBar
+from polarlab.app.gui.viewer.controls.camera import CameraSection
+from polarlab.app.gui.viewer.controls.display import DisplaySection
+from polarlab.app.gui.viewer.controls.loupe import LoupeSection
+from polarlab.app.gui.viewer.controls.method import MethodBoxes, obstacle_to_solving
+from polarlab.app.gui.viewer.controls.probe import ProbeSection
+from polarlab.app.gui.viewer.controls.section import Section
+from polarlab.app.gui.viewer.legends import LegendStrip
+from polarlab.app.gui.viewer.overlay import Overlay
+from polarlab.app.gui.viewer.picking import OnPoint, Picker
+from polarlab.app.gui.viewer.playback_bar import PlaybackBar
+from polarlab.app.gui.viewer.state import ViewChoice, ViewerState
+from polarlab.app.gui.viewer.view_bar import ViewBar
+from polarlab.app.gui.viewer.views import NO_MOSAIC, is_steadied
+from polarlab.app.gui.widgets.controls import action, disable_because
+from polarlab.app.gui.widgets.folding import unfold
+from polarlab.app.gui.widgets.layouts import SidePanel, stack
+from polarlab.app.workflows.live.saving.shown import Shown
+from polarlab.app.workflows.live.state import LiveState, Phase
+from polarlab.app.workflows.live.view import View
+from polarlab.processing.products.maps import MapSource
+
+_READINGS_INTERVAL_MS = 100
+_SHOWCASE_LOUPE, _SHOWCASE_PROBE = (0.66, 0.20), (0.56, 0.88)
+"""The middle of the simulated scene is bare wall, so there the markers start on the exhibits."""
+_STEADY_TIP = "Average frames where the scene is still, to calm the noise. Products and exports of this frame follow."
+
+
+class Viewer(QWidget):
+    """Of several over one session, the one on screen says what is made."""
+
+    changed = Signal()
+    """`state()` may differ."""
+
+    def __init__(
+        self,
+        services: Services,
+        name: str = "view",
+        first: ViewChoice | None = None,
+        *,
+        feed: Feed | None = None,
+        has_probe: bool = True,
+        has_tools: bool = False,
+    ) -> None:
+        """What it shows is remembered under `name`, and starts as `first`. The tools are the loupe and comparing.
+
+        With a `feed` of its own, it shows other frames than the window's source.
+        """
+        super().__init__()
+        self._feed = feed or services.feed
+        self.services, self.session = services, self._feed.session
+        self.live_state, self.view = LiveState(), View()
+        self.experiment: MapSource | None = None
+        self._has_probe, self._has_tools = has_probe, has_tools
+        self._is_asking, self._ticks = False, 0
+        self._awaited: ViewerState | None = None
+        self._sections: dict[Section, QWidget] = {}
+        self.canvas, self.legends = Canvas(), LegendStrip()
+        self.methods, self.compare_bar = MethodBoxes(services, self), CompareBar(services)
+        self.playback_bar = PlaybackBar(self.session)
+        self.display, self.probe, self.loupe = DisplaySection(services), ProbeSection(services), LoupeSection(services)
+        self.tools = [self.loupe.open_action, self.compare_bar.open_action] if has_tools else []
+        self.view_bar = ViewBar(services.settings, name, first or ViewChoice(), self.canvas, self.tools)
+        self.steady_action = action(self, "S&teady", "S", _STEADY_TIP, self._request_view, checkable=True)
+        self.removeAction(self.steady_action)
+        self._picker = Picker(self.canvas)
+        self.add_overlay(self._picker)
+        above = self.view_bar, self.compare_bar, self._picker.bar
+        self._stage = QWidget()
+        self._stage.setLayout(stack(self.canvas, self.legends, grows=self.canvas))
+        self.setLayout(stack(*above, self._stage, self.playback_bar, grows=self._stage))
+        self.saving_menu = offer_saving(
+            self.canvas,
+            services,
+            lambda: played.name if (played := self.live_state.shown) else "frame",
+            picture=self.screenshot,
+            shown=self.shown,
+            tile_at=self.canvas.request_at,
+        )
+        self.saving_menu.fillers.append(self._offer_loupe)
+        self.view_bar.addWidget(self.saving_menu.button())
+        self.setFocusProxy(self.canvas)
+        self._connect()
+        self._readings_timer = QTimer(self, interval=_READINGS_INTERVAL_MS)
+        self._readings_timer.timeout.connect(self._show_some_readings)
+        self._show_state(self._feed.state, LiveState())
+
+    def _connect(self) -> None:
+        canvas, probe = self.canvas, self.probe
+        for signal in (
+            *(canvas.view_changed, self.view_bar.changed, self.compare_bar.changed, self.methods.changed),
+            *(self.display.view_changed, probe.view_changed, self.loupe.view_changed),
+        ):
+            signal.connect(self._request_view)
+        if self._has_probe:
+            canvas.hovered.connect(probe.follow)
+            canvas.clicked.connect(probe.pin)
+            canvas.tile_activated.connect(probe.undo_pin)
+        if self._has_tools:
+            canvas.loupe_moved.connect(self.loupe.move_to)
+            self.loupe.open_action.toggled.connect(self._switch_loupe)
+            self.loupe.pane.clicked.connect(lambda x, y: probe.pin(x, y, in_loupe=True))
+        canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
+        self._feed.arrived.connect(self._show_state)
+
+    def add_section(self, panel: SidePanel, section: Section) -> None:
+        """Put a section in a panel, keep it up to date, and hide it while it cannot apply."""
+        self._sections[section] = panel.add_section(section.title, section)
+        if isinstance(section, CameraSection):
+            section.crop_requested.connect(self._crop_to_view)
+        section.show_state(self.live_state, LiveState())
+        self._suit_sections()
+
+    def add_overlay(self, overlay: Overlay) -> None:
+        self.canvas.add_overlay(overlay)
+
+    def pick(self, prompt: str, on_point: OnPoint) -> None:
+        """The next click in a picture gives `on_point` its frame pixel, unless the operator cancels."""
+        self._picker.ask(prompt, on_point)
+
+    def set_experiment(self, experiment: MapSource | None) -> None:
+        """Its reference brings the products that need one."""
+        if experiment is not self.experiment:
+            self.experiment = experiment
+            self.view_bar.offer(self.live_state.layout, experiment)
+            self._request_view()
+
+    def set_pixel_size_um(self, size_um: float | None) -> None:
+        self.canvas.pixel_size_um = size_um
+        self.canvas.update()
+
+    def shown(self) -> Shown | None:
+        """All that is needed to save what is on screen."""
+        return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self.canvas.pixel_size_um)
+
+    def screenshot(self) -> QImage | None:
+        return self._stage.grab().toImage() if self.canvas.tiles else None
+
+    def state(self) -> ViewerState:
+        viewport = self.canvas.viewport
+        zoom = {"zoom": viewport.zoom, "centre": viewport.centre}
+        return ViewerState(**self.view_bar.choice.model_dump(), **zoom, method=self.methods.method)
+
+    def restore(self, state: ViewerState) -> None:
+        """Call it after the source is opened. The zoom waits for a frame, if there is none yet."""
+        self._awaited = state
+        self.view_bar.choose(**state.model_dump(include=set(ViewChoice.model_fields)))
+        self.methods.choose(state.method)
+
+    @property
+    def is_filled(self) -> bool:
+        """Whether every view on screen has its picture; on a still frame, its final one."""
+        state, view = self.live_state, self.view
+        if state.frame is None or not view.tiles or state.histogram is None or not self.canvas.is_filled:
+            return False
+        has_probe = state.probe is not None or not self._has_probe
+        has_loupe = state.loupe is not None or view.loupe is None or state.is_plain
+        return has_probe and has_loupe and (state.settled or state.phase in (Phase.STREAMING, Phase.PLAYING))
+
+    def show_notice(self, notice: str) -> None:
+        """Words in place of the pictures."""
+        self.canvas.show_notice(notice)
+        self.view_bar.zoom.show_zoom()
+
+    def show_readings(self) -> None:
+        for section in self._sections:
+            section.show_readings(self.live_state)
+
+    def save_comparison(self, folder: Path) -> None:
+        self.compare_bar.save(self.live_state, self.view, folder)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show:
+            self.methods.catch_up()
+            self._readings_timer.start()
+        elif event.type() == QEvent.Type.Hide:
+            self._picker.cancel()
+            self._readings_timer.stop()
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
+            self._request_view()
+        return super().event(event)
+
+    def _request_view(self) -> None:
+        frame, methods = self.live_state.frame, self.methods
+        if not self.isVisible():
+            self.loupe.is_awaited = False
+            if self._is_asking:
+                self._is_asking = False
+                self.session.set_view(View(model=methods.model_box.chosen))
+            return
+        display = replace(self.display.settings, difference_top=self.compare_bar.difference_top)
+        cells = self.compare_bar.lay_out(self.view_bar.grid if frame else ())
+        loupe = self.loupe.request(frame, self.view_bar.colour, self.view_bar.choice.polarizer_deg)
+        view = View(
+            display=display,
+            method=methods.method,
+            model=methods.model_box.chosen,
+            noise=methods.noise_box.noise,
+            steady=self.steady_action.isChecked(),
+            experiment=self.experiment,
+        )
+        if frame is None:
+            self.canvas.clear()
+        else:
+            canvas = self.canvas
+            canvas.is_plain = self.live_state.is_plain
+            canvas.arrange(cells, frame.width, frame.height)
+            if self._awaited:
+                canvas.viewport.look_at(self._awaited.centre, self._awaited.zoom)
+                self._awaited = None
+                canvas.update()
+            region = canvas.viewport.visible_region()
+            probe = self.loupe.pane.probe = self.probe.pixel_in(frame, region) if self._has_probe else None
+            canvas.show_markers(self.loupe.pane.region, probe)
+            view = replace(view, tiles=canvas.requests(), region=region, compare=self.compare_bar.method)
+            # These two have filters to design, for which the first picture should not wait.
+            if canvas.tiles:
+                side, in_loupe = canvas.side_under_probe(self.probe.side), self.probe.in_loupe and loupe is not None
+                view = replace(view, loupe=loupe, probe=probe, probe_side=side, probe_in_loupe=in_loupe)
+        self.view, self._is_asking = view, True
+        self.loupe.is_awaited = view.loupe is not None
+        self._show_legends()
+        self.view_bar.zoom.show_zoom()
+        self.session.set_view(view)
+        self.changed.emit()
+
+    def _show_legends(self) -> None:
+        """A map against a reference brings its own."""
+        layout, view, tiles = self.live_state.layout, self.view, self.canvas.tiles
+        legends = []
+        for cell in (*self.canvas.places, *([Cell(view.loupe.product)] if view.loupe else [])) if layout else ():
+            if cell.product.record.needs_reference:
+                legends.append(tiles[cell.product].legend if cell.product in tiles else None)
+            elif layout:
+                legends.append(cell.legend(view.display, layout))
+        self.legends.show_legends(filter(None, legends))
+
+    def _show_state(self, state: LiveState, previous: LiveState) -> None:
+        self.live_state = state
+        was_blank = not self.canvas.tiles
+        if state.tiles is not previous.tiles:
+            self.canvas.show_tiles(state.tiles, is_steadied=is_steadied(state))
+            if self.experiment:
+                self._show_legends()
+        for section in self._sections:
+            section.show_state(state, previous)
+        self.playback_bar.show_state(state)
+        if (state.phase, state.source) != (previous.phase, previous.source):
+            self._suit_sections()
+        if geometry_of(state) != geometry_of(previous):
+            self._suit_frame()
+            self._request_view()
+        elif was_blank and self.canvas.tiles:
+            self._request_view()
+
+    def _suit_frame(self) -> None:
+        state = self.live_state
+        if (frame := state.frame) and self.canvas.viewport.frame.toSize() != QSize(frame.width, frame.height):
+            is_showcase = bool(state.source and state.source.simulated)
+            for section, (across, down) in ((self.loupe, _SHOWCASE_LOUPE), (self.probe, _SHOWCASE_PROBE)):
+                section.start_at((round(across * frame.width), round(down * frame.height)) if is_showcase else None)
+        self.methods.suit(state)
+        disable_because(self.compare_bar.open_action, obstacle_to_solving(state))
+        disable_because(self.loupe.open_action, "A plain sensor needs no demosaicing." if state.is_plain else None)
+        disable_because(self.steady_action, NO_MOSAIC if frame and not state.raw else None)
+        self.view_bar.offer(state.layout, self.experiment)
+        self._suit_sections()
+
+    def _suit_sections(self) -> None:
+        for section, frame in self._sections.items():
+            frame.setVisible(section.applies_to(self.live_state))
+
+    def _offer_loupe(self, point: QPoint | None) -> None:
+        has_loupe = self._has_tools and self.loupe.open_action.isEnabled()
+        if has_loupe and point is not None and (pixel := self.canvas.pixel_under(QPointF(point))):
+            tip = "Show this part at its actual size"
+            add_entry(self.saving_menu, "Open the loupe here", tip, lambda: self.loupe.move_to(*pixel))
+
+    def _switch_loupe(self, is_open: bool) -> None:
+        self._suit_sections()
+        if is_open:
+            unfold(self.loupe)
+
+    def _show_some_readings(self) -> None:
+        """The sections take turns, so that no tick holds up a frame for long."""
+        self._ticks += 1
+        for section in list(self._sections)[self._ticks % 2 :: 2]:
+            if section.isVisible():
+                section.show_readings(self.live_state)
+
+    def _crop_to_view(self) -> None:
+        if frame := self.live_state.raw:
+            visible, (left, top) = self.canvas.viewport.visible_region(), frame.sensor_offset
+            self.session.change_camera(region=visible._replace(x=visible.x + left, y=visible.y + top))
+
+
+def geometry_of(state: LiveState) -> object:
+    """What the arrangement of the window depends on."""
+    frame = state.frame
+    return frame and (frame.width, frame.height, state.layout, frame.simulated, type(frame))
