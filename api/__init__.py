@@ -22,7 +22,17 @@ _NAMES_BY_MODULE = {
     "processing.figures.compared": ("compare",),
     "processing.figures.single": ("picture", "product"),
     "processing.images.formats": ("Format",),
-    "processing.measuring": ("Ellipse", "Line", "Rectangle", "line_profile", "marks_in_words", "measure"),
+    "processing.measuring": (
+        "Ellipse",
+        "Line",
+        "Polygon",
+        "Rectangle",
+        "RegionSet",
+        "line_profile",
+        "marks_in_words",
+        "measure",
+        "measure_with_spread",
+    ),
     "processing.products": ("Product",),
     "processing.steady": ("Steadier", "steady"),
 }
@@ -54,10 +64,13 @@ if TYPE_CHECKING:
     from polarlab.processing.images.formats import Format as Format
     from polarlab.processing.measuring import Ellipse as Ellipse
     from polarlab.processing.measuring import Line as Line
+    from polarlab.processing.measuring import Polygon as Polygon
     from polarlab.processing.measuring import Rectangle as Rectangle
+    from polarlab.processing.measuring import RegionSet as RegionSet
     from polarlab.processing.measuring import line_profile as line_profile
     from polarlab.processing.measuring import marks_in_words as marks_in_words
     from polarlab.processing.measuring import measure as measure
+    from polarlab.processing.measuring import measure_with_spread as measure_with_spread
     from polarlab.processing.products import Product as Product
     from polarlab.processing.steady import Steadier as Steadier
     from polarlab.processing.steady import steady as steady

@@ -17,8 +17,17 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments.result import Column, Findings, RegionResult, metadata_of
 from polarlab.processing.experiments.steadiness import unsteadiness
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.measuring import RegionStatistics, Shape, measure_region
 from polarlab.processing.products.maps import ReferenceMaps
+from polarlab.processing.measuring import (
+    Line,
+    RegionSet,
+    RegionStatistics,
+    Shape,
+    Spread,
+    measure_region,
+    measure_with_spread,
+)
+from polarlab.processing.measuring.regions import image_pixel_size_um
 
 Input = str | float | tuple[str | float | None, ...] | None
 """A setting behind a number. A tuple has one value a colour, or one for all."""
@@ -28,6 +37,15 @@ S0 = Column("s0", "S0", "s0_uncertainty", has_interval=True)
 DOLP = Column("dolp", "DoLP", "dolp_uncertainty", has_interval=True)
 AOP = Column("aop_deg", "AoP (°)", "aop_deg_uncertainty", has_interval=True, wraps=True)
 _PLAIN = ("s1", "s2", "dolp_uncorrected", "cells", "clipped_cells", "imbalance")
+SPREADS = {
+    "s0": ("s0_spread", "s0_spread_noise"),
+    "dolp": ("dolp_spread", "dolp_spread_noise"),
+    "aop_deg": ("aop_spread_deg", "aop_spread_noise_deg"),
+}
+"""For each quantity, the keys of its spread within a region and of what noise alone would give."""
+SIZES = ("area_px", "area_mm2", "length_px", "length_mm", "pixel_size_um")
+EXTENT_KEYS = (*(key for keys in SPREADS.values() for key in keys), *SIZES)
+"""Every experiment gives these for a region, besides its `columns`."""
 CACHED_SHAPES = 32
 
 
@@ -41,6 +59,8 @@ class Result:
     """Those about the whole frame, which every region has too."""
     solution: Any = None
     """What `Experiment.solve` gave, such as maps. None where the frame was refused."""
+    pixel_size_um: float | None = None
+    """Of one sensor pixel, on the sample."""
 
     @property
     def time_s(self) -> float | None:
@@ -65,15 +85,21 @@ class Experiment:
     def measure(
         self,
         source: RawFrame | PolarImage,
-        shapes: Mapping[str, Shape],
+        shapes: Mapping[str, Shape] | RegionSet,
         *,
+        pixel_size_um: float | None = None,
         last_frame: RawFrame | None = None,
         keep_going: bool = False,
     ) -> Result:
         """Raises `InputError` for what cannot be measured, or with `keep_going` leaves it out and says why.
 
         For a mean, `last_frame` is the last that went into it, calibrated alike. It reveals a scene that changed.
+        `pixel_size_um` is the size on the sample of one sensor pixel. It overrules that of a `RegionSet`.
         """
+        if isinstance(shapes, RegionSet):
+            shapes.require_size(source.width, source.height)
+            shapes, pixel_size_um = shapes.shapes, shapes.pixel_size_um if pixel_size_um is None else pixel_size_um
+        size_um = image_pixel_size_um(source, pixel_size_um)
         shared, fits, solution = _doubts_of_export(source), True, None
         try:
             shared += self.check(source)
@@ -84,9 +110,9 @@ class Experiment:
             shared, fits = (*shared, Doubt("not compared", str(error))), False
         regions = {}
         for name, shape in shapes.items():
-            statistics, found, own = None, Findings(), list[Doubt]()
+            statistics, spread, found, own = None, None, Findings(), list[Doubt]()
             try:
-                statistics = measure_region(source, shape)
+                statistics, spread = measure_with_spread(source, shape)
                 own += doubts_of(statistics)
                 if last_frame is not None:
                     own.append(unsteadiness(statistics, measure_region(last_frame, shape)))
@@ -97,9 +123,11 @@ class Experiment:
                     raise
                 found = Findings(doubts=(Doubt("refused", str(error)),))
             values = {**values_of(statistics), **found.values} if statistics else {}
+            if spread:
+                values |= _extent(shape, spread, pixel_size_um, size_um)
             doubts = (*own, *shared, *found.doubts)
-            regions[name] = RegionResult(name, shape, statistics, values, doubts, found.detail)
-        return Result(self, source, regions, shared, solution)
+            regions[name] = RegionResult(name, shape, statistics, values, doubts, found.detail, spread)
+        return Result(self, source, regions, shared, solution, pixel_size_um)
 
     def inputs(self) -> dict[str, Input]:
         """Every setting that decides the numbers, as columns of the log. The keys never depend on the settings."""
@@ -198,3 +226,16 @@ def values_of(statistics: RegionStatistics) -> dict[str, Array]:
         **AOP.of(statistics.aop, statistics.aop_uncertainty, statistics.aop_interval),
         **{key: getattr(statistics, key) for key in _PLAIN},
     }
+
+
+def _extent(
+    shape: Shape, spread: Spread, sensor_pixel_um: float | None, own_pixel_um: float | None
+) -> dict[str, Array]:
+    """A line has a length, and every other shape an area."""
+    area_px, length_px = (np.nan, shape.length_px) if isinstance(shape, Line) else (shape.area_px, np.nan)
+    mm = (own_pixel_um or np.nan) / 1000
+    sizes = area_px, area_px * mm**2, length_px, length_px * mm, sensor_pixel_um or np.nan
+    values = {key: np.full(len(spread.points), size, float) for key, size in zip(SIZES, sizes, strict=True)}
+    for quantity, (whole, noise) in SPREADS.items():
+        values |= {whole: spread.deviations[quantity], noise: spread.noise[quantity]}
+    return values

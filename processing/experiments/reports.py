@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.experiments.experiment import Result
+from polarlab.processing.experiments.experiment import EXTENT_KEYS, Result
 from polarlab.processing.experiments.result import RegionResult
 from polarlab.processing.experiments.table import Origin, numbers
 from polarlab.processing.storage.archive import write_archive
@@ -29,6 +29,11 @@ def region_as_json(result: Result, name: str, origin: Origin, provenance: Mappin
         "shape": str(region.shape),
         "colours": list(region.colours),
         **{key: numbers(getattr(region.statistics, key, np.zeros(0))) for key in _STATISTICS},
+        **{key: numbers(region.value(key)) for key in EXTENT_KEYS},
+        "histograms": {
+            key: [{"edges": numbers(each.edges), "shares": numbers(each.shares)} for each in histograms]
+            for key, histograms in (region.spread.histograms if region.spread else {}).items()
+        },
         "marks": list(region.marks),
         "warnings": [*origin.warnings, *region.warnings],
         "frame": origin.frame,

@@ -12,7 +12,14 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.experiments.experiment import Experiment, Input, Result, is_denoised, time_in_words
+from polarlab.processing.experiments.experiment import (
+    EXTENT_KEYS,
+    Experiment,
+    Input,
+    Result,
+    is_denoised,
+    time_in_words,
+)
 from polarlab.processing.experiments.result import metadata_of
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.storage.spreadsheet import spreadsheet_text
@@ -67,7 +74,7 @@ class Origin:
 
 def columns_of(experiment: Experiment) -> tuple[str, ...]:
     measured = (key for column in experiment.columns for key in column.keys)
-    return (*_FIRST, *measured, "marks", "warnings", *experiment.inputs(), *_LAST)
+    return (*_FIRST, *measured, "marks", "warnings", *experiment.inputs(), *_LAST, *EXTENT_KEYS)
 
 
 def rows_of(result: Result, origin: Origin | None = None) -> list[Row]:

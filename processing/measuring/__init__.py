@@ -2,13 +2,22 @@
 
 from polarlab.processing.measuring.averaging import FrameAverager
 from polarlab.processing.measuring.region_file import RegionSet
-from polarlab.processing.measuring.regions import Profile, line_profile, measure, measure_parts, measure_region
+from polarlab.processing.measuring.regions import (
+    Profile,
+    line_profile,
+    measure,
+    measure_parts,
+    measure_region,
+    measure_with_spread,
+)
 from polarlab.processing.measuring.shapes import Ellipse, Line, Polygon, Rectangle, Shape
+from polarlab.processing.measuring.spread import Histogram, Spread
 from polarlab.processing.measuring.statistics import RegionStatistics, marks_in_words
 
 __all__ = [
     "Ellipse",
     "FrameAverager",
+    "Histogram",
     "Line",
     "Polygon",
     "Profile",
@@ -16,9 +25,11 @@ __all__ = [
     "RegionSet",
     "RegionStatistics",
     "Shape",
+    "Spread",
     "line_profile",
     "marks_in_words",
     "measure",
     "measure_parts",
     "measure_region",
+    "measure_with_spread",
 ]

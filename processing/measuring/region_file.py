@@ -16,7 +16,6 @@ from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.toml import require_known_version
 from polarlab.processing.storage.writing import save_bytes
 
-SUFFIX = ".regions.json"
 _FORMAT = "polarlab-regions"
 _MAX_BYTES = 1_000_000
 

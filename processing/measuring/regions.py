@@ -9,16 +9,19 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.core.layout import SONY_LAYOUTS
+from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.showable import Showable
 from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.lengths import checked_pixel_size_um
+from polarlab.processing.measuring.binned import binning_of
 from polarlab.processing.measuring.estimate import Estimate
 from polarlab.processing.measuring.images import measure_image
 from polarlab.processing.measuring.mosaic import margin_px, measure_mosaic
 from polarlab.processing.measuring.patches import Patches
-from polarlab.processing.measuring.samples import samples_of
+from polarlab.processing.measuring.samples import Samples, samples_of
 from polarlab.processing.measuring.shapes import Line, Rectangle, Shape
+from polarlab.processing.measuring.spread import Spread, spread_of_image, spread_of_mosaic
 from polarlab.processing.measuring.statistics import RegionStatistics
 
 _PROFILE_STEPS = 3
@@ -34,6 +37,8 @@ class Profile(Showable):
     """(points,), from the line's first end."""
     statistics: RegionStatistics
     """With arrays of (points, C). Each point averages three periods of the mosaic, so neighbours overlap."""
+    distance_mm: Array | None = None
+    """On the sample, where the pixel size is known."""
 
     def __repr__(self) -> str:
         return f"<Profile over {self.distance_px[-1]:g} px: {self.statistics!r}>"
@@ -55,8 +60,25 @@ def measure_region(source: RawFrame | PolarImage, shape: Shape | Region) -> Regi
     Raises `InputError` for a shape that leaves the frame, and for a sensor without polarizers.
     """
     shape, (x, y, width, height) = _placed(source, shape)
-    found = _measured(source, Patches(np.array([x]), np.array([y]), width, height, shape.contains))
-    return RegionStatistics.of(*(values[0] for values in found))
+    return _only(_measured(source, Patches(np.array([x]), np.array([y]), width, height, shape.contains)))
+
+
+def measure_with_spread(source: RawFrame | PolarImage, shape: Shape | Region) -> tuple[RegionStatistics, Spread]:
+    """What `measure_region` gives, and how S0, DoLP and AoP vary within the shape, from one reading of its samples."""
+    shape, bounds = _placed(source, shape)
+    patches = Patches(np.array([bounds.x]), np.array([bounds.y]), bounds.width, bounds.height, shape.contains)
+    if isinstance(source, PolarImage) and source.frame is None:
+        return _only(measure_image(source, patches)), spread_of_image(source, bounds, patches.shares(bounds)[0])
+    samples, cover, layout = _cut(source, patches)
+    spread = spread_of_mosaic(samples.each(lambda array: array[0]), cover[0], layout)
+    return _only(measure_mosaic(samples, cover, layout)), spread
+
+
+def image_pixel_size_um(source: RawFrame | PolarImage, pixel_size_um: float | None) -> float | None:
+    """The size on the sample of one of the source's own pixels, from that of a sensor pixel: binning widens it."""
+    if pixel_size_um is None:
+        return None
+    return checked_pixel_size_um(pixel_size_um) * (binning_of(source) if isinstance(source, PolarImage) else 1)
 
 
 def measure_parts(source: RawFrame | PolarImage, shape: Shape | Region, across: int = 4) -> RegionStatistics:
@@ -84,7 +106,7 @@ def measure_parts(source: RawFrame | PolarImage, shape: Shape | Region, across: 
     return RegionStatistics.of(*_measured(source, Patches(left.ravel(), top.ravel(), width, height, cover)))
 
 
-def line_profile(source: RawFrame | PolarImage, line: Line) -> Profile:
+def line_profile(source: RawFrame | PolarImage, line: Line, pixel_size_um: float | None = None) -> Profile:
     """Statistics at every period of the mosaic along a line, each averaged across the line's width."""
     line.require_inside(source.width, source.height)
     step_px = _step_px(source)
@@ -94,7 +116,9 @@ def line_profile(source: RawFrame | PolarImage, line: Line) -> Profile:
     points = min(_STRETCH_PX / step_px, _STRETCH_SAMPLES / (line.width + 32) ** 2)
     stretches = np.array_split(distance_px, math.ceil(distance_px.size / points))
     found = [_measured(source, _along(line, each, _PROFILE_STEPS * step_px)) for each in stretches]
-    return Profile(distance_px, RegionStatistics.of(*map(np.concatenate, zip(*found, strict=True))))
+    statistics = RegionStatistics.of(*map(np.concatenate, zip(*found, strict=True)))
+    size_um = image_pixel_size_um(source, pixel_size_um)
+    return Profile(distance_px, statistics, distance_px * size_um / 1000 if size_um else None)
 
 
 def _along(line: Line, distance_px: Array, length_px: int) -> Patches:
@@ -126,16 +150,20 @@ def _step_px(source: RawFrame | PolarImage) -> int:
     return 1 if source.method == NO_METHOD and source.frame is None else SONY_LAYOUTS[source.colours].period
 
 
+def _only(found: Estimate) -> RegionStatistics:
+    return RegionStatistics.of(*(values[0] for values in found))
+
+
 def _measured(source: RawFrame | PolarImage, patches: Patches) -> Estimate:
-    if isinstance(source, RawFrame):
-        return _of_frame(source, source.bounds, patches)
-    if source.frame is None:
+    if isinstance(source, PolarImage) and source.frame is None:
         return measure_image(source, patches)
-    return _of_frame(source.frame, source.region, patches)
+    return measure_mosaic(*_cut(source, patches))
 
 
-def _of_frame(frame: RawFrame, shown: Region, patches: Patches) -> Estimate:
-    """The patches are placed from the corner of `shown`."""
+def _cut(source: RawFrame | PolarImage, patches: Patches) -> tuple[Samples, Array, Layout]:
+    """The patches of the source's mosaic, each pixel's share in their areas, and their layout."""
+    frame, shown = (source, source.bounds) if isinstance(source, RawFrame) else (source.frame, source.region)
+    assert frame is not None
     frame.layout.angle_indices(1, 1)  # This refuses a sensor without polarizers.
     layout = frame.layout.cropped(shown.x, shown.y)
     patches = patches.aligned(layout, margin_px(layout))
@@ -144,4 +172,4 @@ def _of_frame(frame: RawFrame, shown: Region, patches: Patches) -> Estimate:
     cover = patches.shares(shown._replace(x=0, y=0))
     if ((cover > 0) & ~samples.present).any():
         raise InputError("Some samples in the region are NaN or infinite. Replace them, or move the region.")
-    return measure_mosaic(samples, cover, layout.cropped(area.x, area.y))
+    return samples, cover, layout.cropped(area.x, area.y)

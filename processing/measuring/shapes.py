@@ -10,6 +10,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
+from polarlab.processing.lengths import area_in_words, length_in_words
 
 MAX_VERTICES = 256
 _MAX_COORDINATE_PX = 1e6
@@ -80,10 +81,6 @@ class Line:
 
     def __str__(self) -> str:
         return "line " + ",".join(f"{number:.10g}" for number in astuple(self))
-
-    @property
-    def area_px(self) -> float:
-        return self.length_px * self.width
 
     @property
     def length_px(self) -> float:
@@ -174,18 +171,24 @@ class Polygon:
 
 Shape = Rectangle | Ellipse | Line | Polygon
 _FORMS = {
-    "rectangle": "four whole numbers, X,Y,W,H, such as 10,20,64,48",
-    "ellipse": "four whole numbers, X,Y,W,H, such as 10,20,64,48",
-    "line": "its ends and perhaps its width, X0,Y0,X1,Y1[,W], such as 10,20,64,48",
+    "rectangle": "four whole numbers, such as 10,20,64,48",
+    "ellipse": "four whole numbers, such as 10,20,64,48",
+    "line": "the ends and perhaps a width, X0,Y0,X1,Y1[,W], such as 10,20,64,48",
     "polygon": "X,Y for three or more vertices, such as 10,10,90,10,50,70",
 }
+
+
+class ShapeSyntaxError(InputError):
+    def __init__(self, text: str, advice: str) -> None:
+        super().__init__(f"{text!r:.60} is not a shape. {advice}")
+        self.advice = advice
 
 
 def parse_shape(text: str) -> Shape:
     """What `str` made of a shape, such as "rectangle 40,40,80,80". Spaces and semicolons may part the numbers too."""
     kind, *words = text.replace(",", " ").replace(";", " ").split() or [""]
     if (kind := kind.lower()) not in _FORMS:
-        raise InputError(f"{text!r:.60} is not a shape. Begin with rectangle, ellipse, line or polygon.")
+        raise ShapeSyntaxError(text, "Begin with rectangle, ellipse, line or polygon.")
     try:
         if not all(abs(float(word)) <= _MAX_COORDINATE_PX for word in words):
             raise ValueError
@@ -197,4 +200,11 @@ def parse_shape(text: str) -> Shape:
     except InputError:
         raise
     except (TypeError, ValueError):
-        raise InputError(f"{text!r:.60} is not a shape. Give the {kind} {_FORMS[kind]}.") from None
+        raise ShapeSyntaxError(text, f"Give {_FORMS[kind]}.") from None
+
+
+def size_in_words(shape: Shape, pixel_size_um: float | None) -> str:
+    """A line's length, or another shape's area. The size is that of the pixels in which the shape is given."""
+    if isinstance(shape, Line):
+        return length_in_words(shape.length_px * pixel_size_um) if pixel_size_um else f"{shape.length_px:.1f} px"
+    return area_in_words(shape.area_px * pixel_size_um**2) if pixel_size_um else f"{shape.area_px:.0f} px²"

@@ -1,6 +1,7 @@
 """`polarlab measure-birefringence` and `polarlab measure-bands`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -38,8 +39,7 @@ def measure_birefringence(
     *,
     reference_file: shared.ReferenceOption,
     handedness: HandednessOption,
-    rectangles: shared.RectanglesOption = None,
-    ellipses: shared.EllipsesOption = None,
+    regions: shared.RegionOptions,
     wavelengths: shared.WavelengthOption = None,
     widths: WidthOption = None,
     bands_file: BandsOption = None,
@@ -78,9 +78,9 @@ def measure_birefringence(
     from polarlab.processing.experiments.reports import region_in_words, write_maps
     from polarlab.processing.render.page import write_picture
 
-    if not (rectangles or ellipses or output or figure):
+    asked = regions.read(may_be_empty=not csv_file)
+    if not (asked.shapes or output or figure):
         raise InputError("Nothing was asked for. Add --roi X,Y,W,H, --output FILE.npz or --figure FILE.png.")
-    shapes = shared.parse_shapes(rectangles, ellipses) if rectangles or ellipses or csv_file else {}
     source = given.source(file, has_reference=True)
     files = {"source": source, "reference": reference_file, **({"bands": bands_file} if bands_file else {})}
     require_outputs({".npz": output, ".png": figure, ".csv": csv_file}, list(files.values()), overwrite=overwrite)
@@ -90,7 +90,7 @@ def measure_birefringence(
         reference, (origin, frame) = reader.reference(reference_file), reader.mean(source, frames)
     names = {"reference_name": reference_file.name, "bands_name": bands_file.name if bands_file else ""}
     experiment = Photoelasticity(reference, Handedness(handedness), bands, specimen, max_nm, **names)
-    result = experiment.measure(frame, shapes, last_frame=origin.last_frame)
+    result = asked.measure(experiment, frame, origin)
     description = experiment.description(result, provenance(frame, **files))
     with shared.Reporter(csv_file, overwrite=overwrite) as reporter:
         reporter.add(result, origin)
@@ -104,8 +104,8 @@ def measure_birefringence(
         print_result(json.dumps(description, indent=2, allow_nan=False))
         return
     print_message(f"{ILLUMINATION} {bands_in_words(result.solution)} {assumptions_in_words(result.solution)}".strip())
-    for name, region in result.regions.items():
-        print_result(f"{name} ({region.shape}){shared.circumstances(frame)}")
+    for region in result.regions.values():
+        print_result(f"{shared.heading(region, result)}{shared.circumstances(frame)}")
         print_result(region_in_words(region, retardance_in_words))
 
 
@@ -125,6 +125,7 @@ def measure_bands(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.npz", help="Where to save the bands.")],
     rectangles: shared.RectanglesOption = None,
+    regions_file: shared.RegionsOption = None,
     wavelengths: shared.WavelengthOption = None,
     widths: WidthOption = None,
     bands_file: BandsOption = None,
@@ -138,7 +139,10 @@ def measure_bands(
     from polarlab.processing.applications.specimen import parse_with_uncertainty
     from polarlab.processing.experiments import Photoelasticity
 
-    shapes, bands = shared.parse_shapes(rectangles), _bands(wavelengths, widths, bands_file)
+    if rectangles and regions_file:
+        raise InputError("The plates are taken in the order of their regions. Give --roi or --regions, not both.")
+    asked = shared.RegionOptions(rectangles, regions_file=regions_file).read()
+    shapes, bands = asked.shapes, _bands(wavelengths, widths, bands_file)
     known_nm = [parse_with_uncertainty(each, "plate's retardance", 1.0) for each in retardances]
     if len(known_nm) != len(shapes):
         raise InputError("Each plate has a --roi and a --retardance-nm. Give as many of one as of the other.")
@@ -149,7 +153,8 @@ def measure_bands(
     reader = given.reader()
     with show_warnings():
         reference, (origin, frame) = reader.reference(reference_file), reader.mean(source, frames)
-    result = Photoelasticity(reference, Handedness(handedness), bands).measure(frame, {}, last_frame=origin.last_frame)
+    experiment = Photoelasticity(reference, Handedness(handedness), bands)
+    result = replace(asked, shapes={}).measure(experiment, frame, origin)
     for warning in result.warnings:
         print_message(f"Warning: {warning}")
     for shape, known in zip(shapes.values(), known_nm, strict=True):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +16,9 @@ from polarlab.processing.core.errors import InputError
 
 if TYPE_CHECKING:
     from polarlab.app.workflows.measuring.sources import FrameReader, Source
-    from polarlab.processing.experiments import MeasurementLog, Origin, Result
+    from polarlab.processing.experiments import Experiment, MeasurementLog, Origin, RegionResult, Result
     from polarlab.processing.files.opened import Item
-    from polarlab.processing.measuring import Shape
+    from polarlab.processing.measuring import RegionSet, Shape
 
 FileArgument = Annotated[
     Path | None, typer.Argument(metavar="FILE", readable=False, help="A raw frame or a recording. Or give --camera.")
@@ -34,9 +35,9 @@ RectanglesOption = Annotated[
         "--roi", metavar="[NAME=]X,Y,W,H", help=f"A rectangle, in pixels from the top left corner. {REPEAT_HELP}"
     ),
 ]
-EllipsesOption = Annotated[
-    list[str] | None,
-    typer.Option("--ellipse", metavar="[NAME=]X,Y,W,H", help=f"The ellipse that fills a rectangle. {REPEAT_HELP}"),
+RegionsOption = Annotated[
+    Path | None,
+    typer.Option("--regions", metavar="FILE.json", help="Regions that Measure saved, with their pixel size."),
 ]
 FramesOption = Annotated[
     str | None,
@@ -56,6 +57,68 @@ MapsOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the maps as arrays.")
 ]
 FigureOption = Annotated[Path | None, typer.Option("--figure", metavar="FILE.png", help="Draw the maps, with legends.")]
+
+
+@dataclass(frozen=True)
+class AskedRegions:
+    shapes: dict[str, "Shape"]
+    pixel_size_um: float | None
+    stored: "RegionSet | None"
+
+    def measure(self, experiment: "Experiment", item: "Item", origin: "Origin", only: str | None = None) -> "Result":
+        if self.stored:
+            self.stored.require_size(item.width, item.height)
+        shapes = {only: self.shapes[only]} if only else self.shapes
+        return experiment.measure(item, shapes, pixel_size_um=self.pixel_size_um, last_frame=origin.last_frame)
+
+
+@dataclass(frozen=True)
+class RegionOptions:
+    rectangles: RectanglesOption = None
+    ellipses: Annotated[
+        list[str] | None,
+        typer.Option("--ellipse", metavar="[NAME=]X,Y,W,H", help=f"The ellipse that fills a rectangle. {REPEAT_HELP}"),
+    ] = None
+    polygons: Annotated[
+        list[str] | None,
+        typer.Option("--polygon", metavar="[NAME=]X,Y,X,Y,X,Y,...", help=f"Three or more vertices. {REPEAT_HELP}"),
+    ] = None
+    regions_file: RegionsOption = None
+    pixel_size: Annotated[
+        str | None,
+        typer.Option(
+            "--pixel-size",
+            metavar="LENGTH",
+            help="The size on the sample of one sensor pixel, such as 12.5um. It gives lengths and areas.",
+        ),
+    ] = None
+
+    def read(self, lines: list[str] | None = None, *, may_be_empty: bool = False) -> AskedRegions:
+        """Those of the file come first."""
+        from polarlab.processing.lengths import parse_pixel_size_um
+        from polarlab.processing.measuring import RegionSet
+        from polarlab.processing.measuring.shapes import ShapeSyntaxError, parse_shape
+
+        stored = RegionSet.load(self.regions_file) if self.regions_file else None
+        shapes = dict(stored.shapes) if stored else {}
+        kinds = {"rectangle": self.rectangles, "ellipse": self.ellipses, "polygon": self.polygons, "line": lines}
+        for kind, texts in kinds.items():
+            for text in texts or ():
+                name, _, numbers = text.rpartition("=")
+                unused = (each for number in count(len(shapes) + 1) if (each := f"Region {number}") not in shapes)
+                if (name := name.strip() or next(unused)) in shapes:
+                    raise InputError(f"Two regions are named {name!r}. Give each its own name.")
+                try:
+                    shapes[name] = parse_shape(f"{kind} {numbers}")
+                except ShapeSyntaxError as error:
+                    hint = "--roi" if kind == "rectangle" else f"--{kind}"
+                    raise typer.BadParameter(error.advice, param_hint=hint) from None
+        if not (shapes or may_be_empty):
+            raise InputError("There is no region to measure. Add --roi X,Y,W,H, --ellipse, --polygon or --regions.")
+        size_um = stored.pixel_size_um if stored else None
+        if self.pixel_size is not None:
+            size_um = parse_pixel_size_um(self.pixel_size)
+        return AskedRegions(shapes, size_um, stored)
 
 
 @dataclass(frozen=True)
@@ -90,6 +153,16 @@ def circumstances(item: "Item", *, denoised: bool = False) -> str:
 
     calibrated = ", calibrated" if calibration_of(item) else ", not calibrated"
     return ", simulated" * item.simulated + calibrated + ", denoised" * denoised
+
+
+def heading(region: "RegionResult", result: "Result") -> str:
+    """Such as "cell (rectangle 40,40,80,80; 1 mm²)"."""
+    from polarlab.processing.measuring.regions import image_pixel_size_um
+    from polarlab.processing.measuring.shapes import size_in_words
+
+    size_um = image_pixel_size_um(result.source, result.pixel_size_um)
+    size = f"; {size_in_words(region.shape, size_um)}" if size_um else ""
+    return f"{region.name} ({region.shape}{size})"
 
 
 class Reporter(Closing):
@@ -127,31 +200,6 @@ class Reporter(Closing):
     def close(self) -> None:
         if self._log:
             self._log.close()
-
-
-def parse_shapes(
-    rectangles: list[str] | None, ellipses: list[str] | None = None, lines: list[str] | None = None
-) -> dict[str, "Shape"]:
-    """The shapes of `--roi`, `--ellipse` and `--line`, by name."""
-    from polarlab.processing.measuring import Ellipse, Line, Rectangle
-
-    shapes: dict[str, Shape] = {}
-    kinds = ("--roi", Rectangle, rectangles), ("--ellipse", Ellipse, ellipses), ("--line", Line, lines)
-    for option, kind, texts in kinds:
-        for text in texts or ():
-            name, _, numbers = text.rpartition("=")
-            name = name.strip() or f"Region {len(shapes) + 1}"
-            if name in shapes:
-                raise InputError(f"Two regions are named {name!r}. Give each its own name.")
-            try:
-                shapes[name] = kind(*map(int, numbers.split(",")))
-            except InputError:
-                raise
-            except (TypeError, ValueError, OverflowError):
-                raise typer.BadParameter("Give four whole numbers, such as 10,20,64,48.", param_hint=option) from None
-    if not shapes:
-        raise InputError("There is no region to measure. Add --roi X,Y,W,H, --ellipse or --line.")
-    return shapes
 
 
 def parse_numbers(text: str, option: str) -> tuple[float, ...]:

@@ -23,8 +23,7 @@ def measure(
         ),
     ] = None,
     *,
-    rectangles: shared.RectanglesOption = None,
-    ellipses: shared.EllipsesOption = None,
+    regions: shared.RegionOptions,
     lines: Annotated[
         list[str] | None,
         typer.Option(
@@ -66,10 +65,12 @@ def measure(
     from polarlab.processing.experiments.experiment import is_denoised
     from polarlab.processing.experiments.reports import region_in_words, statistics_in_words
     from polarlab.processing.files.inputs import open_input
+    from polarlab.processing.measuring import Line
 
     source = given.source(file)
-    shapes = shared.parse_shapes(rectangles, ellipses, lines)
-    plot_files = _plot_files(plots, has_line=bool(lines)) if plots else {}
+    asked = regions.read(lines)
+    has_line = any(isinstance(shape, Line) for shape in asked.shapes.values())
+    plot_files = _plot_files(plots, has_line=has_line) if plots else {}
     for path in filter(None, (csv_file, *plot_files.values())):
         require_output(path, [source], overwrite=overwrite)
     chosen = FrameRange.parse(frames) if frames else FrameRange(0, None if file else average)
@@ -93,15 +94,15 @@ def measure(
         progress = None if is_endless else stack.enter_context(show_progress("Measuring"))
 
         for origin, item in means_of(stream, average, parse_choice(given.calibration)):
-            result = Experiment().measure(item, shapes, last_frame=origin.last_frame)
+            result = asked.measure(Experiment(), item, origin)
             circumstances = shared.circumstances(item, denoised=is_denoised(item))
             if as_json:
                 sha256 = opened.source(origin.frame).sha256 if file else None
                 reporter.add(result, origin, region_provenance(item, source.name, sha256))
             else:
                 reporter.add(result, origin)
-                for name, region in result.regions.items():
-                    print_result(f"{name} ({region.shape}), frame {origin.frame}{circumstances}")
+                for region in result.regions.values():
+                    print_result(f"{shared.heading(region, result)}, frame {origin.frame}{circumstances}")
                     print_result(region_in_words(region, statistics_in_words))
             if "time" in plot_files:
                 history.append((origin.frame, result.time_s, result.regions))

@@ -42,8 +42,7 @@ def measure_rotation(
     file: shared.FileArgument = None,
     *,
     reference_file: shared.ReferenceOption,
-    rectangles: shared.RectanglesOption = None,
-    ellipses: shared.EllipsesOption = None,
+    regions: shared.RegionOptions,
     path_dm: Annotated[float | None, typer.Option(metavar="DM", help="The cell's length: 100 mm is 1 dm.")] = None,
     path_uncertainty_dm: Annotated[
         float | None, typer.Option(metavar="DM", help="Its standard uncertainty, which the concentration inherits.")
@@ -89,7 +88,8 @@ def measure_rotation(
     from polarlab.processing.experiments.reports import region_in_words
     from polarlab.processing.experiments.rotation import rotation_in_words
 
-    shapes = shared.parse_shapes(rectangles, ellipses)
+    asked = regions.read()
+    shapes = asked.shapes
     source = given.source(file, has_reference=True)
     known = [_standard(each) for each in standards or ()]
     require_outputs({".csv": csv_file}, [source, reference_file, *(path for _, path in known)], overwrite=overwrite)
@@ -108,7 +108,7 @@ def measure_rotation(
             plain, solutions = replace(experiment, expected_deg=0.0), []
             for g_per_ml, path in known:
                 origin, frame = reader.mean(path)
-                result = plain.measure(frame, shapes, last_frame=origin.last_frame)
+                result = asked.measure(plain, frame, origin)
                 reporter.warn(f"{path.name}: {warning}" for warning in result.warnings)
                 solutions.append((g_per_ml, result.regions))
             for name in shapes:
@@ -118,12 +118,12 @@ def measure_rotation(
         for origin, frame in stack.enter_context(closing(reader.means(source, frames, average))):
             if as_json and account is None:
                 account = provenance(frame, source=source, reference=reference_file)
-            for name, shape in shapes.items():
-                result = experiments[name].measure(frame, {name: shape}, last_frame=origin.last_frame)
+            for name in shapes:
+                result = asked.measure(experiments[name], frame, origin, only=name)
                 reporter.add(result, origin, account)
                 if not as_json:
                     mean = f"mean of {len(origin.frames)} to frame {origin.frame}"
-                    print_result(f"{name} ({shape}), {mean}{shared.circumstances(frame)}")
+                    print_result(f"{shared.heading(result.regions[name], result)}, {mean}{shared.circumstances(frame)}")
                     print_result(region_in_words(result.regions[name], rotation_in_words))
     if as_json:
         reporter.print_json()

@@ -48,10 +48,12 @@ def _curves(last: Result, history: Sequence[Moment]) -> Figure:
 
 def _profiles(last: Result, history: Sequence[Moment]) -> Figure:
     lines = {name: each.shape for name, each in last.regions.items() if isinstance(each.shape, Line)}
-    profiles = {name: line_profile(last.source, line) for name, line in lines.items()}
-    return _panels(
-        {name: (each.distance_px, [each.statistics]) for name, each in profiles.items()}, "Distance (pixels)"
-    )
+    profiles = {name: line_profile(last.source, line, last.pixel_size_um) for name, line in lines.items()}
+    traces = {
+        name: (each.distance_px if each.distance_mm is None else each.distance_mm, [each.statistics])
+        for name, each in profiles.items()
+    }
+    return _panels(traces, "Distance (mm)" if last.pixel_size_um else "Distance (pixels)")
 
 
 def _over_time(last: Result, history: Sequence[Moment]) -> Figure:
