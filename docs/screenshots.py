@@ -20,11 +20,11 @@ from polarlab.app.workflows.capture.state import Decision
 from polarlab.app.workflows.datasets.browse import annotate
 from polarlab.app.workflows.devices.state import Activity
 from polarlab.app.workflows.live.saving.snapshot import save_snapshot
-from polarlab.app.workflows.measuring.live import Roi, ShapeKind
 from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.processing.core.region import Region
 from polarlab.processing.files.dataset.reader import Dataset
 from polarlab.processing.files.inputs import ImportPreset, open_input
+from polarlab.processing.measuring import Ellipse
 
 
 def photograph(window, folder, scratch):
@@ -168,9 +168,8 @@ def photograph_measure(window, folder):
     look_at("sim-water")
     measure.rotation.take_button.click()
     look_at("sim-sugar")
-    for number, (x, y) in enumerate(((306, 256), (918, 256), (306, 768), (918, 768)), 1):
-        measure.canvas.rois.append(Roi(ShapeKind.ELLIPSE, f"Cell {number}", x - 130, y - 130, x + 130, y + 130))
-    measure.canvas.select(1)
+    middles = enumerate(((306, 256), (918, 256), (306, 768), (918, 768)), 1)
+    measure.overlay.change({f"Cell {number}": Ellipse(x - 130, y - 130, 260, 260) for number, (x, y) in middles}, 1)
     measure.rotation.way_box.setCurrentText("Sucrose")
     measure.rotation.wavelengths_edit.setText("610 535 465")
     measure.rotation.wavelengths_edit.editingFinished.emit()

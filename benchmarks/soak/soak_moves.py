@@ -271,12 +271,12 @@ class Script:
         operator = self.operator
         page = operator.show("Measure")
         operator.choose(page.picture_bar.show_box, self.deal(range(page.picture_bar.show_box.count()), "measured"))
-        operator.choose(page.regions.tool_box, self.deal(range(page.regions.tool_box.count()), "tools"))
+        operator.try_to_use(page.regions.tool_buttons[self.deal(tuple(page.regions.tool_buttons), "tools")])
         page.plots.pages.setCurrentIndex(self.deal(range(page.plots.pages.count()), "plots"))
         self._linger()
         operator.drag(page.canvas, self._point(), self._point())
         self._linger()
-        if len(page.canvas.rois) > 3:
+        if len(page.overlay.shapes) > 3:
             operator.try_to_use(page.regions.delete_action)
             operator.say_yes()
 

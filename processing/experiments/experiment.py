@@ -17,7 +17,6 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments.result import Column, Findings, RegionResult, metadata_of
 from polarlab.processing.experiments.steadiness import unsteadiness
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.products.maps import ReferenceMaps
 from polarlab.processing.measuring import (
     Line,
     RegionSet,
@@ -28,6 +27,7 @@ from polarlab.processing.measuring import (
     measure_with_spread,
 )
 from polarlab.processing.measuring.regions import image_pixel_size_um
+from polarlab.processing.products.maps import ReferenceMaps
 
 Input = str | float | tuple[str | float | None, ...] | None
 """A setting behind a number. A tuple has one value a colour, or one for all."""

@@ -181,9 +181,8 @@ def _by_chance(points: _Points) -> dict[str, float]:
         if not (gaps := gaps[np.isfinite(gaps)]).size:
             continue
         if key == "aop_deg":
-            found[key] = _angular_deviation(
-                math.sqrt(max(1 - 2 * np.mean(np.sin(np.radians(gaps)) ** 2, dtype=np.float64), 0))
-            )
+            resultant = 1 - 2 * float(np.mean(np.sin(np.radians(gaps)) ** 2))
+            found[key] = _angular_deviation(math.sqrt(max(resultant, 0)))
         else:
             found[key] = math.sqrt(np.mean(gaps**2, dtype=np.float64) / 2)
     return found

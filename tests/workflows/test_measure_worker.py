@@ -9,8 +9,6 @@ from polarlab.app.workflows.measuring.live import (
     FieldOfView,
     MeasureAnswer,
     MeasureRequest,
-    Roi,
-    ShapeKind,
     reference_from,
 )
 from polarlab.app.workflows.measuring.worker import MeasureWorker
@@ -18,8 +16,9 @@ from polarlab.processing.calibration import Calibration
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.measuring import Rectangle
 
-REQUEST = MeasureRequest((Roi(ShapeKind.RECTANGLE, "all", 0, 0, 32, 32),), averaged_frames=4)
+REQUEST = MeasureRequest({"all": Rectangle(0, 0, 32, 32)}, averaged_frames=4)
 
 
 def frame_of(cell):

@@ -1,8 +1,8 @@
 """One frame of the Measure workspace: what is asked of it, and the answer."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from pathlib import Path
 
 from polarlab.app.workflows.live.state import LiveState
@@ -16,32 +16,7 @@ from polarlab.processing.experiments.experiment import raw_frame
 from polarlab.processing.experiments.steadiness import UNSTEADY
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.items import layout_of
-from polarlab.processing.measuring import Ellipse, Line, Profile, Rectangle, Shape, line_profile
-
-
-class ShapeKind(StrEnum):
-    RECTANGLE = "Rectangle"
-    ELLIPSE = "Ellipse"
-    LINE = "Line"
-
-
-@dataclass(frozen=True)
-class Roi:
-    """A region of interest: a named shape, by two opposite corners or its two ends, in the frame's pixels."""
-
-    kind: ShapeKind
-    name: str
-    x0: int
-    y0: int
-    x1: int
-    y1: int
-
-    @property
-    def shape(self) -> Shape:
-        if self.kind is ShapeKind.LINE:
-            return Line(self.x0, self.y0, self.x1, self.y1)
-        box = min(self.x0, self.x1), min(self.y0, self.y1), abs(self.x1 - self.x0), abs(self.y1 - self.y0)
-        return Ellipse(*box) if self.kind is ShapeKind.ELLIPSE else Rectangle(*box)
+from polarlab.processing.measuring import Line, Profile, Shape, line_profile
 
 
 @dataclass(frozen=True)
@@ -79,26 +54,24 @@ class FieldOfView:
     def name(self) -> str:
         return Path(self.source).name or "another source"
 
-    def holds(self, roi: Roi) -> bool:
-        corners = (roi.x0, roi.y0), (roi.x1, roi.y1)
-        return all(0 <= x <= self.width and 0 <= y <= self.height for x, y in corners)
-
 
 @dataclass(frozen=True, eq=False)
 class MeasureRequest:
-    rois: tuple[Roi, ...] = ()
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
     drawn_on: FieldOfView | None = None
     """If it is given, the regions and the experiment are applied to no other frames."""
     experiment: Experiment = field(default_factory=Experiment)
     averaged_frames: int = 1
     framing: Framing = field(default_factory=Framing)
+    pixel_size_um: float | None = None
 
     def applies_to(self, field_of_view: FieldOfView | None) -> bool:
         return self.drawn_on in (None, field_of_view)
 
     def measure(self, origin: Origin, item: Item) -> Result:
-        shapes = {roi.name: roi.shape for roi in self.rois}
-        return self.experiment.measure(item, shapes, last_frame=origin.last_frame, keep_going=True)
+        return self.experiment.measure(
+            item, self.shapes, pixel_size_um=self.pixel_size_um, last_frame=origin.last_frame, keep_going=True
+        )
 
 
 @dataclass(eq=False)
@@ -148,7 +121,7 @@ class MeasureAnswer:
             if isinstance(reading.shape, Line):
                 # The reading has already said what is wrong with its line.
                 with suppress(InputError):
-                    self.profiles[index] = line_profile(result.source, reading.shape)
+                    self.profiles[index] = line_profile(result.source, reading.shape, request.pixel_size_um)
         try:
             self.picture = measure_picture(result, frame, request.framing)
         except PolarlabError as error:

@@ -55,7 +55,7 @@ class Logbook:
 
     def accepts(self, request: MeasureRequest) -> bool:
         """Whether it has regions, and the log's columns. A source without the reference has not."""
-        return bool(request.rois) and type(request.experiment) is self._kind
+        return bool(request.shapes) and type(request.experiment) is self._kind
 
     def follow(
         self, state: LiveState, field_of_view: FieldOfView | None, request: MeasureRequest, calibrator: Calibrator

@@ -9,6 +9,7 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from polarlab.app.gui.workspaces.measure.outline import Outline
 from polarlab.app.workflows.runtime.places import settings_folder
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -29,7 +30,7 @@ def test_regions_on_a_file_are_drawn_edited_and_logged(idle, tmp_path):
     draw(idle, measure, 20, 20, 30, 24)
     draw(idle, measure, 50, 34, 60, 50)
     idle.type_into(measure.regions.name_edit, "cell")
-    idle.choose(measure.regions.tool_box, "Line")
+    idle.click(measure.regions.tool_buttons["Line"])
     draw(idle, measure, 8, 56, 70, 56)
     assert measure.answer.profiles[1].statistics.dolp == pytest.approx(0.5, abs=1e-5)
     idle.click(measure.regions.buttons[measure.regions.delete_action])
@@ -118,7 +119,7 @@ def measure(idle, tmp_path):
 
 
 def corners(measure):
-    return [(each.x0, each.y0, each.x1, each.y1) for each in measure.canvas.rois]
+    return [sum(Outline.of(each).points, ()) for each in measure.overlay.shapes.values()]
 
 
 def test_zooming_shows_more_detail_and_draws_in_the_same_pixels(idle, measure):
@@ -187,7 +188,9 @@ def test_remembered_regions_ask_to_be_checked(idle, measure, launch):
     assert not page.caution.text()
 
 
-@pytest.mark.parametrize(("sound", "damaged"), [('"x1": 40', '"x1": 81'), ('{"version": 2, "d', '{"version": 3, "d')])
+@pytest.mark.parametrize(
+    ("sound", "damaged"), [("10,10,30,20", "10,10,71,20"), ('{"version": 3, "d', '{"version": 4, "d')]
+)
 def test_damaged_or_newer_regions_are_dropped(idle, measure, launch, sound, damaged):
     idle.window.shut_down()
     text = json.dumps(json.loads((path := settings_folder() / "window.json").read_bytes()))

@@ -10,13 +10,14 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.cli.main import main
-from polarlab.app.workflows.measuring.live import MeasureRequest, Roi, ShapeKind
+from polarlab.app.workflows.measuring.live import MeasureRequest
 from polarlab.processing.applications import Reference
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
+from polarlab.processing.measuring import Rectangle
 from support.measure import enter, look_at, shown
 from support.solutions import light
 
-CELL = Roi(ShapeKind.RECTANGLE, "cell", 8, 8, 56, 56)
+CELL = {"cell": Rectangle(8, 8, 48, 48)}
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def open_file(operator, page, path, frame=None):
 
 
 def add_cell(operator, page):
-    page.canvas.change([CELL], 0)
+    page.overlay.change(CELL, 0)
     operator.wait(lambda: page.is_filled)
 
 
@@ -71,7 +72,7 @@ def choose_sucrose(operator, page, wavelengths):
 
 def test_a_path_that_changes_is_in_every_row_and_no_other_experiment_is(idle, page, tmp_path):
     look_at(idle, page, "Simulated cells of water")
-    page.canvas.change([Roi(ShapeKind.RECTANGLE, "cell", 260, 52, 316, 108)], 0)
+    page.overlay.change({"cell": Rectangle(260, 52, 56, 56)}, 0)
     idle.click(page.rotation.take_button)
     look_at(idle, page, "Simulated empty circular light")
     page.experiments.setCurrentWidget(page.birefringence)
@@ -183,9 +184,9 @@ def test_regions_references_and_series_cross_to_another_source_only_when_asked(i
 
     for name, degrees in (("known", 10), ("unknown", 5)):
         open_file(idle, page, tmp_path / f"{name}.tif", light(20 - degrees, seed=degrees))
-        assert not page.canvas.rois
+        assert not page.overlay.shapes
         idle.click(page.regions.reuse_button)
-        page.canvas.select(0)
+        page.overlay.select(0)
         idle.wait(lambda: page.is_filled)
         assert "rotation_deg" not in page.answer.readings[0].values
         assert ("belongs to water.tif" in controls.state_label.text(), controls.scale) == (True, None)
@@ -215,10 +216,10 @@ def test_a_cameras_own_snapshot_does_not_share_its_regions(idle, page, tmp_path)
     add_cell(idle, page)
     idle.click(page.rotation.take_button)
     look_at(idle, page, "Simulated mono camera")
-    assert not page.canvas.rois
+    assert not page.overlay.shapes
     assert "belongs to snapshot.tif" in page.rotation.state_label.text()
     open_file(idle, page, tmp_path / "snapshot.tif")
-    assert (page.canvas.rois, shown(page, "Rotation (°)")) == ([CELL], 0)
+    assert (page.overlay.shapes, shown(page, "Rotation (°)")) == (CELL, 0)
 
 
 def test_impossible_light_shows_its_ratio_and_its_mark_everywhere(idle, page, tmp_path, capsys):

@@ -34,7 +34,7 @@ def test_stress_and_band_calibration_in_the_window(idle, tmp_path):
     assert measure.table.horizontalHeaderItem(2).text() == "Marks"
     assert measure.table.columnViewportPosition(3) < measure.table.viewport().width()
 
-    measure.canvas.select(0)
+    measure.overlay.select(0)
     controls.plate_edit.setText("66.9")
     idle.wait(controls.add_button.isEnabled)
     idle.click(controls.add_button)

@@ -31,7 +31,9 @@ class Outline:
             return Outline(Tool.POLYGON, shape.vertices)
         if isinstance(shape, Line):
             return Outline(Tool.LINE, ((shape.x0, shape.y0), (shape.x1, shape.y1)), shape.width)
-        return Outline(Tool(type(shape).__name__), ((shape.x, shape.y), (shape.x + shape.width, shape.y + shape.height)))
+        return Outline(
+            Tool(type(shape).__name__), ((shape.x, shape.y), (shape.x + shape.width, shape.y + shape.height))
+        )
 
     @staticmethod
     def around(kind: Tool, x: int, y: int, reach: int) -> "Outline":

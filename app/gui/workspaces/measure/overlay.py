@@ -151,7 +151,9 @@ class RegionOverlay(Overlay):
         drag, viewport, next_colour = self._drag, self.viewport, QColor(colour_of(len(self.shapes)))
         for index, (name, shape) in enumerate(self.shapes.items()):
             outline = drag.now if drag and drag.index == index else Outline.of(shape)
-            paint_outline(painter, viewport, outline, QColor(colour_of(index)), name, is_selected=index == self.selected)
+            paint_outline(
+                painter, viewport, outline, QColor(colour_of(index)), name, is_selected=index == self.selected
+            )
         new = drag.now if drag and drag.index is None else self.ruler
         if new and new.kind is Tool.RULER:
             size_um = self.image_pixel_size_um

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QPushButton
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, say
+from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.workspaces.measure.outline import Tool
 from polarlab.app.gui.workspaces.measure.overlay import RegionOverlay
@@ -16,7 +16,9 @@ _MIN_RULER_PX = 30
 
 
 class PixelSizeControls(QObject):
-    def __init__(self, services: Services, overlay: RegionOverlay, ruler_button: QPushButton, fields: QFormLayout) -> None:
+    def __init__(
+        self, services: Services, overlay: RegionOverlay, ruler_button: QPushButton, fields: QFormLayout
+    ) -> None:
         """It adds its rows to `fields`."""
         super().__init__(fields)
         self._services, self._overlay = services, overlay
@@ -66,7 +68,9 @@ class PixelSizeControls(QObject):
         length_px = overlay.ruler.length_px
         try:
             if length_px < _MIN_RULER_PX:
-                raise InputError(f"A ruler of {length_px:.0f} pixels is too coarse. Draw one of {_MIN_RULER_PX} or more.")
+                raise InputError(
+                    f"A ruler of {length_px:.0f} pixels is too coarse. Draw one of {_MIN_RULER_PX} or more."
+                )
             size_um = checked_pixel_size_um(parse_length_um(text) / length_px / overlay.binning)
         except InputError as error:
             self._services.banner.show_error(error)

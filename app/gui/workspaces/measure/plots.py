@@ -13,7 +13,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import choice_box, plain_label
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.plots import small_plot
-from polarlab.app.gui.workspaces.measure.canvas import colour_of
+from polarlab.app.gui.workspaces.measure.overlay import colour_of
 from polarlab.app.gui.workspaces.measure.table import shown_columns
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.core.arrays import Array

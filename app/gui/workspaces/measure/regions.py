@@ -257,7 +257,9 @@ class RegionControls(QWidget):
                 return
             self._folder = path.parent
             if is_taken:
-                size = f", and its pixel size of {length_in_words(regions.pixel_size_um)}" if regions.pixel_size_um else ""
+                size = (
+                    f", and its pixel size of {length_in_words(regions.pixel_size_um)}" if regions.pixel_size_um else ""
+                )
                 self._services.announce(f"Loaded the regions of {path.name}{size}.")
 
         ask_for_file(self, "Load regions", self._folder or default_output_folder(), load, "Regions (*.json)")

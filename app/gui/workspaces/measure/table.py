@@ -11,7 +11,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_tip
 from polarlab.app.gui.widgets.painting import draw_notice
 from polarlab.app.gui.widgets.zoom import ARROWS
-from polarlab.app.gui.workspaces.measure.canvas import colour_of
+from polarlab.app.gui.workspaces.measure.overlay import colour_of
 from polarlab.processing.experiments import Column, Experiment, RegionResult, Result
 
 _PADDING_PX = 22

@@ -14,8 +14,9 @@ from polarlab.app.gui.viewer.sources import SourcePicker
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, paragraph, say
 from polarlab.app.gui.widgets.layouts import SidePanel, column, stack
 from polarlab.app.gui.workspaces.measure.birefringence import BirefringenceControls
-from polarlab.app.gui.workspaces.measure.canvas import NO_REGIONS, MeasureCanvas
+from polarlab.app.gui.workspaces.measure.canvas import MeasureCanvas
 from polarlab.app.gui.workspaces.measure.log_switch import LogSwitch
+from polarlab.app.gui.workspaces.measure.overlay import NO_REGIONS, RegionOverlay
 from polarlab.app.gui.workspaces.measure.picture_bar import PictureBar
 from polarlab.app.gui.workspaces.measure.plots import Plots
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls
@@ -63,10 +64,11 @@ class MeasureWorkspace(Workspace):
         self._field: FieldOfView | None = None
         self._unchecked = {each.drawn_on for each in self._remembered.regions}
         self._worker = MeasureWorker(self._answered.emit)
-        self.canvas = MeasureCanvas()
+        self.overlay = RegionOverlay()
+        self.canvas = MeasureCanvas(self.overlay)
         self.legends, self.table, self.plots = LegendStrip(), RegionTable(), Plots()
         self.picture_bar, self.playback_bar = PictureBar(self.canvas), PlaybackBar(services.session)
-        self.regions = RegionControls(services, self.canvas, self)
+        self.regions = RegionControls(services, self.overlay, self)
         self.rotation, self.birefringence = RotationControls(services), BirefringenceControls(services)
         self.log = LogSwitch(services, self._worker, self)
         self._lay_out()
@@ -81,14 +83,14 @@ class MeasureWorkspace(Workspace):
             controls.referenced.connect(lambda controls=controls: self.plots.choose_quantity(controls.plotted))
             controls.referenced.connect(lambda controls=controls: self._choose_experiment(controls))
         for signal in (
-            *(self.picture_bar.changed, self.canvas.view_changed, self.canvas.edited, self.log.switched),
+            *(self.picture_bar.changed, self.canvas.view_changed, self.overlay.edited, self.log.switched),
             *(self.rotation.changed, self.birefringence.changed, self.experiments.currentChanged),
             self.regions.average_box.valueChanged,
         ):
             signal.connect(self._ask)
         self.log.switched.connect(self._show_answer)
-        self.canvas.chosen.connect(self._show_selection)
-        self.table.picked.connect(lambda index: self.canvas.select(index if index < len(self.canvas.rois) else None))
+        self.overlay.chosen.connect(self._show_selection)
+        self.table.picked.connect(self.overlay.select)
         services.feed.arrived.connect(self._offer_frame)
         self._offer_frame(services.feed.state, LiveState())
 
@@ -218,7 +220,7 @@ class MeasureWorkspace(Workspace):
             self._field = field
             if self._remembered.claim_unnamed(field):
                 self._unchecked.add(field)
-            self.canvas.start_with(self._remembered.regions_on(field))
+            self.overlay.start_with(self._remembered.regions_on(field), self._remembered.pixel_size_on(field))
             self.regions.offer(self._remembered.latest_like(field))
             self.rotation.show_source(field)
             self.birefringence.show_source(field)
@@ -231,7 +233,7 @@ class MeasureWorkspace(Workspace):
 
     def _keep_regions(self) -> None:
         if self._field:
-            self._remembered.keep_regions(self._field, self.canvas.settled_rois)
+            self._remembered.keep_regions(self._field, self.overlay.shapes, self.overlay.pixel_size_um)
 
     def _show_source(self, state: LiveState) -> None:
         self.source_bar.show_state(state)
@@ -250,8 +252,10 @@ class MeasureWorkspace(Workspace):
                 visible=None if canvas.viewport.is_fitted else canvas.viewport.visible_region(),
                 side_px=canvas.picture_side_px,
             )
-            rois, averaged_frames = tuple(canvas.settled_rois), round(self.regions.average_box.value())
-            self._request = MeasureRequest(rois, self._field, self._chosen.experiment, averaged_frames, framing)
+            overlay, averaged_frames = self.overlay, round(self.regions.average_box.value())
+            self._request = MeasureRequest(
+                overlay.shapes, self._field, self._chosen.experiment, averaged_frames, framing, overlay.pixel_size_um
+            )
         self._worker.ask(self._request)
 
     def _show_answer(self) -> None:
@@ -262,7 +266,7 @@ class MeasureWorkspace(Workspace):
             self.services.banner.show_error(error)
         answer, is_logging = self.answer, self._worker.log is not None
         picture, result = (answer.picture, answer.result) if answer else (None, None)
-        self.canvas.is_locked = self.rotation.is_logging = self.birefringence.is_logging = is_logging
+        self.overlay.is_locked = self.rotation.is_logging = self.birefringence.is_logging = is_logging
         waiting = _NO_SOURCE if self.services.feed.state.phase is Phase.IDLE else "Waiting for a frame…"
         self.canvas.show_picture(picture, " ".join(answer.cautions) if answer else waiting)
         self.picture_bar.zoom.show_zoom()
@@ -275,7 +279,7 @@ class MeasureWorkspace(Workspace):
         self.rotation.show_answer(answer)
         self.birefringence.show_answer(answer)
         self._offer_selected()
-        no_regions = None if self.canvas.rois else NO_REGIONS
+        no_regions = None if self.overlay.shapes else NO_REGIONS
         self.log.refresh(self.canvas.notice or no_regions)
         disable_because(self.copy_action, self.canvas.notice or no_regions)
         disable_because(self.experiments.tabBar(), LOCKED if is_logging else None)
@@ -295,8 +299,8 @@ class MeasureWorkspace(Workspace):
         say(self.caution, "\n".join(cautions))
 
     def _show_selection(self) -> None:
-        index = self.canvas.selected
-        if self._field and (index is not None or not self.canvas.rois):
+        index = self.overlay.selected
+        if self._field and (index is not None or not self.overlay.shapes):
             self._unchecked.discard(self._field)
             self._show_cautions()
         self.table.mark(index)
@@ -304,7 +308,7 @@ class MeasureWorkspace(Workspace):
         self._offer_selected()
 
     def _offer_selected(self) -> None:
-        index, readings = self.canvas.selected, self.answer.readings if self.answer else []
+        index, readings = self.overlay.selected, self.answer.readings if self.answer else []
         for controls in (self.rotation, self.birefringence):
             controls.show_selected(readings[index] if index is not None and index < len(readings) else None)
 
