@@ -1,4 +1,4 @@
-"""Statistics of raw samples: the histogram, and the exposure and white balance that follow from them."""
+"""Statistics of raw samples: the histogram, and the blocks that exposure and noise are judged by."""
 
 import math
 from dataclasses import dataclass
@@ -30,18 +30,6 @@ def raw_histogram(frame: RawFrame) -> Histogram:
     bins += BINS * frame.layout.colour_indices(*blocks.shape[1:])
     counts = np.bincount(bins.ravel(), minlength=colours * BINS).reshape(colours, BINS)
     return Histogram(counts, frame.clipped_share(), frame.black_level, frame.white_level, frame.frame_id)
-
-
-def grey_world_gains(frame: RawFrame) -> tuple[float, float, float]:
-    """Gains of red, green and blue that make their means equal. Blocks with a clipped sample are left out."""
-    blocks = sampled_blocks(frame)
-    blocks = blocks[blocks.max(axis=(1, 2)) < clipped_from(frame)]
-    if frame.layout.colours == 1 or blocks.shape[1:] != (4, 4) or not len(blocks):
-        return 1.0, 1.0, 1.0
-    block, colours = blocks.mean(axis=0, dtype=np.float64), frame.layout.colour_indices(4, 4)
-    means = [float(block[colours == colour].mean()) for colour in range(3)]
-    red, green, blue = (min(max(means[1] / mean, 1 / 8), 8.0) if min(mean, means[1]) > 0 else 1.0 for mean in means)
-    return red, green, blue
 
 
 def clipped_from(frame: RawFrame) -> float:

@@ -7,7 +7,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.focus import FOCUS_SIDE, focus_measure
-from polarlab.processing.images.histogram import BINS, Histogram, grey_world_gains, raw_histogram
+from polarlab.processing.images.histogram import BINS, Histogram, raw_histogram
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.preview import Planes, demosaiced_planes, quick_planes
 from polarlab.processing.images.validity import Invalid
@@ -55,17 +55,6 @@ def histogram_of(item: _Item) -> Histogram:
     counts = np.array([np.bincount(column, minlength=BINS) for column in bins.T])
     clipped = np.count_nonzero(item.validity & np.uint8(Invalid.CLIPPED)) / item.validity.size
     return Histogram(counts, float(clipped), 0.0, 1.0, 0)
-
-
-def white_balance_of(item: _Item) -> tuple[float, float, float]:
-    """The gains that make it grey on average."""
-    if isinstance(item, RawFrame):
-        return grey_world_gains(item)
-    means = _sampled(item).mean(axis=0)
-    if len(means) != 3 or means.min() <= 0:
-        return 1.0, 1.0, 1.0
-    red, green, blue = np.clip(means[1] / means, 1 / 8, 8).tolist()
-    return red, green, blue
 
 
 def focus_of(item: _Item, region: Region | None) -> float | None:

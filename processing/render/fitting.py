@@ -9,11 +9,13 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import TONE_RANGES, DisplaySettings, Row
+from polarlab.processing.display import DisplaySettings, Row
+from polarlab.processing.images.histogram import clipped_from, sampled_blocks
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, preview_planes
 from polarlab.processing.images.light import Light
 from polarlab.processing.images.preview import CLIPPED_BIT, DARK_BITS, FAULTY_BITS, Planes
+from polarlab.processing.images.validity import DARK_CELL_SUM
 
 Item = RawFrame | PolarImage
 
@@ -31,7 +33,6 @@ _CONTRAST, _SATURATION = 0.4, 1.3
 _MAX_BLACK_POINT, _MAX_MIDTONES = 0.04, 2.5
 _MIN_RANGE = 4
 """A scene whose lights are not this many times its shadows is a target rather than a subject, and is not toned."""
-_NOISE_SIDE_PX = 256
 _FADE_DEVIATIONS = 3
 _MAX_FADE_DOLP = 0.2
 
@@ -41,19 +42,13 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
 
     The tops are round numbers. What cannot be judged, as in a black frame, stays as it is.
     """
-    region = (region or item.bounds).intersection(item.bounds)
-    if min(region[2:]) < (layout := layout_of(item)).period:
-        return display
-    step = max(max(region[2:]) / _SAMPLED_SIDE_PX, layout.period if isinstance(item, RawFrame) else 1)
-    planes = preview_planes(item, region, math.ceil(region.width / step), math.ceil(region.height / step))
-    marks, is_finite = planes.marks, np.isfinite(planes.channels).all(axis=(0, 1))
-    dark, faulty = (sum(bits[: layout.colours]) for bits in (DARK_BITS, FAULTY_BITS))
-    is_valid = is_finite & (marks & CLIPPED_BIT == 0) & (marks & dark != dark) & (marks & faulty != faulty)
+    planes, is_valid = _sampled(item, region)
     if not is_valid.any():
         return display
-    channels = planes.channels[:, :, is_valid]
+    layout, channels = layout_of(item), planes.channels[:, :, is_valid]
     if display.auto_look and layout.colours == 3:
         display = replace(display, white_balance=_grey_gains(channels.mean(axis=0)) or display.white_balance)
+    is_finite = np.isfinite(planes.channels).all(axis=(0, 1))
     gains = np.array(display.white_balance if layout.colours == 3 else [1])
     display = _with_tone(display, planes.channels[:, :, is_finite].mean(axis=0) * gains[:, None], layout.colours)
     if not layout.is_polarized:
@@ -66,8 +61,15 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
         display,
         dolp_top=min(_rounded_up(max(np.percentile(light.dolp[is_lit], 99), 5 * MIN_TOP)), 1.0),
         stokes_top=_rounded_up(max(np.percentile(stokes, 99.5), MIN_TOP)),
-        aop_fade_dolp=display.aop_fade_dolp and _fade_dolp(item, region),
+        aop_fade_dolp=display.aop_fade_dolp and _fade_dolp(item),
     )
+
+
+def balanced(item: Item, display: DisplaySettings) -> DisplaySettings:
+    """With the white balance that makes the item grey where it is nearly so. Clipped parts have no say."""
+    planes, is_valid = _sampled(item, None)
+    gains = _grey_gains(planes.channels[:, :, is_valid].mean(axis=0)) if layout_of(item).colours == 3 else None
+    return replace(display, white_balance=gains or (1.0, 1.0, 1.0))
 
 
 def balanced_at(item: Item, x: float, y: float, display: DisplaySettings) -> DisplaySettings:
@@ -92,6 +94,17 @@ def patch_planes(item: Item, region: Region) -> Planes:
     if min((inside := region.intersection(item.bounds))[2:]) <= 0:
         raise InputError("That spot is outside the picture. Click inside it.")
     return preview_planes(item, inside, 1, 1)
+
+
+def _sampled(item: Item, region: Region | None) -> tuple[Planes, Array]:
+    """A small picture of the region, or of all if that is next to nothing, and which of its pixels are valid."""
+    layout, region = layout_of(item), (region or item.bounds).intersection(item.bounds)
+    region = item.bounds if min(region[2:]) < layout.period else region
+    step = max(max(region[2:]) / _SAMPLED_SIDE_PX, layout.period if isinstance(item, RawFrame) else 1)
+    planes = preview_planes(item, region, math.ceil(region.width / step), math.ceil(region.height / step))
+    marks, is_finite = planes.marks, np.isfinite(planes.channels).all(axis=(0, 1))
+    dark, faulty = (sum(bits[: layout.colours]) for bits in (DARK_BITS, FAULTY_BITS))
+    return planes, is_finite & (marks & CLIPPED_BIT == 0) & (marks & dark != dark) & (marks & faulty != faulty)
 
 
 def _grey_gains(colours: Array) -> Row | None:
@@ -125,25 +138,30 @@ def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> Displ
     return replace(
         display,
         black_point=round(black, 3),
-        midtones=round(min(max(stops, TONE_RANGES["midtones"][0]), _MAX_MIDTONES), 1) * is_subject,
+        midtones=round(min(max(stops, 0), _MAX_MIDTONES), 1) * is_subject,
         contrast=_CONTRAST * is_subject,
         saturation=_SATURATION if colours == 3 and display.colour_matrix is None else 1.0,
     )
 
 
-def _fade_dolp(item: Item, region: Region) -> float:
-    """The DoLP at white that stands clear of the noise, judged by how S1 and S2 differ from cell to cell."""
-    step, default = layout_of(item).period, DisplaySettings().aop_fade_dolp
-    width, height = (min(side, _NOISE_SIDE_PX) // step * step for side in region[2:])
-    middle = Region(region.x + (region.width - width) // 2, region.y + (region.height - height) // 2, width, height)
-    planes = preview_planes(item, middle, width // step, height // step)
-    light, colours = Light(planes.channels, is_summed=True), planes.channels.shape[1]
-    with np.errstate(all="ignore"):
-        scaled = np.concatenate([light.s1, light.s2]) / np.sqrt(2 * colours * light.s0)
-        steps = np.abs(scaled[..., 2:] - scaled[..., :-2])[:, (planes.marks[:, 2:] | planes.marks[:, :-2]) == 0]
-    if not (steps := steps[np.isfinite(steps)]).size:
+def _fade_dolp(item: Item) -> float:
+    """The DoLP at white that stands clear of a cell's noise.
+
+    I0 + I90 − I45 − I135 is zero for any light, so what is left of it in a mosaic is noise, with twice the variance of
+    S1. An image has lost that evidence, unless it keeps its frame.
+    """
+    default, frame = DisplaySettings().aop_fade_dolp, item if isinstance(item, RawFrame) else item.frame
+    if frame is None or min(frame.width, frame.height) < 4:
         return default
-    deviation = 1.4826 * float(np.median(steps)) / math.sqrt(2)
+    blocks, channel_at = sampled_blocks(frame).reshape(-1, 16), frame.layout.channel_indices(4, 4).ravel()
+    _, places = np.unique(channel_at, return_index=True)
+    cells = blocks[blocks.max(axis=1) < clipped_from(frame)][:, places].reshape(-1, 4, frame.layout.colours)
+    is_lit = (total := cells.sum(axis=1)) > DARK_CELL_SUM
+    if not is_lit.any():
+        return default
+    left = np.abs(cells[:, 0] + cells[:, 2] - cells[:, 1] - cells[:, 3])[is_lit] / np.sqrt(2 * total[is_lit])
+    # 68% of noise lies within one standard deviation.
+    deviation = float(np.percentile(left, 68.3))
     return min(max(round(_FADE_DEVIATIONS * deviation, 3), default), _MAX_FADE_DOLP)
 
 

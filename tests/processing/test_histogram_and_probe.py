@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from polarlab.processing import Invalid, Layout, RawFrame
-from polarlab.processing.images.histogram import grey_world_gains, raw_histogram
+from polarlab.processing.images.histogram import raw_histogram
 from polarlab.processing.images.probe import probe_pixel
 
 
@@ -20,14 +20,6 @@ def test_the_histogram_weighs_every_angle_alike_and_counts_every_clipped_sample(
     assert shares == {(0, 0): 3, (0, 187): 1, (1, 62): 8, (2, 125): 4}
     pixels[5, 7], pixels[6, 6] = 4094, 4090
     assert raw_histogram(RawFrame.from_array(pixels, "imx250myr", white_level=4095)).clipped_share == 1 / pixels.size
-
-
-def test_grey_world_ignores_clipped_blocks_and_the_black_level():
-    pixels = uniform(np.outer([1, 2, 3, 2], [20, 40, 10]) + 16, "imx250myr+2+1", dtype=np.uint8)
-    pixels[:6] = 255
-    assert grey_world_gains(RawFrame.from_array(pixels, "imx250myr+2+1", black_level=16)) == pytest.approx((2, 1, 4))
-    for level, layout in [(0, "imx250myr"), (255, "imx250myr"), (90, "imx250mzr"), (90, "mono")]:
-        assert grey_world_gains(RawFrame.from_array(np.full((16, 16), level, np.uint8), layout)) == (1, 1, 1)
 
 
 def test_the_probe_gives_hand_computed_values():

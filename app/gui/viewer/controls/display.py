@@ -1,107 +1,196 @@
 """Controls that change pictures, and never numbers."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QDoubleSpinBox
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.controls.photograph import PhotographControls
 from polarlab.app.gui.viewer.controls.section import Section
-from polarlab.app.gui.viewer.views import NO_COLOUR, NO_FRAME
+from polarlab.app.gui.viewer.views import NO_FRAME
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, number_box, push_button
-from polarlab.app.gui.widgets.layouts import form, row
+from polarlab.app.gui.widgets.layouts import form, side_by_side
 from polarlab.app.workflows.live.state import LiveState
-from polarlab.processing.display import AopMap, DisplaySettings
-from polarlab.processing.images.items import white_balance_of
+from polarlab.processing.core.region import Region
+from polarlab.processing.display import SEQUENTIAL_MAPS, AopMap, DisplaySettings
+from polarlab.processing.files.opened import Item
+from polarlab.processing.products import ProductChoice
+from polarlab.processing.render.fitting import MAX_BRIGHTNESS, MIN_TOP, fitted_display
+
+_FADE_TIP = (
+    "AoP turns grey below this DoLP at the sensor's white, and below more in dimmer light, where it is only noise. "
+    "0 never fades it."
+)
+_NUMBERS = {
+    "brightness": ("Brightness", "Gain of the intensity pictures, as a factor", 0.01, MAX_BRIGHTNESS, 0.25, 2),
+    "dolp_top": (
+        "DoLP top",
+        "The DoLP at the top of its scale. Lower it to see weak polarization.",
+        MIN_TOP,
+        1,
+        0.05,
+        2,
+    ),
+    "stokes_top": ("S1, S2 top", "S1 and S2 are shown from minus to plus this, for each colour", MIN_TOP, 100, 0.05, 3),
+    "retardance_top": ("Retardance", "The top of the scale, in its own unit. 0 follows the frame.", 0, 1e5, 10, 1),
+    "stress_top_mpa": ("Stress", "The top of the scale, in MPa. 0 follows the frame.", 0, 1e5, 0.5, 2),
+    "aop_fade_dolp": ("AoP fade", _FADE_TIP, 0, 1, 0.01, 3),
+}
+"""By field: its label, tip, lowest and highest value, step and decimals."""
+_OPTIONAL = ("retardance_top", "stress_top_mpa")
 
 
 class _Remembered(Remembered):
     settings: DisplaySettings = DisplaySettings()
-
-
-def _box(tip: str, lowest: float, highest: float, step: float, decimals: int = 2, suffix: str = "") -> QDoubleSpinBox:
-    box = number_box(tip, suffix, decimals, step)
-    box.setRange(lowest, highest)
-    return box
+    unfitted: DisplaySettings | None = None
+    """While the scales are a file's, those to go back to with a camera."""
 
 
 class DisplaySection(Section):
+    """All sections of a window show the same settings."""
+
+    pick_wanted = Signal(str, object)
+    """A prompt, and what to call with the (x, y) of the pixel that the operator clicks."""
+
     title = "Display"
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._remembered = services.settings.section("display", _Remembered)
-        self._no_balance: str | None = ""
-        self.boxes = {
-            "gamma": _box("Gamma of the pictures: 1 is linear, and 2.2 suits most screens", 0.2, 5, 0.1, 1),
-            "brightness": _box("Gain of the intensity pictures, as a factor", 0.01, 1000, 0.25, suffix=" ×"),
-            "dolp_top": _box("The DoLP at the top of its scale. Lower it to see weak polarization.", 0.01, 1, 0.05),
-            "stokes_top": _box("S1 and S2 are shown from minus to plus this, for each colour", 0.01, 100, 0.05),
-        }
-        for name, box in self.boxes.items():
-            box.valueChanged.connect(lambda value, name=name: self._change(**{name: value}))
-        self.balance_boxes = [
-            _box(f"White balance: the gain of {colour} in colour pictures, as a factor", 0.1, 9.99, 0.05)
-            for colour in ("red", "green", "blue")
-        ]
-        for box in self.balance_boxes:
-            box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
-            box.setProperty("role", "narrow")
-            box.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            box.valueChanged.connect(lambda: self._change(white_balance=[each.value() for each in self.balance_boxes]))
-        tip = "Set the white balance once, so that the frame is grey on average (W)"
-        self.balance_button = push_button("Auto", tip, self._balance)
-        self.balance_button.setStyleSheet("padding: 2px 6px")
+        self._state = LiveState()
+        self._choices: frozenset[ProductChoice] = frozenset()
+        self.region: Region | None = None
+        """What is in view, which `fit` then fits."""
+        self.photograph = PhotographControls(services, lambda: self.settings, self._item, self.pick_wanted.emit)
+        self.photograph.changed.connect(self._change_to)
+        self.photograph.auto_box.clicked.connect(lambda checked: checked and self.fit())
+        self.balance_button = self.photograph.balance_button
+        self.boxes = {name: self._number_box(name) for name in _NUMBERS}
+        self.dolp_map_box = choice_box("DoLP's colours", [(each.title(), each) for each in SEQUENTIAL_MAPS])
+        self.dolp_map_box.activated.connect(lambda: self._change(dolp_map=self.dolp_map_box.currentData()))
         self.map_box = choice_box(
             "AoP's colours. With even hues, no angle stands out.", [("Even", AopMap.EVEN), ("HSV", AopMap.HSV)]
         )
         self.map_box.activated.connect(lambda: self._change(aop_map=self.map_box.currentData()))
-        self.marks_box = check_box("Mark invalid", "Paint over pixels whose numbers cannot be trusted (M)")
+        self.marks_box = check_box("Mark invalid", "Outline and hatch pixels whose numbers cannot be trusted (M)")
         self.marks_box.clicked.connect(lambda checked: self._change(mark_invalid=checked))
+        self.fit_button = push_button("Fit scales", "Fit the scales to what is in view, once (T)", self.fit)
         tip = "Return to the default display. None of these settings changes a number."
-        self.reset_button = push_button("Reset", tip, lambda: self._change(**vars(DisplaySettings())))
+        self.reset_button = push_button("Reset", tip, lambda: self.restore(DisplaySettings()))
 
         self._form = layout = form(self)
-        layout.addRow("Gamma", self.boxes["gamma"])
-        layout.addRow("Brightness", self.boxes["brightness"])
-        layout.addRow("White", row(*self.balance_boxes, self.balance_button))
-        layout.addRow("DoLP top", self.boxes["dolp_top"])
-        layout.addRow("S1, S2 top", self.boxes["stokes_top"])
+        layout.addRow(side_by_side(self.fit_button, self.reset_button))
+        for name, box in self.boxes.items():
+            layout.addRow(_NUMBERS[name][0], box)
+            if name == "dolp_top":
+                layout.addRow("DoLP map", self.dolp_map_box)
         layout.addRow("AoP hues", self.map_box)
-        layout.addRow(row(self.marks_box, self.reset_button))
+        layout.addRow(self.marks_box)
+        layout.addRow(self.photograph)
+        self.boxes |= self.photograph.boxes
         self._show_settings()
-        self.show_state(LiveState(), LiveState())
+        self._suit()
 
     @property
     def settings(self) -> DisplaySettings:
         return self._remembered.settings
 
-    def show_state(self, state: LiveState, previous: LiveState) -> None:
-        is_polarized = not state.is_plain
-        if is_polarized != self._form.isRowVisible(self.map_box):
-            for field in (self.boxes["dolp_top"], self.boxes["stokes_top"], self.map_box):
-                self._form.setRowVisible(field, is_polarized)
-        reason = NO_FRAME if state.layout is None else NO_COLOUR if state.layout.colours == 1 else None
-        if reason != self._no_balance:
-            self._no_balance = reason
-            for control in (*self.balance_boxes, self.balance_button):
-                disable_because(control, reason)
+    def restore(self, settings: DisplaySettings) -> None:
+        self._remembered.unfitted = None
+        self._show(settings)
 
-    def _balance(self) -> None:
-        if frame := self.services.session.state.frame:
-            self._change(white_balance=white_balance_of(frame))
+    def fit(self) -> None:
+        """To what is in view. Maps against a reference go back to their own fit."""
+        if item := self._item():
+            fitted = fitted_display(item, self.settings, self.region)
+            self._show(replace(fitted, retardance_top=None, stress_top_mpa=None))
+
+    def fit_file(self, item: Item) -> None:
+        """To a file that was just opened, until `leave_file`."""
+        self._remembered.unfitted = self._remembered.unfitted or self.settings
+        self._show(fitted_display(item, self.settings))
+
+    def leave_file(self) -> None:
+        """A camera gets back the scales that it had, with whatever the operator has set since."""
+        if self._remembered.unfitted:
+            self.restore(self._remembered.unfitted)
+
+    def show_products(self, choices: Iterable[ProductChoice]) -> None:
+        """Only the controls that have a say in these are shown."""
+        if (chosen := frozenset(choices)) != self._choices:
+            self._choices = chosen
+            self._suit()
+
+    def show_state(self, state: LiveState, previous: LiveState) -> None:
+        layout, self._state = self._state.layout, state
+        if state.layout != layout:
+            self._suit()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_settings()
+
+    def _number_box(self, name: str) -> QDoubleSpinBox:
+        _, tip, lowest, highest, step, decimals = _NUMBERS[name]
+        box = number_box(tip, " ×" * (name == "brightness"), decimals, step)
+        box.setRange(lowest, highest)
+        if not lowest:
+            box.setSpecialValueText("Auto" if name in _OPTIONAL else "Off")
+        box.valueChanged.connect(lambda value: self._change(**{name: (value or None) if name in _OPTIONAL else value}))
+        return box
+
+    def _item(self) -> Item | None:
+        """The frame as the views show it."""
+        state = self._state
+        return state.calibration.apply(state.raw) if state.calibration and state.raw else state.frame
+
+    def _suit(self) -> None:
+        state, names = (
+            self._state,
+            {choice.name for choice in self._choices or map(ProductChoice, ("s0", "dolp", "aop"))},
+        )
+        greys = [each for each in self._choices if each.record.in_colour] if self._choices else [ProductChoice("s0")]
+        names = names - {"dolp", "aop"} if state.is_plain else names
+        rows: dict[QWidget, object] = {
+            self.boxes["brightness"]: greys,
+            self.photograph: greys,
+            self.boxes["dolp_top"]: names & {"dolp", "composite"},
+            self.dolp_map_box: "dolp" in names,
+            self.boxes["stokes_top"]: names & {"s1", "s2"},
+            self.boxes["retardance_top"]: "retardance" in names,
+            self.boxes["stress_top_mpa"]: "stress" in names,
+            self.boxes["aop_fade_dolp"]: "aop" in names,
+            self.map_box: names & {"aop", "composite", "fast-axis"},
+        }
+        for field, applies in rows.items():
+            self._form.setRowVisible(field, bool(applies))
+        is_in_colour = any(each.colour is None and not each.record.from_mosaic for each in greys)
+        self.photograph.suit(state.layout, is_in_colour=is_in_colour)
+        disable_because(self.fit_button, NO_FRAME if state.layout is None else None)
+
+    def _change_to(self, settings: DisplaySettings) -> None:
+        self._change(**{name: value for name, value in vars(settings).items() if value != getattr(self.settings, name)})
 
     def _change(self, **values: Any) -> None:
-        self._remembered.settings = replace(self.settings, **values)
+        if unfitted := self._remembered.unfitted:
+            self._remembered.unfitted = replace(unfitted, **values)
+        self._show(replace(self.settings, **values))
+
+    def _show(self, settings: DisplaySettings) -> None:
+        self._remembered.settings = settings
         self._show_settings()
         self.view_changed.emit()
 
     def _show_settings(self) -> None:
-        values = (*(getattr(self.settings, name) for name in self.boxes), *self.settings.white_balance)
-        for box, value in zip((*self.boxes.values(), *self.balance_boxes), values, strict=True):
-            with QSignalBlocker(box):
-                box.setValue(value)
-        self.map_box.setCurrentIndex(list(AopMap).index(self.settings.aop_map))
-        self.marks_box.setChecked(self.settings.mark_invalid)
+        settings = self.settings
+        for name in _NUMBERS:
+            with QSignalBlocker(box := self.boxes[name]):
+                box.setValue(getattr(settings, name) or 0)
+        self.dolp_map_box.setCurrentIndex(SEQUENTIAL_MAPS.index(settings.dolp_map))
+        self.map_box.setCurrentIndex(list(AopMap).index(settings.aop_map))
+        self.marks_box.setChecked(settings.mark_invalid)
+        self.photograph.show_settings()
