@@ -13,7 +13,7 @@ Row = tuple[float, float, float]
 
 FADED_RGB = (96, 96, 96)
 """Where the polarization is too weak to have an angle."""
-TONE_RANGES = {"black_point": (0.0, 0.9), "midtones": (0.0, 4.0), "contrast": (0.0, 1.0), "saturation": (0.0, 3.0)}
+TONE_RANGES = {"black_point": (0.0, 0.9), "midtones": (-3.0, 4.0), "contrast": (0.0, 1.0), "saturation": (0.0, 3.0)}
 
 _RED, _WHITE, _BLUE, _INK = (240, 72, 48), (255, 255, 255), (44, 84, 176), (28, 28, 28)
 _GREY, _CLAY, _GREEN, _CYAN = (120, 120, 120), (190, 150, 150), (0, 168, 96), (64, 220, 255)
@@ -145,7 +145,7 @@ class DisplaySettings:
     black_point: float = 0.0
     """The share of an intensity picture's top that is shown as black."""
     midtones: float = 0.0
-    """Brightens the shadows by this many stops, and bends the lights so that white stays white."""
+    """Brightens the shadows by this many stops, or darkens them, and bends the lights so that white stays white."""
     contrast: float = 0.0
     """From 0, a straight line, to 1, a strong S."""
     saturation: float = 1.0

@@ -27,10 +27,11 @@ MIN_TOP = 0.01
 _SAMPLED_SIDE_PX = 320
 _PICKED_SIDE_PX = 12
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
-_MID_GREY = 0.18
+_MID_GREYS = 0.18, 0.36
+"""A median between them is left alone."""
 _CONTRAST, _SATURATION = 0.4, 1.3
 """A sensor's colours overlap more than a screen's, so without a colour matrix they look pale."""
-_MAX_BLACK_POINT, _MAX_MIDTONES = 0.04, 2.5
+_MAX_BLACK_POINT, _MIN_MIDTONES, _MAX_MIDTONES = 0.04, -1.0, 2.5
 _MIN_RANGE = 4
 """A scene whose lights are not this many times its shadows is a target rather than a subject, and is not toned."""
 _FADE_DEVIATIONS = 3
@@ -133,12 +134,13 @@ def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> Displ
     if not display.auto_look:
         return display
     black = min(max(0.8 * shadow / top, 0), _MAX_BLACK_POINT) * is_subject
-    middle = min(max((median / top - black) / (1 - black), 1e-6), 0.5)
-    stops = math.log2(_MID_GREY * (1 - middle) / ((1 - _MID_GREY) * middle))
+    middle = min(max((median / top - black) / (1 - black), 1e-6), 0.9)
+    aim = min(max(middle, _MID_GREYS[0]), _MID_GREYS[1])
+    stops = math.log2(aim * (1 - middle) / ((1 - aim) * middle))
     return replace(
         display,
         black_point=round(black, 3),
-        midtones=round(min(max(stops, 0), _MAX_MIDTONES), 1) * is_subject,
+        midtones=round(min(max(stops, _MIN_MIDTONES), _MAX_MIDTONES), 1) if is_subject else 0.0,
         contrast=_CONTRAST * is_subject,
         saturation=_SATURATION if colours == 3 and display.colour_matrix is None else 1.0,
     )

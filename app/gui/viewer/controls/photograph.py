@@ -31,7 +31,7 @@ _Pick = Callable[[str, Callable[[int, int], None]], object]
 
 _SLIDERS = {
     "black_point": ("Black", "The share of white that is shown as black. Raise it to cut through haze.", 3),
-    "midtones": ("Midtones", "Brighten the shadows by this many stops, while white stays white", 1),
+    "midtones": ("Midtones", "Brighten or darken the shadows by this many stops, while white stays white", 1),
     "contrast": ("Contrast", "From a straight tone curve at 0 to a strong S at 1", 2),
     "saturation": ("Saturation", "0 is grey, and 1 is as the sensor or the chart gives it", 2),
     "gamma": ("Gamma", "1 is linear, and 2.2 suits most screens", 1),
