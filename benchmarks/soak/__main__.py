@@ -1,4 +1,4 @@
-"""A long session in the real window, with failing devices; then a closing during each kind of long job.
+"""A long session in the real window, with failing devices; a random walk; and a closing during each kind of long job.
 
 While a camera is recorded, a seeded script switches sources, methods, views, regions and workspaces. The run fails on
 an unexpected exception, a hang, a thread, process or file left open, a damaged or temporary file, or memory that grows
@@ -23,6 +23,7 @@ from soak_lab import COLOUR, Lab
 from soak_memory import Gauge, judge
 from soak_moves import Script
 from soak_operator import at_the_window
+from soak_walk import walk
 from soak_watch import Watch, pat_watchdog
 
 from polarlab.app.gui.main import start_application
@@ -73,6 +74,7 @@ def main():
     parser.add_argument("--warm-up", type=float, default=5, help="the minutes in which memory may grow")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--exits", nargs="*", metavar="WORD", help="close only during jobs so named; no word, none")
+    parser.add_argument("--walk", type=int, default=5000, metavar="STEPS", help="of the random walk; 0 leaves it out")
     parser.add_argument("--short", action="store_true", help="small frames, and each move once, as in the tests")
     options, watch = parser.parse_args(), Watch()
     sys.stdout.reconfigure(errors="backslashreplace")
@@ -89,6 +91,8 @@ def main():
         with lab.plugged_in():
             if options.minutes:
                 soak(lab, watch, options)
+            if options.walk:
+                print_counts("Steps of the random walk", walk(lab, watch, options.seed, options.walk))
             if options.exits != []:
                 print("\nClosing the window during")
                 for job, outcome in close_during_each(lab, watch, options.exits):

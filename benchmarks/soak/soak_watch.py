@@ -28,7 +28,7 @@ from polarlab.processing.storage.writing import PARTIAL_PREFIX
 PATIENCE_S = 180
 """A wait that takes longer is a hang. It allows for kernels that are compiled on first use."""
 
-_QT_FAULT = re.compile(r"thread|QObject::|QPainter|QBackingStore|QCoreApplication::|recursive", re.IGNORECASE)
+_QT_FAULT = re.compile(r"thread|QObject::|QPainter|QBackingStore|QCoreApplication::|recursive|ambiguous", re.IGNORECASE)
 
 
 class Watch(logging.Handler):

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 import pytest
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction, QKeyEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -21,12 +21,27 @@ from PySide6.QtWidgets import (
 )
 
 from polarlab.app.gui.shell.window import WORKSPACES
-from polarlab.app.gui.widgets.controls import plain_tip
+from polarlab.app.gui.widgets.controls import number_box, plain_tip
 
 # 1366×768, less Windows' task bar and title bar. 2560×1440 at 200% is 1280×720, less the same.
 SMALLEST_SCREEN = QSize(1280, 720 - 48 - 32)
 CONTROLS = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
 HAVE_PARTS = (QAbstractSpinBox, QComboBox, QLineEdit, QTabBar, QAbstractItemView)
+# Where a key's entries are worded for their workspace, the one thing that all of them do.
+VERBS = {
+    "Ctrl+O": "^open|^add files|^folder",
+    "Ctrl+Shift+O": "folder",
+    "Ctrl+L": "the last",
+    "Ctrl+S": "^save|^snapshot",
+    "Ctrl+E": "^export",
+    "Ctrl+C": "^copy",
+    "Ctrl+F": "^find|^filter",
+    "Ctrl+R": "^record|^log",
+    "Ctrl+Return": "^start|^measure",
+    "F5": "^refresh|^reload",
+    "Del": "^delete|^remove",
+    "Space": "^pause|^capture",
+}
 
 
 def every_page(window):
@@ -67,6 +82,10 @@ def tooltip_fault(control):
     # A control of a disabled group shows the group's reason.
     while not is_action and not control.testAttribute(Qt.WidgetAttribute.WA_ForceDisabled):
         control = control.parent()
+    if isinstance(bar := control.parent(), QToolBar) and any(
+        bar.widgetForAction(entry) is control and not entry.isVisible() for entry in bar.actions()
+    ):
+        return None  # Qt disables what a tool bar hides.
     return None if control.property("reason") else "does not say why it is disabled"
 
 
@@ -101,8 +120,7 @@ def test_no_key_has_two_meanings(idle):
     window, faults = idle.window, {}
     for page in every_page(window):
         shown = [each for each in (window, *window.findChildren(QWidget)) if each.isVisible()]
-        entries = {entry for widget in shown for entry in widget.actions()}.union(*menus(window).values())
-        keys = [(key.toString(), entry.text()) for entry in entries for key in entry.shortcuts()]
+        keys = [(key.toString(), entry.text()) for key, entry in keys_of(window)]
         buttons = [each.text() for each in shown if isinstance(each, QAbstractButton)]
         keys += [(f"Alt+{letter}", text) for letter, text in mnemonics([*menus(window), *buttons])]
         clashes = {"keys": repeated(keys)}
@@ -110,6 +128,40 @@ def test_no_key_has_two_meanings(idle):
             clashes[title] = repeated(mnemonics(entry.text() for entry in entries))
         faults |= {f"{page.title}, {where}: {clash}": None for where, clash in clashes.items() if clash}
     assert not faults, "\n".join(faults)
+
+
+def keys_of(window):
+    shown = [each for each in (window, *window.findChildren(QWidget)) if each.isVisible()]
+    entries = {entry for widget in shown for entry in widget.actions()}.union(*menus(window).values())
+    return [(key, entry) for entry in entries for key in entry.shortcuts()]
+
+
+def test_a_key_means_the_same_in_every_workspace(idle):
+    meanings = defaultdict(set)
+    for _ in every_page(idle.window):
+        for key, entry in keys_of(idle.window):
+            meanings[key.toString()].add(entry.text().replace("&", ""))
+    clashes = {
+        key: texts
+        for key, texts in meanings.items()
+        if len(texts) > 1 and not all(re.search(VERBS.get(key, "^$"), text, re.IGNORECASE) for text in texts)
+    }
+    assert not clashes
+
+
+def test_a_number_box_leaves_every_command_key_to_the_window(idle):
+    keys = {key for _ in every_page(idle.window) for key, _ in keys_of(idle.window)}
+    idle.window.statusBar().addWidget(box := number_box(""))
+    box.show()
+    idle.key("Esc")
+    box.setFocus()
+    kept = set()
+    for key in (key for key in keys if re.match(r"Ctrl|Alt|(Shift\+)?F\d", key.toString())):
+        event = QKeyEvent(QEvent.Type.ShortcutOverride, key[0].key(), key[0].keyboardModifiers())
+        event.ignore()
+        QApplication.sendEvent(box, event)
+        kept |= {key.toString()} if event.isAccepted() else set()
+    assert kept == {"Ctrl+C", "Ctrl+Z"}
 
 
 def test_the_window_and_its_tool_bars_fit_a_small_screen(window):

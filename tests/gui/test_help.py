@@ -91,5 +91,5 @@ def test_the_shortcut_list_is_that_of_the_workspace(idle):
     idle.key("Alt+3")
     idle.key("Shift+F1")
     texts = [label.text() for label in idle.dialog(QDialog).findChildren(QLabel)]
-    assert (texts[texts.index("Ctrl+L") + 1], texts[texts.index("Right-drag") + 1]) == ("Log to CSV", "Pan")
+    assert (texts[texts.index("Ctrl+R") + 1], texts[texts.index("Right-drag") + 1]) == ("Log to CSV", "Pan")
     assert "Pin the probe" not in texts

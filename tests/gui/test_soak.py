@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import re
 import subprocess
 import sys
 import threading
@@ -32,15 +33,16 @@ def watching(monkeypatch):
 
 # The soak's own watchdog ends a hang, and says where it was.
 @pytest.mark.timeout(1200)
-def test_every_move_and_device_fault_is_survived():
-    report = soak("--exits")
+def test_every_move_and_device_fault_and_a_random_walk_are_survived():
+    report = soak("--exits", "--walk", "160")
+    assert re.search(r"random walk\n( +\d+  \w+\n){8}", report)
     assert "recordings verified" in report
     assert "does not answer" in report
 
 
 @pytest.mark.timeout(1200)
 def test_closing_during_each_long_job_leaves_only_whole_files():
-    assert soak("--minutes", "0").count("closed in") >= 19
+    assert soak("--minutes", "0", "--walk", "0").count("closed in") >= 19
 
 
 def test_the_soak_hears_unexpected_faults_and_no_others(qapp, watching):

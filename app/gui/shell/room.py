@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from pydantic import Field
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
@@ -9,14 +10,14 @@ from PySide6.QtWidgets import QFrame, QMainWindow, QSplitter, QWidget
 
 from polarlab.app.gui.base.settings import Remembered, Settings
 from polarlab.app.gui.base.workspace import Workspace
-from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.gallery import Gallery
+from polarlab.app.gui.viewer.viewer import Viewer
 from polarlab.app.gui.widgets.controls import plain_label
 from polarlab.app.gui.widgets.folding import Fold
+from polarlab.app.gui.widgets.keyboard import tab_stops
 from polarlab.app.gui.widgets.layouts import fill_column
 from polarlab.app.gui.widgets.results import PictureView
 
-_PICTURES = (Canvas, Gallery, PictureView)
 _HINT_MS = 2500
 
 
@@ -76,19 +77,18 @@ class WholeScreen(QFrame):
 
     def enter(self, workspace: Workspace) -> bool:
         """False if it shows no picture."""
-        pictures = [
-            each for each in workspace.findChildren(QWidget) if isinstance(each, _PICTURES) and each.isVisible()
-        ]
-        if not pictures:
+        if not (parts := _picture_of(workspace)):
             return False
-        picture = max(pictures, key=lambda each: each.width() * each.height())
-        for widget in (*self._messages, picture, *([picture.legends] if isinstance(picture, Gallery) else ())):
+        picture = parts[0]
+        for widget in (*self._messages, *parts):
             is_hidden = widget.isHidden()
             stand_in = self._stand_ins[widget] = QWidget()
             _swap(widget, stand_in)
             self._column.addWidget(widget, int(widget is picture))
             widget.setHidden(is_hidden)
         self._window.installEventFilter(self)
+        self._stand_ins[picture].show()
+        self._stand_ins[picture].installEventFilter(self)
         self._was_full_screen = self._window.isFullScreen()
         self._window.setWindowState(self._window.windowState() | Qt.WindowState.WindowFullScreen)
         self._cover()
@@ -97,7 +97,8 @@ class WholeScreen(QFrame):
         self._hint.show()
         self._hint.raise_()
         self._hint_timer.start()
-        picture.setFocus()
+        for stop in islice(tab_stops(picture), 1):
+            stop.setFocus()
         return True
 
     def leave(self) -> None:
@@ -106,6 +107,7 @@ class WholeScreen(QFrame):
         self._window.removeEventFilter(self)
         while self._stand_ins:
             widget, stand_in = self._stand_ins.popitem()
+            stand_in.removeEventFilter(self)
             is_hidden = widget.isHidden()
             self._column.removeWidget(widget)
             _swap(stand_in, widget)
@@ -119,12 +121,27 @@ class WholeScreen(QFrame):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
             self._cover()
+        elif event.type() == QEvent.Type.Hide and not event.spontaneous():
+            # The workspace has turned to another page, and this picture is out of date.
+            QTimer.singleShot(0, self, self.leave)
         return False
 
     def _cover(self) -> None:
         self.setGeometry(self._window.rect())
         self._hint.adjustSize()
         self._hint.move((self.width() - self._hint.width()) // 2, 56)
+
+
+def _picture_of(workspace: Workspace) -> list[QWidget]:
+    """The largest on screen, and then what goes under it."""
+    pictures = [each for each in workspace.findChildren(QWidget) if isinstance(each, Viewer | Gallery | PictureView)]
+    match max(filter(QWidget.isVisible, pictures), key=lambda each: each.width() * each.height(), default=None):
+        case Viewer() as viewer:
+            return [viewer.stage, viewer.playback_bar]
+        case Gallery() as gallery:
+            return [gallery, *([gallery.legends] if gallery.legends.isVisible() else ())]
+        case picture:
+            return [picture] if picture else []
 
 
 def _swap(old: QWidget, new: QWidget) -> None:

@@ -80,9 +80,9 @@ class Viewer(QWidget):
         self._picker = Picker(self.canvas)
         self.add_overlay(self._picker)
         above = self.view_bar, self.compare_bar, self._picker.bar
-        self._stage = QWidget()
-        self._stage.setLayout(stack(self.canvas, self.legends, grows=self.canvas))
-        self.setLayout(stack(*above, self._stage, self.playback_bar, grows=self._stage))
+        self.stage = QWidget()
+        self.stage.setLayout(stack(self.canvas, self.legends, grows=self.canvas))
+        self.setLayout(stack(*above, self.stage, self.playback_bar, grows=self.stage))
         self.saving_menu = offer_saving(
             self.canvas,
             services,
@@ -148,7 +148,7 @@ class Viewer(QWidget):
         return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self.canvas.pixel_size_um)
 
     def screenshot(self) -> QImage | None:
-        return self._stage.grab().toImage() if self.canvas.tiles else None
+        return self.stage.grab().toImage() if self.canvas.tiles else None
 
     def state(self) -> ViewerState:
         viewport = self.canvas.viewport

@@ -32,7 +32,9 @@ class Panels:
         camera, display, probe = self.camera, self.display, self.probe
         self.camera_actions = [
             self._pressing("Auto &exposure", "E", "Set it once, just short of clipping", camera.auto_button),
-            self._pressing("All &features…", "Ctrl+F", "Every other feature of the camera", camera.features_button),
+            self._pressing(
+                "F&ind a camera feature…", "Ctrl+F", "Every other feature of the camera", camera.features_button
+            ),
         ]
         self.view_actions = [
             self._pressing("Auto &white balance", "W", "Make the frame grey on average", display.balance_button),
@@ -40,8 +42,8 @@ class Panels:
                 "Show or hide the &marks", "M", "They cover clipped, dark and faulty pixels", display.marks_box
             ),
             self._pressing("&Pin or free the probe", "P", "A free probe follows the pointer", probe.pinned_box),
-            action(page, "&Copy the probe's values", "Ctrl+C", "Copy them for a spreadsheet", probe.copy),
         ]
+        self.copy_action = action(page, "&Copy the probe's values", "Ctrl+C", "Copy them for a spreadsheet", probe.copy)
         self.follow_controls()
 
     def follow_controls(self) -> None:

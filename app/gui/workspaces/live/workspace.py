@@ -158,14 +158,16 @@ class LiveWorkspace(Workspace):
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
+            "&Edit": [self.panels.copy_action],
             "&View": [
                 *(*self.view_bar.mode_actions.values(), None, *self.view_bar.zoom.actions, None),
                 *(*self.viewer.tools, self.steady_action, None, *self.panels.view_actions),
             ],
-            "&Camera": [
+            "&Run": [
                 *(bar.pause_action, recording.record_action, recording.trigger_action, None),
-                *(*self.panels.camera_actions, None, *self.playback_bar.step_actions),
+                *self.playback_bar.step_actions,
             ],
+            "&Devices": [*self.panels.camera_actions],
         }
 
     def _show_state(self, state: LiveState, previous: LiveState) -> None:

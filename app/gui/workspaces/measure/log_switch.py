@@ -27,7 +27,7 @@ class LogSwitch(QObject):
         self._folder = default_output_folder()
         self._shown: Logbook | None = None
         tip = "Write every measurement to a CSV file, or stop"
-        self.action = action(page, "&Log to CSV…", "Ctrl+L", tip, self._start_or_stop, icon="record")
+        self.action = action(page, "&Log to CSV…", "Ctrl+R", tip, self._start_or_stop, icon="record")
         self.action.setAutoRepeat(False)
         self.badge = plain_label()
         self.badge.setStyleSheet(f"color: {theme.ERROR}; font-weight: bold")
