@@ -65,6 +65,7 @@ class RegionOverlay(Overlay):
         self._drag: _Drag | None = None
         self._vertices: list[Point] = []
         self._pointed: Point = (0, 0)
+        self._was_drawing = False
 
     @property
     def notice(self) -> str:
@@ -166,7 +167,7 @@ class RegionOverlay(Overlay):
         painter.restore()
 
     def press(self, pointer: Pointer) -> bool:
-        at = self._snapped(pointer)
+        at, self._was_drawing = self._snapped(pointer), bool(self._vertices)
         if self.tool is Tool.RULER:
             ends = self.ruler.points if self.ruler else ()
             held = next((index for index, end in enumerate(ends) if self._is_near(end, pointer)), None)
@@ -238,6 +239,9 @@ class RegionOverlay(Overlay):
                 self._add_vertex(pointer)
             elif len(self._vertices) > 2:
                 self._close()
+            return True
+        # The first of the two clicks may have closed a polygon, on the vertex that would now go.
+        if self._was_drawing or self.tool is Tool.RULER:
             return True
         index, grip = self._hit(pointer)
         outline = None if index is None else self._outline(index)
