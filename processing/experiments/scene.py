@@ -59,6 +59,11 @@ class SceneChecks(Experiment):
     """What the planes came from, if that knows more of their validity."""
     simulated: bool = False
 
+    def prepared(self) -> "SceneChecks":
+        """With what takes a while worked out, so that a window's thread need not."""
+        _ = self.item.bounds, self._dark, self._clipped
+        return self
+
     @cached_property
     def item(self) -> PolarImage | RawFrame:
         """Angles that do not determine the polarization give only their mean intensity."""

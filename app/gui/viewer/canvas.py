@@ -14,6 +14,7 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QPen,
     QRegion,
     QResizeEvent,
     QWheelEvent,
@@ -214,7 +215,7 @@ class Canvas(ZoomablePicture):
             )
             painter.setFont(theme.font(12, bold=True))
             painter.setPen(QColor(theme.CHANNEL_COLOURS["Grey" if product.colour is None else COLOURS[product.colour]]))
-            title = (self.is_plain and product.record.plain_title) or product.title
+            title = product.label or (self.is_plain and product.record.plain_title) or product.title
             painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, title)
             room_px = int(caption.width()) - painter.fontMetrics().horizontalAdvance(title) - 4
             if shown := self._shown.get((product, cell.sides[0])):
@@ -245,6 +246,8 @@ class Canvas(ZoomablePicture):
                         _paint_note(painter, place, _OF_MEANS)
                     elif tile.note:
                         _paint_note(painter, place, tile.note)
+                    if tile.is_suspect:
+                        _paint_suspicion(painter, place)
                     if tile.strokes is not None:
                         self._paint_strokes(painter, tile.strokes, place.topLeft())
                 elif side is Side.DIFFERENCE:
@@ -397,6 +400,12 @@ def _wipe_lines(x: float, height: float) -> list[QLineF]:
     middle = height / 2
     heads = [QLineF(x + 9 * way, middle, x + 4 * way, middle + rise) for way in (-1, 1) for rise in (-5, 5)]
     return [QLineF(x, 0, x, height), *heads]
+
+
+def _paint_suspicion(painter: QPainter, place: QRectF) -> None:
+    _paint_note(painter, place, "Suspect")
+    painter.setPen(QPen(QColor(theme.ERROR), 3))
+    painter.drawRect(place.adjusted(1, 1, -1, -1))
 
 
 def _paint_note(painter: QPainter, place: QRectF, text: str) -> None:

@@ -7,7 +7,6 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent,
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from polarlab.app.gui.viewer.legends import LegendStrip
-from polarlab.app.gui.viewer.pictures import USUAL_SIDE_PX
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, image_over
 from polarlab.app.gui.widgets.layouts import stack
@@ -21,6 +20,7 @@ GESTURES = (
     ("Click, or Enter", "Enlarge a picture, or go back"),
     ("Arrow keys", "Show the enlarged picture's neighbour in its place"),
 )
+USUAL_SIDE_PX = 720
 _GAP_PX = 4
 _MAX_COLUMNS = 8
 

@@ -1,6 +1,7 @@
 """The bar above the canvas: which view, of which product and colour, and how close."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from pydantic import ConfigDict
@@ -71,6 +72,7 @@ class ViewBar(ToolBar):
         self._layout = IMX250MYR
         self._experiment: MapSource | None = None
         self._before_enlarging: ViewChoice | None = None
+        self._own_grid: Grid | None = None
         group = QActionGroup(self)
         # The keys belong to the canvas, so that they work whatever the bar has room for.
         self.mode_actions = {
@@ -111,7 +113,7 @@ class ViewBar(ToolBar):
 
     @property
     def mode(self) -> Mode:
-        return self._remembered.mode if self._remembered.mode.exists_for(self._layout) else Mode.SINGLE
+        return self._remembered.mode if self._has(self._remembered.mode) else Mode.SINGLE
 
     @property
     def colour(self) -> int | None:
@@ -120,6 +122,8 @@ class ViewBar(ToolBar):
     @property
     def grid(self) -> Grid:
         chosen = self._remembered
+        if self._own_grid and self.mode is Mode.CHANNELS:
+            return tuple(tuple(replace(each, strokes=chosen.strokes) for each in row) for row in self._own_grid)
         offered = [each.name for each in offered_products(self._layout, self._experiment)]
         single = chosen.product if chosen.product in offered else "s0"
         return grid_for(self.mode, single, self.colour, self._layout, chosen.polarizer_deg, strokes=chosen.strokes)
@@ -128,6 +132,14 @@ class ViewBar(ToolBar):
         """Choices that this sensor or experiment cannot meet are kept for the next one that can."""
         self._layout, self._experiment = layout or self._layout, experiment
         self._show_choice()
+
+    def set_own_grid(self, grid: Grid) -> None:
+        """It stands in for the sensor's channels."""
+        self._own_grid = grid
+        self.choose()
+
+    def _has(self, mode: Mode) -> bool:
+        return mode.exists_for(self._layout) or (mode is Mode.CHANNELS and self._own_grid is not None)
 
     def choose(self, **choices: object) -> None:
         """Set fields of `ViewChoice`."""
@@ -158,7 +170,7 @@ class ViewBar(ToolBar):
     def _show_choice(self) -> None:
         layout, products = self._layout, [product for row in self.grid for product in row]
         for mode, entry in self.mode_actions.items():
-            disable_because(entry, None if mode.exists_for(layout) else NO_POLARIZATION)
+            disable_because(entry, None if self._has(mode) else NO_POLARIZATION)
         self.mode_actions[self.mode].setChecked(True)
         is_raw = products[0].record.from_mosaic
         self._entries[self.angle_box].setVisible(any(product.record.takes_angle for product in products))
@@ -179,7 +191,7 @@ class ViewBar(ToolBar):
         has_groups, has_tools, has_steps = (self.width() >= width_px for width_px in self._widths_px())
         zoom_out, zoom_in, fit, _ = self.zoom.actions
         for entries, before, is_wanted in (
-            (groups, self._entries[self.product_box], has_groups and self._layout.is_polarized),
+            (groups, self._entries[self.product_box], has_groups and self._has(Mode.CHANNELS)),
             (self._tools, self.zoom.label_entry, has_tools),
             ((zoom_out, zoom_in), fit, has_steps),
         ):
@@ -189,7 +201,7 @@ class ViewBar(ToolBar):
                         self.insertAction(before, entry)
                 else:
                     self.removeAction(entry)
-        return _GROUPS if self._layout.is_polarized and not has_groups else ()
+        return () if has_groups else [mode for mode in _GROUPS if self._has(mode)]
 
     def _widths_px(self) -> tuple[int, int, int]:
         """What the bar needs to hold the views' buttons, also the tools, and also the zoom's steps."""

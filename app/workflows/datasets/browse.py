@@ -19,6 +19,7 @@ from polarlab.processing.demosaic import demosaic
 from polarlab.processing.files.dataset.writer import DatasetWriter
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.scenes.finding import SceneSource, damaged_scene, find_scenes
+from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.render.contact_sheet import scene_panels
 
@@ -33,6 +34,8 @@ class ScenePlanes:
     colours: tuple[str, ...]
     is_measured: bool = True
     """False where they were demosaiced."""
+    image: PolarImage | None = None
+    """What they were taken from, with its marks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +132,7 @@ def planes_of(scene: SceneSource, cancel: Event | None = None) -> ScenePlanes:
     item = scene.read()
     image = demosaic(item, method="wiener", cancel=cancel) if isinstance(item, RawFrame) else item
     planes = np.where(image.validity[:, :, None] & np.uint8(Invalid.CLIPPED), np.float32(1), image.channels)
-    return ScenePlanes(planes, ANGLES_DEG, COLOURS if image.colours == 3 else ("Grey",), image is item)
+    return ScenePlanes(planes, ANGLES_DEG, COLOURS if image.colours == 3 else ("Grey",), image is item, image)
 
 
 def annotate(folder: Path, name: str, tags: Iterable[str], notes: str) -> None:

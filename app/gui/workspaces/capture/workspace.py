@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QFrame, QProgressBar, QVBoxLayout
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services, Workspace
-from polarlab.app.gui.viewer.gallery import GESTURES
-from polarlab.app.gui.viewer.stage import SceneStage
+from polarlab.app.gui.viewer.scene import GESTURES
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, check_box, disable_because, paragraph, push_button, say
 from polarlab.app.gui.widgets.folding import flanked
@@ -17,6 +16,7 @@ from polarlab.app.gui.widgets.layouts import SidePanel, ToolBar, spacer, stack
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.workspaces.capture.dataset_section import DatasetSection
 from polarlab.app.gui.workspaces.capture.decisions import Decisions
+from polarlab.app.gui.workspaces.capture.pictures import CapturePictures
 from polarlab.app.gui.workspaces.capture.plan_editor import PlanEditor
 from polarlab.app.gui.workspaces.capture.rig_section import RigSection
 from polarlab.app.gui.workspaces.capture.scene_list import CapturedSceneList, Standing, standing_of
@@ -54,7 +54,7 @@ class CaptureWorkspace(Workspace):
         self.dataset = DatasetSection(services)
         self.rig = RigSection(services)
         self.editor = PlanEditor(services)
-        self.stage = SceneStage(services.jobs, _NO_CAMERA)
+        self.stage = CapturePictures(services, _NO_CAMERA)
         self.decisions = Decisions(self, self._decide)
         self.scenes = CapturedSceneList()
         self.message, self.caution = paragraph(), paragraph("warning")
@@ -114,6 +114,7 @@ class CaptureWorkspace(Workspace):
 
     def shut_down(self) -> None:
         self._timer.stop()
+        self.stage.viewer.shut_down()
         self._cancel()
 
     def event(self, event: QEvent) -> bool:
@@ -157,10 +158,11 @@ class CaptureWorkspace(Workspace):
             self._is_unattended or state.phase in (CapturePhase.REVIEWING, CapturePhase.SAVING)
         )
         if is_judging and state and (review := state.review or self._last_review):
-            self.stage.show_review(review)
+            self.stage.show_review(review, is_simulated=self.rig.is_simulated)
         else:
             is_held = not self.rig.simulates and self.services.feed.state.phase is Phase.PAUSED
-            self.stage.show_live(
+            self.stage.end_review()
+            self.stage.live.show_live(
                 self.rig.viewfinder(self.editor.kind, self._asking is CapturePhase.WAITING),
                 "Held: resume it in the Live workspace" if is_held else "Live",
                 _SIMULATED_PICTURE_S if self.rig.simulates else 0.0,
@@ -297,7 +299,7 @@ class CaptureWorkspace(Workspace):
     def _answer(self, decision: Decision) -> None:
         if self.run and self._asking:
             self._answered = self.state
-            self.stage.stop()
+            self.stage.live.stop()
             self.run.decide(decision)
             self.decisions.show_review(None, self.stage.review)
 
@@ -352,6 +354,7 @@ class CaptureWorkspace(Workspace):
     def _lay_out(self, tool_bar: ToolBar) -> None:
         self.rig.column.addWidget(self.zero_button)
         self._left = SidePanel(280, set())
+        self.stage.viewer.add_section(self._left, self.stage.viewer.probe)
         for title, section in (("Devices", self.rig), ("Dataset", self.dataset), ("Plan", self.editor)):
             self._left.add_section(title, section)
         self._right = QFrame()
@@ -367,4 +370,4 @@ class CaptureWorkspace(Workspace):
         middle = stack(self.message, self.caution, self.scene_bar, self.stage, grows=self.stage)
         body = flanked(middle, left=self._left, right=self._right)
         self.setLayout(stack(tool_bar, body, grows=body))
-        self.setFocusProxy(self.stage.gallery)
+        self.setFocusProxy(self.stage)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
-from polarlab.app.gui.base.jobs import Job, Jobs
-from polarlab.app.gui.viewer.gallery import Gallery
-from polarlab.app.gui.viewer.pictures import scene_sheet
+from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.scene import SceneViewer
 from polarlab.app.gui.viewer.verdicts import reasons_for, suspect_planes
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, push_button
@@ -19,21 +19,21 @@ from polarlab.app.gui.workspaces.datasets.browser import standing_colour
 from polarlab.app.workflows.datasets.browse import facts_of, planes_of, standing_of, verdict_of
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.progress import raise_if_cancelled
+from polarlab.processing.experiments.scene import SceneChecks
 from polarlab.processing.files.scenes.finding import SceneSource
-from polarlab.processing.render.sheet import Sheet
 
 _NOT_OURS = "Only a readable scene that Polarlab captured can keep tags and notes."
 
 
 class ScenePage(QWidget):
-    def __init__(self, jobs: Jobs, annotations: Annotations) -> None:
+    def __init__(self, services: Services, annotations: Annotations) -> None:
         super().__init__()
         self.entry: SceneSource | None = None
-        self._jobs, self._annotations = jobs, annotations
+        self._jobs, self._annotations = services.jobs, annotations
         self._folder = Path()
         self._reading: Job | None = None
         self._turn = threading.Lock()
-        self.gallery = Gallery()
+        self.viewer = SceneViewer(services, "dataset_view", self)
         self.standing, self.reasons, self.facts = paragraph(), paragraph(), paragraph("muted")
         self.standing.setFont(theme.font(13, bold=True))
         self.tags_box = QLineEdit(placeholderText="Tags, such as train or test")
@@ -43,10 +43,12 @@ class ScenePage(QWidget):
         explain(self.notes_box, "Saved with the scene as you type")
         self.saving = paragraph("muted")
         self.retry_button = push_button("Save again", "Try again to save the tags and notes", annotations.save)
-        panel = self._panel = lay_out_page(self, self.gallery.with_legends())
+        panel = self._panel = lay_out_page(self, self.viewer)
         panel.add_section("Verdict", column(self.standing, self.reasons))
+        self.viewer.add_section(panel, self.viewer.probe)
         panel.add_section("Tags and notes", column(self.tags_box, self.notes_box, self.saving, self.retry_button))
         self._capture_section = panel.add_section("Capture", column(self.facts))
+        self.viewer.add_section(panel, self.viewer.display)
         self.tags_box.textEdited.connect(self._edit)
         self.notes_box.textChanged.connect(self._edit)
         annotations.changed.connect(self._show_saving)
@@ -67,25 +69,24 @@ class ScenePage(QWidget):
         self.reasons.setText(_reasons(entry) if entry else "")
         self.facts.setText("\n".join(facts_of(entry)) if entry else "")
         self._capture_section.setVisible(bool(self.facts.text()))
-        self.gallery.show_sheet(None, f"Reading {entry.name}…" if entry else notice)
+        self.viewer.show_scene(None, f"Reading {entry.name}…" if entry else notice)
         if entry:
             self._reading = self._jobs.start(
                 "",
-                partial(self._draw, entry, self.gallery.sharp_side_px),
-                self.gallery.show_sheet,
-                lambda error: self.gallery.show_sheet(None, operator_message(error)),
+                partial(self._read, entry),
+                partial(self.viewer.show_scene, name=entry.name, path=folder),
+                lambda error: self.viewer.show_scene(None, operator_message(error)),
             )
 
-    def _draw(self, entry: SceneSource, side_px: int, job: Job) -> Sheet:
+    def _read(self, entry: SceneSource, job: Job) -> SceneChecks:
         # Holding an arrow key must not have every scene in memory at once.
         with self._turn:
             raise_if_cancelled(job.cancel)
             scene = planes_of(entry, job.cancel)
             raise_if_cancelled(job.cancel)
             suspects = suspect_planes(verdict) if (verdict := verdict_of(entry)) else set()
-            return scene_sheet(
-                scene.planes, scene.angles_deg, scene.colours, suspects, scene.is_measured, side_px=side_px
-            )
+            planes = scene.planes, scene.angles_deg, scene.colours, suspects, scene.is_measured
+            return SceneChecks(*planes, image=scene.image, simulated=entry.simulated).prepared()
 
     def _edit(self) -> None:
         if self.entry:

@@ -11,7 +11,7 @@ from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.task import START_KEY
 from polarlab.app.gui.base.workspace import Services, Workspace
-from polarlab.app.gui.viewer.gallery import GESTURES
+from polarlab.app.gui.viewer.scene import GESTURES
 from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, explain, number_box, plain_label
 from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer, stack
@@ -58,7 +58,7 @@ class DatasetsWorkspace(Workspace):
         """What was opened last, even if it failed for want of its angles."""
         self.annotations = Annotations(services.jobs, self)
         self.scene_list = SceneList(services.jobs)
-        self.scene = ScenePage(services.jobs, self.annotations)
+        self.scene = ScenePage(services, self.annotations)
         self.verify = VerifyPage(services, self.annotations)
         self.train = TrainPage(services, self.annotations)
         self.evaluate = EvaluatePage(services, self.annotations)
@@ -105,6 +105,7 @@ class DatasetsWorkspace(Workspace):
         self.scene_list.setFixedWidth(180 if wanted else 252)
 
     def shut_down(self) -> None:
+        self.scene.viewer.shut_down()
         self.annotations.save()
 
     def _tool_bar(self) -> ToolBar:
