@@ -112,7 +112,7 @@ def photograph_datasets(window, folder, scratch):
     for number, name in enumerate(Dataset(dataset).names):
         annotate(dataset, name, ["test" if number % 3 == 2 else "train"], "" if number else "Lamp on for 20 minutes.")
     datasets.handed_over.emit(datasets.title, [dataset])
-    run_until(lambda: datasets.scene.gallery.sheet and not window.services.jobs.running)
+    run_until(lambda: datasets.scene.viewer.shows_scene and not window.services.jobs.running)
     save_screenshot(window, folder / "datasets.png")
 
 

@@ -88,9 +88,7 @@ class SceneChecks(Experiment):
         if determines_stokes(self.angles_deg):
             rows.append(tuple(map(ProductChoice, ("s0", "dolp", "aop"))))
             if self.is_measured and len(self.angles_deg) > 3:
-                is_usual = sorted(self.angles_deg) == list(ANGLES_DEG)
-                label = "I0 + I90 − I45 − I135" if is_usual else "Misfit to Malus's law"
-                rows[-1] += (ProductChoice("residual", label=label),)
+                rows[-1] += (ProductChoice("residual"),)
         choices = [choice for row in rows for choice in row]
         is_long = len(self.angles_deg) > _MAX_COLUMNS
         return in_rows(choices, math.ceil(math.sqrt(len(choices)))) if is_long else tuple(rows)
@@ -110,7 +108,8 @@ class SceneChecks(Experiment):
     def legend(self, choice: ProductChoice, display: DisplaySettings) -> Legend:
         if choice.name == "plane":
             return _GREY.legend(_marking(display), MONO)
-        return Legend(choice.title, ColourMap.SIGNED, -RESIDUAL_TOP, RESIDUAL_TOP, has_marks=True)
+        title = "I0 + I90 − I45 − I135" if sorted(self.angles_deg) == list(ANGLES_DEG) else "Misfit to Malus's law"
+        return Legend(title, ColourMap.SIGNED, -RESIDUAL_TOP, RESIDUAL_TOP, has_marks=True)
 
     def paint(self, choice: ProductChoice, display: DisplaySettings, region: Region, width: int, height: int) -> Bytes:
         (values, marks), legend = self._reduced(choice, region, (width, height)), self.legend(choice, display)

@@ -5,9 +5,10 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
 from polarlab.app.gui.viewer.gallery import Gallery
-from polarlab.app.gui.viewer.pictures import scene_sheet
+from polarlab.app.gui.viewer.stage import live_sheet
 from polarlab.app.gui.widgets.controls import image_over
 from polarlab.app.gui.widgets.results import PictureView
+from polarlab.processing import RawFrame
 from polarlab.processing.render.sheet import Panel, Sheet
 from support.window import LEFT
 
@@ -21,7 +22,9 @@ def shown(qtbot, widget):
 
 def test_enter_enlarges_the_suspect_plane_and_arrows_step_from_it(qtbot):
     gallery = shown(qtbot, Gallery())
-    gallery.show_sheet(scene_sheet(np.full((8, 8, 4, 3), 0.2, np.float32), (0, 45, 90, 135), "RGB", {(3, 1)}))
+    titles = [[f"{angle}° {colour}" for angle in (0, 45, 90, 135)] for colour in "RGBW"]
+    pixels = np.zeros((8, 8, 3), np.uint8)
+    gallery.show_sheet(Sheet([[Panel(each, pixels, is_suspect=each == "135° G") for each in row] for row in titles]))
     for key, title in ((Qt.Key.Key_Return, "135° G"), (Qt.Key.Key_Right, "0° G"), (Qt.Key.Key_Up, "0° R")):
         QTest.keyClick(gallery, key)
         assert [picture.title for picture in gallery.places()] == [title]
@@ -41,7 +44,7 @@ def test_pictures_have_as_many_pixels_as_a_dense_screen(qtbot, monkeypatch):
     gallery, view = shown(qtbot, Gallery()), shown(qtbot, PictureView())
     for widget in (gallery, view.widget()):
         monkeypatch.setattr(widget, "devicePixelRatioF", lambda: 2.0)
-    sheet = scene_sheet(np.zeros((8, 2448, 3, 1), np.float32), (0, 60, 120), "G", side_px=gallery.sharp_side_px)
+    sheet = live_sheet(RawFrame.from_array(np.zeros((8, 2448), np.uint8), "imx250mzr"), "Live", gallery.sharp_side_px)
     assert sheet.rows[0][0].pixels.shape[1] == 1440
 
     side_px = 2 * view.widget().width()

@@ -37,6 +37,7 @@ class SceneViewer(Viewer):
         self.canvas.tile_activated.disconnect(self.view_bar.enlarge_or_return)
         self.canvas.tile_activated.connect(self._activate)
         self.view_bar.mode_actions[Mode.CHANNELS].triggered.connect(lambda: self.enlarge(None))
+        self.playback_bar.setMaximumHeight(0)  # Its note on whole images would be wrong for a demosaiced scene.
         self.add_overlay(_Stepping(self))
         self._feed.arrived.connect(self._report)
 

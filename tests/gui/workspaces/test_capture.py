@@ -8,16 +8,17 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox, QToolButton
 
-from polarlab.app.gui.viewer.pictures import RESIDUAL_TOP, scene_sheet
 from polarlab.app.gui.workspaces.capture import rig_section
 from polarlab.app.gui.workspaces.capture.zero_dialog import ZeroDialog
 from polarlab.app.workflows.capture.state import Decision
 from polarlab.drivers.motors import Mounting
-from polarlab.processing.display import ColourMap
+from polarlab.processing.display import ColourMap, DisplaySettings
+from polarlab.processing.experiments.scene import RESIDUAL_TOP, SceneChecks
 from polarlab.processing.files.dataset import writer as dataset_writer
 from polarlab.processing.files.dataset.reader import Dataset
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.render.colour_maps import colour_table
+from polarlab.processing.render.panels import PanelMaker
 from support.questions import answer
 from support.window import LEFT, legends_in
 
@@ -52,7 +53,7 @@ class Desk:
         assert answer.isEnabled(), self.page.message.text()
         self.window.activateWindow()
         self.wait(self.window.isActiveWindow)
-        QTest.keySequence(self.page.stage.gallery, QKeySequence(answer.shortcut()))
+        QTest.keySequence(self.page.stage.currentWidget().focusProxy(), QKeySequence(answer.shortcut()))
 
     def shoot(self):
         self.answer(Decision.CAPTURE)
@@ -77,14 +78,14 @@ def test_scenes_are_judged_retaken_accepted_and_handed_to_datasets(desk):
     desk.wait(lambda: "a plain mono camera, the rotator and the filter wheel" in page.start_action.toolTip())
     assert not page.start_action.isEnabled()
     desk.simulate(2)
-    desk.wait(lambda: "free" in page.dataset.forecast_label.text() and page.stage.gallery.pictures)
+    desk.wait(lambda: "free" in page.dataset.forecast_label.text() and page.stage.live.gallery.pictures)
     assert page.simulated_badge.isVisible()
     desk.click("Start")
     desk.shoot()
-    titles = [picture.title for picture in page.stage.gallery.pictures]
+    titles = [product.title for product in page.stage.viewer.canvas.tiles]
     assert titles[:12] == [f"{angle}° {colour}" for colour in "RGB" for angle in (0, 45, 90, 135)]
-    assert titles[12:] == ["S0", "DoLP", "AoP", "I0 + I90 − I45 − I135"]
-    assert list(legends_in(page.stage.gallery.legends)) == ["Intensity", *titles[12:]]
+    assert titles[12:] == ["S0", "DoLP", "AoP", "Residual"]
+    assert list(legends_in(page.stage.viewer.legends)) == ["Intensity", *titles[12:15], "I0 + I90 − I45 − I135"]
     assert page.decisions.summary.text() == "Good"
     assert (desk.window.width(), desk.window.height()) == (1366, 700)
     desk.answer(Decision.RETAKE)
@@ -193,7 +194,7 @@ def test_a_polarization_camera_needs_no_motors(desk):
     desk.operator.choose(desk.page.editor.kind_box, "Polarization camera")
     desk.click("Start")
     desk.shoot()
-    assert len(desk.page.stage.gallery.pictures) == 15
+    assert len(desk.page.stage.viewer.canvas.tiles) == 15
     desk.answer(Decision.ACCEPT)
     desk.finish()
     assert Dataset(desk.folder).scene("scene-001").raw().layout.name == "imx250myr"
@@ -258,13 +259,14 @@ def test_a_hidden_live_workspace_demosaics_nothing(operator):
 def test_pictures_lie_on_the_scales_of_their_legends():
     def colour(levels, title):
         planes = np.broadcast_to(np.float32(levels)[:, None], (8, 8, 4, 3))
-        sheet = scene_sheet(planes, (0, 45, 90, 135), "RGB")
-        return next(each for each in sheet.rows[-1] if each.title.startswith(title)).pixels[4, 4, :3].tolist()
+        scene = SceneChecks(planes, (0, 45, 90, 135), "RGB")
+        choice = next(each for each in scene.grid[-1] if each.title.startswith(title))
+        return PanelMaker(scene.item, experiment=scene).panel(choice, DisplaySettings()).pixels[4, 4, :3].tolist()
 
     assert colour([0.25, 0.1, 0.25, 0.4], "DoLP") == colour_table(ColourMap.VIRIDIS)[round(0.6 * 255)].tolist()
     assert colour([0.25, 0.1, 0.25, 0.4], "AoP") == colour_table("even")[270].tolist()
-    assert colour([0.25, 0.1, 0.25, 0.4], "I0") == colour_table(ColourMap.SIGNED)[255].tolist()
-    assert colour([0.25 + RESIDUAL_TOP, 0.1, 0.25, 0.4], "I0") == colour_table(ColourMap.SIGNED)[-1].tolist()
+    assert colour([0.25, 0.1, 0.25, 0.4], "Residual") == colour_table(ColourMap.SIGNED)[255].tolist()
+    assert colour([0.25 + RESIDUAL_TOP, 0.1, 0.25, 0.4], "Residual") == colour_table(ColourMap.SIGNED)[-1].tolist()
 
 
 def test_the_run_says_what_to_press_and_asks_before_it_drops_a_taken_scene(desk):

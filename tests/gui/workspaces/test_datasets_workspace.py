@@ -51,7 +51,7 @@ def space(idle):
 @pytest.fixture
 def opened(idle, space, folder):
     idle.drop(folder)
-    idle.wait(lambda: space.scene.gallery.sheet)
+    idle.wait(lambda: space.scene.viewer.shows_scene)
     return space
 
 
@@ -74,7 +74,7 @@ def run(operator, space, page):
 
 def test_the_empty_workspace_says_what_to_do(idle, space, folder):
     idle.press("Alt+5")
-    assert "Click Open" in space.scene.gallery.notice
+    assert "Click Open" in space.scene.viewer.canvas.notice
     assert not space.train.start_button.isEnabled()
     assert all("Click Open" in view.notice for view in (space.train.picture, space.verify.report))
     space.open_action.trigger()
@@ -85,15 +85,26 @@ def test_the_empty_workspace_says_what_to_do(idle, space, folder):
     idle.wait(lambda: space.summary.width() >= space.summary.sizeHint().width())
 
 
-def test_a_dropped_dataset_shows_planes_products_and_reasons(idle, opened):
+def test_a_dropped_dataset_shows_planes_products_and_reasons(idle, opened, truths):
     assert opened.isVisible()
     assert opened.simulated_badge.isVisible()
     assert idle.window.size().toTuple() == (1366, 700)
     pick(opened, 2)
-    idle.wait(lambda: opened.scene.gallery.sheet)
-    pictures = opened.scene.gallery.pictures
-    assert [picture.title for picture in pictures[12:15]] == ["S0", "DoLP", "AoP"]
-    assert [picture.title for picture in pictures if picture.is_suspect] == ["45° B"]
+    idle.wait(lambda: opened.scene.viewer.shows_scene)
+    viewer = opened.scene.viewer
+    tiles = viewer.canvas.tiles.values()
+    assert [tile.product.title for tile in tiles][12:15] == ["S0", "DoLP", "AoP"]
+    assert [tile.product.title for tile in tiles if tile.is_suspect] == ["45° B"]
+    for key, title in ((Qt.Key.Key_Return, "45° B"), (Qt.Key.Key_Right, "90° B"), (Qt.Key.Key_Up, "90° G")):
+        QTest.keyClick(viewer.canvas, key)
+        assert [product.title for product in viewer.canvas.tile_rects] == [title]
+    QTest.keyClick(viewer.canvas, Qt.Key.Key_Escape)
+    assert len(viewer.canvas.tile_rects) == 16
+    idle.choose(viewer.view_bar.product_box, "Glare-free")
+    viewer.probe.pin(30, 20)
+    idle.wait(lambda: viewer.is_filled and viewer.live_state.probe.x == 30)
+    assert [product.name for product in viewer.canvas.tiles] == ["glare-free"]
+    assert viewer.live_state.probe.colours[2].channels == pytest.approx(truths[2][20, 30, :, 2], abs=1e-4)
     assert opened.scene_list.item(2).text() == "lamp\nFlagged: drift"
     assert opened.scene.reasons.text() == DRIFT.sentence
     assert opened.scene.reasons.textFormat() is Qt.TextFormat.PlainText
@@ -131,7 +142,7 @@ def test_damage_is_named(idle, opened, folder):
     assert opened.verify.controls.message.text() == "данные is not whole."
     assert "45.png" in opened.verify.report.toPlainText()
     pick(opened, 1)
-    idle.wait(lambda: "45.png is damaged" in opened.scene.gallery.notice)
+    idle.wait(lambda: "45.png is damaged" in opened.scene.viewer.canvas.notice)
 
 
 def test_a_trained_model_is_scored_and_goes_to_the_live_view(idle, opened):
@@ -198,7 +209,7 @@ def test_an_export_opens_again(idle, opened, truths, kind):
     run(idle, opened, opened.export)
     assert not opened.export.picture.image.isNull()
     idle.drop(opened.export.result.manifest.parent)
-    idle.wait(lambda: not opened.listing.is_own and opened.scene.gallery.sheet)
+    idle.wait(lambda: not opened.listing.is_own and opened.scene.viewer.shows_scene)
     assert [entry.name for entry in opened.listing.entries] == ["cup", "leaf"]
     assert opened.scene.entry.load() == pytest.approx(truths[0], abs=1e-4)
     run(idle, opened, opened.verify)
@@ -223,7 +234,7 @@ def test_a_plain_folder_opens_and_a_folder_of_nothing_is_explained(idle, opened,
         pixels = np.uint8(255 * truths[0][:, :, index])
         (plain / f"vase_{angle}.png").write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
     idle.drop(plain)
-    idle.wait(lambda: not opened.listing.is_own and opened.scene.gallery.sheet)
+    idle.wait(lambda: not opened.listing.is_own and opened.scene.viewer.shows_scene)
     assert opened.scene_list.item(0).text() == "vase\nNot judged"
     assert not opened.scene.tags_box.isEnabled()
     assert not opened.verify.start_button.isEnabled()
@@ -281,6 +292,6 @@ def test_scenes_with_a_gamma_tag_wait_for_the_operators_word(idle, opened, tmp_p
     idle.drop(tagged)
     idle.wait(lambda: not opened.listing.is_own)
     idle.choose(opened.gamma_box, "Undo gamma")
-    idle.wait(lambda: opened.listing.levels["gamma"] and opened.scene.gallery.sheet)
+    idle.wait(lambda: opened.listing.levels["gamma"] and opened.scene.viewer.shows_scene)
     (scene,) = SceneSelection(**opened.listing.levels).scenes_of(tagged).scenes
     np.testing.assert_allclose(scene.read().channels, 0.4**2, rtol=1e-5)
