@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.display import ColourMap
@@ -75,13 +74,13 @@ class Captioner:
             if choice.colour is None and self.layout.colours == 3 and not choice.record.from_mosaic
         ]
         has_colour = any(product.in_colour for product in of_all_colours)
-        gains = " ".join(f"{colour} {gain:.3g}" for colour, gain in zip(COLOURS, display.white_balance, strict=True))
+        greys = [legend for legend in legends if legend.colours is ColourMap.GREY]
         shown = [
             "mosaic averaged" if step > 1 and any(choice.record.from_mosaic for choice in choices) else "",
             "AoP counter-clockwise from right" if any(legend.is_wheel for legend in legends) else "",
             "polarization of R+G+B" if any(not product.in_colour for product in of_all_colours) else "",
-            *{f"gamma {legend.gamma:g}": None for legend in legends if legend.colours is ColourMap.GREY},
-            f"gains {gains}" if has_colour and display.white_balance != (1, 1, 1) else "",
+            *{f"gamma {legend.gamma:g}": None for legend in greys},
+            *(display.look_in_words(is_in_colour=has_colour) if greys else ()),
         ]
         if not self.second:
             return [shown]

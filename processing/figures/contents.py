@@ -60,20 +60,23 @@ class FigurePage(Page):
         self.cells, columns = [cell for row in grid for cell in row], len(grid[0])
         self.choices = [choice for choice, _ in self.cells]
         margin_em = _PAPER_MARGIN_EM if settings.width_mm else 1
-        style = PageStyle(margin_em, settings.letters, settings.caption, settings.colour_bars, is_video)
+        style = PageStyle(margin_em, settings.letters, settings.caption, settings.colour_bars)
         part = self._part_of(image)
         width, em = _width_and_em(settings, part, columns, style, _VIDEO_WIDTHS_PX if is_video else _FIGURE_WIDTHS_PX)
         self.dpi = 72 * em / settings.font_pt
         self.tile_size = _tile_size(settings, part, cell_width(width, em, columns, style), width, len(grid))
         maker = self._maker(image, part, self.tile_size)
         self.settings = replace(settings, display=maker.held(self.choices, settings.display))
-        self._first = image, self._panels(maker)
+        self.em, panels = em, self._panels(maker)
+        self._first = image, panels, self._magnified(image)
+        if not is_video:
+            style = replace(style, keyed=[*panels, *self._first[2]])
         names = _side_names(image) if isinstance(image, ComparedImage) else {}
         if names and columns > _MAX_COLUMNS_WITH_LONG_TITLES:
             names[Side.DIFFERENCE] = "difference"
         titled = (
             replace(panel, title=SEPARATOR.join(filter(None, (panel.title, names.get(side)))) * settings.panel_titles)
-            for panel, (_, side) in zip(self._first[1], self.cells, strict=True)
+            for panel, (_, side) in zip(panels, self.cells, strict=True)
         )
         self._captioner = Captioner(self.settings, self.choices, self.layout, self.tile_size, self.second)
         lines = self._captioner.lines(self.record, maker.notes(self.choices))
@@ -119,34 +122,37 @@ class FigurePage(Page):
             for choice, side in self.cells
         ]
 
+    def _magnified(self, image: _Item) -> list[Panel]:
+        inset = inset_placing(self.settings, self._placing(image, 0, 0), self.em)
+        return self._panels(self._maker(image, inset.part, inset.place[2:])) if inset else []
+
     def tiles(self, image: _Item) -> list[Bytes]:
         """RGB for each panel, with white beside an image of another shape.
 
         Channels are averaged before anything is derived from them, and enlarged pixels stay square, so no colour
         appears that is not in the legend.
         """
-        first, panels = self._first
+        first, panels, _ = self._first
         if image is not first:
             panels = self._panels(self._maker(image, self._part_of(image), self.tile_size))
         return [self.tile(panel) for panel in panels]
 
     def placings(self, image: _Item) -> list[Placing]:
+        return [self._placing(image, place.x, place.y) for place in self.places]
+
+    def _placing(self, image: _Item, x: int, y: int) -> Placing:
         part, (width, height) = self._part_of(image), self.tile_size
         across, down = size_in_box(part.width, part.height, width, height)
-        return [
-            Placing(part, Region(x + (width - across) // 2, y + (height - down) // 2, across, down))
-            for x, y, *_ in self.places
-        ]
+        return Placing(part, Region(x + (width - across) // 2, y + (height - down) // 2, across, down))
 
     def contents(self, image: _Item, record: Provenance, timing: str = "") -> list[Part]:
         """All that belongs to one frame: the panels, what lies over them, and the caption."""
         parts, placings = self.placed(self.tiles(image)), self.placings(image)
         insets = [inset for each in placings if (inset := inset_placing(self.settings, each, self.em))]
         if insets:
-            size = insets[0].place[2:]
-            magnified = self._panels(self._maker(image, insets[0].part, size))
+            magnified = self._first[2] if image is self._first[0] else self._magnified(image)
             for placing, inset, panel in zip(placings, insets, magnified, strict=True):
-                parts += inset_parts(placing, inset, self.tile(panel, size), self.em)
+                parts += inset_parts(placing, inset, self.tile(panel, inset.place[2:]), self.em)
         if self.settings.scale_bar:
             size_um = self.settings.pixel_size_um
             if size_um and isinstance(image, PolarImage):

@@ -41,6 +41,7 @@ _GROUPS = {
     "stokes": ("S0, S1 and S2", ("s0", "s1", "s2")),
 }
 _COLOURS = ("red", "green", "blue")
+_ALWAYS_STATED = ("gamma", "white_balance", "brightness", "dolp_top", "stokes_top", "aop_map", "mark_invalid")
 _ANGLE = re.compile(r"-?\d{1,3}(\.\d+)?", re.ASCII)
 
 
@@ -151,7 +152,7 @@ class FigureSettings:
         """From a preset."""
         from polarlab.processing.figures.preset import read_preset
 
-        return read_preset(Path(path))
+        return read_preset(Path(path), FigureSettings)
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """As a preset, which `polarlab convert --figure` applies."""
@@ -168,8 +169,12 @@ class FigureSettings:
         """As a picture records them: without what has no say in it, so that a batch still knows its finished work."""
         unchanged = [each.name for each in fields(self) if each.kw_only and getattr(self, each.name) == each.default]
         stated = {name: value for name, value in asdict(self).items() if name not in unchanged}
-        if not is_compared:
-            del stated["display"]["difference_top"]
+        kept, default = _ALWAYS_STATED + ("difference_top",) * is_compared, asdict(DisplaySettings())
+        stated["display"] = {
+            name: value
+            for name, value in stated["display"].items()
+            if name in kept or (value != default[name] and name not in ("difference_top", "auto_look"))
+        }
         return stated
 
     def grid(self, layout: "Layout") -> Grid:

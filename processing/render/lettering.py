@@ -88,7 +88,7 @@ def fitted(text: str, size_px: float, width_px: float) -> str:
 
 
 def wrapped(text: str, size_px: float, width_px: float, max_lines: int | None = None) -> list[str]:
-    """Drawable lines, broken between words where that will do. The last of `max_lines` is `fitted`."""
+    """Drawable lines, broken at a separating dot or between words. The last of `max_lines` is `fitted`."""
     lines: list[str] = []
     rest = _drawable(text)
     while rest:
@@ -96,9 +96,11 @@ def wrapped(text: str, size_px: float, width_px: float, max_lines: int | None = 
             return [*lines, fitted(rest, size_px, width_px)]
         lengths = range(1, min(len(rest), math.ceil(5 * width_px / size_px)) + 1)
         end = max(bisect(lengths, width_px, key=lambda length: line_width(rest[:length], size_px)), 1)
-        if end < len(rest) and " " in rest[: end + 1]:
+        if end < len(rest) and " · " in rest[end // 3 : end + 3]:
+            end = rest.rindex(" · ", 0, end + 3)
+        elif end < len(rest) and " " in rest[: end + 1]:
             end = rest.rindex(" ", 0, end + 1)
-        lines.append(rest[:end].removesuffix(" ·"))
+        lines.append(rest[:end])
         rest = rest[end:].lstrip().removeprefix("· ")
     return lines
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import Legend, Rgb
+from polarlab.processing.display import FADED_RGB, Legend, Rgb
 from polarlab.processing.render.drawing import Bitmap, Lettering, Part, draw_parts
 from polarlab.processing.render.legends import LINE_EM, SMALL, bar_parts, key_parts
 from polarlab.processing.render.lettering import fitted, line_width, wrapped
@@ -37,8 +37,8 @@ class PageStyle:
     text: str = ""
     """A paragraph above the caption."""
     colour_bars: bool = True
-    keys_absent_marks: bool = True
-    """Off, a key names only the marks that its panels show."""
+    keyed: Sequence[Panel] | None = None
+    """If given, the keys name only the marks that these panels show."""
 
 
 def draw_sheet(sheet: Sheet, side_px: int) -> Bytes:
@@ -134,18 +134,20 @@ class Page:
             x, width = lefts[columns[0]], lefts[columns[-1]] - lefts[columns[0]] + self.tile_size[0]
             if width < _MIN_BAR_EM * em:
                 width += self._cell - self.tile_size[0]
-            if self._style.colour_bars:
+            # No number can be read from a photograph, so it has no bar.
+            if self._style.colour_bars and legend.is_to_scale:
                 is_named = all(row[column].title.startswith(legend.title) for column in columns)
                 y = self._add(bar_parts(legend, x, y + 0.35 * em, width, em, is_named=is_named))
-            y = self._add(key_parts(self._key_of(legend), x, y, width, em))
+            y = self._add(key_parts(self._key_of(legend), x, y, width, em, legend))
             bottom = max(bottom, y + 0.25 * em * (y > top))
         return bottom
 
     def _key_of(self, legend: Legend) -> dict[str, Rgb]:
-        if self._style.keys_absent_marks:
-            return legend.key
-        pictures = [panel.pixels for panel in self._sheet.panels if panel.legend == legend]
-        return {name: rgb for name, rgb in legend.key.items() if any(_holds(each, rgb) for each in pictures)}
+        key = {"too weak": FADED_RGB} if legend.fade_dolp else {}
+        if self._style.keyed is None:
+            return key | legend.key
+        pictures = [panel.pixels for panel in self._style.keyed if panel.legend == legend]
+        return key | {name: rgb for name, rgb in legend.key.items() if any(_holds(each, rgb) for each in pictures)}
 
     def tile(self, panel: Panel, size: tuple[int, int] | None = None) -> Bytes:
         """A panel as RGB in the size of its place, with white beside one of another shape."""

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from polarlab.app.gui.base.feed import Feed
 from polarlab.app.gui.base.keeping import add_entry, offer_saving
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.composer import open_composer
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.cells import Cell
 from polarlab.app.gui.viewer.compare_bar import CompareBar
@@ -90,6 +91,7 @@ class Viewer(QWidget):
             picture=self.screenshot,
             shown=self.shown,
             tile_at=self.canvas.request_at,
+            figure=lambda shown: open_composer(services, shown, self),
         )
         self.saving_menu.fillers.append(self._offer_loupe)
         self.view_bar.addWidget(self.saving_menu.button())
