@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polarlab.app.cli import options
+from polarlab.app.cli.convert_pictures import PictureOptions, ReferenceOptions
 from polarlab.app.cli.device_option import DeviceOption
 from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.terminal import cancel_on_interrupt, print_message, print_result, show_progress, show_warnings
@@ -30,7 +31,9 @@ _PRODUCTS = (
 )
 _VIEWS = (
     f"What pictures show: one of {', '.join(view_titles())}, or several with commas. "
-    "By default, channels; with --compare, overview."
+    "By default, channels; in plain pictures, s0; with --compare, overview. As in dolp@green, polarizer@45 and "
+    "s0@strokes, a panel may have a colour, an angle or strokes. "
+    "With --reference, there are also retardance, fast-axis, stress, fringe-order and retardance-uncertainty."
 )
 
 
@@ -103,9 +106,11 @@ def convert(
             metavar="ADDRESS", help="Demosaic on the Dask cluster at tcp://HOST:PORT. Needs the `cluster` extra."
         ),
     ] = None,
+    pictures: PictureOptions,
+    against: ReferenceOptions,
     importing: options.ImportOptions,
 ) -> None:
-    """Export frames as channels, Stokes values, DoLP and AoP, or as figures and videos. Finished work is skipped."""
+    """Export frames as channels, Stokes values, DoLP and AoP, or as pictures and videos. Finished work is skipped."""
     with loading_for_one_job():
         from polarlab.app.workflows.batch import ExportSettings, FrameRange, plan_batch, run_batch
         from polarlab.app.workflows.batch.report import require_report_name
@@ -115,10 +120,16 @@ def convert(
         from polarlab.processing.noise import parse_noise
     reuse_free_memory()
 
+    with show_warnings():
+        experiment = against.experiment(importing.preset(), parse_choice(calibration))
     settings = ExportSettings(
-        formats=_words(formats or ["npz"]),
+        formats=_words(formats or ["figure" if pictures.figure_preset else "npz"]),
+        figure=pictures.figure(),
+        bits=8 if pictures.picture_bits is None else pictures.picture_bits,
+        marks=pictures.marks,
+        experiment=experiment,
         products=_words(products) if products else DEFAULT_PRODUCTS,
-        views=tuple(views or (["overview"] if compare else [])),
+        views=tuple(views or (["overview"] if compare and not pictures.figure_preset else [])),
         compare=compare.lower() if compare else None,
         fps=fps,
         compress=compress,
@@ -137,7 +148,10 @@ def convert(
         overwrite=overwrite,
     )
     if views and not settings.has_pictures:
-        raise InputError("--view chooses what pictures show. Add --format figure or --format mp4.")
+        raise InputError("--view chooses what pictures show. Add --format figure, picture or mp4.")
+    pictures.refuse_unused({name for name in settings.formats if FORMATS[name].is_picture})
+    if experiment and not settings.needs_reference:
+        raise InputError("--reference is for pictures of retardance. Add --format figure --view retardance.")
     if products and not settings.has_numbers:
         raise InputError("--products chooses what numeric formats hold. For pictures, use --view.")
     if fps is not None and not any(FORMATS[name].is_video for name in settings.formats):

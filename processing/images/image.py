@@ -194,8 +194,13 @@ class PolarImage(Showable):
         self,
         path: Path | str,
         *,
+        format: str | None = None,
         products: Sequence[str] = DEFAULT_PRODUCTS,
         settings: Any = None,
+        view: str | None = None,
+        bits: int | None = None,
+        marks: bool | None = None,
+        experiment: Any = None,
         compress: bool = False,
         half: bool = False,
         binning: int = 1,
@@ -203,12 +208,16 @@ class PolarImage(Showable):
     ) -> None:
         """In the format that the suffix names. Numbers hold `products`, and a picture follows a `FigureSettings`.
 
+        `.png` is a figure, and with `format="picture"` one `view` alone, in 8 or 16 `bits`. There, `marks` says
+        whether invalid pixels are marked: by default in a map, and not in a photograph.
+        A view that needs a reference takes it from the `experiment`.
         Numbers shrink with `compress`, which loses nothing, `half` for 16-bit floats, and `binning=2` for 2×2 blocks.
         """
         # That module imports this one.
         save_image = resolve_name("polarlab.processing.images.saving:save_image")
         size = {"compress": compress, "half": half, "binning": binning}
-        save_image(path, self, products=products, settings=settings, overwrite=overwrite, **size)
+        picture = {"settings": settings, "view": view, "bits": bits, "marks": marks, "experiment": experiment}
+        save_image(path, self, format=format, products=products, overwrite=overwrite, **picture, **size)
 
 
 def _crossed_difference(channels: Floats, angle: int) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from polarlab.processing.core.errors import InputError, PolarlabError
@@ -48,6 +49,7 @@ def open_export_writer(
     *,
     products: Sequence[str] = DEFAULT_PRODUCTS,
     settings: Any = None,
+    experiment: Any = None,
     fps: float | None = None,
     request: Mapping[str, Any] | None = None,
     compress: bool = False,
@@ -59,6 +61,7 @@ def open_export_writer(
 
     A stack appears when the block ends, and not at all after an error. Numbered files appear one by one.
     Numbers hold `products`, and pictures follow `settings`, a `FigureSettings`.
+    A view that needs a reference takes it from `experiment`.
     `compress`, `half` and `binning` shrink numbers, as `SizeOptions` says.
     `request` is any JSON that the caller wants to find again in `Provenance.request`.
     """
@@ -69,11 +72,13 @@ def open_export_writer(
     chosen.require_fit(size, products)
     paths = chosen.paths(path, count)
     first_kind: list[object] = []
+    # Another package's format need not know of experiments.
+    drawing = {"request": request, "overwrite": overwrite} | ({"experiment": experiment} if experiment else {})
 
     def store(item: Exportable, source: SourceFile | None, place: int | None) -> None:
         target, in_file = (path, count) if chosen.stacks else (paths[writer.written], 1)
         if chosen.draw:
-            chosen.draw(target, item, source, settings, source_frame=place, request=request, overwrite=overwrite)
+            chosen.draw(target, item, source, settings, source_frame=place, **drawing)
             return
         frame = item if isinstance(item, ExportFrame) else ExportFrame.of(item, products, None, size=size)
         details = {"source": source, "source_frame": place, "frame_count": in_file, "request": dict(request or {})}
@@ -94,7 +99,7 @@ def open_export_writer(
     writer = ExportWriter(store, count, path)
     with ExitStack() as resources:
         if chosen.draw_video:
-            video = chosen.draw_video(path, settings, fps=fps, request=request, overwrite=overwrite)
+            video = chosen.draw_video(path, settings, fps=fps, **drawing)
             writer = ExportWriter(resources.enter_context(video).write, count, path)
         elif chosen.write_stack:
             unfinished = resources.enter_context(atomic_path(path, overwrite=overwrite))
@@ -111,19 +116,36 @@ def save_image(
     format: str | None = None,
     products: Sequence[str] = DEFAULT_PRODUCTS,
     settings: Any = None,
+    view: str | None = None,
+    bits: int | None = None,
+    marks: bool | None = None,
+    experiment: Any = None,
     source: SourceFile | None = None,
     compress: bool = False,
     half: bool = False,
     binning: int = 1,
     overwrite: bool = False,
 ) -> None:
-    """One image, in the format that the suffix names unless `format` does. `.png` is a figure."""
+    """One image, in the format that the suffix names unless `format` does. `.png` is a figure.
+
+    `view` replaces that of `settings`. `bits` and `marks` are those of `PictureSettings`, for the format `picture`.
+    """
     path = Path(path)
     if (chosen := output_named(format) if format else output_for(path)) is None:
         suffixes = ", ".join(each.suffix for each in output_formats().values())
         raise InputError(f"{path}: Its suffix names no format. End the name in one of {suffixes}.")
+    stated = {name: value for name, value in (("view", view), ("bits", bits), ("marks", marks)) if value is not None}
+    if stated.keys() - {"view"} and chosen.name != "picture":
+        raise InputError('bits and marks belong to a plain picture. Add format="picture".')
+    if stated and not chosen.is_picture:
+        raise InputError("A view chooses what a picture shows. For numbers, give products.")
+    # The settings lie in a layer above.
+    if chosen.name == "picture":
+        settings = resolve_name("polarlab.processing.figures.picture:PictureSettings").like(settings, **stated)
+    elif stated:
+        settings = replace(settings or resolve_name("polarlab.processing.figures.views:FigureSettings")(), **stated)
     size: dict[str, Any] = {"compress": compress, "half": half, "binning": binning}
     with open_export_writer(
-        path, chosen.name, products=products, settings=settings, overwrite=overwrite, **size
+        path, chosen.name, products=products, settings=settings, experiment=experiment, overwrite=overwrite, **size
     ) as writer:
         writer.write(image, source)

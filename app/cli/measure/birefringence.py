@@ -84,7 +84,7 @@ def measure_birefringence(
     source = given.source(file, has_reference=True)
     files = {"source": source, "reference": reference_file, **({"bands": bands_file} if bands_file else {})}
     require_outputs({".npz": output, ".png": figure, ".csv": csv_file}, list(files.values()), overwrite=overwrite)
-    bands, specimen = _bands(wavelengths, widths, bands_file), _specimen(thickness_mm, coefficient_brewster)
+    bands, specimen = parse_bands(wavelengths, widths, bands_file), parse_specimen(thickness_mm, coefficient_brewster)
     reader = given.reader()
     with show_warnings():
         reference, (origin, frame) = reader.reference(reference_file), reader.mean(source, frames)
@@ -142,7 +142,7 @@ def measure_bands(
     if rectangles and regions_file:
         raise InputError("The plates are taken in the order of their regions. Give --roi or --regions, not both.")
     asked = shared.RegionOptions(rectangles, regions_file=regions_file).read()
-    shapes, bands = asked.shapes, _bands(wavelengths, widths, bands_file)
+    shapes, bands = asked.shapes, parse_bands(wavelengths, widths, bands_file)
     known_nm = [parse_with_uncertainty(each, "plate's retardance", 1.0) for each in retardances]
     if len(known_nm) != len(shapes):
         raise InputError("Each plate has a --roi and a --retardance-nm. Give as many of one as of the other.")
@@ -164,7 +164,7 @@ def measure_bands(
     print_result(output)
 
 
-def _bands(wavelengths: str | None, widths: str | None, file: Path | None) -> "Bands | None":
+def parse_bands(wavelengths: str | None, widths: str | None, file: Path | None) -> "Bands | None":
     from polarlab.processing.applications import Bands
 
     if file and (wavelengths or widths):
@@ -177,7 +177,7 @@ def _bands(wavelengths: str | None, widths: str | None, file: Path | None) -> "B
     return Bands(shared.parse_numbers(wavelengths, "--wavelength-nm"), widths_nm)
 
 
-def _specimen(thickness: str | None, coefficient: str | None) -> "Specimen | None":
+def parse_specimen(thickness: str | None, coefficient: str | None) -> "Specimen | None":
     from polarlab.processing.applications import Specimen
 
     if thickness is None and coefficient is None:

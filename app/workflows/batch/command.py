@@ -11,13 +11,17 @@ from polarlab.processing.gpu.choice import default_device
 from polarlab.processing.noise import noise_text
 
 
-def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSettings, scheduler: str | None) -> str:
-    """For a POSIX shell, or on Windows for PowerShell. It has no place for display settings."""
+def convert_command(
+    paths: Sequence[Path], folder: Path, settings: ExportSettings, scheduler: str | None, preset: Path | None = None
+) -> str:
+    """For a POSIX shell, or on Windows for PowerShell. Display settings come only with a figure's `preset`."""
     options: list[tuple[str, object]] = [("output", folder), ("format", ",".join(settings.formats))]
     if settings.has_numbers:
         options.append(("products", ",".join(settings.products)))
     if settings.has_pictures:
         options += [("view", view) for view in settings.views]
+    options.append(("picture-bits", settings.bits if "picture" in settings.formats and settings.bits != 8 else None))
+    options.append(("figure", preset if settings.has_pictures else None))
     options += [("fps", settings.fps), ("method", settings.method if settings.afresh else None)]
     options.append(("model", settings.model))
     options += [("preset", None if settings.preset == "default" else settings.preset), ("frames", settings.frames)]
@@ -33,6 +37,8 @@ def convert_command(paths: Sequence[Path], folder: Path, settings: ExportSetting
         words += [] if value is None else [f"--{name}", str(value)]
     words += ["--smooth"] * settings.smooth + ["--keep-specks"] * settings.keep_specks
     words += ["--series"] * settings.importing.series + ["--compress"] * settings.compress + ["--half"] * settings.half
+    if "picture" in settings.formats and settings.marks is not None:
+        words.append("--marks" if settings.marks else "--no-marks")
     words += ["--insist"] * settings.importing.insist
     words += ["--steady"] * settings.steady + ["--overwrite"] * settings.overwrite
     return " ".join(map(_for_powershell if os.name == "nt" else shlex.quote, words))

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from polarlab.app.workflows.batch.settings import ExportSettings
+from polarlab.app.workflows.batch.settings import ExportSettings, reference_title
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
 from polarlab.processing.figures import FigureSettings
+from polarlab.processing.figures.picture import PictureSettings, single_views
 from polarlab.processing.figures.views import compared_grid
 from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.figure import read_picture_record
@@ -22,8 +23,11 @@ from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.images.slimming.binning import whole_blocks
 from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.noise import noise_text
+from polarlab.processing.products.maps import MapSource
 
 _DESCRIPTION_BYTES = 10_000
+_PICTURE_BITS_KEPT = 0.7
+"""Roughly what is left of a noisy picture in a PNG."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class OutputKind:
     fps: float | None = None
     is_compared: bool = False
     size: SizeOptions = field(default_factory=SizeOptions)
+    experiment: MapSource | None = None
 
     @property
     def label(self) -> str:
@@ -57,6 +62,8 @@ class OutputKind:
                 if frame is None or not frame.layout.is_polarized:
                     raise InputError("It has no polarized mosaic for two methods to demosaic. Leave --compare out.")
                 compared_grid(self.figure.grid(frame.layout))
+            if isinstance(self.figure, PictureSettings):
+                return round((self.figure.crop or sample.bounds).area * 3 * self.figure.bits / 8 * _PICTURE_BITS_KEPT)
             return self.format.picture_bytes
         if frame is not None and self.needs_image and not frame.layout.is_polarized:
             raise InputError("A plain mono sensor measures no polarization. Export raw alone, or a figure of s0.")
@@ -106,17 +113,30 @@ def kinds_of(settings: ExportSettings, model: Model | None) -> list[OutputKind]:
                 )
             )
             continue
-        for view in settings.views:
-            figure = replace(settings.figure, view=view)
+        for figure in _figures(settings, format):
             fps, needs_image = settings.fps if format.is_video else None, figure.needs_demosaicing
-            is_compared, name = settings.compare is not None, view.replace(",", "+")
+            is_compared, name = settings.compare is not None, figure.view.replace(",", "+")
             stated = figure.stated(is_compared=is_compared)
             recipe = {**reading, **(solving if needs_image else {}), "figure": stated, "fps": fps}
             if is_compared:
                 recipe["compare"], name = settings.compare, f"{name}.{settings.method}-vs-{settings.compare}"
-            suffix = f".{name}{format.suffix}"
-            kinds.append(OutputKind(format, suffix, needs_image, recipe, DEFAULT_PRODUCTS, figure, fps, is_compared))
+            if experiment := settings.experiment if reference_title(figure.view) else None:
+                recipe["experiment"] = experiment.inputs()
+            # Both are PNG files.
+            name += ".figure" * (format.name == "figure" and "picture" in settings.formats)
+            kind = OutputKind(format, f".{name}{format.suffix}", needs_image, recipe, figure=figure, fps=fps)
+            kinds.append(replace(kind, is_compared=is_compared, experiment=experiment))
     return kinds
+
+
+def _figures(settings: ExportSettings, format: Format) -> list[FigureSettings]:
+    """A plain picture holds one panel, so a view of several gives a file for each."""
+    if format.name != "picture":
+        return [replace(settings.figure, view=view) for view in settings.views]
+    views = dict.fromkeys(single for view in settings.views for single in single_views(view))
+    return [
+        PictureSettings.like(settings.figure, view=view, bits=settings.bits, marks=settings.marks) for view in views
+    ]
 
 
 def request_in(path: Path) -> dict[str, Any] | None:

@@ -4,21 +4,27 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from polarlab.app.workflows.calibration.store import Choice, load_calibration
 from polarlab.app.workflows.methods import require_denoiser, require_runnable
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, LEARNED_METHODS, METHODS, admm_preset, best_method
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.figures import FigureSettings
+from polarlab.processing.figures.picture import PictureSettings
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.images.formats import FORMATS, output_formats, output_named
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, choose_products
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.noise import Noise, NoiseLevel
+from polarlab.processing.products import missing_reference
+
+if TYPE_CHECKING:
+    from polarlab.processing.experiments import Experiment
 
 _RANGE = re.compile(r"(\d{0,12}):(\d{0,12})(?::(\d{0,12}))?")
 
@@ -52,6 +58,12 @@ class FrameRange:
         return range(count)[self.start : self.stop : self.step]
 
 
+def reference_title(view: str) -> str | None:
+    """Of the first product in a view that needs a reference."""
+    products = (choice.record for row in FigureSettings(view).grid(IMX250MYR) for choice in row)
+    return next((product.title for product in products if product.needs_reference), None)
+
+
 @dataclass(frozen=True)
 class ExportSettings:
     """Raises `InputError` for a choice that does not exist."""
@@ -60,7 +72,7 @@ class ExportSettings:
     products: tuple[str, ...] = DEFAULT_PRODUCTS
     """For the numeric formats."""
     views: tuple[str, ...] = ()
-    """Each gets a figure or video of its own. With none, the view of `figure` is used."""
+    """Each gets a figure or video of its own. With none, the view of `figure` is used, or for plain pictures S0."""
     figure: FigureSettings = field(default_factory=FigureSettings)
     fps: float | None = None
     """Of videos. None plays a recording at its own speed."""
@@ -87,14 +99,26 @@ class ExportSettings:
     half: bool = False
     binning: int = 1
     """These three shrink the numeric formats, as `SizeOptions` says."""
+    bits: int = 8
+    marks: bool | None = None
+    """These two are those of `PictureSettings`, for the format `picture`."""
+    experiment: "Experiment | None" = None
+    """For the views that need a reference."""
 
     def __post_init__(self) -> None:
         if not self.formats:
             raise InputError(f"No format is chosen. Choose from: {', '.join(output_formats())}.")
-        views = [FigureSettings(view).view for view in self.views or (self.figure.view,)]
         object.__setattr__(self, "formats", tuple(dict.fromkeys(output_named(name).name for name in self.formats)))
+        is_plain = [name for name in self.formats if FORMATS[name].is_picture] == ["picture"]
+        usual = "s0" if is_plain and self.figure.view == FigureSettings.view else self.figure.view
+        views = [FigureSettings(view).view for view in self.views or (usual,)]
         object.__setattr__(self, "products", choose_products(self.products))
         object.__setattr__(self, "views", tuple(dict.fromkeys(views)))
+        if self.needs_reference and not (self.experiment and self.experiment.products):
+            raise InputError(missing_reference(next(filter(None, map(reference_title, self.views)))))
+        PictureSettings(bits=self.bits)  # Checks the bits.
+        if self.compare and "picture" in self.formats:
+            raise InputError("A plain picture shows one method. For --compare, choose --format figure.")
         if self.size.stated:
             for name in [name for name in self.formats if FORMATS[name].is_numeric] or self.formats:
                 FORMATS[name].require_fit(self.size, self.products)
@@ -126,6 +150,10 @@ class ExportSettings:
             raise InputError(f"Only {smoothing} can smooth more, not {self.method}. Leave --smooth out.")
         if isinstance(self.calibration, Path):
             load_calibration(self.calibration)
+
+    @property
+    def needs_reference(self) -> bool:
+        return self.has_pictures and any(map(reference_title, self.views))
 
     @property
     def methods(self) -> tuple[str, ...]:

@@ -46,6 +46,7 @@ class Sink:
                     len(frames),
                     products=kind.products,
                     settings=kind.figure,
+                    experiment=kind.experiment,
                     fps=kind.fps,
                     request=target.request_of(index),
                     overwrite=self._overwrite,

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import struct
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -11,15 +10,14 @@ from typing import Literal
 
 import imagecodecs
 import numpy as np
-from isal import isal_zlib
 from PIL.PngImagePlugin import PngImageFile
 from pydantic import Field
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError, PolarlabError
-from polarlab.processing.files.formats.deflating import deflated
+from polarlab.processing.files.formats.png_writing import png_bytes
 from polarlab.processing.files.formats.records.pictures import FIGURE
-from polarlab.processing.files.formats.strips import Spool, bands
+from polarlab.processing.files.formats.strips import Spool
 from polarlab.processing.images.export_frame import (
     MAX_DESCRIPTION_BYTES,
     ExportFrame,
@@ -36,8 +34,6 @@ PLANE_KEY = "polarlab-plane"
 
 _FORMAT = "polarlab-png16"
 _VERSIONS = (1, 2)
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_SUB_FILTER = 1
 _TOP_CODE = 65535
 _USUAL_RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0), "s3": (-1.0, 1.0)}
 
@@ -135,29 +131,13 @@ def _scale_and_offset(name: str, spool: Spool) -> tuple[float, float]:
 
 
 def _encoded(label: str, pixels: Array, scale: float, offset: float) -> bytes:
-    """libpng would deflate on one core, and eight times slower."""
-
-    def scanlines(band: Array) -> memoryview:
+    def codes_of(band: Array) -> Array:
         codes = np.subtract(band, offset, dtype=np.float64)
         codes /= scale
         # Only AoP can reach the code past the top, where 180° is 0° again.
-        samples = np.rint(codes, out=codes).astype(np.int32).astype(">u2", order="C").view(np.uint8)
-        lines = np.empty((len(band), 1 + samples.shape[1]), np.uint8)
-        lines[:, 0], lines[:, 1:3] = _SUB_FILTER, samples[:, :2]
-        np.subtract(samples[:, 2:], samples[:, :-2], out=lines[:, 3:])
-        return lines.reshape(-1).data
+        return np.asarray(np.rint(codes, out=codes), np.int32)
 
-    chunks = [
-        (b"IHDR", struct.pack(">2I5B", *pixels.shape[::-1], 16, 0, 0, 0, 0)),
-        (b"tEXt", f"{PLANE_KEY}\0{label}".encode()),
-        (b"tEXt", f"Comment\0{_formula(label, scale, offset)}".encode()),
-        *((b"IDAT", blocks) for blocks in deflated(bands(pixels), scanlines)),
-        (b"IEND", b""),
-    ]
-    parts = [_SIGNATURE]
-    for kind, content in chunks:
-        parts += len(content).to_bytes(4), kind, content, isal_zlib.crc32(content, isal_zlib.crc32(kind)).to_bytes(4)
-    return b"".join(parts)
+    return png_bytes(pixels, 16, {PLANE_KEY: label, "Comment": _formula(label, scale, offset)}, codes_of)
 
 
 def _formula(label: str, scale: float, offset: float) -> str:

@@ -69,6 +69,8 @@ def _orientation(content: bytes) -> int:
 
 def _require_mosaic(content: bytes) -> None:
     """Editors may move an export's text behind the samples, where Pillow's header does not show it."""
+    if b'{"format": "polarlab-picture"' in content:
+        raise InputError("It is a picture to look at, and no longer holds the numbers. Open the frame that it shows.")
     key = f"tEXt{PLANE_KEY}\0".encode()
     if (start := content.find(key)) < 0:
         return

@@ -16,6 +16,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.evidence import form_of
 from polarlab.processing.files.formats.import_preset import ImportPreset
+from polarlab.processing.files.formats.maps import MAP_FORMAT
 from polarlab.processing.files.raw.arrays import stack_of
 from polarlab.processing.files.raw.dng import dng_stack
 from polarlab.processing.files.raw.microscopy import calibrated, channels_of, is_display_table, significant_bits
@@ -32,6 +33,8 @@ _OTHER_MEANINGS = "If they are a polarizer's angles, state those with --angles; 
 def open_tiff(path: Path, preset: ImportPreset | None = None) -> Stack:
     with ExitStack() as cleanup:
         tiff = cleanup.enter_context(TiffFile(path))
+        if tiff.pages and tiff.pages.first.software == MAP_FORMAT:
+            raise InputError("It is a saved map of one product, not a mosaic. Open the frame that it was made from.")
         indices = _image_indices(tiff)
         if _has_next_page(tiff):
             raise InputError(DAMAGED)

@@ -115,7 +115,7 @@ def test_a_camera_frame_is_exported_and_the_settings_are_shared(operator, tmp_pa
     export(operator, dialog)
     with np.load(next((tmp_path / "out").glob("*.npz"))) as saved:
         assert saved["raw"].shape == (320, 384)
-    assert len(list((tmp_path / "out").glob("*.overview.png"))) == 1
+    assert len(list((tmp_path / "out").glob("*.channels.png"))) == 1
     assert show(operator, BatchWorkspace).form.format_boxes["figure"].isChecked()
 
 

@@ -1,10 +1,10 @@
 """What to export, how and where: one form, shared by the dialog and the queue."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import Signal
@@ -19,6 +19,7 @@ from polarlab.app.gui.viewer.controls.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.widgets.saving import Destination, ask_for_file
+from polarlab.app.gui.workspaces.export.preset_box import PresetBox
 from polarlab.app.workflows.batch import ExportSettings
 from polarlab.app.workflows.calibration.store import Choice
 from polarlab.processing.core.errors import InputError
@@ -28,6 +29,10 @@ from polarlab.processing.figures.views import FigureSettings, view_titles
 from polarlab.processing.images.formats import FORMATS, Format, numeric_formats, picture_formats
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, PRODUCT_TITLES
 from polarlab.processing.images.slimming.options import SizeOptions
+from polarlab.processing.products import PRODUCTS
+
+if TYPE_CHECKING:
+    from polarlab.processing.experiments import Experiment
 
 _AS_LIVE, _SHIPPED, _BROWSE = "as in Live", "shipped", "browse"
 _BEST = "best"
@@ -49,6 +54,7 @@ class _Remembered(Remembered):
     model: str = _AS_LIVE
     folder: str = ""
     compress: bool = False
+    sixteen_bits: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -66,6 +72,9 @@ class Screen:
     method: str | None
     noise: str
     steady: bool = False
+    display: DisplaySettings | None = None
+    experiment: "Experiment | None" = None
+    pixel_size_um: float | None = None
 
 
 class ExportForm(QWidget):
@@ -77,6 +86,7 @@ class ExportForm(QWidget):
         self._window = services.status_bar.window()
         self._remembered = services.settings.section("export", _Remembered)
         self._absent: dict[str, str] = {}
+        self._screen = Screen(None, None, None, "auto")
         self._from_screen: dict[str, object] = {}
         self.product_boxes = {name: check_box(title, "Store it as numbers") for name, title in PRODUCT_TITLES.items()}
         numbers = {
@@ -85,7 +95,11 @@ class ExportForm(QWidget):
         }
         tip = "The view, with its legends and the display settings of Live. For looking at, not for measuring."
         pictures = {name: check_box(each.title, tip) for name, each in picture_formats().items()}
+        explain(pictures["picture"], "One PNG for each product, one pixel to a sensor pixel, with no frame or legend")
         self.format_boxes = numbers | pictures
+        self.bits_box = check_box("16 bits", "For a picture that will be edited further")
+        self.marks_box = check_box("Marks on photographs", "Mark clipped, dark and faulty pixels there too, as in maps")
+        self.preset_box = PresetBox(services)
         self.compress_box = check_box("Compress", "Without loss. It is slower, and noise leaves little to gain.")
         tip = "16-bit floats: about half the size, with three digits, and AoP to 0.06°. Never remembered."
         self.half_box = check_box("Half precision", tip)
@@ -95,12 +109,10 @@ class ExportForm(QWidget):
         )
         self.binning_box.setMinimumWidth(60)
         self._is_half, self._binning = False, 1
-        self.view_box = choice_box(
-            "What figures and videos show", [(title, name) for name, title in view_titles().items()]
-        )
+        self.view_box = choice_box("What pictures, figures and videos show")
         colours = [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)]
         self.colour_box = choice_box("The colour behind the pictures. Numbers always hold every colour.", colours)
-        self.colour_box.hide()
+        self._has_colour = False
         self.fps_box = number_box("The video's frames a second", " frames a second", 1)
         self.fps_box.setRange(0, 240)
         self.fps_box.setSpecialValueText("As recorded")
@@ -120,8 +132,12 @@ class ExportForm(QWidget):
         self.rows.addRow("Holding", _grid(self.product_boxes.values()))
         self.rows.addRow("Smaller", _grid((self.compress_box, self.half_box, self.binning_box)))
         self.rows.addRow("Pictures", _grid(pictures.values()))
-        self.rows.addRow("View", _side_by_side(self.view_box, self.colour_box))
-        self.rows.addRow("Video rate", row(self.fps_box))
+        self._view_row, self._fps_row = _side_by_side(self.view_box, self.colour_box), row(self.fps_box)
+        self._plain_row = _side_by_side(self.bits_box, self.marks_box)
+        self.rows.addRow("Preset", self.preset_box)
+        self.rows.addRow("View", self._view_row)
+        self.rows.addRow("Plain picture", self._plain_row)
+        self.rows.addRow("Video rate", self._fps_row)
         self.rows.addRow("Method", _side_by_side(self.method_box, self.steady_box))
         self.rows.addRow("Noise", _side_by_side(self.noise_box, self.smooth_box))
         self.rows.addRow("Model", self.model_box)
@@ -141,17 +157,19 @@ class ExportForm(QWidget):
         self.model_box.activated.connect(self._choose_model)
         self.fps_box.valueChanged.connect(lambda fps: self._change("fps", fps))
         self.destination.box.textChanged.connect(lambda text: self._change("folder", text))
-        for box in self.overwrite_box, self.smooth_box, self.steady_box:
+        self.bits_box.clicked.connect(lambda on: self._change("sixteen_bits", on))
+        self.preset_box.changed.connect(self._refresh)
+        for box in self.marks_box, self.overwrite_box, self.smooth_box, self.steady_box:
             box.clicked.connect(self.changed)
         self.colour_box.activated.connect(self.changed)
 
     def follow(self, screen: Screen, *, has_colour: bool) -> None:
         """Begin from what is on screen, in place of what an earlier export chose."""
+        self._screen, self._has_colour = screen, has_colour
         self._from_screen = {"method": screen.method or _BEST, "noise": screen.noise, "model": _AS_LIVE}
         if screen.view:
             self._from_screen["view"] = screen.view
         self.steady_box.setChecked(screen.steady)
-        self.colour_box.setVisible(has_colour)
         self.colour_box.setCurrentIndex(screen.colour + 1 if has_colour and screen.colour is not None else 0)
         self._fill()
 
@@ -168,15 +186,17 @@ class ExportForm(QWidget):
             raise InputError("Choose at least one format.")
         if not products and any(FORMATS[name].is_numeric for name in formats):
             raise InputError("Choose what the numbers hold.")
-        display, method = self._window.findChild(DisplaySection), self.method_box.currentData()
+        figure, method = self._figure(), self.method_box.currentData()
+        is_plain = "picture" in formats
         return partial(
             ExportSettings,
             formats=formats,
             products=products or DEFAULT_PRODUCTS,
-            views=(self.view_box.currentData(),),
-            figure=FigureSettings(
-                colour=self.colour_box.currentData(), display=display.settings if display else DisplaySettings()
-            ),
+            views=(figure.view,),
+            figure=figure,
+            bits=16 if is_plain and self.bits_box.isChecked() else 8,
+            marks=(is_plain and self.marks_box.isChecked()) or None,
+            experiment=self._screen.experiment,
             fps=(self.fps_box.value() or None) if any(FORMATS[name].is_video for name in formats) else None,
             method="" if method == _BEST else method,
             noise=self.noise_box.noise if method in (_BEST, *DENOISING_METHODS) else "auto",
@@ -192,8 +212,20 @@ class ExportForm(QWidget):
         )
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
         self._fill()
         self.changed.emit()
+
+    def _figure(self) -> FigureSettings:
+        size_um = self._screen.pixel_size_um
+        if preset := self.preset_box.preset:
+            return replace(preset, pixel_size_um=size_um) if size_um else preset
+        section = self._window.findChild(DisplaySection)
+        display = self._screen.display or (section.settings if section else DisplaySettings())
+        view, colour = self.view_box.currentData(), self.colour_box.currentData()
+        return FigureSettings(view, colour, display, pixel_size_um=size_um, scale_bar=size_um is not None)
 
     def _live_model(self) -> Path | None:
         box = self._window.findChild(ModelBox)
@@ -223,9 +255,11 @@ class ExportForm(QWidget):
     def _change(self, field: str, value: object) -> None:
         if getattr(self._chosen, field) != value:
             self._from_screen.pop(field, None)
-            setattr(self._remembered, field, value)
-            self._fill()
-            self.changed.emit()
+            if field == "view" and value not in view_titles():
+                self._from_screen[field] = value
+            else:
+                setattr(self._remembered, field, value)
+            self._refresh()
 
     @property
     def _chosen(self) -> _Remembered:
@@ -252,21 +286,37 @@ class ExportForm(QWidget):
         if chosen.model not in (_AS_LIVE, _SHIPPED, _BROWSE):
             self.model_box.addItem(Path(chosen.model).stem, chosen.model)
         self.model_box.addItem("From a file…", _BROWSE)
-        lists = {self.view_box: chosen.view, self.method_box: chosen.method, self.model_box: chosen.model}
+        self._fill_pictures([each for each in formats if each.is_picture])
+        lists = {self.method_box: chosen.method, self.model_box: chosen.model}
         for choices, value in lists.items():
             choices.setCurrentIndex(choices.findData(value))
         if self.fps_box.value() != chosen.fps:
             self.fps_box.setValue(chosen.fps)
         if self.destination.box.text() != chosen.folder:
             self.destination.box.setText(chosen.folder)
-        for choices in (self.view_box, self.colour_box):
-            disable_because(choices, None if any(each.is_picture for each in formats) else "Choose pictures first.")
-        disable_because(self.fps_box, None if any(each.is_video for each in formats) else "Choose MP4 first.")
         self.noise_box.show_choice(chosen.noise)
         has_model, denoises = (chosen.method in (_BEST, *methods) for methods in (LEARNED_METHODS, DENOISING_METHODS))
         disable_because(self.model_box, None if has_model else "This method uses no model.")
         disable_because(self.noise_box, None if denoises else "This method removes no noise.")
         disable_because(self.smooth_box, None if denoises else "This method does not smooth.")
+
+    def _fill_pictures(self, formats: Sequence[Format]) -> None:
+        chosen, screen = self._chosen, self._screen
+        maps = screen.experiment.products if screen.experiment else ()
+        views = view_titles() | {name: PRODUCTS[name].title for name in maps if PRODUCTS[name].is_listed}
+        if screen.view and screen.view not in views:
+            views = {screen.view: "As on screen"} | views
+        self.view_box.clear()
+        for name, title in views.items():
+            self.view_box.addItem(title, name)
+        self.view_box.setCurrentIndex(self.view_box.findData(chosen.view if chosen.view in views else "overview"))
+        self.bits_box.setChecked(chosen.sixteen_bits)
+        has_view = bool(formats) and self.preset_box.preset is None
+        self.rows.setRowVisible(self.preset_box, bool(formats))
+        self.rows.setRowVisible(self._view_row, has_view)
+        self.colour_box.setVisible(has_view and self._has_colour)
+        self.rows.setRowVisible(self._plain_row, any(each.name == "picture" for each in formats))
+        self.rows.setRowVisible(self._fps_row, any(each.is_video for each in formats))
 
     def _fill_size(self, formats: Sequence[Format]) -> None:
         """A choice that does not fit is shown off, and comes back when it fits again."""

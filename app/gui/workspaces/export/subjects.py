@@ -1,5 +1,6 @@
 """Opens the export dialog on what a workspace shows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -13,15 +14,25 @@ from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.live.playlist import Playlist
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import View
-from polarlab.processing.core.conventions import ANGLES_DEG
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.layout import Layout
 from polarlab.processing.demosaic import METHODS
+from polarlab.processing.figures.views import grid_of, view_of, view_titles
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.scenes.finding import SceneSource
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.noise import noise_text
+from polarlab.processing.products import ProductChoice
 
 
-def export_live(state: LiveState, view: View, playlist: Playlist | None, services: Services, parent: QWidget) -> None:
+def export_live(
+    state: LiveState,
+    view: View,
+    playlist: Playlist | None,
+    services: Services,
+    parent: QWidget,
+    pixel_size_um: float | None = None,
+) -> None:
     """The frame is the one on screen now, however long the dialog stays open."""
     if (item := state.frame) is None:
         return
@@ -36,23 +47,36 @@ def export_live(state: LiveState, view: View, playlist: Playlist | None, service
         name = f"frame-{datetime.now(UTC).astimezone():%Y%m%d-%H%M%S-%f}"[:-3]
         held = Selection(item=item, name=name)
         subject = ExportSubject(name, held, held, has_mosaic=has_mosaic)
-    ExportDialog(replace(subject, screen=_screen_of(state, view)), services, parent).open()
+    ExportDialog(
+        replace(subject, screen=replace(_screen_of(state, view), pixel_size_um=pixel_size_um)), services, parent
+    ).open()
 
 
 def _screen_of(state: LiveState, view: View) -> Screen:
     """Quick is no method to export by, and a reopened image keeps its own."""
-    products = list(dict.fromkeys(tile.product for tile in view.tiles))
-    name = products[0].name if len(products) == 1 else "angles" if len(products) == len(ANGLES_DEG) else None
+    products = list(dict.fromkeys(tile.product for tile in view.tiles if tile.product.record.is_listed))
     colour = products[-1].colour if products else None
+    name = _view_name(products, colour, state.layout) if products and state.layout else None
+    screen = Screen(name, colour, None, "auto", display=view.display, experiment=view.experiment)
     if state.raw is None:
-        return Screen(name, colour, None, "auto")
-    return Screen(
-        name,
-        colour,
-        view.method if view.method in METHODS else None,
-        noise_text(view.noise),
-        state.raw.unsteadied() is not state.raw,
+        return screen
+    return replace(
+        screen,
+        method=view.method if view.method in METHODS else None,
+        noise=noise_text(view.noise),
+        steady=state.raw.unsteadied() is not state.raw,
     )
+
+
+def _view_name(products: list[ProductChoice], colour: int | None, layout: Layout) -> str:
+    """One of the list's names if that shows just these products, in whatever order the tiles lie."""
+    products = [each for each in products if each.exists_for(layout)] or [ProductChoice("s0")]
+    for name in sorted(view_titles(), key=lambda name: name != products[0].name):
+        with suppress(InputError):
+            if {choice for row in grid_of(name, colour, layout) for choice in row} == set(products):
+                return name
+    # The colour has a list of its own.
+    return view_of(replace(each, colour=None) if each.colour == colour else each for each in products)
 
 
 def export_scenes(listing: Listing, entry: SceneSource, services: Services, parent: QWidget) -> None:

@@ -26,7 +26,7 @@ from polarlab.app.workflows.batch import OutputOutcome, Report, plan_batch, run_
 from polarlab.app.workflows.batch.command import convert_command
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.words import counted
-from polarlab.processing.display import DisplaySettings
+from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.files.inputs import ImportPreset, find_inputs
 
 _RUNNING = "The batch is running. Let it finish, or cancel it."
@@ -251,16 +251,18 @@ class BatchWorkspace(Workspace):
 
     def _copy_command(self) -> None:
         paths, folder, scheduler = self.queue.paths, self.form.destination.folder, self._scheduler
-        make_settings = self.form.settings(importing=self._preset)
+        make_settings, figure_file = self.form.settings(importing=self._preset), self.form.preset_box.path
 
         def work(_: Job) -> tuple[str, bool]:
             settings = make_settings()
-            differs = settings.figure.display != DisplaySettings() and settings.has_pictures
-            return convert_command(paths, folder, settings, scheduler), differs
+            differs = settings.has_pictures and not figure_file and settings.figure != FigureSettings(settings.views[0])
+            return convert_command(paths, folder, settings, scheduler, figure_file), differs
 
         def copy(found: tuple[str, bool]) -> None:
             QApplication.clipboard().setText(found[0])
-            remark = " Its pictures will have the default display settings, not those of Live." * found[1]
+            remark = (
+                " Its pictures will have the default display settings. To keep these, save a figure preset." * found[1]
+            )
             self.services.announce(f"Copied the command.{remark}")
 
         self.services.jobs.start("", work, copy)

@@ -67,7 +67,7 @@ class Shown:
             model=view.model,
             noise=view.noise,
             calibration=state.calibration,
-            experiment=getattr(view, "experiment", None),
+            experiment=view.experiment,
             compare=view.compare,
             path=played.path if played else None,
             index=played.index if played and played.count > 1 else None,

@@ -44,6 +44,16 @@ FIGURE = _figure(
 )
 PDF = _figure(name="pdf", title="PDF figure", rank=21, suffixes=(".pdf",), is_cut_off=partial(_lacks_ending, b"%%EOF"))
 SVG = _figure(name="svg", title="SVG figure", rank=22, suffixes=(".svg",), is_cut_off=partial(_lacks_ending, b"</svg>"))
+PICTURE = Format(
+    name="picture",
+    title="Plain picture",
+    help="PNG, one pixel to a sensor pixel, with no frame or legend",
+    rank=24,
+    suffixes=(".png",),
+    aliases=("pictures",),
+    draw=deferred("picture:write_plain_picture"),
+    is_cut_off=FIGURE.is_cut_off,
+)
 MP4 = Format(
     name="mp4",
     title="MP4 video",
