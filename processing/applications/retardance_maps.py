@@ -1,7 +1,7 @@
 """Retardance as products: the pictures and numbers of one frame, for the window and for files alike."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -64,8 +64,8 @@ class RetardanceMaps:
         if choice.name == FAST_AXIS.name:
             return MapLegend(title, display.aop_map, 0, 180, "°", finds_order=found.finds_order)
         whole, step = found.overview, max(max(found.overview.marks.shape[:2]) // _SAMPLED_SIDE, 1)
-        arrays = whole.retardance_deg, whole.uncertainty_deg, whole.fast_axis_deg, whole.marks
-        sample = Retardance(*(each[::step, ::step] for each in arrays), wavelengths_nm=whole.wavelengths_nm)  # type: ignore[misc]
+        arrays = ("retardance_deg", "uncertainty_deg", "fast_axis_deg", "marks")
+        sample = replace(whole, **{name: getattr(whole, name)[::step, ::step] for name in arrays})
         unit, values, _ = self._values(choice, sample)
         if (top := {"retardance": display.retardance_top, "stress": display.stress_top_mpa}.get(choice.name)) is None:
             valid = values[sample.valid[..., self._colour(choice)]]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
+from threading import Lock
 from typing import Any, ClassVar
 
 import numpy as np
@@ -194,7 +195,13 @@ class Photoelasticity(Comparison):
     def _read(self) -> Callable[[RawFrame], Birefringence]:
         """Kept for the frame on screen and the mean that is measured, so moving a region or the view costs little."""
         settings = self.reference.frame, self.handedness, self._bands, self.max_nm
-        return lru_cache(2)(lambda frame: birefringence(frame, *settings))
+        kept, turn = lru_cache(2)(lambda frame: birefringence(frame, *settings)), Lock()
+
+        def read(frame: RawFrame) -> Birefringence:
+            with turn:  # The picture and the table ask at once, and one reading serves both.
+                return kept(frame)
+
+        return read
 
     @property
     def _bands(self) -> Bands | None:

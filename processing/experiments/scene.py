@@ -69,9 +69,9 @@ class SceneChecks(Experiment):
         """Angles that do not determine the polarization give only their mean intensity."""
         if self.image is not None:
             return self.image
-        planes, clipped = self.planes, self._clipped.any(axis=2)
+        planes, clipped = self.planes, np.asarray(self._clipped.any(axis=2))
         if len(self.colours) != len(COLOURS):
-            planes, clipped = planes.mean(axis=3, keepdims=True), clipped.any(axis=2, keepdims=True)
+            planes, clipped = planes.mean(axis=3, keepdims=True), np.asarray(clipped.any(axis=2, keepdims=True))
         if not determines_stokes(self.angles_deg):
             mean = np.where(clipped.any(axis=2), np.float32(1), planes.mean(axis=(2, 3)))
             return RawFrame(mean, MONO, 1.0, simulated=self.simulated)
@@ -124,10 +124,11 @@ class SceneChecks(Experiment):
     def numbers(self, choice: ProductChoice) -> ProductMap:
         if choice.name == "plane":
             angle, colour = self._place(choice)
-            values, clipped = (each[:, :, angle, colour, None] for each in (self.planes, self._clipped))
-            dark = self._dark[..., colour, None]
+            values = self.planes[:, :, angle, colour, None]
+            clipped, dark = self._clipped[:, :, angle, colour, None], self._dark[..., colour, None]
         else:
-            values, clipped, dark = residual_map(self.planes, self.angles_deg), self._clipped.any(axis=2), self._dark
+            values = residual_map(self.planes, self.angles_deg)
+            clipped, dark = np.asarray(self._clipped.any(axis=2)), self._dark
         marks = clipped * np.uint8(Invalid.CLIPPED) | dark * np.uint8(Invalid.DARK)
         return ProductMap(values, "", marks, _WORDS, marks == 0)
 
@@ -158,7 +159,8 @@ class SceneChecks(Experiment):
         """The residual's highest and lowest colour, and where any plane clips or every colour is dark."""
         residual = residual_map(self.planes, self.angles_deg)
         smooth = cv2.blur(residual, (3, 3)).reshape(residual.shape)
-        return smooth.max(axis=2), smooth.min(axis=2), self._clipped.any(axis=(2, 3)), self._dark.all(axis=2)
+        clipped, dark = np.asarray(self._clipped.any(axis=(2, 3))), np.asarray(self._dark.all(axis=2))
+        return smooth.max(axis=2), smooth.min(axis=2), clipped, dark
 
     @cached_property
     def _reduced(self) -> Callable[[ProductChoice, Region, tuple[int, int]], tuple[Floats, Bytes]]:

@@ -53,7 +53,7 @@ class PanelMaker:
             panel = (self._raw_painter if is_raw else self._painter).panel(choice, display, bits=bits)
         if not (choice.has_strokes and self.layout.is_polarized):
             return panel
-        return replace(panel, strokes=strokes_of(self._planes, self.region, choice.colour))
+        return replace(panel, strokes=strokes_of(self._planes, self.region, choice.colour, display.dolp_top))
 
     def legend(self, choice: ProductChoice, display: DisplaySettings) -> Legend:
         if choice.record.needs_reference:

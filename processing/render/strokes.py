@@ -39,8 +39,11 @@ def aop_strokes(image: PolarImage, spacing: int) -> Floats:
     return _strokes(*squares.mean((2, 4))) * np.float32(spacing)
 
 
-def strokes_of(planes: Planes, region: Region, colour: int | None = None) -> Floats:
-    """In the pixels of `planes`, which show `region`. The squares are the same at every size that it is shown in."""
+def strokes_of(planes: Planes, region: Region, colour: int | None = None, dolp_top: float = 1.0) -> Floats:
+    """In the pixels of `planes`, which show `region`. The squares are the same at every size that it is shown in.
+
+    A stroke fills its square from `dolp_top` up.
+    """
     height, width = planes.marks.shape
     colours = range(planes.channels.shape[1])
     chosen = slice(None) if colour is None or len(colours) == 1 else slice(colour, colour + 1)
@@ -49,8 +52,10 @@ def strokes_of(planes: Planes, region: Region, colour: int | None = None) -> Flo
     usable = (marks & spoiled == 0) & (marks & dark != dark)
     means = (np.where(usable, each[0] / len(colours[chosen]), 0) for each in (light.s0, light.s1, light.s2))
     size = size_within(region.width, region.height, min(STROKES_ACROSS, max(width, height)))
-    squares = (cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA) for each in (usable, *means))
-    return np.asarray(_strokes(*squares, cell=(width / size[0], height / size[1])), np.float32)
+    share, s0, s1, s2 = (
+        cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA) for each in (usable, *means)
+    )
+    return _strokes(share, s0, s1, s2, (width / size[0], height / size[1]), dolp_top)
 
 
 def with_strokes_drawn(panel: Panel) -> Array:
@@ -65,12 +70,15 @@ def with_strokes_drawn(panel: Panel) -> Array:
     return pixels
 
 
-def _strokes(share: Array, s0: Array, s1: Array, s2: Array, cell: tuple[float, float] = (1, 1)) -> Floats:
+def _strokes(
+    share: Array, s0: Array, s1: Array, s2: Array, cell: tuple[float, float] = (1, 1), dolp_top: float = 1.0
+) -> Floats:
     """From each square's usable share, and its mean with the rest at zero. A cell need not be quite square."""
     dolp, aop_deg = dolp_and_aop(s0, s1, s2)
     shown = (share >= 0.5) & (s0 >= share * DARK_CELL_SUM / 2) & (dolp >= _MIN_DOLP)
     shown &= np.hypot(s1, s2) <= IMPOSSIBLE_DOLP * s0
     centres = (np.argwhere(shown)[:, ::-1] + 0.5) * cell
     angle_rad = np.radians(aop_deg[shown])
-    half = 0.45 * min(cell) * np.sqrt(dolp[shown])[:, None] * np.stack([np.cos(angle_rad), -np.sin(angle_rad)], 1)
+    length = np.sqrt(np.minimum(dolp[shown] / dolp_top, 1))
+    half = 0.45 * min(cell) * length[:, None] * np.stack([np.cos(angle_rad), -np.sin(angle_rad)], 1)
     return np.asarray(np.stack([centres - half, centres + half], 1), np.float32)

@@ -20,12 +20,12 @@ def shown(qtbot, widget):
     return widget
 
 
-def test_enter_enlarges_the_suspect_plane_and_arrows_step_from_it(qtbot):
+def test_enter_enlarges_the_first_picture_and_arrows_step_from_it(qtbot):
     gallery = shown(qtbot, Gallery())
     titles = [[f"{angle}° {colour}" for angle in (0, 45, 90, 135)] for colour in "RGBW"]
     pixels = np.zeros((8, 8, 3), np.uint8)
-    gallery.show_sheet(Sheet([[Panel(each, pixels, is_suspect=each == "135° G") for each in row] for row in titles]))
-    for key, title in ((Qt.Key.Key_Return, "135° G"), (Qt.Key.Key_Right, "0° G"), (Qt.Key.Key_Up, "0° R")):
+    gallery.show_sheet(Sheet([[Panel(each, pixels) for each in row] for row in titles]))
+    for key, title in ((Qt.Key.Key_Return, "0° R"), (Qt.Key.Key_Left, "135° R"), (Qt.Key.Key_Down, "135° G")):
         QTest.keyClick(gallery, key)
         assert [picture.title for picture in gallery.places()] == [title]
     QTest.keyClick(gallery, Qt.Key.Key_Escape)

@@ -68,10 +68,10 @@ def measure_birefringence(
     """Map retardance, fringe order, fast axis and stress. It needs circular light and an empty reference."""
     from polarlab.app.workflows.measuring.outputs import provenance, require_outputs
     from polarlab.processing.applications import Handedness
+    from polarlab.processing.applications.retardance_maps import assumptions_in_words
     from polarlab.processing.experiments import Photoelasticity
     from polarlab.processing.experiments.birefringence import (
         ILLUMINATION,
-        assumptions_in_words,
         bands_in_words,
         retardance_in_words,
     )

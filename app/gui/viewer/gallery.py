@@ -99,10 +99,8 @@ class Gallery(QWidget):
                 )
                 label = QRectF(place.x(), place.y(), painter.fontMetrics().horizontalAdvance(title) + 8, 16)
                 painter.fillRect(label, QColor(0, 0, 0, 170))
-                painter.setPen(QPen(QColor(theme.ERROR if picture.is_suspect else theme.TEXT), 2))
+                painter.setPen(QPen(QColor(theme.TEXT)))
                 painter.drawText(label, Qt.AlignmentFlag.AlignCenter, title)
-                if picture.is_suspect:
-                    painter.drawRect(place)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         under = (picture.title for picture, place in self.places().items() if place.contains(event.position()))
@@ -124,7 +122,7 @@ class Gallery(QWidget):
         elif self._enlarged and event.key() in ARROWS:
             self._enlarged = _neighbour(self.sheet, self._enlarged, *ARROWS[event.key()]).title
         elif event.key() in ENTER_KEYS:
-            self._enlarged = max(self.pictures, key=lambda picture: picture.is_suspect).title
+            self._enlarged = self.pictures[0].title
         else:
             super().keyPressEvent(event)
         self.update()

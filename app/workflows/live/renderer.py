@@ -100,7 +100,7 @@ class TileRenderer:
         else:
             pixels, subtracted = first.painter.paint_difference(second.painter, product, view.display), second.method
         model = solved.recipe.model if (solved := self.solved_by(method)) else None
-        strokes = None if second else self._strokes(product, first)
+        strokes = None if second else self._strokes(product, view, first)
         return Tile(product, pixels, region, frame_id_of(self.frame), method, model, request.side, subtracted, strokes)
 
     def _map_tile(self, request: TileRequest, view: View, under_strokes: _Reduction | None = None) -> Tile:
@@ -110,22 +110,22 @@ class TileRenderer:
         if request.side is Side.DIFFERENCE:
             return replace(tile, note="It is read from the mosaic, so no method changes it.")
         try:
-            # The uncertainties need a frame whose noise is its own.
-            read = self._calibrator.corrected(frame.unsteadied()) if isinstance(frame, RawFrame) else frame
+            read = self._calibrator.corrected(frame) if isinstance(frame, RawFrame) else frame
             maker = PanelMaker(read, region, request.size_for(region), view.experiment)
             panel, notes = maker.panel(replace(product, strokes=False), view.display), maker.notes([product])
         except InputError as error:
             return replace(tile, note=str(error))
-        strokes = under_strokes and self._strokes(product, under_strokes)
+        strokes = under_strokes and self._strokes(product, view, under_strokes)
         tile = replace(tile, method=STORED if isinstance(frame, PolarImage) else RAW, is_suspect=panel.is_suspect)
         return replace(tile, pixels=panel.pixels, legend=panel.legend, note=" ".join(notes), strokes=strokes)
 
-    def _strokes(self, product: ProductChoice, reduction: _Reduction) -> Floats | None:
+    def _strokes(self, product: ProductChoice, view: View, reduction: _Reduction) -> Floats | None:
         if not (product.has_strokes and len(reduction.planes.channels) > 1):
             return None
         region, (height, width) = self.region, reduction.planes.marks.shape
-        ends = strokes_of(reduction.planes, region, product.colour) * (region.width / width, region.height / height)
-        return np.add(ends, (region.x, region.y), dtype=np.float32)
+        ends = strokes_of(reduction.planes, region, product.colour, view.display.dolp_top)
+        ends = ends * (region.width / width, region.height / height)
+        return np.asarray(np.add(ends, (region.x, region.y)), np.float32)
 
     def solved_by(self, method: str) -> Solved | None:
         return next((each for each in self.solved.values() if each.recipe.method == method), None)

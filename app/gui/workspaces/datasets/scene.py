@@ -102,5 +102,5 @@ class ScenePage(QWidget):
 
 def _reasons(entry: SceneSource) -> str:
     if (verdict := verdict_of(entry)) is None:
-        return entry.fault or "No verdict is stored with this scene. A sound one shows only noise in the last picture."
+        return entry.fault or "No verdict is stored with this scene. A sound one shows only noise in Residual."
     return reasons_for(verdict)
