@@ -66,10 +66,8 @@ def coloured(
     """(C, n) values as n packed colours."""
     if len(values) == 3 and (legend.colours is not ColourMap.GREY or legend.low):
         raise InputError(f"{legend.title} is in colour, which needs a grey scale from 0. Show one colour.")
-    if bits not in (8, 16):
-        raise InputError(f"A picture has 8 or 16 bits, not {bits}.")
     out = np.empty(values.shape[1], np.uint32 if bits == 8 else np.uint64)
-    if bits == 16:
+    if bits != 8:
         for start in range(0, len(out), _BAND_PIXELS):
             band = slice(start, start + _BAND_PIXELS)
             part = wheel and Wheel(wheel.strength[band], wheel.ground)
@@ -89,6 +87,8 @@ def coloured(
 
 def packed(rgb: Array, bits: int = 8) -> Array:
     """Each colour, from 0 to 255, as the word whose parts are R, G, B and opaque."""
+    if bits not in (8, 16):
+        raise InputError(f"A picture has 8 or 16 bits, not {bits}.")
     top = 2**bits - 1
     rgba = np.full((len(rgb), 4), top, f"u{bits // 8}")
     rgba[:, :3] = np.rint(rgb * (top / 255))

@@ -1,0 +1,60 @@
+"""The options of `polarlab convert` that set the scales and the look of pictures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import typer
+
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.display import SEQUENTIAL_MAPS, AopMap, DisplaySettings
+
+_FIELDS = {"aop_fade": "aop_fade_dolp"}
+
+
+def _option(metavar: str | None, help: str, *flags: str) -> object:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="Scales and look", show_default=False)
+
+
+@dataclass(frozen=True)
+class DisplayOptions:
+    fit: Annotated[
+        bool, _option(None, "Fit the scales and the look to the first frame. All pictures then share them.", "--fit")
+    ] = False
+    brightness: Annotated[float | None, _option("GAIN", "Of intensity pictures.")] = None
+    gamma: Annotated[float | None, _option("N", "1 is linear. The default is 2.2.")] = None
+    white_balance: Annotated[str | None, _option("R,G,B", "The gains of colour pictures.")] = None
+    black_point: Annotated[float | None, _option("SHARE", "The share of white that is shown as black.")] = None
+    midtones: Annotated[float | None, _option("STOPS", "Brighten or darken the shadows, and keep white.")] = None
+    contrast: Annotated[float | None, _option("0..1", "From a straight tone curve to a strong S.")] = None
+    saturation: Annotated[float | None, _option("0..3", "Of colour pictures. The default is 1.")] = None
+    dolp_top: Annotated[float | None, _option("DOLP", "The top of DoLP's scale.")] = None
+    dolp_map: Annotated[str | None, _option("NAME", f"One of {', '.join(SEQUENTIAL_MAPS)}.")] = None
+    stokes_top: Annotated[float | None, _option("N", "S1 and S2 run from minus to plus this, per colour.")] = None
+    aop_map: Annotated[AopMap | None, _option("even|hsv", "AoP's hues.")] = None
+    aop_fade: Annotated[
+        float | None, _option("DOLP", "AoP turns grey below this DoLP at white, and more in dim light. 0 is never.")
+    ] = None
+    retardance_top: Annotated[float | None, _option("N", "The top of the scale, in its own unit.")] = None
+    stress_top_mpa: Annotated[float | None, _option("MPA", "The top of the scale.")] = None
+
+    def applied_to(
+        self, display: DisplaySettings, fitted: Callable[[DisplaySettings], DisplaySettings]
+    ) -> DisplaySettings:
+        """What is stated counts for more than what is fitted."""
+        stated: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in self._stated().items()}
+        if self.white_balance is not None:
+            try:
+                stated["white_balance"] = tuple(map(float, self.white_balance.split(",")))
+            except ValueError:
+                raise InputError(f"{self.white_balance!r} is no white balance. Give three gains: 1.8,1,2.1.") from None
+        display = replace(display, **stated)
+        return replace(fitted(display), **stated) if self.fit else display
+
+    def refuse_unused(self) -> None:
+        if names := [*self._stated(), *["fit"] * self.fit]:
+            flag = names[0].replace("_", "-")
+            raise InputError(f"--{flag} changes pictures, and never numbers. Add --format figure or --format picture.")
+
+    def _stated(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None and name != "fit"}
