@@ -178,7 +178,7 @@ def test_tiles_are_painted_in_the_colours_of_their_legends(idle, tmp_path):
 
 def test_clipped_pixels_are_marked_until_the_marks_are_hidden(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "white.png", [[255, 255], [255, 255]]), "imx250mzr")
-    at = idle.point("S0", 10, 10)
+    at = idle.point("S0", 0, 10)
     assert colour_at(idle.canvas, at) == legends_in(idle.live.legends)["S0"].marks.clipped
     idle.press("M")
     idle.wait(lambda: colour_at(idle.canvas, at) == (255, 255, 255))

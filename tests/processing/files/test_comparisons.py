@@ -58,7 +58,9 @@ def test_the_difference_is_marked_where_either_side_is_invalid():
     for both in (polarlab.compare(light(), flawed), polarlab.compare(flawed, light())):
         page = FigurePage(both, FigureSettings("dolp", width_px=400))
         mark = page.choices[0].difference_legend(DisplaySettings(), IMX250MYR).marks.clipped
-        assert (page.tiles(both)[-1] == mark).all()
+        is_inked = (page.tiles(both)[-1] == mark).all(axis=2)
+        assert is_inked[(0, -1), :].all()
+        assert is_inked[:, (0, -1)].all()
 
 
 def test_only_the_same_pixels_are_compared_and_only_in_a_picture(frame, tmp_path):

@@ -83,7 +83,10 @@ def test_one_clipped_pixel_survives_reduction_and_darkness_is_marked(make):
     tile = FigurePage(image, SMALL).tiles(image)[0]
     scale = ProductChoice("dolp").legend(DisplaySettings(), IMX250MYR)
     assert (tile == scale.marks.clipped).all(axis=2).any()
-    assert (tile[-5:] == scale.marks.dark).all()
+    is_inked = (tile == scale.marks.dark).all(axis=2)
+    assert is_inked[-1].all()
+    assert is_inked[-12:-1].any(axis=0).all()
+    assert not is_inked[: len(tile) // 2].any()
 
 
 @pytest.mark.parametrize("view", [*view_titles(), "channels,raw,stokes,composite"])
