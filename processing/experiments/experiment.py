@@ -98,7 +98,8 @@ class Experiment:
         """
         if isinstance(shapes, RegionSet):
             shapes.require_size(source.width, source.height)
-            shapes, pixel_size_um = shapes.shapes, shapes.pixel_size_um if pixel_size_um is None else pixel_size_um
+            pixel_size_um = shapes.pixel_size_um if pixel_size_um is None else pixel_size_um
+            shapes = shapes.shapes
         size_um = image_pixel_size_um(source, pixel_size_um)
         shared, fits, solution = _doubts_of_export(source), True, None
         try:

@@ -13,8 +13,8 @@ from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.showable import Showable
 from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.items import binning_of
 from polarlab.processing.lengths import checked_pixel_size_um
-from polarlab.processing.measuring.binned import binning_of
 from polarlab.processing.measuring.estimate import Estimate
 from polarlab.processing.measuring.images import measure_image
 from polarlab.processing.measuring.mosaic import margin_px, measure_mosaic

@@ -98,8 +98,8 @@ def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> Spread:
 
 def spread_of_image(image: PolarImage, within: Region, cover: Array) -> Spread:
     """Each pixel is a point. Only four angles that were measured, each at every pixel, reveal their noise."""
-    step = _stride(np.count_nonzero(cover))
-    channels, validity = (each[within.slices][::step, ::step] for each in (image.channels, image.validity))
+    step = _stride(int(np.count_nonzero(cover)))
+    channels, validity = image.channels[within.slices][::step, ::step], image.validity[within.slices][::step, ::step]
     used = (cover[::step, ::step, None] > 0.5) & (validity & np.uint8(Invalid.CLIPPED | Invalid.DEFECTIVE) == 0)
     used &= np.isfinite(channels).all(2)
     angles = np.nan_to_num(np.moveaxis(channels, (3, 2), (0, 1)).astype(np.float32), posinf=0, neginf=0)
@@ -158,21 +158,22 @@ def _by_chance(points: _Points) -> dict[str, float]:
     share = around(used)
     smooth = np.stack([around(each) for each in points.angles]) / share
     excess = np.tensordot(_TO_EXCESS, points.angles, 1)
-    # Unequal gains leave a steady excess, which is no noise.
-    excess -= excess[points.used].mean()
-    total = np.maximum(around(excess**2) / share, 0)
+    # Unequal gains and a curved response leave an excess that follows the light, and is no noise.
+    total = np.maximum(around(excess**2) / share - (_TO_EXCESS @ smooth) ** 2, 0)
+    # Neighbours share about half of their noise, and smoothing keeps this much of it.
+    kept = np.minimum(2 / (share * math.prod(_SMOOTHED)), 0.5)
+    total /= 1 - kept
     # Of a crossed pair the brighter is the noisier, as far as the noise is shot noise. The excess shows how far.
     light = np.maximum(smooth, 0)
     contrast = ratio(light - np.roll(light, 2, 0), light + np.roll(light, 2, 0))
     errors = (points.angles.reshape(4, -1)[:, some] - smooth) * _TO_EXCESS[:, None]
-    seen, expected = (excess.ravel()[some] * errors * contrast).sum(), (total / 4 * contrast**2).sum()
+    seen, expected = (errors.sum(0) * errors * contrast).sum(), (total / 4 * contrast**2).sum()
     deviations = np.sqrt(total / 4 * (1 + ratio(seen, expected).clip(0, 1) * contrast))
     # A small region is gone over many times, so that the draws add no error of their own.
     again = np.arange(_MAX_NOISE_POINTS // some.size * some.size) % some.size
     stokes = _TO_STOKES @ smooth
-    # The noise that smoothing leaves would pass for a faint polarization. Neighbours share about half of theirs.
-    left = 2 * total / (share * math.prod(_SMOOTHED))
-    stokes[1:] *= np.sqrt(np.maximum(1 - ratio(left, stokes[1] ** 2 + stokes[2] ** 2), 0))
+    # The noise that smoothing leaves would pass for a faint polarization.
+    stokes[1:] *= np.sqrt(np.maximum(1 - ratio(kept * total, stokes[1] ** 2 + stokes[2] ** 2), 0))
     draws = stokes[:, again] + _TO_STOKES @ (deviations[:, again] * _normals()[..., : again.size])
     first, second = map(_quantities, draws)
     found = {}

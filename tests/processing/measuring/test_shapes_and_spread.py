@@ -107,6 +107,13 @@ def test_angles_spread_across_the_wrap(layout):
         assert [shares[abs(edges[1:] - peak) < 2].sum() for peak in (175, 183)] == pytest.approx([0.5, 0.5], abs=0.04)
 
 
+def test_unequal_gains_under_uneven_light_are_not_noise():
+    frame = frame_of("imx250mzr", 0.2 + X / 200, 0.3, 20)
+    flawed = RawFrame(frame.pixels * np.tile(np.float32([[1.15, 1], [1, 1]]), (64, 64)), frame.layout, 1.0)
+    (_, sound), (_, spread) = (measure_with_spread(each, MOST) for each in (frame, flawed))
+    assert spread.noise["s0"] == pytest.approx(sound.noise["s0"], rel=0.1)
+
+
 def test_a_glint_is_left_out_of_the_spread():
     frame = frame_of("imx250mzr", 0.8, 0.3, 20)
     glint = RawFrame(np.where(np.hypot(X - 60, Y - 60) < 9, 1, frame.pixels), frame.layout, 1.0)
