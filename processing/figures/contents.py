@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.errors import InputError
@@ -32,6 +33,13 @@ _MAX_GRID_HEIGHT = 1.1
 """As a share of the page's width."""
 _MAX_GRID_HEIGHT_MM = 190
 """A narrow figure may be this tall all the same, which leaves a journal's page room for its legends."""
+
+
+class _Painted(NamedTuple):
+    image: _Item
+    panels: list[Panel]
+    magnified: list[Panel]
+    notes: tuple[str, ...]
 
 
 class FigurePage(Page):
@@ -67,21 +75,23 @@ class FigurePage(Page):
         self.tile_size = _tile_size(settings, part, cell_width(width, em, columns, style), width, len(grid))
         maker = self._maker(image, part, self.tile_size)
         self.settings = replace(settings, display=maker.held(self.choices, settings.display))
-        self.em, panels = em, self._panels(maker)
-        self._first = image, panels, self._magnified(image)
+        self.em = em
+        self._last = painted = self._paint(maker)
         if not is_video:
-            style = replace(style, keyed=[*panels, *self._first[2]])
+            style = replace(style, keyed=[*painted.panels, *painted.magnified])
         names = _side_names(image) if isinstance(image, ComparedImage) else {}
         if names and columns > _MAX_COLUMNS_WITH_LONG_TITLES:
             names[Side.DIFFERENCE] = "difference"
         titled = (
             replace(panel, title=SEPARATOR.join(filter(None, (panel.title, names.get(side)))) * settings.panel_titles)
-            for panel, (_, side) in zip(panels, self.cells, strict=True)
+            for panel, (_, side) in zip(painted.panels, self.cells, strict=True)
         )
         self._captioner = Captioner(self.settings, self.choices, self.layout, self.tile_size, self.second)
-        lines = self._captioner.lines(self.record, maker.notes(self.choices))
+        lines = self._captioner.lines(self.record, painted.notes)
         # In a video the first line also gives the time, and keeps to one line.
         lines = ["", *lines[1:]] if is_video and settings.provenance else lines
+        # Its later frames may be simulated, or rest on an assumption, where the first does not.
+        lines += [""] * (is_video and (not lines or any(each.record.needs_reference for each in self.choices)))
         sheet = Sheet([[next(titled) for _ in row] for row in grid], settings.title, lines)
         super().__init__(sheet, self.tile_size, width, em, style)
 
@@ -122,9 +132,15 @@ class FigurePage(Page):
             for choice, side in self.cells
         ]
 
-    def _magnified(self, image: _Item) -> list[Panel]:
-        inset = inset_placing(self.settings, self._placing(image, 0, 0), self.em)
-        return self._panels(self._maker(image, inset.part, inset.place[2:])) if inset else []
+    def _paint(self, maker: PanelMaker) -> _Painted:
+        inset = inset_placing(self.settings, self._placing(maker.item, 0, 0), self.em)
+        magnified = self._panels(self._maker(maker.item, inset.part, inset.place[2:])) if inset else []
+        return _Painted(maker.item, self._panels(maker), magnified, maker.notes(self.choices))
+
+    def _painted(self, image: _Item) -> _Painted:
+        if image is not self._last.image:
+            self._last = self._paint(self._maker(image, self._part_of(image), self.tile_size))
+        return self._last
 
     def tiles(self, image: _Item) -> list[Bytes]:
         """RGB for each panel, with white beside an image of another shape.
@@ -132,10 +148,7 @@ class FigurePage(Page):
         Channels are averaged before anything is derived from them, and enlarged pixels stay square, so no colour
         appears that is not in the legend.
         """
-        first, panels, _ = self._first
-        if image is not first:
-            panels = self._panels(self._maker(image, self._part_of(image), self.tile_size))
-        return [self.tile(panel) for panel in panels]
+        return [self.tile(panel) for panel in self._painted(image).panels]
 
     def placings(self, image: _Item) -> list[Placing]:
         return [self._placing(image, place.x, place.y) for place in self.places]
@@ -150,8 +163,7 @@ class FigurePage(Page):
         parts, placings = self.placed(self.tiles(image)), self.placings(image)
         insets = [inset for each in placings if (inset := inset_placing(self.settings, each, self.em))]
         if insets:
-            magnified = self._first[2] if image is self._first[0] else self._magnified(image)
-            for placing, inset, panel in zip(placings, insets, magnified, strict=True):
+            for placing, inset, panel in zip(placings, insets, self._painted(image).magnified, strict=True):
                 parts += inset_parts(placing, inset, self.tile(panel, inset.place[2:]), self.em)
         if self.settings.scale_bar:
             size_um = self.settings.pixel_size_um
@@ -161,8 +173,7 @@ class FigurePage(Page):
         return parts + self.caption_parts(self.caption(image, record, timing))
 
     def caption(self, image: _Item, record: Provenance, timing: str = "") -> list[str]:
-        notes = PanelMaker(image, experiment=self._experiment).notes(self.choices)
-        return self._captioner.lines(record, notes, timing, self.caption_part)
+        return self._captioner.lines(record, self._painted(image).notes, timing, self.caption_part)
 
 
 def _width_and_em(

@@ -165,7 +165,9 @@ class Page:
         return [Bitmap(place.x, place.y, tile) for place, tile in zip(self.places, tiles, strict=True)]
 
     def caption_parts(self, caption: Sequence[str]) -> list[Part]:
-        """Each entry gets as many lines as that of the sheet took."""
+        """Each entry gets as many lines as that of the sheet took, and the last takes any further entries."""
+        count = len(self._line_counts)
+        caption = [*caption[: count - 1], " · ".join(caption[count - 1 :])]
         parts: list[Part] = []
         size, y = SMALL * self.em, self.caption_top + SMALL * self.em
         for entry, count in zip(caption, self._line_counts, strict=False):

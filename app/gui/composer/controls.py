@@ -109,7 +109,9 @@ class Controls(QObject):
         caption.setFixedHeight(84)
         explain(caption, "A paragraph under the panels")
         caption.textChanged.connect(lambda: self._ask("caption", caption.toPlainText()))
-        self._add("caption", "", caption, lambda text: text == caption.toPlainText() or caption.setPlainText(text))
+        self._add(
+            "caption", "", caption, lambda text: None if text == caption.toPlainText() else caption.setPlainText(text)
+        )
         self._check("provenance", "Source and method", "Print them under the figure. The file holds them either way.")
 
     def show_settings(self, settings: FigureSettings) -> None:
@@ -209,7 +211,7 @@ class Controls(QObject):
                     self.show_settings(self.settings)
 
         box.editingFinished.connect(take)
-        box.textEdited.connect(lambda text: text or take())
+        box.textEdited.connect(lambda text: None if text else take())
         self._add(name, label, box, lambda value: box.setText(text_of(value)))
 
 

@@ -15,7 +15,7 @@ from polarlab.app.gui.base.keeping import add_entry
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer.controls import Controls
 from polarlab.app.gui.composer.preview import Drawn, Preview
-from polarlab.app.gui.composer.remembered import begin_from, composer_state
+from polarlab.app.gui.composer.remembered import PAGE_MM, begin_from, composer_state
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import disable_because, explain, image_over, paragraph, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import row, stack
@@ -85,11 +85,12 @@ class Composer(QDialog):
         super().done(result)
 
     def _tools(self) -> QWidget:
-        self.inset_button, self.crop_button = QToolButton(text="Magnify in an inset"), QToolButton(text="Crop")
+        self.inset_button, self.crop_button = QToolButton(), QToolButton()
         explain(self.inset_button, "Drag over the part to magnify. Drag its frame to move it.")
         explain(self.crop_button, "Drag over the part that the panels should show")
         group = QButtonGroup(self)
-        for button in (self.inset_button, self.crop_button):
+        for button, words in ((self.inset_button, "Magnify in an inset"), (self.crop_button, "Crop")):
+            button.setText(words)
             button.setCheckable(True)
             group.addButton(button)
         self.inset_button.setChecked(True)
@@ -242,10 +243,11 @@ class Composer(QDialog):
         try:
             settings = FigureSettings.load(path)
             settings.grid(self._shown.layout)
+            size_um = self._shown.pixel_size_um or settings.pixel_size_um
+            settings = replace(settings, pixel_size_um=size_um, width_mm=settings.width_mm or PAGE_MM, width_px=None)
         except PolarlabError as error:
             self._say(str(error), theme.ERROR)
             return
-        settings = replace(settings, pixel_size_um=self._shown.pixel_size_um or settings.pixel_size_um)
         self.controls.show_settings(settings)
         self._take(settings)
 
