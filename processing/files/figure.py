@@ -8,6 +8,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.figures.contents import FigurePage
 from polarlab.processing.figures.views import FigureSettings
+from polarlab.processing.files.formats.png_writing import png_bytes
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.provenance import Provenance, SourceFile
 from polarlab.processing.products.maps import MapSource
@@ -63,13 +64,7 @@ def write_figure(
     }
     with atomic_write(path, overwrite=overwrite) as file:
         if suffix == ".png":
-            from PIL import Image, PngImagePlugin
-
-            text = PngImagePlugin.PngInfo()
-            for key, value in metadata.items():
-                text.add_text(key, value)
-            picture = Image.fromarray(page.pixels(contents))
-            picture.save(file, "PNG", pnginfo=text, dpi=(page.dpi, page.dpi), compress_level=3)
+            file.write(png_bytes(page.pixels(contents), 8, metadata, dpi=page.dpi))
         else:
             write_vector(file, suffix[1:], [*page.parts, *contents], (page.width, page.height), page.dpi, metadata)
 

@@ -12,11 +12,17 @@ from polarlab.processing.files.formats.strips import bands
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _SUB_FILTER = 1
+_M_PER_INCH = 0.0254
 _GREY, _RGB = 0, 2
 
 
 def png_bytes(
-    pixels: Array, bits: int, texts: Mapping[str, str], codes_of: Callable[[Array], Array] = np.asarray
+    pixels: Array,
+    bits: int,
+    texts: Mapping[str, str],
+    codes_of: Callable[[Array], Array] = np.asarray,
+    *,
+    dpi: float | None = None,
 ) -> bytes:
     """Of (H, W) or (H, W, 3) pixels. `codes_of` turns some rows into whole codes, and `texts` are Latin-1."""
     pixel_bytes = (3 if pixels.ndim == 3 else 1) * bits // 8
@@ -30,6 +36,7 @@ def png_bytes(
 
     chunks = [
         (b"IHDR", struct.pack(">2I5B", *pixels.shape[1::-1], bits, _RGB if pixels.ndim == 3 else _GREY, 0, 0, 0)),
+        *([(b"pHYs", struct.pack(">2IB", *[round(dpi / _M_PER_INCH)] * 2, 1))] if dpi else []),
         *((b"tEXt", f"{key}\0{text}".encode("latin-1")) for key, text in texts.items()),
         *((b"IDAT", blocks) for blocks in deflated(bands(pixels), scanlines)),
         (b"IEND", b""),
