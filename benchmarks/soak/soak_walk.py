@@ -38,6 +38,7 @@ _NUMBERS = ("0", "1", "2", "3.5", "-4", "12", "36", "2,5", "1e9", "x", "")
 _WORDS = (*_NUMBERS, "0 45 90 135", "sample", "<b>$x$", "=1+1")
 """None is a path that leads out of the walk's folder."""
 _MAX_VISIT_STEPS = 60
+_STRAY_STEPS = 4
 _MAX_JOB_S = 3
 _PAUSE_MS = 25
 _SCREEN = QSize(1366, 768 - 48 - 32)
@@ -76,6 +77,8 @@ class Walk:
         self._taken += 1
         if step == 0:
             self._close_all()
+        # A click may lead to another workspace, and this one must still get its share.
+        if step % _STRAY_STEPS == 0 and self._front() is self.window:
             bar.setCurrentIndex(visit % bar.count())
         title = bar.tabText(bar.currentIndex())
         self.done[title] += 1
@@ -107,6 +110,8 @@ class Walk:
     def _note(self, what, widget):
         name = widget.text() if isinstance(widget, QAbstractButton) else widget.property("tip") or ""
         self.latest.append(f"{what} {type(widget).__name__} {name[:50]}")
+        if (top := widget.window()) is not self.window:
+            self.done[f"of these, in {type(top).__name__}"] += 1
 
     def _move(self, front):
         if isinstance(front, QFileDialog):
@@ -218,7 +223,7 @@ class Walk:
 
 
 def walk(lab, watch, seed, steps):
-    """Returns the number of steps in each workspace."""
+    """Returns the number of steps in each workspace, and in each kind of dialog."""
     done = Counter()
     with (
         at_the_window(lab, watch, "The walk") as operator,

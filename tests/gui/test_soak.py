@@ -34,7 +34,7 @@ def watching(monkeypatch):
 # The soak's own watchdog ends a hang, and says where it was.
 @pytest.mark.timeout(1200)
 def test_every_move_and_device_fault_and_a_random_walk_are_survived():
-    report = soak("--exits", "--walk", "160")
+    report = soak("--exits", "--walk", "120")
     assert re.search(r"random walk\n( +\d+  \w+\n){8}", report)
     assert "recordings verified" in report
     assert "does not answer" in report

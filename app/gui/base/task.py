@@ -11,10 +11,11 @@ from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import disable_because, paragraph, push_button, say
-from polarlab.app.gui.widgets.layouts import fill_column, side_by_side
+from polarlab.app.gui.widgets.controls import disable_because, paragraph, plain_label, push_button, say
+from polarlab.app.gui.widgets.layouts import fill_column, row, side_by_side
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.results import PictureView, ReportView
+from polarlab.app.gui.widgets.words import time_left_words
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.extras import require_extra
@@ -53,7 +54,8 @@ class TaskControls(QWidget):
         self._fault: BaseException | None = None
         self.cancel_button = push_button("Cancel", "Stop this work", self._cancel)
         self.bar, self.message = QProgressBar(textVisible=False), paragraph()
-        fill_column(self, side_by_side(*buttons, self.cancel_button), self.bar, self.message)
+        self.left_label = plain_label(role="muted")
+        fill_column(self, side_by_side(*buttons, self.cancel_button), row(self.bar, self.left_label), self.message)
         self._timer = QTimer(self, interval=200)
         self._timer.timeout.connect(self._refresh)
         services.jobs.changed.connect(lambda: self.job and self._refresh())
@@ -118,6 +120,7 @@ class TaskControls(QWidget):
             self.say("Cancelled.", theme.MUTED)
         disable_because(self.cancel_button, None if self.job else "Nothing is running.")
         self.bar.setVisible(self.job is not None)
+        say(self.left_label, time_left_words(self.job.left_s) if self.job else "")
         if self.job is None:
             self._timer.stop()
         else:
