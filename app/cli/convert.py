@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polarlab.app.cli import options
+from polarlab.app.cli.convert_display import DisplayOptions
 from polarlab.app.cli.convert_pictures import PictureOptions, ReferenceOptions
 from polarlab.app.cli.device_option import DeviceOption
 from polarlab.app.cli.grouping import with_groups
@@ -107,6 +108,7 @@ def convert(
         ),
     ] = None,
     pictures: PictureOptions,
+    display: DisplayOptions,
     against: ReferenceOptions,
     importing: options.ImportOptions,
 ) -> None:
@@ -160,6 +162,8 @@ def convert(
         require_device(list(settings.methods))
     if report_file is not None:
         require_report_name(report_file, overwrite=overwrite)
+
+    settings = display.applied_to(settings, inputs, output)
 
     with cancel_on_interrupt() as cancel, show_warnings():
         with show_progress("Checking") as progress:

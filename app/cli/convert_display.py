@@ -1,15 +1,18 @@
 """The options of `polarlab convert` that set the scales and the look of pictures."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.display import SEQUENTIAL_MAPS, AopMap, DisplaySettings
+from polarlab.processing.display import SEQUENTIAL_MAPS, AopMap
 
-_FIELDS = {"aop_fade": "aop_fade_dolp"}
+if TYPE_CHECKING:
+    from polarlab.app.workflows.batch import ExportSettings
+
+_FIELDS = {"display_gamma": "gamma", "aop_fade": "aop_fade_dolp"}
 
 
 def _option(metavar: str | None, help: str, *flags: str) -> object:
@@ -22,7 +25,7 @@ class DisplayOptions:
         bool, _option(None, "Fit the scales and the look to the first frame. All pictures then share them.", "--fit")
     ] = False
     brightness: Annotated[float | None, _option("GAIN", "Of intensity pictures.")] = None
-    gamma: Annotated[float | None, _option("N", "1 is linear. The default is 2.2.")] = None
+    display_gamma: Annotated[float | None, _option("N", "1 is linear. The default is 2.2.")] = None
     white_balance: Annotated[str | None, _option("R,G,B", "The gains of colour pictures.")] = None
     black_point: Annotated[float | None, _option("SHARE", "The share of white that is shown as black.")] = None
     midtones: Annotated[float | None, _option("STOPS", "Brighten or darken the shadows, and keep white.")] = None
@@ -38,23 +41,26 @@ class DisplayOptions:
     retardance_top: Annotated[float | None, _option("N", "The top of the scale, in its own unit.")] = None
     stress_top_mpa: Annotated[float | None, _option("MPA", "The top of the scale.")] = None
 
-    def applied_to(
-        self, display: DisplaySettings, fitted: Callable[[DisplaySettings], DisplaySettings]
-    ) -> DisplaySettings:
-        """What is stated counts for more than what is fitted."""
-        stated: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in self._stated().items()}
+    def applied_to(self, settings: "ExportSettings", inputs: list[Path], folder: Path) -> "ExportSettings":
+        """What is stated counts for more than what is fitted, and both for more than a preset."""
+        if not (names := [*self._stated(), *["fit"] * self.fit]):
+            return settings
+        if not settings.has_pictures:
+            flag = names[0].replace("_", "-")
+            raise InputError(f"--{flag} changes pictures, and never numbers. Add --format figure or --format picture.")
+        from polarlab.app.workflows.batch.planning import first_frame
+        from polarlab.processing.render.fitting import fitted_display
+
+        stated = {_FIELDS.get(name, name): value for name, value in self._stated().items()}
         if self.white_balance is not None:
             try:
                 stated["white_balance"] = tuple(map(float, self.white_balance.split(",")))
             except ValueError:
                 raise InputError(f"{self.white_balance!r} is no white balance. Give three gains: 1.8,1,2.1.") from None
-        display = replace(display, **stated)
-        return replace(fitted(display), **stated) if self.fit else display
-
-    def refuse_unused(self) -> None:
-        if names := [*self._stated(), *["fit"] * self.fit]:
-            flag = names[0].replace("_", "-")
-            raise InputError(f"--{flag} changes pictures, and never numbers. Add --format figure or --format picture.")
+        display = replace(settings.figure.display, **stated)
+        if self.fit and (item := first_frame(inputs, folder, settings)):
+            display = replace(fitted_display(item, display), **stated)
+        return replace(settings, figure=replace(settings.figure, display=display))
 
     def _stated(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None and name != "fit"}

@@ -23,11 +23,16 @@ class Hatching:
     faulty ones are dotted, so they differ without colour.
     """
 
-    def __init__(self, marks: Bytes) -> None:
-        """`marks` is (h, w), as `Planes` holds them."""
-        inside = np.zeros_like(marks)
-        inside[1:-1, 1:-1] = marks[:-2, 1:-1] & marks[2:, 1:-1] & marks[1:-1, :-2] & marks[1:-1, 2:]
-        self._marks, self._ink = marks.ravel(), (marks & (~inside | _pattern(*marks.shape))).ravel()
+    def __init__(self, marks: Bytes, line_px: int = 1) -> None:
+        """`marks` is (h, w), as `Planes` holds them. For print, lines are wider, and a lone pixel grows to match."""
+        for step in range(line_px - 1):
+            marks = _grown(marks, backwards=step % 2 == 1)
+        inside = marks
+        for _ in range(line_px):
+            outer, inside = inside, np.zeros_like(marks)
+            inside[1:-1, 1:-1] = outer[:-2, 1:-1] & outer[2:, 1:-1] & outer[1:-1, :-2] & outer[1:-1, 2:]
+            inside &= outer
+        self._marks, self._ink = marks.ravel(), (marks & (~inside | _pattern(*marks.shape, line_px))).ravel()
         self._places = np.flatnonzero(self._ink != 0)
 
     def draw(self, out: Array, colours: Array, colour: int | None = None, *, only_clipped: bool = False) -> None:
@@ -56,13 +61,22 @@ def mark_swatch(legend: Legend, name: str, side_px: int = 12) -> Bytes:
     return swatch
 
 
+def _grown(marks: Bytes, *, backwards: bool) -> Bytes:
+    """By one pixel to the right and down, or to the left and up."""
+    grown = marks.copy()
+    view = grown[::-1, ::-1] if backwards else grown
+    view[1:] |= view[:-1].copy()
+    view[:, 1:] |= view[:, :-1].copy()
+    return grown
+
+
 @lru_cache(maxsize=8)
-def _pattern(height: int, width: int) -> Bytes:
-    y, x = np.ogrid[:HATCH_PITCH_PX, :HATCH_PITCH_PX]
-    dot_pitch = HATCH_PITCH_PX // 2
-    cell = _BITS["clipped"] * ((x + y) % HATCH_PITCH_PX == 3) + _BITS["dark"] * (x == y)
-    cell += _BITS["faulty"] * ((x % dot_pitch == 0) & (y % dot_pitch == 0))
-    repeats = height // HATCH_PITCH_PX + 1, width // HATCH_PITCH_PX + 1
+def _pattern(height: int, width: int, line_px: int) -> Bytes:
+    pitch = HATCH_PITCH_PX * line_px
+    y, x = np.ogrid[:pitch, :pitch]
+    cell = _BITS["clipped"] * ((x + y) % pitch // line_px == 3) + _BITS["dark"] * ((x - y) % pitch < line_px)
+    cell += _BITS["faulty"] * ((x % (pitch // 2) < line_px) & (y % (pitch // 2) < line_px))
+    repeats = height // pitch + 1, width // pitch + 1
     return np.ascontiguousarray(np.tile(cell.astype(np.uint8), repeats)[:height, :width])
 
 

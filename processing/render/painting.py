@@ -23,8 +23,9 @@ _F = np.float32
 class Painter:
     """Paints any products of one set of planes, and works out only once what they share."""
 
-    def __init__(self, planes: Planes, layout: Layout) -> None:
-        self._planes, self._layout = planes, layout
+    def __init__(self, planes: Planes, layout: Layout, *, mark_px: int = 1) -> None:
+        """`mark_px` is the width of the marks' lines."""
+        self._planes, self._layout, self._mark_px = planes, layout, mark_px
         self.height, self.width = planes.marks.shape
         self._lights: dict[tuple[int | None, bool, float], Light] = {}
 
@@ -81,7 +82,7 @@ class Painter:
 
     @cached_property
     def _hatching(self) -> Hatching:
-        return Hatching(self._planes.marks)
+        return Hatching(self._planes.marks, self._mark_px)
 
     def _colour(self, choice: ProductChoice) -> int | None:
         return 0 if self._planes.channels.shape[1] == 1 else None if choice.record.from_mosaic else choice.colour

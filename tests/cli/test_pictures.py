@@ -113,3 +113,16 @@ def test_an_option_that_cannot_apply_is_refused(glint, words, cause):
     assert result.exit_code != 0
     assert cause in f"{result.output}{result.exception}"
     assert not (glint.parent / "out").exists()
+
+
+def test_the_display_is_fitted_or_stated(glint):
+    words = ["--format", "picture", "--view", "dolp", "--dolp-map", "grey", "--overwrite"]
+    for more, level in (([], 0.5), (["--fit"], 1), (["--fit", "--dolp-top", 0.8], 0.625)):
+        assert convert(glint, *words, *more).exit_code == 0
+        assert read(glint.parent / "out" / "glint.dolp.png")[24, 36] == pytest.approx([255 * level] * 3, abs=1)
+    for wrong, cause in (
+        (["--fit"], "never numbers"),
+        ([*words, "--white-balance", "warm"], "three gains"),
+        ([*words, "--contrast", 7], "from 0 to 1"),
+    ):
+        assert cause in str(convert(glint, *wrong).exception)

@@ -38,10 +38,10 @@ def mosaic(channels):
     return RawFrame.from_array(np.rint(4095 * np.clip(samples, 0, 1)).astype(np.uint16), layout, white_level=4095)
 
 
-def painter(channels, marks=0):
+def painter(channels, marks=0, mark_px=1):
     planes = np.ascontiguousarray(channels.transpose(2, 3, 0, 1), np.float32)
     marks = np.broadcast_to(marks, channels.shape[:2]).astype(np.uint8, order="C")
-    return Painter(Planes(planes, marks), IMX250MYR if channels.shape[3] == 3 else IMX250MZR)
+    return Painter(Planes(planes, marks), IMX250MYR if channels.shape[3] == 3 else IMX250MZR, mark_px=mark_px)
 
 
 def random_display(rng):
@@ -161,6 +161,16 @@ def test_marks_outline_and_hatch_and_a_lone_pixel_shows(name, bits):
         assert is_inked[35, 34] & is_inked[(4, 29), 4:30].all() & is_inked[4:30, (4, 29)].all()
         assert is_inked[5:29, 5:29].mean() < 0.15
         assert cv2.dilate(is_inked.view(np.uint8), np.ones((HATCH_PITCH_PX // 2 + 1,) * 2))[4:30, 4:30].all()
+
+
+def test_marks_for_print_are_wider():
+    marks = np.zeros((80, 80), np.uint8)
+    marks[4:60, 4:60] = marks[70, 70] = CLIPPED_BIT
+    picture = painter(light(np.full((80, 80, 1), 0.3)), marks, mark_px=3).paint(S0, DisplaySettings())
+    is_inked = picture[..., 0] != picture[..., 2]
+    assert is_inked[64:].sum() == is_inked[69:72, 69:72].sum() == 9
+    assert is_inked[3:6, 3:61].all()
+    assert is_inked[6:54, 6:54].mean() == 1 / HATCH_PITCH_PX
 
 
 def test_scales_fit_the_valid_pixels_in_view():

@@ -5,6 +5,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -69,6 +70,20 @@ def plan_frame(item: Item, folder: Path, name: str, settings: ExportSettings) ->
         # The settings alone decide on the calibration and Steady, as they do for a file.
         item = item.uncorrected() if settings.steady else item.uncorrected().unsteadied()
     return _plan_sources([describe_item(item, name)], folder, settings)
+
+
+def first_frame(inputs: Iterable[Path], folder: Path, settings: ExportSettings) -> Item | None:
+    """The first that a batch would export, calibrated as it would be. Planning tells why an input is passed over."""
+    for path, failure in find_sources(inputs, folder, settings).items():
+        with suppress(InputError, OSError):
+            if failure is None:
+                source, _ = _with_calibration(describe(path, settings, None), settings.calibration)
+                item = _sample(source, source.frames)[0]
+                if isinstance(item, RawFrame) and source.applied:
+                    return source.applied.apply(item)
+                if item is not None:
+                    return item
+    return None
 
 
 def _plan_sources(
