@@ -12,7 +12,7 @@ from polarlab.processing.display import DisplaySettings
 from polarlab.processing.products.intensity import S0
 from polarlab.processing.products.polarization import DOLP
 from polarlab.processing.render.page import draw_sheet
-from polarlab.processing.render.painting import panel_of_values
+from polarlab.processing.render.painting import painted
 from polarlab.processing.render.sheet import Panel, Sheet, in_rows, size_within
 
 _THUMBNAIL_PX = 160
@@ -32,7 +32,8 @@ def scene_panels(name: str, channels: Floats) -> tuple[Panel, Panel]:
     small = [np.atleast_3d(cv2.resize(low[:, :, k], size, interpolation=cv2.INTER_AREA)) for k in range(4)]
     values = stokes(np.stack(small, axis=2))
     dolp, _ = dolp_and_aop(*(each.sum(axis=2) for each in values))
-    return panel_of_values(name, values[0], S0.legend(display, 1)), panel_of_values("", dolp, DOLP.legend(display, 1))
+    grey, scale = S0.legend(display, 1), DOLP.legend(display, 1)
+    return Panel(name, painted(values[0], grey), grey), Panel("", painted(dolp, scale), scale)
 
 
 def contact_sheet(title: str, scenes: Sequence[tuple[Panel, Panel]]) -> Bytes:

@@ -116,7 +116,7 @@ def painted(values: Array, legend: Legend, *, bits: int = 8) -> Array:
 
 
 def panel_of_values(title: str, values: Array, legend: Legend) -> Panel:
-    return Panel(title, painted(values, legend), legend)
+    return Panel(title, painted(values, legend), legend, values=values)
 
 
 def letterboxed(pixels: Bytes, width: int, height: int, *, ground: int = 0, may_blend: bool = True) -> Bytes:

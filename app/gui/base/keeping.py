@@ -56,6 +56,11 @@ def offer_saving(
     return menu
 
 
+def grabber(widget: QWidget) -> Callable[[], QImage]:
+    """The `picture` of a widget that has no better one than its looks."""
+    return lambda: widget.grab().toImage()
+
+
 def _add_figure(menu: SavingMenu, shown: Shown | None, figure: Callable[[Shown], object]) -> None:
     if shown:
         add_entry(

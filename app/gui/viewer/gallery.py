@@ -2,10 +2,13 @@
 
 import math
 
-from PySide6.QtCore import QEvent, QRectF, QSizeF, Qt
+from PySide6.QtCore import QEvent, QPoint, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from polarlab.app.gui.base.keeping import offer_saving
+from polarlab.app.gui.base.sheet_entries import add_sheet
+from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.legends import LegendStrip
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, image_over
@@ -42,6 +45,14 @@ class Gallery(QWidget):
         holder = QWidget()
         holder.setLayout(stack(self, self.legends, grows=self))
         return holder
+
+    def offer_saving(self, services: Services, name: str) -> None:
+        def panel_at(point: QPoint | None) -> Panel | None:
+            under = (each for each, place in self.places().items() if point is not None and place.contains(point))
+            return next(under, None)
+
+        menu = offer_saving(self, services, name)
+        menu.fillers.append(lambda point: add_sheet(menu, self.sheet, panel_at(point)))
 
     @property
     def sharp_side_px(self) -> int:
@@ -103,6 +114,8 @@ class Gallery(QWidget):
                 painter.drawText(label, Qt.AlignmentFlag.AlignCenter, title)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
         under = (picture.title for picture, place in self.places().items() if place.contains(event.position()))
         self._enlarged = None if self._enlarged else next(under, None)
         self.update()

@@ -7,7 +7,8 @@ from threading import Event
 
 from PySide6.QtWidgets import QWidget
 
-from polarlab.app.gui.base.jobs import Job, Jobs
+from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.gallery import Gallery
 from polarlab.app.gui.widgets.layouts import stack
 from polarlab.app.workflows.runtime.faults import operator_message
@@ -22,13 +23,14 @@ _COMING = "Waiting for the first picture…"
 
 
 class SceneStage(QWidget):
-    def __init__(self, jobs: Jobs, no_camera: str) -> None:
+    def __init__(self, services: Services, no_camera: str) -> None:
         """`no_camera` says what to do when there is no picture."""
         super().__init__()
-        self._jobs, self._no_camera = jobs, no_camera
+        self._jobs, self._no_camera = services.jobs, no_camera
         self._job: Job | None = None
         self._looked_s, self._notice = 0.0, ""
         self.gallery = Gallery()
+        self.gallery.offer_saving(services, "preview")
         self.setLayout(stack(self.gallery, self.gallery.legends, grows=self.gallery))
         self.setFocusProxy(self.gallery)
 

@@ -117,7 +117,8 @@ class PictureView(QScrollArea):
         self._picture.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._toggle_size(event.position())
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._toggle_size(event.position())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ENTER_KEYS:

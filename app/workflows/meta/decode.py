@@ -62,9 +62,12 @@ class DecodedFrame:
         signed = Legend("S1 to S3 over S0", ColourMap.SIGNED, -reach, reach)
         rows = []
         for colour, wavelength_nm in enumerate(wavelengths_nm):
-            rows.append([panel_of_values(f"S0, {wavelength_nm:g} nm", image.s0[..., colour], grey)])
+            unknown = np.where(is_valid[..., colour], np.float32(0), np.float32(np.nan))
+            light = panel_of_values(f"S0, {wavelength_nm:g} nm", image.s0[..., colour], grey)
+            rows.append([replace(light, values=image.s0[..., colour] + unknown)])
             for number, share in enumerate(shares[..., colour], 1):
-                rows[-1].append(panel := panel_of_values(f"S{number} / S0, {wavelength_nm:g} nm", share, signed))
+                panel = panel_of_values(f"S{number} / S0, {wavelength_nm:g} nm", share, signed)
+                rows[-1].append(replace(panel, values=share + unknown))
                 panel.pixels[~is_valid[..., colour], :3] = _MARK_RGB
         return Sheet(rows, caption=(self.title, self.marks), key={"Marked": _MARK_RGB}, shows_cells=True)
 

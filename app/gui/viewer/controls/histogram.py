@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from polarlab.app.gui.base.keeping import offer_saving
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column
 from polarlab.app.gui.widgets.plots import add_curve, small_plot
+from polarlab.app.workflows.live.saving.tables import Curve, LinePlot
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.images.histogram import Histogram
@@ -26,8 +28,19 @@ class HistogramSection(Section):
         self._plot.getAxis("bottom").setTicks([[]])
         explain(self._plot, "Raw samples from black to white, in sensor counts. Heights are on a square-root scale.")
         self.curves = {name: add_curve(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
+        offer_saving(self._plot, services, "histogram", plot=self._counts)
         self.clipped_label = plain_label(role="muted")
         fill_column(self, self._plot, self.clipped_label, spacing_px=3)
+
+    def _counts(self) -> LinePlot | None:
+        if (histogram := self._shown) is None:
+            return None
+        edges = np.linspace(histogram.black_level, histogram.white_level, histogram.counts.shape[1] + 1)
+        curves = [
+            Curve(name, (edges[:-1] + edges[1:]) / 2, 100 * counts / max(counts.sum(), 1), theme.CHANNEL_COLOURS[name])
+            for name, counts in zip(COLOURS if len(histogram.counts) == 3 else ("Grey",), histogram.counts, strict=True)
+        ]
+        return LinePlot("Raw level", "Share of samples (%)", curves)
 
     def show_readings(self, state: LiveState) -> None:
         if state.histogram is self._shown:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
+from polarlab.app.gui.base.keeping import grabber, offer_saving
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.canvas import centre_of
 from polarlab.app.gui.viewer.controls.section import Section
@@ -15,6 +16,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import check_box, explain, plain_label
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.plots import add_curve, add_points, small_plot
+from polarlab.app.workflows.live.saving.tables import Curve, LinePlot, NumberTable
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.core.region import Region
@@ -99,6 +101,8 @@ class ProbeSection(Section):
         explain(self._plot, "Intensity behind a polarizer at each angle: the four channels, and Malus's law.")
         self.curves = {name: add_curve(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
         self._points = {name: add_points(self._plot, colour) for name, colour in theme.CHANNEL_COLOURS.items()}
+        offer_saving(self.table, services, self._file_stem, picture=grabber(self.table), numbers=self._numbers)
+        offer_saving(self._plot, services, self._file_stem, plot=self._malus_plot)
         fill_column(self, row(self.place_label, self.pinned_box), self.raw_label, self.table, self._plot, spacing_px=2)
 
     def follow(self, x: int, y: int, side: Side) -> None:
@@ -140,6 +144,26 @@ class ProbeSection(Section):
             numbers = (*reading.channels, reading.s0, reading.s1, reading.s2, reading.dolp, reading.aop_deg)
             lines.append([name, *(f"{number:.6g}" for number in numbers), _faults(reading.validity) or "valid"])
         QApplication.clipboard().setText("\n".join("\t".join(line) for line in lines))
+
+    def _file_stem(self) -> str:
+        return f"probe-x{self._shown.x}-y{self._shown.y}" if self._shown else "probe"
+
+    def _numbers(self) -> NumberTable:
+        rows = [
+            [name, *each.channels, each.s0, each.s1, each.s2, each.dolp, each.aop_deg, _faults(each.validity)]
+            for name, each in self.table.readings.items()
+        ]
+        return NumberTable(["Colour", *(f"I{angle}" for angle in ANGLES_DEG), *_ROWS[4:-1], "AoP (°)", "Marks"], rows)
+
+    def _malus_plot(self) -> LinePlot:
+        curves = []
+        for name, reading in self.table.readings.items():
+            if name in self.curves:
+                colour, marks = theme.CHANNEL_COLOURS[name], [_faults(reading.validity)] * len(ANGLES_DEG)
+                measured = np.array(ANGLES_DEG), np.array(reading.channels)
+                curves.append(Curve(name, *measured, colour, marks, is_joined=False))
+                curves.append(Curve(f"{name}, fitted", *self.curves[name].getData(), colour))
+        return LinePlot("Polarizer angle (°)", "Intensity", curves)
 
     def show_readings(self, state: LiveState) -> None:
         if state.probe is self._shown:

@@ -88,7 +88,8 @@ class CalibrateWorkspace(Workspace):
         tip = "Store it, so that it is applied to this camera's frames"
         self.save_button = push_button("Save as this camera's", tip, self._save)
         self.file_button = push_button("Save a file…", "Save a copy, to keep or to use elsewhere", self._ask_for_file)
-        self.stage, self.maps, self.report = SceneStage(services.jobs, _NO_CAMERA), Gallery(), paragraph()
+        self.stage, self.maps, self.report = SceneStage(services, _NO_CAMERA), Gallery(), paragraph()
+        self.maps.offer_saving(services, "calibration")
         self.report.setTextFormat(Qt.TextFormat.RichText)
         self.report.setMargin(12)
         self._pictures = QStackedWidget()

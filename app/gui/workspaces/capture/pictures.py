@@ -20,7 +20,7 @@ class CapturePictures(QStackedWidget):
         self._asked: Review | None = None
         self._given: Review | None = None
         self._seen: Review | None = None
-        self.live, self.viewer = SceneStage(services.jobs, no_camera), SceneViewer(services, "capture_view", self)
+        self.live, self.viewer = SceneStage(services, no_camera), SceneViewer(services, "capture_view", self)
         self.addWidget(self.live)
         self.addWidget(self.viewer)
         self.setFocusProxy(self.live)

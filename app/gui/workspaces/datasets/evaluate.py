@@ -1,5 +1,6 @@
 """Scoring methods and models on the open dataset."""
 
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import grabber, offer_saving
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.model_box import MODEL_FILTER
 from polarlab.app.gui.viewer.views import method_name
@@ -39,6 +41,7 @@ from polarlab.app.gui.workspaces.datasets.page import DatasetPage, SceneChoice
 from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.datasets.evaluate import EvaluateSettings, Evaluation, evaluate
 from polarlab.app.workflows.datasets.evaluation_report import HEADINGS, format_scores, write_report
+from polarlab.app.workflows.live.saving.tables import NumberTable
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.arrays import Bytes
 from polarlab.processing.core.words import counted
@@ -62,6 +65,7 @@ class EvaluatePage(DatasetPage):
         self.evaluation: Evaluation | None = None
         self._pictures: dict[str, QImage] = {}
         self.table = self._table()
+        offer_saving(self.table, services, self.file_stem, picture=grabber(self.table), numbers=self._numbers)
         self.scope, self.caution = paragraph("muted"), paragraph("warning")
         self.scope.setContentsMargins(8, 4, 8, 0)
         self.caution.setContentsMargins(8, 0, 8, 0)
@@ -171,6 +175,15 @@ class EvaluatePage(DatasetPage):
         explain(table, _UNFOLD)
         table.currentItemChanged.connect(self._follow_table)
         return table
+
+    def _numbers(self) -> NumberTable:
+        rows = []
+        for result in self.evaluation.results if self.evaluation else ():
+            rows.append([result.label, "Mean", *astuple(result.mean), bool(result.trained_on)])
+            rows += (
+                [result.label, name, *astuple(each), name in result.trained_on] for name, each in result.scenes.items()
+            )
+        return NumberTable(["Method", "Scene", *HEADINGS, "Trained on"], rows)
 
     def _follow_table(self, item: QTreeWidgetItem | None) -> None:
         if item is not None and item.parent() is not None:

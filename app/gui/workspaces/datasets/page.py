@@ -4,6 +4,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from polarlab.app.gui.base.keeping import offer_saving
 from polarlab.app.gui.base.task import TaskPage
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
@@ -23,6 +24,11 @@ class DatasetPage(TaskPage):
         super().__init__(services, view)
         self.listing: Listing | None = None
         self._annotations = annotations
+        if isinstance(view, PictureView):
+            offer_saving(view, services, self.file_stem, picture=lambda: view.image)
+
+    def file_stem(self) -> str:
+        return f"{self.listing.name if self.listing else 'dataset'}-{self.title.lower()}"
 
     def begin(self, listing: Listing) -> None:
         """Like `start`, once the tags are on the disk."""

@@ -5,12 +5,14 @@ from collections import deque
 import numpy as np
 from PySide6.QtWidgets import QSizePolicy
 
+from polarlab.app.gui.base.keeping import offer_saving
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.gui.widgets.plots import add_curve, small_plot
+from polarlab.app.workflows.live.saving.tables import Curve, LinePlot
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.files.opened import Item
 
@@ -37,6 +39,7 @@ class FocusSection(Section):
         self._plot.setRange(xRange=(1 - _TRACE_FRAMES, 0), yRange=(0, 1.1), padding=0)
         explain(self._plot, f"The last {_TRACE_FRAMES} frames. The amber line is the peak.")
         self._peak_line, self._curve = add_curve(self._plot, theme.WARNING), add_curve(self._plot, theme.ACCENT)
+        offer_saving(self._plot, services, "focus", plot=self._trace_plot)
         fill_column(self, row(self.value_label, self.reset_button), self.peak_label, self._plot, spacing_px=3)
 
     def applies_to(self, state: LiveState) -> bool:
@@ -63,6 +66,10 @@ class FocusSection(Section):
             self.peak_label.setText(f"{focus / peak:.0%} of the peak, {peak:.4f}" if peak else "No contrast")
         self._curve.setData(np.arange(1 - len(self.trace), 1), np.array(self.trace) / (peak or 1))
         self._peak_line.setData([-_TRACE_FRAMES, 0], [1, 1])
+
+    def _trace_plot(self) -> LinePlot | None:
+        curve = Curve("Focus", np.arange(1 - len(self.trace), 1), np.array(self.trace), theme.ACCENT)
+        return LinePlot("Frames from the last", "Contrast", [curve]) if self.trace else None
 
     def _reset(self) -> None:
         self.trace.clear()

@@ -49,6 +49,7 @@ class FabricatePage(TaskPage):
         self._layouts: dict[str, Layout] = {}
         self._previews: dict[str, Job] = {}
         self.gallery, self.verdict = Gallery(), paragraph()
+        self.gallery.offer_saving(services, "layout")
         self.verdict.setContentsMargins(10, 6, 10, 2)
         explain(self.verdict, f"A design survives if it loses at most {MAX_LOSS_DB:g} dB, and still beats a guess")
         explain(self.gallery.legends, "Seen from the pillars' side. A white square marks what the next picture shows.")

@@ -43,6 +43,7 @@ class LabPage(QWidget):
         self._frame: Path | None = None
         self._preset = ImportPreset()
         self.gallery, self.statement, self.report, self.design_label = Gallery(), paragraph(), paragraph(), paragraph()
+        self.gallery.offer_saving(services, "decoded")
         self.statement.setContentsMargins(10, 3, 10, 0)
         explain(self.design_label, "Choose the design on the Camera page")
         self.retardance_box, self.destination = QLineEdit("90"), Destination()

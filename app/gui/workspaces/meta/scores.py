@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, paragraph, plain_label
+from polarlab.app.workflows.live.saving.tables import NumberTable
 from polarlab.app.workflows.meta.live import SimulatedExposure
 from polarlab.processing.metaoptics.scoring import DesignScores
 
@@ -26,6 +27,7 @@ class ScoreTable(QWidget):
         super().__init__()
         self.cells: dict[str, tuple[QLabel, QLabel]] = {}
         self.verdict = paragraph()
+        self._outcome: SimulatedExposure | None = None
         grid, right = QGridLayout(self), Qt.AlignmentFlag.AlignRight
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(1)
@@ -44,7 +46,18 @@ class ScoreTable(QWidget):
         for label in (self.verdict, _note(_GUESS)):
             grid.addWidget(label, grid.rowCount(), 0, 1, 3)
 
+    def numbers(self) -> NumberTable | None:
+        if (outcome := self._outcome) is None:
+            return None
+        design, guess = ([*each.skills, each.psnr, each.ssim] for each in (outcome.scores, outcome.baseline))
+        rows = [
+            *zip([*_SKILLS, "PSNR (dB)", "SSIM"], design, guess, strict=True),
+            ("Throughput", outcome.throughput, None),
+        ]
+        return NumberTable(["Score", "Design", "Guess"], rows)
+
     def show_scores(self, outcome: SimulatedExposure | None) -> None:
+        self._outcome = outcome
         columns = [[""] * len(self.cells)] * 2
         if outcome:
             columns = [[*_texts(outcome.scores), f"{outcome.throughput:.0%}"], [*_texts(outcome.baseline), ""]]

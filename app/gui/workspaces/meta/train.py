@@ -4,12 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import offer_saving
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.task import TaskPage, why_no_training
 from polarlab.app.gui.base.workspace import Services
@@ -21,6 +23,7 @@ from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.results import PictureView, lay_out_page
 from polarlab.app.gui.widgets.saving import Destination, ask_for_file, unused_path
 from polarlab.app.gui.workspaces.meta.controls import LIGHT_WORDS, narrow_box, select, select_file
+from polarlab.app.workflows.live.saving.tables import Curve, LinePlot
 from polarlab.app.workflows.meta.train import checkpoint_of, train
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.metaoptics.recipe import Recipe
@@ -103,6 +106,7 @@ class DesignTrainPage(TaskPage):
             )
             for name, colour in _CURVES
         ]
+        offer_saving(self.plot, self.services, "losses", plot=self._loss_plot)
         self._views.addWidget(self.plot)
         for place, name in enumerate(shipped_recipe_names()):
             self.recipe_box.insertItem(place, name, name)
@@ -211,6 +215,13 @@ class DesignTrainPage(TaskPage):
 
     def _add_note(self, note: str) -> None:
         say(self.notes, f"{self.notes.text()} {note}".strip())
+
+    def _loss_plot(self) -> LinePlot | None:
+        if not self.losses:
+            return None
+        steps, *losses = map(np.array, zip(*self.losses, strict=True))
+        curves = [Curve(name, steps, values, colour) for (name, colour), values in zip(_CURVES, losses, strict=True)]
+        return LinePlot("Step", "Loss", curves)
 
     def _add_losses(self, row: tuple[int, float, float]) -> None:
         self.losses.append(row)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QTabBar, QWidget
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import grabber, offer_saving
 from polarlab.app.gui.base.task import START_KEY
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.importing.dialog import ImportDialog
@@ -79,6 +80,9 @@ class MetaWorkspace(Workspace):
         self._is_closed = False
         self.scene, self.designs, self.noise = SceneControls(), DesignControls(), NoiseControls()
         self.scores, self.gallery, self.diagram = ScoreTable(), Gallery(), PathDiagram()
+        self.gallery.offer_saving(services, "metasurface")
+        offer_saving(self.scores, services, "scores", picture=grabber(self.scores), numbers=self.scores.numbers)
+        offer_saving(self.diagram, services, "light path", picture=grabber(self.diagram))
         explain(self.gallery.legends, _LEGENDS_TIP)
         self.statement, self.caution = paragraph(), paragraph("warning")
         self.train, self.fabricate = DesignTrainPage(services), FabricatePage(services)
