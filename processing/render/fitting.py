@@ -27,6 +27,8 @@ MIN_TOP = 0.01
 _SAMPLED_SIDE_PX = 320
 _PICKED_SIDE_PX = 12
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
+_MAX_CAST = 4.5
+"""Between the largest and the least gain. A stronger colour is the subject's, rather than the light's."""
 _MID_GREYS = 0.18, 0.36
 """A median between them is left alone."""
 _CONTRAST, _SATURATION = 0.4, 1.3
@@ -48,7 +50,8 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
         return display
     layout, channels = layout_of(item), planes.channels[:, :, is_valid]
     if display.auto_look and layout.colours == 3:
-        display = replace(display, white_balance=_grey_gains(channels.mean(axis=0)) or display.white_balance)
+        grey = _grey_gains(channels.mean(axis=0)) or display.white_balance
+        display = replace(display, white_balance=grey if max(grey) <= _MAX_CAST * min(grey) else (1.0, 1.0, 1.0))
     is_finite = np.isfinite(planes.channels).all(axis=(0, 1))
     gains = np.array(display.white_balance if layout.colours == 3 else [1])
     display = _with_tone(display, planes.channels[:, :, is_finite].mean(axis=0) * gains[:, None], layout.colours)

@@ -120,11 +120,12 @@ def test_no_look_touches_numbers_or_their_maps():
 
 def test_a_clipped_white_glint_is_neutral_and_a_red_lamp_stays_red():
     display = replace(PLAIN, white_balance=(2, 1, 1.6), brightness=0.4)
-    scene = np.array([[np.array([0.5, 1, 0.625]) * 1.5, (9, 9, 9), (3, 0.1, 0.1)]])
-    glint, sun, lamp = painter(light(np.minimum(scene, 1)), CLIPPED_BIT).paint(S0, display)[0, :, :3].astype(int)
+    scene = np.array([[np.array([0.5, 1, 0.625]) * 1.5, (9, 9, 9), (3, 0.1, 0.1), (0.8, 1, 0.5)]])
+    glint, sun, lamp, skin = painter(light(np.minimum(scene, 1)), CLIPPED_BIT).paint(S0, display)[0, :, :3].astype(int)
     assert np.ptp(glint) <= 1
     assert np.ptp(sun) <= 1
     assert lamp[0] > 2.5 * lamp[1]
+    assert skin == pytest.approx(255 * (0.4 * np.array([1.6, 1, 0.8])) ** (1 / 2.2), abs=1)
 
 
 def test_aop_fades_with_the_noise_of_its_light():
