@@ -29,6 +29,8 @@ _FIGURE_WIDTHS_PX, _VIDEO_WIDTHS_PX = (1600, 4096), (1280, 1920)
 _MAX_COLUMNS_WITH_LONG_TITLES = 3
 _MIN_CELL_EM = 4.5
 _PAPER_MARGIN_EM = 0.15
+_MARK_EM = 0.036
+"""The width of the marks' lines: a quarter of a point beside 7-point text, the finest that prints."""
 _MAX_GRID_HEIGHT = 1.1
 """As a share of the page's width."""
 _MAX_GRID_HEIGHT_MM = 190
@@ -71,11 +73,10 @@ class FigurePage(Page):
         style = PageStyle(margin_em, settings.letters, settings.caption, settings.colour_bars)
         part = self._part_of(image)
         width, em = _width_and_em(settings, part, columns, style, _VIDEO_WIDTHS_PX if is_video else _FIGURE_WIDTHS_PX)
-        self.dpi = 72 * em / settings.font_pt
+        self.em, self.dpi = em, 72 * em / settings.font_pt
         self.tile_size = _tile_size(settings, part, cell_width(width, em, columns, style), width, len(grid))
         maker = self._maker(image, part, self.tile_size)
         self.settings = replace(settings, display=maker.held(self.choices, settings.display))
-        self.em = em
         self._last = painted = self._paint(maker)
         if not is_video:
             style = replace(style, keyed=[*painted.panels, *painted.magnified])
@@ -112,14 +113,17 @@ class FigurePage(Page):
         if isinstance(image, RawFrame) and layout.is_polarized and self.settings.needs_demosaicing:
             raise InputError("This frame is not demosaiced, so it has only the raw view. Demosaic it first.")
         across, down = size_in_box(part.width, part.height, *box)
-        return PanelMaker(image, part, (min(across, part.width), min(down, part.height)), self._experiment)
+        size = min(across, part.width), min(down, part.height)
+        mark_px = max(round(_MARK_EM * self.em * size[0] / across), 1)
+        return PanelMaker(image, part, size, self._experiment, mark_px=mark_px)
 
     def _panels(self, maker: PanelMaker) -> list[Panel]:
         display, image = self.settings.display, maker.item
         if not isinstance(image, ComparedImage):
             return [maker.panel(choice, display) for choice in self.choices]
         first, second = (
-            Painter(preview_planes(each, maker.region, *maker.size), self.layout) for each in (image, image.second)
+            Painter(preview_planes(each, maker.region, *maker.size), self.layout, mark_px=maker.mark_px)
+            for each in (image, image.second)
         )
         return [
             Panel(

@@ -37,7 +37,7 @@ class PanelMaker:
         """`size` is the width and height to reduce the region to."""
         self.item, self.region, self.layout = item, region or item.bounds, layout_of(item)
         self.size = size or (self.region.width, self.region.height)
-        self._experiment, self._mark_px = experiment, mark_px
+        self._experiment, self.mark_px = experiment, mark_px
         self._maps: dict[str, ReferenceMaps] = {}
 
     def panel(self, choice: ProductChoice, display: DisplaySettings, *, bits: int = 8) -> Panel:
@@ -84,13 +84,13 @@ class PanelMaker:
 
     @cached_property
     def _painter(self) -> Painter:
-        return Painter(self._planes, self.layout, mark_px=self._mark_px)
+        return Painter(self._planes, self.layout, mark_px=self.mark_px)
 
     @cached_property
     def _raw_painter(self) -> Painter:
         frame, region = mosaic_of(self.item, self.region)
         planes = raw_planes(frame, region) if self.size == region[2:] else preview_planes(frame, region, *self.size)
-        return Painter(planes, self.layout, mark_px=self._mark_px)
+        return Painter(planes, self.layout, mark_px=self.mark_px)
 
 
 def mosaic_of(item: RawFrame | PolarImage, region: Region) -> tuple[RawFrame, Region]:

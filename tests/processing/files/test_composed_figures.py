@@ -168,3 +168,12 @@ def test_a_preset_comes_back_whole_or_is_refused(tmp_path, change, cause):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=cause):
         FigureSettings.load(path)
+
+
+def test_a_lone_clipped_pixel_is_marked_wide_enough_to_print():
+    channels = np.full((30, 1500, 4, 1), 0.3, np.float32)
+    channels[15, 700] = 1
+    image = PolarImage.from_channels(channels)
+    page = FigurePage(image, replace(PAPER, width_mm=30, dpi=1200))
+    is_marked = (page.tiles(image)[0] == page.choices[0].legend(PAPER.display, page.layout).marks.clipped).all(axis=2)
+    assert is_marked.any(axis=1).sum() >= 4  # A quarter of a point.
