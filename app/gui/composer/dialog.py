@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QButtonGroup, QDialog, QMenu, QSizeP
 from shiboken6 import isValid
 
 from polarlab.app.gui.base.jobs import Job
-from polarlab.app.gui.base.keeping import add_entry
+from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer.controls import Controls
 from polarlab.app.gui.composer.preview import Drawn, Preview

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
-from polarlab.app.gui.base.keeping import add_entry
+from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box, push_button
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.processing.core.layout import Layout
