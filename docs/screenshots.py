@@ -173,10 +173,9 @@ def photograph_measure(window, folder):
     measure.rotation.way_box.setCurrentText("Sucrose")
     measure.rotation.wavelengths_edit.setText("610 535 465")
     measure.rotation.wavelengths_edit.editingFinished.emit()
-    measure.picture_bar.show_box.setCurrentText("AoP")
-    measure.picture_bar.strokes_box.setChecked(True)
+    measure.viewer.view_bar.choose(product="aop", strokes=True)
     run_events(2)  # For the frame rates.
-    run_until(lambda: measure.is_filled)
+    run_until(lambda: measure.is_filled and measure.viewer.is_filled)
     save_screenshot(window, folder / "measure.png")
 
 

@@ -270,11 +270,12 @@ class Script:
     def measure(self):
         operator = self.operator
         page = operator.show("Measure")
-        operator.choose(page.picture_bar.show_box, self.deal(range(page.picture_bar.show_box.count()), "measured"))
+        page.viewer.view_bar.choose(product=self.deal(("s0", "dolp", "aop", "glare-free", "polarizer"), "measured"))
         operator.try_to_use(page.regions.tool_buttons[self.deal(tuple(page.regions.tool_buttons), "tools")])
         page.plots.pages.setCurrentIndex(self.deal(range(page.plots.pages.count()), "plots"))
         self._linger()
-        operator.drag(page.canvas, self._point(), self._point())
+        operator.drag(page.viewer.canvas, self._point(), self._point())
+        operator.try_to_use(page.courses.action)
         self._linger()
         if len(page.overlay.shapes) > 3:
             operator.try_to_use(page.regions.delete_action)

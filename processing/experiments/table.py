@@ -99,11 +99,6 @@ def cells_of(row: Row) -> list[str]:
     return [_cell(key, value) for key, value in row.items()]
 
 
-def as_tabbed_text(result: Result, origin: Origin | None = None) -> str:
-    lines = [columns_of(result.experiment), *map(cells_of, rows_of(result, origin))]
-    return "\n".join("\t".join(" ".join(cell.split()) for cell in line) for line in lines)
-
-
 def calibration_of(source: RawFrame | PolarImage) -> str:
     """The name of the calibration behind the numbers, also one applied before an export; empty for none."""
     known = (source,) if isinstance(source, RawFrame) else (source.frame, source.frame_metadata)

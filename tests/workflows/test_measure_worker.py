@@ -75,6 +75,5 @@ def test_a_whole_image_is_measured_as_stored_and_is_no_reference(measure):
     answer = measure(LiveState(Phase.STILL, frame=image))
     assert (answer.frame, answer.statement, answer.averaged_frames) == (image, "Measured as stored.", 1)
     assert answer.readings[0].statistics.dolp == pytest.approx(0.5)
-    assert answer.picture.frame_size == (32, 32)
     with pytest.raises(InputError, match="whole image"):
         reference_from(answer)

@@ -93,7 +93,7 @@ def measure(
             print_message("Press Ctrl+C to end the measurement.")
         progress = None if is_endless else stack.enter_context(show_progress("Measuring"))
 
-        for origin, item in means_of(stream, average, parse_choice(given.calibration)):
+        for origin, item in means_of(stream, average, parse_choice(given.calibration), asked.shapes.values()):
             result = asked.measure(Experiment(), item, origin)
             circumstances = shared.circumstances(item, denoised=is_denoised(item))
             if as_json:

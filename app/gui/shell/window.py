@@ -145,6 +145,7 @@ class MainWindow(QMainWindow):
         if isinstance(workspace, MeasureWorkspace):
             live = self.workspace(LiveWorkspace)
             workspace.share_sources(live.sources, live.may_change_source)
+            workspace.lend_to(live.viewer)
         self._side_panels.adopt(workspace)
         workspace.make_room(self._is_crowded)
         return workspace

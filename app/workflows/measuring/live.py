@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from polarlab.app.workflows.live.state import LiveState
-from polarlab.app.workflows.measuring.pictures import Framing, MeasurePicture, measure_picture
 from polarlab.drivers.catalogue.simulated import EXPERIMENTS
 from polarlab.processing.applications.reference import Reference
-from polarlab.processing.core.errors import InputError, PolarlabError
+from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments import Experiment, Origin, RegionResult, Result
 from polarlab.processing.experiments.experiment import raw_frame
@@ -50,6 +49,12 @@ class FieldOfView:
         # One simulated camera sees all the experiments in turn, as a real one would.
         return FieldOfView.of(state.frame, "sim-experiments" if state.source.id in EXPERIMENTS else state.source.id)
 
+    def is_that_of(self, item: Item) -> bool:
+        """A list of files may hold other cameras and crops, on which the regions were not drawn."""
+        if isinstance(item, RawFrame):
+            return FieldOfView.of(item, self.source) == self
+        return (item.width, item.height) == (self.width, self.height)
+
     @property
     def name(self) -> str:
         return Path(self.source).name or "another source"
@@ -62,7 +67,6 @@ class MeasureRequest:
     """If it is given, the regions and the experiment are applied to no other frames."""
     experiment: Experiment = field(default_factory=Experiment)
     averaged_frames: int = 1
-    framing: Framing = field(default_factory=Framing)
     pixel_size_um: float | None = None
 
     def applies_to(self, field_of_view: FieldOfView | None) -> bool:
@@ -85,7 +89,6 @@ class MeasureAnswer:
     """It rises whenever a frame does not follow the one before, from the same source."""
     time_s: float = 0.0
     statement: str = ""
-    picture: MeasurePicture | None = None
     result: Result | None = None
     profiles: dict[int, Profile] = field(default_factory=dict)
     """Of the lines, by their places among the regions."""
@@ -114,7 +117,7 @@ class MeasureAnswer:
         if not layout_of(frame).is_polarized:
             raise InputError("A plain sensor measures no polarization. Choose a polarization camera or its files.")
         if not request.applies_to(self.field_of_view):
-            request = MeasureRequest(framing=request.framing)
+            request = MeasureRequest()
         self.result = result = request.measure(self.origin, frame)
         self.caution(*result.warnings)
         for index, reading in enumerate(self.readings):
@@ -122,11 +125,6 @@ class MeasureAnswer:
                 # The reading has already said what is wrong with its line.
                 with suppress(InputError):
                     self.profiles[index] = line_profile(result.source, reading.shape, request.pixel_size_um)
-        try:
-            self.picture = measure_picture(result, frame, request.framing)
-        except PolarlabError as error:
-            self.caution(str(error))
-            self.picture = measure_picture(result, frame, replace(request.framing, show="S0"))
 
 
 def reference_from(answer: MeasureAnswer | None) -> Reference:

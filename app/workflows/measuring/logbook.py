@@ -12,7 +12,6 @@ from polarlab.app.workflows.measuring.series import FrameGroups, Sourced, correc
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments import Experiment, MeasurementLog, Origin
-from polarlab.processing.files.opened import Item
 
 
 @dataclass(eq=False)
@@ -124,17 +123,10 @@ class Logbook:
 
     def _write(self, means: list[Sourced], request: MeasureRequest, calibrator: Calibrator) -> None:
         for origin, item in means:
-            if request.drawn_on and not _lies_in(request.drawn_on, item):
+            if request.drawn_on and not request.drawn_on.is_that_of(item):
                 continue
             if isinstance(item, RawFrame):
                 if not item.layout.is_polarized:
                     raise InputError(f"{origin.source} comes from a plain sensor, which measures no polarization.")
                 origin, item = corrected(origin, item, *calibrator.verdict(item))
             self._file.write(request.measure(origin, item), origin)
-
-
-def _lies_in(field: FieldOfView, item: Item) -> bool:
-    """A list of files may hold other cameras and crops, on which the regions were not drawn."""
-    if isinstance(item, RawFrame):
-        return FieldOfView.of(item, field.source) == field
-    return (item.width, item.height) == (field.width, field.height)

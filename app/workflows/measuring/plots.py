@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from polarlab.app.workflows.measuring.charts import mean_direction_deg
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.experiments import RegionResult, Result
 from polarlab.processing.measuring import Line, RegionStatistics, line_profile, marks_in_words
@@ -74,7 +75,7 @@ def _panels(traces: Mapping[str, tuple[Array, list[RegionStatistics]]], x_label:
     panels = figure.subplots(len(_QUANTITIES), sharex=True)
     # All angles share the 180° around their mean direction, so that one which wavers about 0° does not leap.
     angles_deg = np.concatenate([part.aop.ravel() for _, parts in traces.values() for part in parts])
-    centre_deg = np.angle(np.nansum(np.exp(2j * np.radians(angles_deg))), deg=True) / 2 % 180
+    centre_deg = mean_direction_deg(angles_deg)
     for axes, (quantity, label) in zip(panels, _QUANTITIES.items(), strict=True):
         axes.set_ylabel(label)
         for index, (name, (x, parts)) in enumerate(traces.items()):

@@ -1,22 +1,26 @@
 """A file's frames or a camera's stream, as the calibrated means that are measured."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from polarlab.app.workflows.calibration.store import Choice, look_up
 from polarlab.processing.calibration import Calibration
+from polarlab.processing.calibration.partly import PartlyCorrected
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments import Origin
 from polarlab.processing.experiments.experiment import raw_frame
 from polarlab.processing.files.opened import Item
-from polarlab.processing.measuring import FrameAverager
+from polarlab.processing.measuring import FrameAverager, Shape
 
 _log = logging.getLogger(__name__)
 
 Sourced = tuple[Origin, Item]
+
+_READ_AROUND_PX = 64
+"""A region's faded rim and the search for its defects read less than this beyond it."""
 
 
 class FrameGroups:
@@ -58,17 +62,29 @@ def joined(origins: Sequence[Origin], last_frame: RawFrame | None) -> Origin:
 
 
 def corrected(
-    origin: Origin, mean: RawFrame, calibration: Calibration | None, fault: str | None
+    origin: Origin, mean: RawFrame, calibration: Calibration | None, fault: str | None, within: Collection[Shape] = ()
 ) -> tuple[Origin, RawFrame]:
     """The calibration is known to fit the camera. `fault` says why there is none, if the operator expects one."""
     last = origin.last_frame
     if calibration:
-        mean, last = calibration.apply(mean, same_camera=True), last and calibration.apply(last, same_camera=True)
+        mean, last = _applied(calibration, mean, within), last and _applied(calibration, last, within)
     return replace(origin, warnings=(fault,) if fault else (), last_frame=last), mean
 
 
-def means_of(frames: Iterable[Sourced], size: int, calibration: Choice) -> Iterator[Sourced]:
-    """A short group, and a stored calibration that does not fit, are logged as warnings."""
+def _applied(calibration: Calibration, frame: RawFrame, within: Collection[Shape]) -> RawFrame:
+    if not within:
+        return calibration.apply(frame, same_camera=True)
+    partly = PartlyCorrected(calibration, frame)
+    return [partly.within(shape.bounds.grown(_READ_AROUND_PX)) for shape in within][-1]
+
+
+def means_of(
+    frames: Iterable[Sourced], size: int, calibration: Choice, within: Collection[Shape] = ()
+) -> Iterator[Sourced]:
+    """A short group, and a stored calibration that does not fit, are logged as warnings.
+
+    With `within`, only what the statistics of those shapes read is calibrated, and the rest may be blank.
+    """
     said: set[str] = set()
     for origin, mean in _grouped(frames, FrameGroups(size)):
         if len(origin.frames) < size:
@@ -82,7 +98,7 @@ def means_of(frames: Iterable[Sourced], size: int, calibration: Choice) -> Itera
         if found.refused and found.message not in said:
             said.add(found.message)
             _log.warning("%s", found.message)
-        yield corrected(origin, mean, found.calibration, found.message if found.refused else None)
+        yield corrected(origin, mean, found.calibration, found.message if found.refused else None, within)
 
 
 def _grouped(frames: Iterable[Sourced], groups: FrameGroups) -> Iterator[Sourced]:

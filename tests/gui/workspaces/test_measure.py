@@ -10,12 +10,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.workspaces.measure.outline import Outline
+from polarlab.app.gui.workspaces.measure.plots import Page
 from polarlab.app.workflows.runtime.places import settings_folder
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from support.flawed_sensor import FlawedSensor
-from support.measure import draw, enter, look_at, shown
+from support.measure import draw, enter, look_at, on_screen, show_all_colours, shown, view
 from support.questions import answer
 from support.window import LEFT, RIGHT, legends_in, write_mosaic
 
@@ -24,7 +25,7 @@ def test_regions_on_a_file_are_drawn_edited_and_logged(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
     measure = enter(idle)
     idle.wait(lambda: measure.is_filled)
-    assert "Not calibrated" in measure.status.text()
+    assert "Not calibrated" in measure.instrument.status.text()
     draw(idle, measure, 10, 10, 40, 30)
     assert (shown(measure, "DoLP"), shown(measure, "AoP (°)")) == (0.5, 0)
     draw(idle, measure, 20, 20, 30, 24)
@@ -34,11 +35,10 @@ def test_regions_on_a_file_are_drawn_edited_and_logged(idle, tmp_path):
     draw(idle, measure, 8, 56, 70, 56)
     assert measure.answer.profiles[1].statistics.dolp == pytest.approx(0.5, abs=1e-5)
     idle.click(measure.regions.buttons[measure.regions.delete_action])
-    for index in range(measure.picture_bar.show_box.count()):
-        idle.choose(measure.picture_bar.show_box, measure.picture_bar.show_box.itemText(index))
-        idle.wait(lambda: measure.is_filled)
-        assert measure.legends.legends
-    assert "needs a matching empty reference" in measure.caution.text()
+    for title in ("DoLP", "AoP", "Glare-free"):
+        view(idle, measure, title)
+        assert measure.viewer.legends.legends
+    assert measure.viewer.view_bar.product_box.findText("Retardance") < 0
 
     idle.click(idle.button(measure.log.action.iconText()))
     idle.pick_file(tmp_path / "log.csv")
@@ -58,24 +58,29 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     idle.type_into(measure.rotation.wavelengths_edit, ", ".join(map(str, WAVELENGTHS_NM)))
     idle.type_into(measure.regions.average_box, "3")
     idle.wait(lambda: measure.is_filled and measure.answer.averaged_frames == 3)
+    assert (measure.table.rowCount(), measure.table.item(0, 1).text()) == (1, "G")
+    readout = measure.instrument.readout
+    assert [each.text() for each in readout.headings] == ["Rotation (°)", "Conc. (g/mL)", "DoLP"]
+    assert float(readout.values[0].text()) == shown(measure, "Rotation (°)")
+    show_all_colours(idle, measure)
     assert 10 < shown(measure, "Rotation (°)") < shown(measure, "Rotation (°)", 2)
     assert [shown(measure, "Conc. (g/mL)", line) for line in range(3)] == pytest.approx([0.2] * 3, abs=0.01)
 
     idle.choose(measure.rotation.way_box, "Series")
     idle.type_into(measure.rotation.known_box, "0.5")
     idle.click(measure.rotation.add_button)
-    measure.plots.pages.setCurrentIndex(2)
+    measure.plots.page = Page.TIME
     idle.wait(lambda: measure.is_filled)
     assert shown(measure, "Conc. (g/mL)", 1) == pytest.approx(0.5, abs=0.02)
     assert measure.plots.quantity_box.currentText() == "Rotation (°)"
     idle.choose(measure.plots.quantity_box, "DoLP")
-    (curve,) = measure.plots.plot.getPlotItem().items
-    assert len(curve.yData) > 2
-    assert curve.yData == pytest.approx(1, abs=0.02)
+    _, curve, _ = measure.plots.view.chart.curves
+    assert len(curve.y) > 2
+    assert curve.y == pytest.approx(1, abs=0.02)
     idle.choose(measure.plots.quantity_box, "Rotation (°)")
-    idle.wait(lambda: measure.plots.plot.getPlotItem().items)
-    (curve,) = measure.plots.plot.getPlotItem().items
-    assert curve.yData[-1] == pytest.approx(shown(measure, "Rotation (°)", 1), abs=0.01)
+    idle.wait(lambda: measure.plots.view.chart.curves)
+    _, curve, _ = measure.plots.view.chart.curves
+    assert curve.y[-1] == pytest.approx(shown(measure, "Rotation (°)", 1), abs=0.01)
 
     idle.click(measure.rotation.reset_button)
     assert "1 solution" in answer(idle, "Keep it")
@@ -99,10 +104,10 @@ def test_a_saved_reference_gives_the_plate_and_is_refused_for_another_sensor(idl
     look_at(idle, measure, "Simulated stressed part")
     idle.click(controls.load_button)
     idle.pick_file(tmp_path / "empty.npz")
-    idle.choose(measure.picture_bar.show_box, "Retardance")
-    idle.wait(lambda: "Retardance" in legends_in(measure.legends))
-    assert shown(measure, "Retardance (°)", 1) == pytest.approx(45, abs=1.5)
-    assert shown(measure, "Fast axis (°)", 1) == pytest.approx(30, abs=1)
+    view(idle, measure, "Retardance")
+    idle.wait(lambda: "Retardance" in legends_in(measure.viewer.legends))
+    assert shown(measure, "Retardance (°)") == pytest.approx(45, abs=1.5)
+    assert shown(measure, "Fast axis (°)") == pytest.approx(30, abs=1)
     look_at(idle, measure, "Simulated mono camera")
     assert "no longer matches" in controls.state_label.text()
     assert not measure.answer.readings
@@ -123,14 +128,13 @@ def corners(measure):
 
 
 def test_zooming_shows_more_detail_and_draws_in_the_same_pixels(idle, measure):
-    canvas = measure.canvas
-    at = canvas.on_screen(60, 40)
+    canvas = measure.viewer.canvas
+    at = on_screen(measure, 60, 40)
     idle.wheel(canvas, at, 6)
-    idle.wait(lambda: measure.is_filled)
-    assert (canvas.on_screen(60, 40) - at).manhattanLength() < 1
-    part = measure.answer.picture.region
-    assert part.width < 50
-    assert measure.answer.picture.panel.pixels.shape[:2] == (part.height, part.width)
+    idle.wait(lambda: measure.viewer.is_filled and measure.viewer.live_state.tiles[0].region.width < 50)
+    assert (on_screen(measure, 60, 40) - at).manhattanLength() < 1
+    [tile] = measure.viewer.live_state.tiles
+    assert tile.pixels.shape[:2] == (tile.region.height, tile.region.width)
     draw(idle, measure, 56, 36, 62, 42)
     assert corners(measure)[1] == (56, 36, 62, 42)
     assert shown(measure, "DoLP", 0) == shown(measure, "DoLP", 1) == 0.5
@@ -138,10 +142,9 @@ def test_zooming_shows_more_detail_and_draws_in_the_same_pixels(idle, measure):
     QTest.mousePress(canvas, RIGHT, pos=QPoint(100, 100))
     QTest.mouseMove(canvas, QPoint(160, 130))
     QTest.mouseRelease(canvas, RIGHT, pos=QPoint(160, 130))
-    assert (canvas.on_screen(60, 40) - at - QPointF(60, 30)).manhattanLength() < 1
+    assert (on_screen(measure, 60, 40) - at - QPointF(60, 30)).manhattanLength() < 1
     idle.key("F")
-    idle.wait(lambda: measure.is_filled)
-    assert measure.answer.picture.region == (0, 0, 80, 64)
+    idle.wait(lambda: [tile.region for tile in measure.viewer.live_state.tiles] == [(0, 0, 80, 64)])
 
 
 def test_regions_are_made_moved_and_brought_back_by_keys(idle, measure):
@@ -183,9 +186,9 @@ def test_remembered_regions_ask_to_be_checked(idle, measure, launch):
     idle.window.shut_down()
     page = reopened(launch)
     assert corners(page) == [(10, 10, 40, 30)]
-    assert "from the last time" in page.caution.text()
-    QTest.mouseClick(page.canvas, LEFT, pos=page.canvas.on_screen(20, 20).toPoint())
-    assert not page.caution.text()
+    assert "from the last time" in page.instrument.caution.text()
+    QTest.mouseClick(page.viewer.canvas, LEFT, pos=on_screen(page, 20, 20).toPoint())
+    assert not page.instrument.caution.text()
 
 
 @pytest.mark.parametrize(
@@ -207,7 +210,7 @@ def test_regions_that_name_no_source_go_to_the_first_that_they_fit(idle, measure
     stored["measure"]["regions"] = [{"version": 1, "drawn_on": drawn_on, "figures": [roi]}]
     path.write_text(json.dumps(stored))
     page = reopened(launch)
-    assert (corners(page), "from the last time" in page.caution.text()) == ([(4, 6, 40, 30)], True)
+    assert (corners(page), "from the last time" in page.instrument.caution.text()) == ([(4, 6, 40, 30)], True)
 
 
 def open_frames(operator, page, folder, *frames, name=None):
@@ -230,11 +233,11 @@ def test_regions_stay_with_their_file_camera_and_crop(idle, tmp_path):
     for other in ({}, {"sensor_offset": (16, 0)}, {"serial_number": "18"}, {"pixels": frame.pixels[:48]}):
         open_frames(idle, page, tmp_path, replace(frame, **other))
         assert (corners(page), page.table.rowCount()) == ([], 0)
-        assert "no rows" in page.caution.text()
+        assert "no rows" in page.instrument.caution.text()
     assert "1 row" in page.log.badge.text()
     open_frames(idle, page, tmp_path, frame, name="first")
     assert "1 row" in page.log.badge.text()
-    assert (shown(page, "AoP (°)"), page.caution.text()) == (30, "")
+    assert (shown(page, "AoP (°)"), page.instrument.caution.text()) == (30, "")
 
 
 def test_playback_is_calibrated_frame_by_frame_and_says_so(idle, tmp_path):
@@ -254,14 +257,14 @@ def test_playback_is_calibrated_frame_by_frame_and_says_so(idle, tmp_path):
     for position in (0, 1):
         go_to(position)
         assert shown(page, "DoLP") == pytest.approx(0.5, abs=0.005)
-        assert page.status.text().startswith("Calibrated")
+        assert page.instrument.status.text().startswith("Calibrated")
     go_to(2)
     assert shown(page, "DoLP") < 0.47
-    assert page.status.text() == "Not calibrated."
+    assert page.instrument.status.text() == "Not calibrated."
     page.copy_action.trigger()
     assert "gain" in QApplication.clipboard().text().splitlines()[1]
     idle.live.calibration.choose(path, is_on=False)
-    idle.wait(lambda: not page.caution.text())
+    idle.wait(lambda: not page.instrument.caution.text())
 
 
 def test_nothing_of_the_last_file_is_shown_for_the_next(idle, tmp_path):
@@ -269,14 +272,14 @@ def test_nothing_of_the_last_file_is_shown_for_the_next(idle, tmp_path):
     open_frames(idle, page, tmp_path, sensor.ideal(1.5, 0.5, 0))
     draw(idle, page, 10, 10, 40, 30)
     assert shown(page, "Clipped") > 0
-    page.plots.pages.setCurrentIndex(2)
+    page.plots.page = Page.TIME
     for dolp in (0.2, 0.4):
         open_frames(idle, page, tmp_path, sensor.ideal(0.5, dolp, 0))
         assert page.table.rowCount() == 0
         idle.click(page.regions.reuse_button)
         idle.wait(lambda dolp=dolp: page.table.rowCount() and page.table.item(0, 4).text().startswith(f"{dolp}"))
         assert shown(page, "Clipped") == 0
-        assert "One reading" in page.plots.caption.text()
+        assert "One reading" in page.plots.view.notice.text()
     idle.key("Alt+1")
     write_raw_tiff(tmp_path / "unseen.tif", sensor.ideal(0.5, 0.8, 0))
     idle.drop(tmp_path / "unseen.tif")
@@ -320,7 +323,7 @@ def test_a_recording_is_stepped_through_here_too(idle, tmp_path):
     paths = [write_mosaic(tmp_path / f"{n}.png", cell) for n, cell in enumerate(cells)]
     measure = enter(idle)
     idle.live.sources.open_paths(paths, ImportPreset(layout="imx250mzr"))
-    idle.wait(lambda: idle.state.shown and measure.playback_bar.isVisible() and measure.canvas.picture)
+    idle.wait(lambda: idle.state.shown and measure.viewer.playback_bar.isVisible() and measure.is_filled)
     idle.window.services.session.pause()
     idle.window.services.session.seek(0)
     idle.wait(lambda: idle.state.shown.position == 0 and not idle.state.playback.playing)
@@ -335,6 +338,6 @@ def test_numbers_of_a_lost_camera_say_so(idle, bench):
     idle.live.sources.open_camera("sim-rig")
     idle.wait(lambda: page.answer)
     bench.cables["camera"].pull()
-    idle.wait(lambda: "not answering" in page.caution.text())
+    idle.wait(lambda: "not answering" in page.instrument.caution.text())
     bench.cables["camera"].plug_in()
-    idle.wait(lambda: "not answering" not in page.caution.text())
+    idle.wait(lambda: "not answering" not in page.instrument.caution.text())

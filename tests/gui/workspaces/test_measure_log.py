@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QPointF
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.cli.main import main
@@ -14,8 +16,9 @@ from polarlab.app.workflows.measuring.live import MeasureRequest
 from polarlab.processing.applications import Reference
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.measuring import Rectangle
-from support.measure import enter, look_at, shown
+from support.measure import enter, look_at, shown, view
 from support.solutions import light
+from support.window import LEFT, legends_in
 
 CELL = {"cell": Rectangle(8, 8, 48, 48)}
 
@@ -77,16 +80,16 @@ def test_a_path_that_changes_is_in_every_row_and_no_other_experiment_is(idle, pa
     look_at(idle, page, "Simulated empty circular light")
     page.experiments.setCurrentWidget(page.birefringence)
     idle.click(page.birefringence.take_button)
-    idle.choose(page.picture_bar.show_box, "Retardance")
+    view(idle, page, "Retardance")
     look_at(idle, page, "Simulated cells of sugar solution")
     page.experiments.setCurrentWidget(page.rotation)
     choose_sucrose(idle, page, "610 535 465")
     idle.wait(lambda: page.is_filled)
-    assert page.picture_bar.shown == "S0"
+    assert "Retardance" not in legends_in(page.viewer.legends)
 
     start_log(idle, page, log := tmp_path / "log.csv")
     idle.wait(lambda: rows_in(log))
-    idle.choose(page.picture_bar.show_box, "Retardance")
+    assert page.viewer.view_bar.product_box.findText("Retardance") < 0
     idle.type_into(page.rotation.path_box, "2")
     idle.wait(lambda: page.is_filled and rows_in(log)[-1]["path_dm"] == "2")
     headings = [page.table.horizontalHeaderItem(column).text() for column in range(page.table.columnCount())]
@@ -137,7 +140,7 @@ def test_scrubbing_logs_each_frame_once_in_the_commands_groups(idle, page, recor
     idle.type_into(page.regions.average_box, "4")
 
     def go_to(position):
-        page.playback_bar.scrubber.setValue(position)
+        page.viewer.playback_bar.scrubber.setValue(position)
         idle.wait(lambda: idle.state.shown.position == position)
 
     go_to(10)
@@ -147,6 +150,37 @@ def test_scrubbing_logs_each_frame_once_in_the_commands_groups(idle, page, recor
     rows = stop_log(idle, page, log)
     assert [row["frames"] for row in rows] == [*(f"{first}..{first + 3}" for first in range(10, 90, 4)), "90"]
     assert rows == rows_in(tmp_path / "command.csv")
+
+
+def test_a_whole_recording_is_measured_at_a_click_and_its_plot_scrubs(idle, page, recording, tmp_path):
+    run("measure run.tif --roi cell=8,8,48,48 --csv command.csv")
+    wanted, view = rows_in(tmp_path / "command.csv"), page.plots.view
+    idle.click(idle.button("Measure all frames"))
+    idle.wait(lambda: "All 120 frames" in page.plots.caption.text() and not page.courses.is_running)
+    [curve] = view.chart.curves
+    assert curve.y == pytest.approx([float(row["dolp"]) for row in wanted], rel=1e-6)
+
+    for entry, name in (("Save as numbers…", "course.csv"), ("Save as a picture…", "course.svg")):
+        page.plots.saving.aboutToShow.emit()
+        next(each for each in page.plots.saving.actions() if each.text() == entry).trigger()
+        idle.pick_file(tmp_path / name)
+        idle.wait((tmp_path / name).exists)
+    assert rows_in(tmp_path / "course.csv") == wanted
+    assert ">DoLP<" in (tmp_path / "course.svg").read_text("utf-8")
+
+    at = view.plot.mapFromScene(view.plot.getViewBox().mapViewToScene(QPointF(curve.x[80], curve.y[80])))
+    QTest.mouseClick(view.plot.viewport(), LEFT, pos=at)
+    idle.wait(lambda: abs(idle.state.shown.position - 80) <= 1)
+    recording.seek(30)
+    idle.wait(lambda: view.cursor_line.value() == curve.x[30] and page.answer.origin.frame == 30)
+    assert shown(page, "DoLP") == pytest.approx(curve.y[30], abs=1e-3)
+
+    page.viewer.canvas.setFocus()
+    idle.key("Right")
+    idle.wait(lambda: "have changed" in view.notice.text())
+    assert not view.chart.curves
+    idle.key("Ctrl+Z")
+    idle.wait(lambda: view.chart.curves)
 
 
 RAMP = np.sin(np.radians(np.linspace(5, 80, 64)))[:, None]
@@ -228,12 +262,11 @@ def test_impossible_light_shows_its_ratio_and_its_mark_everywhere(idle, page, tm
     add_cell(idle, page)
     assert shown(page, "DoLP") == pytest.approx(1.25, abs=0.005)
     assert page.table.item(0, 2).text() == "DoLP over 1"
+    assert "DoLP over 1" in page.instrument.readout.marks.text()
     assert "DoLP over 1" in page.plots.caption.text()
-    idle.choose(page.picture_bar.show_box, "Glare-free")
-    idle.wait(lambda: page.is_filled)
-    assert (
-        tuple(np.median(page.answer.picture.panel.pixels, (0, 1))[:3]) == page.answer.picture.panel.legend.marks.faulty
-    )
+    view(idle, page, "Glare-free")
+    [tile] = page.viewer.live_state.tiles
+    assert (tile.pixels[..., :3] == legends_in(page.viewer.legends)["Glare-free"].marks.faulty).all(-1).mean() > 0.1
 
     run("measure wrong.tif --roi 8,8,48,48 --csv log.csv --plot time=time.svg --plot curves=curves.svg")
     [row], printed = rows_in(tmp_path / "log.csv"), capsys.readouterr().out

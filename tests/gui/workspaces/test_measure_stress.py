@@ -1,6 +1,6 @@
 import pytest
 
-from support.measure import draw, enter, look_at, shown
+from support.measure import draw, enter, look_at, shown, view
 from support.window import legends_in
 
 
@@ -23,10 +23,10 @@ def test_stress_and_band_calibration_in_the_window(idle, tmp_path):
     assert "Type all three" in controls.fault_label.text()
     type_in(controls.wavelengths_edit, "610 535 465")
     type_in(controls.coefficient_edit, "78")
-    idle.choose(measure.picture_bar.show_box, "Stress")
-    idle.wait(lambda: "Stress" in legends_in(measure.legends))
+    view(idle, measure, "Stress")
+    idle.wait(lambda: "Stress" in legends_in(measure.viewer.legends))
     assert not controls.fault_label.isVisible()
-    assert legends_in(measure.legends)["Stress"].unit == " MPa"
+    assert legends_in(measure.viewer.legends)["Stress"].unit == " MPa"
     assert shown(measure, "Retardance (nm)") == pytest.approx(66.9, abs=1.5)
     assert shown(measure, "Stress (MPa)") == pytest.approx(66.9 / 6 / 78, abs=0.004)
     idle.window.resize(1366, 768)

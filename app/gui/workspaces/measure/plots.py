@@ -1,187 +1,163 @@
-"""The regions' plots: along a line, against a polarizer's angle, and against time."""
+"""The regions' plots: against time, as a histogram, along a line, and against a polarizer's angle."""
 
-from collections import deque
-from itertools import chain
-from typing import NamedTuple
+from enum import StrEnum
 
-import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QTabBar, QWidget
 
+from polarlab.app.gui.base.keeping import offer_saving
+from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import choice_box, plain_label
-from polarlab.app.gui.widgets.layouts import row
-from polarlab.app.gui.widgets.plots import small_plot
+from polarlab.app.gui.widgets.controls import choice_box, paragraph, say
+from polarlab.app.gui.widgets.layouts import row, spacer, stack
+from polarlab.app.gui.workspaces.measure.chart_view import ChartView
+from polarlab.app.gui.workspaces.measure.course_switch import CourseSwitch
 from polarlab.app.gui.workspaces.measure.overlay import colour_of
-from polarlab.app.gui.workspaces.measure.table import shown_columns
+from polarlab.app.gui.workspaces.measure.table import shown_columns, stem_of
+from polarlab.app.workflows.live.saving.tables import LinePlot, NumberTable
+from polarlab.app.workflows.measuring import charts
+from polarlab.app.workflows.measuring.charts import Chart, Pick
+from polarlab.app.workflows.measuring.course import Course, RecentReadings
 from polarlab.app.workflows.measuring.live import MeasureAnswer
-from polarlab.processing.core.arrays import Array
-from polarlab.processing.experiments import Column, Experiment
-from polarlab.processing.experiments.experiment import DOLP, values_of
-from polarlab.processing.measuring import Shape, marks_in_words
+from polarlab.processing.experiments import Column
+from polarlab.processing.experiments.experiment import DOLP
 
-_PROFILE, _ANGLE, _TIME = range(3)
-_PAGES = {
-    "Profile": "Along the selected line, for each colour",
-    "Angle": "Each region's intensity behind a polarizer at every angle",
-    "Time": "Each region's latest readings, since it, the source, the calibration or the experiment changed",
+
+class Page(StrEnum):
+    TIME = "Time"
+    HISTOGRAM = "Histogram"
+    PROFILE = "Profile"
+    ANGLE = "Angle"
+
+
+_TIPS = {
+    Page.TIME: "A camera's latest readings, or every frame of a recording. Drag on that to go to a frame.",
+    Page.HISTOGRAM: "How the values spread within the selected region",
+    Page.PROFILE: "Along the selected line",
+    Page.ANGLE: "The intensity behind a polarizer at every angle",
 }
-_PLOTTED_READINGS = 2000
-_NO_REGIONS = "Drag on the picture to draw a region"
-
-
-class _Curve(NamedTuple):
-    x: Array
-    y: Array
-    pen: str
-    marks: list[str]
-    """One text a point."""
-
-
-class _Point(NamedTuple):
-    time_s: float
-    values: dict[str, Array]
-    marks: tuple[str, ...]
+_STILL_CHARTS = {
+    Page.HISTOGRAM: charts.histogram_chart,
+    Page.PROFILE: charts.profile_chart,
+    Page.ANGLE: charts.angle_chart,
+}
 
 
 class Plots(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, services: Services, courses: CourseSwitch) -> None:
         super().__init__()
+        self._courses, self._recent = courses, RecentReadings()
         self._answer: MeasureAnswer | None = None
         self._selected: int | None = None
-        self._history: dict[Shape, deque[_Point]] = {}
+        self._colour: int | None = None
         self._columns: list[Column] = []
-        self._wanted = DOLP
+        self._drawn: object = None
+        self._inks: list[str] = []
+        self.wanted = DOLP.key
+        """The quantity that was last chosen. It is plotted whenever the experiment gives it."""
         self.pages = QTabBar(drawBase=False, usesScrollButtons=False, expanding=False)
-        self.pages.setStyleSheet("QTabBar::tab { padding: 6px 10px; }")
-        for title, tip in _PAGES.items():
-            self.pages.setTabToolTip(self.pages.addTab(title), tip)
-        self.pages.setCurrentIndex(_ANGLE)
-        self.quantity_box = choice_box("What the profile and the time plot show")
+        self.pages.setStyleSheet("QTabBar::tab { padding: 7px 8px; }")
+        for page in Page:
+            self.pages.setTabToolTip(self.pages.addTab(page.value), _TIPS[page])
+        self.page = Page.HISTOGRAM
+        self.quantity_box = choice_box("What is plotted")
+        self.quantity_box.setMinimumWidth(70)
+        self.quantity_box.setSizeAdjustPolicy(self.quantity_box.SizeAdjustPolicy.AdjustToContents)
         self._offer(shown_columns(None))
-        self.plot = small_plot(152)
-        self.plot.getPlotItem().setContentsMargins(0, 6, 8, 2)
-        self.plot.getAxis("left").setWidth(52)
-        self.plot.enableAutoRange()
-        self.caption = plain_label(role="muted", wrap=True)
+        self.view, self.caption = ChartView(), paragraph("muted")
         self.caption.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 2, 2, 2)
-        column.setSpacing(2)
-        column.addLayout(row(self.pages, self.quantity_box))
-        column.addWidget(self.plot)
-        column.addWidget(self.caption)
+        self.caption.setFont(theme.font(11))
+        self.caption.setStyleSheet(f"background: {theme.CANVAS}; padding: 0 8px 5px")
+        self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.saving = offer_saving(self.view, services, self._name, plot=self._for_paper, numbers=self._numbers)
+        self.bar = row(self.pages, spacer(), self.quantity_box, self.saving.button())
+        self.setLayout(stack(self.bar, self.view, self.caption, grows=self.view))
+        self.bar.setContentsMargins(6, 0, 6, 0)
         self.pages.currentChanged.connect(self._draw)
         self.quantity_box.activated.connect(self._choose)
+        courses.started.connect(lambda: setattr(self, "page", Page.TIME))
+        courses.changed.connect(self._draw)
+
+    @property
+    def page(self) -> Page:
+        return list(Page)[self.pages.currentIndex()]
+
+    @page.setter
+    def page(self, page: Page) -> None:
+        self.pages.setCurrentIndex(list(Page).index(page))
+
+    @property
+    def course(self) -> Course | None:
+        """The one that is plotted."""
+        return self._courses.course if self.page is Page.TIME else None
 
     def choose_quantity(self, column: Column) -> None:
-        """For the time plot. A profile has only the plain quantities, so it is left alone."""
-        if self.pages.currentIndex() != _PROFILE:
-            self._wanted = column
-            self._offer(self._columns)
+        """An experiment's own has no histogram or profile, so it is plotted against time."""
+        if self.page is not Page.PROFILE:
+            self.page = Page.TIME
+            self.want(column.key)
 
-    def select(self, index: int | None) -> None:
-        self._selected = index
+    def want(self, key: str) -> None:
+        self.wanted = key
+        self._offer(self._columns)
         self._draw()
 
-    def show_answer(self, answer: MeasureAnswer | None) -> None:
-        """A region's history ends when it is moved, and where its readings stop being comparable."""
-        if _basis(answer) != _basis(self._answer):
-            self._history.clear()
-        elif answer and self._answer and answer.request.experiment.inputs() != self._answer.request.experiment.inputs():
-            # A concentration from another path, say, does not continue the curve.
-            plain = {each.key for each in Experiment.columns}
-            for point in chain.from_iterable(self._history.values()):
-                for key in point.values.keys() - plain:
-                    del point.values[key]
-        self._answer, kept = answer, {}
+    def show_answer(self, answer: MeasureAnswer | None, selected: int | None, colour: int | None) -> None:
+        if answer is not self._answer:
+            self._recent.add(answer)
+        self._answer, self._selected, self._colour = answer, selected, colour
         if answer and (columns := shown_columns(answer.result)) != self._columns:
             self._offer(columns)
-        for reading in answer.readings if answer else ():
-            if answer and reading.statistics:
-                past = kept[reading.shape] = self._history.get(reading.shape) or deque(maxlen=_PLOTTED_READINGS)
-                if past and (past[-1].time_s > answer.time_s or len(past[-1].marks) != len(reading.marks)):
-                    past.clear()
-                if past and past[-1].time_s == answer.time_s:
-                    past.pop()
-                values = {each.key: reading.value(each.key) for each in self._columns}
-                past.append(_Point(answer.time_s, values, reading.marks))
-        self._history = kept
         self._draw()
 
+    def _name(self) -> str:
+        quantity = self._columns[self.quantity_box.currentIndex()].key if self.page is not Page.ANGLE else "intensity"
+        return f"{stem_of(self._answer)}.{quantity}-{self.page.lower()}"
+
+    def _for_paper(self) -> LinePlot | None:
+        return self.view.chart.for_paper(self._inks)
+
+    def _numbers(self) -> NumberTable | None:
+        """A course gives all its numbers, in the columns of a log."""
+        if course := self.course:
+            return course.table()
+        return self.view.chart.table(self._answer) if self._answer else None
+
     def _offer(self, columns: list[Column]) -> None:
-        self._columns = columns
+        self._columns, keys = columns, [each.key for each in columns]
         self.quantity_box.clear()
         self.quantity_box.addItems([each.heading for each in columns])
-        self.quantity_box.setCurrentIndex(columns.index(self._wanted if self._wanted in columns else DOLP))
+        self.quantity_box.setCurrentIndex(keys.index(self.wanted if self.wanted in keys else DOLP.key))
 
     def _choose(self, index: int) -> None:
-        self._wanted = self._columns[index]
+        self.wanted = self._columns[index].key
         self._draw()
 
     def _draw(self) -> None:
-        page, column, answer = self.pages.currentIndex(), self._columns[self.quantity_box.currentIndex()], self._answer
-        self.quantity_box.setVisible(page != _ANGLE)
+        pick = Pick(self._columns[self.quantity_box.currentIndex()], self._colour, self._selected)
+        self.quantity_box.setVisible(self.page is not Page.ANGLE)
+        readings, course = self._answer.readings if self._answer else [], self.course
+        # While a recording plays, only the cursor moves.
+        drawn = course and (course, course.measured_frames, pick, [(each.name, each.colours) for each in readings])
+        if drawn and drawn == self._drawn:
+            return
+        self._drawn, chart = drawn, self._chart(pick)
+        places = {reading.name: index for index, reading in enumerate(readings)}
+        by_colour = self._colour is None and any(len(each.colours) > 1 for each in readings)
+        inks = [theme.CHANNEL_COLOURS[c.colour] if by_colour else colour_of(places[c.region]) for c in chart.curves]
+        self._inks = inks
+        self.view.show_chart(chart, inks)
+        say(self.caption, chart.caption if chart.curves else "")
+
+    def _chart(self, pick: Pick) -> Chart:
+        answer, courses = self._answer, self._courses
         if answer is None:
-            words, curves = "", list[_Curve]()
-        elif page == _PROFILE:
-            words, curves = self._profile(answer, column.key)
-        else:
-            words, curves = self._of_regions(answer, None if page == _ANGLE else column.key)
-        curves = [curve for curve in curves if np.isfinite(curve.y).any()]
-        if curves and all(len(curve.x) < 2 for curve in curves):
-            words, curves = "One reading so far. The plot grows as frames arrive.", []
-        marks = dict.fromkeys(mark for curve in curves for text in curve.marks if text for mark in text.split(", "))
-        self.plot.clear()
-        self.plot.getAxis("bottom").setTickSpacing(*((45, 15) if page == _ANGLE else ()))
-        self.caption.setText(words + f". ×: {', '.join(marks)}" * bool(marks))
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setStyle(showValues=bool(curves))
-        for x, y, pen, texts in curves:
-            # No stroke joins the two sides of an angle's wrap.
-            joined = np.append(np.abs(np.diff(y)) < (90 if page != _ANGLE and column.wraps else np.inf), False)
-            self.plot.addItem(pg.PlotCurveItem(x, y, pen=pg.mkPen(pen), connect=joined, antialias=True))
-            if (crossed := np.array(list(map(bool, texts))) & np.isfinite(y)).any():
-                crosses = pg.ScatterPlotItem(x[crossed], y[crossed], symbol="x", size=7, pen=None, brush=theme.WARNING)
-                self.plot.addItem(crosses)
-
-    def _profile(self, answer: MeasureAnswer, key: str) -> tuple[str, list[_Curve]]:
-        if not (profiles := answer.profiles):
-            return "Choose Line under Draw, and draw one", []
-        profile = profiles[self._selected] if self._selected in profiles else next(iter(profiles.values()))
-        if (values := values_of(profile.statistics).get(key)) is None:
-            return "A profile shows S0, DoLP or AoP", []
-        curves = []
-        for colour, name in enumerate(profile.statistics.colour_names):
-            marks = [marks_in_words(bits) if bits else "" for bits in profile.statistics.marks[:, colour].tolist()]
-            pen = theme.CHANNEL_COLOURS.get(name, theme.TEXT)
-            curves.append(_Curve(profile.distance_px, values[:, colour], pen, marks))
-        return "Distance along the line (pixels)", curves
-
-    def _of_regions(self, answer: MeasureAnswer, key: str | None) -> tuple[str, list[_Curve]]:
-        """Against time or, without a key, the intensity against the polarizer's angle."""
-        words, curves = _NO_REGIONS, []
-        for index, reading in enumerate(answer.readings):
-            if (statistics := reading.statistics) is None:
-                continue
-            colour = min(answer.request.framing.colour, len(reading.colours) - 1)
-            name = reading.colours[colour]
-            if key is None:
-                words, x = f"Intensity ({name}) against polarizer angle (°)", np.arange(0.0, 181, 3)
-                y, own = statistics.curve(x)[:, colour], marks_in_words(statistics.marks[colour])
-                marks = [own * (angle % 15 == 0) for angle in x.tolist()]
-            else:
-                words, past = f"Seconds before the last frame ({name})", self._history.get(reading.shape, ())
-                known = [each for each in past if key in each.values]
-                x = np.array([each.time_s for each in known]) - answer.time_s
-                y = np.array([each.values[key][colour] for each in known])
-                marks = [each.marks[colour] for each in known]
-            curves.append(_Curve(x, y, colour_of(index), marks))
-        return words, curves
-
-
-def _basis(answer: MeasureAnswer | None) -> object:
-    if answer is None or answer.frame is None:
-        return None
-    return answer.run, answer.calibration
+            return Chart()
+        if self.page is not Page.TIME:
+            return _STILL_CHARTS[self.page](answer, pick)
+        if courses.plan is None or not answer.readings:
+            return charts.recent_chart(answer, pick, self._recent)
+        if course := courses.course:
+            return charts.course_chart(course, answer.readings, pick)
+        changed = "The regions or the settings have changed. " * courses.is_outdated
+        return Chart(note=f"{changed}Press Measure all frames, above, to plot the {courses.plan.count} frames.")

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QBrush, QColor, QImage, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableWidget, QTableWidgetItem
 
 from polarlab.app.gui.widgets import theme
@@ -12,10 +13,18 @@ from polarlab.app.gui.widgets.controls import explain, plain_tip
 from polarlab.app.gui.widgets.painting import draw_notice
 from polarlab.app.gui.widgets.zoom import ARROWS
 from polarlab.app.gui.workspaces.measure.overlay import colour_of
+from polarlab.app.workflows.measuring.charts import Pick, spread_in_words
+from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.experiments import Column, Experiment, RegionResult, Result
+from polarlab.processing.experiments.experiment import AOP, DOLP, S0, SPREADS
+from polarlab.processing.lengths import area_in_words, length_in_words
 
-_PADDING_PX = 22
-_TIP = "± is one standard uncertainty of the mean. A number with a mark should not be believed."
+UNCERTAINTY_TIP = "± is one standard uncertainty of the mean. A number with a mark should not be believed."
+_SPREAD_TIP = "σ is the standard deviation within the region."
+_SPREAD_HEADINGS = {f"σ {each.heading}": each for each in (S0, DOLP, AOP)}
+_PADDING_PX = 20
+_ROW_PX = 20
+_MIN_ROWS, _MAX_ROWS = 3, 12
 
 
 def with_uncertainty(value: float, uncertainty: float, sign: str = "") -> str:
@@ -45,13 +54,25 @@ class RegionTable(QTableWidget):
         self.setFont(theme.font(11))
         self.setWordWrap(False)
         self.verticalHeader().hide()
-        self.verticalHeader().setMinimumSectionSize(18)
-        self.verticalHeader().setDefaultSectionSize(18)
-        explain(self, _TIP)
+        self.verticalHeader().setMinimumSectionSize(_ROW_PX)
+        self.verticalHeader().setDefaultSectionSize(_ROW_PX)
+        self.setShowGrid(False)
+        self.setHorizontalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
+        explain(self, UNCERTAINTY_TIP)
         self.cellClicked.connect(lambda line, _: self.picked.emit(self._owners[line]))
 
     def sizeHint(self) -> QSize:
-        return QSize(600, 190)
+        """As high as its rows, with room for a scroll bar."""
+        rows = min(max(self.rowCount(), _MIN_ROWS), _MAX_ROWS)
+        return QSize(600, self.horizontalHeader().sizeHint().height() + rows * _ROW_PX + 12)
+
+    def picture(self) -> QImage:
+        """Of every row and column, also those that are scrolled away."""
+        header, size = self.horizontalHeader(), self.size()
+        self.resize(header.length() + 12, self.verticalHeader().length() + header.height() + 12)
+        image = self.grab().toImage()
+        self.resize(size)
+        return image
 
     def mark(self, index: int | None) -> None:
         self._marked = index
@@ -75,33 +96,43 @@ class RegionTable(QTableWidget):
             with QPainter(self.viewport()) as painter:
                 draw_notice(painter, self.viewport(), self._notice)
 
-    def show_result(self, result: Result | None, notice: str) -> None:
-        """The notice stands in for missing readings."""
+    def show_result(self, result: Result | None, colour: int | None, notice: str) -> None:
+        """One row a region, or without a `colour` one for each of its colours. The notice stands in for none."""
         if notice != self._notice:
             self._notice = notice
             self.viewport().update()
         self._readings = readings = list(result.regions.values()) if result else []
         columns = shown_columns(result)
         # Marks come before the numbers, which may run out of a narrow window.
-        headings = ["Region", "Colour", "Marks", *(each.heading for each in columns), "Clipped"]
-        lines = [(index, cells) for index, reading in enumerate(readings) for cells in _lines(reading, columns)]
-        self._owners = [index for index, _ in lines]
-        self.setRowCount(len(lines))
-        self.setColumnCount(len(headings))
-        self.setHorizontalHeaderLabels(headings)
-        for line, (index, cells) in enumerate(lines):
-            marks = cells[headings.index("Marks")]
-            tip = plain_tip(" ".join([marks + "." * bool(marks), *readings[index].warnings]).strip() or _TIP)
+        headings = ["Region", "Colour", "Marks", *(each.heading for each in columns), "Clipped", *_SPREAD_HEADINGS]
+        headings.append("Size")
+        lines = [
+            (index, shown, _cells(reading, columns, shown))
+            for index, reading in enumerate(readings)
+            for shown in [each for each, _ in Pick(DOLP, colour, None).colours_of(reading)] or [0]
+        ]
+        self._owners = [index for index, *_ in lines]
+        if len(lines) != self.rowCount():
+            self.setRowCount(len(lines))
+            self.updateGeometry()
+        if headings != self._headings:
+            self.setColumnCount(len(headings))
+            self.setHorizontalHeaderLabels(headings)
+        self.setColumnHidden(headings.index("Colour"), all(len(each.colours) < 2 for each in readings))
+        for line, (index, shown, cells) in enumerate(lines):
+            reading, marks = readings[index], cells[headings.index("Marks")]
+            tip = plain_tip(" ".join([marks + "." * bool(marks), *reading.warnings]).strip() or UNCERTAINTY_TIP)
             for column, text in enumerate(cells):
                 if (item := self.item(line, column)) is None:
                     self.setItem(line, column, item := QTableWidgetItem())
                     item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 item.setText(text)
                 item.setBackground(QColor(theme.SELECTED) if index == self._marked else QBrush())
-                item.setToolTip(tip)
+                spread = _SPREAD_HEADINGS.get(headings[column]) if reading.colours else None
+                item.setToolTip(f"{spread_in_words(reading, spread, shown)}. {_SPREAD_TIP}" if spread else tip)
                 warns = (marks and column > 1) or (headings[column] == "Clipped" and text != "0")
                 item.setForeground(QColor(colour_of(index) if column == 0 else theme.WARNING if warns else theme.TEXT))
-        self._widen(headings, [cells for _, cells in lines])
+        self._widen(headings, [cells for *_, cells in lines])
 
     def _widen(self, headings: list[str], lines: list[list[str]]) -> None:
         """No number is ever cut short. Columns only grow, so that they stand still while digits come and go."""
@@ -120,11 +151,31 @@ def shown_columns(result: Result | None) -> list[Column]:
     return [each for each in columns if each.heading and (each.key in given or each in Experiment.columns)]
 
 
-def _lines(reading: RegionResult, columns: Sequence[Column]) -> list[list[str]]:
+def size_in_words(reading: RegionResult) -> str:
+    """A line's length or another shape's area: on the sample, or without a pixel size in pixels."""
+    if not reading.colours:
+        return ""
+    area_mm2, area_px, length_mm, length_px = (
+        float(reading.value(key)[0]) for key in ("area_mm2", "area_px", "length_mm", "length_px")
+    )
+    if math.isfinite(length_px):
+        return length_in_words(1e3 * length_mm) if math.isfinite(length_mm) else f"{length_px:.0f} px"
+    return area_in_words(1e6 * area_mm2) if math.isfinite(area_mm2) else f"{area_px:.0f} px²"
+
+
+def stem_of(answer: MeasureAnswer | None) -> str:
+    """What the files of its numbers are named after."""
+    return Path(answer.origin.source).stem if answer else "measurement"
+
+
+def _cells(reading: RegionResult, columns: Sequence[Column], colour: int) -> list[str]:
     if (statistics := reading.statistics) is None:
-        return [[reading.name, "–", "refused", *["–"] * (len(columns) + 1)]]
-    lines = []
-    for colour, (name, marks) in enumerate(zip(reading.colours, reading.marks, strict=True)):
-        cells = [with_uncertainty(*reading.with_error(each, colour), "+" * each.is_signed) for each in columns]
-        lines.append([reading.name, name, marks, *cells, str(statistics.clipped_cells[colour])])
-    return lines
+        return [reading.name, "–", "refused", *["–"] * (len(columns) + len(_SPREAD_HEADINGS) + 2)]
+    numbers = [with_uncertainty(*reading.with_error(each, colour), "+" * each.is_signed) for each in columns]
+    spreads = [reading.value(SPREADS[each.key][0])[colour] for each in _SPREAD_HEADINGS.values()]
+    return [
+        *(reading.name, reading.colours[colour], reading.marks[colour], *numbers),
+        str(statistics.clipped_cells[colour]),
+        *(f"{each:.2g}" if math.isfinite(each) else "–" for each in spreads),
+        size_in_words(reading),
+    ]
