@@ -42,7 +42,7 @@ def test_a_series_gives_its_known_course_with_marks_and_without_another_crop(tmp
     course.run()
     chart = chart_of(course, frames[0], DOLP)
     [curve] = chart.curves
-    assert (course.is_whole, chart.positions.tolist(), curve.x.tolist()) == (True, [0, 2, 3], [0, 2, 3])
+    assert (chart.positions.tolist(), curve.x.tolist()) == ([0, 2, 3], [0, 2, 3])
     assert curve.y[:2] == pytest.approx([0.2, 0.4], abs=1e-3)
     assert [bool(each) for each in curve.marks] == [False, False, True]
     assert "3 of 4 frames. 1 frame of another camera" in chart.caption
@@ -66,7 +66,7 @@ def test_a_course_that_is_cancelled_or_meets_damage_says_how_far_it_came(tmp_pat
     course, cancel = course_of(tmp_path, [FlawedSensor("imx250mzr").ideal(0.5, 0.5, 30)] * 4), Event()
     with pytest.raises(CancelledError):
         course.run(lambda _: cancel.set(), cancel)
-    assert (course.is_whole, course.extent_in_words, len(course.table().rows)) == (False, "1 of 4 frames", 1)
+    assert (course.extent_in_words, len(course.table().rows)) == ("1 of 4 frames", 1)
     (tmp_path / "2.tif").write_bytes(b"II*\0")
     with pytest.raises(InputError, match=r"2\.tif"):
         (course := Course(course.plan)).run()

@@ -134,7 +134,7 @@ def angle_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
 
 def profile_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
     if not answer.profiles:
-        return Chart(note="Choose Line under Draw, and draw one.")
+        return Chart(note="Choose Line under Regions, and draw one.")
     index = pick.selected if pick.selected in answer.profiles else next(iter(answer.profiles))
     profile, reading, column = answer.profiles[index], answer.readings[index], pick.column
     if column.key not in (values := values_of(profile.statistics)):

@@ -118,10 +118,6 @@ class Course:
         self._packed_rows: list[tuple[int, bytes]] = []
 
     @property
-    def is_whole(self) -> bool:
-        return self.measured_frames + self.foreign_frames == self.plan.count
-
-    @property
     def extent_in_words(self) -> str:
         count, size = self.plan.count, self.plan.averaged_frames
         words = f"All {count} frames" if self.measured_frames == count else f"{self.measured_frames} of {count} frames"

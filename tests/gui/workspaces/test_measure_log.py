@@ -266,7 +266,8 @@ def test_impossible_light_shows_its_ratio_and_its_mark_everywhere(idle, page, tm
     assert "DoLP over 1" in page.plots.caption.text()
     view(idle, page, "Glare-free")
     [tile] = page.viewer.live_state.tiles
-    assert (tile.pixels[..., :3] == legends_in(page.viewer.legends)["Glare-free"].marks.faulty).all(-1).mean() > 0.1
+    [legend] = page.viewer.legends.legends
+    assert (tile.pixels[..., :3] == legend.marks.faulty).all(-1).mean() > 0.1
 
     run("measure wrong.tif --roi 8,8,48,48 --csv log.csv --plot time=time.svg --plot curves=curves.svg")
     [row], printed = rows_in(tmp_path / "log.csv"), capsys.readouterr().out

@@ -10,8 +10,10 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import plain_label
 from polarlab.app.gui.widgets.plots import small_plot
 from polarlab.app.workflows.measuring.charts import Chart, Curve
+from polarlab.processing.core.arrays import Array
 
 _MAX_DOTTED_POINTS = 50
+_MAX_BARS = 400
 _ANY_HEIGHT_PX = 2**24 - 1
 
 
@@ -87,12 +89,19 @@ class ChartView(QWidget):
         is_joined = np.append(np.abs(np.diff(y)) < (90 if wraps else np.inf), False)
         self.plot.addItem(pg.PlotCurveItem(x, y, pen=ink, connect=is_joined, antialias=True))
         if (has_band := is_known & np.isfinite(curve.uncertainty)).any():
-            width_px = min(max(self.width() // (3 * x.size), 1), 3)
-            bars = {"x": x[has_band], "y": y[has_band], "height": 2 * curve.uncertainty[has_band]}
-            self.plot.addItem(pg.ErrorBarItem(**bars, pen=pg.mkPen(_faint(ink), width=width_px)))
+            self._add_band(x[has_band], y[has_band], curve.uncertainty[has_band], ink)
         is_dotted = is_known & ((x.size <= _MAX_DOTTED_POINTS) | ~(is_joined | np.roll(is_joined, 1)))
         if is_dotted.any():
             self.plot.addItem(pg.ScatterPlotItem(x[is_dotted], y[is_dotted], size=4, pen=None, brush=ink))
+
+    def _add_band(self, x: Array, y: Array, reach: Array, ink: str) -> None:
+        """Bars side by side, each around all the points that it covers. They draw far quicker than a filled path."""
+        starts = np.arange(0, x.size, -(-x.size // _MAX_BARS))
+        low, high = np.minimum.reduceat(y - reach, starts), np.maximum.reduceat(y + reach, starts)
+        width_px = 3 if x.size <= _MAX_DOTTED_POINTS else max(round(self.plot.getViewBox().width() / starts.size), 1)
+        pen = pg.mkPen(_faint(ink), width=width_px)
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        self.plot.addItem(pg.ErrorBarItem(x=x[starts], y=(low + high) / 2, height=high - low, pen=pen))
 
 
 def _faint(ink: str) -> QColor:

@@ -42,8 +42,8 @@ class CourseSwitch(QObject):
         if (course := self._course) is None or course.plan != self.plan:
             return None
         # A stored calibration can be replaced without another being chosen.
-        is_recalibrated = course.is_whole and self._calibration not in (None, *course.calibrations)
-        return None if is_recalibrated else course
+        is_alike = self._job or self._calibration in (None, *course.calibrations)
+        return course if is_alike else None
 
     @property
     def is_outdated(self) -> bool:

@@ -41,6 +41,7 @@ class Instrument(QWidget):
         self._services = services
         self._answer: MeasureAnswer | None = None
         self._selected: int | None = None
+        self._pictured: int | None = None
         self._notice = ""
         self.readout, self.plots, self.table = Readout(), Plots(services, courses), RegionTable()
         self.status, self.caution = paragraph("muted"), paragraph("warning")
@@ -79,6 +80,12 @@ class Instrument(QWidget):
             self.readout.colour_box.setVisible(layout_of(answer.frame).colours > 1)
         say(self.status, answer.statement if answer else "")
         self._show()
+
+    def follow_colour(self, pictured: int | None) -> None:
+        """Choosing one colour for the picture chooses it for the numbers."""
+        if pictured not in (None, self._pictured) and self.readout.colour is not None:
+            self.readout.colour = pictured
+        self._pictured = pictured
 
     def select(self, index: int | None) -> None:
         self._selected = index

@@ -10,8 +10,8 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import choice_box, explain, paragraph, plain_label, say
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.workspaces.measure.overlay import colour_of
-from polarlab.app.gui.workspaces.measure.table import UNCERTAINTY_TIP, shown_columns, size_in_words, with_uncertainty
-from polarlab.processing.experiments import Column, Experiment, RegionResult, Result
+from polarlab.app.gui.workspaces.measure.table import UNCERTAINTY_TIP, shown_columns, size_of, with_uncertainty
+from polarlab.processing.experiments import Column, Experiment, Result
 from polarlab.processing.experiments.experiment import AOP, DOLP, S0
 
 _PLACES = 3
@@ -63,9 +63,10 @@ class Readout(QFrame):
         colours = reading.colours if reading else ()
         colour = min(_GREEN if self.colour is None else self.colour, len(colours) - 1)
         marks = "" if reading is None else reading.marks[colour] if colours else "refused"
-        self.title.setText(reading.name + f" · {colours[colour]}" if len(colours) > 1 and reading else _name(reading))
+        name = reading.name if reading else "No region"
+        self.title.setText(name + f" · {colours[colour]}" if len(colours) > 1 else name)
         _tint(self.title, colour_of(index) if reading else theme.MUTED)
-        self.size_label.setText(f"{size_in_words(reading)}  " if reading else "")
+        self.size_label.setText(f"{size_of(reading, result)}  " if reading and result else "")
         say(self.marks, f"⚠ {marks}" * bool(marks))
         for place, column in enumerate(_foremost(shown_columns(result))):
             numbers = reading.with_error(column, colour) if reading and colours else (math.nan, math.nan)
@@ -74,10 +75,6 @@ class Readout(QFrame):
             _fit(self.values[place], value)
             _tint(self.values[place], theme.WARNING if marks else theme.TEXT if reading else theme.DISABLED)
             self.uncertainties[place].setText(uncertainty or " ")
-
-
-def _name(reading: RegionResult | None) -> str:
-    return reading.name if reading else "No region"
 
 
 def _foremost(columns: Sequence[Column]) -> list[Column]:

@@ -17,7 +17,8 @@ from polarlab.app.workflows.measuring.charts import Pick, spread_in_words
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.experiments import Column, Experiment, RegionResult, Result
 from polarlab.processing.experiments.experiment import AOP, DOLP, S0, SPREADS
-from polarlab.processing.lengths import area_in_words, length_in_words
+from polarlab.processing.measuring.regions import image_pixel_size_um
+from polarlab.processing.measuring.shapes import size_in_words
 
 UNCERTAINTY_TIP = "± is one standard uncertainty of the mean. A number with a mark should not be believed."
 _SPREAD_TIP = "σ is the standard deviation within the region."
@@ -107,7 +108,7 @@ class RegionTable(QTableWidget):
         headings = ["Region", "Colour", "Marks", *(each.heading for each in columns), "Clipped", *_SPREAD_HEADINGS]
         headings.append("Size")
         lines = [
-            (index, shown, _cells(reading, columns, shown))
+            (index, shown, [*_cells(reading, columns, shown), size_of(reading, result) if result else ""])
             for index, reading in enumerate(readings)
             for shown in [each for each, _ in Pick(DOLP, colour, None).colours_of(reading)] or [0]
         ]
@@ -151,16 +152,8 @@ def shown_columns(result: Result | None) -> list[Column]:
     return [each for each in columns if each.heading and (each.key in given or each in Experiment.columns)]
 
 
-def size_in_words(reading: RegionResult) -> str:
-    """A line's length or another shape's area: on the sample, or without a pixel size in pixels."""
-    if not reading.colours:
-        return ""
-    area_mm2, area_px, length_mm, length_px = (
-        float(reading.value(key)[0]) for key in ("area_mm2", "area_px", "length_mm", "length_px")
-    )
-    if math.isfinite(length_px):
-        return length_in_words(1e3 * length_mm) if math.isfinite(length_mm) else f"{length_px:.0f} px"
-    return area_in_words(1e6 * area_mm2) if math.isfinite(area_mm2) else f"{area_px:.0f} px²"
+def size_of(reading: RegionResult, result: Result) -> str:
+    return size_in_words(reading.shape, image_pixel_size_um(result.source, result.pixel_size_um))
 
 
 def stem_of(answer: MeasureAnswer | None) -> str:
@@ -170,12 +163,11 @@ def stem_of(answer: MeasureAnswer | None) -> str:
 
 def _cells(reading: RegionResult, columns: Sequence[Column], colour: int) -> list[str]:
     if (statistics := reading.statistics) is None:
-        return [reading.name, "–", "refused", *["–"] * (len(columns) + len(_SPREAD_HEADINGS) + 2)]
+        return [reading.name, "–", "refused", *["–"] * (len(columns) + len(_SPREAD_HEADINGS) + 1)]
     numbers = [with_uncertainty(*reading.with_error(each, colour), "+" * each.is_signed) for each in columns]
     spreads = [reading.value(SPREADS[each.key][0])[colour] for each in _SPREAD_HEADINGS.values()]
     return [
         *(reading.name, reading.colours[colour], reading.marks[colour], *numbers),
         str(statistics.clipped_cells[colour]),
         *(f"{each:.2g}" if math.isfinite(each) else "–" for each in spreads),
-        size_in_words(reading),
     ]

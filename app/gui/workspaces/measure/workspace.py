@@ -93,6 +93,7 @@ class MeasureWorkspace(Workspace):
         ):
             signal.connect(self._ask)
         self.log.switched.connect(self._show_answer)
+        self.viewer.changed.connect(lambda: self.instrument.follow_colour(self.viewer.view_bar.colour))
         self.overlay.chosen.connect(self._show_selection)
         self.table.picked.connect(self.overlay.select)
         services.feed.arrived.connect(self._offer_frame)
