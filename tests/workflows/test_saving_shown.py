@@ -3,6 +3,7 @@ import json
 from dataclasses import replace
 from threading import Event
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -38,7 +39,7 @@ def saved(path, shown, name, **more):
 
 
 def test_a_map_has_the_same_numbers_and_marks_in_each_format(shown, tmp_path):
-    (source := tmp_path / "a,=1+1;@.png").write_bytes(b"frame")
+    (source := tmp_path / "a,=1+1;@.png").write_bytes(cv2.imencode(".png", np.zeros((8, 8), np.uint8))[1])
     shown = replace(shown, region=Region(5, 3, 27, 21), path=source)
     with np.load(saved(tmp_path / "m.npz", shown, "aop")) as arrays:
         values, valid, record = arrays["values"], arrays["valid"], json.loads(arrays["description"].item())
@@ -46,7 +47,7 @@ def test_a_map_has_the_same_numbers_and_marks_in_each_format(shown, tmp_path):
     assert values[5, [3, 20]] == pytest.approx([0, 45], abs=1e-3)
     assert (valid[5].all(), valid[-1, -1]) == (True, False)
     assert (record["unit"], record["region"], record["mark_bits"]["1"]) == ("°", [5, 3, 27, 21], "clipped")
-    assert record["provenance"]["method"] == "bilinear"
+    assert (record["provenance"]["method"], record["provenance"]["source"]["name"]) == ("bilinear", source.name)
 
     with tifffile.TiffFile(saved(tmp_path / "m.tif", shown, "aop")) as tiff:
         assert tiff.imagej_metadata["Labels"] == ["AoP (°)", "Valid", "Marks"]

@@ -37,9 +37,10 @@ def add_products(menu: SavingMenu, shown: Shown | None, tile: TileRequest | None
 
 def _products(shown: Shown, tile: TileRequest | None) -> list[ShownProduct]:
     if tile is None:
-        return [ShownProduct(shown, choice) for choice in shown.products]
+        return [ShownProduct(shown, choice) for choice in sorted(shown.products, key=lambda each: each.record.rank)]
     second = shown.compare if shown.compare in METHODS else None
-    if not tile.product.exists_for(shown.layout) or (tile.side is not Side.FIRST and second is None):
+    needed = {Side.FIRST: (), Side.SECOND: (second,), Side.DIFFERENCE: (shown.method, second)}[tile.side]
+    if not tile.product.exists_for(shown.layout) or None in needed:
         # Quick has no numbers at full size, and another method's would not be what was clicked.
         return []
     if tile.side is Side.SECOND:

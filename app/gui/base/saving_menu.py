@@ -46,8 +46,9 @@ class SavingMenu(QMenu):
 
     def button(self) -> QToolButton:
         """A visible way to the same menu."""
-        button = QToolButton(text="Save", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        button = QToolButton(text="Save…", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         button.setMenu(self)
+        button.setStyleSheet("QToolButton::menu-indicator { image: none; }")
         explain(button, "Copy or save what is shown, as a picture or as numbers. A right click on it does the same.")
         return button
 

@@ -16,6 +16,7 @@ from polarlab.app.gui.widgets.controls import action, choice_box, disable_becaus
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer
 from polarlab.app.gui.widgets.saving import ask_where_to_save, unused_path
 from polarlab.app.workflows.live.saving.comparison import save_comparison
+from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import View
 from polarlab.processing.demosaic import METHODS
@@ -103,13 +104,13 @@ class CompareBar(ToolBar):
 
     def save(self, state: LiveState, view: View, folder: Path) -> None:
         """The frame is the one on screen now, however long the dialog stays open."""
-        if (frame := state.raw) is None:
+        if state.raw is None or (shown := Shown.of(state, view)) is None:
             return
-        services, tiles, calibration = self._services, state.tiles, state.calibration
+        services = self._services
 
         def start(path: Path) -> None:
             def write(job: Job) -> None:
-                save_comparison(path, frame, view, tiles, calibration, job.report_progress, job.cancel)
+                save_comparison(path, shown, job.report_progress, job.cancel)
 
             services.jobs.start(
                 "Saving the comparison", write, lambda _: services.announce(f"Saved {path}"), must_finish=True

@@ -94,6 +94,7 @@ class Viewer(QWidget):
             figure=lambda shown: open_composer(services, shown, self),
         )
         self.saving_menu.fillers.append(self._offer_loupe)
+        offer_saving(self.loupe.pane, services, "loupe", shown=self._shown_in_loupe)
         self.view_bar.addWidget(self.saving_menu.button())
         self.setFocusProxy(self.canvas)
         self._connect()
@@ -285,6 +286,10 @@ class Viewer(QWidget):
     def _suit_sections(self) -> None:
         for section, frame in self._sections.items():
             frame.setVisible(section.applies_to(self.live_state))
+
+    def _shown_in_loupe(self) -> Shown | None:
+        shown, tile = self.shown(), self.live_state.loupe
+        return shown.narrowed_to(tile) if shown and tile else None
 
     def _offer_loupe(self, point: QPoint | None) -> None:
         has_loupe = self._has_tools and self.loupe.open_action.isEnabled()

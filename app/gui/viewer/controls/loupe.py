@@ -73,7 +73,7 @@ class LoupePane(QWidget):
                 draw_marker(painter, crosshair(self._place(Region(*self.probe, 1, 1), region)), theme.TEXT)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self.region:
+        if self.region and event.button() == Qt.MouseButton.LeftButton:
             self._press, self._dragged = (event.position(), centre_of(self.region)), False
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:

@@ -121,6 +121,8 @@ class ExportDialog(HeadedDialog):
 
     def _on_change(self) -> None:
         self._stop_measuring()
+        # The form shows only the rows that apply.
+        QTimer.singleShot(0, self, lambda: self.resize(self.width(), self.sizeHint().height()))
         try:
             self.form.settings()
         except PolarlabError as error:

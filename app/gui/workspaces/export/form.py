@@ -129,17 +129,23 @@ class ExportForm(QWidget):
         self.rows = form(self)
         self.rows.setVerticalSpacing(9)
         self.rows.addRow("Numbers", _grid(numbers.values()))
-        self.rows.addRow("Holding", _grid(self.product_boxes.values()))
-        self.rows.addRow("Smaller", _grid((self.compress_box, self.half_box, self.binning_box)))
+        self._number_rows = {
+            "Holding": _grid(self.product_boxes.values()),
+            "Smaller": _grid((self.compress_box, self.half_box, self.binning_box)),
+        }
+        for label, boxes in self._number_rows.items():
+            self.rows.addRow(label, boxes)
         self.rows.addRow("Pictures", _grid(pictures.values()))
         self._view_row, self._fps_row = _side_by_side(self.view_box, self.colour_box), row(self.fps_box)
-        self._plain_row = _side_by_side(self.bits_box, self.marks_box)
+        self._plain_row = _grid((self.bits_box,))
+        self._plain_row.addWidget(self.marks_box, 0, 1, 1, 2)
         self.rows.addRow("Preset", self.preset_box)
         self.rows.addRow("View", self._view_row)
         self.rows.addRow("Plain picture", self._plain_row)
         self.rows.addRow("Video rate", self._fps_row)
         self.rows.addRow("Method", _side_by_side(self.method_box, self.steady_box))
-        self.rows.addRow("Noise", _side_by_side(self.noise_box, self.smooth_box))
+        self._noise_row = _side_by_side(self.noise_box, self.smooth_box)
+        self.rows.addRow("Noise", self._noise_row)
         self.rows.addRow("Model", self.model_box)
         self.rows.addRow("Save in", self.destination)
         self.rows.addRow("", self.overwrite_box)
@@ -299,6 +305,10 @@ class ExportForm(QWidget):
         disable_because(self.model_box, None if has_model else "This method uses no model.")
         disable_because(self.noise_box, None if denoises else "This method removes no noise.")
         disable_because(self.smooth_box, None if denoises else "This method does not smooth.")
+        self.rows.setRowVisible(self.model_box, has_model)
+        self.rows.setRowVisible(self._noise_row, denoises)
+        for boxes in self._number_rows.values():
+            self.rows.setRowVisible(boxes, not no_numbers)
 
     def _fill_pictures(self, formats: Sequence[Format]) -> None:
         chosen, screen = self._chosen, self._screen

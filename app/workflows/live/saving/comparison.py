@@ -1,50 +1,28 @@
 """Saving a comparison of two methods that is on screen."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from polarlab.app.workflows.live.model import model_for
-from polarlab.app.workflows.live.state import Tile
-from polarlab.app.workflows.live.view import View
-from polarlab.processing.calibration import Calibration
-from polarlab.processing.core.frames import RawFrame
+from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.processing.core.progress import Progress
-from polarlab.processing.demosaic import METHODS, best_method, demosaic
+from polarlab.processing.demosaic import METHODS
 from polarlab.processing.figures.compared import compare
-from polarlab.processing.figures.views import FigureSettings, Side
+from polarlab.processing.figures.views import FigureSettings, view_of
 from polarlab.processing.images.image import PolarImage
 
 
-def save_comparison(
-    path: Path,
-    frame: RawFrame,
-    view: View,
-    tiles: Sequence[Tile],
-    calibration: Calibration | None,
-    progress: Progress,
-    cancel: Event,
-) -> None:
+def save_comparison(path: Path, shown: Shown, progress: Progress, cancel: Event) -> None:
     """The region and products in view, as a figure that replaces `path`. The default method stands in for Quick."""
-    shown = (view.method, *(tile.method for tile in tiles if tile.side is Side.FIRST))
-    default = best_method(view.model.read() if view.model else None, "default")
-    first = next((method for method in shown if method in METHODS), default)
-    region = (view.region or frame.bounds).intersection(frame.bounds)
-    corrected = calibration.apply(frame) if calibration else frame
 
-    def solved(method: str, done: float) -> PolarImage:
-        return demosaic(
-            corrected,
-            method=method,
-            model=model_for(method, view.model, frame.layout),
-            noise=view.noise,
-            region=region,
-            progress=lambda fraction: progress(done + fraction / 2),
-            cancel=cancel,
-        )
+    def solved(method: str | None, done: float) -> PolarImage:
+        image = replace(shown, method=method).image(lambda part: progress(done + part / 2), cancel, region=shown.region)
+        assert isinstance(image, PolarImage)
+        return image
 
-    products = list(dict.fromkeys(tile.product for tile in view.tiles))
-    names = dict.fromkeys(product.name for product in products)
-    has_channels = {"i0", "s0"} <= names.keys()
-    settings = FigureSettings("channels" if has_channels else ",".join(names), products[-1].colour, view.display)
-    compare(solved(first, 0), solved(view.compare or default, 0.5)).save(path, settings=settings, overwrite=True)
+    products = shown.products
+    has_channels = {"i0", "s0"} <= {product.name for product in products}
+    view = "channels" if has_channels else view_of(replace(product, colour=None) for product in products)
+    settings = FigureSettings(view, products[-1].colour, shown.display)
+    first, second = solved(shown.method, 0), solved(shown.compare if shown.compare in METHODS else None, 0.5)
+    compare(first, second).save(path, settings=settings, overwrite=True)

@@ -6,16 +6,18 @@ from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
 from polarlab.app.workflows.live.model import ChosenModel, model_for
-from polarlab.app.workflows.live.state import LiveState
+from polarlab.app.workflows.live.state import LiveState, Tile
 from polarlab.app.workflows.live.view import View
 from polarlab.processing.calibration import Calibration
+from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS, best_method, demosaic
 from polarlab.processing.display import DisplaySettings
-from polarlab.processing.figures.views import Grid
+from polarlab.processing.figures.views import Grid, Side
+from polarlab.processing.files.inputs import ImportPreset, open_input
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, polarized_mosaic
@@ -47,6 +49,7 @@ class Shown:
     """The second method of a comparison, as the view names it."""
     path: Path | None = None
     """The input that the item was read from."""
+    preset: ImportPreset | None = None
     index: int | None = None
     """The item's place in an input that holds several."""
 
@@ -57,22 +60,30 @@ class Shown:
             return None
         played, visible = state.shown, view.region_in(state.frame)
         products = tuple(dict.fromkeys(tile.product for tile in view.tiles))
+        # Beside a second method, it matters which one Auto has chosen.
+        methods = [view.method, *(tile.method for tile in state.tiles if view.compare and tile.side is Side.FIRST)]
         shown = cls(
             state.frame,
             name=played.name if played else "frame",
             grid=grid or (products or (ProductChoice("s0"),),),
             display=view.display,
             region=visible if visible != state.frame.bounds and min(visible.width, visible.height) > 0 else None,
-            method=view.method if view.method in METHODS else None,
+            method=next((method for method in methods if method in METHODS), None),
             model=view.model,
             noise=view.noise,
             calibration=state.calibration,
             experiment=view.experiment,
             compare=view.compare,
             path=played.path if played else None,
+            preset=played.preset if played else None,
             index=played.index if played and played.count > 1 else None,
         )
         return replace(shown, **more)
+
+    def narrowed_to(self, tile: Tile) -> Self:
+        """To one picture that has a region and a method of its own, as the loupe does."""
+        method = tile.method if tile.method in METHODS else None
+        return replace(self, grid=((tile.product,),), region=tile.region, method=method, compare=None)
 
     @property
     def layout(self) -> Layout:
@@ -100,5 +111,11 @@ class Shown:
         )
 
     def source(self) -> SourceFile | None:
-        """It reads the whole file, so call it in a job. A camera, a folder and a file that has gone have none."""
-        return SourceFile.of(self.path) if self.path and self.path.is_file() else None
+        """It reads the whole file, so call it in a job. A camera has none, nor has a file that has gone."""
+        if self.path is None:
+            return None
+        try:
+            with open_input(self.path, self.preset, quiet=True) as opened:
+                return opened.source(self.index or 0) if opened.scene_names else opened.whole_source()
+        except (InputError, IndexError):
+            return None
