@@ -69,7 +69,7 @@ class PhotographControls(QWidget):
         for box in self.balance_boxes:
             box.valueChanged.connect(lambda: self._set(white_balance=[each.value() for each in self.balance_boxes]))
         tip = "Set the white balance once, from what looks nearly grey in the frame (W)"
-        self.balance_button = push_button("Auto", tip, lambda: self._derive(balanced))
+        self.balance_button = push_button("Balance", tip, lambda: self._derive(balanced))
         self.grey_button = push_button(
             "Pick grey", "Click something grey or white to set the white balance", self._ask_grey
         )
