@@ -63,8 +63,8 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
     stokes = np.maximum(np.abs(light.s1), np.abs(light.s2)) / layout.colours
     return replace(
         display,
-        dolp_top=min(_rounded_up(max(np.percentile(light.dolp[is_lit], 99), 5 * MIN_TOP)), 1.0),
-        stokes_top=_rounded_up(max(np.percentile(stokes, 99.5), MIN_TOP)),
+        dolp_top=min(_rounded_up(max(float(np.percentile(light.dolp[is_lit], 99)), 5 * MIN_TOP)), 1.0),
+        stokes_top=_rounded_up(max(float(np.percentile(stokes, 99.5)), MIN_TOP)),
         aop_fade_dolp=display.aop_fade_dolp and _fade_dolp(item),
     )
 

@@ -68,7 +68,7 @@ class DisplaySection(Section):
         """What is in view, which `fit` then fits."""
         self.photograph = PhotographControls(services, lambda: self.settings, self._item, self.pick_wanted.emit)
         self.photograph.changed.connect(self._change_to)
-        self.photograph.auto_box.clicked.connect(lambda checked: checked and self.fit())
+        self.photograph.auto_box.clicked.connect(lambda checked: self.fit() if checked else None)
         self.balance_button = self.photograph.balance_button
         self.boxes = {name: self._number_box(name) for name in _NUMBERS}
         self.dolp_map_box = choice_box("DoLP's colours", [(each.title(), each) for each in SEQUENTIAL_MAPS])
