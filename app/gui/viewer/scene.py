@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QAction, QKeyEvent
 
 from polarlab.app.gui.base.feed import Feed
 from polarlab.app.gui.base.workspace import Services
@@ -54,6 +54,10 @@ class SceneViewer(Viewer):
     def shows_scene(self) -> bool:
         """Whether its pictures are on screen."""
         return self.scene is not None and self.live_state.frame is self.scene.item and self.canvas.is_filled
+
+    @property
+    def view_menu(self) -> list[QAction | None]:
+        return [*self.view_bar.mode_actions.values(), None, *self.view_bar.zoom.actions]
 
     def enlarge(self, choice: ProductChoice | None) -> None:
         self.enlarged = choice

@@ -70,6 +70,7 @@ class CaptureWorkspace(Workspace):
         self.save_action = action(self, "&Save the plan…", "Ctrl+S", "Save the plan", self.editor.save_button.click)
         self.menus = {
             "&File": [self.open_action, self.save_action],
+            "&View": self.stage.viewer.view_menu,
             "&Run": [self.start_action, self.pause_action, self.cancel_action, None],
         }
         self.menus["&Run"] += self.decisions.answers.values()

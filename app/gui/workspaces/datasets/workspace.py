@@ -75,6 +75,7 @@ class DatasetsWorkspace(Workspace):
         self.menus = {
             "&File": [self.open_action, self.last_action, self.reload_action, self.angles_action, self.export_action]
         }
+        self.menus["&View"] = self.scene.viewer.view_menu
 
         self.scene_list.chosen.connect(self._show_entry)
         self.annotations.changed.connect(self.scene_list.describe)
