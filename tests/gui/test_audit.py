@@ -138,8 +138,10 @@ def keys_of(window):
 
 def test_a_key_means_the_same_in_every_workspace(idle):
     meanings = defaultdict(set)
-    for _ in every_page(idle.window):
-        for key, entry in keys_of(idle.window):
+    assert list(every_page(idle.window))
+    # Also those that are hidden until there is something to review.
+    for entry in idle.window.findChildren(QAction):
+        for key in entry.shortcuts():
             meanings[key.toString()].add(entry.text().replace("&", ""))
     clashes = {
         key: texts

@@ -99,6 +99,7 @@ class MainWindow(QMainWindow):
         self.computing = Computing(self.services.settings)
         self.statusBar().addPermanentWidget(self.computing)
         self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(0, 0, 8, 0)
         # However much it has to say, it must not push the window past the edge of the screen.
         self.statusBar().setMinimumWidth(1)
 

@@ -132,6 +132,12 @@ class SidePanel(QScrollArea):
         self._column = fill_column(body, spacing_px=0)
         self._column.addStretch(1)
         self.setWidget(body)
+        self.verticalScrollBar().rangeChanged.connect(self._keep_width)
+        self._keep_width(0, 0)
+
+    def _keep_width(self, _: int, hidden_px: int) -> None:
+        """The scroll bar takes the margin's place, so that no control shrinks when it comes."""
+        self._column.setContentsMargins(0, 0, 0 if hidden_px else theme.SCROLL_BAR_PX, 0)
 
     def add_section(self, title: str, content: QWidget) -> QWidget:
         """Returns the section with its heading, to hide where it does not apply."""
@@ -150,7 +156,7 @@ class SidePanel(QScrollArea):
 
         section = QFrame()
         section.setProperty("role", "section")
-        fill_column(section, heading, content, spacing_px=2).setContentsMargins(10, 3, 10, 7)
+        fill_column(section, heading, content, spacing_px=2).setContentsMargins(10, 3, 2, 7)
         self._column.insertWidget(self._column.count() - 1, section)
         heading.clicked.connect(lambda: fold(title not in self._folded))
         fold(title in self._folded)

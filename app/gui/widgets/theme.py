@@ -23,6 +23,7 @@ SELECTED = "#24445a"
 WARNING = "#e8b552"
 ERROR = "#f08585"
 CHANNEL_COLOURS = {"R": "#f07c7c", "G": "#6fcf8a", "B": "#74a9f5", "Grey": TEXT}
+SCROLL_BAR_PX = 8
 
 _RESOURCES = Path(polarlab.resources.__file__).parent
 
@@ -86,7 +87,10 @@ def _style_sheet() -> str:
     QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 6px; }}
     QToolButton {{ border: 1px solid transparent; border-radius: 4px; padding: 3px 4px; }}
     QToolButton:focus {{ border-color: {ACCENT}; }}
-    QToolButton[popupMode="MenuButtonPopup"] {{ padding-right: 14px; }}
+    QToolButton[popupMode="MenuButtonPopup"], QToolButton[popupMode="InstantPopup"] {{ padding-right: 14px; }}
+    QToolButton::menu-indicator {{
+        image: {url("down")}; width: 10px; height: 10px; subcontrol-position: right center; right: 3px;
+    }}
     QToolButton::menu-button {{ border: none; width: 14px; }}
     QToolButton::menu-arrow {{ image: {url("down")}; width: 10px; height: 10px; }}
     QToolBarExtension {{ qproperty-icon: {url("right")}; padding: 0; }}
@@ -144,9 +148,9 @@ def _style_sheet() -> str:
     QProgressBar {{ background: {CONTROL}; border: none; border-radius: 2px; max-height: 5px; }}
     QProgressBar::chunk {{ background: {ACCENT}; border-radius: 2px; }}
     QScrollArea {{ border: none; }}
-    QScrollBar:vertical {{ background: {PANEL}; width: 8px; }}
+    QScrollBar:vertical {{ background: {PANEL}; width: {SCROLL_BAR_PX}px; }}
     QScrollBar::handle:vertical {{ background: {HOVER}; border-radius: 4px; min-height: 30px; }}
-    QScrollBar:horizontal {{ background: {PANEL}; height: 8px; }}
+    QScrollBar:horizontal {{ background: {PANEL}; height: {SCROLL_BAR_PX}px; }}
     QScrollBar::handle:horizontal {{ background: {HOVER}; border-radius: 4px; min-width: 30px; }}
     QScrollBar::handle:hover {{ background: {DISABLED}; }}
     QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
