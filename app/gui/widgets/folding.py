@@ -33,7 +33,7 @@ class Fold(QWidget):
         parts = (self._holder, self.handle) if edge == "left" else (self.handle, self._holder)
         self.setLayout(layout := stack(*parts, grows=self._holder, across=True))
         layout.setSpacing(0)
-        self.is_folded = False
+        self.is_folded: bool = False
         self._show_handle()
         if is_hidden:
             self.hide()
