@@ -1,7 +1,7 @@
 """What the plots of the Measure workspace show. The screen, the pictures and the numbers are all made from it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -145,7 +145,8 @@ def profile_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
         marks = [marks_in_words(bits) if bits else "" for bits in profile.statistics.marks[:, colour].tolist()]
         y, uncertainty = (values[key][:, colour] for key in (column.key, column.uncertainty_key))
         curves.append(Curve(reading.name, name, x, y, uncertainty, marks))
-    return _chart(answer, curves, column, x_label=f"Distance along the line ({unit})")
+    chart = _chart(answer, curves, column, x_label=f"Distance along the line ({unit})")
+    return replace(chart, note=reading.name) if chart.curves else chart
 
 
 def histogram_chart(answer: MeasureAnswer, pick: Pick) -> Chart:

@@ -108,6 +108,7 @@ def test_a_saved_reference_gives_the_plate_and_is_refused_for_another_sensor(idl
     idle.wait(lambda: "Retardance" in legends_in(measure.viewer.legends))
     assert shown(measure, "Retardance (°)") == pytest.approx(45, abs=1.5)
     assert shown(measure, "Fast axis (°)") == pytest.approx(30, abs=1)
+    assert idle.live.viewer.experiment is controls.experiment
     look_at(idle, measure, "Simulated mono camera")
     assert "no longer matches" in controls.state_label.text()
     assert not measure.answer.readings
@@ -183,8 +184,12 @@ def reopened(launch):
 
 
 def test_remembered_regions_ask_to_be_checked(idle, measure, launch):
+    [histogram] = measure.plots.view.chart.curves
+    assert (histogram.y.sum(), histogram.x[histogram.y.argmax()]) == pytest.approx((100, 0.5), abs=1e-3)
+    measure.plots.page = Page.ANGLE
     idle.window.shut_down()
     page = reopened(launch)
+    assert page.plots.view.chart.x_label == "Polarizer angle (°)"
     assert corners(page) == [(10, 10, 40, 30)]
     assert "from the last time" in page.instrument.caution.text()
     QTest.mouseClick(page.viewer.canvas, LEFT, pos=on_screen(page, 20, 20).toPoint())

@@ -52,6 +52,9 @@ class ChartView(QWidget):
         self.plot.clear()
         if (chart.x_label, chart.y_label, chart.x_tick) != (before.x_label, before.y_label, before.x_tick):
             self.plot.setLabels(bottom=chart.x_label, left=chart.y_label)
+            # An axis centres its label only when it is resized.
+            for side in ("left", "bottom"):
+                self.plot.getAxis(side).resizeEvent()
             self.plot.getAxis("bottom").setTickSpacing(*((chart.x_tick, chart.x_tick) if chart.x_tick else ()))
         for index, (curve, ink) in enumerate(zip(chart.drawn(), inks, strict=True)):
             if chart.bin_edges:

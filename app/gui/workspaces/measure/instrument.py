@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from polarlab.app.gui.base.keeping import offer_saving
+from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.controls import paragraph, say
 from polarlab.app.gui.widgets.layouts import column, stack
@@ -31,6 +32,10 @@ class InstrumentState(Record):
     """None stands for all."""
     page: Page = Page.HISTOGRAM
     quantity: str = DOLP.key
+
+
+class _Remembered(Remembered):
+    shown: InstrumentState = InstrumentState()
 
 
 class Instrument(QWidget):
@@ -62,6 +67,11 @@ class Instrument(QWidget):
         )
         self.readout.colour_box.currentIndexChanged.connect(self._show)
         self.plots.view.scrubbed.connect(self._scrub)
+        self._remembered = services.settings.section("instrument", _Remembered)
+        self.restore(self._remembered.shown)
+
+    def remember(self) -> None:
+        self._remembered.shown = self.state()
 
     def state(self) -> InstrumentState:
         return InstrumentState.model_validate(

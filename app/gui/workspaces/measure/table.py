@@ -169,5 +169,5 @@ def _cells(reading: RegionResult, columns: Sequence[Column], colour: int) -> lis
     return [
         *(reading.name, reading.colours[colour], reading.marks[colour], *numbers),
         str(statistics.clipped_cells[colour]),
-        *(f"{each:.2g}" if math.isfinite(each) else "–" for each in spreads),
+        *(f"{each:#.2g}".rstrip(".") if math.isfinite(each) else "–" for each in spreads),
     ]

@@ -144,6 +144,7 @@ class MeasureWorkspace(Workspace):
     def shut_down(self) -> None:
         self._keep_regions()
         self._remembered.is_birefringence = self.experiments.currentWidget() is self.birefringence
+        self.instrument.remember()
         self._worker.close()
 
     def event(self, event: QEvent) -> bool:
@@ -259,7 +260,7 @@ class MeasureWorkspace(Workspace):
     def _offer_course(self) -> None:
         state, choice = self.services.feed.state, self.services.session.calibration_choice
         calibration = calibration_of(self.answer.frame) if self.answer and self.answer.frame else None
-        plan = self._request and CoursePlan.of(state, self._request, choice)
+        plan = CoursePlan.of(state, self._request, choice) if self._request else None
         self.courses.offer(plan, calibration, None if self.overlay.shapes else NO_REGIONS)
         bar, entry = self.source_bar, self.courses.action
         if plan is None and not self.courses.is_running:
