@@ -45,12 +45,12 @@ def strokes_of(planes: Planes, region: Region, colour: int | None = None, dolp_t
     A stroke fills its square from `dolp_top` up.
     """
     height, width = planes.marks.shape
-    colours = range(planes.channels.shape[1])
-    chosen = slice(None) if colour is None or len(colours) == 1 else slice(colour, colour + 1)
-    light, marks = Light(planes.channels[:, chosen], is_summed=True), planes.marks
-    dark, spoiled = sum(DARK_BITS[: len(colours)][chosen]), CLIPPED_BIT | sum(FAULTY_BITS[chosen])
+    count = planes.channels.shape[1]
+    colours = range(count) if colour is None or count == 1 else range(colour, colour + 1)
+    light, marks = Light(planes.channels[:, colours.start : colours.stop], is_summed=True), planes.marks
+    dark, spoiled = sum(DARK_BITS[each] for each in colours), CLIPPED_BIT | sum(FAULTY_BITS[each] for each in colours)
     usable = (marks & spoiled == 0) & (marks & dark != dark)
-    means = (np.where(usable, each[0] / len(colours[chosen]), 0) for each in (light.s0, light.s1, light.s2))
+    means = (np.where(usable, each[0] / len(colours), 0) for each in (light.s0, light.s1, light.s2))
     size = size_within(region.width, region.height, min(STROKES_ACROSS, max(width, height)))
     share, s0, s1, s2 = (
         cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA) for each in (usable, *means)
