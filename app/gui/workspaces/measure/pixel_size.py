@@ -13,6 +13,7 @@ from polarlab.processing.lengths import checked_pixel_size_um, length_in_words, 
 
 # Each end is placed to about a pixel, so a shorter ruler could be off by over 5%.
 _MIN_RULER_PX = 30
+_TOO_SHORT = f"To set the pixel size, draw a ruler of {_MIN_RULER_PX} pixels or more."
 
 
 class PixelSizeControls(QObject):
@@ -25,10 +26,10 @@ class PixelSizeControls(QObject):
         self.size_edit = QLineEdit(placeholderText="such as 12.5 µm", maxLength=30)
         explain(self.size_edit, "The size on the sample of one sensor pixel. It gives lengths, areas and scale bars.")
         self.size_edit.editingFinished.connect(self._take_size)
-        self.length_edit = QLineEdit(placeholderText="such as 10 mm", maxLength=30)
+        self.length_edit = QLineEdit(placeholderText="such as 10 mm, then Enter", maxLength=30)
         explain(self.length_edit, "The true length of what the ruler spans. Enter sets the pixel size from it.")
-        self.length_edit.editingFinished.connect(self._take_length)
-        self._hint = paragraph("muted", "Drag along something of known length.")
+        self.length_edit.returnPressed.connect(self._take_length)
+        self._hint = paragraph("muted")
         self._fields = fields
         fields.addRow("Pixel size", row(self.size_edit, ruler_button))
         fields.addRow(self._hint)
@@ -46,9 +47,10 @@ class PixelSizeControls(QObject):
         self.size_edit.setText(length_in_words(overlay.pixel_size_um, 6) if overlay.pixel_size_um else "")
         if not overlay.ruler:
             self.length_edit.clear()
-        self._fields.setRowVisible(self.length_edit, overlay.ruler is not None)
-        is_asked = overlay.tool is Tool.RULER and not overlay.ruler
-        self._fields.setRowVisible(self._hint, is_asked)
+        is_long = overlay.ruler is not None and overlay.ruler.length_px >= _MIN_RULER_PX
+        self._hint.setText(_TOO_SHORT if overlay.ruler else "Drag along something of known length.")
+        self._fields.setRowVisible(self._hint, overlay.tool is Tool.RULER and not is_long)
+        self._fields.setRowVisible(self.length_edit, is_long)
 
     def _take_size(self) -> None:
         if self.size_edit.isModified():
@@ -62,16 +64,10 @@ class PixelSizeControls(QObject):
 
     def _take_length(self) -> None:
         overlay, text = self._overlay, self.length_edit.text().strip()
-        if not (overlay.ruler and text and self.length_edit.isModified()):
+        if not (overlay.ruler and text):
             return
-        self.length_edit.setModified(False)
-        length_px = overlay.ruler.length_px
         try:
-            if length_px < _MIN_RULER_PX:
-                raise InputError(
-                    f"A ruler of {length_px:.0f} pixels is too coarse. Draw one of {_MIN_RULER_PX} or more."
-                )
-            size_um = checked_pixel_size_um(parse_length_um(text) / length_px / overlay.binning)
+            size_um = checked_pixel_size_um(parse_length_um(text) / overlay.ruler.length_px / overlay.binning)
         except InputError as error:
             self._services.banner.show_error(error)
             return

@@ -13,7 +13,6 @@ from polarlab.app.gui.widgets.controls import (
     explain,
     number_box,
     paragraph,
-    plain_label,
     push_button,
 )
 from polarlab.app.gui.widgets.layouts import form, row
@@ -25,10 +24,11 @@ from polarlab.app.gui.workspaces.measure.pixel_size import PixelSizeControls
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import InputError, PolarlabError
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import binning_of
 from polarlab.processing.lengths import length_in_words
 from polarlab.processing.measuring import RegionSet, Shape
-from polarlab.processing.measuring.regions import image_pixel_size_um
-from polarlab.processing.measuring.shapes import parse_shape, size_in_words
+from polarlab.processing.measuring.shapes import parse_shape
 
 LOCKED = "Stop the log first, so that its regions and its experiment stay the same."
 _NAME_PX = 135
@@ -40,7 +40,7 @@ _TIPS = {
     Tool.RULER: "Drag along something of known length to find the pixel size, or measure a distance",
 }
 _NUMBERS = {Tool.POLYGON: "x, y; x, y; x, y; …", Tool.LINE: "x0, y0, x1, y1, width"}
-_DRAWING_POLYGON = "Click each vertex, and the first again to close it."
+_DRAWING_POLYGON = "Click each vertex, then the first again."
 _EDITING_POLYGON = "Drag a dot to add a vertex. Double-click a vertex to remove it."
 
 
@@ -64,7 +64,7 @@ class RegionControls(QWidget):
         explain(self.place_edit, "In pixels from the top left corner. With no region selected, typing makes a new one.")
         self.name_edit.editingFinished.connect(self._rename)
         self.place_edit.editingFinished.connect(self._place)
-        self.size_label, self._hint = plain_label(role="muted"), paragraph("muted")
+        self._hint = paragraph("muted")
         self.average_box = number_box("Measure the mean of this many frames. Keep the scene still.")
         self.average_box.setRange(1, 64)
         self._make_actions(page)
@@ -113,7 +113,7 @@ class RegionControls(QWidget):
         buttons = list(self.buttons.values())
         fields.addRow(button_row(*(button for tool, button in self.tool_buttons.items() if tool is not Tool.RULER)))
         fields.addRow(self._hint)
-        fields.addRow("Name", row(self.name_edit, self.size_label))
+        fields.addRow("Name", self.name_edit)
         fields.addRow("Place", self.place_edit)
         fields.addRow(button_row(*buttons[:3]))
         fields.addRow(button_row(*buttons[3:]))
@@ -166,9 +166,8 @@ class RegionControls(QWidget):
         return self._overlay.change_all(regions.shapes, None, regions.pixel_size_um or self._overlay.pixel_size_um)
 
     def _follow_binning(self, state: LiveState, previous: LiveState | None = None) -> None:
-        if state.frame and (binning := round(image_pixel_size_um(state.frame, 1) or 1)) != self._overlay.binning:
-            self._overlay.binning = binning
-            self._show_selection()
+        if state.frame:
+            self._overlay.binning = binning_of(state.frame) if isinstance(state.frame, PolarImage) else 1
 
     @property
     def _kind(self) -> Tool:
@@ -190,10 +189,8 @@ class RegionControls(QWidget):
         self.place_edit.setText(place)
         self.place_edit.setCursorPosition(0)
         self.place_edit.setPlaceholderText(_NUMBERS.get(kind, "x, y, width, height"))
-        self.size_label.setText(size_in_words(shape, overlay.image_pixel_size_um) if shape else "")
-        self.size_label.setVisible(shape is not None)
         self._hint.setText(_EDITING_POLYGON if shape else _DRAWING_POLYGON)
-        self._fields.setRowVisible(self._hint, kind is Tool.POLYGON)
+        self._fields.setRowVisible(self._hint, kind is Tool.POLYGON and overlay.tool is not Tool.RULER)
         self.refresh()
 
     def _rename(self) -> None:
