@@ -1,6 +1,7 @@
 """What a window says is on screen. Positions are in the pixels of the frame, whose first is (0, 0)."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.processing.core.errors import InputError
@@ -11,7 +12,9 @@ from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.noise import Noise
 from polarlab.processing.products import ProductChoice
-from polarlab.processing.products.maps import MapSource
+
+if TYPE_CHECKING:
+    from polarlab.processing.experiments import Experiment
 
 AUTO = "auto"
 """The best method that keeps up with a stream, and the export's default on a held frame."""
@@ -80,7 +83,7 @@ class View:
     """The picture under the probe. Over a difference it reads the first."""
     probe_in_loupe: bool = False
     """The probe was placed in the loupe, and reads its picture while it lies there."""
-    experiment: MapSource | None = None
+    experiment: "Experiment | None" = None
     """It gives the products that need a reference."""
 
     def region_in(self, frame: Item) -> Region:
