@@ -56,5 +56,8 @@ class MapSource(Protocol):
     def products(self) -> Collection[str]:
         """The names of those that it adds."""
 
+    def inputs(self) -> Mapping[str, object]:
+        """Every setting that decides its numbers."""
+
     def maps(self, source: "RawFrame | PolarImage") -> ReferenceMaps:
         """Of what has been calibrated. A frame that does not match the reference raises `InputError`."""

@@ -1,7 +1,8 @@
 """What lies on a page, as a list of parts in pixels with y running down, and the same list as pixels, PDF or SVG."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any, BinaryIO, NamedTuple
 
@@ -95,21 +96,29 @@ def _blend(pixels: Bytes, x: int, y: int, cover: Any, rgb: Rgb) -> None:
     under[:] = under + cover * (np.array(rgb, np.float32) - under) + np.float32(0.5)
 
 
-def write_vector(
-    file: BinaryIO, format: str, parts: Iterable[Part], size: tuple[int, int], dpi: float, metadata: Mapping[str, str]
-) -> None:
-    """As "pdf" or "svg", in which text stays text. The user's matplotlib settings have no say."""
+@contextmanager
+def paper_style(more: Mapping[str, Any]) -> Iterator[None]:
+    """matplotlib's settings for a file in which text stays text. They are global, so one thread has them at a time."""
     from matplotlib import style
-    from matplotlib.figure import Figure
 
     ours: dict[str, Any] = {
         "font.family": [*font_files(), "sans-serif"],
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": "polarlab",
-        "image.composite_image": False,
+        **more,
     }
     with _MATPLOTLIB, style.context(["default", ours]):
+        yield
+
+
+def write_vector(
+    file: BinaryIO, format: str, parts: Iterable[Part], size: tuple[int, int], dpi: float, metadata: Mapping[str, str]
+) -> None:
+    """As "pdf" or "svg", in which text stays text. The user's matplotlib settings have no say."""
+    from matplotlib.figure import Figure
+
+    with paper_style({"image.composite_image": False}):
         figure = Figure((size[0] / dpi, size[1] / dpi), math.ceil(dpi))
         try:
             axes = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(size[1], 0), autoscale_on=False)

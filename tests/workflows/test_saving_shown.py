@@ -1,6 +1,7 @@
 import csv
 import json
 from dataclasses import replace
+from itertools import product
 from threading import Event
 
 import cv2
@@ -20,6 +21,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR
 from polarlab.processing.core.region import Region
 from polarlab.processing.experiments import Photoelasticity
+from polarlab.processing.experiments.scene import SceneChecks
 from polarlab.processing.products import ProductChoice
 from support.polariscope import frame_of
 
@@ -99,6 +101,21 @@ def test_a_difference_of_angles_goes_the_short_way_round(tmp_path):
     )
     with np.load(saved(tmp_path / "d.npz", shown, "aop", minus="wiener")) as arrays:
         assert 0 < np.abs(arrays["values"]).max() < 5
+
+
+def test_a_reviewed_scene_gives_its_own_planes_and_names_its_own_files(tmp_path):
+    planes = np.random.default_rng(0).uniform(0.2, 0.4, (12, 16, 4, 1)).astype(np.float32)
+    for name, angle in product("ab", range(4)):
+        cv2.imwrite(str(tmp_path / f"{name}_{45 * angle}.png"), np.full((12, 16), ord(name) + angle, np.uint8))
+    scene = SceneChecks(planes, (0, 45, 90, 135), ("Grey",))
+    shown = Shown(scene.item, "b", experiment=scene, region=Region(2, 3, 8, 6), path=tmp_path)
+    assert (shown.source().name, replace(shown, name="c").source()) == ("b", None)
+    second = ShownProduct(replace(shown, path=None), scene.grid[0][1])
+    second.save_numbers(tmp_path / "p.npz", float, Event())
+    with np.load(tmp_path / "p.npz") as arrays:
+        assert np.array_equal(arrays["values"], planes[3:9, 2:10, 1, 0])
+    second.save_picture(tmp_path / "p.png", 16, None, float, Event())
+    assert cv2.imread(str(tmp_path / "p.png"), cv2.IMREAD_UNCHANGED).shape == (6, 8, 3)
 
 
 def test_a_cancelled_map_leaves_no_file(shown, tmp_path):

@@ -46,7 +46,8 @@ class SavingMenu(QMenu):
 
     def button(self) -> QToolButton:
         """A visible way to the same menu."""
-        button = QToolButton(text="Save…", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        button.setText("Save…")
         button.setMenu(self)
         button.setStyleSheet("QToolButton::menu-indicator { image: none; }")
         explain(button, "Copy or save what is shown, as a picture or as numbers. A right click on it does the same.")

@@ -8,7 +8,8 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.base.feed import Feed
-from polarlab.app.gui.base.keeping import add_entry, offer_saving
+from polarlab.app.gui.base.keeping import offer_saving
+from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer import open_composer
 from polarlab.app.gui.viewer.canvas import Canvas

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from polarlab.app.workflows.calibration.store import Choice, load_calibration
 from polarlab.app.workflows.methods import require_denoiser, require_runnable
@@ -22,9 +22,7 @@ from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.noise import Noise, NoiseLevel
 from polarlab.processing.products import missing_reference
-
-if TYPE_CHECKING:
-    from polarlab.processing.experiments import Experiment
+from polarlab.processing.products.maps import MapSource
 
 _RANGE = re.compile(r"(\d{0,12}):(\d{0,12})(?::(\d{0,12}))?")
 
@@ -102,7 +100,7 @@ class ExportSettings:
     bits: int = 8
     marks: bool | None = None
     """These two are those of `PictureSettings`, for the format `picture`."""
-    experiment: "Experiment | None" = None
+    experiment: MapSource | None = None
     """For the views that need a reference."""
 
     def __post_init__(self) -> None:

@@ -162,7 +162,7 @@ class ProbeSection(Section):
                 colour, marks = theme.CHANNEL_COLOURS[name], [_faults(reading.validity)] * len(ANGLES_DEG)
                 measured = np.array(ANGLES_DEG), np.array(reading.channels)
                 curves.append(Curve(name, *measured, colour, marks, is_joined=False))
-                curves.append(Curve(f"{name}, fitted", *self.curves[name].getData(), colour))
+                curves.append(Curve(f"{name}, fitted", _CURVE_DEG, self.curves[name].yData, colour))
         return LinePlot("Polarizer angle (°)", "Intensity", curves)
 
     def show_readings(self, state: LiveState) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import Signal
@@ -30,9 +30,7 @@ from polarlab.processing.images.formats import FORMATS, Format, numeric_formats,
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, PRODUCT_TITLES
 from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.products import PRODUCTS
-
-if TYPE_CHECKING:
-    from polarlab.processing.experiments import Experiment
+from polarlab.processing.products.maps import MapSource
 
 _AS_LIVE, _SHIPPED, _BROWSE = "as in Live", "shipped", "browse"
 _BEST = "best"
@@ -73,7 +71,7 @@ class Screen:
     noise: str
     steady: bool = False
     display: DisplaySettings | None = None
-    experiment: "Experiment | None" = None
+    experiment: MapSource | None = None
     pixel_size_um: float | None = None
 
 

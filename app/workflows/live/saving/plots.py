@@ -3,7 +3,6 @@
 import io
 import textwrap
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,10 +31,7 @@ _STYLE = {
     "ytick.major.width": 0.6,
     "lines.linewidth": 1,
     "text.parse_math": False,
-    "svg.fonttype": "none",
-    "pdf.fonttype": 42,
 }
-_turn = Lock()
 
 
 def save_plot(path: Path, plot: LinePlot) -> None:
@@ -50,13 +46,11 @@ def save_plot(path: Path, plot: LinePlot) -> None:
 
 
 def drawn_plot(plot: LinePlot, format: str) -> bytes:
-    import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    from polarlab.processing.render.lettering import font_files
+    from polarlab.processing.render.drawing import paper_style
 
-    # The style is global to matplotlib.
-    with _turn, mpl.rc_context(_STYLE | {"font.family": list(font_files())}):
+    with paper_style(_STYLE):
         figure = Figure(layout="constrained")
         axes = figure.add_subplot()
         lines = [_draw(axes, curve, plot.period) for curve in plot.curves]

@@ -80,7 +80,7 @@ class ShownProduct:
             mark_bits={str(bit): words for bit, words in numbers.mark_words.items()},
             notes=numbers.notes,
             pixel_size_um=shown.pixel_size_um and shown.pixel_size_um * binning,
-            inputs=shown.experiment.inputs() if shown.experiment and self.choice.record.needs_reference else None,
+            inputs=dict(shown.experiment.inputs()) if shown.experiment and self.choice.record.needs_reference else None,
             provenance=Provenance.of(item, shown.source(), source_frame=shown.index),
             subtracted=subtracted,
         )

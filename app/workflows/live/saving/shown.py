@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from polarlab.app.workflows.live.model import ChosenModel, model_for
 from polarlab.app.workflows.live.state import LiveState, Tile
@@ -24,9 +24,7 @@ from polarlab.processing.images.items import layout_of, polarized_mosaic
 from polarlab.processing.images.provenance import SourceFile
 from polarlab.processing.noise import Noise
 from polarlab.processing.products import ProductChoice
-
-if TYPE_CHECKING:
-    from polarlab.processing.experiments import Experiment
+from polarlab.processing.products.maps import MapSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class Shown:
     model: ChosenModel | None = None
     noise: Noise = "auto"
     calibration: Calibration | None = None
-    experiment: "Experiment | None" = None
+    experiment: MapSource | None = None
     pixel_size_um: float | None = None
     compare: str | None = None
     """The second method of a comparison, as the view names it."""
@@ -74,7 +72,7 @@ class Shown:
             calibration=state.calibration,
             experiment=view.experiment,
             compare=view.compare,
-            path=played.path if played else None,
+            path=played.path if played and played.path.name else None,
             preset=played.preset if played else None,
             index=played.index if played and played.count > 1 else None,
         )
@@ -116,6 +114,8 @@ class Shown:
             return None
         try:
             with open_input(self.path, self.preset, quiet=True) as opened:
-                return opened.source(self.index or 0) if opened.scene_names else opened.whole_source()
-        except (InputError, IndexError):
+                if len(opened.scene_names) < 2:
+                    return opened.whole_source()
+                return opened.source(opened.scene_names.index(self.name) if self.index is None else self.index)
+        except (InputError, IndexError, ValueError):
             return None
