@@ -37,16 +37,14 @@ class MenuBar(QMenuBar):
 
     def fill(self, own: Menus, added: Menus) -> None:
         """A menu that has nothing for this workspace keeps its place, greyed."""
-        entries = {title: list(added.get(title, ())) for title in MENUS}
-        for title in added.keys() - MENUS:
-            entries["&Run"] += added[title]
+        assert added.keys() <= self._menus.keys(), f"A workspace's menus must be among {MENUS}."
         for title, menu in self._menus.items():
             # After `clear`, PySide would take the entries of submenus for deleted.
             for entry in menu.actions():
                 menu.removeAction(entry)
                 if entry.isSeparator():
                     entry.deleteLater()
-            for item in (*entries[title], None, *own.get(title, ())):
+            for item in (*added.get(title, ()), None, *own.get(title, ())):
                 if item is None:
                     menu.addSeparator()
                 else:
