@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSizePolicy, QTabBar, QWidget
 
 from polarlab.app.gui.base.keeping import offer_saving
@@ -36,6 +36,9 @@ _TIPS = {
     Page.PROFILE: "Along the selected line",
     Page.ANGLE: "The intensity behind a polarizer at every angle",
 }
+# A long history barely changes with one frame, and drawing it for each would slow the picture.
+_MAX_POINTS_EVERY_FRAME = 2000
+_LONG_HISTORY_REDRAW_MS = 400
 _STILL_CHARTS = {
     Page.HISTOGRAM: charts.histogram_chart,
     Page.PROFILE: charts.profile_chart,
@@ -46,7 +49,7 @@ _STILL_CHARTS = {
 class Plots(QWidget):
     def __init__(self, services: Services, courses: CourseSwitch) -> None:
         super().__init__()
-        self._courses, self._recent = courses, RecentReadings()
+        self._feed, self._courses, self._recent = services.feed, courses, RecentReadings()
         self._answer: MeasureAnswer | None = None
         self._selected: int | None = None
         self._colour: int | None = None
@@ -73,6 +76,8 @@ class Plots(QWidget):
         self.bar = row(self.pages, spacer(), self.quantity_box, self.saving.button())
         self.setLayout(stack(self.bar, self.view, self.caption, grows=self.view))
         self.bar.setContentsMargins(6, 0, 6, 0)
+        self._later = QTimer(self, singleShot=True, interval=_LONG_HISTORY_REDRAW_MS)
+        self._later.timeout.connect(self._draw)
         self.pages.currentChanged.connect(self._draw)
         self.quantity_box.activated.connect(self._choose)
         courses.started.connect(lambda: setattr(self, "page", Page.TIME))
@@ -87,13 +92,17 @@ class Plots(QWidget):
         self.pages.setCurrentIndex(list(Page).index(page))
 
     @property
+    def _is_history(self) -> bool:
+        return self.page is Page.TIME and self._courses.plan is None
+
+    @property
     def course(self) -> Course | None:
         """The one that is plotted."""
         return self._courses.course if self.page is Page.TIME else None
 
     def choose_quantity(self, column: Column) -> None:
-        """An experiment's own has no histogram or profile, so it is plotted against time."""
-        if self.page is not Page.PROFILE:
+        """An experiment's own has no histogram or profile, so it is plotted against time, where there is any."""
+        if self.page is not Page.PROFILE and (self._feed.state.source or self._courses.plan):
             self.page = Page.TIME
             self.want(column.key)
 
@@ -103,12 +112,18 @@ class Plots(QWidget):
         self._draw()
 
     def show_answer(self, answer: MeasureAnswer | None, selected: int | None, colour: int | None) -> None:
+        is_next = bool(answer and self._answer and answer.request is self._answer.request)
+        is_next &= (selected, colour) == (self._selected, self._colour) and self._is_history
         if answer is not self._answer:
             self._recent.add(answer)
         self._answer, self._selected, self._colour = answer, selected, colour
         if answer and (columns := shown_columns(answer.result)) != self._columns:
             self._offer(columns)
-        self._draw()
+        if is_next and sum(len(curve.x) for curve in self.view.chart.curves) > _MAX_POINTS_EVERY_FRAME:
+            if not self._later.isActive():
+                self._later.start()
+        else:
+            self._draw()
 
     def _name(self) -> str:
         quantity = self._columns[self.quantity_box.currentIndex()].key if self.page is not Page.ANGLE else "intensity"

@@ -23,7 +23,7 @@ from polarlab.processing.measuring.shapes import size_in_words
 UNCERTAINTY_TIP = "± is one standard uncertainty of the mean. A number with a mark should not be believed."
 _SPREAD_TIP = "σ is the standard deviation within the region."
 _SPREAD_HEADINGS = {f"σ {each.heading}": each for each in (S0, DOLP, AOP)}
-_PADDING_PX = 20
+_PADDING_PX = 14
 _ROW_PX = 20
 _MIN_ROWS, _MAX_ROWS = 3, 12
 
