@@ -28,6 +28,7 @@ from polarlab.processing.measuring import Rectangle, measure_region
 from polarlab.processing.metaoptics.scenes.converting import scene_of
 from support.datasets import DETAILS
 from support.flawed_sensor import FlawedSensor
+from support.measure import draw, show_all_colours
 
 DOLP, AOP_DEG = 0.5, 30
 SOUND, GLINT = (4, 8, 32, 48), (88, 24, 16, 16)
@@ -167,8 +168,8 @@ def test_the_window(idle, run, case, tmp_path):  # noqa: F811
         idle.wait(lambda: idle.state.shown and idle.state.shown.path == path)
         idle.wait(lambda: page.is_filled and page.answer is not before)
         for x, y, width, height in (SOUND, GLINT):
-            idle.drag(page.canvas, *(page.canvas.on_screen(*at).toPoint() for at in ((x, y), (x + width, y + height))))
-            idle.wait(lambda: page.is_filled)
+            draw(idle, page, x, y, x + width, y + height)
+        show_all_colours(idle, page)
         table = page.table
         cells = [[table.item(row, at).text() for at in range(table.columnCount())] for row in range(table.rowCount())]
         column = [table.horizontalHeaderItem(at).text() for at in range(table.columnCount())].index("DoLP")

@@ -205,8 +205,8 @@ def _calibration(operator):
 def _measurement_log(operator):
     operator.open_camera(COLOUR)
     page = operator.show("Measure")
-    operator.wait("the picture", lambda: page.is_filled)
-    operator.drag(page.canvas, (0.45, 0.45), (0.55, 0.55))
+    operator.wait("the picture", lambda: page.is_filled and page.viewer.is_filled)
+    operator.drag(page.viewer.canvas, (0.45, 0.45), (0.55, 0.55))
     operator.use(page.log.action)
     operator.pick_file(path := default_output_folder() / "log.csv")
     rows = operator.wait("rows", lambda: path.exists() and path.read_bytes().count(b"\n") > 3)
