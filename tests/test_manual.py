@@ -117,7 +117,8 @@ def test_every_command_is_understood(tmp_path, monkeypatch):
 @for_each([page for page in MANUAL if page.stem not in ("install", "benchmarks")])
 def test_options_named_in_the_text_exist(page):
     every = every_command(typer.main.get_command(app))
-    known = {name for command in every for option in command.params for name in option.opts} | {"--help"}
+    options = [option for command in every for option in command.params]
+    known = {name for option in options for name in (*option.opts, *option.secondary_opts)} | {"--help"}
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", prose(page))) <= known
 
 

@@ -110,7 +110,8 @@ class FigurePage(Page):
             raise InputError("Colour, grey and plain frames need different legends. Export each kind by itself.")
         if isinstance(image, ComparedImage) != bool(self.second):
             raise InputError("A comparison needs more panels than one image. Export each kind by itself.")
-        if isinstance(image, RawFrame) and layout.is_polarized and self.settings.needs_demosaicing:
+        is_derived = any(choice.record.is_demosaiced for row in self.settings.grid(layout) for choice in row)
+        if isinstance(image, RawFrame) and layout.is_polarized and is_derived:
             raise InputError("This frame is not demosaiced, so it has only the raw view. Demosaic it first.")
         across, down = size_in_box(part.width, part.height, *box)
         size = min(across, part.width), min(down, part.height)

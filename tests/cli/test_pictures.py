@@ -86,9 +86,10 @@ def test_a_preset_shapes_the_batch(glint):
 def test_retardance_is_pictured_against_a_reference(tmp_path):
     for name, retardance_nm in (("empty", 0), ("other", 1), ("part", 60)):
         write_raw_tiff(tmp_path / f"{name}.tif", frame_of(retardance_nm, wavelengths_nm=(535,)))
-    words = ["--format", "picture", "--view", "retardance", "--handedness", "right", "--wavelength-nm", "535"]
+    words = ["--format", "picture,svg", "--view", "retardance", "--handedness", "right", "--wavelength-nm", "535"]
     assert convert(tmp_path / "part.tif", *words, "--reference", tmp_path / "empty.tif").exit_code == 0
     legend = read_picture_record(tmp_path / "out" / "part.retardance.png").picture["legend"]
+    assert read_picture_record(tmp_path / "out" / "part.retardance.svg").provenance.method == "none"
     assert legend["unit"].strip() == "nm"
     assert 60 <= legend["high"] <= 134
     assert (

@@ -8,6 +8,7 @@ from typing import Any
 from polarlab.app.workflows.batch.settings import ExportSettings, reference_title
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
@@ -49,6 +50,13 @@ class OutputKind:
     @property
     def label(self) -> str:
         return self.format.name + (f" ({self.figure.view})" if self.figure else "")
+
+    @property
+    def needs_solving(self) -> bool:
+        """A map against a reference needs the calibration, but reads the mosaic itself."""
+        if self.figure is None or self.experiment is None:
+            return self.needs_image
+        return any(each.record.is_demosaiced or each.has_strokes for row in self.figure.grid(IMX250MYR) for each in row)
 
     def frame_bytes(self, sample: Item, *, calibrated: bool) -> int:
         """What one such frame takes on the disk, before any compression. Refuses what it cannot give."""

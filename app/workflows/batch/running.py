@@ -176,6 +176,8 @@ class _Run:
         options: dict[str, Any] = {"method": settings.method, "admm": settings.preset, "noise": settings.noise}
         options |= {"keep_faint": not settings.smooth, "mend_defects": not settings.keep_specks}
         kinds = [sink.target.kind for sink in sinks if sink.needs(index)]
+        if all(kind.needs_image and not kind.needs_solving for kind in kinds):
+            return lambda: item
         if cluster is None and suits_parts(item, settings.method, kinds):
             return partial(demosaic_in_parts, item, model=model, progress=self._report, cancel=self._cancel, **options)
         first = self._solving(item, model, options, cluster)

@@ -119,10 +119,15 @@ class ExportDialog(HeadedDialog):
         if self._sizing:
             self._sizing.cancel.set()
 
+    def _fit_height(self) -> None:
+        self.form.rows.activate()
+        self.column.activate()
+        self.resize(self.width(), self.minimumSizeHint().height())
+
     def _on_change(self) -> None:
         self._stop_measuring()
         # The form shows only the rows that apply.
-        QTimer.singleShot(0, self, lambda: self.resize(self.width(), self.sizeHint().height()))
+        QTimer.singleShot(0, self, self._fit_height)
         try:
             self.form.settings()
         except PolarlabError as error:
