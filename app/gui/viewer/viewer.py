@@ -119,6 +119,7 @@ class Viewer(QWidget):
             self.loupe.open_action.toggled.connect(self._switch_loupe)
             self.loupe.pane.clicked.connect(lambda x, y: probe.pin(x, y, in_loupe=True))
         canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
+        self.display.pick_wanted.connect(self.pick)
         self._feed.arrived.connect(self._show_state)
 
     def add_section(self, panel: SidePanel, section: Section) -> None:
@@ -236,6 +237,8 @@ class Viewer(QWidget):
                 side, in_loupe = canvas.side_under_probe(self.probe.side), self.probe.in_loupe and loupe is not None
                 view = replace(view, loupe=loupe, probe=probe, probe_side=side, probe_in_loupe=in_loupe)
         self.view, self._is_asking = view, True
+        self.display.region = view.region
+        self.display.show_products(each.product for each in (*view.tiles, view.loupe) if each)
         self.loupe.is_awaited = view.loupe is not None
         self._show_legends()
         self.view_bar.zoom.show_zoom()

@@ -37,9 +37,10 @@ class Panels:
             ),
         ]
         self.view_actions = [
-            self._pressing("Auto &white balance", "W", "Make the frame grey on average", display.balance_button),
+            self._pressing("Fit the scales", "T", "Once, to what is in view", display.fit_button),
+            self._pressing("Auto &white balance", "W", "Make what is nearly grey neutral", display.balance_button),
             self._pressing(
-                "Show or hide the &marks", "M", "They cover clipped, dark and faulty pixels", display.marks_box
+                "Show or hide the &marks", "M", "They outline clipped, dark and faulty pixels", display.marks_box
             ),
             self._pressing("&Pin or free the probe", "P", "A free probe follows the pointer", probe.pinned_box),
         ]
