@@ -122,7 +122,8 @@ def damage_in(folder):
 
 
 def _read_checked(path):
-    if path.suffix in (".npz", ".jpg"):
+    # Pictures and tables are named after their recording, but carry no checksums.
+    if path.suffix in (".npz", ".jpg", ".png", ".pdf", ".svg", ".mp4", ".csv"):
         _read(path)
     elif problems := verify(path).problems:
         raise ValueError(" ".join(problems))
