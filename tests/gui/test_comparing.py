@@ -30,6 +30,7 @@ def comparing(idle, tmp_path):
     idle.choose(idle.live.method_box, "Wiener")
     idle.drop(tmp_path / "noise.tif")
     idle.wait_until_filled()
+    idle.click(idle.live.panels.display.reset_button)
     for key in "3C":
         idle.press(key)
     idle.wait(lambda: captions(idle) == ["Wiener", "Bilinear", "Wiener − Bilinear"])

@@ -71,7 +71,8 @@ def test_a_file_shows_the_settings_that_it_states(operator, tmp_path):
     operator.type_into(camera.exposure_box, "2.5")
     operator.wait(lambda: operator.state.frame.exposure_s == pytest.approx(0.0025, rel=0.01))
     operator.drop(save_raw(operator.state.frame, tmp_path))
-    operator.wait(lambda: operator.state.shown and not camera.exposure_box.isEnabled())
-    assert camera.exposure_box.value() == pytest.approx(2.5, rel=0.01)
-    assert [box.value() for box in camera.region_boxes] == [0, 0, 384, 320]
-    assert "the file states" in camera.exposure_box.toolTip()
+    operator.wait(lambda: operator.state.shown and not camera.isVisible())
+    operator.live.show_readings()
+    size, _, exposure, gain = operator.live.status.frame.text().split(" · ")
+    assert (size, gain) == ("384×320", "0 dB")
+    assert float(exposure.removesuffix(" ms")) == pytest.approx(2.5, rel=0.01)

@@ -20,9 +20,9 @@ def colour_at(widget, point):
 
 
 def test_the_first_launch_shows_15_tiles_by_auto_from_a_marked_simulator(operator):
-    assert operator.titles()[:5] == ["0° R", "45° R", "90° R", "135° R", "S0"]
-    assert operator.titles()[9::5] == ["DoLP", "AoP"]
-    assert operator.tile("135° B").right() < operator.tile("AoP").left()
+    channels = [f"{angle}° {colour}" for colour in "RGB" for angle in (0, 45, 90, 135)]
+    assert [title for title in operator.titles() if "°" in title] == channels
+    assert [title for title in operator.titles() if "°" not in title] == ["S0", "DoLP", "AoP"]
     view = operator.live.view
     assert (view.method, view.loupe, view.compare, view.steady) == ("auto", None, None, False)
     assert operator.live.source_bar.simulated_badge.isVisible()
@@ -35,6 +35,19 @@ def test_the_window_fits_a_small_laptop(operator):
     assert operator.window.minimumSizeHint().width() <= 1366 / 1.25
     assert operator.window.minimumSizeHint().height() <= 600
     assert all(operator.canvas.rect().contains(place.toRect()) for place in operator.canvas.tile_rects.values())
+
+
+@pytest.mark.parametrize("size", [(64, 64), (72, 96)])
+def test_with_panels_folded_15_tiles_fill_the_canvas_and_a_file_has_fitted_scales(idle, tmp_path, size):
+    idle.window.resize(1366, 768)
+    idle.open_as(write_mosaic(tmp_path / "weak.png", [[91, 100], [100, 109]], size=size), "imx250myr")
+    assert idle.live.view.display.dolp_top == 0.1
+    assert not idle.live.panels.camera.isVisible()
+    idle.press("F9")
+    idle.wait(lambda: idle.live.viewer.width() > 1300)
+    places, canvas = idle.canvas.tile_rects.values(), idle.canvas
+    assert len(places) == 15
+    assert sum(each.width() * each.height() for each in places) >= 0.7 * canvas.width() * canvas.height()
 
 
 def test_keys_buttons_and_lists_choose_every_view(operator):
@@ -167,6 +180,10 @@ def test_the_probe_shows_hand_computed_values(idle, tmp_path):
 
 def test_tiles_are_painted_in_the_colours_of_their_legends(idle, tmp_path):
     idle.open_as(write_mosaic(tmp_path / "half.png"), "imx250mzr")
+    assert legends_in(idle.live.legends)["DoLP"].high == 0.5
+    fitted = idle.state.tiles
+    idle.click(idle.live.panels.display.reset_button)
+    idle.wait(lambda: idle.state.tiles is not fitted and idle.live.is_filled)
     legends = legends_in(idle.live.legends)
     assert colour_at(idle.canvas, idle.point("DoLP", 10, 10)) == pytest.approx(
         colour_table(legends["DoLP"].colours)[128], abs=3

@@ -1,47 +1,26 @@
-"""One widget that paints every tile of a view, and turns the mouse into pan, zoom, probe, loupe and wipe."""
+"""Turns the mouse and keys into pan, zoom, probe, loupe and wipe, after offering them to the overlays."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
-from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
-    QColor,
     QContextMenuEvent,
-    QImage,
     QKeyEvent,
     QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QPen,
-    QRegion,
-    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QApplication
 
-from polarlab.app.gui.viewer.cells import CAPTION_PX, Cell, Cells, places_of
+from polarlab.app.gui.viewer.cells import Cell
 from polarlab.app.gui.viewer.overlay import Overlay, Pointer
-from polarlab.app.gui.viewer.views import tile_maker
-from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import image_over
-from polarlab.app.gui.widgets.painting import crosshair, draw_focus, draw_marker, draw_notice, outline, snapped
-from polarlab.app.gui.widgets.viewport import actual_size_scale
-from polarlab.app.gui.widgets.zoom import ARROWS, ZoomablePicture
-from polarlab.app.workflows.live.state import Tile
+from polarlab.app.gui.viewer.tiles import TiledPicture
+from polarlab.app.gui.widgets.zoom import ARROWS
 from polarlab.app.workflows.live.view import TileRequest
-from polarlab.processing.core.arrays import Floats
-from polarlab.processing.core.conventions import COLOURS
 from polarlab.processing.core.region import Region
-from polarlab.processing.demosaic import METHODS
-from polarlab.processing.figures.views import Side
-from polarlab.processing.products import ProductChoice
 
 _GRIP_PX = 6
 _WIPE_STEP = 0.05
-_OF_MEANS = "Of means: zoom to 1:1"
-"""Fine differences cancel in a reduced picture, so two methods seem to agree more than they do."""
 
 
 @dataclass
@@ -59,7 +38,7 @@ class _Drag:
     owes_menu: bool = False
 
 
-class Canvas(ZoomablePicture):
+class Canvas(TiledPicture):
     hovered = Signal(int, int, object)
     clicked = Signal(int, int, object)
     """A pixel, and the `Side` of the cell, or None for the keyboard."""
@@ -67,101 +46,15 @@ class Canvas(ZoomablePicture):
     tile_activated = Signal(object)
 
     def __init__(self) -> None:
-        super().__init__("Views")
-        self.places: dict[Cell, QRectF] = {}
-        self.tile_rects: dict[ProductChoice, QRectF] = {}
-        self.tiles: dict[ProductChoice, Tile] = {}
-        """These two hold the first method's alone."""
-        self.wipe = 0.5
-        """Where the second method begins, as a share of a tile's width."""
-        self.loupe: Region | None = None
-        self.probe: tuple[int, int] | None = None
-        self.is_plain = False
-        """Whether the sensor lacks polarizers, so that S0 is simply its intensity."""
-        self._cells: Cells = ()
-        self._shown: dict[tuple[ProductChoice, Side], tuple[Tile, QImage]] = {}
-        self._makers: dict[tuple[ProductChoice, Side], str] = {}
-        self._is_steadied = False
-        self._pictures = QRegion()
+        super().__init__()
         self._drag: _Drag | None = None
         self._has_just_panned = False
-        self.overlays: list[Overlay] = []
-        self.pixel_size_um: float | None = None
-        self.setMinimumSize(300, 160)
 
     def add_overlay(self, overlay: Overlay) -> None:
         """Those added first are offered the mouse and keys first."""
         overlay.canvas = self
         overlay.changed.connect(lambda: self.update(self._pictures))
         self.overlays.append(overlay)
-
-    def arrange(self, cells: Cells, width: int, height: int) -> None:
-        """Lay out tiles for a frame of this size."""
-        size = QSizeF(width, height)
-        if size != self.viewport.frame:
-            self.viewport.frame = size
-            self.viewport.fit()
-        elif cells == self._cells:
-            return
-        self._cells = cells
-        self._place_tiles()
-
-    def clear(self) -> None:
-        """The pan and zoom stay, for the next frame of the same size."""
-        self._cells = ()
-        self._place_tiles()
-
-    def show_tiles(self, tiles: Sequence[Tile], *, is_steadied: bool = False) -> None:
-        self._shown = {(tile.product, tile.side): (tile, image_over(tile.pixels)) for tile in tiles}
-        self.tiles = {tile.product: tile for tile in tiles if tile.side is Side.FIRST}
-        before, self._makers = self._makers, {key: tile_maker(tile) for key, (tile, _) in self._shown.items()}
-        same_captions = before == self._makers and is_steadied == self._is_steadied
-        self._is_steadied = is_steadied
-        self.update(self._pictures if same_captions else QRegion(self.rect()))
-
-    def caption(self, cell: Cell) -> str:
-        """What made the pixels that a cell shows now."""
-        makers = " | ".join(filter(None, (self._makers.get((cell.product, side)) for side in cell.sides)))
-        return makers and makers + " · steady" * self._is_steadied
-
-    def side_under_probe(self, pointed: Side) -> Side:
-        """`pointed` is the side of the cell in which the probe was placed. Under a wipe its place decides."""
-        if self.probe and self._has_wipe:
-            is_second = self.viewport.point_in_tile(self.probe[0] + 0.5, 0).x() >= self._wipe_x
-        else:
-            is_second = pointed is Side.SECOND and any(Side.SECOND in cell.sides for cell in self.places)
-        return Side.SECOND if is_second else Side.FIRST
-
-    @property
-    def is_filled(self) -> bool:
-        return all((cell.product, side) in self._shown for cell in self.places for side in cell.sides)
-
-    @property
-    def _has_wipe(self) -> bool:
-        return any(len(cell.sides) > 1 for cell in self.places)
-
-    @property
-    def _wipe_x(self) -> int:
-        return round(self.wipe * self.viewport.tile.width())
-
-    def _move_wipe(self, share: float) -> None:
-        self.wipe = min(max(share, 0), 1)
-        self._moved()
-
-    def show_markers(self, loupe: Region | None, probe: tuple[int, int] | None) -> None:
-        if (loupe, probe) != (self.loupe, self.probe):
-            self.loupe, self.probe = loupe, probe
-            self.update(self._pictures)
-
-    def show_notice(self, notice: str) -> None:
-        if notice != self.notice:
-            self.notice = notice
-            self.update()
-
-    def requests(self) -> tuple[TileRequest, ...]:
-        size = self.viewport.to_tile(self.viewport.visible_region()).size() * self.devicePixelRatioF()
-        width, height = max(round(size.width()), 1), max(round(size.height()), 1)
-        return tuple(TileRequest(cell.product, width, height, side) for cell in self.places for side in cell.sides)
 
     def request_at(self, point: QPoint) -> TileRequest | None:
         """The picture under a point. Under a wipe, that of the side on which the point lies."""
@@ -175,102 +68,9 @@ class Canvas(ZoomablePicture):
         found = self._tile_at(point)
         return found and self.pixel_at(point - found[1].topLeft())
 
-    def _moved(self) -> None:
-        self.update(self._pictures)
-        self.view_changed.emit()
-
-    def _place_tiles(self) -> None:
-        was_actual_size = bool(self.places) and not self.viewport.is_fitted and math.isclose(self.magnification, 1)
-        self.places, self._pictures = places_of(self._cells, self.size(), self.viewport.frame), QRegion()
-        self.tile_rects = {cell.product: place for cell, place in self.places.items() if Side.FIRST in cell.sides}
-        for place in self.places.values():
-            self.viewport.tile = place.size()
-            self._pictures += place.toRect()
-        # Any other zoom keeps the same part in view, but 1:1 was chosen for its pixels.
-        if was_actual_size:
-            self.viewport.set_scale(actual_size_scale(self.devicePixelRatioF()), self.viewport.middle)
-        self.update()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._place_tiles()
-        self.view_changed.emit()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.fillRect(event.rect(), QColor(theme.CANVAS))
-            draw_focus(painter, self)
-            if self.notice:
-                draw_notice(painter, self, self.notice)
-                return
-            if not event.region().subtracted(self._pictures).isEmpty():
-                self._paint_captions(painter)
-            self._paint_pictures(painter)
-
-    def _paint_captions(self, painter: QPainter) -> None:
-        middle = Qt.AlignmentFlag.AlignVCenter
-        for cell, place in self.places.items():
-            product, caption = (
-                cell.product,
-                QRectF(place.x() + 1, place.y() - CAPTION_PX, place.width() - 9, CAPTION_PX),
-            )
-            painter.setFont(theme.font(12, bold=True))
-            painter.setPen(QColor(theme.CHANNEL_COLOURS["Grey" if product.colour is None else COLOURS[product.colour]]))
-            title = product.label or (self.is_plain and product.record.plain_title) or product.title
-            painter.drawText(caption, middle | Qt.AlignmentFlag.AlignLeft, title)
-            room_px = int(caption.width()) - painter.fontMetrics().horizontalAdvance(title) - 4
-            if shown := self._shown.get((product, cell.sides[0])):
-                painter.setFont(theme.font(11))
-                painter.setPen(QColor(theme.ACCENT if shown[0].method in METHODS else theme.MUTED))
-                words = painter.fontMetrics().elidedText(self.caption(cell), Qt.TextElideMode.ElideRight, room_px)
-                painter.drawText(caption, middle | Qt.AlignmentFlag.AlignRight, words)
-
-    def _paint_pictures(self, painter: QPainter) -> None:
-        ratio, markers = self.devicePixelRatioF(), []
-        if self.loupe:
-            markers.append((outline(self.viewport.to_tile(self.loupe)), theme.ACCENT))
-        if self.probe:
-            markers.append((crosshair(self.viewport.to_tile(Region(*self.probe, 1, 1))), theme.TEXT))
-        painting = [each for each in self.overlays if each.has_marks]
-        regions = {tile.region for tile, _ in self._shown.values()}
-        targets = {region: self.viewport.to_tile(region) for region in regions}
-        for cell, place in self.places.items():
-            painter.resetTransform()
-            edges = (0, self._wipe_x, place.width()) if len(cell.sides) > 1 else (0, place.width())
-            for side, (left, right) in zip(cell.sides, pairwise(edges), strict=True):
-                # Tiles are placed by their own region, so that they follow a drag before their successors arrive.
-                if shown := self._shown.get((cell.product, side)):
-                    tile, image = shown
-                    painter.setClipRect(QRectF(place.x() + left, place.y(), right - left, place.height()))
-                    painter.drawImage(snapped(targets[tile.region].translated(place.topLeft()), ratio), image)
-                    if side is Side.DIFFERENCE and image.width() < tile.region.width:
-                        _paint_note(painter, place, _OF_MEANS)
-                    elif tile.note:
-                        _paint_note(painter, place, tile.note)
-                    if tile.is_suspect:
-                        _paint_suspicion(painter, place)
-                    if tile.strokes is not None:
-                        self._paint_strokes(painter, tile.strokes, place.topLeft())
-                elif side is Side.DIFFERENCE:
-                    painter.setClipRect(place)
-                    _paint_note(painter, place, "Waiting for both methods")
-            painter.setClipRect(place)
-            painter.translate(place.topLeft())
-            for lines, colour in markers:
-                draw_marker(painter, lines, colour)
-            if len(cell.sides) > 1:
-                draw_marker(painter, _wipe_lines(self._wipe_x, place.height()), theme.TEXT)
-            for overlay in painting:
-                painter.save()
-                overlay.paint(painter)
-                painter.restore()
-
-    def _paint_strokes(self, painter: QPainter, strokes: Floats, corner: QPointF) -> None:
-        origin = corner + self.viewport.point_in_tile(0, 0)
-        ends = (strokes * self.viewport.scale + (origin.x(), origin.y())).reshape(-1, 4).tolist()
-        if ends:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            draw_marker(painter, [QLineF(*each) for each in ends], "#ffffff")
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing, on=False)
+    def _move_wipe(self, share: float) -> None:
+        self.wipe = min(max(share, 0), 1)
+        self._moved()
 
     def _pointer(self, in_tile: QPointF, event: QMouseEvent) -> Pointer:
         return Pointer(in_tile, self.viewport.to_frame(in_tile), event.modifiers())
@@ -393,28 +193,6 @@ class Canvas(ZoomablePicture):
             self.clicked.emit(self.probe[0] + step[0], self.probe[1] + step[1], None)
         else:
             super().keyPressEvent(event)
-
-
-def _wipe_lines(x: float, height: float) -> list[QLineF]:
-    """The line, with an arrowhead to each side of its middle."""
-    middle = height / 2
-    heads = [QLineF(x + 9 * way, middle, x + 4 * way, middle + rise) for way in (-1, 1) for rise in (-5, 5)]
-    return [QLineF(x, 0, x, height), *heads]
-
-
-def _paint_suspicion(painter: QPainter, place: QRectF) -> None:
-    _paint_note(painter, place, "Suspect")
-    painter.setPen(QPen(QColor(theme.ERROR), 3))
-    painter.drawRect(place.adjusted(1, 1, -1, -1))
-
-
-def _paint_note(painter: QPainter, place: QRectF, text: str) -> None:
-    painter.setFont(theme.font(11))
-    area = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 8, 16)
-    area.moveCenter(QPointF(place.center().x(), place.bottom() - 8))
-    painter.fillRect(area, QColor(theme.CANVAS))
-    painter.setPen(QColor(theme.WARNING))
-    painter.drawText(area, Qt.AlignmentFlag.AlignCenter, text)
 
 
 def _nearest_in(place: QRectF, point: QPointF) -> QPointF:

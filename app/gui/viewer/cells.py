@@ -11,9 +11,12 @@ from polarlab.processing.products import ProductChoice
 
 CAPTION_PX = 20
 
-_GAP_PX = 4
-_MARGIN_PX = 8
-_PRODUCTS_GAP_PX = 8
+_GAP_PX = _MARGIN_PX = 4
+_MIN_SIDE_PX = 8
+_SHAPES = (0.25, 8.0)
+"""A tile of a thinner frame still has room for its caption, and to be clicked."""
+_CAPTIONS_INSIDE, _TURNED, _BROKEN_UP = 0.94, 0.95, 0.85
+"""What a picture's size counts for when it is had in these ways."""
 _MAX_COMPARED = 4
 _OVERVIEW = ("s0", "dolp", "aop")
 
@@ -50,24 +53,56 @@ def compared_cells(grid: Grid, *, has_wipe: bool, has_difference: bool) -> Cells
     return tuple(tuple(Cell(product, sides) for product in products) for sides in versions)
 
 
-def places_of(cells: Cells, room: QSize, frame: QSizeF) -> dict[Cell, QRectF]:
-    """All of one size, each with room for a caption above it."""
+class Arrangement(NamedTuple):
+    places: dict[Cell, QRectF]
+    """All of one size."""
+    scale: float
+    """Screen pixels for each of the frame's, when it is fitted."""
+    has_captions_above: bool = True
+
+
+def arranged(cells: Cells, room: QSize, frame: QSizeF) -> Arrangement:
+    """In the rows that show the frame largest. Captions go into the pictures where a row for them would cost much."""
     if not cells:
-        return {}
-    rows, columns = len(cells), max(map(len, cells))
-    # The 3×4 channels stand a little apart from the products beside them.
-    apart = _PRODUCTS_GAP_PX if columns == 5 else 0
-    width = max((room.width() - 2 * _MARGIN_PX - apart + _GAP_PX) // columns - _GAP_PX, 8)
-    height = max((room.height() - _MARGIN_PX) // rows - CAPTION_PX - _GAP_PX, 8)
-    # The captions of a comparison are long, so its cells keep their whole width.
-    if rows > 1 and all(cell.sides == (Side.FIRST,) for cell in cells[-1]):
-        shape = min(max(frame.width() / frame.height(), 0.5), 2.5)
+        return Arrangement({}, 0)
+    choices = [
+        (merit * (1 if is_above else _CAPTIONS_INSIDE), _placed(rows, room, frame, is_above))
+        for rows, merit in _orders(cells)
+        for is_above in (True, False)
+    ]
+    return max(choices, key=lambda choice: choice[0] * choice[1].scale)[1]
+
+
+def _orders(cells: Cells) -> list[tuple[Cells, float]]:
+    """Rows that say something, such as a colour or a method, are broken up only for much larger pictures."""
+    flat, is_full = [cell for row in cells for cell in row], len(set(map(len, cells))) == 1
+    orders = [(cells, 1.0), *([(tuple(zip(*cells, strict=True)), _TURNED)] if is_full else [])]
+    if _is_compared(cells):
+        return orders
+    channels_first = sorted(flat, key=lambda cell: cell.product.name in _OVERVIEW)
+    for columns in range(1, len(flat) + 1):
+        rows = tuple(tuple(channels_first[start : start + columns]) for start in range(0, len(flat), columns))
+        orders.append((rows, _TURNED if len(flat) <= _MAX_COMPARED or columns == 4 else _BROKEN_UP))
+    return orders
+
+
+def _is_compared(cells: Cells) -> bool:
+    return any(cell.sides != (Side.FIRST,) for row in cells for cell in row)
+
+
+def _placed(cells: Cells, room: QSize, frame: QSizeF, has_captions_above: bool) -> Arrangement:
+    rows, columns, caption_px = len(cells), max(map(len, cells)), CAPTION_PX * has_captions_above
+    gap_px = _GAP_PX if rows * columns > _MAX_COMPARED else 2 * _GAP_PX
+    width = max((room.width() - 2 * _MARGIN_PX + gap_px) // columns - gap_px, _MIN_SIDE_PX)
+    height = max((room.height() - 2 * _MARGIN_PX + gap_px) // rows - caption_px - gap_px, _MIN_SIDE_PX)
+    # A picture alone has the whole canvas to zoom into, and the captions of a comparison need the whole width.
+    if rows * columns > 1 and not _is_compared(cells):
+        shape = min(max(frame.width() / frame.height(), _SHAPES[0]), _SHAPES[1])
         width, height = min(width, round(height * shape)), min(height, round(width / shape))
-    pitch = height + CAPTION_PX + _GAP_PX
-    top, places = (room.height() - rows * pitch) // 2 + CAPTION_PX, {}
+    pitch, places = height + caption_px + gap_px, {}
+    top = (room.height() - rows * pitch + gap_px) // 2 + caption_px
     for row, line in enumerate(cells):
-        left = (room.width() - len(line) * (width + _GAP_PX) + _GAP_PX - apart) // 2
+        left = (room.width() - len(line) * (width + gap_px) + gap_px) // 2
         for column, cell in enumerate(line):
-            x = left + column * (width + _GAP_PX) + (apart if column == 4 else 0)
-            places[cell] = QRectF(x, top + row * pitch, width, height)
-    return places
+            places[cell] = QRectF(left + column * (width + gap_px), top + row * pitch, width, height)
+    return Arrangement(places, min(width / frame.width(), height / frame.height()), has_captions_above)

@@ -1,15 +1,12 @@
 """What a workspace lays over the pictures of a viewer."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 
 from polarlab.app.gui.widgets.viewport import Viewport
-
-if TYPE_CHECKING:
-    from polarlab.app.gui.viewer.canvas import Canvas
+from polarlab.app.gui.widgets.zoom import ZoomablePicture
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Overlay(QObject):
     changed = Signal()
     """Emit this to be painted again."""
 
-    canvas: "Canvas"
+    canvas: ZoomablePicture
     """Set when it is added."""
     has_marks = True
     """Otherwise it is not asked to paint."""

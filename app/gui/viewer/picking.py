@@ -14,6 +14,7 @@ OnPoint = Callable[[int, int], object]
 
 
 class Picker(Overlay):
+    canvas: Canvas
     has_marks = False
 
     def __init__(self, canvas: Canvas) -> None:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PositiveFloat
 
 from polarlab.app.gui.base.settings import one_of
-from polarlab.app.gui.viewer.controls.method import Quality
 from polarlab.app.gui.viewer.views import Mode
-from polarlab.app.workflows.live.view import AUTO
+from polarlab.app.workflows.live.view import AUTO, QUICK
+from polarlab.processing.demosaic import METHODS
 from polarlab.processing.products import PRODUCTS
 from polarlab.processing.storage.metadata import Record
 
@@ -18,6 +18,8 @@ def _product_name(stored: str) -> str:
 
 
 ProductName = Annotated[str, AfterValidator(_product_name)]
+QUALITIES = (AUTO, QUICK, *METHODS)
+Quality = Annotated[str, AfterValidator(one_of(QUALITIES))]
 Colour = Literal[0, 1, 2] | None
 PolarizerAngle = Annotated[float, Field(ge=0, le=180)]
 

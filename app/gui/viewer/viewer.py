@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, QTimer, Signal
 from PySide6.QtGui import QImage
@@ -21,7 +22,7 @@ from polarlab.app.gui.viewer.controls.loupe import LoupeSection
 from polarlab.app.gui.viewer.controls.method import MethodBoxes, obstacle_to_solving
 from polarlab.app.gui.viewer.controls.probe import ProbeSection
 from polarlab.app.gui.viewer.controls.section import Section
-from polarlab.app.gui.viewer.legends import LegendStrip
+from polarlab.app.gui.viewer.legends import LegendedCanvas, LegendStrip
 from polarlab.app.gui.viewer.overlay import Overlay
 from polarlab.app.gui.viewer.picking import OnPoint, Picker
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
@@ -34,7 +35,11 @@ from polarlab.app.gui.widgets.layouts import SidePanel, stack
 from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.app.workflows.live.state import LiveState, Phase
 from polarlab.app.workflows.live.view import View
-from polarlab.processing.products.maps import MapSource
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.items import binning_of, layout_of
+
+if TYPE_CHECKING:
+    from polarlab.processing.experiments import Experiment
 
 _READINGS_INTERVAL_MS = 100
 _SHOWCASE_LOUPE, _SHOWCASE_PROBE = (0.66, 0.20), (0.56, 0.88)
@@ -66,9 +71,10 @@ class Viewer(QWidget):
         self._feed = feed or services.feed
         self.services, self.session = services, self._feed.session
         self.live_state, self.view = LiveState(), View()
-        self.experiment: MapSource | None = None
+        self.experiment: Experiment | None = None
         self._has_probe, self._has_tools = has_probe, has_tools
         self._is_asking, self._ticks = False, 0
+        self._pixel_size_um: float | None = None
         self._awaited: ViewerState | None = None
         self._sections: dict[Section, QWidget] = {}
         self.canvas, self.legends = Canvas(), LegendStrip()
@@ -77,13 +83,14 @@ class Viewer(QWidget):
         self.display, self.probe, self.loupe = DisplaySection(services), ProbeSection(services), LoupeSection(services)
         self.tools = [self.loupe.open_action, self.compare_bar.open_action] if has_tools else []
         self.view_bar = ViewBar(services.settings, name, first or ViewChoice(), self.canvas, self.tools)
+        self._asked_display = self.display.settings
+        """Another viewer may change the shared settings, as Live's does when it fits them to a file."""
         self.steady_action = action(self, "S&teady", "S", _STEADY_TIP, self._request_view, checkable=True)
         self.removeAction(self.steady_action)
         self._picker = Picker(self.canvas)
         self.add_overlay(self._picker)
         above = self.view_bar, self.compare_bar, self._picker.bar
-        self.stage = QWidget()
-        self.stage.setLayout(stack(self.canvas, self.legends, grows=self.canvas))
+        self.stage = LegendedCanvas(self.canvas, self.legends)
         self.setLayout(stack(*above, self.stage, self.playback_bar, grows=self.stage))
         self.saving_menu = offer_saving(
             self.canvas,
@@ -137,7 +144,7 @@ class Viewer(QWidget):
         """The next click in a picture gives `on_point` its frame pixel, unless the operator cancels."""
         self._picker.ask(prompt, on_point)
 
-    def set_experiment(self, experiment: MapSource | None) -> None:
+    def set_experiment(self, experiment: "Experiment | None") -> None:
         """Its reference brings the products that need one."""
         if experiment is not self.experiment:
             self.experiment = experiment
@@ -145,12 +152,13 @@ class Viewer(QWidget):
             self._request_view()
 
     def set_pixel_size_um(self, size_um: float | None) -> None:
-        self.canvas.pixel_size_um = size_um
-        self.canvas.update()
+        """On the sample, of one sensor pixel. It brings the scale bar."""
+        self._pixel_size_um = size_um
+        self._show_scale_bar()
 
     def shown(self) -> Shown | None:
         """All that is needed to save what is on screen."""
-        return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self.canvas.pixel_size_um)
+        return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self._pixel_size_um)
 
     def screenshot(self) -> QImage | None:
         return self.stage.grab().toImage() if self.canvas.tiles else None
@@ -200,7 +208,7 @@ class Viewer(QWidget):
         return super().event(event)
 
     def _request_view(self) -> None:
-        frame, methods = self.live_state.frame, self.methods
+        frame, methods, self._asked_display = self.live_state.frame, self.methods, self.display.settings
         if not self.isVisible():
             self.loupe.is_awaited = False
             if self._is_asking:
@@ -222,8 +230,9 @@ class Viewer(QWidget):
             self.canvas.clear()
         else:
             canvas = self.canvas
-            canvas.is_plain = self.live_state.is_plain
-            canvas.arrange(cells, frame.width, frame.height)
+            canvas.layout_shown = layout_of(frame)
+            if canvas.arrange(cells, frame.width, frame.height):
+                self.stage.share_room()
             if self._awaited:
                 canvas.viewport.look_at(self._awaited.centre, self._awaited.zoom)
                 self._awaited = None
@@ -256,6 +265,13 @@ class Viewer(QWidget):
                 legends.append(cell.legend(view.display, layout))
         self.legends.show_legends(filter(None, legends))
 
+    def _show_scale_bar(self) -> None:
+        frame, size_um = self.live_state.frame, self._pixel_size_um
+        size_um = size_um and size_um * (binning_of(frame) if isinstance(frame, PolarImage) else 1)
+        if size_um != self.canvas.pixel_size_um:
+            self.canvas.pixel_size_um = size_um
+            self.canvas.update()
+
     def _show_state(self, state: LiveState, previous: LiveState) -> None:
         self.live_state = state
         was_blank = not self.canvas.tiles
@@ -266,12 +282,13 @@ class Viewer(QWidget):
         for section in self._sections:
             section.show_state(state, previous)
         self.playback_bar.show_state(state)
-        if (state.phase, state.source) != (previous.phase, previous.source):
+        self._show_scale_bar()
+        if (state.phase, state.source, not state.playback) != (previous.phase, previous.source, not previous.playback):
             self._suit_sections()
         if geometry_of(state) != geometry_of(previous):
             self._suit_frame()
             self._request_view()
-        elif was_blank and self.canvas.tiles:
+        elif (was_blank and self.canvas.tiles) or self.display.settings is not self._asked_display:
             self._request_view()
 
     def _suit_frame(self) -> None:

@@ -1,7 +1,6 @@
 """The camera's controls. They show what the camera read back, not what it was asked for."""
 
 import math
-from typing import Any
 
 from pydantic import Field, PositiveFloat
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -27,7 +26,6 @@ from polarlab.processing.core.region import Region
 
 _SLIDER_STEPS_PER_STOP = 12
 _MIN_EXPOSURE_S = 1e-6
-_FROM_A_FILE = "No camera is open. These are the settings that the file states."
 _AWAY = {Phase.OPENING: "The camera is opening.", Phase.RECONNECTING: "The camera is reconnecting."}
 
 
@@ -97,6 +95,9 @@ class CameraSection(Section):
         layout.addRow(row(self.crop_button, self.whole_button, self.features_button))
         self._show_camera(LiveState())
 
+    def applies_to(self, state: LiveState) -> bool:
+        return state.playback is None
+
     def show_state(self, state: LiveState, previous: LiveState) -> None:
         if state.camera is not None and state.camera is not previous.camera and not state.borrower:
             self._remember(state.camera, is_new=previous.camera is None or previous.source is not state.source)
@@ -138,18 +139,11 @@ class CameraSection(Section):
     def _show_camera(self, state: LiveState) -> None:
         camera = state.camera
         if camera is None or state.borrower or state.phase is Phase.RECONNECTING:
-            reason = (
-                f"The camera is in use by {state.borrower}."
-                if state.borrower
-                else _AWAY.get(state.phase, _FROM_A_FILE if state.shown else "No camera is open. Choose one above.")
-            )
-            pixel_format, exposure_s, *numbers = _recorded(state)
-            _show_number(self.exposure_box, exposure_s, None, reason, factor=1000)
-            _show_number(self.rate_box, None, None, reason)
-            for box, value in zip((self.gain_box, *self.region_boxes), numbers, strict=True):
-                _show_number(box, value, None, reason)
+            in_use = state.borrower and f"The camera is in use by {state.borrower}."
+            reason = in_use or _AWAY.get(state.phase, "No camera is open. Choose one above.")
+            for box in (self.exposure_box, self.rate_box, self.gain_box, *self.region_boxes):
+                _show_number(box, None, None, reason)
             self.format_box.clear()
-            self.format_box.addItems([pixel_format] if pixel_format else [])
             buttons = self.auto_button, self.crop_button, self.whole_button, self.features_button
             for control in (self.exposure_slider, self.format_box, *buttons):
                 disable_because(control, reason)
@@ -202,16 +196,7 @@ class CameraSection(Section):
 
 
 def _situation(state: LiveState) -> object:
-    return state.phase, state.auto_exposing, state.borrower, _recorded(state)
-
-
-def _recorded(state: LiveState) -> tuple[Any, ...]:
-    """The pixel format, exposure, gain and region of a file's frame."""
-    if (frame := state.frame) is None or state.shown is None:
-        return (None,) * 7
-    if (raw := state.raw) is None:
-        return None, None, None, *frame.bounds
-    return raw.pixel_format, raw.exposure_s, raw.gain_db, *raw.sensor_offset, frame.width, frame.height
+    return state.phase, state.auto_exposing, state.borrower
 
 
 def _show_number(box: QDoubleSpinBox, value: float | None, span: Range | None, reason: str, factor: float = 1) -> None:

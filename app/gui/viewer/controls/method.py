@@ -1,24 +1,22 @@
 """How frames are solved. All viewers share one method, model and noise."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QToolBar, QWidget
 
-from polarlab.app.gui.base.settings import Remembered, one_of
+from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.model_box import ModelBox
 from polarlab.app.gui.viewer.controls.noise_box import NoiseBox, RememberedNoise
+from polarlab.app.gui.viewer.state import QUALITIES, Quality
 from polarlab.app.gui.viewer.views import NO_MOSAIC, NO_POLARIZATION, method_name
 from polarlab.app.gui.widgets.controls import choice_box, disable_because, plain_label
 from polarlab.app.workflows.live.state import LiveState
-from polarlab.app.workflows.live.view import AUTO, QUICK
+from polarlab.app.workflows.live.view import AUTO
 from polarlab.processing.demosaic import METHODS
-
-QUALITIES = (AUTO, QUICK, *METHODS)
-Quality = Annotated[str, AfterValidator(one_of(QUALITIES))]
 
 _METHOD_TIP = (
     "How the views are demosaiced. Auto takes the best method that keeps up at this zoom, and the export's on a "

@@ -19,7 +19,7 @@ class LiveStatus(QWidget):
         for label, tip in (
             (self.connection, "The picture is not the camera's live view just now."),
             (self.progress, "What is in view comes first, and then the rest of the frame, as an export would give it."),
-            (self.frame, "The frame's size in pixels, and its layout"),
+            (self.frame, "The frame's size in pixels, its layout, and the exposure and gain that a file states"),
             (self.camera, "Frames a second that arrive from the camera"),
             (self.display, "Frames a second that reach the screen"),
             (
@@ -38,7 +38,10 @@ class LiveStatus(QWidget):
         if rates.incomplete_frames or rates.missing_frames:
             lost += f" ({rates.incomplete_frames} incomplete, {rates.missing_frames} missing)"
         is_away = state.phase is Phase.RECONNECTING
-        layout = state.raw.layout if state.raw else "whole channels"
+        layout = str(state.raw.layout) if state.raw else "whole channels"
+        if (raw := state.raw) and state.shown:
+            exposure = raw.exposure_s and f"{1000 * raw.exposure_s:.4g} ms"
+            layout = " · ".join(filter(None, (layout, exposure, raw.gain_db is not None and f"{raw.gain_db:.3g} dB")))
         borrowed = f"In use by {state.borrower}" if state.borrower else ""
         for label, text in (
             (self.connection, "Camera lost, reconnecting…" if is_away else borrowed),

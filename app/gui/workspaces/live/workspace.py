@@ -54,6 +54,7 @@ class LiveWorkspace(Workspace):
         super().__init__(services)
         self.state = LiveState()
         self._remembered = services.settings.section("live", RememberedLive)
+        self._fitted_to: object = None
         self.sources = SourcePicker(services)
         self.snapshots = Snapshots(services, lambda: self.state.raw)
         self.viewer = viewer = Viewer(services, has_tools=True)
@@ -172,10 +173,20 @@ class LiveWorkspace(Workspace):
 
     def _show_state(self, state: LiveState, previous: LiveState) -> None:
         self.state = state
+        self._fit_scales(state)
         self.panels.follow_controls()
         self.record_bar.show_state(state, previous)
         if _situation(state) != _situation(previous):
             self._show_phase()
+
+    def _fit_scales(self, state: LiveState) -> None:
+        """Once for each opening, so that they hold still through a recording."""
+        opened = (state.playback.paths, state.layout) if state.playback and state.frame else None
+        if opened and opened != self._fitted_to and state.frame:
+            self.viewer.display.fit_file(state.frame)
+        elif state.source:
+            self.viewer.display.leave_file()
+        self._fitted_to = opened
 
     def _show_phase(self) -> None:
         state, frame = self.state, self.state.frame
