@@ -7,6 +7,7 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolButton
 
+from polarlab.app.gui.viewer.state import ViewerState
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
 from polarlab.app.workflows.live.state import Phase
 from polarlab.processing.core.region import Region
@@ -96,6 +97,13 @@ def test_pan_and_zoom_are_linked_and_survive_a_change_of_view(operator):
     panned = operator.live.view.region
     assert panned.x - zoomed.x == pytest.approx(40 / operator.canvas.viewport.scale, abs=1)
     operator.wait(lambda: {tile.region for tile in operator.canvas.tiles.values()} == {panned})
+
+    viewer = operator.live.viewer
+    stored = viewer.state().to_json()
+    operator.press("5")
+    operator.press("F")
+    viewer.restore(ViewerState.model_validate_json(stored))
+    assert (len(operator.titles()), operator.live.view.region) == (15, panned)
 
     operator.press("2")
     assert tuple(operator.live.view.region) == pytest.approx(tuple(panned), abs=2)

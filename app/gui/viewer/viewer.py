@@ -164,9 +164,8 @@ class Viewer(QWidget):
         return self.stage.grab().toImage() if self.canvas.tiles else None
 
     def state(self) -> ViewerState:
-        viewport = self.canvas.viewport
-        zoom = {"zoom": viewport.zoom, "centre": viewport.centre}
-        return ViewerState(**self.view_bar.choice.model_dump(), **zoom, method=self.methods.method)
+        viewport, choice = self.canvas.viewport, self.view_bar.choice.model_dump()
+        return ViewerState(**choice, zoom=viewport.zoom, centre=viewport.centre, method=self.methods.method)
 
     def restore(self, state: ViewerState) -> None:
         """Call it after the source is opened. The zoom waits for a frame, if there is none yet."""

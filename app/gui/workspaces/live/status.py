@@ -40,8 +40,8 @@ class LiveStatus(QWidget):
         is_away = state.phase is Phase.RECONNECTING
         layout = str(state.raw.layout) if state.raw else "whole channels"
         if (raw := state.raw) and state.shown:
-            exposure = raw.exposure_s and f"{1000 * raw.exposure_s:.4g} ms"
-            layout = " · ".join(filter(None, (layout, exposure, raw.gain_db is not None and f"{raw.gain_db:.3g} dB")))
+            layout += f" · {1000 * raw.exposure_s:.4g} ms" if raw.exposure_s else ""
+            layout += "" if raw.gain_db is None else f" · {raw.gain_db:.3g} dB"
         borrowed = f"In use by {state.borrower}" if state.borrower else ""
         for label, text in (
             (self.connection, "Camera lost, reconnecting…" if is_away else borrowed),
