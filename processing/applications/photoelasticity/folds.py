@@ -99,11 +99,16 @@ def read_folds(seen: Observation, folding: Folding) -> Solution:
         # Noise must not punch holes into the band along a fold.
         is_near = cv2.blur(dolp, (3, 3)) > 1 - _FOLD_DEVIATIONS * folding.contrast_error
         plane[is_near] |= np.uint32(RetardanceMark.NEAR_FOLD)
-        if not folding.is_under_a_fold:
+        # A stated maximum cannot vouch for what lies beyond a fold that the picture shows.
+        if not folding.is_under_a_fold or (is_near & ~is_rough & (plane & UNSEEN == 0)).any():
             # A lens flattens fringes long before the mosaic fails them, and a crest may then be missed.
             is_flattened = bend_of(blurred(change[None], 3)[0]) > _MAX_CLEAR_BEND + noise
             is_seen = plane & UNSEEN == 0
-            is_past = _past_a_fold(change, dolp, is_rough | is_flattened | ~is_seen, noise)
+            is_blind = is_rough | is_flattened | ~is_seen
+            is_past = _past_a_fold(change, dolp, is_blind, noise)
+            if folding.is_under_a_fold:
+                areas = _labels(~grown(is_near) & ~is_blind)
+                is_past &= ~is_near & (_counts(areas, _empty_field(change, is_blind, noise)) == 0)[areas]
             plane[is_past & is_seen] |= np.uint32(RetardanceMark.PAST_FOLD)
     return Solution(vector_nm.astype(np.complex64, copy=False), variance_nm2.astype(np.float32, copy=False), marks)
 

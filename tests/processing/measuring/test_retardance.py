@@ -166,6 +166,16 @@ def test_one_wavelength_trusts_neither_side_of_a_fold_without_the_empty_field():
     assert not whole(read(60, max_nm=120, **MONO)).marks.any()
 
 
+@pytest.mark.parametrize("peak_nm", [110, 160, 200])
+def test_a_stated_maximum_does_not_vouch_for_an_island_past_a_fold(peak_nm):
+    y, x = np.mgrid[-100:100, -100:100]
+    true_nm = peak_nm * np.exp(-(x * x + y * y) / (2 * 28**2))
+    maps = read(true_nm, max_nm=130, **MONO).maps
+    assert not maps.valid[true_nm > 535 / 4].any()
+    assert maps.valid[true_nm < 80].mean() > 0.97
+    assert not (maps.marks & RetardanceMark.ORDER_ASSUMED).any()
+
+
 @pytest.mark.parametrize("flaw", [{"scattered": 0.4}, {"crosstalk": CROSSTALK}, {"wavelengths_nm": (628, 535, 446)}])
 def test_even_plates_that_break_the_model_are_marked_or_near(flaw):
     for true_nm in (130, 200, 400, 650, 900, 1200, 1450):
