@@ -55,6 +55,12 @@ def test_the_manuals_sugar_experiment(run):
     assert not Path("maps.npz").exists()
 
 
+@pytest.fixture(autouse=True)
+def no_lost_frames(monkeypatch):
+    """A frame's id seeds its noise, so a busy machine that lost frames would change the last digit of a reading."""
+    monkeypatch.setattr("polarlab.drivers.simulated.camera.BUFFERED_FRAMES", 10**6)
+
+
 def test_the_manuals_stress_experiment(run):
     printed = [run(line) for line in [*STRESS[:-1], f"{STRESS[-1]} --roi Empty=940,20,200,150"]][-1]
     assert printed.count("(66.9 nm)") + printed.count("(66.8 nm)") == 3
