@@ -14,6 +14,13 @@ Row = tuple[float, float, float]
 FADED_RGB = (96, 96, 96)
 """Where the polarization is too weak to have an angle."""
 TONE_RANGES = {"black_point": (0.0, 0.9), "midtones": (-3.0, 4.0), "contrast": (0.0, 1.0), "saturation": (0.0, 3.0)}
+MAP_TOP_FIELDS = {
+    "retardance": "retardance_top",
+    "stress": "stress_top_mpa",
+    "fringe-order": "fringe_order_top",
+    "retardance-uncertainty": "retardance_uncertainty_top",
+}
+"""By the name of a map against a reference, the field of `DisplaySettings` that holds the top of its scale."""
 
 _RED, _WHITE, _BLUE, _INK = (240, 72, 48), (255, 255, 255), (44, 84, 176), (28, 28, 28)
 _GREY, _CLAY, _GREEN, _CYAN = (120, 120, 120), (190, 150, 150), (0, 168, 96), (64, 220, 255)
@@ -135,6 +142,8 @@ class DisplaySettings:
     retardance_top: float | None = None
     """In the map's unit: nm, or degrees where no wavelength is stated. None fits the frame."""
     stress_top_mpa: float | None = None
+    fringe_order_top: float | None = None
+    retardance_uncertainty_top: float | None = None
     dolp_map: ColourMap = ColourMap.VIRIDIS
     aop_fade_dolp: float = 0.02
     """AoP has its full colour from this DoLP up at the sensor's white, and 0 never fades it.
@@ -157,7 +166,7 @@ class DisplaySettings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "white_balance", tuple(self.white_balance))
         object.__setattr__(self, "aop_map", AopMap(self.aop_map))
-        map_tops = (top for top in (self.retardance_top, self.stress_top_mpa) if top is not None)
+        map_tops = (top for field in MAP_TOP_FIELDS.values() if (top := getattr(self, field)) is not None)
         scales = self.dolp_top, self.stokes_top, self.difference_top, *map_tops
         numbers = (self.gamma, *self.white_balance, self.brightness, *scales)
         if len(self.white_balance) != 3 or not all(0 < number < math.inf for number in numbers):

@@ -16,7 +16,7 @@ from polarlab.processing.applications.specimen import Specimen
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import ColourMap, DisplaySettings, Legend, Rgb
+from polarlab.processing.display import MAP_TOP_FIELDS, ColourMap, DisplaySettings, Legend, Rgb
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.products import ProductChoice
 from polarlab.processing.products.birefringence import FAST_AXIS, FRINGE_ORDER, STRESS, UNCERTAINTY
@@ -67,16 +67,14 @@ class RetardanceMaps:
         arrays = ("retardance_deg", "uncertainty_deg", "fast_axis_deg", "marks")
         sample = replace(whole, **{name: getattr(whole, name)[::step, ::step] for name in arrays})
         unit, values, _ = self._values(choice, sample)
-        if (top := {"retardance": display.retardance_top, "stress": display.stress_top_mpa}.get(choice.name)) is None:
+        if (top := getattr(display, MAP_TOP_FIELDS[choice.name])) is None:
             valid = values[sample.valid[..., self._colour(choice)]]
             top = _rounded_up(float(np.quantile(valid, 0.999)) if valid.size else 0.0)
         spaced = f" {unit}" if unit.isalpha() else unit
         return MapLegend(title, ColourMap.VIRIDIS, 0, top, spaced, finds_order=found.finds_order)
 
     def paint(self, choice: ProductChoice, display: DisplaySettings, region: Region, width: int, height: int) -> Bytes:
-        if self.crop:
-            region = region._replace(x=region.x + self.crop.x, y=region.y + self.crop.y)
-        view, colour = self.found.view(region, width, height), self._colour(choice)
+        view, colour = self.found.view(self._in_frame(region), width, height), self._colour(choice)
         legend = self.legend(choice, display)
         rgb, marks = painted(self._values(choice, view)[1], legend), view.marks[..., colour]
         if choice.name == FAST_AXIS.name:
@@ -93,9 +91,9 @@ class RetardanceMaps:
     def is_suspect(self, choice: ProductChoice) -> bool:
         return False
 
-    def numbers(self, choice: ProductChoice) -> ProductMap:
+    def numbers(self, choice: ProductChoice, region: Region | None = None) -> ProductMap:
         """The axis is NaN where its picture is black: there is too little retardance to have one."""
-        region = self.crop or Region(0, 0, self.found.width, self.found.height)
+        region = self._in_frame(region) if region else self.crop or Region(0, 0, self.found.width, self.found.height)
         view, colour = self.found.view(region, region.width, region.height), self._colour(choice)
         (unit, values, error), valid = self._values(choice, view), view.valid[..., colour]
         if choice.name == FAST_AXIS.name:
@@ -110,6 +108,9 @@ class RetardanceMaps:
             None if error is None else np.atleast_3d(np.asarray(error, np.float32)),
             self.notes,
         )
+
+    def _in_frame(self, region: Region) -> Region:
+        return region._replace(x=region.x + self.crop.x, y=region.y + self.crop.y) if self.crop else region
 
     def _colour(self, choice: ProductChoice) -> int:
         return min(1 if choice.colour is None else choice.colour, self.found.colours - 1)

@@ -143,7 +143,8 @@ class Photoelasticity(Comparison):
             return replace(self.maps(source.frame), crop=source.region)
         frame = raw_frame(source)
         warnings = matching(self.reference, frame).warnings(frame)
-        return RetardanceMaps(self._read(frame), self.specimen, tuple(warnings))
+        mean = [f"Mean of {frame.averaged_frames} frames."] * (frame.averaged_frames > 1)
+        return RetardanceMaps(self._read(frame), self.specimen, (*mean, *warnings))
 
     def arrays(self, found: Birefringence) -> dict[str, Array]:
         """What the maps' file holds, each as (H, W, C)."""

@@ -121,7 +121,7 @@ class SceneChecks(Experiment):
             pixels = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))
         return pixels
 
-    def numbers(self, choice: ProductChoice) -> ProductMap:
+    def numbers(self, choice: ProductChoice, region: Region | None = None) -> ProductMap:
         if choice.name == "plane":
             angle, colour = self._place(choice)
             values = self.planes[:, :, angle, colour, None]
@@ -130,6 +130,8 @@ class SceneChecks(Experiment):
             values = residual_map(self.planes, self.angles_deg)
             clipped, dark = np.asarray(self._clipped.any(axis=2)), self._dark
         marks = clipped * np.uint8(Invalid.CLIPPED) | dark * np.uint8(Invalid.DARK)
+        if region:
+            values, marks = values[region.slices], marks[region.slices]
         return ProductMap(values, "", marks, _WORDS, marks == 0)
 
     def _place(self, choice: ProductChoice) -> tuple[int, int]:

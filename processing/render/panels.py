@@ -9,7 +9,7 @@ import numpy as np
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import DisplaySettings, Legend
+from polarlab.processing.display import MAP_TOP_FIELDS, DisplaySettings, Legend
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, preview_planes
 from polarlab.processing.images.preview import Planes, raw_planes
@@ -18,8 +18,6 @@ from polarlab.processing.products.maps import MapSource, ReferenceMaps
 from polarlab.processing.render.painting import Painter
 from polarlab.processing.render.sheet import Panel
 from polarlab.processing.render.strokes import strokes_of
-
-_TOP_FIELDS = {"retardance": "retardance_top", "stress": "stress_top_mpa"}
 
 
 class PanelMaker:
@@ -69,7 +67,7 @@ class PanelMaker:
     def held(self, choices: Iterable[ProductChoice], display: DisplaySettings) -> DisplaySettings:
         """With the scales of maps fixed as they fit this frame, so that later frames share them."""
         for choice in choices:
-            if field := _TOP_FIELDS.get(choice.name):
+            if field := MAP_TOP_FIELDS.get(choice.name):
                 display = replace(display, **{field: self.legend(choice, display).high})  # type: ignore[arg-type]
         return display
 

@@ -23,6 +23,7 @@ from polarlab.app.gui.viewer.controls.method import MethodBoxes, obstacle_to_sol
 from polarlab.app.gui.viewer.controls.probe import ProbeSection
 from polarlab.app.gui.viewer.controls.section import Section
 from polarlab.app.gui.viewer.legends import LegendedCanvas, LegendStrip
+from polarlab.app.gui.viewer.maps import HeldScales, MapReading, reads_maps
 from polarlab.app.gui.viewer.overlay import Overlay
 from polarlab.app.gui.viewer.picking import OnPoint, Picker
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
@@ -35,6 +36,8 @@ from polarlab.app.gui.widgets.layouts import SidePanel, stack
 from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.app.workflows.live.state import LiveState, Phase
 from polarlab.app.workflows.live.view import View
+from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.figures.views import Side
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import binning_of, layout_of
 
@@ -73,6 +76,8 @@ class Viewer(QWidget):
         self.live_state, self.view = LiveState(), View()
         self.experiment: Experiment | None = None
         self._has_probe, self._has_tools = has_probe, has_tools
+        self._scales, self.map_reading = HeldScales(), MapReading()
+        self._mean: RawFrame | None = None
         self._is_asking, self._ticks = False, 0
         self._pixel_size_um: float | None = None
         self._awaited: ViewerState | None = None
@@ -91,7 +96,7 @@ class Viewer(QWidget):
         self.add_overlay(self._picker)
         above = self.view_bar, self.compare_bar, self._picker.bar
         self.stage = LegendedCanvas(self.canvas, self.legends)
-        self.setLayout(stack(*above, self.stage, self.playback_bar, grows=self.stage))
+        self.setLayout(stack(*above, self.stage, self.map_reading, self.playback_bar, grows=self.stage))
         self.saving_menu = offer_saving(
             self.canvas,
             services,
@@ -117,8 +122,9 @@ class Viewer(QWidget):
             *(self.display.view_changed, probe.view_changed, self.loupe.view_changed),
         ):
             signal.connect(self._request_view)
+        canvas.hovered.connect(probe.follow if self._has_probe else self._follow_over_maps)
+        self.display.fitted.connect(self._fit_maps)
         if self._has_probe:
-            canvas.hovered.connect(probe.follow)
             canvas.clicked.connect(probe.pin)
             canvas.tile_activated.connect(probe.undo_pin)
         if self._has_tools:
@@ -147,9 +153,17 @@ class Viewer(QWidget):
     def set_experiment(self, experiment: "Experiment | None") -> None:
         """Its reference brings the products that need one."""
         if experiment is not self.experiment:
-            self.experiment = experiment
+            self.experiment, self._mean = experiment, None
+            self._scales.forget()
             self.view_bar.offer(self.live_state.layout, experiment)
             self._request_view()
+
+    def set_mean(self, mean: RawFrame | None) -> None:
+        """A calibrated mean of the newest frames, from which maps are then read and saved."""
+        if mean is not self._mean:
+            self._mean = mean
+            if self.map_reading.isVisible():
+                self._request_view()
 
     def set_pixel_size_um(self, size_um: float | None) -> None:
         """On the sample, of one sensor pixel. It brings the scale bar."""
@@ -215,6 +229,9 @@ class Viewer(QWidget):
                 self.session.set_view(View(model=methods.model_box.chosen))
             return
         display = replace(self.display.settings, difference_top=self.compare_bar.difference_top)
+        has_maps = frame is not None and reads_maps(choice for row in self.view_bar.grid for choice in row)
+        display = self._scales.applied_to(display) if has_maps else display
+        self.map_reading.setVisible(has_maps)
         cells = self.compare_bar.lay_out(self.view_bar.grid if frame else ())
         loupe = self.loupe.request(frame, self.view_bar.colour, self.view_bar.choice.polarizer_deg)
         view = View(
@@ -224,6 +241,7 @@ class Viewer(QWidget):
             noise=methods.noise_box.noise,
             steady=self.steady_action.isChecked(),
             experiment=self.experiment,
+            mean=self._mean if has_maps else None,
         )
         if frame is None:
             self.canvas.clear()
@@ -237,7 +255,7 @@ class Viewer(QWidget):
                 self._awaited = None
                 canvas.update()
             region = canvas.viewport.visible_region()
-            probe = self.loupe.pane.probe = self.probe.pixel_in(frame, region) if self._has_probe else None
+            probe = self.loupe.pane.probe = self.probe.pixel_in(frame, region) if self._has_probe or has_maps else None
             canvas.show_markers(self.loupe.pane.region, probe)
             view = replace(view, tiles=canvas.requests(), region=region, compare=self.compare_bar.method)
             # These two have filters to design, for which the first picture should not wait.
@@ -274,10 +292,16 @@ class Viewer(QWidget):
     def _show_state(self, state: LiveState, previous: LiveState) -> None:
         self.live_state = state
         was_blank = not self.canvas.tiles
+        if files_or_camera(state) != files_or_camera(previous):
+            self._scales.forget()
         if state.tiles is not previous.tiles:
             self.canvas.show_tiles(state.tiles, is_steadied=is_steadied(state))
-            if self.experiment:
+            if self._scales.widen_for(state.tiles, self.experiment):
+                self._request_view()
+            elif self.experiment:
                 self._show_legends()
+        if self.experiment:
+            self.map_reading.show_state(state)
         for section in self._sections:
             section.show_state(state, previous)
         self.playback_bar.show_state(state)
@@ -289,6 +313,14 @@ class Viewer(QWidget):
             self._request_view()
         elif (was_blank and self.canvas.tiles) or self.display.settings is not self._asked_display:
             self._request_view()
+
+    def _fit_maps(self) -> None:
+        self._scales.forget()
+        self._scales.widen_for(self.live_state.tiles, self.experiment)
+
+    def _follow_over_maps(self, x: int, y: int, side: Side) -> None:
+        if self.map_reading.isVisible():
+            self.probe.follow(x, y, side)
 
     def _suit_frame(self) -> None:
         state = self.live_state
@@ -333,6 +365,10 @@ class Viewer(QWidget):
         if frame := self.live_state.raw:
             visible, (left, top) = self.canvas.viewport.visible_region(), frame.sensor_offset
             self.session.change_camera(region=visible._replace(x=visible.x + left, y=visible.y + top))
+
+
+def files_or_camera(state: LiveState) -> object:
+    return state.source, state.playback and state.playback.paths
 
 
 def geometry_of(state: LiveState) -> object:

@@ -79,7 +79,8 @@ class PreviewWorker(ViewWorker[None]):
         if (renderer := self._renderer) is None or renderer.made_from != wanted:
             renderer = self._renderer = TileRenderer(*wanted)
         stands_in = picture is None and bool(job.solved or parts["model_fault"])
-        if (key := (renderer, view.tiles, view.display, view.compare, view.experiment, stands_in)) != self._tiles[0]:
+        key = renderer, view.tiles, view.display, view.compare, view.experiment, view.mean, stands_in
+        if key != self._tiles[0]:
             self._tiles = key, renderer.render(view, stands_in=stands_in) if region.area else ()
             self.source.painting_s = time.perf_counter() - began_s
         parts["tiles"] = self._tiles[1]
@@ -140,4 +141,5 @@ def probe_parts(renderer: TileRenderer, view: View) -> dict[str, Any]:
     if probe is None:
         return {"probe": None, "probe_model": None}
     square_px = solved.recipe.shrink if (solved := renderer.solved_by(probe.method)) else 1
-    return {"probe": probe, "probe_model": model_behind(probe.method, view.model), "probe_square_px": square_px}
+    parts = {"probe": probe, "probe_model": model_behind(probe.method, view.model), "probe_square_px": square_px}
+    return parts | {"map_readings": renderer.probe_maps(probe.x, probe.y, view)}

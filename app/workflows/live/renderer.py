@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from polarlab.app.workflows.live.calibrator import Calibrator
 from polarlab.app.workflows.live.solved import Solved
-from polarlab.app.workflows.live.state import Tile
+from polarlab.app.workflows.live.state import MapProbe, Tile
 from polarlab.app.workflows.live.view import QUICK, TileRequest, View
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.display import MAP_TOP_FIELDS, DisplaySettings
 from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
@@ -23,7 +25,7 @@ from polarlab.processing.images.preview import Planes, flags_of, raw_planes
 from polarlab.processing.images.probe import Probe, probe_channels, probe_pixel
 from polarlab.processing.products import ProductChoice
 from polarlab.processing.render.painting import Painter
-from polarlab.processing.render.panels import PanelMaker
+from polarlab.processing.render.panels import PanelMaker, maps_for
 from polarlab.processing.render.strokes import strokes_of
 
 RAW = "raw"
@@ -93,6 +95,26 @@ class TileRenderer:
         channels = planes.channels[:, :, row, column]
         return probe_pixel(frame, x, y, channels, QUICK, flags_of(planes.marks[row, column], channels))
 
+    def probe_maps(self, x: int, y: int, view: View) -> tuple[MapProbe, ...]:
+        """The numbers that a file of each map in view would hold. One that cannot be made says why in its tile."""
+        found = []
+        for choice in dict.fromkeys(each.product for each in view.tiles if each.product.record.needs_reference):
+            with suppress(InputError):
+                if choice.record.is_listed:
+                    pixel = maps_for(choice, self._mapped(view), view.experiment).numbers(choice, Region(x, y, 1, 1))
+                    marks = ", ".join(words for bit, words in pixel.mark_words.items() if pixel.marks.item() & bit)
+                    error = None if pixel.uncertainty is None else pixel.uncertainty.item()
+                    found.append(
+                        MapProbe(choice.title, pixel.values.item(), error, pixel.unit, marks, pixel.valid.item())
+                    )
+        return tuple(found)
+
+    def _mapped(self, view: View) -> Item:
+        """What the maps are read from."""
+        if view.mean and view.mean.bounds == self.frame.bounds:
+            return view.mean
+        return self._calibrator.corrected(self.frame) if isinstance(self.frame, RawFrame) else self.frame
+
     def _tile(self, request: TileRequest, view: View, first: _Reduction, second: _Reduction | None = None) -> Tile:
         product, method, region = request.product, first.method, self.region
         if second is None:
@@ -110,13 +132,14 @@ class TileRenderer:
         if request.side is Side.DIFFERENCE:
             return replace(tile, note="It is read from the mosaic, so no method changes it.")
         try:
-            read = self._calibrator.corrected(frame) if isinstance(frame, RawFrame) else frame
-            maker = PanelMaker(read, region, request.size_for(region), view.experiment)
+            maker = PanelMaker(self._mapped(view), region, request.size_for(region), view.experiment)
             panel, notes = maker.panel(replace(product, strokes=False), view.display), maker.notes([product])
+            fitted_top = maker.legend(product, DisplaySettings()).high if product.name in MAP_TOP_FIELDS else None
         except InputError as error:
             return replace(tile, note=str(error))
         strokes = under_strokes and self._strokes(product, view, under_strokes)
         tile = replace(tile, method=STORED if isinstance(frame, PolarImage) else RAW, is_suspect=panel.is_suspect)
+        tile = replace(tile, experiment=view.experiment, fitted_top=fitted_top)
         return replace(tile, pixels=panel.pixels, legend=panel.legend, note=" ".join(notes), strokes=strokes)
 
     def _strokes(self, product: ProductChoice, view: View, reduction: _Reduction) -> Floats | None:

@@ -1,5 +1,6 @@
 """What a live session hands to a window."""
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -81,6 +82,27 @@ class Tile:
     """What its values rest on, or why it is empty."""
     is_suspect: bool = False
     """A scene's checks found fault with this plane."""
+    experiment: object = None
+    """The one that made a map."""
+    fitted_top: float | None = None
+    """The top of the scale that would suit this frame's map."""
+
+
+@dataclass(frozen=True)
+class MapProbe:
+    """One pixel of a map against a reference."""
+
+    title: str
+    value: float
+    uncertainty: float | None
+    unit: str
+    marks: str
+    is_valid: bool
+
+    def __str__(self) -> str:
+        error = "" if self.uncertainty is None or not self.is_valid else f" ± {self.uncertainty:.2g}"
+        number = f"{self.value:.4g}{error}{' ' * self.unit.isalpha()}{self.unit}"
+        return f"{self.title} {number if math.isfinite(self.value) else '–'}" + f" ({self.marks})" * bool(self.marks)
 
 
 @dataclass(frozen=True)
@@ -137,6 +159,8 @@ class LiveState:
     focus: float | None = None
     """The `focus_measure` of the middle of the view. It peaks at best focus; its size depends on the scene."""
     probe: Probe | None = None
+    map_readings: tuple[MapProbe, ...] = ()
+    """The maps in view, at `probe`."""
     probe_model: ChosenModel | None = None
     probe_square_px: int = 1
     """Above 1, the picture came reduced from the GPU, and `probe` holds the mean of a square with this side."""

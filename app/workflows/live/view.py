@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import METHODS
 from polarlab.processing.display import DisplaySettings
@@ -85,6 +86,8 @@ class View:
     """The probe was placed in the loupe, and reads its picture while it lies there."""
     experiment: "Experiment | None" = None
     """It gives the products that need a reference."""
+    mean: RawFrame | None = None
+    """Calibrated. If set, those products are read from it, in place of the newest frame."""
 
     def region_in(self, frame: Item) -> Region:
         """The visible part of the frame, which may be empty."""

@@ -10,12 +10,13 @@ from polarlab.app.workflows.live.saving import tables
 from polarlab.app.workflows.measuring.course import Course, Point, RecentReadings
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.core.arrays import Array
+from polarlab.processing.core.conventions import COLOUR_NAMES
 from polarlab.processing.experiments import Column, RegionResult
 from polarlab.processing.experiments.experiment import SPREADS, values_of
 from polarlab.processing.measuring import marks_in_words
 
 NO_REGIONS = "Drag on the picture to draw a region."
-_MONO = "Grey"
+[_MONO] = COLOUR_NAMES[1]
 _ONE_READING = "One reading so far. The plot grows as frames arrive."
 
 

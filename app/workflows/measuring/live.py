@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.drivers.catalogue.simulated import EXPERIMENTS
 from polarlab.processing.applications.reference import Reference
@@ -12,10 +14,10 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments import Experiment, Origin, RegionResult, Result
 from polarlab.processing.experiments.experiment import raw_frame
-from polarlab.processing.experiments.steadiness import UNSTEADY
+from polarlab.processing.experiments.steadiness import UNSTEADY, unsteadiness
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.items import layout_of
-from polarlab.processing.measuring import Line, Profile, Shape, line_profile
+from polarlab.processing.measuring import Line, Profile, Shape, line_profile, measure_parts
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ class MeasureAnswer:
     profiles: dict[int, Profile] = field(default_factory=dict)
     """Of the lines, by their places among the regions."""
     cautions: list[str] = field(default_factory=list)
+    mean: RawFrame | None = None
+    """For the experiment's maps: `frame`, if it is a mean of frames that all show one scene."""
 
     @property
     def averaged_frames(self) -> int:
@@ -120,6 +124,11 @@ class MeasureAnswer:
             request = MeasureRequest()
         self.result = result = request.measure(self.origin, frame)
         self.caution(*result.warnings)
+        if request.experiment.products and isinstance(frame, RawFrame) and (last := self.origin.last_frame):
+            if np.any(unsteadiness(*(measure_parts(each, frame.bounds) for each in (frame, last))).where):
+                self.caution("The scene changed among the averaged frames, so maps show the last one alone.")
+            else:
+                self.mean = frame
         for index, reading in enumerate(self.readings):
             if isinstance(reading.shape, Line):
                 # The reading has already said what is wrong with its line.

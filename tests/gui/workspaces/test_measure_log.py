@@ -7,8 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.cli.main import main
@@ -18,7 +16,7 @@ from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.measuring import Rectangle
 from support.measure import enter, look_at, shown, view
 from support.solutions import light
-from support.window import LEFT, legends_in
+from support.window import legends_in
 
 CELL = {"cell": Rectangle(8, 8, 48, 48)}
 
@@ -150,37 +148,6 @@ def test_scrubbing_logs_each_frame_once_in_the_commands_groups(idle, page, recor
     rows = stop_log(idle, page, log)
     assert [row["frames"] for row in rows] == [*(f"{first}..{first + 3}" for first in range(10, 90, 4)), "90"]
     assert rows == rows_in(tmp_path / "command.csv")
-
-
-def test_a_whole_recording_is_measured_at_a_click_and_its_plot_scrubs(idle, page, recording, tmp_path):
-    run("measure run.tif --roi cell=8,8,48,48 --csv command.csv")
-    wanted, view = rows_in(tmp_path / "command.csv"), page.plots.view
-    idle.click(idle.button("Measure all frames"))
-    idle.wait(lambda: "All 120 frames" in page.plots.caption.text() and not page.courses.is_running)
-    [curve] = view.chart.curves
-    assert curve.y == pytest.approx([float(row["dolp"]) for row in wanted], rel=1e-6)
-
-    for entry, name in (("Save as numbers…", "course.csv"), ("Save as a picture…", "course.svg")):
-        page.plots.saving.aboutToShow.emit()
-        next(each for each in page.plots.saving.actions() if each.text() == entry).trigger()
-        idle.pick_file(tmp_path / name)
-        idle.wait((tmp_path / name).exists)
-    assert rows_in(tmp_path / "course.csv") == wanted
-    assert ">DoLP<" in (tmp_path / "course.svg").read_text("utf-8")
-
-    at = view.plot.mapFromScene(view.plot.getViewBox().mapViewToScene(QPointF(curve.x[80], curve.y[80])))
-    QTest.mouseClick(view.plot.viewport(), LEFT, pos=at)
-    idle.wait(lambda: abs(idle.state.shown.position - 80) <= 1)
-    recording.seek(30)
-    idle.wait(lambda: view.cursor_line.value() == curve.x[30] and page.answer.origin.frame == 30)
-    assert shown(page, "DoLP") == pytest.approx(curve.y[30], abs=1e-3)
-
-    page.viewer.canvas.setFocus()
-    idle.key("Right")
-    idle.wait(lambda: "have changed" in view.notice.text())
-    assert not view.chart.curves
-    idle.key("Ctrl+Z")
-    idle.wait(lambda: view.chart.curves)
 
 
 RAMP = np.sin(np.radians(np.linspace(5, 80, 64)))[:, None]

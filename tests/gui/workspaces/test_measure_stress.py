@@ -1,6 +1,6 @@
 import pytest
 
-from support.measure import draw, enter, look_at, shown, view
+from support.measure import draw, enter, look_at, saved_numbers, shown, view
 from support.window import legends_in
 
 
@@ -29,6 +29,12 @@ def test_stress_and_band_calibration_in_the_window(idle, tmp_path):
     assert legends_in(measure.viewer.legends)["Stress"].unit == " MPa"
     assert shown(measure, "Retardance (nm)") == pytest.approx(66.9, abs=1.5)
     assert shown(measure, "Stress (MPa)") == pytest.approx(66.9 / 6 / 78, abs=0.004)
+    single = saved_numbers(idle, measure.viewer, tmp_path / "single.npz")[0]
+    idle.type_into(measure.regions.average_box, "4")
+    idle.wait(lambda: any("Mean of 4 frames" in tile.note for tile in measure.viewer.canvas.tiles.values()))
+    mean, _, description = saved_numbers(idle, measure.viewer, tmp_path / "mean.npz")
+    assert "Mean of 4 frames" in description
+    assert mean[130:190, 295:345].std() < 0.9 * single[130:190, 295:345].std()
     idle.window.resize(1366, 768)
     idle.wait(lambda: measure.table.width() < 1100)
     assert measure.table.horizontalHeaderItem(2).text() == "Marks"

@@ -17,7 +17,7 @@ from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_bec
 from polarlab.app.gui.widgets.layouts import form, side_by_side
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import SEQUENTIAL_MAPS, AopMap, DisplaySettings
+from polarlab.processing.display import MAP_TOP_FIELDS, SEQUENTIAL_MAPS, AopMap, DisplaySettings
 from polarlab.processing.files.opened import Item
 from polarlab.processing.products import ProductChoice
 from polarlab.processing.render.fitting import MAX_BRIGHTNESS, MIN_TOP, fitted_display
@@ -37,8 +37,8 @@ _NUMBERS = {
         2,
     ),
     "stokes_top": ("S1, S2 top", "S1 and S2 are shown from minus to plus this, for each colour", MIN_TOP, 100, 0.05, 3),
-    "retardance_top": ("Retardance", "The top of the scale, in its own unit. 0 follows the frame.", 0, 1e5, 10, 1),
-    "stress_top_mpa": ("Stress", "The top of the scale, in MPa. 0 follows the frame.", 0, 1e5, 0.5, 2),
+    "retardance_top": ("Retardance", "The top of the scale, in its own unit. Auto widens it as needed.", 0, 1e5, 10, 1),
+    "stress_top_mpa": ("Stress", "The top of the scale, in MPa. Auto widens it as needed.", 0, 1e5, 0.5, 2),
     "aop_fade_dolp": ("AoP fade", _FADE_TIP, 0, 1, 0.01, 3),
 }
 """By field: its label, tip, lowest and highest value, step and decimals."""
@@ -56,6 +56,8 @@ class DisplaySection(Section):
 
     pick_wanted = Signal(str, object)
     """A prompt, and what to call with the (x, y) of the pixel that the operator clicks."""
+
+    fitted = Signal()
 
     title = "Display"
 
@@ -108,7 +110,8 @@ class DisplaySection(Section):
         """To what is in view. Maps against a reference go back to their own fit."""
         if item := self._item():
             fitted = fitted_display(item, self.settings, self.region)
-            self._show(replace(fitted, retardance_top=None, stress_top_mpa=None))
+            self.fitted.emit()
+            self._show(replace(fitted, **dict.fromkeys(MAP_TOP_FIELDS.values())))  # type: ignore[arg-type]
 
     def fit_file(self, item: Item) -> None:
         """To a file that was just opened, until `leave_file`."""

@@ -14,6 +14,7 @@ from polarlab.app.gui.workspaces.measure.reference import ReferenceControls, typ
 from polarlab.app.gui.workspaces.measure.regions import button_row
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.applications import Bands, Birefringence, Handedness, Reference, Specimen
+from polarlab.processing.applications.reference import SUFFIX
 from polarlab.processing.applications.retardance import require_settings
 from polarlab.processing.applications.specimen import parse_with_uncertainty
 from polarlab.processing.core.errors import InputError
@@ -164,4 +165,4 @@ class BirefringenceControls(ReferenceControls):
             self._ask_to_save(bands, "Save the bands", "bands", note)
 
     def _load_bands(self) -> None:
-        self._ask_to_load(Bands.load, "Load bands", "Bands", self._calibrate)
+        self._ask_to_load(Bands.load, "Load bands", f"Bands (*{SUFFIX})", self._calibrate)

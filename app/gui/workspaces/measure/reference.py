@@ -18,6 +18,7 @@ from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save, unused_path
 from polarlab.app.gui.workspaces.measure.regions import button_row
 from polarlab.app.workflows.measuring.live import FieldOfView, MeasureAnswer, reference_from
+from polarlab.app.workflows.measuring.sources import FrameReader
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.applications import Bands
 from polarlab.processing.applications.reference import SUFFIX, Reference
@@ -26,8 +27,10 @@ from polarlab.processing.core.words import counted
 from polarlab.processing.experiments import Column, Experiment, RegionResult
 from polarlab.processing.experiments.experiment import raw_frame
 from polarlab.processing.experiments.table import frames_in_words
+from polarlab.processing.files.inputs import ImportPreset
 
 _Kept = TypeVar("_Kept", Reference, Bands)
+_LOAD_TIP = "Use a saved reference, or the mean of a raw file that is read like the one that is open"
 _LOGGED = "Stop the log first, so that all its rows count from one reference."
 
 
@@ -47,7 +50,7 @@ class ReferenceControls(QWidget):
         self.reference: Reference | None = None
         self.is_logging = False
         self._services, self._name = services, name
-        self._advice = f"No reference yet. Show the camera {subject}, and press {take}."
+        self._advice = f"No reference yet. Show the camera {subject}, and press {take}, or load a file of it."
         self._answer: MeasureAnswer | None = None
         self._origin = self._label = ""
         self._field: FieldOfView | None = None
@@ -57,7 +60,7 @@ class ReferenceControls(QWidget):
         self._folder = default_output_folder()
         self.take_button = push_button(take, f"Take this frame, of {subject}, as the reference", self._take)
         self.save_button = push_button("Save…", "Keep the reference in a file", self._save)
-        self.load_button = push_button("Load…", "Use a saved reference", lambda: self._discard("Replace", self._load))
+        self.load_button = push_button("Load…", _LOAD_TIP, lambda: self._discard("Replace", self._load))
         clear = partial(self._use, None)
         self.clear_button = push_button("Clear", "Drop the reference", lambda: self._discard("Clear", clear))
         tip = "Only if the camera, the light and the cell stood just as they did for the reference"
@@ -178,7 +181,9 @@ class ReferenceControls(QWidget):
             self._ask_to_save(reference, "Save the reference", self._name.replace(" ", "-"), note)
 
     def _load(self) -> None:
-        self._ask_to_load(Reference.load, "Load a reference", "References", self._use)
+        played = self._services.feed.state.shown
+        reader = FrameReader((played and played.preset) or ImportPreset(), self._services.session.calibration_choice)
+        self._ask_to_load(reader.reference, "Load a reference", "References and raw frames (*)", self._use)
 
     def _ask_to_save(self, kept: Reference | Bands, title: str, stem: str, on_saved: Callable[[Path], None]) -> None:
         def write(path: Path) -> None:
@@ -188,13 +193,13 @@ class ReferenceControls(QWidget):
         ask_where_to_save(self, title, unused_path(self._folder, stem, SUFFIX), write)
 
     def _ask_to_load(
-        self, load: Callable[[Path], _Kept], title: str, kind: str, on_loaded: Callable[[_Kept, Path], None]
+        self, load: Callable[[Path], _Kept], title: str, kinds: str, on_loaded: Callable[[_Kept, Path], None]
     ) -> None:
         def read(path: Path) -> None:
             self._folder = path.parent
             self._services.jobs.start("Opening", lambda _: load(path), lambda found: on_loaded(found, path))
 
-        ask_for_file(self, title, self._folder, read, f"{kind} (*{SUFFIX})")
+        ask_for_file(self, title, self._folder, read, kinds)
 
     def _add_edit(self, label: str, example: str, tip: str) -> QLineEdit:
         edit = QLineEdit(placeholderText=example)

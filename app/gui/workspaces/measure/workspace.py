@@ -278,6 +278,7 @@ class MeasureWorkspace(Workspace):
         self.overlay.is_locked = self.rotation.is_logging = self.birefringence.is_logging = is_logging
         notice = "" if state.frame else _NO_SOURCE if state.phase is Phase.IDLE else _WAITING
         self.viewer.show_notice(notice)
+        self.viewer.set_mean(answer.mean if answer else None)
         has_others = any(each.drawn_on != self._field for each in self._remembered.regions)
         invitation = _NO_READINGS + _ELSEWHERE * has_others if answer and answer.result else ""
         self._offer_course()

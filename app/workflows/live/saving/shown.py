@@ -61,7 +61,7 @@ class Shown:
         # Beside a second method, it matters which one Auto has chosen.
         methods = [view.method, *(tile.method for tile in state.tiles if view.compare and tile.side is Side.FIRST)]
         shown = cls(
-            state.frame,
+            view.mean.uncorrected() if view.mean else state.frame,
             name=played.name if played else "frame",
             grid=grid or (products or (ProductChoice("s0"),),),
             display=view.display,
