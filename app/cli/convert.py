@@ -163,7 +163,7 @@ def convert(
     if report_file is not None:
         require_report_name(report_file, overwrite=overwrite)
 
-    settings = display.applied_to(settings, inputs, output)
+    settings = display.applied_to(settings, inputs, output, has_preset=pictures.figure_preset is not None)
 
     with cancel_on_interrupt() as cancel, show_warnings():
         with show_progress("Checking") as progress:

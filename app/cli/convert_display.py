@@ -22,8 +22,14 @@ def _option(metavar: str | None, help: str, *flags: str) -> object:
 @dataclass(frozen=True)
 class DisplayOptions:
     fit: Annotated[
-        bool, _option(None, "Fit the scales and the look to the first frame. All pictures then share them.", "--fit")
-    ] = False
+        bool | None,
+        _option(
+            None,
+            "Fit the scales and the look to the first frame. All pictures then share them. "
+            "By default, only a plain photograph's white balance and tone curve are fitted.",
+            "--fit/--no-fit",
+        ),
+    ] = None
     brightness: Annotated[float | None, _option("GAIN", "Of intensity pictures.")] = None
     display_gamma: Annotated[float | None, _option("N", "1 is linear. The default is 2.2.")] = None
     white_balance: Annotated[str | None, _option("R,G,B", "The gains of colour pictures.")] = None
@@ -41,15 +47,18 @@ class DisplayOptions:
     retardance_top: Annotated[float | None, _option("N", "The top of the scale, in its own unit.")] = None
     stress_top_mpa: Annotated[float | None, _option("MPA", "The top of the scale.")] = None
 
-    def applied_to(self, settings: "ExportSettings", inputs: list[Path], folder: Path) -> "ExportSettings":
+    def applied_to(
+        self, settings: "ExportSettings", inputs: list[Path], folder: Path, *, has_preset: bool
+    ) -> "ExportSettings":
         """What is stated counts for more than what is fitted, and both for more than a preset."""
-        if not (names := [*self._stated(), *["fit"] * self.fit]):
+        fits_look = self.fit is None and "picture" in settings.formats and not has_preset
+        if not (names := [*self._stated(), *["fit"] * bool(self.fit)]) and not fits_look:
             return settings
         if not settings.has_pictures:
             flag = names[0].replace("_", "-")
             raise InputError(f"--{flag} changes pictures, and never numbers. Add --format figure or --format picture.")
         from polarlab.app.workflows.batch.planning import first_frame
-        from polarlab.processing.render.fitting import fitted_display
+        from polarlab.processing.render.fitting import fitted_display, fitted_look
 
         stated = {_FIELDS.get(name, name): value for name, value in self._stated().items()}
         if self.white_balance is not None:
@@ -58,9 +67,13 @@ class DisplayOptions:
             except ValueError:
                 raise InputError(f"{self.white_balance!r} is no white balance. Give three gains: 1.8,1,2.1.") from None
         display = replace(settings.figure.display, **stated)
-        if self.fit and (item := first_frame(inputs, folder, settings)):
-            display = replace(fitted_display(item, display), **stated)
-        return replace(settings, figure=replace(settings.figure, display=display))
+        look = None
+        if (self.fit or fits_look) and (item := first_frame(inputs, folder, settings)):
+            if self.fit:
+                display = replace(fitted_display(item, display), **stated)
+            else:
+                look = replace(fitted_look(item, display), **stated)
+        return replace(settings, figure=replace(settings.figure, display=display), photograph_display=look)
 
     def _stated(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None and name != "fit"}

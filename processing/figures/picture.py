@@ -8,6 +8,7 @@ from polarlab.processing.core.layout import IMX250MYR, Layout
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import FigureSettings, grid_of, view_of
 from polarlab.processing.products import ProductChoice
+from polarlab.processing.render.fitting import Item, fitted_look
 
 PICTURE_BITS = (8, 16)
 
@@ -38,6 +39,14 @@ class PictureSettings(FigureSettings):
         if others:
             raise InputError(f"A picture holds one product, and {self.view} has several. Choose one, or a figure.")
         return choice
+
+    @property
+    def is_photograph(self) -> bool:
+        return all(choice.record.is_photograph for row in self.grid(IMX250MYR) for choice in row)
+
+    def suited_to(self, item: Item) -> "PictureSettings":
+        """A photograph gets the item's look, and a map keeps its scale."""
+        return replace(self, display=fitted_look(item, self.display)) if self.is_photograph else self
 
     def display_for(self, choice: ProductChoice) -> DisplaySettings:
         usual = self.display.mark_invalid and not choice.record.is_photograph

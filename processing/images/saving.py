@@ -129,6 +129,7 @@ def save_image(
     """One image, in the format that the suffix names unless `format` does. `.png` is a figure.
 
     `view` replaces that of `settings`. `bits` and `marks` are those of `PictureSettings`, for the format `picture`.
+    Without `settings`, its photographs get a white balance and a tone curve that suit the image.
     """
     path = Path(path)
     if (chosen := output_named(format) if format else output_for(path)) is None:
@@ -141,7 +142,8 @@ def save_image(
         raise InputError("A view chooses what a picture shows. For numbers, give products.")
     # The settings lie in a layer above.
     if chosen.name == "picture":
-        settings = resolve_name("polarlab.processing.figures.picture:PictureSettings").like(settings, **stated)
+        plain = resolve_name("polarlab.processing.figures.picture:PictureSettings").like(settings, **stated)
+        settings = plain if settings else plain.suited_to(image)
     elif stated:
         settings = replace(settings or resolve_name("polarlab.processing.figures.views:FigureSettings")(), **stated)
     size: dict[str, Any] = {"compress": compress, "half": half, "binning": binning}

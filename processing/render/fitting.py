@@ -49,12 +49,7 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
     if not is_valid.any():
         return display
     layout, channels = layout_of(item), planes.channels[:, :, is_valid]
-    if display.auto_look and layout.colours == 3:
-        grey = _grey_gains(channels.mean(axis=0)) or display.white_balance
-        display = replace(display, white_balance=grey if max(grey) <= _MAX_CAST * min(grey) else (1.0, 1.0, 1.0))
-    is_finite = np.isfinite(planes.channels).all(axis=(0, 1))
-    gains = np.array(display.white_balance if layout.colours == 3 else [1])
-    display = _with_tone(display, planes.channels[:, :, is_finite].mean(axis=0) * gains[:, None], layout.colours)
+    display = _with_look(display, planes, is_valid, keeps_white=False)
     if not layout.is_polarized:
         return display
     light = Light(np.ascontiguousarray(channels[:, :, None]), is_summed=True)
@@ -67,6 +62,12 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
         stokes_top=_rounded_up(max(float(np.percentile(stokes, 99.5)), MIN_TOP)),
         aop_fade_dolp=display.aop_fade_dolp and _fade_dolp(item),
     )
+
+
+def fitted_look(item: Item, display: DisplaySettings) -> DisplaySettings:
+    """With the item's white balance and tone curve. Black, white and every scale stay, so a brighter frame fits too."""
+    planes, is_valid = _sampled(item, None)
+    return _with_look(display, planes, is_valid, keeps_white=True) if is_valid.any() else display
 
 
 def balanced(item: Item, display: DisplaySettings) -> DisplaySettings:
@@ -125,7 +126,17 @@ def _grey_gains(colours: Array) -> Row | None:
     return red, green, blue
 
 
-def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> DisplaySettings:
+def _with_look(display: DisplaySettings, planes: Planes, is_valid: Array, *, keeps_white: bool) -> DisplaySettings:
+    intensities = planes.channels.mean(axis=0)
+    is_colour = len(intensities) == 3
+    if display.auto_look and is_colour:
+        grey = _grey_gains(intensities[:, is_valid]) or display.white_balance
+        display = replace(display, white_balance=grey if max(grey) <= _MAX_CAST * min(grey) else (1.0, 1.0, 1.0))
+    gains = np.array(display.white_balance if is_colour else [1])
+    return _with_tone(display, intensities[:, np.isfinite(intensities).all(axis=0)] * gains[:, None], keeps_white)
+
+
+def _with_tone(display: DisplaySettings, balanced: Array, keeps_white: bool) -> DisplaySettings:
     """Of (C, n) intensities. All but the glints fit under white, and the median comes near a middle grey."""
     light = float(np.percentile(balanced.max(axis=0), 99.5))
     shadow, median = float(np.percentile(balanced.min(axis=0), 0.5)), float(np.median(balanced.mean(axis=0)))
@@ -133,10 +144,13 @@ def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> Displ
     top = max(_rounded_up(max(light if is_subject else 1.5 * light, 1e-9)), 1 / MAX_BRIGHTNESS)
     # Only a merged or a gained picture reaches past the sensor's white, and a glint is not worth a darker one.
     top = min(top, 1.0) if light < 1.5 else top
-    display = replace(display, brightness=1 / top)
+    if keeps_white:
+        top = 1 / display.brightness
+    else:
+        display = replace(display, brightness=1 / top)
     if not display.auto_look:
         return display
-    black = min(max(0.8 * shadow / top, 0), _MAX_BLACK_POINT) * is_subject
+    black = display.black_point if keeps_white else min(max(0.8 * shadow / top, 0), _MAX_BLACK_POINT) * is_subject
     middle = min(max((median / top - black) / (1 - black), 1e-6), 0.9)
     aim = min(max(middle, _MID_GREYS[0]), _MID_GREYS[1])
     stops = math.log2(aim * (1 - middle) / ((1 - aim) * middle))
@@ -145,7 +159,7 @@ def _with_tone(display: DisplaySettings, balanced: Array, colours: int) -> Displ
         black_point=round(black, 3),
         midtones=round(min(max(stops, _MIN_MIDTONES), _MAX_MIDTONES), 1) if is_subject else 0.0,
         contrast=_CONTRAST * is_subject,
-        saturation=_SATURATION if colours == 3 and display.colour_matrix is None else 1.0,
+        saturation=_SATURATION if len(balanced) == 3 and display.colour_matrix is None else 1.0,
     )
 
 

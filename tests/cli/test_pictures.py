@@ -38,7 +38,7 @@ def has_colour(pixels):
 
 @pytest.mark.parametrize("bits", [8, 16])
 def test_a_picture_is_the_product_alone(glint, bits):
-    words = ["--format", "picture", "--view", "s0,glare-free", "--picture-bits", bits]
+    words = ["--format", "picture", "--view", "s0,glare-free", "--picture-bits", bits, "--no-fit"]
     assert convert(glint, *words).exit_code == 0
     for view, level in (("s0", 100), ("glare-free", 50)):
         pixels = read(glint.parent / "out" / f"glint.{view}.png")
@@ -73,6 +73,23 @@ def test_python_saves_the_same_picture_and_no_command_takes_it_for_a_frame(glint
         image.save(glint.with_name("q.png"), format="picture", view="overview")
     with pytest.raises(InputError, match='format="picture"'):
         image.save(glint.with_name("q.png"), bits=16)
+
+
+def test_photographs_are_balanced_alike_by_default_and_figures_keep_their_scales(tmp_path):
+    """Grey cards behind filters that pass half as much red and blue as green."""
+    passed = np.tile(np.kron([[0.5, 1], [1, 0.5]], np.ones((2, 2))), (8, 8))
+    (folder := tmp_path / "cards").mkdir()
+    for name, level in (("a", 40), ("b", 200)):
+        cv2.imwrite(str(folder / f"{name}.png"), (level * passed).astype(np.uint8))
+    assert convert(folder, "--layout", "imx250myr", "--format", "picture,figure", "--view", "s0,dolp").exit_code == 0
+    out = tmp_path / "out"
+    for name, level in (("a", 40), ("b", 200)):
+        assert read(out / f"{name}.s0.png")[16, 16] == pytest.approx([255 * (level / 255) ** (1 / 2.2)] * 3, abs=1.5)
+    for name in ("a.dolp.png", "a.s0+dolp.figure.png"):
+        assert read_picture_record(out / name).picture["display"]["white_balance"] == [1, 1, 1]
+    with polarlab.open(folder / "a.png", layout="imx250myr") as frames:
+        polarlab.demosaic(frames[0], method="bilinear").save(tmp_path / "a.png", format="picture")
+    assert np.array_equal(read(tmp_path / "a.png"), read(out / "a.s0.png"))
 
 
 def test_a_preset_shapes_the_batch(glint):

@@ -142,9 +142,11 @@ def _figures(settings: ExportSettings, format: Format) -> list[FigureSettings]:
     if format.name != "picture":
         return [replace(settings.figure, view=view) for view in settings.views]
     views = dict.fromkeys(single for view in settings.views for single in single_views(view))
-    return [
+    plain = (
         PictureSettings.like(settings.figure, view=view, bits=settings.bits, marks=settings.marks) for view in views
-    ]
+    )
+    look = settings.photograph_display
+    return [replace(each, display=look) if look and each.is_photograph else each for each in plain]
 
 
 def request_in(path: Path) -> dict[str, Any] | None:

@@ -13,6 +13,7 @@ from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, LEARNED_METHODS, METHODS, admm_preset, best_method
 from polarlab.processing.demosaic.model import Model, load_model
+from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures import FigureSettings
 from polarlab.processing.figures.picture import PictureSettings
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -100,6 +101,8 @@ class ExportSettings:
     bits: int = 8
     marks: bool | None = None
     """These two are those of `PictureSettings`, for the format `picture`."""
+    photograph_display: DisplaySettings | None = None
+    """For the photographs among plain pictures, in place of the display of `figure`."""
     experiment: MapSource | None = None
     """For the views that need a reference."""
 
