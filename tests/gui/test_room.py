@@ -40,6 +40,7 @@ def test_the_picture_takes_the_whole_screen_with_its_keys_and_faults_and_returns
     assert window.isFullScreen()
     assert place(canvas).width() == window.width()
     assert window.childAt(5, 5) is not window.menuBar()
+    assert window.childAt(place(window.whole_screen.badge).center()).text() == "SIMULATED"
     titles = operator.titles()
     operator.key("3")
     assert operator.titles() != titles

@@ -6,7 +6,7 @@ from itertools import islice
 
 from pydantic import Field
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtWidgets import QFrame, QMainWindow, QSplitter, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QSplitter, QWidget
 
 from polarlab.app.gui.base.settings import Remembered, Settings
 from polarlab.app.gui.base.workspace import Workspace
@@ -67,6 +67,9 @@ class WholeScreen(QFrame):
         self._column = fill_column(self, spacing_px=0)
         self._hint = plain_label("Press Esc to return", "hint")
         self._hint.setParent(self)
+        self.badge = plain_label("SIMULATED", "badge")
+        self.badge.setParent(self)
+        self._covered_badges: list[QLabel] = []
         self._hint_timer = QTimer(self, singleShot=True, interval=_HINT_MS)
         self._hint_timer.timeout.connect(self._hint.hide)
         self.hide()
@@ -86,7 +89,10 @@ class WholeScreen(QFrame):
             _swap(widget, stand_in)
             self._column.addWidget(widget, int(widget is picture))
             widget.setHidden(is_hidden)
-        self._window.installEventFilter(self)
+        self._covered_badges = [each for each in workspace.findChildren(QLabel) if each.property("role") == "badge"]
+        for each in (self._window, *self._covered_badges):
+            each.installEventFilter(self)
+        self._follow_badges()
         self._stand_ins[picture].show()
         self._stand_ins[picture].installEventFilter(self)
         self._was_full_screen = self._window.isFullScreen()
@@ -104,7 +110,9 @@ class WholeScreen(QFrame):
     def leave(self) -> None:
         if not self.is_on:
             return
-        self._window.removeEventFilter(self)
+        for each in (self._window, *self._covered_badges):
+            each.removeEventFilter(self)
+        self._covered_badges = []
         while self._stand_ins:
             widget, stand_in = self._stand_ins.popitem()
             stand_in.removeEventFilter(self)
@@ -119,15 +127,24 @@ class WholeScreen(QFrame):
             self._window.setWindowState(self._window.windowState() & ~Qt.WindowState.WindowFullScreen)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if watched in self._covered_badges:
+            if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+                self._follow_badges()
+        elif event.type() == QEvent.Type.Resize:
             self._cover()
         elif event.type() == QEvent.Type.Hide and not event.spontaneous():
             # The workspace has turned to another page, and this picture is out of date.
             QTimer.singleShot(0, self, self.leave)
         return False
 
+    def _follow_badges(self) -> None:
+        self.badge.setVisible(any(each.isVisible() for each in self._covered_badges))
+        self.badge.raise_()
+
     def _cover(self) -> None:
         self.setGeometry(self._window.rect())
+        self.badge.adjustSize()
+        self.badge.move((self.width() - self.badge.width()) // 2, 24)
         self._hint.adjustSize()
         self._hint.move((self.width() - self._hint.width()) // 2, 56)
 
