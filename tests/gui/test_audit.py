@@ -40,7 +40,6 @@ VERBS = {
     "Ctrl+Return": "^start|^measure",
     "F5": "^refresh|^reload",
     "Del": "^delete|^remove",
-    "Space": "^pause|^capture",
 }
 
 

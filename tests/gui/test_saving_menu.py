@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
-from PySide6.QtGui import QContextMenuEvent, QImage
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from polarlab.app.gui.viewer.gallery import Gallery
 from polarlab.app.gui.workspaces.export.dialog import ExportDialog
@@ -13,22 +13,8 @@ from polarlab.processing.figures import FigureSettings
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.render.painting import panel_of_values
 from polarlab.processing.render.sheet import Sheet
+from support.saving import choose, save
 from support.window import write_mosaic
-
-
-def choose(widget, point, text):
-    """Right-click, and take the entry."""
-    QApplication.sendEvent(widget, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, widget.mapToGlobal(point)))
-    menu = next(each for each in widget.window().findChildren(QMenu) if each.isVisible())
-    entries = {each.text(): each for each in menu.actions()}
-    menu.close()
-    entries[text].trigger()
-
-
-def save(operator, path):
-    operator.pick_file(path)
-    operator.wait(lambda: path.name in operator.window.services.status_bar.currentMessage())
-    return path
 
 
 def test_what_is_clicked_is_saved_as_it_is_shown(idle, tmp_path):
@@ -87,3 +73,17 @@ def test_what_is_clicked_is_saved_as_it_is_shown(idle, tmp_path):
     assert np.array_equal(np.loadtxt(save(idle, tmp_path / "b.csv"), delimiter=","), 2 * values)
     choose(gallery, QPoint(1, 1), "Save all as a picture…")
     assert QImage(str(save(idle, tmp_path / "all.png"))).width() > 720
+
+
+def test_the_queue_and_the_library_are_copied_as_tables(idle, tmp_path):
+    (folder := tmp_path / "day").mkdir()
+    path = write_mosaic(folder / "=plate.png")
+    library = idle.show("Library")
+    library.show_folder(folder)
+    idle.wait(lambda: library.shelf.entries)
+    choose(library.view.viewport(), QPoint(20, 20), "Copy as numbers")
+    assert QApplication.clipboard().text().splitlines()[1].startswith(f"'=plate.png\tFrame\t{path.stat().st_size}\t")
+    library.view.selectAll()
+    choose(library.view.viewport(), QPoint(20, 20), "Add to the &batch queue")
+    choose(idle.show("Batch").queue.viewport(), QPoint(20, 20), "Copy as numbers")
+    assert QApplication.clipboard().text().splitlines() == ["Input\tState\tResult", "'=plate.png\tWaiting\t"]

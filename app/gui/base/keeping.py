@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QPoint, Qt
 from PySide6.QtGui import QImage, QImageWriter
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QTreeWidget, QTreeWidgetItemIterator, QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.product_entries import add_products
@@ -59,6 +59,17 @@ def offer_saving(
 def grabber(widget: QWidget) -> Callable[[], QImage]:
     """The `picture` of a widget that has no better one than its looks."""
     return lambda: widget.grab().toImage()
+
+
+def offer_saving_rows(tree: QTreeWidget, services: Services, name: str) -> SavingMenu:
+    """For a list whose words are all that it holds."""
+
+    def table() -> NumberTable:
+        columns = range(tree.columnCount())
+        rows = [[each.value().text(column) for column in columns] for each in QTreeWidgetItemIterator(tree)]
+        return NumberTable([tree.headerItem().text(column) for column in columns], rows)
+
+    return offer_saving(tree, services, name, picture=grabber(tree), numbers=table)
 
 
 def _add_figure(menu: SavingMenu, shown: Shown | None, figure: Callable[[Shown], object]) -> None:

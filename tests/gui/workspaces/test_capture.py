@@ -273,7 +273,7 @@ def test_the_run_says_what_to_press_and_asks_before_it_drops_a_taken_scene(desk)
     page, buttons = desk.page, desk.page.decisions.buttons
     desk.simulate(2)
     desk.click("Start")
-    desk.wait(lambda: page.message.text() == "Arrange scene-001, and then press Space.")
+    desk.wait(lambda: page.message.text() == "Arrange scene-001, and then press G.")
     assert "running" in page.open_action.toolTip()
     desk.shoot()
     assert page.message.text() == "Accept or retake scene-001 before you touch it."

@@ -14,7 +14,7 @@ from polarlab.app.gui.widgets.layouts import fill_column
 from polarlab.app.workflows.capture.state import CapturePhase, Decision, Review
 
 _ANSWERS = (
-    (Decision.CAPTURE, "Capture", "Space", "Take the scene that is on the table", (0, 0, 1, 1)),
+    (Decision.CAPTURE, "Capture", "G", "Take the scene that is on the table", (0, 0, 1, 1)),
     (Decision.SKIP, "Skip", "K", "Leave this scene for a later run", (0, 1, 1, 1)),
     (Decision.ACCEPT, "Accept", "A", "Store this scene. One with faults is stored as flagged", (1, 0, 1, 1)),
     (Decision.RETAKE, "Retake", "R", "Take this scene again", (1, 1, 1, 1)),
@@ -34,7 +34,7 @@ class Decisions(QWidget):
             answer = self.answers[decision] = action(workspace, text, key, tip, partial(decide, decision))
             answer.setAutoRepeat(False)
             button = self.buttons[decision] = push_button(f"{text} ({key})", tip, answer.trigger)
-            # A button with the focus would take the space bar for itself.
+            # Each has its key, and a stray Space must not repeat the last answer.
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             grid.addWidget(button, *place)
         self.summary = paragraph()

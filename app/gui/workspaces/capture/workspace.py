@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QFrame, QProgressBar, QVBoxLayout
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import offer_saving_rows
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.viewer.scene import GESTURES
 from polarlab.app.gui.widgets import theme
@@ -57,6 +58,7 @@ class CaptureWorkspace(Workspace):
         self.stage = CapturePictures(services, _NO_CAMERA)
         self.decisions = Decisions(self, self._decide)
         self.scenes = CapturedSceneList()
+        offer_saving_rows(self.scenes, services, "scenes")
         self.message, self.caution = paragraph(), paragraph("warning")
         self.message.setFont(theme.font(13))
         self.scene_bar = QProgressBar(textVisible=False, maximum=1000)
@@ -219,7 +221,7 @@ class CaptureWorkspace(Workspace):
     def _activity(self, state: CaptureState) -> str:
         """With what the operator is to do next."""
         if self._asking is CapturePhase.WAITING:
-            return f"{state.activity}, and then press Space."
+            return f"{state.activity}, and then press G."
         if self._asking is CapturePhase.REVIEWING:
             return f"Accept or retake {state.scene} before you touch it."
         if state.phase is CapturePhase.PAUSED:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 from rich.filesize import decimal
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import offer_saving_rows
 from polarlab.app.gui.base.notices import batch_warnings
 from polarlab.app.gui.base.task import TaskControls
 from polarlab.app.gui.base.workspace import Services, Workspace
@@ -48,6 +49,7 @@ class BatchWorkspace(Workspace):
         self._new_outcomes: deque[OutputOutcome] = deque()
         self._frames: list[tuple[Path, int]] = []
         self.queue = QueueList()
+        offer_saving_rows(self.queue, services, "batch")
         self.form = ExportForm(services)
         self.controls, self.preset_label = TaskControls(services), paragraph("muted")
         self.controls.cancel_button.hide()  # The toolbar has one.

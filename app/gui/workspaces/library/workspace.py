@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtCore import QDateTime, QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListView, QPlainTextEdit, QSizePolicy, QVBoxLayout
 
 from polarlab.app.gui.base.jobs import Job
+from polarlab.app.gui.base.keeping import grabber, offer_saving
 from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services, Workspace
 from polarlab.app.gui.widgets.banner import show_in_desktop
@@ -24,6 +25,7 @@ from polarlab.app.gui.workspaces.export.workspace import BatchWorkspace
 from polarlab.app.gui.workspaces.library.shelf import Card, Shelf, contents, marks, storage
 from polarlab.app.workflows.library.listing import EntryKind, LibraryEntry, list_folder
 from polarlab.app.workflows.library.verify import verify
+from polarlab.app.workflows.live.saving.tables import NumberTable
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import InputError
@@ -69,7 +71,8 @@ class LibraryWorkspace(Workspace):
         self.view.setProperty("role", "cards")
         self.view.setModel(self.shelf)
         self.view.setItemDelegate(Card(self.shelf))
-        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        menu = offer_saving(self.view, services, "library", picture=grabber(self.view), numbers=self._listed)
+        menu.fillers.insert(0, lambda _: menu.addActions(self.view.actions()))
         self.message = plain_label(role="muted", wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         QVBoxLayout(self.view.viewport()).addWidget(self.message)
@@ -161,6 +164,14 @@ class LibraryWorkspace(Workspace):
         for button in self.buttons.values():
             column.addWidget(button)
         return self._panel
+
+    def _listed(self) -> NumberTable:
+        def row(entry: LibraryEntry) -> list[object]:
+            modified = QDateTime.fromSecsSinceEpoch(int(entry.modified_s)).toString(Qt.DateFormat.ISODate)
+            facts = [entry.size_bytes or None, modified if entry.modified_s > 0 else None, self._verdicts.get(entry)]
+            return [entry.path.name, self.shelf.kind_of(entry).value, *facts]
+
+        return NumberTable(["Name", "Kind", "Size (bytes)", "Modified", "Verified"], [*map(row, self.shelf.entries)])
 
     def _browse(self) -> None:
         ask_for_folder(self, "Browse a folder", self.folder, self.show_folder)
