@@ -81,6 +81,9 @@ class Legend:
     fade_dolp: float = 0.0
     """If set, a wheel's colours fade to `FADED_RGB` below this DoLP at the sensor's white, or more in dimmer light."""
 
+    is_open_ended: bool = False
+    """Values can pass `high`, and then have its colour."""
+
     def __post_init__(self) -> None:
         if not isinstance(self.colours, ColourMap | AopMap) or self.low == self.high:
             raise InputError(f"The legend {self.title!r} needs a ColourMap or an AopMap, and two different ends.")
@@ -121,7 +124,8 @@ class Legend:
         if not self.is_to_scale:
             return "dark" if fraction == 0 else "light" if fraction == 1 else ""
         unit = self.unit if fraction in (0, 1) else ""
-        return f"{self.low + fraction * (self.high - self.low):.4g}{unit}".replace("-", "−")
+        at_least = "≥" * (self.is_open_ended and fraction == 1)
+        return f"{at_least}{self.low + fraction * (self.high - self.low):.4g}{unit}".replace("-", "−")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ DOLP = Product(
     help="The degree of linear polarization",
     rank=40,
     derive=lambda light: light.dolp,
-    legend=lambda display, _: Legend("DoLP", display.dolp_map, 0, display.dolp_top),
+    legend=lambda display, _: Legend("DoLP", display.dolp_map, 0, display.dolp_top, is_open_ended=display.dolp_top < 1),
 )
 AOP = Product(
     name="aop",

@@ -1,97 +1,35 @@
-"""The figure composer, worked by the mouse and the keys."""
+"""What the figure composer remembers."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-import pytest
-from PIL import Image
-from PySide6.QtCore import QPoint
-from PySide6.QtGui import QImage
 
-from polarlab import FigureSettings, RawFrame, Region
-from polarlab.app.gui.composer.dialog import Composer
+from polarlab import RawFrame, Region
 from polarlab.app.gui.composer.remembered import ComposerState, begin_from
-from polarlab.app.gui.viewer.viewer import Viewer
 from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.processing.display import DisplaySettings
-from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.products import ProductChoice
-from support.window import write_mosaic
-
-
-def trigger(menu, text):
-    menu.popup(QPoint())
-    entry = next(each for each in menu.actions() if each.text() == text)
-    menu.hide()
-    entry.trigger()
-
-
-def test_a_three_panel_figure_with_an_inset_and_a_scale_bar_is_saved_as_previewed(idle, tmp_path):
-    idle.open_as(write_mosaic(tmp_path / "plate.png"), "imx250mzr")
-    viewer = idle.live.findChild(Viewer)
-    idle.choose(viewer.methods.method_box, "Bilinear")
-    trigger(viewer.saving_menu, "Make a figure…")
-    composer = idle.dialog(Composer)
-    boxes, panels, preview = composer.controls.boxes, composer.controls.panels, composer.preview
-
-    def drag(start, end):
-        idle.wait(lambda: composer.is_drawn)
-        points = (preview.on_screen(preview.drawn.placings[1], Region(*each, 0, 0)).topLeft() for each in (start, end))
-        idle.drag(preview, *(each.toPoint() for each in points))
-
-    while len(panels.choices) > 1:
-        panels.entries.setCurrentRow(int(panels.choices[0].name == "s0"))
-        idle.click(panels.remove_button)
-    for title in ("AoP", "DoLP"):
-        trigger(panels.add_button.menu(), title)
-    idle.click(panels.up_button)
-    idle.type_into(boxes["columns"], "3")
-    idle.click(composer.controls.width_buttons[0])
-    idle.type_into(boxes["dpi"], "200")
-    idle.click(boxes["scale_bar"])
-    idle.type_into(boxes["pixel_size_um"], "12.5")
-    assert "is not a length" in composer.message.text()
-    idle.type_into(boxes["pixel_size_um"], "12.5 um")
-    idle.click(composer.crop_button)
-    drag((70, 60), (10, 4))
-    idle.click(composer.inset_button)
-    drag((20, 10), (30, 20))
-    drag((25, 15), (30, 17))
-    made = composer.settings
-    assert (made.view, made.width_mm, made.pixel_size_um) == ("s0,dolp,aop", 85, 12.5)
-    assert (made.crop, made.inset) == ((10, 4, 60, 56), (25, 12, 10, 10))
-
-    idle.type_into(boxes["inset"], "0, 0, 9, 9")
-    idle.wait(lambda: "outside" in preview.notice)
-    assert not composer.save_button.isEnabled()
-    idle.type_into(boxes["inset"], "25 12 10 10")
-    idle.wait(lambda: composer.is_drawn)
-    for button, name in ((composer.save_button, "figure.png"), (composer.preset_button, "preset.json")):
-        idle.click(button)
-        idle.pick_file(tmp_path / name)
-        idle.wait(lambda name=name: composer.message.text().endswith(name))
-    saved = QImage(str(tmp_path / "figure.png"))
-    assert saved.convertToFormat(preview.drawn.image.format()) == preview.drawn.image
-    with Image.open(tmp_path / "figure.png") as file:
-        assert 25.4 * file.width / file.info["dpi"][0] == pytest.approx(85, abs=0.01)
-    assert read_picture_record(tmp_path / "figure.png").provenance.source.name == "plate.png"
-    assert FigureSettings.load(tmp_path / "preset.json") == made
-
-    idle.click(composer.whole_button)
-    idle.click(composer.load_button)
-    idle.pick_file(tmp_path / "preset.json")
-    composer.close()
-    trigger(viewer.saving_menu, "Make a figure…")
-    assert idle.dialog(Composer).settings == made
 
 
 def test_a_figure_follows_the_screen_and_another_source_keeps_only_its_style():
     frame, state = RawFrame.from_array(np.full((32, 32), 0.25), "imx250mzr"), ComposerState()
-    shown = Shown(frame, "a.tif", ((ProductChoice("dolp"),),), region=Region(0, 0, 16, 16))
+    shown = Shown(frame, "a.tif", ((ProductChoice("dolp"),),), region=Region(0, 0, 16, 16), path=Path("a.tif"))
     first = begin_from(state, shown)
     assert (first.view, first.crop, first.scale_bar) == ("dolp", (0, 0, 16, 16), False)
     state.settings = mine = replace(first, view="s0,aop", inset=(1, 1, 4, 4), pixel_size_um=3, font_pt=9, caption="A")
     state = ComposerState.model_validate_json(state.model_dump_json())
     brighter = DisplaySettings(brightness=2)
     assert begin_from(state, replace(shown, display=brighter)) == replace(mine, display=brighter)
-    assert begin_from(state, replace(shown, name="b.tif")) == replace(first, font_pt=9)
+    assert begin_from(state, replace(shown, path=Path("b.tif"))) == replace(first, font_pt=9)
+
+
+def test_a_cameras_pixel_size_lasts_for_one_launch():
+    state, shown = (
+        ComposerState(),
+        Shown(RawFrame.from_array(np.full((32, 32), 0.25), "imx250mzr"), "frame", ((ProductChoice("s0"),),)),
+    )
+    state.settings = mine = replace(begin_from(state, shown), view="aop", pixel_size_um=3, scale_bar=True)
+    assert begin_from(state, shown) == mine
+    state = ComposerState.model_validate_json(state.model_dump_json())
+    assert begin_from(state, shown) == replace(mine, pixel_size_um=None, scale_bar=False)

@@ -100,6 +100,8 @@ def test_a_legend_is_true_to_its_toned_picture_or_gives_no_numbers(seed):
     assert np.abs(shown - colour_bar(legend, 64)).max() <= 1
     assert (np.diff(shown[0, :, 0]) >= 0).all()
     assert legend.label_at(0) == ProductChoice("s0", 1).legend(display, IMX250MYR).label_at(0) == "0"
+    tops = [ProductChoice("dolp").legend(DisplaySettings(dolp_top=top), IMX250MYR).label_at(1) for top in (0.3, 1)]
+    assert tops == ["≥0.3", "1"]
     assert [S0.legend(display, IMX250MYR).label_at(at) for at in (0, 0.5, 1)] == ["dark", "", "light"]
 
 

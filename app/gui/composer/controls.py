@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout,
 
 from polarlab.app.gui.composer.panel_list import PanelList
 from polarlab.app.gui.composer.remembered import COLUMN_MM, PAGE_MM, with_crop
-from polarlab.app.gui.widgets.controls import check_box, choice_box, explain, number_box, push_button
+from polarlab.app.gui.widgets.controls import check_box, choice_box, explain, number_box, paragraph, push_button
 from polarlab.app.gui.widgets.layouts import SidePanel, form, row
 from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.processing.core.errors import InputError
@@ -102,6 +102,9 @@ class Controls(QObject):
         self._check("scale_bar", "Scale bar", "On the first panel. Without a pixel size, it counts pixels.")
         tip = "Of one sensor pixel on the sample, such as 12.5 um"
         self._typed("pixel_size_um", "Pixel size", tip, "Such as 12.5 um", parse_pixel_size_um, length_in_words)
+        self.size_hint = paragraph("muted")
+        self.size_hint.setText("Not known? In Measure, draw the Ruler along a known length.")
+        self._form.addRow(self.size_hint)
         self._section(self.right, "Caption")
         self._typed("title", "Title", "Above the panels", "None", str, str)
         self.boxes["title"].setMaxLength(MAX_TITLE_LENGTH)
@@ -125,6 +128,7 @@ class Controls(QObject):
         applies |= dict.fromkeys(("inset_corner", "inset_share"), settings.inset is not None)
         for field, is_shown in (applies | {"pixel_size_um": settings.scale_bar, "columns": len(choices) > 1}).items():
             self._rows[field].setRowVisible(self.boxes[field], is_shown)
+        self._rows["pixel_size_um"].setRowVisible(self.size_hint, settings.scale_bar and not settings.pixel_size_um)
 
     def change(self, **values: Any) -> None:
         settings = self.settings

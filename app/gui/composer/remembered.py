@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from pydantic import PrivateAttr
+
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.workflows.live.saving.shown import Shown
@@ -22,6 +24,7 @@ class ComposerState(Remembered):
     """What the viewer showed when the composer was last opened."""
     source: str = ""
     folder: str = ""
+    _is_from_this_launch: bool = PrivateAttr(default=False)
 
 
 def composer_state(services: Services) -> ComposerState:
@@ -41,6 +44,8 @@ def begin_from(state: ComposerState, shown: Shown) -> FigureSettings:
     if state.settings and state.screen and state.source == source and _can_show(last, shown):
         names = [name for name in names if getattr(screen, name) != getattr(state.screen, name)]
         names += ["columns"] * ("view" in names)
+        # A camera's lens may have been changed since, and the scale bar would be wrong.
+        names += ["pixel_size_um", "scale_bar"] * (shown.path is None and not state._is_from_this_launch)
     else:
         last = FigureSettings(**{name: getattr(last, name) for name in _PAGE_FIELDS})
     settings = replace(last, **{name: getattr(screen, name) for name in names})
@@ -48,6 +53,7 @@ def begin_from(state: ComposerState, shown: Shown) -> FigureSettings:
         is_cramped = len(shown.products) > _MAX_PANELS_IN_A_COLUMN and settings.width_mm == COLUMN_MM
         settings = replace(settings, colour=None, width_mm=PAGE_MM if is_cramped else settings.width_mm)
     state.settings, state.screen, state.source = with_crop(settings, settings.crop), screen, source
+    state._is_from_this_launch = True
     return state.settings
 
 

@@ -79,7 +79,7 @@ class Viewer(QWidget):
         self._scales, self.map_reading = HeldScales(), MapReading()
         self._mean: RawFrame | None = None
         self._is_asking, self._ticks = False, 0
-        self._pixel_size_um: float | None = None
+        self.pixel_size_um: float | None = None
         self._awaited: ViewerState | None = None
         self._sections: dict[Section, QWidget] = {}
         self.canvas, self.legends = Canvas(), LegendStrip()
@@ -167,12 +167,12 @@ class Viewer(QWidget):
 
     def set_pixel_size_um(self, size_um: float | None) -> None:
         """On the sample, of one sensor pixel. It brings the scale bar."""
-        self._pixel_size_um = size_um
+        self.pixel_size_um = size_um
         self._show_scale_bar()
 
     def shown(self) -> Shown | None:
         """All that is needed to save what is on screen."""
-        return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self._pixel_size_um)
+        return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self.pixel_size_um)
 
     def screenshot(self) -> QImage | None:
         return self.stage.grab().toImage() if self.canvas.tiles else None
@@ -283,7 +283,7 @@ class Viewer(QWidget):
         self.legends.show_legends(filter(None, legends))
 
     def _show_scale_bar(self) -> None:
-        frame, size_um = self.live_state.frame, self._pixel_size_um
+        frame, size_um = self.live_state.frame, self.pixel_size_um
         size_um = size_um and size_um * (binning_of(frame) if isinstance(frame, PolarImage) else 1)
         if size_um != self.canvas.pixel_size_um:
             self.canvas.pixel_size_um = size_um

@@ -211,7 +211,7 @@ class LiveWorkspace(Workspace):
             self.open_paths([path])
 
     def _export(self) -> None:
-        export_live(self.state, self.view, self.sources.playlist, self.services, self, self.viewer.canvas.pixel_size_um)
+        export_live(self.state, self.view, self.sources.playlist, self.services, self, self.viewer.pixel_size_um)
 
     def _save_snapshot(self) -> None:
         if raw := self.state.raw:
