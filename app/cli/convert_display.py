@@ -57,8 +57,8 @@ class DisplayOptions:
         if not settings.has_pictures:
             flag = names[0].replace("_", "-")
             raise InputError(f"--{flag} changes pictures, and never numbers. Add --format figure or --format picture.")
-        from polarlab.app.workflows.batch.planning import first_frame
-        from polarlab.processing.render.fitting import fitted_display, fitted_look
+        from polarlab.app.workflows.batch.planning import first_frame, with_photograph_look
+        from polarlab.processing.render.fitting import fitted_display
 
         stated = {_FIELDS.get(name, name): value for name, value in self._stated().items()}
         if self.white_balance is not None:
@@ -67,13 +67,10 @@ class DisplayOptions:
             except ValueError:
                 raise InputError(f"{self.white_balance!r} is no white balance. Give three gains: 1.8,1,2.1.") from None
         display = replace(settings.figure.display, **stated)
-        look = None
-        if (self.fit or fits_look) and (item := first_frame(inputs, folder, settings)):
-            if self.fit:
-                display = replace(fitted_display(item, display), **stated)
-            else:
-                look = replace(fitted_look(item, display), **stated)
-        return replace(settings, figure=replace(settings.figure, display=display), photograph_display=look)
+        if self.fit and (item := first_frame(inputs, folder, settings)):
+            display = replace(fitted_display(item, display), **stated)
+        settings = replace(settings, figure=replace(settings.figure, display=display))
+        return with_photograph_look(inputs, folder, settings, **stated) if fits_look else settings
 
     def _stated(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None and name != "fit"}

@@ -20,7 +20,8 @@ from polarlab.processing.render.sheet import Panel, size_within
 
 STROKES_ACROSS = 32
 """How many fit along a picture's longer side, unless a spacing is given."""
-STROKE_RGB = (255, 220, 60)
+STROKE_RGB = (255, 255, 255)
+"""Edged in black. Any hue would pass for a value of the map beneath."""
 
 _MIN_DOLP = 0.05
 _SPOILED = Invalid.CLIPPED | Invalid.DEFECTIVE

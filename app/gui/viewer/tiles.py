@@ -36,6 +36,7 @@ from polarlab.processing.figures.views import Side
 from polarlab.processing.images.items import STORED
 from polarlab.processing.lengths import scale_bar
 from polarlab.processing.products import ProductChoice
+from polarlab.processing.render.strokes import STROKE_RGB
 
 _OF_MEANS = "Of means: zoom to 1:1"
 """Fine differences cancel in a reduced picture, so two methods seem to agree more than they do."""
@@ -285,7 +286,7 @@ class TiledPicture(ZoomablePicture):
         ends = (strokes * self.viewport.scale + (origin.x(), origin.y())).reshape(-1, 4).tolist()
         if ends:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            draw_marker(painter, [QLineF(*each) for each in ends], "#ffffff")
+            draw_marker(painter, [QLineF(*each) for each in ends], QColor(*STROKE_RGB).name())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing, on=False)
 
 

@@ -93,6 +93,7 @@ class ViewBar(ToolBar):
             "The colour behind the products and the angle pictures",
             [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)],
         )
+        self.colour_box.setMinimumContentsLength(9)
         self.colour_box.activated.connect(lambda: self.choose(colour=self.colour_box.currentData()))
         for box in (self.product_box, self.colour_box):
             box.setMinimumWidth(64)

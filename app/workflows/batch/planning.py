@@ -26,6 +26,7 @@ from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.files.export_reading import damage_in
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.image import PolarImage
+from polarlab.processing.render.fitting import fitted_look
 from polarlab.processing.storage.names import disk_key
 
 _SAMPLED_FRAMES = 3
@@ -84,6 +85,15 @@ def first_frame(inputs: Iterable[Path], folder: Path, settings: ExportSettings) 
                 if item is not None:
                     return item
     return None
+
+
+def with_photograph_look(
+    inputs: Iterable[Path], folder: Path, settings: ExportSettings, **stated: Any
+) -> ExportSettings:
+    """All plain photographs get the look of the first frame, but for the `stated` fields of the display."""
+    if "picture" not in settings.formats or not (item := first_frame(inputs, folder, settings)):
+        return settings
+    return replace(settings, photograph_display=replace(fitted_look(item, settings.figure.display), **stated))
 
 
 def _plan_sources(

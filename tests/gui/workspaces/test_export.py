@@ -174,6 +174,20 @@ def test_a_batch_goes_past_a_bad_file_and_its_command_finds_the_work_done(idle, 
         assert "day 1 & ''é''" in command
 
 
+def test_a_batch_gives_photographs_the_look_that_its_command_does(idle, frames, tmp_path):
+    page = queue(idle, frames, tmp_path)
+    for name in ("picture", "npz"):
+        idle.click(page.form.format_boxes[name])
+    idle.choose(page.form.view_box, "Glare-free")
+    ImportPreset(layout="imx250myr").save(tmp_path / "colour.toml")
+    idle.drop(tmp_path / "colour.toml")
+    idle.wait(lambda: "imx250myr" in page.preset_label.text())
+    assert "3 files written" in run(idle, page, page.start_action)
+    words = ["--layout", "imx250myr", "--method", "bilinear", "--format", "picture", "--view", "glare-free"]
+    again = CliRunner().invoke(app, ["convert", str(frames[0].parent), "-o", str(tmp_path / "out"), *words])
+    assert "Skipped 3 finished files" in again.output
+
+
 def test_a_library_selection_gets_its_layout_from_the_import_dialog(idle, frames, tmp_path):
     idle.window.workspace(LibraryWorkspace).handed_over.emit("Batch", frames[:1])
     page = idle.window.workspace(BatchWorkspace)

@@ -25,8 +25,10 @@ from polarlab.app.gui.workspaces.export.form import ExportForm
 from polarlab.app.gui.workspaces.export.queue import QueueList
 from polarlab.app.workflows.batch import OutputOutcome, Report, plan_batch, run_batch
 from polarlab.app.workflows.batch.command import convert_command
+from polarlab.app.workflows.batch.planning import with_photograph_look
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.words import counted
+from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import FigureSettings
 from polarlab.processing.files.inputs import ImportPreset, find_inputs
 
@@ -102,13 +104,16 @@ class BatchWorkspace(Workspace):
 
     def _run(self, *, dry: bool) -> None:
         paths, folder, scheduler = self.queue.paths, self.form.destination.folder, self._scheduler
-        settings = self.form.settings(importing=self._preset)
+        make_settings, has_preset = self.form.settings(importing=self._preset), self.form.preset_box.preset is not None
 
         self._warnings = []
 
         @batch_warnings(self._warnings.append)
         def work(job: Job) -> tuple[Report, int]:
-            plan = plan_batch(paths, folder, settings(), progress=job.report_progress, cancel=job.cancel)
+            settings = make_settings()
+            if not has_preset and settings.figure.display == DisplaySettings():
+                settings = with_photograph_look(paths, folder, settings)
+            plan = plan_batch(paths, folder, settings, progress=job.report_progress, cancel=job.cancel)
             if dry:
                 return plan.report(), plan.free_bytes
             self._new_outcomes.extend(plan.report().outcomes)
