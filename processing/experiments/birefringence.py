@@ -68,7 +68,7 @@ _ADVICE: dict[int, str] = {
     RetardanceMark.MISFIT: "No clear retarder gives these colours. Check the wavelengths, and that the part is clear.",
     RetardanceMark.BEYOND_RANGE: f"The retardance passes {MAX_RETARDANCE_NM:g} nm. Lighten the load.",
     RetardanceMark.NEAR_FOLD: "Retardance in {} is near a quarter wave, and may have folded back.",
-    RetardanceMark.PAST_FOLD: "Retardance in {} lies past a fold, and is more than it reads. Lighten the load.",
+    RetardanceMark.PAST_FOLD: "Retardance in {} may lie past a fold, and be more than it reads. Lighten the load.",
 }
 _COMMONPLACE = ASSUMPTIONS | RetardanceMark.TOO_FINE.value | Invalid.DARK.value
 _FIGURE_PX = 560

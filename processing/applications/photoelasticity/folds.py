@@ -31,6 +31,9 @@ _RIDGE_DOLP = 0.82
 _CREST_DOLP = 0.9
 """Lower than a fold's mark, since scattering, blur and a broad band all lower the crest."""
 
+_HILL_DOLP = 0.7
+_MIN_SOLIDITY = 0.95
+_MIN_SUMMIT_SHARE = 1 / 3
 _FLANK_DOLP = 0.06
 _MAX_BEND = 0.35
 _MAX_CLEAR_BEND = 0.1
@@ -134,7 +137,7 @@ def _past_a_fold(change: Array, dolp: Array, is_blind: Array, noise: float) -> A
     count = ridges.max() + 1
     sides, near_sides, touched = (np.bincount(ridge, each, count) for each in (None, is_rising[area], shares))
     is_crossed = (sides > 1) | (touched > _ONE_SIDE) | (_counts(ridges, grown(is_wall)) > 0) & (near_sides > 0)
-    is_near = is_rising[area] & (shares <= _BOTH_SIDES)
+    is_near = is_rising[area] & ((shares <= _BOTH_SIDES) | _summits(ridges, steady, is_wall)[ridge])
     is_past = np.zeros(is_rising.size, np.bool_)
     is_past[area[is_crossed[ridge] & ~is_near]] = True
 
@@ -150,6 +153,21 @@ def _past_a_fold(change: Array, dolp: Array, is_blind: Array, noise: float) -> A
     flanks = _labels((ridges > 0) & (steady < np.quantile(steady[ridges > 0], 0.9) - _FLANK_DOLP))
     is_near_flank = (_counts(flanks, grown((areas > 0) & ~found)) > 0) & (_counts(flanks, grown(is_past[areas])) == 0)
     return np.asarray(found & ~(is_near_flank[flanks] & ~grown(is_wall, 2)))
+
+
+def _summits(ridges: Array, steady: Array, is_wall: Array) -> Array:
+    """Which ridges are the tops of convex hills. What surrounds one is its near side, and any far side lies within."""
+    hills = _labels(steady > _HILL_DOLP, connectivity=8)
+    is_hill, is_summit = hills > 0, np.zeros(ridges.max() + 1, np.bool_)
+    sizes, flaws = np.bincount(hills.ravel()), _counts(hills, grown(is_wall))
+    hull_sizes = np.full(len(sizes), np.inf)
+    for outline in cv2.findContours(is_hill.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        hull_sizes[hills[tuple(outline[0, 0, ::-1])]] = cv2.contourArea(cv2.convexHull(outline))
+    is_plain = (flaws == 0) & (sizes > _MIN_SOLIDITY * hull_sizes)
+    is_top = is_hill & (ridges > 0)
+    ridge, hill = ridges[is_top], hills[is_top]
+    is_summit[ridge] = is_plain[hill] & (_counts(ridges, is_top)[ridge] > _MIN_SUMMIT_SHARE * sizes[hill])
+    return is_summit
 
 
 def _empty_field(change: Array, is_blind: Array, noise: float) -> Array:

@@ -166,14 +166,15 @@ def test_one_wavelength_trusts_neither_side_of_a_fold_without_the_empty_field():
     assert not whole(read(60, max_nm=120, **MONO)).marks.any()
 
 
+@pytest.mark.parametrize("max_nm", [None, 130])
 @pytest.mark.parametrize("peak_nm", [110, 160, 200])
-def test_a_stated_maximum_does_not_vouch_for_an_island_past_a_fold(peak_nm):
+def test_a_hill_keeps_its_flanks_and_no_stated_maximum_vouches_for_its_top(peak_nm, max_nm):
     y, x = np.mgrid[-100:100, -100:100]
     true_nm = peak_nm * np.exp(-(x * x + y * y) / (2 * 28**2))
-    maps = read(true_nm, max_nm=130, **MONO).maps
+    maps = read(true_nm, max_nm=max_nm, **MONO).maps
     assert not maps.valid[true_nm > 535 / 4].any()
     assert maps.valid[true_nm < 80].mean() > 0.97
-    assert not (maps.marks & RetardanceMark.ORDER_ASSUMED).any()
+    assert (maps.marks & RetardanceMark.ORDER_ASSUMED).any() == (max_nm is None)
 
 
 @pytest.mark.parametrize("flaw", [{"scattered": 0.4}, {"crosstalk": CROSSTALK}, {"wavelengths_nm": (628, 535, 446)}])
