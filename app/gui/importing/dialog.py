@@ -81,10 +81,13 @@ class ImportDialog(HeadedDialog):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        # It grows downwards when the file has been read, which on a low screen would hide its buttons.
+        # It grows when the file has been read, which on a small screen would hide its buttons.
         below_px = self.frameGeometry().bottom() - (room := self.screen().availableGeometry()).bottom()
         if self.isVisible() and below_px > 0 and self.height() > event.oldSize().height() > 0:
             self.move(self.x(), max(self.y() - below_px, room.top()))
+        beyond_px = self.frameGeometry().right() - room.right()
+        if self.isVisible() and beyond_px > 0 and self.width() > event.oldSize().width() > 0:
+            self.move(max(self.x() - beyond_px, room.left()), self.y())
 
     def done(self, result: int) -> None:
         self._is_done = True

@@ -8,7 +8,7 @@ import tifffile
 from PySide6.QtTest import QTest
 
 from polarlab.app.gui.composer.dialog import Composer
-from support.measure import enter, malus_mosaic, on_screen, pick_from, saved_numbers, view
+from support.measure import enter, malus_mosaic, on_screen, pick_from, saved_numbers
 from support.window import legends_in
 
 SHAPE = np.tile(np.linspace(0, 1, 80), (64, 1))
@@ -26,7 +26,6 @@ def test_a_retardance_map_is_read_and_saved_as_shown(idle, tmp_path):
     idle.click(controls.load_button)
     idle.pick_file(tmp_path / "empty.tif")
     idle.type_into(controls.wavelengths_edit, "535")
-    view(idle, page, "Retardance")
 
     def legend():
         return legends_in(viewer.legends).get("Retardance")

@@ -182,6 +182,8 @@ class ReferenceControls(QWidget):
 
     def _load(self) -> None:
         played = self._services.feed.state.shown
+        if played and self._folder == default_output_folder():
+            self._folder = played.path.parent
         reader = FrameReader((played and played.preset) or ImportPreset(), self._services.session.calibration_choice)
         self._ask_to_load(reader.reference, "Load a reference", "References and raw frames (*)", self._use)
 

@@ -141,6 +141,7 @@ class RegionTable(QTableWidget):
         metrics = self.fontMetrics()
         for column, texts in enumerate(zip(headings, *lines, strict=True)):
             needed = max(map(metrics.horizontalAdvance, texts)) + _PADDING_PX
+            needed = max(needed, self.horizontalHeader().sectionSizeHint(column))
             if is_new or needed > self.columnWidth(column):
                 self.setColumnWidth(column, needed)
 

@@ -87,6 +87,7 @@ class MeasureWorkspace(Workspace):
         for controls in (self.rotation, self.birefringence):
             controls.referenced.connect(lambda controls=controls: self.plots.choose_quantity(controls.plotted))
             controls.referenced.connect(lambda controls=controls: self._choose_experiment(controls))
+        self.birefringence.referenced.connect(self._show_retardance)
         for signal in (
             *(self.overlay.edited, self.log.switched, self.regions.average_box.valueChanged),
             *(self.rotation.changed, self.birefringence.changed, self.experiments.currentChanged),
@@ -212,6 +213,11 @@ class MeasureWorkspace(Workspace):
     def _choose_experiment(self, controls: ReferenceControls) -> None:
         if not self._worker.log:
             self.experiments.setCurrentWidget(controls)
+
+    def _show_retardance(self) -> None:
+        """A clear part cannot be seen in S0."""
+        if self.viewer.view_bar.choice.product == "s0":
+            self.viewer.view_bar.choose(product="retardance")
 
     def _offer_frame(self, state: LiveState, previous: LiveState) -> None:
         field = FieldOfView.shown_in(state, self._field)
