@@ -1,12 +1,12 @@
 """The right-click menu that copies and saves whatever a widget shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QPoint, Qt
 from PySide6.QtGui import QImage, QImageWriter
-from PySide6.QtWidgets import QApplication, QTreeWidget, QTreeWidgetItemIterator, QWidget
+from PySide6.QtWidgets import QApplication, QTreeWidget, QTreeWidgetItem, QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.product_entries import add_products
@@ -66,10 +66,16 @@ def offer_saving_rows(tree: QTreeWidget, services: Services, name: str) -> Savin
 
     def table() -> NumberTable:
         columns = range(tree.columnCount())
-        rows = [[each.value().text(column) for column in columns] for each in QTreeWidgetItemIterator(tree)]
+        rows = [[each.text(column) for column in columns] for each in _below(tree.invisibleRootItem())]
         return NumberTable([tree.headerItem().text(column) for column in columns], rows)
 
     return offer_saving(tree, services, name, picture=grabber(tree), numbers=table)
+
+
+def _below(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
+    for child in filter(None, map(item.child, range(item.childCount()))):
+        yield child
+        yield from _below(child)
 
 
 def _add_figure(menu: SavingMenu, shown: Shown | None, figure: Callable[[Shown], object]) -> None:
