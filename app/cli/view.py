@@ -17,7 +17,7 @@ from polarlab.app.workflows.runtime.memory import frozen_from_gc
 def view(
     path: Annotated[
         Path | None,
-        typer.Argument(exists=True, metavar="PATH", help="A raw file, recording, dataset, export or folder."),
+        typer.Argument(exists=True, metavar="PATH", help="A raw file, recording, dataset, export, folder or project."),
     ] = None,
     *,
     importing: ImportOptions,

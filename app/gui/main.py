@@ -12,10 +12,12 @@ from pathlib import Path
 from PySide6.QtCore import QBuffer, QEvent, QEventLoop, QObject, QSize, Qt, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
+from polarlab.app.gui.shell.projects import is_project
 from polarlab.app.gui.shell.window import MainWindow
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.widgets.theme import apply_theme
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
+from polarlab.app.gui.workspaces.measure.workspace import MeasureWorkspace
 from polarlab.app.workflows.runtime.memory import frozen_from_gc, share_one_heap
 from polarlab.app.workflows.runtime.places import start_logging
 from polarlab.processing.core.errors import CancelledError, PolarlabError
@@ -33,7 +35,7 @@ def run(
     preset: ImportPreset | None = None,
     screenshot: Path | None = None,
 ) -> int:
-    """Show a file or folder, or else the source used last, until the window is closed.
+    """Show a file, folder or project, or else the source used last, until the window is closed.
 
     With `screenshot`, save the window once its views are filled and return. Faults are then raised, not shown.
     """
@@ -54,6 +56,8 @@ def run(
                 window.find_devices()
             if path is None:
                 live.sources.open_remembered()
+            elif is_project(path):
+                window.projects.open(path)
             else:
                 live.sources.open_paths([path], preset)
             if screenshot is None:
@@ -124,10 +128,20 @@ def wait_until_filled(window: MainWindow) -> None:
             raise window.banner.error
         if not window.isVisible():
             raise CancelledError("The window was closed before its views were filled.")
-        if live.is_filled and not live.sources.is_reading:
+        if window.projects.bar.isVisible():
+            raise PolarlabError(f"{window.projects.bar.message.text()} Open it without --screenshot.")
+        if not (window.projects.is_opening or live.sources.is_reading) and _is_filled(window):
             return
         if time.monotonic() > deadline_s:
             raise PolarlabError(f"The views were not filled in {_FILL_TIMEOUT_S:.0f} s. Try a smaller frame.")
+
+
+def _is_filled(window: MainWindow) -> bool:
+    """A project may have opened on another workspace than Live."""
+    if (live := window.workspace(LiveWorkspace)).isVisible():
+        return live.is_filled
+    measure = window.workspace(MeasureWorkspace)
+    return not measure.isVisible() or (measure.is_filled and measure.viewer.is_filled)
 
 
 def run_events(duration_s: float) -> None:

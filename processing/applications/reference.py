@@ -5,21 +5,27 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import MAX_PIXELS, Correction, RawFrame
 from polarlab.processing.storage.archive import open_archive, read_record, write_archive
-from polarlab.processing.storage.metadata import FileRecord, FrameMetadata
+from polarlab.processing.storage.metadata import FileRecord, FrameMetadata, History
 
 SUFFIX = ".npz"
+MAX_REFERENCE_BYTES = 17 * MAX_PIXELS
 
 
 class _Stored(FileRecord):
     format: Literal["polarlab-reference"] = "polarlab-reference"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     frame: FrameMetadata
     calibration: str | None
     clip_level: float
+    history: History | None = None
+    """Version 2 adds this and the next, on which the reference's uncertainty depends."""
+    sensed: FrameMetadata | None = None
+    """Of the frame before it was calibrated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,20 +71,43 @@ class Reference:
         return [f"The {name} differs from the reference's. Take a new reference." for name in changed]
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        frame = self.frame
-        metadata = FrameMetadata.of(replace(frame, correction=None))
-        record = _Stored(frame=metadata, calibration=frame.calibration, clip_level=frame.clip_level)
-        write_archive(path, {"reference": record, "pixels": frame.pixels}, overwrite=overwrite)
+        write_archive(path, self.contents(), overwrite=overwrite)
+
+    def contents(self, prefix: str = "") -> dict[str, object]:
+        """For an archive, which may hold other things too."""
+        frame, correction = self.frame, self.frame.correction
+        sensed = correction.original if correction and correction.original.bounds == frame.bounds else None
+        record = _Stored(
+            frame=FrameMetadata.of(replace(frame, correction=None)),
+            calibration=frame.calibration,
+            clip_level=frame.clip_level,
+            history=History.of(replace(frame, correction=None)),
+            sensed=FrameMetadata.of(sensed) if sensed else None,
+        )
+        contents: dict[str, object] = {"reference": record, "pixels": frame.pixels}
+        if correction and sensed:
+            contents |= {"sensed": sensed.pixels, "defects": correction.defects}
+        return {prefix + name: each for name, each in contents.items() if each is not None}
 
     @staticmethod
     def load(path: Path) -> "Reference":
-        with open_archive(path, "reference", "Take a new reference.", 8 * MAX_PIXELS) as arrays:
-            record = read_record(_Stored, arrays["reference"])
-            frame = record.frame.frame_with(arrays["pixels"])
-            if record.calibration is not None:
-                # With no samples to be recognised by, the frame can never pass for a raw one.
-                frame = replace(frame, correction=Correction(record.calibration, record.clip_level, frame, np.empty(0)))
-            return Reference(frame)
+        with open_archive(path, "reference", "Take a new reference.", MAX_REFERENCE_BYTES) as arrays:
+            return Reference.read(arrays)
+
+    @staticmethod
+    def read(arrays: NpzFile, prefix: str = "") -> "Reference":
+        """Within `open_archive`."""
+        record = read_record(_Stored, arrays[f"{prefix}reference"])
+        frame = record.frame.frame_with(arrays[f"{prefix}pixels"], record.history)
+        if record.calibration is not None:
+            sensed = record.sensed.frame_with(arrays[f"{prefix}sensed"], record.history) if record.sensed else frame
+            defects = arrays[f"{prefix}defects"].astype(bool) if f"{prefix}defects" in arrays else None
+            if defects is not None and defects.shape != frame.pixels.shape:
+                raise ValueError("The defects are of another frame.")
+            # With no samples to be recognised by, the frame can never pass for a raw one.
+            correction = Correction(record.calibration, record.clip_level, sensed, np.empty(0), defects)
+            frame = replace(frame, correction=correction)
+        return Reference(frame)
 
 
 def matching(reference: Reference | None, frame: RawFrame) -> Reference:

@@ -8,13 +8,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainSerializer, PlainValidator, PositiveInt, ValidationError, model_validator
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.frames import MAX_PIXELS, RawFrame
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.lengths import MAX_PIXEL_SIZE_UM, MIN_PIXEL_SIZE_UM
 from polarlab.processing.measuring.shapes import Shape, parse_shape
+from polarlab.processing.storage.archive import open_archive
 from polarlab.processing.storage.metadata import Record
 from polarlab.processing.storage.toml import require_known_version
 from polarlab.processing.storage.writing import save_bytes
+
+PROJECT_SUFFIX = ".polarlab"
+MAX_PROJECT_BYTES = 35 * MAX_PIXELS
+"""Two references, and their records."""
 
 _FORMAT = "polarlab-regions"
 _MAX_BYTES = 1_000_000
@@ -54,9 +59,12 @@ class RegionSet(Record):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        """From a file of regions, or from a project."""
+        data = _of_project(Path(path)) if Path(path).suffix.lower() == PROJECT_SUFFIX else b""
         try:
-            with Path(path).open("rb") as file:
-                data = file.read(_MAX_BYTES + 1)
+            if not data:
+                with Path(path).open("rb") as file:
+                    data = file.read(_MAX_BYTES + 1)
             if len(data) > _MAX_BYTES:
                 raise InputError("It is over 1 MB, too large for a file of regions. Check that it is the right file.")
             values = json.loads(data, object_pairs_hook=_each_once)
@@ -90,6 +98,14 @@ class RegionSet(Record):
             cause = first.get("ctx", {}).get("error") or f"{first['msg']}. Correct it."
             place = ".".join(map(str, first["loc"]))
             raise InputError(f"{place}: {cause}" if place else str(cause)) from None
+
+
+def _of_project(path: Path) -> bytes:
+    with open_archive(path, "project", "Choose a file that Save project wrote.", MAX_PROJECT_BYTES) as arrays:
+        text = str(arrays["regions"]) if "regions" in arrays else ""
+    if not text:
+        raise InputError(f"The project {path} has no regions. Draw them in Measure, and save it again.")
+    return text.encode()
 
 
 def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -36,10 +36,14 @@ def composed(services: Services) -> FigureSettings | None:
     return composer_state(services).settings
 
 
+def source_key(shown: Shown) -> str:
+    return f"{shown.path or shown.name} {shown.item.width}×{shown.item.height} {shown.layout}"
+
+
 def begin_from(state: ComposerState, shown: Shown) -> FigureSettings:
     """The last figure, with whatever has changed on screen since. Another source keeps only the page's style."""
     screen, last = _of_screen(shown), state.settings or _FIRST
-    source = f"{shown.path or shown.name} {shown.item.width}×{shown.item.height} {shown.layout}"
+    source = source_key(shown)
     names = ["view", "columns", "display", "crop", "pixel_size_um", "scale_bar"]
     if state.settings and state.screen and state.source == source and _can_show(last, shown):
         names = [name for name in names if getattr(screen, name) != getattr(state.screen, name)]

@@ -8,13 +8,17 @@ from PySide6.QtWidgets import QWidget
 from polarlab.app.gui.base.jobs import Job, Jobs
 from polarlab.app.gui.base.workspace import Workspace
 from polarlab.app.gui.shell.job_status import JobStatus
+from polarlab.app.gui.shell.projects import Projects
 from polarlab.app.gui.widgets.questions import confirm
 
 
 class CloseGuard(QObject):
-    def __init__(self, window: QWidget, workspaces: Sequence[Workspace], jobs: Jobs, status: JobStatus) -> None:
+    def __init__(
+        self, window: QWidget, workspaces: Sequence[Workspace], jobs: Jobs, status: JobStatus, projects: Projects
+    ) -> None:
         super().__init__(window)
         self._window, self._workspaces, self._jobs, self._status = window, workspaces, jobs, status
+        self._projects = projects
         self._is_waiting = False
         jobs.changed.connect(self._close_when_saved)
         jobs.failed.connect(self._stay_open)
@@ -22,7 +26,9 @@ class CloseGuard(QObject):
     def ask_and_close(self) -> None:
         if losses := self._losses():
             words = "\n".join((*losses, "", "Close Polarlab all the same?"))
-            confirm(self._window, "Close Polarlab", words, yes="Close", no="Keep working", on_yes=self._window.close)
+            close = self._window.close
+            save = ("Save and close", lambda: self._projects.save(close)) if self._projects.is_changed else None
+            confirm(self._window, "Close Polarlab", words, yes="Close", no="Keep working", on_yes=close, other=save)
         else:
             self._window.close()
 
@@ -47,7 +53,9 @@ class CloseGuard(QObject):
         return any(job.must_finish for job in self._jobs.running)
 
     def _losses(self) -> list[str]:
-        return [] if self._is_waiting else [loss for each in self._workspaces for loss in each.losses_on_closing()]
+        if self._is_waiting:
+            return []
+        return [*self._projects.losses(), *(loss for each in self._workspaces for loss in each.losses_on_closing())]
 
     def _wait(self, is_waiting: bool) -> None:
         self._is_waiting = is_waiting

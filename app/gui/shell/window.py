@@ -18,6 +18,8 @@ from polarlab.app.gui.shell.computing import Computing
 from polarlab.app.gui.shell.help import Help
 from polarlab.app.gui.shell.job_status import JobStatus
 from polarlab.app.gui.shell.menu_bar import MenuBar, Menus
+from polarlab.app.gui.shell.project_parts import ProjectParts
+from polarlab.app.gui.shell.projects import Projects, is_project
 from polarlab.app.gui.shell.room import SidePanels, WholeScreen
 from polarlab.app.gui.widgets.banner import Banner, WarningBanner
 from polarlab.app.gui.widgets.controls import action
@@ -106,7 +108,10 @@ class MainWindow(QMainWindow):
         self._workspaces: list[Workspace] = []
         """Those that have been built."""
         self._is_crowded = False
-        self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status)
+        self.projects = Projects(
+            self, self.services, self._project_parts, lambda: self._current.title, self._show_titled
+        )
+        self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status, self.projects)
         self._side_panels = SidePanels(self.services.settings)
         self.whole_screen = WholeScreen(self, (self.banner, self.warnings))
         tip = "Give the picture the whole screen. Esc returns."
@@ -121,7 +126,7 @@ class MainWindow(QMainWindow):
         self.devices_panel.cameras.disconnect_requested.connect(self._change_camera)
         beside = stack(self._pages, self.devices_panel, grows=self._pages, across=True)
         body = QWidget()
-        body.setLayout(stack(self.banner, self.load_faults, self.warnings, beside, grows=beside))
+        body.setLayout(stack(self.banner, self.load_faults, self.warnings, self.projects.bar, beside, grows=beside))
         self.setCentralWidget(body)
 
         self._menus = self._own_menus()
@@ -158,6 +163,12 @@ class MainWindow(QMainWindow):
     def _show(self, kind: type[Workspace]) -> None:
         self.tab_bar.setCurrentIndex(WORKSPACES.index(kind))
 
+    def _show_titled(self, title: str) -> None:
+        self._show(next((kind for kind in WORKSPACES if kind.title == title), LiveWorkspace))
+
+    def _project_parts(self) -> ProjectParts:
+        return ProjectParts(self.services, self.workspace(LiveWorkspace), self.workspace(MeasureWorkspace))
+
     def _show_page(self, index: int) -> None:
         self.whole_screen.leave()
         self._pages.setCurrentWidget(workspace := self.workspace(WORKSPACES[index]))
@@ -175,7 +186,7 @@ class MainWindow(QMainWindow):
             live.sources.open_camera(camera_id)
 
     def _hand_over(self, title: str, paths: list[Path]) -> None:
-        self._show(next(kind for kind in WORKSPACES if kind.title == title))
+        self._show_titled(title)
         self._current.open_paths(paths)
 
     def _play(self, paths: list[Path]) -> None:
@@ -216,7 +227,10 @@ class MainWindow(QMainWindow):
         action(self, "Dismiss the message", "Esc", "Hide the error or warning, or leave a box", self._escape)
         show, step = self._show, self._step_workspace
         return {
-            "&File": [action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self._guard.ask_and_close)],
+            "&File": [
+                *self.projects.actions,
+                action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self._guard.ask_and_close),
+            ],
             "&Window": [
                 *(
                     action(self, each.title, f"Alt+{number}", "Show this workspace", partial(show, each))
@@ -298,6 +312,9 @@ class MainWindow(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         paths = _local_paths(event.mimeData())
+        if project := next(filter(is_project, paths), None):
+            self.projects.open(project)
+            return
         for kind in (type(self._current), *WORKSPACES):
             if self.workspace(kind).open_paths(paths):
                 self._show(kind)

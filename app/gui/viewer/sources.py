@@ -84,17 +84,37 @@ class SourcePicker(QComboBox):
     def _open_camera(self) -> Source | None:
         return self._cameras[self._open_index] if 0 <= self._open_index < len(self._cameras) else None
 
+    @property
+    def source(self) -> tuple[str | None, list[Path], ImportPreset]:
+        """The id of the camera that is open, or else the files with what was stated of them."""
+        if self._open_index == len(self._cameras):
+            return None, self._remembered.paths, self._preset
+        return self._open_camera.id if self._open_camera else None, [], ImportPreset()
+
+    def is_built_in(self, camera_id: str) -> bool:
+        return any(camera.id == camera_id for camera in self._built_in)
+
     def open_remembered(self) -> None:
-        ids = [camera.id for camera in self._cameras]
         if self._remembered.camera is None:
-            self._open_entry(len(ids) if self._remembered.paths else 0)
-        elif self._remembered.camera in ids:
-            self._open_entry(ids.index(self._remembered.camera))
+            self._open_entry(len(self._cameras) if self._remembered.paths else 0)
         else:
-            self._awaited_id = self._remembered.camera
+            self.find_camera(self._remembered.camera)
+
+    def find_camera(self, camera_id: str) -> None:
+        """Open it, after a search if it is not listed."""
+        if any(camera.id == camera_id for camera in self._cameras):
+            self.open_camera(camera_id)
+        else:
+            self._awaited_id = camera_id
             if not self._services.devices.state.searching:
                 self._services.devices.search()
             self.opened.emit()
+
+    def close_source(self) -> None:
+        """Nothing stays on screen."""
+        self._abandon_reading()
+        self._services.session.hold(None)
+        self._mark_open(-1)
 
     def open_camera(self, camera_id: str) -> None:
         self._open_entry([camera.id for camera in self._cameras].index(camera_id))

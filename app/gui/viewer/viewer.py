@@ -178,7 +178,7 @@ class Viewer(QWidget):
         return self.stage.grab().toImage() if self.canvas.tiles else None
 
     def state(self) -> ViewerState:
-        viewport, choice = self.canvas.viewport, self.view_bar.choice.model_dump()
+        viewport, choice = self._awaited or self.canvas.viewport, self.view_bar.choice.model_dump()
         return ViewerState(**choice, zoom=viewport.zoom, centre=viewport.centre, method=self.methods.method)
 
     def restore(self, state: ViewerState) -> None:

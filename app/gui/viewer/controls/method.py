@@ -14,6 +14,7 @@ from polarlab.app.gui.viewer.controls.noise_box import NoiseBox, RememberedNoise
 from polarlab.app.gui.viewer.state import QUALITIES, Quality
 from polarlab.app.gui.viewer.views import NO_MOSAIC, NO_POLARIZATION, method_name
 from polarlab.app.gui.widgets.controls import choice_box, disable_because, plain_label
+from polarlab.app.workflows.live.model import ChosenModel
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.live.view import AUTO
 from polarlab.processing.demosaic import METHODS
@@ -48,12 +49,21 @@ class MethodBoxes(QObject):
         self._entries: list[QAction] = []
         self.method_box.activated.connect(lambda: self.choose(self.method_box.currentData()))
         self.model_box.changed.connect(self.changed)
-        self.noise_box.changed.connect(self._choose_noise)
+        self.noise_box.changed.connect(self.choose_noise)
         self.catch_up()
 
     @property
     def method(self) -> str:
         return self._remembered.quality
+
+    @property
+    def noise_text(self) -> str:
+        return self._remembered.noise
+
+    @property
+    def model(self) -> ChosenModel | None:
+        self.model_box.catch_up()
+        return self.model_box.chosen
 
     def add_to(self, bar: QToolBar, *, method_only: bool = False) -> None:
         boxes = ("Method", self.method_box), ("Model", self.model_box), ("Noise", self.noise_box)
@@ -79,8 +89,9 @@ class MethodBoxes(QObject):
         for box in (self.method_box, self.model_box, self.noise_box):
             disable_because(box, obstacle)
 
-    def _choose_noise(self, text: str) -> None:
+    def choose_noise(self, text: str) -> None:
         self._remembered.noise = text
+        self.noise_box.show_choice(text)
         self.changed.emit()
 
 

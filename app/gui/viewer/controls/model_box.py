@@ -53,6 +53,10 @@ class ModelBox(QComboBox):
             "Reading the model", lambda _: model.read(), lambda _: self._use(model)
         )
 
+    def restore(self, path: Path | None) -> None:
+        """At once and unread, so that no view is made with another meanwhile."""
+        self._use(ChosenModel(path) if path else None)
+
     def catch_up(self) -> None:
         """With what was chosen in another box."""
         if (path := self._remembered.chosen) != (self.chosen and self.chosen.path):

@@ -37,6 +37,11 @@ class CalibrationButton(QToolButton):
         services.feed.arrived.connect(lambda state, _: self._show_state(state))
         self.choose(self._remembered.path, is_on=self._remembered.is_on)
 
+    @property
+    def choice(self) -> tuple[Path | None, bool]:
+        """As `choose` takes it."""
+        return self._remembered.path, self._remembered.is_on
+
     def choose(self, path: Path | None, *, is_on: bool = True) -> None:
         """Without a path, each camera's stored calibration is used."""
         self._remembered.is_on, self._remembered.path = is_on, path

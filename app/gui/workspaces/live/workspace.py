@@ -53,6 +53,7 @@ class LiveWorkspace(Workspace):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self.state = LiveState()
+        self._project_name = ""
         self._remembered = services.settings.section("live", RememberedLive)
         self._fitted_to: object = None
         self.sources = SourcePicker(services)
@@ -95,6 +96,10 @@ class LiveWorkspace(Workspace):
     @property
     def view(self) -> View:
         return self.viewer.view
+
+    def show_project(self, name: str) -> None:
+        self._project_name = name
+        self._show_phase()
 
     def show_readings(self) -> None:
         self.status.show_readings(self.state)
@@ -202,7 +207,7 @@ class LiveWorkspace(Workspace):
             disable_because(control, busy)
         self.record_bar.setVisible(bool(busy) or (state.source is not None and state.phase is not Phase.STILL))
         name = self.sources.currentText()
-        self.window().setWindowTitle(f"{name} – Polarlab" if name else "Polarlab")
+        self.window().setWindowTitle(" – ".join(filter(None, (self._project_name, name, "Polarlab"))))
         waiting = "Looking for the camera used last time…" if self.sources.is_searching else _NOTHING_OPEN
         self.viewer.show_notice("" if frame else waiting if state.phase is Phase.IDLE else f"Opening {name}…")
 

@@ -3,26 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
-
-from PySide6.QtWidgets import QLineEdit
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.controls import choice_box, disable_because, paragraph, push_button, say
 from polarlab.app.gui.widgets.questions import confirm
-from polarlab.app.gui.workspaces.measure.reference import ReferenceControls, typed_numbers
+from polarlab.app.gui.workspaces.measure.reference import ReferenceControls
 from polarlab.app.gui.workspaces.measure.regions import button_row
 from polarlab.app.workflows.measuring.live import MeasureAnswer
-from polarlab.processing.applications import Bands, Birefringence, Handedness, Reference, Specimen
+from polarlab.app.workflows.measuring.setups import BirefringenceSetup
+from polarlab.processing.applications import Bands, Birefringence, Handedness, Reference
 from polarlab.processing.applications.reference import SUFFIX
-from polarlab.processing.applications.retardance import require_settings
 from polarlab.processing.applications.specimen import parse_with_uncertainty
-from polarlab.processing.core.errors import InputError
 from polarlab.processing.experiments import Photoelasticity, RegionResult
 from polarlab.processing.experiments.birefringence import ILLUMINATION, RANGE, RETARDANCE, bands_in_words
 from polarlab.processing.measuring import Shape
 
-_Setting = TypeVar("_Setting")
 _LOGGED = "Stop the log first, so that all its rows share one calibration."
 _CALIBRATED = "The calibration holds these. Reset it to type others."
 
@@ -33,6 +28,8 @@ class BirefringenceControls(ReferenceControls):
     def __init__(self, services: Services) -> None:
         super().__init__(services, "empty reference", "Take empty", "the light without the sample")
         self.calibration: Bands | None = None
+        self.bands_in_project: Bands | None = None
+        self._bands_name = ""
         self._calibration_path: Path | None = None
         self._selected: tuple[Birefringence, Shape] | None = None
         self.hand_box = choice_box(ILLUMINATION, [(f"{hand.title()} circular", None) for hand in Handedness])
@@ -46,6 +43,13 @@ class BirefringenceControls(ReferenceControls):
         self.thickness_edit = self._add_edit("Thickness (mm)", "6, or 6+-0.1", "The light's path through the part")
         tip = "The stress-optic coefficient in brewsters, 10⁻¹² / Pa, perhaps with its uncertainty"
         self.coefficient_edit = self._add_edit("Coefficient (Br)", "78, or 78+-2", tip)
+        self._edits = {
+            "wavelengths_nm": self.wavelengths_edit,
+            "widths_nm": self.widths_edit,
+            "max_retardance_nm": self.limit_edit,
+            "thickness_mm": self.thickness_edit,
+            "coefficient_br": self.coefficient_edit,
+        }
         tip = "The known retardance of the plate in the selected region, perhaps with its uncertainty"
         self.plate_edit = self._add_edit("Known plate (nm)", "530, or 530+-2", tip)
         self.add_button = push_button("Add", "Calibrate the bands on the plate in the selected region", self._add)
@@ -61,41 +65,27 @@ class BirefringenceControls(ReferenceControls):
         self._fields.addRow(self.bands_label)
         self._fields.setRowVisible(self.fault_label, False)
 
+    @property
+    def setup(self) -> BirefringenceSetup:
+        return BirefringenceSetup(
+            handedness=list(Handedness)[self.hand_box.currentIndex()],
+            bands=self.calibration,
+            bands_name=self._bands_name,
+            **{name: edit.text() for name, edit in self._edits.items()},
+        )
+
+    def restore_setup(self, setup: BirefringenceSetup) -> None:
+        self.calibration, self._calibration_path, self._bands_name = setup.bands, None, setup.bands_name
+        self.hand_box.setCurrentIndex(list(Handedness).index(setup.handedness))
+        for name, edit in self._edits.items():
+            edit.setText(getattr(setup, name))
+        self.changed.emit()
+
     def build(self, reference: Reference, reference_name: str) -> Photoelasticity:
-        """A setting that cannot be used is left out, and the panel says why."""
-        faults: list[str] = []
-        colours = reference.frame.layout.colours
-
-        def setting(read: Callable[[], _Setting], *edits: QLineEdit) -> _Setting | None:
-            try:
-                return read() if any(edit.text().strip() for edit in edits) else None
-            except InputError as error:
-                faults.append(str(error))
-                return None
-
-        def read_bands() -> Bands:
-            widths_nm = tuple(typed_numbers(self.widths_edit, "width")) if self.widths_edit.text().strip() else None
-            found = self.calibration or Bands(tuple(typed_numbers(self.wavelengths_edit, "wavelength")), widths_nm)
-            require_settings(found, None, colours)
-            return found
-
-        def read_limit() -> float:
-            require_settings(bands, max_nm := parse_with_uncertainty(self.limit_edit.text(), "retardance")[0], colours)
-            return max_nm
-
-        def read_specimen() -> Specimen:
-            if not (bands and self.thickness_edit.text().strip() and self.coefficient_edit.text().strip()):
-                raise InputError("Stress needs the wavelengths, the thickness and the coefficient. Type all three.")
-            return Specimen.parse(self.thickness_edit.text(), self.coefficient_edit.text())
-
-        bands = setting(read_bands, self.wavelengths_edit, self.widths_edit)
-        max_nm = setting(read_limit, self.limit_edit)
-        specimen = setting(read_specimen, self.thickness_edit, self.coefficient_edit)
+        experiment, faults = self.setup.build(reference, reference_name)
         self.fault_label.setText(" ".join(faults))
         self._fields.setRowVisible(self.fault_label, bool(faults))
-        handedness, path = list(Handedness)[self.hand_box.currentIndex()], self._calibration_path
-        names = {"reference_name": reference_name, "bands_name": path.name if path and bands else ""}
-        return Photoelasticity(reference, handedness, bands, specimen, max_nm, **names)
+        return experiment
 
     def show_answer(self, answer: MeasureAnswer | None) -> None:
         super().show_answer(answer)
@@ -106,7 +96,8 @@ class BirefringenceControls(ReferenceControls):
         for edit in (self.wavelengths_edit, self.widths_edit):
             disable_because(edit, _CALIBRATED if self.calibration else None)
         if self.calibration:
-            kept = f"Saved as {self._calibration_path.name}." if self._calibration_path else "Not saved."
+            place = f"as {self._calibration_path.name}" if self._calibration_path else "in the project"
+            kept = "Not saved." if self._has_unsaved_bands else f"Saved {place}."
             say(self.bands_label, f"{self.calibration.calibration_in_words} {kept}")
         else:
             say(self.bands_label, bands_in_words(found) if (found := self._solution) else f"{ILLUMINATION} {RANGE}")
@@ -130,10 +121,10 @@ class BirefringenceControls(ReferenceControls):
 
     @property
     def _has_unsaved_bands(self) -> bool:
-        return self.calibration is not None and self._calibration_path is None
+        return self.calibration not in (None, self.bands_in_project) and self._calibration_path is None
 
     def _calibrate(self, bands: Bands | None, path: Path | None = None) -> None:
-        self.calibration, self._calibration_path = bands, path
+        self.calibration, self._calibration_path, self._bands_name = bands, path, path.name if path else ""
         if bands:
             self.wavelengths_edit.setText(" ".join(f"{each:g}" for each in bands.wavelengths_nm))
             self.widths_edit.setText(" ".join(f"{each:g}" for each in bands.widths_nm or ()))

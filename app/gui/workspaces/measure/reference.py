@@ -1,6 +1,5 @@
 """What the experiments' panels share: taking, keeping and loading a reference."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -48,6 +47,8 @@ class ReferenceControls(QWidget):
         """`name` is what the reference is called, `take` its button's words, and `subject` what it is a frame of."""
         super().__init__()
         self.reference: Reference | None = None
+        self.in_project: Reference | None = None
+        """The one that the open project holds."""
         self.is_logging = False
         self._services, self._name = services, name
         self._advice = f"No reference yet. Show the camera {subject}, and press {take}, or load a file of it."
@@ -81,10 +82,23 @@ class ReferenceControls(QWidget):
     def experiment(self) -> Experiment:
         """Plain regions, until there is a reference for this source. It is kept, with all that it has worked out."""
         if self._experiment is None:
-            reference = None if self._is_foreign else self.reference
-            name = self._path.name if self._path else self._label
-            self._experiment = self.build(reference, name) if reference else Experiment()
+            reference = None if self.is_foreign else self.reference
+            self._experiment = self.build(reference, self.reference_name) if reference else Experiment()
         return self._experiment
+
+    @property
+    def reference_name(self) -> str:
+        return self._path.name if self._path else self._label
+
+    def restore(self, reference: Reference | None, name: str, owner: str) -> None:
+        """It belongs to `owner`, until it is told to `serve` the source."""
+        self.reference, self._path, self._label, self._serves = reference, None, name, [owner]
+        self._origin = f"It is {name}."
+        self.changed.emit()
+
+    def serve(self) -> None:
+        self._serves = [self._source]
+        self.changed.emit()
 
     def show_source(self, field: FieldOfView) -> None:
         self._field = field
@@ -102,11 +116,12 @@ class ReferenceControls(QWidget):
             mismatch = self.reference.mismatch(raw_frame(frame)) if self.reference and frame else None
         except InputError as error:
             mismatch = str(error)
-        is_offered = self._is_foreign and frame is not None and not mismatch
+        is_offered = self.is_foreign and frame is not None and not mismatch
         self._fields.setRowVisible(self.adopt_button, is_offered)
         if is_offered:
             mismatch = f"The reference belongs to {Path(self._serves[0]).name}, and is not applied here."
-        kept = f"Saved as {self._path.name}." if self._path else "Not saved."
+        place = f"as {self._path.name}" if self._path else "in the project"
+        kept = "Not saved." if self._is_unsaved else f"Saved {place}."
         in_use = f"The reference is in use. {self._origin} {kept}".replace("  ", " ")
         self.state_label.setText(mismatch or (in_use if self.reference else self._advice))
         if (look := f"color: {theme.WARNING}" if mismatch else "") != self.state_label.styleSheet():
@@ -123,7 +138,7 @@ class ReferenceControls(QWidget):
         return self._field.source if self._field else ""
 
     @property
-    def _is_foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         return self.reference is not None and bool(self._serves) and self._source not in self._serves
 
     def _forget_experiment(self) -> None:
@@ -139,7 +154,7 @@ class ReferenceControls(QWidget):
 
     @property
     def _is_unsaved(self) -> bool:
-        return self.reference is not None and self._path is None
+        return self.reference not in (None, self.in_project) and self._path is None
 
     def _discard(self, verb: str, then: Callable[[], object]) -> None:
         if self._is_unsaved:
@@ -212,15 +227,3 @@ class ReferenceControls(QWidget):
 
     def _edited(self) -> None:
         self.changed.emit()
-
-
-def typed_numbers(edit: QLineEdit, what: str) -> list[float]:
-    text = edit.text().replace("−", "-").strip()
-    try:
-        # Commas part the numbers only where blanks do not, so that a decimal comma is never read as two.
-        numbers = [float(word) for word in re.split(r",?\s+" if " " in text else ",", text)]
-    except ValueError:
-        numbers = []
-    if len(numbers) not in (1, 3):
-        raise InputError(f"Type one {what}, or three for R, G and B, with a point for decimals.")
-    return numbers

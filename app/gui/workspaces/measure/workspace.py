@@ -31,6 +31,7 @@ from polarlab.app.workflows.measuring.course import CoursePlan
 from polarlab.app.workflows.measuring.live import FieldOfView, MeasureAnswer, MeasureRequest
 from polarlab.app.workflows.measuring.worker import MeasureWorker
 from polarlab.processing.experiments.table import calibration_of
+from polarlab.processing.measuring import RegionSet
 
 _PANEL_PX = 300
 _NO_SOURCE = "Nothing is open. Choose a camera at the top left, or drop a frame or a recording here."
@@ -104,6 +105,19 @@ class MeasureWorkspace(Workspace):
     def is_filled(self) -> bool:
         """Whether the numbers that were last asked for are on screen, or have failed with a message."""
         return self.answer is not None and self.answer.request is self._request
+
+    @property
+    def field(self) -> FieldOfView | None:
+        return self._field
+
+    def put_regions(self, drawn_on: FieldOfView, regions: RegionSet | None) -> None:
+        """In place of those of that source and crop, whether it is on screen or not."""
+        shapes, size_um = (regions.shapes, regions.pixel_size_um) if regions else ({}, None)
+        self._unchecked.discard(drawn_on)
+        self._remembered.keep_regions(drawn_on, shapes, size_um)
+        if drawn_on == self._field:
+            self.overlay.start_with(shapes, size_um)
+            self._ask()
 
     def share_sources(self, picker: SourcePicker, may_change_source: Callable[[], bool]) -> None:
         """Offer the Live workspace's sources here too."""

@@ -1,0 +1,1 @@
+"""A project file: all that a day's work needs to go on where it ended."""
