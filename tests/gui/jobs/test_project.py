@@ -199,5 +199,5 @@ def test_a_device_or_a_network_path_waits_for_a_click(idle, tmp_path, source, bu
     idle.drop(tmp_path / "theirs.polarlab")
     idle.wait(idle.window.projects.bar.isVisible)
     assert button in idle.window.projects.bar.buttons
-    assert not (idle.state.source or idle.window.services.devices.state.searching or idle.live.sources.is_reading)
+    assert not any((idle.state.source, idle.window.services.devices.state.searching, idle.live.sources.is_reading))
     assert not idle.window.findChildren(QMessageBox)
