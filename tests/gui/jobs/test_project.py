@@ -2,6 +2,7 @@
 
 import shutil
 
+import cv2
 import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu, QMessageBox
@@ -63,8 +64,6 @@ def press(operator, text):
 @pytest.fixture
 def day(tmp_path):
     """Two frames that do not say their layout: the solvent, and a solution that turns the light by 12°."""
-    import cv2
-
     (folder := tmp_path / "day" / "frames").mkdir(parents=True)
     for number, aop_deg in enumerate((40, 28)):
         cv2.imwrite(str(folder / f"cell{number}.png"), (light(aop_deg, size=96, seed=number).pixels // 16).astype("u1"))
@@ -168,13 +167,13 @@ def test_a_missing_or_changed_source_is_said_and_nothing_else_is_lost(idle, tmp_
 def test_a_camera_project_keeps_an_unsaved_reference_and_typed_inputs(launch, tmp_path):
     today = launch(source=False)
     measure = enter(today)
-    controls = measure.birefringence
-    measure.experiments.setCurrentWidget(controls)
-    look_at(today, measure, "Simulated empty circular light")
-    today.click(controls.take_button)
-    look_at(today, measure, "Simulated stressed part")
-    draw(today, measure, 295, 130, 345, 190)
-    today.type_into(controls.wavelengths_edit, "610 535 465")
+    measure.birefringence.thickness_edit.setText("6+-0.1")
+    look_at(today, measure, "Simulated cells of water")
+    today.click(measure.rotation.take_button)
+    look_at(today, measure, "Simulated cells of sugar solution")
+    draw(today, measure, 260, 52, 316, 108)
+    today.choose(measure.rotation.way_box, "Sucrose")
+    today.type_into(measure.rotation.wavelengths_edit, "610 535 465")
     save_as(today, tmp_path / "part.polarlab")
     today.window.shut_down()
 
@@ -183,7 +182,8 @@ def test_a_camera_project_keeps_an_unsaved_reference_and_typed_inputs(launch, tm
     tomorrow.pick_file(tmp_path / "part.polarlab")
     measure = until_open(tomorrow)
     numbers(tomorrow, measure)
-    assert shown(measure, "Retardance (nm)") == pytest.approx(66.9, abs=1.5)
+    assert shown(measure, "Conc. (g/mL)") == pytest.approx(0.2, abs=0.02)
+    assert measure.birefringence.thickness_edit.text() == "6+-0.1"
     assert not tomorrow.window.projects.is_changed
 
 
