@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QDialog
 
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer.remembered import composer_state, source_key
-from polarlab.app.gui.viewer.controls.method import QUALITIES
-from polarlab.app.gui.viewer.state import ViewerState
+from polarlab.app.gui.viewer.state import QUALITIES, ViewerState
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 from polarlab.app.gui.workspaces.measure.instrument import InstrumentState
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.shell.project_bar import ProjectBar
+from polarlab.app.gui.shell.project_bar import ProjectBar, Ways
 from polarlab.app.gui.shell.project_parts import ProjectParts
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_for_folder
 from polarlab.app.workflows.live.state import LiveState
@@ -101,7 +101,7 @@ class ProjectSource(QObject):
         ways = {"Locate…": ("Show where it is now", partial(self._locate, project, role, is_folder=False))}
         if role == "source" and not Path(project.settings.files[role].links[0].name).suffix.strip("."):
             ways["Locate a folder…"] = "Show where it is now", partial(self._locate, project, role, is_folder=True)
-        on = {
+        on: dict[Obstacle, Ways] = {
             Obstacle.ON_NETWORK: {"Open it": ("Reach that computer", partial(self._find, project, on_network=True))},
             Obstacle.CHANGED: {"Use it all the same": ("Check that the regions still lie on the sample", accept)},
             Obstacle.MISSING: {} if role == "source" else {"Go on without it": ("Numbers may differ", accept)},
