@@ -58,7 +58,7 @@ class Projects(QObject):
         self.recent_menu.aboutToShow.connect(self._list_recent)
         tip = "Keep the source, views, regions, experiment and figure in one file"
         self.open_action = action(window, "Open pro&ject…", "Ctrl+P", "Go on where it was saved", self._browse)
-        self.save_action = action(window, "Sa&ve project", "Ctrl+Shift+S", tip, lambda: self.save())
+        self.save_action = action(window, "Save project", "Ctrl+Shift+S", tip, lambda: self.save())
         self.save_as_action = action(window, "Save project as…", "", tip, lambda: self._ask_where(None))
         self.close_action = action(window, "Close project", "", "Go on working outside it", self._ask_to_close)
         self._enable()
