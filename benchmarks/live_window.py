@@ -268,6 +268,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=10, help="for each rate")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--cameras", nargs="*", type=str.title, choices=list(cameras), default=list(cameras))
+    parser.add_argument("--folded", action="store_true", help="fold the side panels away, which enlarges the tiles")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["POLARLAB_HOME"] = home
@@ -283,6 +284,8 @@ def main():
                 window.resize(1366, 768)
                 window.show()
                 bench = Bench(window, options.seconds)
+                for fold in bench.live.folds():
+                    fold.set_folded(options.folded)
                 for name in options.cameras:
                     measure_camera(bench, name, cameras[name], options.parts)
                 if "steady" in options.parts:

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,10 +9,16 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolButton
 
+from polarlab.app.gui.viewer import tiles
+from polarlab.app.gui.viewer.controls import display
 from polarlab.app.gui.viewer.state import ViewerState
 from polarlab.app.gui.widgets.viewport import Viewport, actual_size_scale
+from polarlab.app.gui.workspaces.live import workspace
 from polarlab.app.workflows.live.state import Phase
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
+from polarlab.processing.demosaic import demosaic
+from polarlab.processing.display import DisplaySettings
 from polarlab.processing.products import offered_products
 from polarlab.processing.render.colour_maps import colour_table
 from support.window import LEFT, RIGHT, legends_in, write_mosaic
@@ -49,6 +57,44 @@ def test_with_panels_folded_15_tiles_fill_the_canvas_and_a_file_has_fitted_scale
     places, canvas = idle.canvas.tile_rects.values(), idle.canvas
     assert len(places) == 15
     assert sum(each.width() * each.height() for each in places) >= 0.7 * canvas.width() * canvas.height()
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_slow_fit_leaves_the_window_free_shows_no_unfitted_tile_and_gives_way(
+    idle, tmp_path, monkeypatch, is_restored
+):
+    may_end, fit, section = threading.Event(), display.fitted_display, idle.live.viewer.display
+    monkeypatch.setattr(display, "fitted_display", lambda *given: may_end.wait(60) and fit(*given))
+    frame = RawFrame.from_array(np.tile(np.uint8([[91, 100], [100, 109]]), (32, 32)), "imx250mzr")
+    demosaic(frame, method="bilinear").save(tmp_path / "weak.npz")
+    idle.drop(tmp_path / "weak.npz")
+    idle.wait(lambda: idle.state.tiles)
+    assert section.is_fitting
+    assert not idle.canvas.tiles
+    if is_restored:
+        section.restore(DisplaySettings(dolp_top=0.7, brightness=3))
+    else:
+        section.boxes["brightness"].setValue(3)
+    may_end.set()
+    idle.wait(lambda: idle.live.is_filled and not idle.window.services.jobs.running)
+    shown = {(tile.display.dolp_top, tile.display.brightness) for tile in idle.canvas.tiles.values()}
+    assert shown == {(0.7 if is_restored else 0.1, 3)}
+
+
+def test_the_scale_bar_of_a_binned_export_measures_the_sample(idle, tmp_path, monkeypatch):
+    frame = RawFrame.from_array(np.full((64, 80), 90, np.uint8), "imx250mzr")
+    demosaic(frame, method="bilinear").save(tmp_path / "binned.npz", binning=2)
+    idle.drop(tmp_path / "binned.npz")
+    idle.wait_until_filled()
+    bars, exported, scale_bar = [], [], tiles.scale_bar
+    monkeypatch.setattr(tiles, "scale_bar", lambda *given: bars.append(scale_bar(*given)) or bars[-1])
+    monkeypatch.setattr(workspace, "export_live", lambda *given: exported.append(given[-1]))
+    idle.live.viewer.set_pixel_size_um(12.5)
+    idle.canvas.grab()
+    # The frame is 1 mm wide, in 40 pixels of 25 µm.
+    assert bars[-1] == (8, "200 µm")
+    idle.live.export_action.trigger()
+    assert exported == [12.5] == [idle.live.viewer.shown().pixel_size_um]
 
 
 def test_keys_buttons_and_lists_choose_every_view(operator):

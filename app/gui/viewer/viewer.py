@@ -29,7 +29,7 @@ from polarlab.app.gui.viewer.picking import OnPoint, Picker
 from polarlab.app.gui.viewer.playback_bar import PlaybackBar
 from polarlab.app.gui.viewer.state import ViewChoice, ViewerState
 from polarlab.app.gui.viewer.view_bar import ViewBar
-from polarlab.app.gui.viewer.views import NO_MOSAIC, is_steadied
+from polarlab.app.gui.viewer.views import NO_FRAME, NO_MOSAIC, is_steadied
 from polarlab.app.gui.widgets.controls import action, disable_because
 from polarlab.app.gui.widgets.folding import unfold
 from polarlab.app.gui.widgets.layouts import SidePanel, stack
@@ -78,7 +78,7 @@ class Viewer(QWidget):
         self._has_probe, self._has_tools = has_probe, has_tools
         self._scales, self.map_reading = HeldScales(), MapReading()
         self._mean: RawFrame | None = None
-        self._is_asking, self._ticks = False, 0
+        self._is_asking, self._awaits_fit, self._ticks = False, False, 0
         self.pixel_size_um: float | None = None
         self._awaited: ViewerState | None = None
         self._sections: dict[Section, QWidget] = {}
@@ -92,6 +92,9 @@ class Viewer(QWidget):
         """Another viewer may change the shared settings, as Live's does when it fits them to a file."""
         self.steady_action = action(self, "S&teady", "S", _STEADY_TIP, self._request_view, checkable=True)
         self.removeAction(self.steady_action)
+        tip = "Panels with colour bars and a scale bar, for a paper"
+        self.figure_action = action(self, "Make a fi&gure…", "", tip, self._make_figure)
+        disable_because(self.figure_action, NO_FRAME)
         self._picker = Picker(self.canvas)
         self.add_overlay(self._picker)
         above = self.view_bar, self.compare_bar, self._picker.bar
@@ -134,6 +137,7 @@ class Viewer(QWidget):
         canvas.tile_activated.connect(self.view_bar.enlarge_or_return)
         self.display.pick_wanted.connect(self.pick)
         self._feed.arrived.connect(self._show_state)
+        self.services.jobs.changed.connect(self._follow_fit)
 
     def add_section(self, panel: SidePanel, section: Section) -> None:
         """Put a section in a panel, keep it up to date, and hide it while it cannot apply."""
@@ -280,7 +284,24 @@ class Viewer(QWidget):
                 legends.append(tiles[cell.product].legend if cell.product in tiles else None)
             elif layout:
                 legends.append(cell.legend(view.display, layout))
-        self.legends.show_legends(filter(None, legends))
+        self.legends.show_legends(() if self._awaits_fit else filter(None, legends))
+
+    def _follow_fit(self) -> None:
+        """Whichever viewer began it, the window's source is not shown before it is painted on its own scales."""
+        if self._feed is self.services.feed and (self._awaits_fit or self.display.is_fitting):
+            self._awaits_fit = True
+            self._request_view()
+            self._show_tiles()
+            if self.canvas.tiles:
+                self._request_view()  # Now with the probe and the loupe.
+
+    def _show_tiles(self) -> None:
+        tiles, was_waiting = self.live_state.tiles, self._awaits_fit
+        if was_waiting and not self.display.is_fitting:
+            self._awaits_fit = self.isVisible() and not any(each.display == self.view.display for each in tiles)
+        self.canvas.show_tiles(() if self._awaits_fit else tiles, is_steadied=is_steadied(self.live_state))
+        if self.experiment or was_waiting:
+            self._show_legends()
 
     def _show_scale_bar(self) -> None:
         frame, size_um = self.live_state.frame, self.pixel_size_um
@@ -295,11 +316,9 @@ class Viewer(QWidget):
         if files_or_camera(state) != files_or_camera(previous):
             self._scales.forget()
         if state.tiles is not previous.tiles:
-            self.canvas.show_tiles(state.tiles, is_steadied=is_steadied(state))
+            self._show_tiles()
             if self._scales.widen_for(state.tiles, self.experiment):
                 self._request_view()
-            elif self.experiment:
-                self._show_legends()
         if self.experiment:
             self.map_reading.show_state(state)
         for section in self._sections:
@@ -329,6 +348,7 @@ class Viewer(QWidget):
             for section, (across, down) in ((self.loupe, _SHOWCASE_LOUPE), (self.probe, _SHOWCASE_PROBE)):
                 section.start_at((round(across * frame.width), round(down * frame.height)) if is_showcase else None)
         self.methods.suit(state)
+        disable_because(self.figure_action, None if frame else NO_FRAME)
         disable_because(self.compare_bar.open_action, obstacle_to_solving(state))
         disable_because(self.loupe.open_action, "A plain sensor needs no demosaicing." if state.is_plain else None)
         disable_because(self.steady_action, NO_MOSAIC if frame and not state.raw else None)
@@ -338,6 +358,10 @@ class Viewer(QWidget):
     def _suit_sections(self) -> None:
         for section, frame in self._sections.items():
             frame.setVisible(section.applies_to(self.live_state))
+
+    def _make_figure(self) -> None:
+        if shown := self.shown():
+            open_composer(self.services, shown, self)
 
     def _shown_in_loupe(self) -> Shown | None:
         shown, tile = self.shown(), self.live_state.loupe

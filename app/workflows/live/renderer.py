@@ -123,12 +123,13 @@ class TileRenderer:
             pixels, subtracted = first.painter.paint_difference(second.painter, product, view.display), second.method
         model = solved.recipe.model if (solved := self.solved_by(method)) else None
         strokes = None if second else self._strokes(product, view, first)
-        return Tile(product, pixels, region, frame_id_of(self.frame), method, model, request.side, subtracted, strokes)
+        frame_id, side = frame_id_of(self.frame), request.side
+        return Tile(product, pixels, region, frame_id, method, model, side, subtracted, strokes, display=view.display)
 
     def _map_tile(self, request: TileRequest, view: View, under_strokes: _Reduction | None = None) -> Tile:
         """One that cannot be made is empty and says why, while the others are shown."""
         product, region, frame = request.product, self.region, self.frame
-        tile = Tile(product, _EMPTY, region, frame_id_of(frame), RAW, side=request.side)
+        tile = Tile(product, _EMPTY, region, frame_id_of(frame), RAW, side=request.side, display=view.display)
         if request.side is Side.DIFFERENCE:
             return replace(tile, note="It is read from the mosaic, so no method changes it.")
         try:

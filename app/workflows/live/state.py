@@ -15,7 +15,7 @@ from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import Legend
+from polarlab.processing.display import DisplaySettings, Legend
 from polarlab.processing.figures.views import Side
 from polarlab.processing.files.opened import Item
 from polarlab.processing.files.recording.reader import Gap
@@ -86,6 +86,8 @@ class Tile:
     """The one that made a map."""
     fitted_top: float | None = None
     """The top of the scale that would suit this frame's map."""
+    display: DisplaySettings | None = None
+    """What it was painted with."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from pydantic import PrivateAttr
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
+from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.photograph import PhotographControls
@@ -49,6 +51,7 @@ class _Remembered(Remembered):
     settings: DisplaySettings = DisplaySettings()
     unfitted: DisplaySettings | None = None
     """While the scales are a file's, those to go back to with a camera."""
+    _fitting: Job | None = PrivateAttr(None)
 
 
 class DisplaySection(Section):
@@ -64,7 +67,7 @@ class DisplaySection(Section):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._remembered = services.settings.section("display", _Remembered)
-        self._state = LiveState()
+        self._jobs, self._state = services.jobs, LiveState()
         self._choices: frozenset[ProductChoice] = frozenset()
         self.region: Region | None = None
         """What is in view, which `fit` then fits."""
@@ -102,7 +105,14 @@ class DisplaySection(Section):
     def settings(self) -> DisplaySettings:
         return self._remembered.settings
 
+    @property
+    def is_fitting(self) -> bool:
+        job = self._remembered._fitting
+        return job is not None and job in self._jobs.running
+
     def restore(self, settings: DisplaySettings) -> None:
+        """A fit that is under way is dropped."""
+        self._stop_fitting()
         self._remembered.unfitted = None
         self._show(settings)
 
@@ -114,9 +124,16 @@ class DisplaySection(Section):
             self._show(replace(fitted, **dict.fromkeys(MAP_TOP_FIELDS.values())))  # type: ignore[arg-type]
 
     def fit_file(self, item: Item) -> None:
-        """To a file that was just opened, until `leave_file`."""
-        self._remembered.unfitted = self._remembered.unfitted or self.settings
-        self._show(fitted_display(item, self.settings))
+        """To a file that was just opened, until `leave_file`. It is a job, since its first run may compile."""
+        self._stop_fitting()
+        before = self.settings
+        self._remembered.unfitted = self._remembered.unfitted or before
+
+        def take(fitted: DisplaySettings) -> None:
+            self._show(replace(fitted, **_changes(before, self.settings)))
+
+        self._remembered._fitting = self._jobs.start("", lambda job: fitted_display(item, before), take)
+        self._jobs.changed.emit()  # Viewers ask `is_fitting`, which was not yet true as the job began.
 
     def leave_file(self) -> None:
         """A camera gets back the scales that it had, with whatever the operator has set since."""
@@ -136,6 +153,11 @@ class DisplaySection(Section):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show_settings()
+
+    def _stop_fitting(self) -> None:
+        if job := self._remembered._fitting:
+            job.cancel.set()
+        self._remembered._fitting = None
 
     def _number_box(self, name: str) -> QDoubleSpinBox:
         _, tip, lowest, highest, step, decimals = _NUMBERS[name]
@@ -176,7 +198,7 @@ class DisplaySection(Section):
         disable_because(self.fit_button, NO_FRAME if state.layout is None else None)
 
     def _change_to(self, settings: DisplaySettings) -> None:
-        self._change(**{name: value for name, value in vars(settings).items() if value != getattr(self.settings, name)})
+        self._change(**_changes(self.settings, settings))
 
     def _change(self, **values: Any) -> None:
         if unfitted := self._remembered.unfitted:
@@ -197,3 +219,7 @@ class DisplaySection(Section):
         self.map_box.setCurrentIndex(list(AopMap).index(settings.aop_map))
         self.marks_box.setChecked(settings.mark_invalid)
         self.photograph.show_settings()
+
+
+def _changes(before: DisplaySettings, after: DisplaySettings) -> dict[str, Any]:
+    return {name: value for name, value in vars(after).items() if value != getattr(before, name)}

@@ -160,7 +160,8 @@ class LiveWorkspace(Workspace):
         self.menus = {
             "&File": [
                 *(bar.open_action, bar.folder_action, self.reopen_action, self.review_action, None),
-                *(self.export_action, self.compare_bar.save_action, self.snapshot_action, snapshots.menu.menuAction()),
+                *(self.export_action, self.viewer.figure_action, self.compare_bar.save_action),
+                *(self.snapshot_action, snapshots.menu.menuAction()),
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],

@@ -210,7 +210,10 @@ class MeasureWorkspace(Workspace):
         editing = regions.add_action, regions.delete_action, regions.clear_action
         running = bar.pause_action, *self.viewer.playback_bar.step_actions
         self.menus = {
-            "&File": [bar.open_action, bar.folder_action, None, regions.load_action, regions.save_action],
+            "&File": [
+                *(bar.open_action, bar.folder_action, None, self.viewer.figure_action, None),
+                *(regions.load_action, regions.save_action),
+            ],
             "&Edit": [regions.undo_action, self.copy_action, None, *editing],
             "&View": [*view_bar.mode_actions.values(), None, *view_bar.zoom.actions],
             "&Run": [*running, None, self.log.action, self.courses.action],
