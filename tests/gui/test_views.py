@@ -9,6 +9,7 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolButton
 
+from polarlab.app.gui.composer.dialog import Composer
 from polarlab.app.gui.viewer import tiles
 from polarlab.app.gui.viewer.controls import display
 from polarlab.app.gui.viewer.state import ViewerState
@@ -95,6 +96,9 @@ def test_the_scale_bar_of_a_binned_export_measures_the_sample(idle, tmp_path, mo
     assert bars[-1] == (8, "200 µm")
     idle.live.export_action.trigger()
     assert exported == [12.5] == [idle.live.viewer.shown().pixel_size_um]
+    assert idle.live.viewer.figure_action in idle.live.menus["&File"]
+    idle.live.viewer.figure_action.trigger()
+    assert idle.dialog(Composer).settings.pixel_size_um == 12.5
 
 
 def test_keys_buttons_and_lists_choose_every_view(operator):
