@@ -19,7 +19,7 @@ from polarlab.processing.render.marks import mark_swatch
 
 _HEIGHT_PX, _COLUMN_PX = 52, 176
 _BAR_WIDTHS_PX = (110, 220)
-_WHEEL_PX = 160
+_WHEEL_PX = 166
 _SPACING_PX = 22
 _RADIUS_PX = 27
 _SWATCH_PX, _KEY_ROW_PX, _KEY_ROWS = 11, 14, 3
@@ -146,7 +146,7 @@ def _paint_wheel(painter: QPainter, area: QRectF, legend: Legend) -> None:
     _text(painter, level, _Align.AlignRight, "180°")
     _text(painter, level.translated(place.right() + 3 - level.x(), 0), _Align.AlignLeft, "0°")
     _text(painter, QRectF(place.x() + 2, area.y(), place.width(), 16), _Align.AlignHCenter, "90°")
-    beside = QRectF(place.right() - 4, area.y(), area.right() - place.right() + 14, area.height())
+    beside = QRectF(place.right() + 3, area.y() - 1, area.right() - place.right() + 14, area.height())
     _text(painter, beside, _Align.AlignLeft, legend.title, theme.TEXT)
     note = f"rim: DoLP {legend.rim_dolp:g}" if legend.rim_dolp else legend.note
     _text(painter, beside.adjusted(0, 13, 0, 0), _Align.AlignLeft, note)

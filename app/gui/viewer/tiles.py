@@ -269,11 +269,11 @@ class TiledPicture(ZoomablePicture):
                 draw_marker(painter, lines, colour)
             if len(cell.sides) > 1:
                 draw_marker(painter, _wipe_lines(self._wipe_x, place.height()), theme.TEXT)
-            if not self._has_captions_above:
-                painter.drawPixmap(corner, self._plate(cell, place))
             if cell.product in self._suspects:
                 painter.setPen(QPen(QColor(theme.ERROR), 6))
                 painter.drawRect(QRectF(QPointF(), place.size()))
+            if not self._has_captions_above:
+                painter.drawPixmap(corner, self._plate(cell, place))
             if self.pixel_size_um and cell == next(reversed(self.places)):
                 self._paint_scale_bar(painter, self.pixel_size_um)
             for overlay in painting:
