@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from polarlab.app.gui.composer import open_composer
 from polarlab.app.gui.importing.dialog import ImportDialog
 from polarlab.app.gui.main import run_events, running, save_screenshot, start_application, wait_until_filled
 from polarlab.app.gui.shell.window import MainWindow
@@ -32,6 +33,7 @@ def photograph(window, folder, scratch):
     window.resize(1366, 720)
     window.show()
     live.sources.open_remembered()
+    photograph_overview(window, folder)
     live.panels.loupe.open_action.trigger()
     for mode, name in ((Mode.CHANNELS, "live"), (Mode.COMPOSITE, "composite")):
         live.view_bar.mode_actions[mode].trigger()
@@ -49,6 +51,27 @@ def photograph(window, folder, scratch):
     run_events(0.3)
     dialog.grab().save(str(folder / "open.png"))
     dialog.close()
+
+
+def photograph_overview(window, folder):
+    """With the panels folded, and then the figure of what it shows."""
+    live = window.workspace(LiveWorkspace)
+    live.view_bar.mode_actions[Mode.OVERVIEW].trigger()
+    for fold in live.folds():
+        fold.set_folded(True)
+    wait_until_filled(window)
+    run_events(3)
+    save_screenshot(window, folder / "overview.png")
+    live.source_bar.pause_action.trigger()
+    composer = open_composer(window.services, live.viewer.shown(), window)
+    composer.resize(1280, 680)
+    composer.controls.change(width_mm=180, inset=(1500, 240, 400, 400), scale_bar=True, pixel_size_um=100)
+    run_until(lambda: composer.is_drawn)
+    composer.grab().save(str(folder / "composer.png"))
+    composer.close()
+    live.source_bar.pause_action.trigger()
+    for fold in live.folds():
+        fold.set_folded(False)
 
 
 def photograph_comparison(window, folder):
@@ -113,6 +136,7 @@ def photograph_datasets(window, folder, scratch):
         annotate(dataset, name, ["test" if number % 3 == 2 else "train"], "" if number else "Lamp on for 20 minutes.")
     datasets.handed_over.emit(datasets.title, [dataset])
     run_until(lambda: datasets.scene.viewer.shows_scene and not window.services.jobs.running)
+    run_events(1)  # For the probe.
     save_screenshot(window, folder / "datasets.png")
 
 
@@ -174,7 +198,8 @@ def photograph_measure(window, folder):
     measure.rotation.wavelengths_edit.setText("610 535 465")
     measure.rotation.wavelengths_edit.editingFinished.emit()
     measure.viewer.view_bar.choose(product="aop", strokes=True)
-    run_events(2)  # For the frame rates.
+    run_until(lambda: measure.is_filled)
+    run_events(5)  # For the frame rates and the plot.
     run_until(lambda: measure.is_filled and measure.viewer.is_filled)
     save_screenshot(window, folder / "measure.png")
 
