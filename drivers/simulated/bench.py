@@ -94,6 +94,9 @@ class Bench:
         """How long all moves and exposures would take on a real bench. It follows neither `speed_up` nor the load."""
         return self.stage.worked_s + self.wheel.worked_s + self._exposed_s
 
+    def cover_lens(self) -> None:
+        self.scene = Scene.uniform(self.scene.width, self.scene.height, (0.0, 0.0, 0.0))
+
     def show_table(self, number: int, *, polarized: bool = False) -> Scene:
         """Set out the still life of this number and the bench's seed, under an unpolarized or a polarized lamp."""
         self.scene = scene = table_scene(number, self.width, self.height, seed=self.seed, polarized=polarized)

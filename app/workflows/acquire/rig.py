@@ -6,20 +6,24 @@ from typing import Any, Protocol
 
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.motors import FilterWheel, Rotator
-from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.files.dataset.format import DeviceIdentity
 
 ROTATOR, WHEEL = "rotator", "wheel"
 """The roles of the polarizer's stage and of the colour filters' wheel, as datasets store them."""
+LIGHT_PLATE, CAMERA_PLATE = "light-plate", "camera-plate"
+"""The roles of the wave plates before and behind a sample. Full Stokes needs only the camera's."""
 
 
 class SimulatedTable(Protocol):
     """Where a simulator's scenes stand. A run does there what an operator would."""
 
     speed_up: float
-    scene: Scene
 
-    def show_table(self, number: int, *, polarized: bool = False) -> Scene: ...
+    def show_table(self, number: int, *, polarized: bool = False) -> object:
+        """Scenes count from 1. On a bench with plates, 0 is the reference: air, or light polarized at 0°."""
+
+    def cover_lens(self) -> None:
+        """Until the next `show_table`."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from polarlab.app.workflows.capture.estimate import forecast
 from polarlab.app.workflows.capture.rig_checks import require_same_camera, rig_changes, rig_faults
 from polarlab.app.workflows.capture.state import CapturePhase, CaptureState, Decision, Review, SceneOutcome
 from polarlab.app.workflows.runtime.faults import operator_message
-from polarlab.drivers.simulated.scene import Scene
 from polarlab.processing.checks import correct_shifts
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.progress import raise_if_cancelled
@@ -203,7 +202,7 @@ class CaptureRun:
         if not self._unattended:
             self._ask(CapturePhase.WAITING, "Cover the lens, for the darks")
         if (bench := self._rig.bench) is not None:
-            bench.scene = Scene.uniform(bench.scene.width, bench.scene.height, (0.0, 0.0, 0.0))
+            bench.cover_lens()
 
     def _fault_count(self, take: Take) -> int:
         return 0 if self.plan.correct_shifts and take.verdict.correctable else len(take.verdict.kinds)

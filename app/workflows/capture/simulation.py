@@ -30,6 +30,9 @@ class TableCamera(SimulatedCamera):
         self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
         return self.scene
 
+    def cover_lens(self) -> None:
+        self.scene = Scene.uniform(self.scene.width, self.scene.height, (0.0, 0.0, 0.0))
+
 
 @contextmanager
 def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE) -> Iterator[Rig]:

@@ -37,6 +37,10 @@ def test_plans_as_editors_save_them(tmp_path, old, new, encoding):
     [
         {},
         {"kind": "mosaic", "exposure_s": 0.01, "darks": True},
+        {"kind": "hdr", "bracket_s": [0.1, 0.001]},
+        {"kind": "stokes", "retardance_deg": 88, "hdr": True},
+        {"kind": "stokes", "camera": "mono", "dark_slot": "none"},
+        {"kind": "mueller", "angle_pairs_deg": [[7 * step, 30 * step] for step in range(12)]},
         {"dark_slot": "none", "angles_deg": [0, 22.5, 120], "filters": [{"name": "clear", "slot": 4}]},
         {"scenes": ["ガラス [1] #", {"name": "b", "tags": ['say "b"']}]},
     ],
@@ -57,7 +61,17 @@ def test_a_saved_plan_loads_unchanged_and_is_not_overwritten(tmp_path, values):
         (b"frames = true", "frames: .*integer"),
         (b"settle_s = nan", "settle_s: "),
         (b"settle_s = 0,5", "line 1.*decimals with a point"),
-        (b"version = 2\nnew = 1", "version 2. Update"),
+        (b"version = 3\nnew = 1", "version 3. Update"),
+        (b"hdr = true", "hdr: .*cannot hold a bracket"),
+        (b'kind = "hdr"\nexposure_s = 0.1', "exposure_s: .*bracket_s"),
+        (b'kind = "hdr"\nbracket_s = [0.1]', "bracket_s: .*two or more"),
+        (b'kind = "stokes"\nbracket_s = [0.1, 1]', "bracket_s: .*hdr = true"),
+        (b'kind = "stokes"\ndark_slot = 4', 'dark_slot: .*camera = "mono"'),
+        (b'kind = "stokes"\nangles_deg = [0, 30, 60, 180]', "angles_deg: .*4 different"),
+        (b'kind = "stokes"\ncamera = "mono"\ncalibrate = false', "calibrate: .*give retardance_deg"),
+        (b'kind = "stokes"\nretardance_deg = [80, 90]', "retardance_deg: .*one each"),
+        (b'kind = "mueller"\npositions = 8', "positions: .*need 12"),
+        (b'kind = "mueller"\nscenes = ["Air"]', "scenes: 'air' is the name of the calibration"),
         (b"angles_deg = [0, 90, 180]", "angles_deg: .*three different"),
         (b"angles_deg = [0, 45, 90, 45.0]", "angles_deg: '45' is given twice"),
         (b"scenes = 1000000000000", "scenes: .*1 to 2000"),
@@ -87,6 +101,14 @@ def test_errors_name_the_key_and_the_fix(tmp_path, text, message):
 def test_names_that_make_no_portable_folder_are_refused(name):
     with pytest.raises(InputError, match="scenes, entry 1, name"):
         Plan.of({"scenes": [name]})
+
+
+def test_a_plan_is_stored_as_the_oldest_version_that_holds_it():
+    assert Plan.of({"version": 2}).model_dump().keys().isdisjoint({"hdr", "camera"})
+    assert Plan.of({"version": 2}).version == 1
+    assert Plan.of({"version": 1, "kind": "mueller"}).version == 2
+    assert Plan.of({"kind": "mosaic", "hdr": True}) == Plan.of({"kind": "hdr"})
+    assert Plan.of({"kind": "hdr"}).changed(kind="mosaic") == Plan.of({"kind": "mosaic"})
 
 
 def test_filters_are_held_in_rgb_order():
