@@ -6,7 +6,7 @@ from dataclasses import replace
 from polarlab.drivers.camera import CameraLimits, CameraSettings, Range
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam.linear import gain_is_in_db, make_linear
-from polarlab.drivers.genicam.models import CameraModel, best_format
+from polarlab.drivers.genicam.models import CameraModel, best_format, why_no_format
 from polarlab.drivers.genicam.nodes import Nodes
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
@@ -33,7 +33,7 @@ class Controls:
         if not self._formats:
             raise DeviceError(
                 f"{name} has no pixel format that holds a raw {layout} mosaic: it offers {', '.join(offered)}. "
-                "Check the layout; a camera with Bayer formats needs a colour one."
+                f"{why_no_format(offered, layout)}"
             )
         self._wanted_rate_hz = math.inf if self._limiter else nodes.read(self._rate) or math.inf
         self._set_format(best_format(self._formats))

@@ -111,7 +111,8 @@ def _open(identity: _Identity, camera_id: str, files: Sequence[Path], layout: st
     layout = layout or model.layout
     if layout is None:
         raise DeviceError(
-            f"The mosaic of {identity.name} is not known. Name its layout: imx250myr, imx250mzr, mono or its angles."
+            f"The mosaic of {identity.name} is not known. Name its layout: imx250myr, imx250mzr, mono or its angles. "
+            f"{model.advice}".strip()
         )
     info = CameraInfo(camera_id, identity.name, Layout.parse(layout), 0, 0, model.simulated, identity.serial_number)
     failure = DeviceError(f"{identity.name} is not connected. Check its cable and power.")

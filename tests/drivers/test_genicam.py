@@ -123,7 +123,9 @@ def test_an_unknown_model_needs_a_layout_that_suits_it(connect):
     assert find_cameras([TLSIMU]).devices[0].needs_layout
     with pytest.raises(DeviceError, match="needs a colour one"):
         connect(layout="imx250mzr")
-    assert connect(layout="0,45,135,90:GBRG").capture().layout.name == "0,45,135,90:GBRG"
+    with pytest.raises(DeviceError, match="state the layout 0,45,135,90:RGGB"):
+        connect(layout="0,45,135,90:GBRG")
+    assert connect(layout="0,45,135,90:RGGB").capture().layout.name == "0,45,135,90:RGGB"
 
 
 def test_a_camera_left_in_a_state_is_set_right(lucid):

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QLineEdit, QRadioButton, QWidget
 from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, plain_label
 from polarlab.app.gui.widgets.dialog import HeadedDialog
 from polarlab.app.gui.widgets.layouts import row
+from polarlab.drivers.genicam.models import model_named
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, MONO, Layout
 
@@ -29,10 +30,10 @@ class LayoutDialog(HeadedDialog):
         self.other_edit.textEdited.connect(self._check)
         self.heading.setText(camera_name)
         self.heading.setWordWrap(True)
-        text = (
-            "Polarlab does not know this model, and a wrong layout gives wrong angles. The camera's data sheet names "
-            "its sensor. Your answer is remembered for this camera."
+        advice = (
+            model_named(camera_name).advice or "Polarlab does not know this model. Its data sheet names its sensor."
         )
+        text = f"{advice} A wrong layout gives wrong angles. Your answer is remembered for this camera."
         for widget in (plain_label(text, "muted", wrap=True), *self.layout_buttons.values()):
             self.column.addWidget(widget)
         self.column.addLayout(row(self._other_button, self.other_edit))
