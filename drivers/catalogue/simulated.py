@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from polarlab.drivers.camera import Camera
     from polarlab.drivers.simulated.bench import Bench
     from polarlab.drivers.simulated.flawed import CalibrationLight
+    from polarlab.drivers.simulated.plates.bench import PlateBench
     from polarlab.drivers.simulated.scene import Scene
     from polarlab.processing.core.layout import Layout
 
@@ -36,6 +37,12 @@ def _open_circular(width: int = _WIDTH, height: int = _HEIGHT, *, loaded: bool) 
     from polarlab.drivers.simulated.experiments import circular_field
 
     return _facing(circular_field(min(width, _WIDTH), min(height, _HEIGHT), loaded=loaded), seed=2 + loaded)
+
+
+def _open_sunlit(width: int = _WIDTH, height: int = _HEIGHT) -> "Camera":
+    from polarlab.drivers.simulated.sunlit import sunlit
+
+    return _facing(sunlit(min(width, _WIDTH), min(height, _HEIGHT)), seed=4)
 
 
 def _facing(scene: "Scene", seed: int) -> "Camera":
@@ -77,6 +84,19 @@ def _bench() -> "Bench":
     return Bench()
 
 
+def shared_plates() -> "PlateBench":
+    """The one plate bench of this process, on which `sim-plates` looks through the two simulated plates."""
+    with _bench_lock:
+        return _plates()
+
+
+@cache
+def _plates() -> "PlateBench":
+    from polarlab.drivers.simulated.plates.bench import PlateBench
+
+    return PlateBench()
+
+
 def _camera(rank: int, name: str, title: str, opener: Callable[..., "Camera"]) -> Driver:
     return Driver(name=name, title=title, rank=rank, kind="camera", open=opener, resizable=True)
 
@@ -99,3 +119,25 @@ EMPTY = _camera(180, "sim-empty", "Simulated empty circular light", partial(_ope
 STRESS = _camera(190, "sim-stress", "Simulated stressed part", partial(_open_circular, loaded=True))
 EXPERIMENTS = (WATER.name, SUGAR.name, EMPTY.name, STRESS.name)
 """One colour camera sees them all, so that a reference from one fits the next."""
+SUNLIT = _camera(200, "sim-sunlit", "Simulated sun and shade", _open_sunlit)
+PLATES = Driver(
+    name="sim-plates",
+    title="Simulated camera behind a wave plate",
+    rank=210,
+    kind="camera",
+    open=lambda: shared_plates().open_camera(),
+)
+LIGHT_PLATE = Driver(
+    name="sim-light-plate",
+    title="Simulated light plate",
+    rank=220,
+    kind="rotator",
+    open=lambda: shared_plates().open_light_plate(),
+)
+CAMERA_PLATE = Driver(
+    name="sim-camera-plate",
+    title="Simulated camera plate",
+    rank=230,
+    kind="rotator",
+    open=lambda: shared_plates().open_camera_plate(),
+)

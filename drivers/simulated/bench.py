@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
@@ -18,7 +19,7 @@ from polarlab.drivers.simulated.optics import linear_light
 from polarlab.drivers.simulated.scene import Scene, SceneView
 from polarlab.drivers.simulated.sensor import REFERENCE_EXPOSURE_S, Sensor
 from polarlab.drivers.simulated.showcase import showcase
-from polarlab.drivers.simulated.table import table_scene
+from polarlab.drivers.simulated.table import scene_for, table_scene
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
@@ -37,6 +38,11 @@ _TRANSMISSIONS = np.array([*np.eye(3), [1 / 3] * 3, [0] * 3, [1 / 3] * 3])
 _FILTER_RADIUS_SLOTS = 0.4
 
 
+def require_speed_up(speed_up: float) -> None:
+    if not (math.isfinite(speed_up) and speed_up > 0):
+        raise InputError(f"A bench cannot run {speed_up} times as fast as a real one. Give a positive number.")
+
+
 class Bench:
     """Any thread may change the scene, the faults or the true mounting while the devices are open."""
 
@@ -51,8 +57,7 @@ class Bench:
         faults: BenchFaults | None = None,
     ) -> None:
         require_sensor_size(width, height)
-        if not (math.isfinite(speed_up) and speed_up > 0):
-            raise InputError(f"A bench cannot run {speed_up} times as fast as a real one. Give a positive number.")
+        require_speed_up(speed_up)
         self.width, self.height, self.speed_up, self.seed = width, height, speed_up, seed
         self.stage = StageMechanism(speed_up)
         self.wheel = WheelMechanism(len(SLOT_NAMES), speed_up)
@@ -101,6 +106,12 @@ class Bench:
         """Set out the still life of this number and the bench's seed, under an unpolarized or a polarized lamp."""
         self.scene = scene = table_scene(number, self.width, self.height, seed=self.seed, polarized=polarized)
         return scene
+
+    def set_out(self, number: int, words: Collection[str] = ()) -> None:
+        self.scene = scene_for(number, words, self.width, self.height, self.seed)
+
+    def cover_lens(self) -> None:
+        self.scene = Scene.uniform(self.width, self.height, (0.0, 0.0, 0.0))
 
     def show_reference(self, axis_deg: float) -> None:
         """Fill the view with a backlit sheet polarizer."""

@@ -46,8 +46,8 @@ def _came_to_rest(
 
 
 class SimulatedRotator(_SimulatedMotor):
-    def __init__(self, stage: StageMechanism) -> None:
-        super().__init__(ROTATOR_INFO, stage.cable)
+    def __init__(self, stage: StageMechanism, info: MotorInfo = ROTATOR_INFO) -> None:
+        super().__init__(info, stage.cable)
         self.mounting = Mounting()
         self.on_progress: Callable[[RotatorStatus], None] = lambda status: None
         self._stage = stage

@@ -1,5 +1,6 @@
 """Still lifes for datasets: balls, cans, cards and sheet polarizers on a textured table, by number and seed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +15,7 @@ from polarlab.drivers.simulated.optics import (
     through_retarder,
 )
 from polarlab.drivers.simulated.scene import Scene
+from polarlab.drivers.simulated.sunlit import SUNLIT, sunlit
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 
@@ -37,6 +39,14 @@ def table_scene(number: int, width: int = 720, height: int = 540, *, seed: int =
     for draw, cell in zip(objects, rng.permutation(12), strict=False):
         draw(table.place(int(cell)))
     return table.photographed()
+
+
+def scene_for(number: int, words: Collection[str], width: int, height: int, seed: int = 0) -> Scene:
+    """What a simulated capture shows as its scene of this number, whose name and tags are `words`."""
+    if SUNLIT in words:
+        return sunlit(width, height)
+    polarized = "polarized" in words or (number % 5 == 0 and "unpolarized" not in words)
+    return table_scene(number, width, height, seed=seed, polarized=polarized)
 
 
 @dataclass(frozen=True)

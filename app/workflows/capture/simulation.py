@@ -1,6 +1,6 @@
 """Simulated devices for any plan, sped up."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import cast
 
@@ -11,7 +11,7 @@ from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.scene import Scene
-from polarlab.drivers.simulated.table import table_scene
+from polarlab.drivers.simulated.table import scene_for, table_scene
 from polarlab.processing.files.plan import Plan
 
 SIMULATED_SIZE = (720, 540)
@@ -25,6 +25,12 @@ class TableCamera(SimulatedCamera):
         require_sensor_size(width, height)
         super().__init__(width=width, height=height, scene=Scene.uniform(width, height, (0.0, 0.0, 0.0)))
         self.speed_up = self._speed_up = speed_up
+
+    def set_out(self, number: int, words: Collection[str] = ()) -> None:
+        self.scene = scene_for(number, words, self.info.sensor_width, self.info.sensor_height)
+
+    def cover_lens(self) -> None:
+        self.scene = Scene.uniform(self.info.sensor_width, self.info.sensor_height, (0.0, 0.0, 0.0))
 
     def show_table(self, number: int, *, polarized: bool = False) -> Scene:
         self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
