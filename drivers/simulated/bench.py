@@ -33,7 +33,7 @@ CAMERA_ID, CAMERA_NAME = "sim-rig", "Simulated rig camera"
 IMX287 = SensorModel(full_well_e=22_187, read_noise_e=3.71)
 
 SLOT_NAMES = ("R", "G", "B", "clear", "dark", "spare")
-_TRANSMISSIONS = np.array([*np.eye(3), [1 / 3] * 3, [0] * 3, [1 / 3] * 3])
+TRANSMISSIONS = np.array([*np.eye(3), [1 / 3] * 3, [0] * 3, [1 / 3] * 3])
 """By slot, the weights on R, G and B. Grey is the mean of the colours, and the spare slot is empty."""
 _FILTER_RADIUS_SLOTS = 0.4
 
@@ -41,6 +41,12 @@ _FILTER_RADIUS_SLOTS = 0.4
 def require_speed_up(speed_up: float) -> None:
     if not (math.isfinite(speed_up) and speed_up > 0):
         raise InputError(f"A bench cannot run {speed_up} times as fast as a real one. Give a positive number.")
+
+
+def open_share(wheel: WheelMechanism, clock_s: float | None) -> float:
+    """Between two slots, the wheel's body cuts the beam."""
+    position = wheel.position(clock_s)
+    return max(1 - abs(position - round(position)) / _FILTER_RADIUS_SLOTS, 0.0)
 
 
 class Bench:
@@ -99,9 +105,6 @@ class Bench:
         """How long all moves and exposures would take on a real bench. It follows neither `speed_up` nor the load."""
         return self.stage.worked_s + self.wheel.worked_s + self._exposed_s
 
-    def cover_lens(self) -> None:
-        self.scene = Scene.uniform(self.scene.width, self.scene.height, (0.0, 0.0, 0.0))
-
     def show_table(self, number: int, *, polarized: bool = False) -> Scene:
         """Set out the still life of this number and the bench's seed, under an unpolarized or a polarized lamp."""
         self.scene = scene = table_scene(number, self.width, self.height, seed=self.seed, polarized=polarized)
@@ -152,10 +155,7 @@ class Bench:
 
     def response(self, clock_s: float | None = None) -> Array:
         """(3, 3): the weights that the polarizer and the filter put on S0, S1 and S2 in R, G and B."""
-        position = self.wheel.position(clock_s)
-        # Between two slots, the wheel's body cuts the beam.
-        open_share = max(1 - abs(position - round(position)) / _FILTER_RADIUS_SLOTS, 0.0)
-        return open_share * self._response(self.polarizer_deg(clock_s), self.wheel.slot(clock_s))
+        return open_share(self.wheel, clock_s) * self._response(self.polarizer_deg(clock_s), self.wheel.slot(clock_s))
 
     def lamp_level(self, frame_id: int) -> float:
         return self.faults.lamp_level(self.worked_s - self._drifting_since_s, self.seed, frame_id)
@@ -168,7 +168,7 @@ class Bench:
 
     def _response(self, angle_deg: float, slot: int) -> Array:
         filters = (*self.faults.transmissions, 1.0, 1.0, 1.0)
-        return np.outer(linear_light(angle_deg) / 2, filters[slot - 1] * _TRANSMISSIONS[slot - 1])
+        return np.outer(linear_light(angle_deg) / 2, filters[slot - 1] * TRANSMISSIONS[slot - 1])
 
 
 class BenchCamera(SimulatedCamera):

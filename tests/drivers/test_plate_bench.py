@@ -22,14 +22,14 @@ def test_a_retarder_follows_the_convention():
 @pytest.mark.parametrize("layout", ["imx250myr", "imx250mzr", "mono"])
 def test_right_handed_light_leaves_a_quarter_wave_plate_45_degrees_past_its_fast_axis(layout):
     bench = PlateBench(16, 16, layout=layout, speed_up=1e4)
-    bench.show_air()
+    bench.show("air")
     bench.light, bench.illumination[:] = np.array([0.8, 0, 0, 0.8]), 1
     bench.camera_plate.retardance_deg = (90.0,) * 3
     plate, camera = bench.open_camera_plate(), bench.open_camera()
     plate.home()
     plate.move_to(-45 - bench.camera_plate.axis_error_deg)
     frame = camera.capture()
-    read = (frame.samples.astype(float) - frame.black_level) / (frame.white_level - frame.black_level)
+    read = (frame.pixels.astype(float) - frame.black_level) / (frame.white_level - frame.black_level)
     cell = [[0.8, 0.8], [0.8, 0.8]] if layout == "mono" else [[0, 0.4], [0.4, 0.8]]
     assert read.reshape(8, 2, 8, 2).mean((0, 2)) == pytest.approx(np.array(cell), abs=0.005)
 

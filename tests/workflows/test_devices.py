@@ -91,6 +91,10 @@ def test_a_search_that_fails_hides_no_other_kind(monkeypatch):
         "sim-sugar",
         "sim-empty",
         "sim-stress",
+        "sim-sunlit",
+        "sim-plates",
+        "sim-light-plate",
+        "sim-camera-plate",
     ]
     assert [problem.kind for problem in found.problems] == ["camera", "rotator", "wheel"]
 

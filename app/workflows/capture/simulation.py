@@ -1,17 +1,19 @@
 """Simulated devices for any plan, sped up."""
 
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import cast
 
-from polarlab.app.workflows.acquire.kinds import KINDS
-from polarlab.app.workflows.acquire.rig import ROTATOR, WHEEL, Rig, SimulatedTable
+from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, ROTATOR, WHEEL, Rig, SimulatedTable
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
+from polarlab.drivers.simulated.plates.bench import PlateBench
 from polarlab.drivers.simulated.scene import Scene
+from polarlab.drivers.simulated.sunlit import SUNLIT
 from polarlab.drivers.simulated.table import scene_for, table_scene
+from polarlab.processing.core.layout import IMX250MYR, MONO
 from polarlab.processing.files.plan import Plan
 
 SIMULATED_SIZE = (720, 540)
@@ -19,14 +21,16 @@ SPEED_UP = 1000.0
 
 
 class TableCamera(SimulatedCamera):
-    """A colour polarization camera that looks at the bench's still lifes."""
+    """A colour polarization camera that looks at the bench's still lifes. If it `brackets`, the first is sunlit."""
 
-    def __init__(self, width: int, height: int, speed_up: float) -> None:
+    def __init__(self, width: int, height: int, speed_up: float, *, brackets: bool = False) -> None:
         require_sensor_size(width, height)
         super().__init__(width=width, height=height, scene=Scene.uniform(width, height, (0.0, 0.0, 0.0)))
         self.speed_up = self._speed_up = speed_up
+        self._brackets = brackets
 
     def set_out(self, number: int, words: Collection[str] = ()) -> None:
+        words = (SUNLIT,) if self._brackets and number == 1 else words
         self.scene = scene_for(number, words, self.info.sensor_width, self.info.sensor_height)
 
     def cover_lens(self) -> None:
@@ -36,18 +40,31 @@ class TableCamera(SimulatedCamera):
         self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
         return self.scene
 
-    def cover_lens(self) -> None:
-        self.scene = Scene.uniform(self.scene.width, self.scene.height, (0.0, 0.0, 0.0))
+
+@contextmanager
+def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE, speed_up: float = SPEED_UP) -> Iterator[Rig]:
+    if plan.kind in ("stokes", "mueller"):
+        layout = MONO if plan.camera == "mono" else IMX250MYR
+        with plate_rig(PlateBench(*size, layout=layout, generator=plan.kind == "mueller", speed_up=speed_up)) as rig:
+            yield rig
+    elif plan.kind == "rig":
+        with bench_rig(Bench(*size, speed_up=speed_up)) as rig:
+            yield rig
+    else:
+        with closing(TableCamera(*size, speed_up, brackets=plan.kind == "hdr")) as camera:
+            yield Rig(camera, bench=cast(SimulatedTable, camera))
 
 
 @contextmanager
-def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE) -> Iterator[Rig]:
-    if KINDS[plan.kind].has_polarization_camera:
-        with closing(TableCamera(*size, SPEED_UP)) as camera:
-            yield Rig(camera, bench=cast(SimulatedTable, camera))
-    else:
-        with bench_rig(Bench(*size, speed_up=SPEED_UP)) as rig:
-            yield rig
+def plate_rig(bench: PlateBench) -> Iterator[Rig]:
+    """A plain camera gets the filter wheel."""
+    with ExitStack() as opened:
+        camera = opened.enter_context(closing(bench.open_camera()))
+        plates = {CAMERA_PLATE: opened.enter_context(closing(bench.open_camera_plate()))}
+        if bench.generator:
+            plates[LIGHT_PLATE] = opened.enter_context(closing(bench.open_light_plate()))
+        wheels = {} if bench.layout.is_polarized else {WHEEL: opened.enter_context(closing(bench.open_wheel()))}
+        yield Rig(camera, plates, wheels, cast(SimulatedTable, bench))
 
 
 @contextmanager
@@ -60,6 +77,8 @@ def bench_rig(bench: Bench) -> Iterator[Rig]:
         yield Rig(camera, {ROTATOR: rotator}, {WHEEL: wheel}, bench)
 
 
-def bench_before(camera: Camera) -> Bench | None:
-    """The simulated bench that this camera looks at, if it is `sim-rig`."""
-    return simulated.shared_bench() if camera.info.id == "sim-rig" else None
+def bench_before(camera: Camera) -> SimulatedTable | None:
+    """The simulated bench that this camera looks at, if it is `sim-rig` or `sim-plates`."""
+    if camera.info.id == simulated.PLATES.name:
+        return cast(SimulatedTable, simulated.shared_plates())
+    return simulated.shared_bench() if camera.info.id == simulated.RIG.name else None

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from polarlab.drivers.motors import MotorInfo, Mounting
-from polarlab.drivers.simulated.bench import IMX287, require_speed_up
+from polarlab.drivers.simulated.bench import IMX287, SLOT_NAMES, TRANSMISSIONS, open_share, require_speed_up
 from polarlab.drivers.simulated.cable import Cable
 from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.faults import BenchFaults
-from polarlab.drivers.simulated.mechanics import StageMechanism
-from polarlab.drivers.simulated.motors import SimulatedRotator
+from polarlab.drivers.simulated.mechanics import StageMechanism, WheelMechanism
+from polarlab.drivers.simulated.motors import SimulatedRotator, SimulatedWheel
 from polarlab.drivers.simulated.plates import samples
 from polarlab.drivers.simulated.plates.jones import ellipse, polarizer, retarder
 from polarlab.drivers.simulated.scene import Scene
@@ -55,9 +55,9 @@ class Plate:
 class PlateBench:
     """The light passes the sample and the camera plate. With a `generator`, a polarizer and the light plate come first.
 
-    A camera without colour sees only green, as through a narrow filter, and a plain one looks through a fixed
-    polarizer. Any thread may change anything while the devices are open. Of `faults`, the lamp's, the slip, the wedge
-    and the dark offset apply; the slip and the wedge are the camera plate's.
+    A camera without colour sees only green, as through a narrow filter, unless it has the wheel. A plain one looks
+    through a fixed polarizer. Any thread may change anything while the devices are open. Of `faults`, the lamp's, the
+    dark offset, and the camera plate's slip and wedge apply.
     """
 
     def __init__(
@@ -85,6 +85,7 @@ class PlateBench:
         """Stokes values, as (4,) or (3, 4). Otherwise a lamp for the generator, or else an elliptical backlight."""
         self.faults = faults or BenchFaults()
         self.camera_cable = Cable()
+        self.wheel: WheelMechanism | None = None
         y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
         self.illumination: Floats = (1 - _FALL_OFF * (x * x + y * y) / 2).astype(np.float32)
         """(H, W): the light's unevenness."""
@@ -116,13 +117,16 @@ class PlateBench:
             raise InputError(f"The bench has no sample {name!r}. Choose {', '.join(samples.SAMPLES)} or {SUNLIT}.")
 
     def set_out(self, number: int, words: Collection[str] = ()) -> None:
-        """Show the sample that one of the words names, or else the one for this scene's number, from 1."""
+        """Show the sample that one of the words names, or else the one for this scene's number.
+
+        Scene 0 is the reference: air, or without the generator an even light that is polarized at 0°.
+        """
+        if number == 0:
+            self.sample = np.eye(4) if self.generator else samples.glowing(0.9 * ellipse(0.0, 0.0))
+            return
         usual = ("parts", "stress", "tissue") if self.generator else ("ellipses", "still-life")
         named = (name for name in (*samples.SAMPLES, SUNLIT) if name in words)
         self.show(next(named, usual[min(number, len(usual)) - 1]), number)
-
-    def show_air(self) -> None:
-        self.show("air")
 
     def cover_lens(self) -> None:
         self.sample = np.zeros((4, 4))
@@ -137,6 +141,11 @@ class PlateBench:
 
     def open_camera_plate(self) -> SimulatedRotator:
         return SimulatedRotator(self.camera_plate.stage, CAMERA_PLATE_INFO)
+
+    def open_wheel(self) -> SimulatedWheel:
+        """Opening it puts the dataset rig's filters into the beam."""
+        self.wheel = self.wheel or WheelMechanism(len(SLOT_NAMES), self.speed_up)
+        return SimulatedWheel(self.wheel)
 
     def true_mueller(self) -> Floats:
         """(H, W, C, 4, 4), in the colours that the camera sees."""
@@ -158,11 +167,16 @@ class PlateBench:
         weights = np.einsum("aci,cj->acij", analysers, self._incident(self.light_plate.nominal_deg(clock_s)))
         period, colours, sample = self.layout.period, self.layout.colours, self.sample
         channels = self.layout.channel_indices(period, period) if self.layout.is_polarized else None
-        plane = np.empty((self.height, self.width), np.float32)
+        bands = np.eye(3)[self._bands]
+        if self.wheel is not None:
+            passed = TRANSMISSIONS[self.wheel.slot(clock_s) - 1] * open_share(self.wheel, clock_s)
+            bands = bands * passed if colours == 3 else passed[None]
+        plane = np.zeros((self.height, self.width), np.float32)
         for (y, x), colour in np.ndenumerate(self.layout.colour_indices(period, period)):
-            angle, band = 0 if channels is None else channels[y, x] // colours, self._bands.start + colour
-            seen = sample[y::period, x::period, band]
-            plane[y::period, x::period] = np.einsum("yxij,ij->yx", seen, weights[angle, band].astype(np.float32))
+            angle = 0 if channels is None else channels[y, x] // colours
+            for band in np.flatnonzero(bands[colour]):
+                weight = (bands[colour, band] * weights[angle, band]).astype(np.float32)
+                plane[y::period, x::period] += np.einsum("yxij,ij->yx", sample[y::period, x::period, band], weight)
         return plane * self.illumination
 
     def lamp_level(self, frame_id: int, exposure_s: float) -> float:
@@ -173,7 +187,7 @@ class PlateBench:
 
     @property
     def _bands(self) -> slice:
-        return slice(0, 3) if self.layout.colours == 3 else slice(1, 2)
+        return slice(0, 3) if self.layout.colours == 3 or self.wheel is not None else slice(1, 2)
 
     def _incident(self, light_plate_deg: float) -> Array:
         """(3, 4): what falls on the sample."""
