@@ -1,6 +1,6 @@
 """The devices of an acquisition, each motor under the name of its role."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
@@ -19,11 +19,14 @@ class SimulatedTable(Protocol):
 
     speed_up: float
 
-    def show_table(self, number: int, *, polarized: bool = False) -> object:
-        """Scenes count from 1. On a bench with plates, 0 is the reference: air, or light polarized at 0°."""
+    def set_out(self, number: int, words: Collection[str] = ()) -> None:
+        """Scenes count from 1. On a bench with plates, 0 is the reference: air, or light polarized at 0°.
+
+        `words` are the scene's name and tags, which may choose what it shows.
+        """
 
     def cover_lens(self) -> None:
-        """Until the next `show_table`."""
+        """Until the next `set_out`."""
 
 
 @dataclass(frozen=True)

@@ -191,7 +191,7 @@ class CaptureRun:
         bench, covered = self._rig.bench, self._lens_covered
         if bench is not None and (attempt == 1 or covered):
             number, tags = self.plan.scene_names.index(name) + 1, self.plan.tags_of(name)
-            bench.show_table(number, polarized="polarized" in tags or (number % 5 == 0 and "unpolarized" not in tags))
+            bench.set_out(number, (name, *tags))
         if not self._unattended and (attempt == 1 or covered):
             self._ask(CapturePhase.WAITING, f"Uncover the lens, and arrange {name}" if covered else f"Arrange {name}")
         self._lens_covered = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import cast
 
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, ROTATOR, WHEEL, Rig, SimulatedTable
 from polarlab.drivers.camera import Camera
@@ -12,7 +11,7 @@ from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_si
 from polarlab.drivers.simulated.plates.bench import PlateBench
 from polarlab.drivers.simulated.scene import Scene
 from polarlab.drivers.simulated.sunlit import SUNLIT
-from polarlab.drivers.simulated.table import scene_for, table_scene
+from polarlab.drivers.simulated.table import scene_for
 from polarlab.processing.core.layout import IMX250MYR, MONO
 from polarlab.processing.files.plan import Plan
 
@@ -36,10 +35,6 @@ class TableCamera(SimulatedCamera):
     def cover_lens(self) -> None:
         self.scene = Scene.uniform(self.info.sensor_width, self.info.sensor_height, (0.0, 0.0, 0.0))
 
-    def show_table(self, number: int, *, polarized: bool = False) -> Scene:
-        self.scene = table_scene(number, self.info.sensor_width, self.info.sensor_height, polarized=polarized)
-        return self.scene
-
 
 @contextmanager
 def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE, speed_up: float = SPEED_UP) -> Iterator[Rig]:
@@ -52,7 +47,7 @@ def simulated_rig(plan: Plan, size: tuple[int, int] = SIMULATED_SIZE, speed_up: 
             yield rig
     else:
         with closing(TableCamera(*size, speed_up, brackets=plan.kind == "hdr")) as camera:
-            yield Rig(camera, bench=cast(SimulatedTable, camera))
+            yield Rig(camera, bench=camera)
 
 
 @contextmanager
@@ -64,7 +59,7 @@ def plate_rig(bench: PlateBench) -> Iterator[Rig]:
         if bench.generator:
             plates[LIGHT_PLATE] = opened.enter_context(closing(bench.open_light_plate()))
         wheels = {} if bench.layout.is_polarized else {WHEEL: opened.enter_context(closing(bench.open_wheel()))}
-        yield Rig(camera, plates, wheels, cast(SimulatedTable, bench))
+        yield Rig(camera, plates, wheels, bench)
 
 
 @contextmanager
@@ -80,5 +75,5 @@ def bench_rig(bench: Bench) -> Iterator[Rig]:
 def bench_before(camera: Camera) -> SimulatedTable | None:
     """The simulated bench that this camera looks at, if it is `sim-rig` or `sim-plates`."""
     if camera.info.id == simulated.PLATES.name:
-        return cast(SimulatedTable, simulated.shared_plates())
+        return simulated.shared_plates()
     return simulated.shared_bench() if camera.info.id == simulated.RIG.name else None
