@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Literal, Protocol, runtime_checkable
 
@@ -10,6 +10,11 @@ from polarlab.drivers.errors import DeviceError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
+
+FALLING, INVERTED = ":falling", ":inverted"
+"""After a line's name: a trigger on the falling edge, and a strobe that is low during the exposure."""
+MAX_TRIGGER_WAIT_S = 60.0
+"""How long a capture waits for a pulse."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,10 @@ class CameraSettings:
     frame_rate_hz: float | None
     pixel_format: str
     region: Region
+    trigger: str | None = None
+    """The input on which each pulse starts one exposure. The pulses then set the pace, so there is no frame rate."""
+    strobe: str | None = None
+    """The output that is active during each exposure."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +84,13 @@ class CameraLimits:
     height: Range
     offset_x: Range
     offset_y: Range
+    triggers: tuple[str, ...] = ()
+    """Such as Line0 and Line0:falling."""
+    strobes: tuple[str, ...] = ()
+    """Such as Line1 and Line1:inverted."""
 
     def require_settable(self, camera: str, asked: CameraSettings) -> None:
-        """Refuse what has no nearest allowed value: another pixel format, or NaN."""
+        """Refuse what has no nearest allowed value: another pixel format or line, or NaN."""
         if asked.pixel_format not in self.pixel_formats:
             raise DeviceError(
                 f"{camera} has no raw format {asked.pixel_format!r}. Use {', '.join(self.pixel_formats)}."
@@ -85,12 +98,43 @@ class CameraLimits:
         for name, value in ("exposure", asked.exposure_s), ("gain", asked.gain_db), ("frame rate", asked.frame_rate_hz):
             if value is not None and math.isnan(value):
                 raise DeviceError(f"{camera} cannot set its {name} to NaN. Give a number.")
+        for use, line, offered in ("trigger", asked.trigger, self.triggers), ("strobe", asked.strobe, self.strobes):
+            if line is not None and line not in offered:
+                remedy = f"Use {', '.join(offered)}." if offered else f"It has none, so leave the {use} out."
+                raise DeviceError(f"{camera} has no {use} line {line!r}. {remedy}")
+        if asked.trigger and asked.strobe and line_of(asked.trigger) == line_of(asked.strobe):
+            raise DeviceError(f"{line_of(asked.strobe)} of {camera} cannot be both trigger and strobe. Use two lines.")
+
+    def with_lines(self, settings: CameraSettings, trigger: str | None, strobe: str | None) -> CameraSettings:
+        """Take lines as they are typed: `line0` and `0` are Line0, `off` is none, and None changes nothing."""
+        return replace(
+            settings,
+            trigger=settings.trigger if trigger is None else _as_offered(trigger, self.triggers),
+            strobe=settings.strobe if strobe is None else _as_offered(strobe, self.strobes),
+        )
 
     def nearest_region(self, region: Region) -> Region:
         """The allowed region closest to the one asked for."""
         x, width = _nearest_span(region.x, region.width, self.offset_x, self.width)
         y, height = _nearest_span(region.y, region.height, self.offset_y, self.height)
         return Region(x, y, width, height)
+
+
+def line_of(choice: str) -> str:
+    """A trigger's or a strobe's line, without its sense."""
+    return choice.partition(":")[0]
+
+
+def no_pulse_error(camera: str, trigger: str) -> DeviceError:
+    return DeviceError(
+        f"{camera} got no pulse on {line_of(trigger)} in {MAX_TRIGGER_WAIT_S:.0f} s. "
+        "Check the wiring and the source of the pulses, or turn the trigger off."
+    )
+
+
+def _as_offered(typed: str, offered: tuple[str, ...]) -> str | None:
+    key = "".join(typed.casefold().split()).removesuffix(":rising")
+    return None if key == "off" else next((one for one in offered if one.casefold() in (key, f"line{key}")), typed)
 
 
 def _nearest_span(offset: int, size: int, offsets: Range, sizes: Range) -> tuple[int, int]:
@@ -116,7 +160,7 @@ class Camera(Protocol):
         """
 
     def start(self) -> None:
-        """Begin free-running."""
+        """Begin free-running or, with a trigger, taking a frame at each pulse from now on."""
 
     def next_frame(self, timeout_s: float) -> RawFrame | None:
         """The next whole frame, or None if none came in time. Ids rise by one, so a gap means lost frames."""
@@ -124,6 +168,7 @@ class Camera(Protocol):
     def capture(self, cancel: Event | None = None) -> RawFrame:
         """One frame whose exposure began after this call did. A camera that was free-running goes on afterwards.
 
+        With a trigger it is the frame of a later pulse.
         The wait is bounded, and raises `CancelledError` once `cancel` is set.
         """
 

@@ -65,6 +65,14 @@ ExposureOption = Annotated[
     float | None,
     typer.Option("--exposure-ms", metavar="MS", help="The exposure time to set. By default, the camera keeps its own."),
 ]
+TriggerOption = Annotated[
+    str | None,
+    typer.Option("--trigger", metavar="LINE", help="Expose at pulses on this input, such as Line0 or Line0:falling."),
+]
+StrobeOption = Annotated[
+    str | None,
+    typer.Option("--strobe", metavar="LINE", help="Signal exposures on this output, such as Line1 or Line1:inverted."),
+]
 GainOption = Annotated[
     float | None, typer.Option("--gain-db", metavar="DB", help="The gain to set. By default, the camera keeps its own.")
 ]

@@ -61,6 +61,8 @@ def record(
     region: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="The part of the sensor to read, in pixels from the top left.")
     ] = None,
+    trigger_line: options.TriggerOption = None,
+    strobe_line: options.StrobeOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Record raw frames, with their ids, times and settings."""
@@ -80,18 +82,22 @@ def record(
     trigger, no_keyboard = Event(), Event()
     with show_warnings(), closing(connect()) as camera:
         info = camera.info
-        set_up_camera(
+        settings = set_up_camera(
             camera,
             exposure_s=None if exposure_ms is None else exposure_ms / 1000,
             gain_db=gain_db,
             frame_rate_hz=frame_rate,
             pixel_format=pixel_format,
             region=wanted_region,
+            trigger=trigger_line,
+            strobe=strobe_line,
         )
         with cancel_on_interrupt() as cancel, _show_status() as watch:
             if pre_trigger is not None:
                 Thread(target=_await_enter, args=(trigger, no_keyboard, cancel), daemon=True).start()
                 print_message("Press Enter to trigger the recording.")
+            if settings.trigger:
+                print_message(f"Each pulse on {settings.trigger} takes a frame.")
             if is_endless:
                 print_message("Press Ctrl+C to end the recording.")
             status = record_frames(

@@ -1,12 +1,24 @@
 """A polarization camera that needs no hardware."""
 
+import math
 import time
 from functools import cached_property
 from threading import Event
 
 import numpy as np
 
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, FrameCounters, Range
+from polarlab.drivers.camera import (
+    FALLING,
+    INVERTED,
+    MAX_TRIGGER_WAIT_S,
+    CameraInfo,
+    CameraLimits,
+    CameraSettings,
+    FrameCounters,
+    Range,
+    line_of,
+    no_pulse_error,
+)
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.scene import Scene, SceneView
@@ -22,12 +34,16 @@ from polarlab.processing.noise import IMX250
 
 BUFFERED_FRAMES = 3
 """How many frames wait for a late reader. Older ones are lost."""
+PULSED_LINE, PULSE_RATE_HZ = "Line0", 10.0
+"""A pulse generator is wired to this input, and nothing to the other."""
 
 _MIN_SIDE, _MAX_SIDE = 8, 4096
 _EXPOSURE_S = Range(2e-5, 10.0)
 _GAIN_DB = Range(0.0, 24.0)
 _FRAME_RATE_HZ = Range(0.1, 500.0)
 _ROWS_PER_S = 75 * 2048
+_TRIGGERS = tuple(line + edge for line in (PULSED_LINE, "Line2") for edge in ("", FALLING))
+_STROBES = tuple(line + sense for line in ("Line1", "Line2") for sense in ("", INVERTED))
 
 
 def require_sensor_size(width: int, height: int) -> None:
@@ -72,6 +88,8 @@ class SimulatedCamera:
         self._wanted_rate_hz = 24.0
         self._pixel_format = f"{family}12"
         self._region = Region(0, 0, width, height)
+        self._trigger: str | None = None
+        self._strobe: str | None = None
         self._kept_view: tuple[object, SceneView] | None = None
         self._clock: FrameClock | None = None
         self._clock_first_id = self._next_id = 0
@@ -86,24 +104,29 @@ class SimulatedCamera:
         return showcase(self.info.sensor_width, self.info.sensor_height)
 
     def settings(self) -> CameraSettings:
-        return CameraSettings(self._exposure_s, self._gain_db, self._frame_rate_hz, self._pixel_format, self._region)
+        rate_hz = None if self._trigger else self._frame_rate_hz
+        return CameraSettings(
+            self._exposure_s, self._gain_db, rate_hz, self._pixel_format, self._region, self._trigger, self._strobe
+        )
 
     def limits(self) -> CameraLimits:
         width, height = self.info.sensor_width, self.info.sensor_height
         return CameraLimits(
             exposure_s=_EXPOSURE_S,
             gain_db=_GAIN_DB,
-            frame_rate_hz=self._frame_rates_hz,
+            frame_rate_hz=None if self._trigger else self._frame_rates_hz,
             pixel_formats=tuple(self._bits),
             width=Range(_MIN_SIDE, width, 1),
             height=Range(_MIN_SIDE, height, 1),
             offset_x=Range(0, width - _MIN_SIDE, 1),
             offset_y=Range(0, height - _MIN_SIDE, 1),
+            triggers=_TRIGGERS,
+            strobes=_STROBES,
         )
 
     def apply(self, settings: CameraSettings) -> CameraSettings:
         self._require_open()
-        before, limits = self.settings(), self.limits()
+        before, limits, rate_before_hz = self.settings(), self.limits(), self._frame_rate_hz
         limits.require_settable(self.info.name, settings)
         self._region = limits.nearest_region(settings.region)
         if settings.exposure_s is not None:
@@ -111,9 +134,9 @@ class SimulatedCamera:
         if settings.gain_db is not None:
             self._gain_db = _GAIN_DB.nearest(float(settings.gain_db))
         # A rate that a long exposure held down comes back with a short one.
-        if settings.frame_rate_hz is not None and settings.frame_rate_hz != before.frame_rate_hz:
+        if settings.frame_rate_hz is not None and settings.frame_rate_hz != rate_before_hz:
             self._wanted_rate_hz = float(settings.frame_rate_hz)
-        self._pixel_format = settings.pixel_format
+        self._pixel_format, self._trigger, self._strobe = settings.pixel_format, settings.trigger, settings.strobe
         if self._clock is not None and self.settings() != before:
             self._skip_lost_frames(self._clock)
             self.stop()
@@ -127,7 +150,7 @@ class SimulatedCamera:
         self._view()
         # Loading the kernel now, and not during the first frame, loses no frames.
         self._sensor.expose(np.zeros((1, 1), np.float32), 1.0, 0.0, self._bits[self._pixel_format], 0)
-        self._clock = FrameClock(self._frame_rate_hz, self._exposure_s)
+        self._clock = FrameClock(self._pace_hz, self._exposure_s)
         self._clock_first_id = self._next_id
         self._origin = self._origin or (self._clock.started_s, time.time())
 
@@ -135,6 +158,9 @@ class SimulatedCamera:
         self._require_open()
         if self._clock is None or self._origin is None:
             raise DeviceError(f"{self.info.name} is not streaming. Start it first.")
+        if self._gets_no_pulse:
+            time.sleep(max(timeout_s, 0))
+            return None
         self._skip_lost_frames(self._clock)
         frame_id, number = self._next_id, self._next_id - self._clock_first_id
         if not self._clock.wait_for(number, timeout_s):
@@ -147,6 +173,8 @@ class SimulatedCamera:
         streaming = self._clock is not None
         self.stop()
         try:
+            if self._trigger:
+                self._await_pulse(self._trigger, cancel or Event())
             began_s = time.perf_counter()
             self._origin = self._origin or (began_s, time.time())
             if (cancel or Event()).wait(self._exposure_s / self._speed_up):
@@ -158,6 +186,13 @@ class SimulatedCamera:
 
     def counters(self) -> FrameCounters:
         return FrameCounters(missing=self._missing)
+
+    def _await_pulse(self, trigger: str, cancel: Event) -> None:
+        wait_s = MAX_TRIGGER_WAIT_S if self._gets_no_pulse else -time.perf_counter() % (1 / PULSE_RATE_HZ)
+        if cancel.wait(wait_s / self._speed_up):
+            raise CancelledError
+        if self._gets_no_pulse:
+            raise no_pulse_error(self.info.name, trigger)
 
     def _take(self, frame_id: int, began_s: float) -> RawFrame:
         """The frame whose exposure began at this reading of the clock that paces frames."""
@@ -210,6 +245,17 @@ class SimulatedCamera:
         return self._frame_rates_hz.nearest(self._wanted_rate_hz)
 
     @property
+    def _gets_no_pulse(self) -> bool:
+        return self._trigger is not None and line_of(self._trigger) != PULSED_LINE
+
+    @property
+    def _pace_hz(self) -> float:
+        """A camera that is still busy ignores a pulse."""
+        if self._trigger:
+            return PULSE_RATE_HZ / math.ceil(PULSE_RATE_HZ / self._frame_rates_hz.maximum)
+        return self._frame_rate_hz
+
+    @property
     def _region_layout(self) -> Layout:
         return self.info.layout.cropped(self._region.x, self._region.y)
 
@@ -230,7 +276,8 @@ class SimulatedCamera:
         return self._kept_view[1]
 
     def _skip_lost_frames(self, clock: FrameClock) -> None:
-        self._skip_to(self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
+        if not self._gets_no_pulse:
+            self._skip_to(self._clock_first_id + clock.newest() - BUFFERED_FRAMES + 1)
 
     def _skip_to(self, frame_id: int) -> None:
         self._missing += max(frame_id - self._next_id, 0)

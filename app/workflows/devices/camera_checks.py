@@ -37,7 +37,9 @@ def camera_checklist(camera: Camera, cancel: Event) -> Checklist:
 class _CameraChecks:
     def __init__(self, camera: Camera, cancel: Event) -> None:
         self._camera, self._cancel = camera, cancel
-        self._before = camera.settings()
+        self._found = camera.settings()
+        # The checks cannot count on pulses, and must not fire a flash at full rate.
+        self._before = replace(self._found, trigger=None, strobe=None)
 
     def identity(self) -> Verdict:
         info = self._camera.info
@@ -45,7 +47,7 @@ class _CameraChecks:
         return verdict(True, f"{info.name}{serial}, {info.sensor_width}×{info.sensor_height}, layout {info.layout}")
 
     def state(self) -> Verdict:
-        before, after = self._before, self._camera.apply(self._before)
+        before, after = self._found, self._camera.apply(self._found)
         facts = {name: value for name, value in vars(after).items() if value is not None} | {**self._camera.info.state}
         detail = ", ".join(f"{name}={value}" for name, value in facts.items())
         return verdict(after == before, detail if after == before else f"wrote {before}, but read back {detail}")
@@ -126,8 +128,8 @@ class _CameraChecks:
 
     def put_back(self) -> Verdict:
         self._camera.stop()
-        after = self._camera.apply(self._before)
-        return verdict(after == self._before, "settings as before" if after == self._before else f"now {after}")
+        after = self._camera.apply(self._found)
+        return verdict(after == self._found, "settings as before" if after == self._found else f"now {after}")
 
     def _bright_exposure_s(self) -> float | str:
         """An exposure that is bright and hardly clips, or why there is none."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polarlab.app.workflows.record.plan import TIME_SLACK_S, FrameSelector, RecordingPlan, Wanted
 from polarlab.app.workflows.runtime.faults import operator_message
-from polarlab.drivers.camera import CameraInfo, CameraSettings
+from polarlab.drivers.camera import CameraInfo, CameraSettings, line_of
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.recording.format import Losses, RecordedCamera, RecordingHeader
@@ -27,6 +27,7 @@ _SPACE_CHECK_INTERVAL_BYTES = 128 * 2**20
 _DISK_DEADLINE_S = 120.0
 _DEMANDING_BYTES_PER_S = 100e6
 _POLL_S = 0.25
+_DELIVERY_S = 1.0
 _log = logging.getLogger(__name__)
 
 
@@ -54,6 +55,8 @@ class RecorderStatus:
     """Passed over on purpose by a time-lapse."""
     camera_is_away: bool = False
     free_bytes: int = 0
+    awaited_line: str | None = None
+    """The trigger's line, while no pulses come."""
 
 
 class Recorder:
@@ -80,6 +83,7 @@ class Recorder:
         self._writer = RecordingWriter(self.path, header, overwrite=overwrite)
         make_folder(self.path.parent)
         self._camera_hz, self._queue_limit_bytes = settings.frame_rate_hz, queue_bytes
+        self._trigger, self._exposure_s = settings.trigger, settings.exposure_s or 0.0
         self._bytes_until_space_check = self._free_bytes = 0
         self._require_space(0)
         self._claim = NameClaim(self.path)
@@ -165,6 +169,7 @@ class Recorder:
             elapsed_s = 0.0 if self._start_s is None else self._selector.time_s - self._start_s
             elapsed_s = min(elapsed_s, plan.duration_s or math.inf)
             progress = (max(written - self._before_trigger, 0), plan.frames), (elapsed_s, plan.duration_s)
+            is_quiet = self.accepting and (not self._frame_bytes or self._selector.silence_s() > _DELIVERY_S)
             return RecorderStatus(
                 written,
                 Losses(**(self._lost + self._unsettled_losses())),
@@ -181,6 +186,7 @@ class Recorder:
                 skipped=self._skipped,
                 camera_is_away=self.accepting and self._selector.is_away,
                 free_bytes=self._free_bytes,
+                awaited_line=line_of(self._trigger) if self._trigger and is_quiet else None,
             )
 
     def stop(self, reason: str | None = None) -> None:
@@ -212,6 +218,11 @@ class Recorder:
 
     def _end_s(self) -> float:
         return math.inf if self._start_s is None else self._start_s + (self.plan.duration_s or math.inf)
+
+    def _is_over_without_a_frame(self) -> bool:
+        """Pulses may cease, and then no frame comes to show that the time is up."""
+        now_s = self._selector.time_s + self._selector.silence_s()
+        return self.accepting and now_s > self._end_s() + self._exposure_s + _DELIVERY_S
 
     def _unsettled_losses(self) -> Counter[str]:
         return self._selector.lost_since_last(self._end_s()) if self.accepting and not self._armed else Counter()
@@ -280,6 +291,9 @@ class Recorder:
                 selector = self._selector
                 if selector.is_away and selector.time_s + selector.silence_s() > self._end_s():
                     self.abort("The camera was lost, and did not come back in time. Check its cable and power.")
+                elif self._trigger and self._is_over_without_a_frame():
+                    self.stop()
+                    self._completed = True
             if not self._queue:
                 return False
             frame = self._queue[0]
@@ -321,7 +335,9 @@ def status_in_words(status: RecorderStatus) -> str:
     else:
         lost = f"{status.losses.total} lost: {status.losses}" if status.losses.total else "none lost"
         words = f"{status.written} stored · {status.elapsed_s:.1f} s · {status.free_bytes / 1e9:.1f} GB free · {lost}"
-    return f"Waiting for the camera · {words}" if status.camera_is_away else words
+    if status.camera_is_away:
+        return f"Waiting for the camera · {words}"
+    return f"Waiting for a pulse on {status.awaited_line} · {words}" if status.awaited_line else words
 
 
 def _cost_bytes(frame: RawFrame) -> int:
@@ -329,6 +345,7 @@ def _cost_bytes(frame: RawFrame) -> int:
 
 
 def _recorded_camera(info: CameraInfo, settings: CameraSettings) -> RecordedCamera:
+    lines = {"Trigger": settings.trigger, "Strobe": settings.strobe}
     return RecordedCamera(
         id=info.id,
         name=info.name,
@@ -337,5 +354,5 @@ def _recorded_camera(info: CameraInfo, settings: CameraSettings) -> RecordedCame
         layout=info.layout.name,
         sensor_size=(info.sensor_width, info.sensor_height),
         frame_rate_hz=settings.frame_rate_hz,
-        state=dict(info.state),
+        state={**info.state, **{use: line for use, line in lines.items() if line}},
     )

@@ -34,10 +34,14 @@ def set_up_camera(
     frame_rate_hz: float | None = None,
     pixel_format: str | None = None,
     region: Region | None = None,
+    trigger: str | None = None,
+    strobe: str | None = None,
 ) -> CameraSettings:
     """Change the settings that are given, and warn of each that the camera could only come near."""
     info, before = camera.info, camera.settings()
-    wanted = before
+    wanted = camera.limits().with_lines(before, trigger, strobe)
+    if wanted.trigger and frame_rate_hz is not None:
+        raise InputError("A triggered camera takes its pace from the pulses. Leave out the frame rate or the trigger.")
     if pixel_format is not None:
         formats = {name.casefold(): name for name in camera.limits().pixel_formats}
         if pixel_format.casefold() not in formats:
@@ -121,6 +125,8 @@ class _RecordingOwner(CameraOwner):
         self._first, self._reopen_camera, self._goes_on = camera, reopen, goes_on
         self._settings = settings = camera.settings()
         self._patience_s = SILENCE_S + 3 * max(settings.exposure_s or 0.0, 1 / (settings.frame_rate_hz or math.inf))
+        if settings.trigger:  # Pulses may pause for as long as they like.
+            self._patience_s = math.inf
         self._loss: DeviceLostError | None = None
         self._deadline_s = math.inf
 

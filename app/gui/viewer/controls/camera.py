@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field, PositiveFloat
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QSlider
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QSlider
 
 from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
@@ -30,6 +30,8 @@ _AWAY = {Phase.OPENING: "The camera is opening.", Phase.RECONNECTING: "The camer
 
 
 class _OneCamera(Remembered):
+    """Trigger and strobe start switched off, since the wiring may have changed."""
+
     exposure_s: PositiveFloat | None = None
     gain_db: float | None = None
     frame_rate_hz: PositiveFloat | None = None
@@ -70,6 +72,12 @@ class CameraSection(Section):
         self.format_box = choice_box("Pixel format. More bits resolve weaker polarization.")
         self.format_box.setSizePolicy(self.gain_box.sizePolicy())
         self.format_box.textActivated.connect(lambda name: change(pixel_format=name))
+        self.trigger_box = choice_box("Take a frame at each pulse on one of the camera's inputs")
+        self.trigger_box.activated.connect(lambda _: change(trigger=self.trigger_box.currentData()))
+        self.strobe_box = choice_box("Make one of the camera's outputs active during each exposure, as for a flash")
+        self.strobe_box.activated.connect(lambda _: change(strobe=self.strobe_box.currentData()))
+        for lines in (self.trigger_box, self.strobe_box):
+            lines.setSizePolicy(self.gain_box.sizePolicy())
         self.region_boxes = [
             number_box(f"The region's {name}, in sensor pixels") for name in ("left", "top", "width", "height")
         ]
@@ -88,6 +96,8 @@ class CameraSection(Section):
         layout.addRow("Gain", self.gain_box)
         layout.addRow("Frame rate", self.rate_box)
         layout.addRow("Format", self.format_box)
+        layout.addRow("Trigger", self.trigger_box)
+        layout.addRow("Strobe", self.strobe_box)
         layout.addRow("Left, top", row(*self.region_boxes[:2]))
         layout.addRow("Size", row(*self.region_boxes[2:]))
         for button in (self.crop_button, self.whole_button, self.features_button):
@@ -145,7 +155,7 @@ class CameraSection(Section):
                 _show_number(box, None, None, reason)
             self.format_box.clear()
             buttons = self.auto_button, self.crop_button, self.whole_button, self.features_button
-            for control in (self.exposure_slider, self.format_box, *buttons):
+            for control in (self.exposure_slider, self.format_box, self.trigger_box, self.strobe_box, *buttons):
                 disable_because(control, reason)
             return
         settings, limits = camera.settings, camera.limits
@@ -153,7 +163,10 @@ class CameraSection(Section):
         lacks = "This source has no {} to set.".format
         _show_number(self.exposure_box, settings.exposure_s, limits.exposure_s, lacks("exposure"), factor=1000)
         _show_number(self.gain_box, settings.gain_db, limits.gain_db, lacks("gain"))
-        _show_number(self.rate_box, settings.frame_rate_hz, limits.frame_rate_hz, lacks("frame rate"))
+        no_rate = "The trigger's pulses set the pace." if settings.trigger else lacks("frame rate")
+        _show_number(self.rate_box, settings.frame_rate_hz, limits.frame_rate_hz, no_rate)
+        _show_lines(self.trigger_box, settings.trigger, limits.triggers, lacks("trigger input"))
+        _show_lines(self.strobe_box, settings.strobe, limits.strobes, lacks("strobe output"))
         for box, allowed in ((self.gain_box, limits.gain_db), (self.rate_box, limits.frame_rate_hz)):
             box.setSingleStep(max(allowed.step if allowed else 0, 1))
         # Arrows that step by less than the camera can would be read back as no change.
@@ -197,6 +210,16 @@ class CameraSection(Section):
 
 def _situation(state: LiveState) -> object:
     return state.phase, state.auto_exposing, state.borrower
+
+
+def _show_lines(box: QComboBox, chosen: str | None, offered: tuple[str, ...], reason: str) -> None:
+    choices = (None, *offered)
+    if choices != tuple(map(box.itemData, range(box.count()))):
+        box.clear()
+        for choice in choices:
+            box.addItem(choice.replace(":", ", ") if choice else "Off", choice)
+    box.setCurrentIndex(choices.index(chosen))
+    disable_because(box, None if offered else reason)
 
 
 def _show_number(box: QDoubleSpinBox, value: float | None, span: Range | None, reason: str, factor: float = 1) -> None:
