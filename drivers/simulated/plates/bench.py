@@ -86,7 +86,7 @@ class PlateBench:
         self.faults = faults or BenchFaults()
         self.camera_cable = Cable()
         self.wheel: WheelMechanism | None = None
-        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
         self.illumination: Floats = (1 - _FALL_OFF * (x * x + y * y) / 2).astype(np.float32)
         """(H, W): the light's unevenness."""
         self._sample: Floats | None = None
