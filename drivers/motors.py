@@ -1,4 +1,4 @@
-"""What every polarizer mount and filter wheel offers, whether real or simulated.
+"""What every rotator and filter wheel offers, whether real or simulated.
 
 One thread owns each device. Every call has a deadline, and every fault is a `DeviceError`. Setting `cancel`
 stops the motion, where the device can be stopped, and raises `CancelledError`.
@@ -21,6 +21,10 @@ STAGE_TOLERANCE_DEG = 0.1
 STAGE_SPEED_DEG_S = 10.0
 STAGE_ACCELERATION_DEG_S2 = 10.0
 
+ROTATOR, LIGHT_PLATE, CAMERA_PLATE = "rotator", "light-plate", "camera-plate"
+ROTATOR_ROLES = {ROTATOR: "polarizer", LIGHT_PLATE: "light's plate", CAMERA_PLATE: "camera's plate"}
+"""Each role of a rotator, as settings and datasets store it, and the optic that it turns there."""
+
 
 @dataclass(frozen=True)
 class MotorInfo:
@@ -35,7 +39,7 @@ class MotorInfo:
 
 @dataclass(frozen=True)
 class Mounting:
-    """How a polarizer sits in its mount: stage angle = zero_deg + direction × polarizer angle."""
+    """How a polarizer or a wave plate sits in its mount: stage angle = zero_deg + direction × the optic's angle."""
 
     zero_deg: float = 0.0
     direction: int = 1

@@ -29,9 +29,15 @@ def devices(
     cti: ProducersOption = None,
     port: PortsOption = None,
     layout: CameraLayoutOption = None,
+    role: Annotated[
+        str | None,
+        typer.Option(
+            "--role", metavar="ROLE", help="What the rotator turns: rotator (the polarizer), light-plate, camera-plate."
+        ),
+    ] = None,
     remember: Annotated[
         bool,
-        typer.Option("--remember", help="Keep --cti and --port for later runs, and --layout for the cameras named."),
+        typer.Option("--remember", help="Keep --cti and --port for later runs, and --layout or --role for the ID."),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="List the devices as JSON.")] = False,
     run_self_test: Annotated[bool, typer.Option("--self-test", help="Exercise the devices. Motors will move.")] = False,
@@ -49,12 +55,23 @@ def devices(
     """List cameras, motors and the GPU, and say why any is missing. With --self-test, exercise cameras and motors."""
     from polarlab.app.workflows.computing import describe_gpu
     from polarlab.app.workflows.devices.search import find_devices, missing_device
-    from polarlab.app.workflows.devices.settings import load_settings, remember_layout, remember_port, remember_producer
+    from polarlab.app.workflows.devices.settings import (
+        load_settings,
+        remember_connected,
+        remember_layout,
+        remember_port,
+        remember_producer,
+    )
+    from polarlab.drivers.motors import ROTATOR_ROLES
     from polarlab.processing.core.layout import Layout
 
     mosaic = None if layout is None else Layout.parse(layout)
     keeps_layout = bool(remember and mosaic and ids)
-    if not run_self_test and (output or ((ids or mosaic) and not keeps_layout)):
+    if role is not None and (role not in ROTATOR_ROLES or not remember or len(ids or ()) != 1 or mosaic):
+        raise InputError(
+            f"Give one rotator a role ({', '.join(ROTATOR_ROLES)}) with: polarlab devices ID --role ROLE --remember"
+        )
+    if not run_self_test and (output or ((ids or mosaic) and not (keeps_layout or role))):
         raise InputError(
             "Add --self-test to test devices, or name a layout with: polarlab devices ID --layout LAYOUT --remember"
         )
@@ -71,31 +88,40 @@ def devices(
         for name in ports:
             remember_port(name)
     search = find_devices(producers=producers, ports=ports)
-    if keeps_layout and mosaic is not None:
-        for camera_id in ids or ():
-            if not any((found.id, found.kind) == (camera_id, "camera") for found in search.devices):
-                raise missing_device("camera", camera_id, search)
-            remember_layout(camera_id, mosaic)
+    for device_id in ids if ids and (keeps_layout or role) else ():
+        kind = "rotator" if role else "camera"
+        if not any((found.id, found.kind) == (device_id, kind) for found in search.devices):
+            raise missing_device(kind, device_id, search)
+        if role:
+            remember_connected(role, device_id)
+        elif mosaic:
+            remember_layout(device_id, mosaic)
     if run_self_test:
         _self_test(search, ids or [], mosaic, output or Path(time.strftime("self-test-%Y%m%d-%H%M%S.txt")), overwrite)
         return
     settings = load_settings()
     listed = (replace(one, needs_layout=False) if settings.camera(one.id).layout else one for one in search.devices)
     search = replace(search, devices=tuple(listed))
+    roles = {device_id: name for name, device_id in settings.connected.items() if name in ROTATOR_ROLES}
     if as_json:
-        print_result(json.dumps([{name: getattr(found, name) for name in _FIELDS} for found in search.devices]))
+        rows = [{name: getattr(one, name) for name in _FIELDS} | {"role": roles.get(one.id)} for one in search.devices]
+        print_result(json.dumps(rows))
     else:
-        print_result(_table(search) + "\n")
+        print_result(_table(search, roles) + "\n")
     for problem in search.problems:
         (print_message if as_json else print_result)(f"{problem.kind.capitalize()}: {problem.cause} {problem.remedy}")
     with cancel_on_interrupt() as cancel:
         (print_message if as_json else print_result)("\n".join(describe_gpu(try_now=try_gpu, cancel=cancel)))
 
 
-def _table(search: "Search[Any]") -> str:
+def _table(search: "Search[Any]", roles: dict[str, str]) -> str:
     rows = [("ID", "KIND", "NAME", "CONNECTION")]
     for found in search.devices:
-        name = found.name + " (needs a layout)" * found.needs_layout
+        name = (
+            found.name
+            + " (needs a layout)" * found.needs_layout
+            + f" (role: {roles.get(found.id)})" * (found.id in roles)
+        )
         rows.append(
             (found.id, found.kind, name, " ".join(filter(None, ("simulated" * found.simulated, found.connection))))
         )

@@ -105,7 +105,7 @@ def test_a_driver_that_does_not_load_is_not_blamed_on_the_cable(monkeypatch):
         devices.open_camera("lucid-1")
 
 
-@pytest.mark.parametrize("text", ["{", '{"version": 2}', '{"rotators": {"sim-rotator": {"direction": 0}}}'])
+@pytest.mark.parametrize("text", ["{", '{"version": 3}', '{"rotators": {"sim-rotator": {"direction": 0}}}'])
 def test_damaged_settings_are_neither_ignored_nor_overwritten(text):
     remember_port("COM9")
     settings_file().write_text(text)

@@ -1,4 +1,4 @@
-"""The devices of one window: a search, a rotator and a wheel. The camera belongs to the live session."""
+"""The devices of one window: a search, a rotator in each role and a wheel. The camera belongs to the live session."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,11 +9,11 @@ from typing import Any, Self
 from polarlab.app.workflows.devices.motor_owner import MotorOwner, RotatorOwner, WheelOwner
 from polarlab.app.workflows.devices.search import find_devices
 from polarlab.app.workflows.devices.settings import DeviceSettings, load_settings, remember_mounting, remember_wheel
-from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind
+from polarlab.app.workflows.devices.state import Activity, DevicesState
 from polarlab.app.workflows.runtime.state_store import StateStore, join_all
 from polarlab.app.workflows.runtime.worker import LatestWorker
 from polarlab.drivers.discovery import Search
-from polarlab.drivers.motors import FilterWheel, Mounting, Rotator
+from polarlab.drivers.motors import ROTATOR_ROLES, FilterWheel, Mounting, Rotator
 from polarlab.processing.core.errors import PolarlabError
 
 
@@ -37,7 +37,8 @@ class DeviceController(StateStore[DevicesState]):
 
     def __init__(self, notify: Callable[[], None] = lambda: None) -> None:
         super().__init__(DevicesState(), notify)
-        self._motors: dict[MotorKind, MotorOwner[Any]] = {"rotator": RotatorOwner(self), "wheel": WheelOwner(self)}
+        self._motors: dict[str, MotorOwner[Any]] = {role: RotatorOwner(self, role) for role in ROTATOR_ROLES}
+        self._motors["wheel"] = WheelOwner(self, "wheel")
         self._searcher = _Searcher(self, "The search for devices", "devices: search")
 
     def search(self) -> None:
@@ -46,10 +47,10 @@ class DeviceController(StateStore[DevicesState]):
             self._searcher.submit(True)
             self.state = replace(self.state, searching=True)
 
-    def connect(self, kind: MotorKind, device_id: str) -> None:
-        """Connect a motor, in place of any other of its kind, and remember that. It is not homed or moved."""
+    def connect(self, role: str, device_id: str) -> None:
+        """Connect a motor, in place of any other in its role, and remember that. It is not homed or moved."""
         with self.changing():
-            self._motors[kind] = self._motors[kind].replaced(device_id)
+            self._motors[role] = self._motors[role].replaced(device_id)
 
     def connect_remembered(self) -> None:
         """Connect the motors that were last left connected. A missing one is an error, and stays remembered."""
@@ -58,31 +59,31 @@ class DeviceController(StateStore[DevicesState]):
         except PolarlabError as error:
             self.report_fault(error, "Reading the device settings")
             return
-        for kind, motor in self._motors.items():
-            if kind in connected and motor.state.activity is Activity.DISCONNECTED:
-                self.connect(kind, connected[kind])
+        for role, motor in self._motors.items():
+            if role in connected and motor.state.activity is Activity.DISCONNECTED:
+                self.connect(role, connected[role])
 
-    def disconnect(self, kind: MotorKind) -> None:
-        self.connect(kind, "")
+    def disconnect(self, role: str) -> None:
+        self.connect(role, "")
 
-    def home(self) -> None:
-        self._motors["rotator"].order(lambda rotator, stop: rotator.home(stop), "home")
+    def home(self, role: str = "rotator") -> None:
+        self._motors[role].order(lambda rotator, stop: rotator.home(stop), "home")
 
-    def move_to(self, angle_deg: float) -> None:
-        """Turn the polarizer to an angle, after any earlier orders."""
-        self._motors["rotator"].order(lambda rotator, stop: rotator.move_to(angle_deg, stop), "move_to")
+    def move_to(self, angle_deg: float, role: str = "rotator") -> None:
+        """Turn an optic to an angle, after any earlier orders."""
+        self._motors[role].order(lambda rotator, stop: rotator.move_to(angle_deg, stop), "move_to")
 
-    def jog(self, step_deg: float) -> None:
-        self._motors["rotator"].order(lambda rotator, stop: rotator.move_by(step_deg, stop), "move_by")
+    def jog(self, step_deg: float, role: str = "rotator") -> None:
+        self._motors[role].order(lambda rotator, stop: rotator.move_by(step_deg, stop), "move_by")
 
-    def set_mounting(self, mounting: Mounting) -> None:
-        """Set and remember the polarizer's zero and direction."""
+    def set_mounting(self, mounting: Mounting, role: str = "rotator") -> None:
+        """Set and remember an optic's zero and direction."""
 
         def mount(rotator: Rotator, _: threading.Event) -> None:
             remember_mounting(rotator.info.id, mounting)
             rotator.mounting = mounting
 
-        self._motors["rotator"].order(mount)
+        self._motors[role].order(mount)
 
     def move_wheel(self, slot: int) -> None:
         self._motors["wheel"].order(lambda wheel, stop: wheel.move_to(slot, stop), "move_to")
@@ -100,22 +101,23 @@ class DeviceController(StateStore[DevicesState]):
         self._motors["wheel"].order(lambda wheel, _: remember_wheel(wheel.info.id, slot_names=stripped))
 
     def stop(self) -> None:
-        """Interrupt both motors at once and drop their waiting moves. A borrower's move raises `CancelledError`."""
-        self._motors["rotator"].stop(lambda rotator, _: rotator.stop())
+        """Interrupt every motor at once and drop their waiting moves. A borrower's move raises `CancelledError`."""
+        for role in ROTATOR_ROLES:
+            self._motors[role].stop(lambda rotator, _: rotator.stop())
         self._motors["wheel"].stop(lambda wheel, _: None)
 
     @contextmanager
-    def borrow_rotator(self, borrower: str = "a running job") -> Iterator[Rotator]:
-        """Lend the connected rotator to a job on another thread, or raise `DeviceError`.
+    def borrow_rotator(self, borrower: str = "a running job", role: str = "rotator") -> Iterator[Rotator]:
+        """Lend the rotator in a role to a job on another thread, or raise `DeviceError`.
 
         `borrower` completes "in use by …". A mounting that the job sets lasts for the loan: see `set_mounting`.
         """
-        with self._motors["rotator"].lend(Rotator, borrower) as rotator:
+        with self._motors[role].lend(Rotator, borrower) as rotator:
             mounting = rotator.mounting
             try:
                 yield rotator
             finally:
-                if self.state.rotator.info is not None and self.state.rotator.mounting != mounting:
+                if (state := self.state.rotators[role]).info is not None and state.mounting != mounting:
                     rotator.mounting = mounting
 
     def borrow_wheel(self, borrower: str = "a running job") -> AbstractContextManager[FilterWheel]:

@@ -1,4 +1,4 @@
-"""The owners of the rotator and the filter wheel."""
+"""The owners of the rotators and the filter wheel."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from polarlab.app.workflows.devices.search import open_rotator, open_wheel
 from polarlab.app.workflows.devices.settings import load_settings, remember_connected
-from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind, MotorState
+from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorState, motor_noun
 from polarlab.app.workflows.runtime.device_owner import DeviceOwner
 from polarlab.app.workflows.runtime.loan import Call, DeviceAction
 from polarlab.app.workflows.runtime.state_store import StateStore
@@ -28,17 +28,18 @@ _MOTIONS = {"home": Activity.HOMING, "move_to": Activity.MOVING, "move_by": Acti
 class MotorOwner(DeviceOwner[_Motor]):
     """Polls between calls. A fault drops the operator's waiting moves, which counted on success."""
 
-    kind: ClassVar[MotorKind]
     position_field: ClassVar[str]
     """The part of the state that a hand on the device can change too."""
     position_methods: ClassVar[tuple[str, ...]]
     """The device's methods that return it. The first one only reads."""
     idle_s, reconnect_s = 0.5, 2.0
 
-    def __init__(self, store: StateStore[DevicesState], device_id: str = "", previous: Self | None = None) -> None:
+    def __init__(
+        self, store: StateStore[DevicesState], role: str, device_id: str = "", previous: Self | None = None
+    ) -> None:
         """Without `device_id`, it stands for no motor."""
-        super().__init__(f"devices: {self.kind}", f"The {self.kind}", store.changed, threading.Event(), previous)
-        self._store, self.device_id = store, device_id
+        super().__init__(f"devices: {role}", f"The {motor_noun(role)}", store.changed, threading.Event(), previous)
+        self._store, self.role, self.device_id = store, role, device_id
         self._refuses_next_move = self._is_remembered = False
         self._last_fault: str | None = None
         self._next_progress_s = 0.0
@@ -52,8 +53,7 @@ class MotorOwner(DeviceOwner[_Motor]):
 
     @property
     def state(self) -> MotorState:
-        state: MotorState = getattr(self._store.state, self.kind)
-        return state
+        return self._store.state.motors[self.role]
 
     def replaced(self, device_id: str) -> Self:
         """Close this owner and return its running successor. A borrowed motor stays, with an error in the state."""
@@ -61,8 +61,9 @@ class MotorOwner(DeviceOwner[_Motor]):
             self._require_free()
             if self._store.closed:
                 return self
+            self._require_unclaimed(device_id)
             self.close()
-            successor = type(self)(self._store, device_id, self)
+            successor = type(self)(self._store, self.role, device_id, self)
             successor._reset(Activity.CONNECTING if device_id else Activity.DISCONNECTED)
             successor.start()
             return successor
@@ -198,23 +199,27 @@ class MotorOwner(DeviceOwner[_Motor]):
         """What is known of a motor that is no longer wanted is not shown."""
         with self._store.changing():
             if not self.closed.is_set():
-                part: dict[str, Any] = {self.kind: replace(self.state, **parts)}
-                self._store.state = replace(self._store.state, **part)
+                self._store.state = self._store.state.with_motor(self.role, replace(self.state, **parts))
 
     def _remember(self) -> None:
         self._is_remembered = True
         with self._reporting():
-            remember_connected(self.kind, self.device_id or None)
+            remember_connected(self.role, self.device_id or None)
 
     def _require_free(self) -> None:
         if self.state.borrower is not None:
             raise DeviceError(f"{self.label} is in use by {self.state.borrower}. Wait for its end, or cancel it.")
 
+    def _require_unclaimed(self, device_id: str) -> None:
+        for role, motor in self._store.state.motors.items():
+            if role != self.role and motor.device_id == device_id:
+                raise DeviceError(f"{device_id} is connected in the role {role}. Disconnect it there first.")
+
     def _require_connected(self) -> None:
         if self.state.activity is Activity.LOST:
             raise DeviceLostError(f"{self.label} has stopped answering. Check its cable and its power.")
         if self.state.info is None or self.closed.is_set():
-            raise DeviceError(f"No {self.kind} is connected. Connect one in the Devices panel.")
+            raise DeviceError(f"No {motor_noun(self.role)} is connected. Connect one in the Devices panel.")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -225,7 +230,7 @@ class MotorOwner(DeviceOwner[_Motor]):
 
 
 class RotatorOwner(MotorOwner[Rotator]):
-    kind, position_field = "rotator", "status"
+    position_field = "status"
     position_methods = ("status", "stop", *_MOTIONS)
 
     def open_motor(self) -> Rotator:
@@ -239,7 +244,7 @@ class RotatorOwner(MotorOwner[Rotator]):
 
 
 class WheelOwner(MotorOwner[FilterWheel]):
-    kind, position_field = "wheel", "slot"
+    position_field = "slot"
     position_methods = ("slot", "move_to")
 
     def open_motor(self) -> FilterWheel:

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from polarlab.app.workflows.runtime.places import settings_folder
-from polarlab.drivers.discovery import Kind
-from polarlab.drivers.motors import Mounting
+from polarlab.drivers.discovery import KINDS
+from polarlab.drivers.motors import ROTATOR_ROLES, Mounting
 from polarlab.drivers.thorlabs.port import usb_identity
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.layout import Layout
@@ -48,8 +48,15 @@ class WheelMemory(_Stored):
         return (self.slot_names + ("",) * slot_count)[:slot_count]
 
 
+def _known_role(role: str) -> str:
+    if role not in (*KINDS, *ROTATOR_ROLES):
+        raise ValueError(f"there is no role {role!r}")
+    return role
+
+
 class DeviceSettings(_Stored):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1, 2], AfterValidator(lambda _: 2)] = 2
+    """Version 1 lacks only the roles of the plates."""
     producers: tuple[Path, ...] = ()
     """GenTL producers to load besides those that are found unaided."""
     ports: tuple[str, ...] = ()
@@ -59,8 +66,8 @@ class DeviceSettings(_Stored):
     cameras: dict[str, CameraMemory] = Field(default_factory=dict)
     rotators: dict[str, Mounting] = Field(default_factory=dict)
     wheels: dict[str, WheelMemory] = Field(default_factory=dict)
-    connected: dict[Kind, str] = Field(default_factory=dict)
-    """The id of the device of each kind that the operator last left connected."""
+    connected: dict[Annotated[str, AfterValidator(_known_role)], str] = Field(default_factory=dict)
+    """The id of the device in each role that the operator last left connected."""
 
     def unchanged_ports(self) -> tuple[str, ...]:
         """Names such as COM5 pass to other devices, which must not be written to."""
@@ -137,11 +144,12 @@ def remember_wheel(wheel_id: str, **changes: Any) -> DeviceSettings:
     )
 
 
-def remember_connected(kind: Kind, device_id: str | None) -> DeviceSettings:
-    """None says that the operator disconnected the device of this kind."""
+def remember_connected(role: str, device_id: str | None) -> DeviceSettings:
+    """The device gives up any other role. None says that the operator disconnected the one in this role."""
 
     def change(old: DeviceSettings) -> DeviceSettings:
-        return old.changed(connected={key: id_ for key, id_ in (old.connected | {kind: device_id}).items() if id_})
+        others = {key: id_ for key, id_ in old.connected.items() if key != role and id_ != device_id}
+        return old.changed(connected=others | ({role: device_id} if device_id else {}))
 
     return update_settings(change)
 

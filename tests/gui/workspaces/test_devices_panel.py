@@ -148,7 +148,7 @@ def test_the_panel_follows_a_real_driver_until_its_cable_is_pulled(idle):
         remember_port(emulator.port)
         rotator, shown = idle.open_devices().rotator, []
         idle.window.services.device_feed.arrived.connect(lambda *_: shown.append(rotator.position_label.text()))
-        idle.connect(rotator, "Thorlabs K10CR1")
+        idle.connect(rotator, "Thorlabs K10CR1 · 55000001")
         assert not rotator.simulated_tag.isVisible()
         idle.click(rotator.home_button)
         idle.wait(lambda: rotator.position_label.text() == "0.000°")

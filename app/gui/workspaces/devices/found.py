@@ -15,6 +15,14 @@ from polarlab.app.workflows.devices.settings import remember_port, remember_prod
 from polarlab.app.workflows.devices.state import DevicesState
 from polarlab.app.workflows.live.state import LiveState, Phase
 
+_SIMULATED_CAMERAS = {
+    "sim-rotator": "sim-rig",
+    "sim-wheel": "sim-rig",
+    "sim-light-plate": "sim-plates",
+    "sim-camera-plate": "sim-plates",
+}
+"""The camera that looks through each simulated motor."""
+
 
 def _named_row(name: QLabel, *rest: QWidget) -> QHBoxLayout:
     layout = row(name, *rest)
@@ -51,8 +59,7 @@ class CamerasSection(_Listing):
         source = live.source if live.phase not in (Phase.IDLE, Phase.STILL) else None
         cameras = [device for device in state.found.devices if device.kind == "camera"]
         open_id = source.id if source else None
-        has_simulated_motor = any(motor.info and motor.info.simulated for motor in (state.rotator, state.wheel))
-        wanted = (open_id, "sim-rig" if has_simulated_motor else None)
+        wanted = (open_id, *(_SIMULATED_CAMERAS.get(motor.info.id) for motor in state.motors.values() if motor.info))
         listed = [camera for camera in cameras if not camera.simulated or camera.id in wanted or camera.serial_number]
         if (rows := self.rebuilt_rows((listed, open_id, state.searching))) is None:
             return

@@ -1,4 +1,6 @@
-"""What the rotator's and the wheel's sections share: choosing a device, connecting it, and saying how it is."""
+"""What the rotators' and the wheel's sections share: choosing a device, connecting it, and saying how it is."""
+
+from typing import Any
 
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -7,6 +9,7 @@ from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import fill_column, row
 from polarlab.app.workflows.devices.state import Activity, DevicesState, MotorKind, MotorState
+from polarlab.drivers.discovery import Found
 
 _WORDS = {
     Activity.DISCONNECTED: "Not connected",
@@ -18,12 +21,17 @@ _WORDS = {
 }
 
 
+def _listed_name(device: Found[Any]) -> str:
+    """A bench often has several of one model."""
+    return device.name if device.simulated or device.kind != "rotator" else f"{device.name} · {device.serial_number}"
+
+
 class MotorSection(QWidget):
     kind: MotorKind
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, role: str) -> None:
         super().__init__()
-        self.controller = services.devices
+        self.controller, self.role = services.devices, role
         self._motor = MotorState()
         self._entries: dict[str, str] = {}
         self.device_box = choice_box(f"The {self.kind} to connect")
@@ -62,12 +70,15 @@ class MotorSection(QWidget):
         return borrowed
 
     def _list_devices(self, state: DevicesState) -> None:
-        found = [device for device in state.found.devices if device.kind == self.kind]
-        entries, in_use = {device.id: device.name for device in found}, self._motor.device_id
+        taken = {motor.device_id for role, motor in state.motors.items() if role != self.role}
+        found = [device for device in state.found.devices if device.kind == self.kind and device.id not in taken]
+        entries, in_use = {device.id: _listed_name(device) for device in found}, self._motor.device_id
         if in_use:
             entries.setdefault(in_use, self._motor.info.name if self._motor.info else in_use)
-        # A simulated device is only ever chosen by the operator.
-        chosen = in_use or self.device_box.currentData() or next((d.id for d in found if not d.simulated), None)
+        # Only the operator chooses a simulated device, or knows which of several turns what.
+        real = [device.id for device in found if not device.simulated]
+        is_plain = len(real) == 1 and self.role == self.kind
+        chosen = in_use or self.device_box.currentData() or (real[0] if is_plain else None)
         if entries != self._entries:
             self._entries = entries
             self.device_box.clear()
@@ -83,6 +94,6 @@ class MotorSection(QWidget):
 
     def _toggle(self) -> None:
         if self._motor.device_id:
-            self.controller.disconnect(self.kind)
+            self.controller.disconnect(self.role)
         else:
-            self.controller.connect(self.kind, self.device_box.currentData())
+            self.controller.connect(self.role, self.device_box.currentData())

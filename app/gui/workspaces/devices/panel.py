@@ -15,6 +15,7 @@ from polarlab.app.gui.workspaces.devices.self_test import SelfTestSection
 from polarlab.app.gui.workspaces.devices.wheel import WheelSection
 from polarlab.app.workflows.devices.state import DevicesState
 from polarlab.app.workflows.live.state import LiveState
+from polarlab.drivers.motors import ROTATOR_ROLES
 
 _WIDTH_PX = 316
 
@@ -29,11 +30,13 @@ class DevicesPanel(QWidget):
         self._services = services
         self._has_searched = False
         self.cameras, self.missing = CamerasSection(), MissingSection(services)
-        self.rotator, self.wheel = RotatorSection(services), WheelSection(services)
+        self.rotators = {role: RotatorSection(services, role) for role in ROTATOR_ROLES}
+        self.rotator, self.wheel = self.rotators["rotator"], WheelSection(services)
         self.self_test = SelfTestSection(services)
         sections = SidePanel(_WIDTH_PX, services.settings.section("devices", _Remembered).folded)
         sections.add_section("Cameras", self.cameras)
-        sections.add_section("Rotator", self.rotator)
+        for role, optic in ROTATOR_ROLES.items():
+            sections.add_section(f"Rotator: {optic}", self.rotators[role])
         sections.add_section("Filter wheel", self.wheel)
         sections.add_section("Self-test", self.self_test)
         sections.add_section("Missing a device?", self.missing)
@@ -61,7 +64,7 @@ class DevicesPanel(QWidget):
         self.search_button.setText("Searching…" if state.searching else "Search again")
         disable_because(self.search_button, "A search is under way." if state.searching else None)
         self.cameras.show_state(state, self._services.feed.state)
-        for section in (self.rotator, self.wheel, self.missing):
+        for section in (*self.rotators.values(), self.wheel, self.missing):
             section.show_state(state)
         self.self_test.show_availability()
 

@@ -33,7 +33,8 @@ class SelfTestSection(QWidget):
 
     def show_availability(self) -> None:
         live, motors = self._services.feed.state, self._services.device_feed.state
-        borrower = _BORROWER if self.controls.job else live.borrower or motors.rotator.borrower or motors.wheel.borrower
+        borrowers = (live.borrower, *(motor.borrower for motor in motors.motors.values()))
+        borrower = _BORROWER if self.controls.job else next(filter(None, borrowers), None)
         lack = None if self._connected() else "Connect a device first."
         disable_because(self.run_button, f"The devices are in use by {borrower}." if borrower else lack)
         disable_because(self.save_button, None if self.report else "Run the self-test first.")
@@ -45,8 +46,10 @@ class SelfTestSection(QWidget):
             devices.append(
                 DeviceUnderTest(camera.info.id, "camera", partial(services.session.borrow_camera, _BORROWER))
             )
-        if info := motors.rotator.info:
-            devices.append(DeviceUnderTest(info.id, "rotator", partial(services.devices.borrow_rotator, _BORROWER)))
+        for role, rotator in motors.rotators.items():
+            if info := rotator.info:
+                borrow = partial(services.devices.borrow_rotator, _BORROWER, role)
+                devices.append(DeviceUnderTest(info.id, "rotator", borrow))
         if info := motors.wheel.info:
             devices.append(DeviceUnderTest(info.id, "wheel", partial(services.devices.borrow_wheel, _BORROWER)))
         return devices

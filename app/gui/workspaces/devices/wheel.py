@@ -15,7 +15,7 @@ class WheelSection(MotorSection):
     kind = "wheel"
 
     def __init__(self, services: Services) -> None:
-        super().__init__(services)
+        super().__init__(services, "wheel")
         self._state = WheelState()
         self.slot_buttons: list[QPushButton] = []
         self.name_edits: list[QLineEdit] = []
