@@ -1,6 +1,7 @@
 """Recording 2448×2048 8-bit frames at 75 a second, with the real window's preview on, beside the disk's own speed.
 
-The camera hands out fresh copies of prepared frames, and loses those not fetched before its 16 buffers overflow.
+The camera is in a process of its own, as a real one is. It hands out fresh copies of prepared frames, and loses those
+not fetched before its 16 buffers overflow.
 Run it on a quiet machine, on a desktop or with: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/recording.py
 """
 
@@ -9,41 +10,26 @@ import os
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
+
+import prepared_camera
+from prepared_camera import HEIGHT, RATE_HZ, WIDTH
 
 from polarlab.app.gui.main import run_events, running, start_application, wait_until_filled
 from polarlab.app.gui.shell.window import MainWindow
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 from polarlab.app.workflows.live.sources import Source
-from polarlab.drivers.pacing import FrameClock
-from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.drivers.camera import CameraInfo
+from polarlab.drivers.genicam.hosting import process
+from polarlab.drivers.genicam.hosting.camera import HostedCamera
+from polarlab.drivers.genicam.sighting import Identity
+from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.files.recording.reader import Recording
 
-WIDTH, HEIGHT, RATE_HZ = 2448, 2048, 75.0
-CAMERA_BUFFERS = 16
 
-
-class PreparedCamera(SimulatedCamera):
-    """Rendering each frame would measure the simulator."""
-
-    def __init__(self):
-        super().__init__(width=WIDTH, height=HEIGHT)
-        self.apply(replace(super().settings(), pixel_format="BayerRG8"))
-        self.prepared = [self.capture() for _ in range(4)]
-
-    def settings(self):
-        return replace(super().settings(), frame_rate_hz=RATE_HZ)
-
-    def start(self):
-        self.pace, self.began_s, self.number = FrameClock(RATE_HZ), time.time(), 0
-
-    def next_frame(self, timeout_s):
-        if not self.pace.wait_for(self.number, timeout_s):
-            return None
-        number = max(self.number, self.pace.newest() - CAMERA_BUFFERS + 1)
-        self.number, frame = number + 1, self.prepared[number % len(self.prepared)]
-        return replace(frame, pixels=frame.pixels.copy(), frame_id=number, time_s=self.began_s + number / RATE_HZ)
+def open_prepared():
+    process.CHILD_ARGUMENTS = (prepared_camera.__file__,)
+    return HostedCamera(Path("prepared"), Identity("Prepared", ""), CameraInfo("", "Prepared", IMX250MYR, 0, 0))
 
 
 def disk_bytes_per_s(folder, frames):
@@ -66,7 +52,7 @@ def measure(window, folder, duration_s):
     live = window.workspace(LiveWorkspace)
     window.resize(1366, 768)
     window.show()
-    window.services.session.open(Source("prepared", "Prepared frames", PreparedCamera, simulated=True))
+    window.services.session.open(Source("prepared", "Prepared frames", open_prepared, simulated=True))
     wait_until_filled(window)
 
     bar, previews = live.record_bar, set()

@@ -43,6 +43,12 @@ def run() -> int:
 
         trial.main(*sys.argv[4:])
         return 0
+    # So does a GenTL producer's process.
+    if sys.argv[1:] == ["-P", "-m", "polarlab.drivers.genicam.hosting.child"]:
+        from polarlab.drivers.genicam.hosting import child
+
+        child.main()
+        return 0
 
     # PyInstaller loads Qt if it can, whatever the command.
     if "PySide6.QtCore" in sys.modules:

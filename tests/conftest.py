@@ -10,6 +10,8 @@ os.environ["POLARLAB_SERIAL_PORTS"] = "/dev/pts/*,/dev/ttys[0-9]*"
 # Vendors' GenTL producers broadcast on the network and seize cameras. Subprocesses inherit this.
 os.environ["POLARLAB_SIMULATOR_PRODUCERS_ONLY"] = "1"
 os.environ.pop("GENICAM_GENTL64_PATH", None)
+# Faults are patched into the producers, which needs them in this process. Tests of hosting ask for it.
+os.environ["POLARLAB_PRODUCERS_IN_PROCESS"] = "1"
 # Tests compare bit for bit. Those of the GPU ask for it.
 os.environ["POLARLAB_DEVICE"] = "cpu"
 

@@ -7,12 +7,23 @@ from dataclasses import replace
 from threading import Event
 from typing import Literal
 
-from polarlab.drivers.camera import CameraInfo, CameraLimits, CameraSettings, Feature, FeatureValue, FrameCounters
+from polarlab.drivers.camera import (
+    MAX_TRIGGER_WAIT_S,
+    CameraInfo,
+    CameraLimits,
+    CameraSettings,
+    Feature,
+    FeatureValue,
+    FrameCounters,
+    no_pulse_error,
+)
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.genicam.controls import Controls
-from polarlab.drivers.genicam.features import categories, describe, refusal_of, typed_value
+from polarlab.drivers.genicam.features import FeatureTree
+from polarlab.drivers.genicam.lines import select_frame_trigger
 from polarlab.drivers.genicam.models import CameraModel
 from polarlab.drivers.genicam.nodes import FAULTS, Nodes, cause_of
+from polarlab.drivers.genicam.packets import STANDARD_BYTES, fit_packets
 from polarlab.drivers.genicam.producers import Connection
 from polarlab.drivers.genicam.stream import Arrival, Stream
 from polarlab.processing.core.errors import CancelledError
@@ -26,13 +37,15 @@ TRANSFER_S = 0.2
 PATIENCE_S = 4.0
 """How long past its due time a whole frame is waited for."""
 _TRIGGER_ATTEMPTS = 3
+_Mode = Literal["free", "pulsed", "triggered"]
+"""Free-running, started by pulses on a line, or started by software."""
 
 
 class GenICamCamera:
     def __init__(self, connection: Connection, info: CameraInfo, model: CameraModel) -> None:
         self._connection, self._info = connection, info
         self._nodes = Nodes(connection.acquirer.remote_device.node_map)
-        self._mode: Literal["free", "triggered"] | None = None
+        self._mode: _Mode | None = None
         self._running = self._closed = self._skip_one = False
         self._lost = ""
         self._clear_at_s = self._probed_s = self._waited_s = 0.0
@@ -46,10 +59,16 @@ class GenICamCamera:
                     if self._nodes.writable("AcquisitionStop"):
                         self._nodes.execute("AcquisitionStop")
                     self._nodes.write("TLParamsLocked", 0)
-                self._controls = Controls(self._nodes, info.name, model, info.layout)
                 self._stream = Stream(connection.acquirer, self._nodes, info.name)
-                self._categories = categories(self._nodes)
-                self._note_unlocked()
+                packet_bytes = 0 if self._stream.negotiates_packets else fit_packets(self._nodes)
+                self._controls = Controls(self._nodes, info.name, model, info.layout)
+                if packet_bytes > STANDARD_BYTES and not self._stream.delivers(self.settings(), PATIENCE_S / 2):
+                    # A switch on the way takes no jumbo frames.
+                    fit_packets(self._nodes, STANDARD_BYTES)
+                    self._controls.write(self.settings())
+                if packet_bytes > STANDARD_BYTES:
+                    self._expect_stragglers()
+                self._features = FeatureTree(self._nodes, self._controls, info.name)
         except BaseException:
             connection.close()
             raise
@@ -58,7 +77,10 @@ class GenICamCamera:
 
     @property
     def info(self) -> CameraInfo:
-        return replace(self._info, state=dict(self._controls.linear.values))
+        state = dict(self._controls.linear.values)
+        if self.settings().trigger:
+            state = {name: value for name, value in state.items() if not name.startswith("TriggerMode")}
+        return replace(self._info, state=state)
 
     def settings(self) -> CameraSettings:
         return self._controls.settings
@@ -81,7 +103,9 @@ class GenICamCamera:
 
     def start(self) -> None:
         with self._talking("start"):
-            self._run_freely()
+            self._run()
+            while self._mode == "pulsed" and self._skip_one:
+                self._poll(POLL_S)
             self._running = True
 
     def next_frame(self, timeout_s: float) -> RawFrame | None:
@@ -89,7 +113,7 @@ class GenICamCamera:
             if not self._running:
                 raise DeviceError(f"{self._info.name} is not streaming. Start it first.")
             deadline_s = time.monotonic() + timeout_s
-            self._run_freely()
+            self._run()
             while True:
                 arrival = self._poll(min(deadline_s - time.monotonic(), POLL_S))
                 if arrival is not None:
@@ -102,7 +126,7 @@ class GenICamCamera:
         with self._talking("capture a frame"):
             raise_if_cancelled(cancel)
             try:
-                if self._mode == "triggered" or self._arm():
+                if self._mode == "triggered" or (not self.settings().trigger and self._arm()):
                     return self._frame(self._triggered(cancel))
                 return self._frame(self._restarted(cancel))
             except (CancelledError, DeviceError, *FAULTS):
@@ -122,63 +146,37 @@ class GenICamCamera:
         if not self._closed:
             with suppress(DeviceError):
                 self.stop()
+                with self._talking("release its lines"):
+                    self._controls.lines.use(None, None)
             self._closed = True
             self._connection.close()
 
     def features(self) -> tuple[Feature, ...]:
         with self._talking("list its features"):
-            return tuple(map(self._describe, self._categories))
+            return self._features.listed()
 
     def set_feature(self, name: str, value: FeatureValue | None = None) -> Feature:
-        camera = self._info.name
         with self._talking(f"set {name}"):
-            if name not in self._categories:
-                raise DeviceError(f"{camera} has no feature {name!r}. Choose one from its list.")
-            before = self._describe(name)
-            if before.refusal:
-                raise DeviceError(f"{name} of {camera} cannot be changed. {before.refusal}")
-            try:
-                typed = typed_value(before, value)
-            except ValueError as error:
-                raise DeviceError(f"{camera} cannot set {name} to {value!r}. {error}") from error
+            before, typed = self._features.checked(name, value)
             self._halt()
             with self._or_back_to(self.settings()):
-                self._write_feature(before, typed)
-                self._controls.write(self.settings())
-            self._note_unlocked()
-            return self._describe(name)
+                self._features.write(before, typed)
+            return self._features.described(name)
 
-    def _write_feature(self, before: Feature, value: FeatureValue) -> None:
-        node = self._nodes.find(before.name)
-        if before.kind == "command":
-            node.execute()
-        else:
-            node.value = value
-        # A maker's own feature may change the standard ones behind our back.
-        with suppress(DeviceError):
-            self._controls.restore_linear()
-        disturbed = self._controls.linear.corrected + self._controls.linear.faults
-        if disturbed:
-            if before.value is not None:
-                node.value = before.value
-            raise DeviceError(
-                f"{before.name} of {self._info.name} cannot be changed. It alters {disturbed[0]}, and so the data."
-            )
+    def _run(self) -> None:
+        trigger = self.settings().trigger
+        if self._mode == ("pulsed" if trigger else "free"):
+            return
+        self._halt()
+        if trigger:
+            self._controls.lines.aim_trigger(trigger)
+            self._nodes.write("TriggerMode", "On")
+            if self._nodes.read("TriggerMode") != "On":
+                raise DeviceError(f"{self._info.name} cannot wait for pulses on {trigger}. Turn the trigger off.")
+            self._clear_at_s, self._skip_one = max(self._clear_at_s, time.monotonic() + TRANSFER_S), True
+        self._begin("pulsed" if trigger else "free")
 
-    def _describe(self, name: str) -> Feature:
-        unlocked = name in self._unlocked or self._nodes.writable(name)
-        return describe(self._nodes, name, self._categories[name], unlocked)
-
-    def _note_unlocked(self) -> None:
-        """A running stream locks features that `set_feature`, which stops it, can still change."""
-        self._unlocked = {name for name in self._categories if not refusal_of(name) and self._nodes.writable(name)}
-
-    def _run_freely(self) -> None:
-        if self._mode != "free":
-            self._halt()
-            self._begin("free")
-
-    def _begin(self, mode: Literal["free", "triggered"]) -> None:
+    def _begin(self, mode: _Mode) -> None:
         self._mode = mode
         self._reset_patience()
         try:
@@ -191,9 +189,9 @@ class GenICamCamera:
         mode, self._mode = self._mode, None
         if mode is not None:
             self._stream.stop()
-        if mode == "free":
+        if mode in ("free", "pulsed"):
             self._expect_stragglers()
-        elif mode == "triggered":
+        if mode in ("pulsed", "triggered"):
             self._nodes.write("TriggerMode", "Off")
         self._controls.restore_rate()
 
@@ -206,12 +204,10 @@ class GenICamCamera:
         """Start a stream that waits for software triggers, if the camera has them."""
         self._halt()
         nodes = self._nodes
-        if nodes.find("TriggerSoftware") is None:
+        if nodes.find("TriggerSoftware") is None or not select_frame_trigger(nodes):
             return False
-        for selector in ("ExposureStart", "FrameStart"):
-            nodes.write("TriggerSelector", selector)
         nodes.write("TriggerSource", "Software")
-        if nodes.read("TriggerSource") != "Software" or nodes.read("TriggerSelector") == "AcquisitionStart":
+        if nodes.read("TriggerSource") != "Software":
             return False
         # First, since triggering may lock the rate.
         self._controls.lift_rate()
@@ -271,18 +267,25 @@ class GenICamCamera:
             time.sleep(0.001)
 
     def _restarted(self, cancel: Event | None) -> Arrival:
-        """Without a trigger, a fresh frame is one from a stream that began after the call."""
+        """Without a software trigger, a fresh frame is one from a stream that began after the call."""
+        self._halt()
         self._expect_stragglers()
-        self._begin("free")
+        self._run()
+        trigger, deadline_s = self.settings().trigger, self._clear_at_s + MAX_TRIGGER_WAIT_S
         while (arrival := self._poll(POLL_S)) is None:
             raise_if_cancelled(cancel)
+            if trigger and time.monotonic() > deadline_s:
+                is_damaged = self.counters().incomplete > self._damaged_before
+                raise self._damaged() if is_damaged else no_pulse_error(self._info.name, trigger)
         if not self._running:
             self._halt()
         return arrival
 
     def _poll(self, timeout_s: float) -> Arrival | None:
         began_s, settings = time.monotonic(), self.settings()
-        if self._skip_one or began_s < self._clear_at_s:
+        if self._mode == "pulsed" and self._skip_one:
+            self._flush(timeout_s)
+        elif self._skip_one or began_s < self._clear_at_s:
             if self._stream.discard(timeout_s):
                 self._skip_one = False
                 self._reset_patience()
@@ -293,12 +296,21 @@ class GenICamCamera:
         self._waited_s += time.monotonic() - began_s
         self._probe()
         period_s = 1 / settings.frame_rate_hz if settings.frame_rate_hz and self._mode == "free" else 0
-        if self._waited_s > PATIENCE_S + 1.5 * max(period_s, settings.exposure_s or 0):
+        # Pulses may pause for as long as they like.
+        if self._mode != "pulsed" and self._waited_s > PATIENCE_S + 1.5 * max(period_s, settings.exposure_s or 0):
             if self.counters().incomplete > self._damaged_before:
                 self._reset_patience()
                 raise self._damaged()
             raise self._lose("sends no frames. Check its cable and, for GigE, the firewall and the packet size.")
         return None
+
+    def _flush(self, timeout_s: float) -> None:
+        """The first frame may be that of the only pulse, so stragglers are told by their time alone."""
+        if (left_s := self._clear_at_s - time.monotonic()) > 0:
+            self._stream.discard(min(timeout_s, left_s))
+            return
+        self._stream.discard_waiting()
+        self._skip_one = False
 
     def _reset_patience(self) -> None:
         self._waited_s, self._damaged_before = 0.0, self.counters().incomplete

@@ -6,12 +6,15 @@ from dataclasses import replace
 from polarlab.drivers.camera import CameraLimits, CameraSettings, Range
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam.linear import gain_is_in_db, make_linear
+from polarlab.drivers.genicam.lines import Lines
 from polarlab.drivers.genicam.models import CameraModel, best_format, why_no_format
 from polarlab.drivers.genicam.nodes import Nodes
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
 
 _MICROSECONDS = 1e6
+# Lucid's exposure must end some 140 µs short of the frame period. These shares of 1 / exposure are tried in turn.
+_RATE_SHARES = (1.0, 0.999, 0.99, 0.97, 0.9, 0.75, 0.5)
 
 
 class Controls:
@@ -25,6 +28,8 @@ class Controls:
         self._is_rate_lifted = False
         # Binning and processing hide formats, so they go first. What is still wrong is judged in the final format.
         self.linear = make_linear(nodes)
+        self.lines = Lines(nodes, name)
+        self._free_rate_hz: float | None = None
         self._limiter = nodes.first_readable("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled")
         self._exposure = nodes.first_readable("ExposureTime", "ExposureTimeAbs")
         nodes.write(self._limiter, False)
@@ -47,7 +52,7 @@ class Controls:
         nodes = self._nodes
         exposure_us = nodes.read(self._exposure) if asked.exposure_s is None else asked.exposure_s * _MICROSECONDS
         # A rate that a long exposure held down comes back when the exposure is shortened.
-        if asked.frame_rate_hz is not None and asked.frame_rate_hz != self.settings.frame_rate_hz:
+        if asked.frame_rate_hz is not None and asked.frame_rate_hz != self._free_rate_hz:
             self._wanted_rate_hz = asked.frame_rate_hz
         nodes.write(self._limiter, False)
         if asked.pixel_format != nodes.read("PixelFormat"):
@@ -57,26 +62,38 @@ class Controls:
         if has_gain and asked.gain_db is not None:
             nodes.write("Gain", asked.gain_db)
         exposures_s = self._set_exposure(exposure_us) if self._exposure else None
-        rates_hz, rate_hz = self._set_rate()
+        rates_hz, rate_hz = self._set_rate(math.inf if asked.trigger else self._wanted_rate_hz)
+        if asked.trigger:
+            rates_hz = rate_hz = None
+        else:
+            self._free_rate_hz = rate_hz
+        self.lines.use(asked.trigger, asked.strobe)
         self.limits = replace(
-            limits, exposure_s=exposures_s, gain_db=nodes.range("Gain") if has_gain else None, frame_rate_hz=rates_hz
+            limits,
+            exposure_s=exposures_s,
+            gain_db=nodes.range("Gain") if has_gain else None,
+            frame_rate_hz=rates_hz,
+            triggers=self.lines.triggers,
+            strobes=self.lines.strobes,
         )
         self.settings = CameraSettings(
-            nodes.read(self._exposure) / _MICROSECONDS if self._exposure else None,
+            self._exposure_us() / _MICROSECONDS if self._exposure else None,
             float(nodes.read("Gain")) if has_gain else None,
             rate_hz,
             nodes.read("PixelFormat"),
             Region(*(nodes.read(name) or 0 for name in ("OffsetX", "OffsetY", "Width", "Height"))),
+            asked.trigger,
+            asked.strobe,
         )
 
     def lift_rate(self) -> None:
         """A camera delays or ignores triggers that come faster than its frame rate, which is meant for the preview."""
         allowed, nodes = self.limits.frame_rate_hz, self._nodes
         if allowed is not None and self.settings.frame_rate_hz != allowed.maximum:
-            exposure_us = nodes.read(self._exposure)
+            exposure_us = self._exposure_us()
             self._is_rate_lifted = True
             nodes.write(self._rate, allowed.maximum)
-            if nodes.read(self._exposure) != exposure_us:
+            if self._exposure_us() != exposure_us:
                 self.restore_rate()
 
     def restore_rate(self) -> None:
@@ -120,32 +137,55 @@ class Controls:
             nodes.write(name, value)
         return limits
 
+    def _exposure_us(self) -> float:
+        """Past GenApi's cache, since a camera may cut the exposure without a word. 0 if it has none."""
+        return float(self._nodes.read_afresh(self._exposure)) if self._exposure else 0.0
+
     def _set_exposure(self, exposure_us: float) -> Range:
         """FLIR allows its longest exposure with the rate limit off, and Lucid with the limit at its lowest."""
         nodes = self._nodes
-        unlimited = nodes.range(self._exposure)
-        nodes.write(self._limiter, True)
-        nodes.write(self._rate, 0.0)
-        if not nodes.writable(self._exposure) or nodes.range(self._exposure).maximum <= unlimited.maximum:
-            nodes.write(self._limiter, False)
         allowed = nodes.range(self._exposure)
         nodes.write(self._exposure, exposure_us)
+        unlimited_us = self._exposure_us()
+        nodes.write(self._limiter, True)
+        nodes.write(self._rate, 0.0)
+        if nodes.writable(self._exposure):
+            allowed = max(allowed, nodes.range(self._exposure), key=lambda span: span.maximum)
+            self._exposure_us()
+            nodes.write(self._exposure, exposure_us)
+        if abs(self._exposure_us() - exposure_us) > abs(unlimited_us - exposure_us):
+            nodes.write(self._limiter, False)
+            nodes.write(self._exposure, exposure_us)
         return Range(*(value / _MICROSECONDS for value in (allowed.minimum, allowed.maximum, allowed.step)))
 
-    def _set_rate(self) -> tuple[Range | None, float | None]:
-        nodes = self._nodes
-        exposure_us = nodes.read(self._exposure)
+    def _set_rate(self, wanted_hz: float) -> tuple[Range | None, float | None]:
+        """The nearest rate that leaves the exposure as it is, and the range of such rates."""
+        nodes, exposure_us = self._nodes, self._exposure_us()
         fastest_hz = _MICROSECONDS / exposure_us if exposure_us else math.inf
         nodes.write(self._limiter, True)
         if not nodes.writable(self._rate):
             return None, None
-        allowed = nodes.range(self._rate)
-        allowed = Range(min(allowed.minimum, fastest_hz), min(allowed.maximum, fastest_hz), allowed.step)
-        nodes.write(self._rate, allowed.nearest(self._wanted_rate_hz))
-        rate_hz = min(float(nodes.read(self._rate)), fastest_hz)
-        if nodes.read(self._exposure) != exposure_us:
-            # The camera cut the exposure to fit the rate, but the exposure matters more.
-            nodes.write(self._limiter, False)
+        offered = nodes.range(self._rate)
+        top_hz = min(offered.maximum, fastest_hz)
+        for share in _RATE_SHARES:
+            allowed = Range(
+                min(offered.minimum, fastest_hz), max(top_hz * share, min(offered.minimum, top_hz)), offered.step
+            )
+            if self._keeps_exposure(allowed.maximum, exposure_us):
+                self._keeps_exposure(allowed.nearest(wanted_hz), exposure_us)
+                return allowed, min(float(nodes.read_afresh(self._rate)), fastest_hz)
+        # No rate is slow enough, but the exposure matters more.
+        nodes.write(self._limiter, False)
+        nodes.write(self._exposure, exposure_us)
+        rate_hz = min(offered.maximum, _MICROSECONDS / self._exposure_us())
+        return Range(rate_hz, rate_hz), rate_hz
+
+    def _keeps_exposure(self, rate_hz: float, exposure_us: float) -> bool:
+        nodes = self._nodes
+        nodes.write(self._rate, rate_hz)
+        if not self._exposure:
+            return True
+        if self._exposure_us() != exposure_us:
             nodes.write(self._exposure, exposure_us)
-            rate_hz = allowed.maximum
-        return allowed, rate_hz
+        # A limit that is worked out from the rate may lie a rounding error short.
+        return self._exposure_us() == exposure_us and exposure_us <= nodes.find(self._exposure).max * (1 + 1e-9)

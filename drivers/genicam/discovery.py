@@ -1,70 +1,55 @@
-"""Finding GenICam cameras, and saying why one may be missing."""
+"""Finding GenICam cameras, choosing a producer for each, and saying why one may be missing."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from genicam import gentl
+from weakref import WeakValueDictionary
 
 from polarlab.drivers.camera import Camera, CameraInfo
 from polarlab.drivers.discovery import Found, Problem, Search
 from polarlab.drivers.errors import DeviceError
-from polarlab.drivers.genicam.camera import GenICamCamera
+from polarlab.drivers.genicam.hosting.camera import HostedCamera, sight_hosted
 from polarlab.drivers.genicam.models import model_named
-from polarlab.drivers.genicam.nodes import FAULTS, cause_of
-from polarlab.drivers.genicam.producers import Connection, list_devices, producer_files
+from polarlab.drivers.genicam.producers import producer_files
+from polarlab.drivers.genicam.sighting import REACH_IT, Identity, Sighting, Sightings, connect, sight
 from polarlab.processing.core.layout import Layout
 
-_STATUS = gentl.DEVICE_ACCESS_STATUS_LIST
-_TAKEN = (_STATUS.DEVICE_ACCESS_STATUS_READONLY, _STATUS.DEVICE_ACCESS_STATUS_BUSY)
-_FREE_IT = "Close any other program that uses it, such as ArenaView or SpinView."
-_REACH_IT = "Put a GigE camera on the adapter's subnet; for USB on Linux, install the maker's udev rules."
 _INSTALL = (
-    "Install Lucid's Arena SDK or FLIR's Spinnaker with its 64-bit GenTL producer, or name a .cti file: "
-    "with 'Add a producer' in the window, or --cti on the command line."
+    "Install the camera maker's SDK, such as Lucid's Arena or FLIR's Spinnaker, with its 64-bit GenTL producer, or "
+    "name a .cti file: with 'Add a producer' in the window, or --cti on the command line."
 )
-# harvesters also lets plain errors out of a producer whose description file it cannot use.
-_PRODUCER_FAULTS = (*FAULTS, OSError, ValueError, RuntimeError)
+_BALLUFF = r"balluff|matrix.?vision|mvgentl"
+# Each matches a maker's names for itself, its SDK and its producers.
+_MAKERS = (
+    _BALLUFF,
+    r"lucid|arena",
+    r"flir|point.?grey|spinnaker",
+    r"basler|pylon",
+    r"allied.?vision|\bavt\b|vimba",
+    r"baumer|bgapi",
+    r"\bids(\b|_)",
+    r"\bjai(\b|_)",
+    r"imaging.?source|\bic4",
+    r"dalsa|sapera",
+    r"daheng|\bgx(gv|u3v)tl",
+    r"hik(robot|vision)|mvproducer",
+)
+_HOSTED: WeakValueDictionary[tuple[Identity, Path], HostedCamera] = WeakValueDictionary()
 
 
-@dataclass(frozen=True)
-class _Identity:
-    model: str
-    serial_number: str
+def find_cameras(extra_producers: Sequence[Path] = (), *, hosted: bool = False) -> Search[Camera]:
+    """Search every producer, from any thread. Open cameras are listed too, and are not disturbed.
 
-    @staticmethod
-    def of(device: Any) -> "_Identity":
-        facts = device.property_dict
-        return _Identity((facts["model"] or "Camera").strip(), (facts["serial_number"] or facts["id_"] or "").strip())
-
-    @property
-    def name(self) -> str:
-        return f"{self.model} {self.serial_number}"
-
-    def id(self, with_model: bool) -> str:
-        text = f"{self.model.lower()}-{self.serial_number}" if with_model else self.serial_number
-        return re.sub(r"[^\w.]+", "-", text).strip("-")
-
-
-def find_cameras(extra_producers: Sequence[Path] = ()) -> Search[Camera]:
-    """Search every producer, from any thread. Open cameras are listed too, and are not disturbed."""
+    With `hosted`, each search and each camera gets a process of its own, and this one loads no producer.
+    """
     files = producer_files(extra_producers)
     problems = [] if files else [Problem("camera", "No GenTL producer is installed.", _INSTALL)]
-    routes: dict[_Identity, list[Path]] = {}
-    obstacles: dict[_Identity, list[Problem | None]] = {}
-    for file in files:
-        for device in _search(file, problems):
-            identity = _Identity.of(device)
-            routes.setdefault(identity, []).append(file)
-            obstacles.setdefault(identity, []).append(_obstacle(identity, device))
-    # A camera that two producers see needs only one of them to reach it.
-    problems += [seen[0] for seen in obstacles.values() if all(seen) and seen[0]]
+    routes = _routes(files, hosted, problems)
     if not routes and not problems:
         cause = f"No camera answered through {', '.join(file.name for file in files)}."
-        problems.append(Problem("camera", cause, f"Check its cable and power. {_REACH_IT}"))
+        problems.append(Problem("camera", cause, f"Check its cable and power. {REACH_IT}"))
 
     found: list[Found[Camera]] = []
     for identity, through in routes.items():
@@ -73,7 +58,7 @@ def find_cameras(extra_producers: Sequence[Path] = ()) -> Search[Camera]:
             problems.append(Problem("camera", f"{identity.name} sends no raw samples.", "Use a mono camera instead."))
             continue
         camera_id = identity.id(len(serial) < 4 or sum(other.serial_number == serial for other in routes) > 1)
-        opener = partial(_open, identity, camera_id, tuple(dict.fromkeys(through)))
+        opener = partial(_open, identity, camera_id, through, hosted)
         found.append(
             Found(
                 camera_id, "camera", identity.name, opener, serial, str(through[0]), model.simulated, not model.layout
@@ -82,31 +67,48 @@ def find_cameras(extra_producers: Sequence[Path] = ()) -> Search[Camera]:
     return Search(tuple(found), tuple(problems))
 
 
-def _search(file: Path, problems: list[Problem]) -> list[Any]:
-    try:
-        if not file.is_file():
-            problems.append(Problem("camera", f"There is no GenTL producer at {file}.", "Check the path."))
-            return []
-        devices, faults = list_devices(file)
-    except _PRODUCER_FAULTS as error:
-        remedy = "Check that it is a 64-bit .cti file, and reinstall the SDK that it belongs to."
-        problems.append(Problem("camera", f"The GenTL producer {file} failed: {cause_of(error)}.", remedy))
-        return []
-    for cause in dict.fromkeys(map(cause_of, faults)):
-        problems.append(Problem("camera", f"{file.name} could not search one of its interfaces: {cause}.", _REACH_IT))
-    return devices
+def _routes(files: Sequence[Path], hosted: bool, problems: list[Problem]) -> dict[Identity, list[Path]]:
+    """For each camera, the producers that may open it, its maker's own first."""
+    with ThreadPoolExecutor() as pool:
+        searches = list((pool.map if hosted else map)(partial(_search, hosted=hosted), files))
+    problems += [problem for search in searches for problem in search.problems]
+    sightings: dict[Identity, list[tuple[Path, str, Sighting]]] = {}
+    for file, search in zip(files, searches, strict=True):
+        for camera in search.cameras:
+            sightings.setdefault(camera.identity, []).append((file, f"{search.producer_vendor} {file.name}", camera))
+    # To the search's process, a camera that is open in another of ours looks taken, or is not there.
+    ours = {identity: [file] for (identity, file), camera in list(_HOSTED.items()) if camera.is_open}
+    routes = {}
+    for identity, seen in sightings.items():
+        maker = _maker(" ".join(camera.vendor for _, _, camera in seen))
+        # Balluff's producer draws a moving watermark into other makers' frames, from 20 s on.
+        usable = [one for one in seen if _maker(one[1]) != _BALLUFF or maker == _BALLUFF]
+        if not usable:
+            cause = f"{identity.name} is seen only by Balluff's producer, which draws into other makers' frames."
+            problems.append(Problem("camera", cause, "Install the GenTL producer of the camera's maker."))
+            continue
+        usable.sort(key=lambda one: not maker or _maker(one[1]) != maker)
+        routes[identity] = list(dict.fromkeys(file for file, _, _ in usable))
+        # A camera that two producers see needs only one of them to reach it.
+        obstacles = [camera.obstacle for _, _, camera in usable]
+        if all(obstacles) and obstacles[0] and identity not in ours:
+            problems.append(obstacles[0])
+    return routes | {identity: through for identity, through in ours.items() if identity not in routes}
 
 
-def _obstacle(identity: _Identity, device: Any) -> Problem | None:
-    status = device.property_dict["access_status"]
-    if status in _TAKEN:
-        return Problem("camera", f"{identity.name} is in use.", _FREE_IT)
-    if status == _STATUS.DEVICE_ACCESS_STATUS_NOACCESS:
-        return Problem("camera", f"{identity.name} is in use or out of reach.", f"{_FREE_IT} {_REACH_IT}")
-    return None
+def _maker(names: str) -> str:
+    return next((maker for maker in _MAKERS if re.search(maker, names, re.IGNORECASE)), "")
 
 
-def _open(identity: _Identity, camera_id: str, files: Sequence[Path], layout: str | Layout | None = None) -> Camera:
+def _search(file: Path, hosted: bool) -> Sightings:
+    if not file.is_file():
+        return Sightings(problems=(Problem("camera", f"There is no GenTL producer at {file}.", "Check the path."),))
+    return sight_hosted(file) if hosted else sight(file)
+
+
+def _open(
+    identity: Identity, camera_id: str, files: Sequence[Path], hosted: bool, layout: str | Layout | None = None
+) -> Camera:
     model = model_named(identity.model)
     layout = layout or model.layout
     if layout is None:
@@ -115,16 +117,14 @@ def _open(identity: _Identity, camera_id: str, files: Sequence[Path], layout: st
             f"{model.advice}".strip()
         )
     info = CameraInfo(camera_id, identity.name, Layout.parse(layout), 0, 0, model.simulated, identity.serial_number)
-    failure = DeviceError(f"{identity.name} is not connected. Check its cable and power.")
+    failures = []
     for file in files:
-        # A camera that was unplugged comes back as a new device, so it is looked up afresh.
-        for device in _search(file, []):
-            if _Identity.of(device) != identity:
-                continue
-            try:
-                connection = Connection(device)
-            except _PRODUCER_FAULTS as error:
-                failure = DeviceError(f"{identity.name} could not be opened: {cause_of(error)}. {_FREE_IT} {_REACH_IT}")
-            else:
-                return GenICamCamera(connection, info, model)
-    raise failure
+        try:
+            if not hosted:
+                return connect(file, identity, info)
+            camera = _HOSTED[identity, file] = HostedCamera(file, identity, info)
+        except DeviceError as error:
+            failures.append(error)
+        else:
+            return camera
+    raise failures[0]

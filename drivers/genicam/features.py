@@ -3,11 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from genicam import genapi
 
 from polarlab.drivers.camera import Feature, FeatureKind, FeatureValue
+from polarlab.drivers.errors import DeviceError
+from polarlab.drivers.genicam.controls import Controls
 from polarlab.drivers.genicam.nodes import FAULTS, Nodes
 
 _REFUSALS = {
@@ -39,6 +42,59 @@ _KINDS: dict[type, FeatureKind] = {
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
+class FeatureTree:
+    """Made, and written to, while the stream is stopped."""
+
+    def __init__(self, nodes: Nodes, controls: Controls, camera: str) -> None:
+        self._nodes, self._controls, self._camera = nodes, controls, camera
+        self._categories = categories(nodes)
+        self._note_unlocked()
+
+    def listed(self) -> tuple[Feature, ...]:
+        return tuple(map(self.described, self._categories))
+
+    def described(self, name: str) -> Feature:
+        unlocked = name in self._unlocked or self._nodes.writable(name)
+        return describe(self._nodes, name, self._categories[name], unlocked)
+
+    def checked(self, name: str, value: FeatureValue | None) -> tuple[Feature, FeatureValue]:
+        """The feature as it stands and the value in its type, if that change is allowed."""
+        camera, settings = self._camera, self._controls.settings
+        if name not in self._categories:
+            raise DeviceError(f"{camera} has no feature {name!r}. Choose one from its list.")
+        before = self.described(name)
+        if before.refusal:
+            raise DeviceError(f"{name} of {camera} cannot be changed. {before.refusal}")
+        if name.startswith(("Line", "Strobe")) and (settings.trigger or settings.strobe):
+            raise DeviceError(f"{name} of {camera} cannot be changed now. Turn the trigger and the strobe off first.")
+        try:
+            return before, typed_value(before, value)
+        except ValueError as error:
+            raise DeviceError(f"{camera} cannot set {name} to {value!r}. {error}") from error
+
+    def write(self, before: Feature, value: FeatureValue) -> None:
+        node, controls = self._nodes.find(before.name), self._controls
+        if before.kind == "command":
+            node.execute()
+        else:
+            node.value = value
+        # A maker's own feature may change the standard ones behind our back.
+        with suppress(DeviceError):
+            controls.restore_linear()
+        if disturbed := controls.linear.corrected + controls.linear.faults:
+            if before.value is not None:
+                node.value = before.value
+            raise DeviceError(
+                f"{before.name} of {self._camera} cannot be changed. It alters {disturbed[0]}, and so the data."
+            )
+        controls.write(controls.settings)
+        self._note_unlocked()
+
+    def _note_unlocked(self) -> None:
+        """A running stream locks features that can still be changed once it is stopped."""
+        self._unlocked = {name for name in self._categories if not refusal_of(name) and self._nodes.writable(name)}
+
+
 def refusal_of(name: str) -> str:
     return next((reason for pattern, reason in _REFUSALS.items() if re.search(pattern, name)), "")
 
@@ -66,7 +122,7 @@ def describe(nodes: Nodes, name: str, category: tuple[str, ...], unlocked: bool)
         value = None if kind == "command" else nodes.read(name)
         allowed = nodes.range(name) if is_number and value is not None else None
         choices = nodes.choices(name)
-    except FAULTS:
+    except (*FAULTS, UnicodeError):
         if not nodes.answers():
             raise
         value, allowed, choices = None, None, ()

@@ -16,6 +16,7 @@ from genicam import gentl
 from harvesters.core import DeviceInfo, Harvester, Interface, ParameterKey, ParameterSet, Producer, System
 
 from polarlab.drivers.genicam.nodes import FAULTS
+from polarlab.drivers.genicam.quirks import mend_harvesters
 
 _SEARCH_MS = 500
 _VENDOR_FILES = (
@@ -61,6 +62,13 @@ def list_devices(file: Path) -> tuple[list[Any], list[Exception]]:
         if file not in _LOADED:
             _LOADED[file] = _Loaded(file)
         return _LOADED[file].search()
+
+
+def vendor_of(file: Path) -> str:
+    """Of a producer that has been searched. Empty if it does not say."""
+    with _LOCK, suppress(*FAULTS, UnicodeError):
+        return _LOADED[file].vendor
+    return ""
 
 
 class Connection:
@@ -109,6 +117,7 @@ class _Loaded:
     """Stays open until exit. `Harvester.update` would close every camera, and hides why a producer failed."""
 
     def __init__(self, file: Path) -> None:
+        mend_harvesters()
         self._interfaces: dict[str, Any] = {}
         self._producer = gentl.GenTLProducer.create_producer()
         self._producer.open(_preloaded(file) if sys.platform == "win32" else str(file))
@@ -121,6 +130,10 @@ class _Loaded:
             raise
         # Finalizers run newest first, so cameras close before their producer.
         weakref.finalize(_LOG, self._close)
+
+    @property
+    def vendor(self) -> str:
+        return str(self._system.vendor)
 
     def search(self) -> tuple[list[Any], list[Exception]]:
         devices: list[Any] = []

@@ -8,7 +8,7 @@ from typing import Any
 from genicam import gentl
 from harvesters.core import Callback
 
-from polarlab.drivers.camera import FeatureValue, FrameCounters
+from polarlab.drivers.camera import CameraSettings, FeatureValue, FrameCounters
 from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam.nodes import FAULTS, Nodes
 from polarlab.processing.core.arrays import Array
@@ -62,14 +62,28 @@ class Stream:
         self._last_times_s: tuple[float, float] | None = None
         acquirer.add_callback(acquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
         acquirer.num_buffers = max(_BUFFERS, acquirer.min_num_buffers)
+        self.negotiates_packets = False
         if (node_map := acquirer.data_streams[0].node_map) is not None:
             for feature, value in _TRANSPORT.items():
                 with suppress(*FAULTS):
                     Nodes(node_map).write(feature, value)
+            with suppress(*FAULTS):
+                self.negotiates_packets = Nodes(node_map).read("StreamAutoNegotiatePacketSize") is True
 
     @property
     def counters(self) -> FrameCounters:
         return FrameCounters(self._incomplete.count, self._missing)
+
+    def delivers(self, settings: CameraSettings, timeout_s: float) -> bool:
+        """Whether a trial, before any other stream, brings a whole frame. What it loses is not counted."""
+        deadline_s = time.monotonic() + timeout_s + min(settings.exposure_s or 0, timeout_s)
+        arrival = None
+        self.start()
+        while arrival is None and (left_s := deadline_s - time.monotonic()) > 0:
+            arrival = self.take(left_s, settings.region)
+        self.stop()
+        self._incomplete.count = self._missing = self._next_id = self._incomplete_before = 0
+        return arrival is not None
 
     def start(self) -> None:
         self._last_id = self._last_times_s = None
@@ -88,6 +102,11 @@ class Stream:
             buffer.parent.queue_buffer(buffer)
         self._last_id = None
         return damaged or buffer is not None
+
+    def discard_waiting(self) -> None:
+        for _ in range(self._acquirer.num_buffers):
+            if not self.discard(0):
+                break
 
     def take(self, timeout_s: float, region: Region) -> Arrival | None:
         """None if nothing came, or if what came was damaged."""
