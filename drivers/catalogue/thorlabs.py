@@ -17,5 +17,12 @@ def _wheels(places: SearchPlaces) -> Search[Any]:
     return find_wheels(places.ports)
 
 
-K10CR = Driver(name="k10cr", title="Thorlabs K10CR1 and K10CR2", rank=20, kind="rotator", search=_rotators)
+# One search serves all three families, since a named port may hold any of them.
+ROTATORS = Driver(
+    name="thorlabs-rotators",
+    title="Thorlabs K10CR1, K10CR2, PRM1Z8 and ELL14",
+    rank=20,
+    kind="rotator",
+    search=_rotators,
+)
 FW102C = Driver(name="fw102c", title="Thorlabs FW102C and FW212C", rank=30, kind="wheel", search=_wheels)

@@ -1,7 +1,7 @@
 """An FW102C or FW212C, byte for byte."""
 
 from polarlab.drivers.motors import slot_steps
-from polarlab.drivers.simulated.emulator import Emulator
+from polarlab.drivers.simulated.emulators.base import Emulator
 from polarlab.drivers.simulated.mechanics import WheelMechanism
 
 _IDENTITY = "THORLABS FW102C/FW212C Filter Wheel version 1.04"

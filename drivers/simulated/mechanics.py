@@ -90,12 +90,14 @@ class StageMechanism(_Axis):
                 self._counter_zero_deg, self._homing, self._homed = self.position(), False, True
             return StageReading(self.position() - self._counter_zero_deg, moving, self._homing, self._homed)
 
-    def home(self, speed_deg_s: float = STAGE_SPEED_DEG_S) -> None:
+    def home(
+        self, speed_deg_s: float = STAGE_SPEED_DEG_S, acceleration_deg_s2: float = STAGE_ACCELERATION_DEG_S2
+    ) -> None:
         with self._lock:
             position_deg = self.position()
             switch_deg = 360.0 * math.floor(position_deg / 360)
             self._homing, self._homed = True, False
-            self._turn(switch_deg, position_deg - switch_deg + _HOME_SEARCH_DEG, speed_deg_s, STAGE_ACCELERATION_DEG_S2)
+            self._turn(switch_deg, position_deg - switch_deg + _HOME_SEARCH_DEG, speed_deg_s, acceleration_deg_s2)
 
     def move_to(
         self,

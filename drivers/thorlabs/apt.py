@@ -1,4 +1,4 @@
-"""APT messages to and from one stepper stage. The only module that imports thorlabs-apt-device (GPL-3.0).
+"""APT messages to and from one stage. The only module that imports thorlabs-apt-device (GPL-3.0).
 
 It uses that package's encoders and parser. Its device classes are left out: their thread hides a pulled cable,
 cannot tell fresh status from old, and can hold back a stop command.
@@ -8,6 +8,7 @@ import io
 import math
 import struct
 import time
+from dataclasses import dataclass
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -20,18 +21,33 @@ _ROUTE = {"source": 0x01, "dest": 0x50}
 _CHANNEL = {**_ROUTE, "chan_ident": 1}
 _KEEP_ALIVE_S = 0.9
 _ENABLE, _RAMPED = 1, 2
-# 10°/s, 10°/s², and home 4° from the reverse switch: what Thorlabs' own software writes to a K10CR1.
-_VELOCITY = {"min_velocity": 0, "acceleration": 15_020, "max_velocity": 73_300_775}
-_HOMING = {"home_dir": 2, "limit_switch": 1, "home_velocity": 73_300_775, "offset_distance": 546_133}
+_INFO_HEADER, _STAGE_ID_OFFSET = bytes.fromhex("06 00 54 00"), 82
 
 STOP: bytes = protocol.mot_move_stop(**_CHANNEL, stop_mode=_RAMPED)
 HOME: bytes = protocol.mot_move_home(**_CHANNEL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AptModel:
+    """A kind of stage. Its speeds and its home offset are in the controller's own units."""
+
+    title: str
+    id_prefix: str
+    serial_prefix: str
+    counts_per_deg: float
+    velocity: int
+    acceleration: int
+    home_offset: int
+    is_servo: bool = False
+    """A servo has its own status message, and hunts by a few counts at rest."""
 
 
 class Identity(NamedTuple):
     serial_number: str
     model: str
     firmware: str
+    stage_id: int
+    """The stage that a servo controller is set to drive."""
 
 
 class Status(NamedTuple):
@@ -49,39 +65,79 @@ class AptLink:
         self._port, self._deadlines = port, deadlines
         self._unpacker = protocol.Unpacker(io.BytesIO())
         self._reply_overdue = False
-        self._kept_alive_s = time.monotonic()
+        self._heard = b""
+        self._kept_alive_s = self._quiet_until_s = time.monotonic()
 
     def identity(self, cancel: Event | None = None) -> Identity:
         reply = self._ask(protocol.hw_req_info(**_ROUTE), "hw_get_info", cancel)
         model = reply.model_number.split(b"\0")[0].decode("ascii", "replace").strip()
-        return Identity(str(reply.serial_number), model, ".".join(map(str, reply.firmware_version[-3:])))
+        # The parser drops these two bytes.
+        start = self._heard.find(_INFO_HEADER) + _STAGE_ID_OFFSET
+        stage_id = int.from_bytes(self._heard[start : start + 2], "little")
+        return Identity(str(reply.serial_number), model, ".".join(map(str, reply.firmware_version[-3:])), stage_id)
 
-    def configure(self, cancel: Event | None) -> bool:
-        """Enable the stage, write its speeds and its homing, and say whether they were read back."""
-        self._port.write(protocol.hw_stop_updatemsgs(**_ROUTE))
-        self._port.write(protocol.mod_set_chanenablestate(**_CHANNEL, enable_state=_ENABLE))
-        self._port.write(protocol.mot_set_velparams(**_CHANNEL, **_VELOCITY))
-        velocity = self._ask(protocol.mot_req_velparams(**_CHANNEL), "mot_get_velparams", cancel)
-        self._port.write(protocol.mot_set_homeparams(**_CHANNEL, **_HOMING))
-        homing = self._ask(protocol.mot_req_homeparams(**_CHANNEL), "mot_get_homeparams", cancel)
-        read = velocity._asdict() | homing._asdict()
-        return all(math.isclose(read[name], value, rel_tol=1e-3) for name, value in (_VELOCITY | _HOMING).items())
+    def configure(self, model: AptModel, cancel: Event | None) -> bool:
+        """Enable the stage, write its speeds and its homing where they differ, and say whether they were read back."""
+        self._tell(protocol.hw_stop_updatemsgs(**_ROUTE))
+        self._tell(protocol.mod_set_chanenablestate(**_CHANNEL, enable_state=_ENABLE))
+        velocity = {"min_velocity": 0, "acceleration": model.acceleration, "max_velocity": model.velocity}
+        # In reverse, to the reverse switch.
+        homing = {
+            "home_dir": 2,
+            "limit_switch": 1,
+            "home_velocity": model.velocity,
+            "offset_distance": model.home_offset,
+        }
+        return self._set("velparams", velocity, cancel) and self._set("homeparams", homing, cancel)
 
-    def status(self, cancel: Event | None = None) -> Status:
+    def send(self, message: bytes) -> None:
+        self._wait_for_quiet()
+        self._port.write(message)
+
+    def keep_alive(self) -> None:
+        """Call it when no command is about to follow, since one would have to wait."""
+        if time.monotonic() - self._kept_alive_s > _KEEP_ALIVE_S:
+            self._tell(protocol.mot_ack_dcstatusupdate(**_ROUTE))
+            self._kept_alive_s = time.monotonic()
+
+    def close(self) -> None:
+        self._wait_for_quiet()
+        self._port.close(last_words=STOP)
+
+    def status(self, model: AptModel, cancel: Event | None = None) -> Status:
         if self._reply_overdue:
             # Replies keep their order, so any late status comes before the answer to this.
             self.identity(cancel)
-        if time.monotonic() - self._kept_alive_s > _KEEP_ALIVE_S:
-            self._port.write(protocol.mot_ack_dcstatusupdate(**_ROUTE))
-            self._kept_alive_s = time.monotonic()
-        reply = self._ask(protocol.mot_req_statusupdate(**_CHANNEL), "mot_get_statusupdate", cancel)
+        reply = self._get("dcstatusupdate" if model.is_servo else "statusupdate", cancel)
         motions = (reply.moving_forward, reply.moving_reverse, reply.jogging_forward, reply.jogging_reverse)
         return Status(reply.position, any(motions) or reply.homing, reply.homed)
 
+    def _wait_for_quiet(self) -> None:
+        time.sleep(max(self._quiet_until_s - time.monotonic(), 0))
+
+    def _tell(self, message: bytes) -> None:
+        """Send a command that has no reply."""
+        self.send(message)
+        self._quiet_until_s = time.monotonic() + self._deadlines.pause_s
+
+    def _get(self, subject: str, cancel: Event | None) -> Any:
+        return self._ask(getattr(protocol, f"mot_req_{subject}")(**_CHANNEL), f"mot_get_{subject}", cancel)
+
+    def _set(self, subject: str, values: dict[str, int], cancel: Event | None) -> bool:
+        def is_set() -> bool:
+            read = self._get(subject, cancel)
+            return all(math.isclose(getattr(read, name), value, rel_tol=1e-3) for name, value in values.items())
+
+        if is_set():
+            return True
+        self._tell(getattr(protocol, f"mot_set_{subject}")(**_CHANNEL, **values))
+        return is_set()
+
     def _ask(self, request: bytes, reply_name: str, cancel: Event | None = None) -> Any:
         for attempt in range(self._deadlines.attempts):
+            self._wait_for_quiet()
             self._port.discard_input()
-            self._unpacker.buf = b""
+            self._unpacker.buf = self._heard = b""
             self._reply_overdue = True
             self._port.write(request)
             deadline_s = time.monotonic() + self._deadlines.reply_s
@@ -93,7 +149,9 @@ class AptLink:
         raise self._port.lose("does not answer")
 
     def _receive(self, name: str) -> Any:
-        self._unpacker.buf += self._port.read()
+        data = self._port.read()
+        self._unpacker.buf += data
+        self._heard += data
         while True:
             try:
                 message = next(self._unpacker, None)

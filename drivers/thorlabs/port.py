@@ -41,6 +41,8 @@ class Deadlines:
     poll_s: float = 0.01
     speed_up: float = 1.0
     """How many times faster than the real device an emulator moves."""
+    pause_s: float = 0.2
+    """After an APT command that has no reply. A controller that is spoken to sooner can lock up."""
 
     def motion_s(self, real_time_s: float) -> float:
         return 2 * real_time_s / self.speed_up + self.margin_s
@@ -118,6 +120,10 @@ class Port:
         except (*_PORT_FAULTS, ValueError) as error:
             raise explain_refusal(name, error) from error
 
+    @property
+    def is_lost(self) -> bool:
+        return bool(self._lost)
+
     def identified_as(self, info: MotorInfo) -> None:
         self.device = info.name
         _connected[self._key] = info
@@ -152,10 +158,10 @@ class Port:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        if not self._serial.is_open:
-            raise DeviceError(f"{self.device} is closed. Open it again.")
         if self._lost:
             raise DeviceLostError(self._lost)
+        if not self._serial.is_open:
+            raise DeviceError(f"{self.device} is closed. Open it again.")
         try:
             yield
         except _PORT_FAULTS as error:

@@ -4,6 +4,7 @@ import pytest
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.devices import open_camera
+from polarlab.app.workflows.devices.settings import load_settings
 from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.simulated.bench import Bench
 from support.gentl import VIKY
@@ -42,6 +43,16 @@ def test_the_self_test_writes_a_report_and_keeps_an_older_one(tmp_path, capsys):
     assert "passed   Linearity" in report
     assert main(command) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["sim-rotator --role plate --remember", "sim-rotator --role rotator", "sim-wheel --role rotator --remember"],
+)
+def test_a_role_is_given_only_to_a_rotator(arguments, capsys):
+    assert main(["devices", *arguments.split()]) == 1
+    assert "rotator" in capsys.readouterr().err
+    assert load_settings().connected == {}
 
 
 @pytest.mark.parametrize(

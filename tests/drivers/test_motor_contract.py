@@ -19,6 +19,21 @@ def kinds(*models):
     return ["simulated", *(pytest.param(model, marks=needs_terminal) for model in models)]
 
 
+def near(rotator, expected_deg):
+    """Within half a count of the stage's encoder."""
+    half_count_deg = {"Thorlabs PRM1Z8": 0.5 / 1919.6, "Thorlabs ELL14": 180 / 143_360}.get(rotator.info.name, 1e-4)
+    return pytest.approx(expected_deg, abs=half_count_deg)
+
+
+def is_elliptec(rotator):
+    """It stays within one turn, is far quicker, and ends a move that it has begun."""
+    return rotator.info.name == "Thorlabs ELL14"
+
+
+def placed(rotator, stage_deg):
+    return near(rotator, stage_deg % 360 if is_elliptec(rotator) else stage_deg)
+
+
 @pytest.fixture
 def bench():
     # By colour: S0 of 0.8, 0.6 and 0.4, each half polarized at 45°.
@@ -26,7 +41,7 @@ def bench():
     return Bench(32, 32, speed_up=SPEED_UP, scene=scene)
 
 
-@pytest.fixture(params=kinds("K10CR1", "K10CR2"))
+@pytest.fixture(params=kinds("K10CR1", "K10CR2", "PRM1Z8", "ELL14"))
 def rotator(request, bench):
     if request.param == "simulated":
         with closing(bench.open_rotator()) as device:
@@ -54,7 +69,7 @@ def test_only_jogs_are_allowed_before_homing(rotator, bench):
     with pytest.raises(DeviceError, match="Home it"):
         rotator.move_to(45)
     assert not rotator.move_by(5).homed
-    assert bench.stage.position() == pytest.approx(start_deg + 5, abs=1e-4)
+    assert bench.stage.position() == near(rotator, start_deg + 5)
     status = rotator.home()
     assert (status.homed, status.moving, status.stage_deg, bench.stage.position()) == (True, False, 0, 0)
 
@@ -64,16 +79,17 @@ def test_a_move_returns_at_rest_on_target(rotator, bench):
     for angle_deg in (45, 45, 45.01, -30, 400):
         status = rotator.move_to(angle_deg)
         assert bench.stage.remaining_s() == 0
-        assert (status.angle_deg, bench.stage.position()) == pytest.approx((angle_deg, angle_deg), abs=1e-4)
+        assert (status.angle_deg, bench.stage.position()) == (near(rotator, angle_deg), placed(rotator, angle_deg))
         assert status == rotator.status()
 
 
 def test_zero_and_direction(rotator, bench):
     rotator.home()
     rotator.mounting = Mounting(10, -1)
-    assert rotator.move_to(45).stage_deg == pytest.approx(-35, abs=1e-4)
-    assert rotator.move_by(5).angle_deg == pytest.approx(50, abs=1e-4)
-    assert bench.stage.position() == pytest.approx(-40, abs=1e-4)
+    assert rotator.move_to(45).stage_deg == near(rotator, -35)
+    from_deg = rotator.status().angle_deg
+    assert rotator.move_by(5).angle_deg == near(rotator, from_deg + 5)
+    assert bench.stage.position() == placed(rotator, 5 - from_deg)
 
 
 def test_impossible_angles_move_nothing(rotator, bench):
@@ -88,24 +104,26 @@ def test_impossible_angles_move_nothing(rotator, bench):
 def test_cancelling_stops_the_stage(rotator, bench):
     rotator.home()
     cancel = Event()
+    if is_elliptec(rotator):
+        bench.stage.speed_up = 3
     with once_moving(bench.stage, cancel.set), pytest.raises(CancelledError):
         rotator.move_to(14_000, cancel)
     assert bench.stage.remaining_s() == 0
-    assert rotator.status().stage_deg == pytest.approx(bench.stage.position(), abs=1e-4)
+    assert bench.stage.position() == placed(rotator, rotator.status().stage_deg)
     assert bench.stage.position() < 14_000
 
 
 def test_stop_ends_a_move_begun_elsewhere(rotator, bench):
-    bench.stage.move_to(14_000)
+    bench.stage.move_to(1000 if is_elliptec(rotator) else 14_000)
     assert rotator.status().moving
     assert not rotator.stop().moving
     assert bench.stage.remaining_s() == 0
 
 
 def test_rotator_time_and_closing(rotator):
-    # 5° on each of two 1 s ramps, and 35° at 10°/s.
-    assert rotator.move_time_s(-45) * SPEED_UP == pytest.approx(5.5)
-    assert rotator.move_time_s(2.5) * SPEED_UP == pytest.approx(1)
+    # 5° on each of two 1 s ramps, and 35° at 10°/s. An ELL14 turns at 430°/s, and settles in 0.1 s.
+    expected_s = (0.1 + 45 / 430, 0.1 + 2.5 / 430) if is_elliptec(rotator) else (5.5, 1)
+    assert [rotator.move_time_s(step_deg) * SPEED_UP for step_deg in (-45, 2.5)] == pytest.approx(expected_s)
     rotator.close()
     rotator.close()
     with pytest.raises(DeviceError, match="closed"):

@@ -41,7 +41,7 @@ def test_only_recognized_ports_are_opened(monkeypatch, opened):
     with K10CR1Emulator() as stage, FW102CEmulator() as wheel, FW102CEmulator() as other, K10CR1Emulator() as cube:
         ports = [
             usb(other.port, 0x6001, "A1", "FT232R USB UART"),
-            usb(cube.port, 0xFAF0, "27000001", "Brushed Motor Controller"),
+            usb(cube.port, 0xFAF0, "28000001", "Brushless Motor Controller"),
             usb(stage.port, 0xFAF0, "55000001", "APT Stepper Motor Controller"),
             usb(wheel.port, 0x6001, "TP01", "FW102C"),
         ]
@@ -75,8 +75,8 @@ def test_a_port_in_use_a_swapped_stage_and_another_controller():
         stage.serial_number = 55_000_002
         with pytest.raises(DeviceError, match="now leads to k10cr-55000002"):
             found.open()
-        stage.serial_number, stage.model = 27_000_001, "KDC101"
-        assert "KDC101" in find_rotators([stage.port]).problems[0].cause
+        stage.serial_number, stage.model = 28_000_001, "KBD101"
+        assert "KBD101" in find_rotators([stage.port]).problems[0].cause
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,21 @@
 """The real drivers against emulators that misbehave."""
 
 import struct
+import time
+from contextlib import closing
+from dataclasses import replace
+from itertools import pairwise
 from threading import Event
 
 import pytest
 
 from polarlab.drivers.errors import DeviceError, DeviceLostError
+from polarlab.drivers.simulated.emulators.kdc101 import KDC101Emulator
 from polarlab.drivers.simulated.mechanics import StageMechanism
+from polarlab.drivers.thorlabs.kdc101 import KDC101
+from polarlab.drivers.thorlabs.port import Port
 from polarlab.processing.core.errors import CancelledError
-from support.motors import emulated_rotator, emulated_wheel, fails_in_time, needs_terminal, once_moving
+from support.motors import emulated_rotator, emulated_wheel, fails_in_time, needs_terminal, once_moving, quick_deadlines
 
 pytestmark = needs_terminal
 PASSING_FAULTS = [
@@ -21,9 +28,13 @@ PASSING_FAULTS = [
 HOME = bytes.fromhex("43 04 01 00 50 01")
 
 
+both_apt_stages = pytest.mark.parametrize("homed", ["K10CR1", "PRM1Z8"], indirect=True)
+every_stage = pytest.mark.parametrize("homed", ["K10CR1", "PRM1Z8", "ELL14"], indirect=True)
+
+
 @pytest.fixture
-def homed():
-    with emulated_rotator() as (rotator, emulator):
+def homed(request):
+    with emulated_rotator(model=getattr(request, "param", "K10CR1")) as (rotator, emulator):
         rotator.home()
         yield rotator, emulator
 
@@ -39,6 +50,51 @@ def test_reference_bytes_for_45_degrees(homed):
     rotator.move_to(45)
     assert bytes.fromhex("53 04 06 00 d0 01 01 00 00 c0 5d 00") in list(emulator.received)
     assert (rotator.info.id, rotator.info.firmware, rotator.info.simulated) == ("k10cr-55000001", "1.0.3", False)
+
+
+@pytest.mark.parametrize("homed", ["PRM1Z8"], indirect=True)
+def test_reference_bytes_of_a_servo(homed):
+    rotator, emulator = homed
+    rotator.move_to(45)
+    sent = list(emulator.received)
+    # 1919.64 counts a degree, 42,941.66 for each °/s and 14.66 for each °/s².
+    assert bytes.fromhex("53 04 06 00 d0 01 01 00 70 51 01 00") in sent
+    assert bytes.fromhex("13 04 0e 00 d0 01") + struct.pack("<H3l", 1, 0, 147, 429_417) in sent
+    assert bytes.fromhex("40 04 0e 00 d0 01") + struct.pack("<3H2l", 1, 2, 1, 429_417, 7679) in sent
+    assert (rotator.info.id, rotator.info.name) == ("kdc-27000001", "Thorlabs PRM1Z8")
+
+
+@pytest.mark.parametrize("homed", ["PRM1Z8"], indirect=True)
+def test_a_servo_that_hunts_is_at_rest_and_is_not_taken_to_have_homed(homed):
+    rotator, emulator = homed
+    emulator.jitter_counts, emulator.faults.ignore_moves = 3, 2
+    with fails_in_time(DeviceError, "did not start"):
+        rotator.home()
+    for angle_deg in (45, 45, -10):
+        assert rotator.move_to(angle_deg).angle_deg == pytest.approx(angle_deg, abs=3.5 / 1919.6)
+
+
+@pytest.mark.parametrize("stage_id", [0, 5, 9])
+def test_a_servo_with_another_stage_is_only_asked_who_it_is(stage_id):
+    with KDC101Emulator(stage_id=stage_id) as emulator:
+        with pytest.raises(DeviceError, match="not set to drive a PRM1Z8"):
+            KDC101(emulator.port)
+        assert {message[:2] for message in list(emulator.received)} == {b"\x05\x00"}
+
+
+def test_nothing_follows_closely_on_a_command_that_has_no_reply(monkeypatch):
+    sent, write = [], Port.write
+    monkeypatch.setattr(
+        Port, "write", lambda port, data: (sent.append((data[:2], time.monotonic())), write(port, data))
+    )
+    monkeypatch.setattr("polarlab.drivers.thorlabs.apt._KEEP_ALIVE_S", 0)
+    deadlines = replace(quick_deadlines(), pause_s=0.03)
+    with KDC101Emulator(speed_up=200) as emulator, closing(KDC101(emulator.port, deadlines)) as rotator:
+        rotator.status()
+        rotator.home()
+    unanswered = {b"\x12\x00", b"\x10\x02", b"\x13\x04", b"\x40\x04", b"\x92\x04"}
+    assert unanswered <= {message for message, _ in sent}
+    assert min(next_s - sent_s for (message, sent_s), (_, next_s) in pairwise(sent) if message in unanswered) >= 0.03
 
 
 def test_parameters_are_written_and_read_back_before_homing():
@@ -81,6 +137,7 @@ def test_homing_can_be_cancelled():
 
 
 @pytest.mark.parametrize("action", [lambda rotator: rotator.home(), lambda rotator: rotator.move_to(45)])
+@both_apt_stages
 def test_a_jammed_stage_is_stopped(homed, action):
     rotator, emulator = homed
     emulator.faults.jammed = True
@@ -98,6 +155,7 @@ def test_status_that_lags_does_not_end_a_small_move_or_a_second_home(homed):
     assert rotator.move_to(0.05).angle_deg == pytest.approx(0.05, abs=1e-4)
 
 
+@both_apt_stages
 def test_an_ignored_home_does_not_pass_for_done(homed):
     rotator, emulator = homed
     emulator.faults.ignore_moves = 99
@@ -116,16 +174,19 @@ def test_a_near_miss_is_reported_as_it_is_and_a_wide_one_refused(homed):
 
 
 @pytest.mark.parametrize(("fault", "count"), PASSING_FAULTS)
+@every_stage
 def test_the_rotator_recovers(homed, fault, count):
     rotator, emulator = homed
     emulator.faults.delay_s = 0.15
+    tolerance_deg = 0.5 / 1919.6 if rotator.info.name == "Thorlabs PRM1Z8" else 1e-4
     for action, expected_deg in ((lambda: rotator.move_by(45), 45), (rotator.home, 0)):
         setattr(emulator.faults, fault, count)
         status = action()
-        assert (status.angle_deg, emulator.stage.position()) == pytest.approx((expected_deg,) * 2, abs=1e-4)
+        assert (status.angle_deg, emulator.stage.position()) == pytest.approx((expected_deg,) * 2, abs=tolerance_deg)
         assert getattr(emulator.faults, fault) == 0
 
 
+@every_stage
 def test_a_garbled_reply_never_gives_a_wrong_position(homed, turret):
     (rotator, stage_emulator), (wheel, wheel_emulator) = homed, turret
     expected = rotator.move_to(45)
@@ -134,6 +195,7 @@ def test_a_garbled_reply_never_gives_a_wrong_position(homed, turret):
         assert (rotator.status(), wheel.slot()) == (expected, 1)
 
 
+@both_apt_stages
 def test_a_power_cut_during_a_move_is_named(homed):
     rotator, emulator = homed
     with once_moving(emulator.stage, emulator.power_cycle), fails_in_time(DeviceError, "lost its home"):
@@ -141,10 +203,17 @@ def test_a_power_cut_during_a_move_is_named(homed):
 
 
 @pytest.mark.parametrize("fault", ["vanish", "stall"])
-@pytest.mark.parametrize("kind", ["rotator", "wheel"])
-def test_a_motor_lost_during_a_move(request, kind, fault):
-    motor, emulator = request.getfixturevalue("homed" if kind == "rotator" else "turret")
-    mechanism = emulator.stage if kind == "rotator" else emulator.wheel
+@every_stage
+def test_a_rotator_lost_during_a_move(homed, fault):
+    assert_is_lost(*homed, homed[1].stage, fault)
+
+
+@pytest.mark.parametrize("fault", ["vanish", "stall"])
+def test_a_wheel_lost_during_a_move(turret, fault):
+    assert_is_lost(*turret, turret[1].wheel, fault)
+
+
+def assert_is_lost(motor, emulator, mechanism, fault):
     mechanism.speed_up = 0.1
     strike = emulator.vanish if fault == "vanish" else lambda: setattr(emulator.faults, "stalled", True)
     with once_moving(mechanism, strike), fails_in_time(DeviceLostError, "Check its cable"):

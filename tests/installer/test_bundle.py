@@ -93,6 +93,7 @@ def test_licences_are_gathered_for_what_was_collected(script, tmp_path):
     ("product_id", "product", "serial", "granted"),
     [
         ("faf0", "Kinesis K10CR1 Rotary Stage", f"{SERIAL_PREFIX}000123", True),
+        ("faf0", "Brushed Motor Controller", "27000123", True),
         ("faf0", "APT Stepper Motor Controller", "70000123", False),
         ("6001", "FW102C", "A1B2C3", True),
         ("6001", "FT232R USB UART", f"{SERIAL_PREFIX}000123", False),

@@ -3,14 +3,19 @@
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from polarlab.drivers.simulated.emulators.ell14 import ELL14Emulator
+from polarlab.drivers.simulated.emulators.kdc101 import KDC101Emulator
 from polarlab.drivers.simulated.fw102c_emulator import FW102CEmulator
 from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
+from polarlab.drivers.simulated.mechanics import StageMechanism
+from polarlab.drivers.thorlabs.ell14 import ELL14
 from polarlab.drivers.thorlabs.fw102c import FW102C
 from polarlab.drivers.thorlabs.k10cr1 import K10CR1
+from polarlab.drivers.thorlabs.kdc101 import KDC101
 from polarlab.drivers.thorlabs.port import Deadlines
 
 SPEED_UP = 200.0
@@ -19,16 +24,32 @@ needs_terminal = pytest.mark.skipif(sys.platform == "win32", reason="Windows has
 
 def quick_deadlines(speed_up=SPEED_UP):
     """Many short attempts ride out a loaded machine."""
-    return Deadlines(reply_s=0.06, attempts=12, start_s=0.15, margin_s=0.7, poll_s=0.002, speed_up=speed_up)
+    return Deadlines(
+        reply_s=0.06, attempts=12, start_s=0.15, margin_s=0.7, poll_s=0.002, speed_up=speed_up, pause_s=0.002
+    )
 
 
 @contextmanager
-def emulated_rotator(stage=None, speed_up=SPEED_UP, **options):
+def emulated_rotator(stage=None, speed_up=SPEED_UP, model="K10CR1", **options):
+    stage = stage or StageMechanism(speed_up)
+    if model == "ELL14":
+        with emulated_bus(stage, **options) as ((rotator,), emulator):
+            yield rotator, emulator
+        return
+    is_servo = model == "PRM1Z8"
     with (
-        K10CR1Emulator(stage, speed_up=speed_up, **options) as emulator,
-        closing(K10CR1(emulator.port, quick_deadlines(emulator.stage.speed_up))) as rotator,
+        KDC101Emulator(stage, **options) if is_servo else K10CR1Emulator(stage, model=model, **options) as emulator,
+        closing((KDC101 if is_servo else K10CR1)(emulator.port, quick_deadlines(stage.speed_up))) as rotator,
     ):
         yield rotator, emulator
+
+
+@contextmanager
+def emulated_bus(*stages, **options):
+    """An ELL14 for each stage, all on one port."""
+    with ELL14Emulator(*stages, **options) as emulator, ExitStack() as stack:
+        opened = (ELL14(emulator.port, one.address, quick_deadlines(one.stage.speed_up)) for one in emulator.mounts)
+        yield [stack.enter_context(closing(rotator)) for rotator in opened], emulator
 
 
 @contextmanager

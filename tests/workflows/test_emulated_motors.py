@@ -10,10 +10,14 @@ from polarlab.app.workflows.devices.controller import DeviceController
 from polarlab.app.workflows.devices.motor_owner import MotorOwner
 from polarlab.app.workflows.devices.search import find_devices
 from polarlab.app.workflows.devices.self_test import DeviceUnderTest, self_test
-from polarlab.app.workflows.devices.settings import remember_port
+from polarlab.app.workflows.devices.settings import load_settings, remember_port
 from polarlab.app.workflows.devices.state import Activity
+from polarlab.drivers.motors import Mounting
+from polarlab.drivers.simulated.emulators.ell14 import ELL14Emulator
+from polarlab.drivers.simulated.emulators.kdc101 import KDC101Emulator
 from polarlab.drivers.simulated.fw102c_emulator import FW102CEmulator
 from polarlab.drivers.simulated.k10cr1_emulator import K10CR1Emulator
+from polarlab.drivers.simulated.mechanics import StageMechanism
 from polarlab.drivers.thorlabs.k10cr1 import K10CR1
 from support.motors import needs_terminal, once_moving
 
@@ -61,6 +65,41 @@ def test_a_wheel_that_vanishes_loses_its_slot_and_is_connected_again(tmp_path, m
         assert "was disconnected" in lost.errors[0]
         port.symlink_to(second.port)
         assert controller.wait_until(lambda state: state.wheel.info, PATIENCE_S).wheel.slot == 1
+
+
+def test_three_rotators_keep_their_roles(tmp_path, capsys):
+    stages = {role: StageMechanism(200) for role in ("rotator", "light-plate", "camera-plate")}
+    ids = dict(zip(stages, ("kdc-27000001", "ell14-11400001", "ell14-11400002"), strict=True))
+    with KDC101Emulator(stages["rotator"]) as cube, ELL14Emulator(stages["light-plate"], stages["camera-plate"]) as bus:
+        for emulator in (cube, bus):
+            remember_port(emulator.port)
+        found = find_devices(kinds=["rotator"])
+        with pytest.MonkeyPatch.context() as patch:
+            # Each connection would scan the bus again.
+            patch.setattr("polarlab.app.workflows.devices.search.find_devices", lambda **_: found)
+            for role, device_id in ids.items():
+                assert main(["devices", device_id, "--role", role, "--remember"]) == 0
+            assert "Thorlabs ELL14 (role: camera-plate)" in capsys.readouterr().out
+            with DeviceController() as controller:
+                controller.connect_remembered()
+                controller.set_mounting(Mounting(100, -1), "camera-plate")
+                for role, angle_deg in zip(stages, (10, 20, 30), strict=True):
+                    controller.home(role)
+                    controller.move_to(angle_deg, role)
+                state = controller.wait_until(
+                    lambda state: all(one.activity is Activity.READY for one in state.rotators.values()), PATIENCE_S
+                )
+                assert state.errors == ()
+                assert [stage.position() for stage in stages.values()] == pytest.approx([10, 20, 70], abs=0.002)
+                controller.connect("rotator", ids["light-plate"])
+                assert "is connected in the role light-plate" in controller.take_state().errors[0]
+                with controller.borrow_rotator(role="light-plate") as plate:
+                    assert plate.info.id == ids["light-plate"]
+            assert (load_settings().connected, bus.interruptions) == (ids, 0)
+            assert main(["devices", ids["light-plate"], "--role", "rotator", "--remember"]) == 0
+            assert load_settings().connected == {"rotator": ids["light-plate"], "camera-plate": ids["camera-plate"]}
+            assert main(["devices", "--self-test", *ids.values(), "-o", str(tmp_path / "report.txt")]) == 0
+    assert (tmp_path / "report.txt").read_text("utf-8").count("passed   Move by -1°") == 3
 
 
 def test_status_arrives_during_a_homing():

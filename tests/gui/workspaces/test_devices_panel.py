@@ -160,6 +160,18 @@ def test_the_panel_follows_a_real_driver_until_its_cable_is_pulled(idle):
         assert not rotator.position_label.isVisible()
 
 
+def test_a_rotator_serves_in_one_role_at_a_time(idle):
+    panel = idle.open_devices()
+    plate = panel.rotators["camera-plate"]
+    idle.connect(plate, "Simulated rotator")
+    idle.click(plate.home_button)
+    idle.wait(lambda: plate.position_label.text() == "0.000°")
+    assert panel.rotator.device_box.findData("sim-rotator") == -1
+    assert not panel.rotator.controls.isVisible()
+    assert panel.self_test.run_button.isEnabled()
+    assert load_settings().connected == {"camera-plate": "sim-rotator"}
+
+
 def test_a_plain_camera_offers_intensity_in_place_of_s0(idle):
     bar = idle.live.view_bar
     bar.offer(MONO, None)
