@@ -71,6 +71,11 @@ class CameraSettings:
     strobe: str | None = None
     """The output that is active during each exposure."""
 
+    @property
+    def lines(self) -> dict[str, str]:
+        """Those in use, as files record them beside the camera's state."""
+        return {use: line for use, line in (("Trigger", self.trigger), ("Strobe", self.strobe)) if line}
+
 
 @dataclass(frozen=True)
 class CameraLimits:

@@ -141,6 +141,10 @@ def metasurface(install: Install) -> None:
 def devices(install: Install) -> None:
     found = {device["id"] for device in json.loads(install.run("devices", "--json").stdout)}
     expect("sim" in found, f"Only {found} were found.")
+    # Only a producer's own process can find out that this is no library.
+    (install.folder / "broken.cti").write_text("no library")
+    answer = install.run("devices", "--cti", "broken.cti")
+    expect("broken.cti failed" in answer.stdout + answer.stderr, f"No producer's process answered:\n{answer.stderr}")
 
 
 def extras(install: Install) -> None:

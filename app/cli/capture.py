@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polarlab.app.cli.options import REPEAT_HELP, PortsOption, ProducersOption
+from polarlab.app.cli.options import REPEAT_HELP, PortsOption, ProducersOption, StrobeOption, TriggerOption
 from polarlab.app.cli.terminal import (
     cancel_on_interrupt,
     interrupts_handled_by,
@@ -67,6 +67,8 @@ def capture(
     wheel_id: Annotated[str | None, _device_option("--wheel")] = None,
     producers: ProducersOption = None,
     ports: PortsOption = None,
+    trigger: TriggerOption = None,
+    strobe: StrobeOption = None,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="The frame size for --simulate, or for --dry-run with no camera.")
     ] = None,
@@ -87,6 +89,8 @@ def capture(
         raise typer.BadParameter("Name the dataset's folder.", param_hint="--output")
     frame_size = None if size is None else _width_and_height(size)
     plan = _chosen_plan(plan_path, output if resume or retake else None, scenes)
+    if lines := {key: line for key, line in (("trigger", trigger), ("strobe", strobe)) if line is not None}:
+        plan = plan.changed(**lines)
     if write_plan is not None:
         plan.save(write_plan)
         print_result(write_plan)

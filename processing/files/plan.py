@@ -38,7 +38,17 @@ _KEYS_BY_KIND = {
     "mueller": ("camera", "positions", "angle_pairs_deg", "settle_s", "hdr", "bracket_s"),
 }
 """The keys that only some kinds have. In the others they must keep their defaults, and are left out of the file."""
-_VERSION_2_KEYS = ("camera", "positions", "angle_pairs_deg", "retardance_deg", "calibrate", "hdr", "bracket_s")
+_VERSION_2_KEYS = (
+    "trigger",
+    "strobe",
+    "camera",
+    "positions",
+    "angle_pairs_deg",
+    "retardance_deg",
+    "calibrate",
+    "hdr",
+    "bracket_s",
+)
 """A plan that needs none of them is stored as version 1."""
 
 
@@ -91,6 +101,7 @@ Tags = Annotated[tuple[str, ...], AfterValidator(checked_tags)]
 Slot = Annotated[int, Field(strict=True, ge=1, le=12)]
 Exposure = Annotated[float, Field(strict=True, ge=1e-6, le=60)]
 Angle = Annotated[float, Field(strict=True, ge=-360, le=360)]
+CameraLine = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARACTERS)]
 Retardance = Annotated[float, Field(strict=True, ge=20, le=160)]
 
 
@@ -136,6 +147,10 @@ class Plan(Record):
     frames: int = Field(default=4, strict=True, ge=1, le=1000)
     """Averaged into each plane."""
     settle_s: float = Field(default=0.1, strict=True, ge=0, le=60)
+    trigger: CameraLine | None = None
+    """The camera's input at whose pulses frames are exposed, or "off". None leaves the camera as it is set."""
+    strobe: CameraLine | None = None
+    """Likewise, its output that is active during each exposure."""
     darks: bool = True
     dark_slot: Slot | None = 5
     """The wheel's opaque slot. None (`"none"` in the file) means that the operator covers the lens."""

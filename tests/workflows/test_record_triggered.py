@@ -1,11 +1,15 @@
-"""Recording on the simulated camera's pulses."""
+"""Recording and capturing on the simulated camera's pulses."""
+
+from pathlib import Path
 
 import pytest
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.record import recorder, run
 from polarlab.app.workflows.record.plan import RecordingPlan
+from polarlab.drivers.simulated import camera as simulated
 from polarlab.drivers.simulated.camera import SimulatedCamera
+from polarlab.processing.files.plan import Plan
 from polarlab.processing.files.recording.reader import Recording
 
 RECORD = ["record", "--camera", "sim-mono", "--region", "0,0,16,16", "--frames", "3"]
@@ -51,3 +55,14 @@ def test_a_timed_recording_is_complete_when_the_pulses_cease(tmp_path, monkeypat
     )
     assert (status.completed, status.failure, status.written, status.losses.total) == (True, None, 1, 0)
     assert lines[0] == "Line0"
+
+
+def test_a_capture_uses_the_lines_of_its_plan_and_ends_without_a_pulse(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(simulated, "MAX_TRIGGER_WAIT_S", 0.01)
+    Plan.of({"kind": "mosaic", "scenes": 1, "frames": 2, "strobe": "line1"}).save(tmp_path / "plan.toml")
+    capture = ["capture", str(tmp_path / "plan.toml"), "--simulate", "--size", "64x64"]
+    assert main([*capture, "--trigger", "Line0", "-o", str(tmp_path / "set")]) == 0
+    assert '"Trigger": "Line0"' in (stored := "".join(map(Path.read_text, (tmp_path / "set").rglob("*.json"))))
+    assert '"Strobe": "Line1"' in stored
+    assert main([*capture, "--trigger", "Line2", "-o", str(tmp_path / "unwired")]) != 0
+    assert "no pulse on Line2" in capsys.readouterr().err

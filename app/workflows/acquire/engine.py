@@ -102,7 +102,7 @@ class Engine:
         """One step, for a kind that chooses the next by what it sees."""
         spare_s = self.start_moves(step.positions)
         restarts = step.exposure_s is not None and self.set_exposure(step.exposure_s)
-        if restarts and spare_s > _STREAM_RESTART_S + self.exposure_s:
+        if restarts and not self._settings.trigger and spare_s > _STREAM_RESTART_S + self.exposure_s:
             # A change restarts a real camera's stream. A frame thrown away during the move gets that over with.
             self._capture()
         settled_s = self._settle(set(step.positions))
@@ -164,6 +164,12 @@ class Engine:
             self._settings = self._camera.apply(replace(self._settings, pixel_format=best))
         # An exposure that was set elsewhere could not be asked for again, so begin from one of our own.
         self._request_exposure(float(f"{self.exposure_s:.2g}"))
+
+    def use_lines(self, trigger: str | None, strobe: str | None) -> None:
+        """As a plan names them. None leaves a line as it is set."""
+        wanted = self._camera.limits().with_lines(self._settings, trigger, strobe)
+        if wanted != self._settings:
+            self._settings = self._camera.apply(wanted)
 
     def set_exposure(self, exposure_s: float) -> bool:
         """Returns whether the camera had to be told."""

@@ -43,7 +43,8 @@ class Rig:
         return 1.0 if self.bench is None else self.bench.speed_up
 
     def identities(self) -> tuple[DeviceIdentity, ...]:
-        devices: list[tuple[str, Any, dict[str, Any]]] = [("camera", self.camera.info, dict(self.camera.info.state))]
+        state = {**self.camera.info.state, **self.camera.settings().lines}
+        devices: list[tuple[str, Any, dict[str, Any]]] = [("camera", self.camera.info, state)]
         devices += [(role, each.info, asdict(each.mounting)) for role, each in self.rotators.items()]
         devices += [(role, each.info, {"slots": each.slot_count}) for role, each in self.wheels.items()]
         return tuple(

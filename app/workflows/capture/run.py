@@ -141,6 +141,7 @@ class CaptureRun:
         self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
         cleanup.callback(self._collect, wait=True)
         engine = cleanup.enter_context(Engine(rig, self._cancel, plan.settle_s))
+        engine.use_lines(plan.trigger, plan.strobe)
         engine.use_full_depth()
         self._devices = rig.identities()
         engine.home(lambda activity: self._publish(phase=CapturePhase.HOMING, activity=activity))

@@ -345,7 +345,6 @@ def _cost_bytes(frame: RawFrame) -> int:
 
 
 def _recorded_camera(info: CameraInfo, settings: CameraSettings) -> RecordedCamera:
-    lines = {"Trigger": settings.trigger, "Strobe": settings.strobe}
     return RecordedCamera(
         id=info.id,
         name=info.name,
@@ -354,5 +353,5 @@ def _recorded_camera(info: CameraInfo, settings: CameraSettings) -> RecordedCame
         layout=info.layout.name,
         sensor_size=(info.sensor_width, info.sensor_height),
         frame_rate_hz=settings.frame_rate_hz,
-        state={**info.state, **{use: line for use, line in lines.items() if line}},
+        state={**info.state, **settings.lines},
     )
