@@ -19,6 +19,7 @@ from polarlab.app.cli.export_dataset import export_dataset
 from polarlab.app.cli.measure.birefringence import measure_bands, measure_birefringence
 from polarlab.app.cli.measure.regions import measure
 from polarlab.app.cli.measure.rotation import measure_reference, measure_rotation
+from polarlab.app.cli.measure.stokes import measure_stokes
 from polarlab.app.cli.measure.views import measure_views
 from polarlab.app.cli.meta.group import meta
 from polarlab.app.cli.record import record
@@ -37,7 +38,15 @@ _log = logging.getLogger(__name__)
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 _EPILOGS: dict[object, str] = {devices: f"Drivers: {'; '.join(driver.title for driver in DRIVERS.values())}."}
-_MEASURING = (measure, measure_reference, measure_rotation, measure_birefringence, measure_bands, measure_views)
+_MEASURING = (
+    measure,
+    measure_reference,
+    measure_rotation,
+    measure_birefringence,
+    measure_bands,
+    measure_views,
+    measure_stokes,
+)
 for _command in (view, convert, devices, record, capture, *_MEASURING, verify, train, evaluate, export_dataset):
     app.command(epilog=_EPILOGS.get(_command))(_command)
 app.add_typer(calibrate, name="calibrate")

@@ -32,6 +32,8 @@ FROM_STOKES = "from_stokes"
 """In the settings of another program's Stokes values, whose channels were never measured."""
 MISFIT = "misfit"
 """In the settings of Stokes values that were fitted: how far their misfit may put S1 and S2 off, as a share of S0."""
+FROM_SWEEP = "sweep"
+"""In the settings of what a turning plate measured: its angles, the plate, the noise, and notes."""
 
 
 class StatedStokes(NamedTuple):

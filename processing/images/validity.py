@@ -30,6 +30,10 @@ class Invalid(IntFlag):
     """A hot or dead pixel, or one within its reach."""
     CUT_OFF = 16
     """Samples that were cut off at the lowest code bias the value."""
+    MOVED = 32
+    """The scene moved or changed between the frames that make the value."""
+    UNDETERMINED = 64
+    """A sweep's angles, or what is known of its plate, leave the value open."""
 
 
 _WORDS = {
@@ -38,6 +42,8 @@ _WORDS = {
     Invalid.IMPOSSIBLE: "DoLP over 1",
     Invalid.DEFECTIVE: "defective pixel",
     Invalid.CUT_OFF: "cut off at zero",
+    Invalid.MOVED: "moved",
+    Invalid.UNDETERMINED: "undetermined",
 }
 
 
