@@ -160,7 +160,10 @@ class Sweep:
             used = sound[planes].all(0) & (first > DARK_CELL_SUM / 40)
             if used.any():
                 used &= first >= np.median(first[used])
-                lamp[colour] = np.median(now[used] / first[used])
+                ratios = now[used] / first[used]
+                # Texture lights the four analysers unequally, which scatters the blocks as the plate turns.
+                doubt = 1.9 * np.median(np.abs(ratios - np.median(ratios))) / np.sqrt(len(ratios))
+                lamp[colour] = np.median(ratios) if abs(np.median(ratios) - 1) > 3 * doubt else 1
         if not 0.5 < lamp.min() <= lamp.max() < 2:
             raise InputError(
                 f"The frame at {self.axes_deg[len(self._blocks)]:g}° has {lamp.mean():.2g} times the light of the "

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from support.plate_sweeps import AXES_DEG, even, frame_of, patch_errors, patches, stokes_of, sweep_of
 
 from polarlab import InputError, Invalid, PolarImage, RawFrame
 from polarlab.processing.polarimetry.elements import polarizer, retarder
 from polarlab.processing.polarimetry.stokes import calibrate_plate, reduce_stokes
+from support.plate_sweeps import AXES_DEG, even, frame_of, patch_errors, patches, stokes_of, sweep_of
 
 MONO, COLOUR, PLAIN = "imx250mzr", "imx250myr", "mono"
 
@@ -38,7 +38,8 @@ def test_frames_from_the_peers_matrices_give_their_stokes_values():
 
 
 @pytest.mark.parametrize(
-    ("layout", "retardance_deg"), [(MONO, [100]), (COLOUR, [80, 90, 100]), (f"{COLOUR}+1+3", [100, 95, 80]), (PLAIN, [80])]
+    ("layout", "retardance_deg"),
+    [(MONO, [100]), (COLOUR, [80, 90, 100]), (f"{COLOUR}+1+3", [100, 95, 80]), (PLAIN, [80])],
 )
 @pytest.mark.parametrize("texture", [0, 0.4])
 def test_an_imperfect_plate_is_fitted_through_noise_edges_and_texture(layout, retardance_deg, texture):
