@@ -96,7 +96,7 @@ class RegionControls(QWidget):
         self.clear_action = action(page, "Delete &all regions…", "", "Start with a bare picture", self._ask_to_clear)
         self.undo_action = action(page, "&Undo", "Ctrl+Z", "Take back the last change to the regions", overlay.undo)
         tip = "Keep the regions and the pixel size in a file, for another day or for the command line"
-        self.save_action = action(page, "Save the re&gions…", "", tip, self._ask_to_save)
+        self.save_action = action(page, "Save the reg&ions…", "", tip, self._ask_to_save)
         self.load_action = action(page, "Load regio&ns…", "", "Put saved regions in place of these", self._ask_to_load)
         entries = {
             "New": self.add_action,
