@@ -64,6 +64,7 @@ class AptStage(ABC):
         self._link = apt.AptLink(port, deadlines)
         try:
             self.info = self.describe(_identity(self._link), port_name)
+            self._label = f"{self.info.name} {self.info.serial_number}"
             port.identified_as(self.info)
             self._configure(None)
         except BaseException:
@@ -99,7 +100,7 @@ class AptStage(ABC):
 
     def move_to(self, angle_deg: float, cancel: Event | None = None) -> RotatorStatus:
         before = self._at_rest(cancel)
-        require_homed(self.info.name, before.homed)
+        require_homed(self._label, before.homed)
         return self._move(self.mounting.stage_deg(angle_deg), before, cancel)
 
     def move_by(self, step_deg: float, cancel: Event | None = None) -> RotatorStatus:
@@ -119,7 +120,7 @@ class AptStage(ABC):
     def _configure(self, cancel: Event | None) -> None:
         if not any(self._link.configure(self.model, cancel) for _ in range(self._deadlines.attempts)):
             raise DeviceError(
-                f"{self.info.name} did not keep its speed and homing settings. Replug it, and connect again."
+                f"{self._label} did not keep its speed and homing settings. Replug it, and connect again."
             )
 
     def _described(self, status: apt.Status) -> RotatorStatus:
@@ -139,7 +140,7 @@ class AptStage(ABC):
             if (counts := agreed_counts(readings, self._jitter_counts)) is not None:
                 return status._replace(counts=counts)
             previous = status
-        raise DeviceError(f"{self.info.name} gives replies that contradict each other. Try another USB cable or port.")
+        raise DeviceError(f"{self._label} gives replies that contradict each other. Try another USB cable or port.")
 
     def _at_rest(self, cancel: Event | None) -> apt.Status:
         raise_if_cancelled(cancel)
@@ -156,10 +157,10 @@ class AptStage(ABC):
             if not (status := self._confirmed_status(None)).moving:
                 return status
             time.sleep(self._deadlines.poll_s)
-        raise DeviceError(f"{self.info.name} does not stop. Unplug it.")
+        raise DeviceError(f"{self._label} does not stop. Unplug it.")
 
     def _move(self, stage_deg: float, before: apt.Status, cancel: Event | None) -> RotatorStatus:
-        require_reachable(self.info.name, stage_deg)
+        require_reachable(self._label, stage_deg)
         target = round(stage_deg * self._counts_per_deg)
         return self._drive(apt.move_message(target), target, before, cancel, homing=False)
 
@@ -179,16 +180,16 @@ class AptStage(ABC):
                 if self._is_near(status, target) and (status.homed or not must_be_homed):
                     return self._described(status)
                 if must_be_homed and not (homing or status.homed):
-                    raise DeviceError(f"{self.info.name} lost its home during a move. Check its power, and home it.")
+                    raise DeviceError(f"{self._label} lost its home during a move. Check its power, and home it.")
         except BaseException:
             with suppress(DeviceError):
                 self._halt()
             raise
         if not ever_started:
-            raise DeviceError(f"{self.info.name} did not start to move. Replug it, connect again, and home it.")
+            raise DeviceError(f"{self._label} did not start to move. Replug it, connect again, and home it.")
         goal = "home" if homing else f"{self.mounting.angle_deg(target / self._counts_per_deg):.2f}°"
         raise DeviceError(
-            f"{self.info.name} stopped at {self._described(status).angle_deg:.2f}°, short of {goal}. "
+            f"{self._label} stopped at {self._described(status).angle_deg:.2f}°, short of {goal}. "
             "Check that it turns freely, and home it."
         )
 
@@ -209,7 +210,7 @@ class AptStage(ABC):
                 active_s = time.monotonic()
                 if asked_s - began_s > allowed_s:
                     raise DeviceError(
-                        f"{self.info.name} was still {'homing' if homing else 'moving'} after {allowed_s:.1f} s. "
+                        f"{self._label} was still {'homing' if homing else 'moving'} after {allowed_s:.1f} s. "
                         "Check that it turns freely, and home it."
                     )
             elif (started and self._is_near(status, target) and (status.homed or not homing)) or (

@@ -254,7 +254,7 @@ class ELL14:
             fault = 0 if reply is None or announced else reply.number
             if homing:
                 self._homed = announced and _is_same(status.stage_deg, 0)
-            elif fault in _REFERENCE_FAULTS or (not announced and _is_same(status.stage_deg, 0)):
+            elif fault in _REFERENCE_FAULTS or (reply is None and _is_same(status.stage_deg, 0)):
                 self._homed = False  # After a power cut it reads 0 wherever it stands.
             raise_if_cancelled(cancel)
             if not fault and _is_same(status.stage_deg, stage_deg) and (self._homed or not (homing or must_be_homed)):

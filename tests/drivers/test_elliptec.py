@@ -121,7 +121,7 @@ def test_a_reported_fault_fails_a_move_that_reads_back_well(pair, code, words, h
 def test_a_jam_an_ignored_homing_and_endless_work(pair):
     rotator, _, emulator = pair
     emulator.faults.jammed = True
-    with fails_in_time(DeviceError, "mechanical time-out"):
+    with fails_in_time(DeviceError, "did not confirm 45.00°. It reports a mechanical time-out"):
         rotator.move_to(45)
     emulator.faults.ignore_moves = 99
     with fails_in_time(DeviceError, "did not confirm home"):
