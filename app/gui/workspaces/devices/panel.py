@@ -64,7 +64,9 @@ class DevicesPanel(QWidget):
         self.search_button.setText("Searching…" if state.searching else "Search again")
         disable_because(self.search_button, "A search is under way." if state.searching else None)
         self.cameras.show_state(state, self._services.feed.state)
-        for section in (*self.rotators.values(), self.wheel, self.missing):
+        for rotator in self.rotators.values():
+            rotator.show_state(state)
+        for section in (self.wheel, self.missing):
             section.show_state(state)
         self.self_test.show_availability()
 
