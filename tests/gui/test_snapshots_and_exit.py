@@ -195,9 +195,9 @@ def test_a_screenshot_is_saved_once_the_views_are_filled(qapp, tmp_path):
     picture = QImage(str(tmp_path / "shot.png")).convertToFormat(QImage.Format.Format_RGBX8888)
     assert picture.size().toTuple() == (1366, 768)
     pixels = np.frombuffer(picture.constBits(), np.uint8).reshape(-1, 4)[:, :3].astype(int)
-    # The scale is fitted to the file, so a DoLP of 0.5 lies on one that ends at 0.6.
-    viridis_at_five_sixths = (144, 214, 67)
-    assert (np.abs(pixels - viridis_at_five_sixths).max(axis=1) <= 3).sum() > 1000
+    # The scale is fitted to the file, so its DoLP of 0.5 is at the top.
+    viridis_top = (253, 231, 37)
+    assert (np.abs(pixels - viridis_top).max(axis=1) <= 3).sum() > 1000
     assert not (settings_folder() / "window.json").exists()
 
 
