@@ -27,3 +27,18 @@ CONVENTIONS = MappingProxyType(
         ),
     }
 )
+
+MUELLER_CONVENTIONS = MappingProxyType(
+    {
+        "mueller": "(H, W, C, 4, 4); outgoing Stokes values = M · incoming ones; colours R, G, B or grey",
+        **{name: CONVENTIONS[name] for name in ("s1", "s2", "aop", "orientation")},
+        "s3": S3_CONVENTION,
+        "retarder": "fast axis at 0 degrees: S2' = S2 cos d + S3 sin d, S3' = S3 cos d - S2 sin d; axes count as aop",
+        "noise": "the standard deviation of the noisiest element, as a share of M00",
+        "decomposition": "Lu-Chipman: M = depolarizer · retarder · diattenuator; NaN where marked or not defined",
+        "validity": (
+            "bit flags, 0 where valid: 1 clipped, 2 too dark, 4 unphysical, 8 defective pixel, "
+            "32 the frames disagree, 64 mixed at an edge"
+        ),
+    }
+)

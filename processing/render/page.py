@@ -43,13 +43,19 @@ class PageStyle:
 
 def draw_sheet(sheet: Sheet, side_px: int) -> Bytes:
     """RGB, with the longer side of each panel at `side_px`."""
+    page, contents = sheet_page(sheet, side_px)
+    return page.pixels(contents)
+
+
+def sheet_page(sheet: Sheet, side_px: int, em: float = _SHEET_EM_PX) -> tuple["Page", list[Part]]:
+    """The page, and the panels and caption that go on it."""
     shapes = np.array([panel.pixels.shape[1::-1] for panel in sheet.panels])
     across, down = np.ceil(side_px * shapes / shapes.max(axis=1, keepdims=True)).max(axis=0).astype(int).tolist()
-    em, columns = _SHEET_EM_PX, max(map(len, sheet.rows))
+    columns = max(map(len, sheet.rows))
     cell = max(across, em * (_CELL_WITH_BAR_EM if len(sheet.legends) > 1 else _CELL_EM))
     width = max(columns * (cell + GAP_EM * em) + 2 * em, _MIN_SHEET_WIDTH_EM * em)
     page = Page(sheet, (across, down), 2 * ceil(width / 2), em, PageStyle())
-    return page.pixels([*page.placed(map(page.tile, sheet.panels)), *page.caption_parts(sheet.caption)])
+    return page, [*page.placed(map(page.tile, sheet.panels)), *page.caption_parts(sheet.caption)]
 
 
 def write_picture(path: Path, picture: Bytes, *, overwrite: bool = False) -> None:

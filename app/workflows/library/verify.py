@@ -22,6 +22,7 @@ from polarlab.processing.files.recording.format import Losses
 from polarlab.processing.files.recording.reader import DamagedFrameError, Recording, is_recording
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, read_export_manifest
 from polarlab.processing.images.formats import output_for
+from polarlab.processing.polarimetry.mueller.file import damaged_arrays, is_mueller_file
 from polarlab.processing.storage.decoding import DAMAGED, decoding
 from polarlab.processing.storage.names import listed
 
@@ -56,6 +57,8 @@ def verify(path: Path, *, progress: Progress | None = None, cancel: Event | None
     if path.is_file():
         if is_recording(path):
             return _check_recording(path, progress, cancel)
+        if is_mueller_file(path):
+            return _check_mueller(path)
         return _check_export(path, progress, cancel) or _check_archive(path) or _check_snapshot(path)
     if is_dataset(path):
         return _check_dataset(path, progress, cancel)
@@ -149,6 +152,15 @@ def _check_export(path: Path, progress: Progress | None, cancel: Event | None) -
     problems = [f"Damaged frames, counted from 0: {_as_ranges(damaged)}."] if damaged and count > 1 else []
     summary = f"an export of {frames_in_words(count)} with {', '.join(provenance.products)}"
     return Verification(summary + " (simulated)" * provenance.simulated, problems=(*problems, *causes[:1]))
+
+
+def _check_mueller(path: Path) -> Verification:
+    try:
+        damaged = [name for name, is_damaged in damaged_arrays(path).items() if is_damaged]
+    except InputError as error:
+        return Verification("a Mueller image", problems=(str(error),))
+    problem = f"These arrays are missing or differ from their checksums: {', '.join(damaged)}. Restore it from a copy."
+    return Verification("a Mueller image", problems=(problem,) * bool(damaged))
 
 
 def _check_archive(path: Path) -> Verification | None:

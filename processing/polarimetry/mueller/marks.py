@@ -1,0 +1,81 @@
+"""Which matrices, and which of the numbers derived from them, cannot be trusted."""
+
+from enum import IntFlag
+
+import numpy as np
+
+from polarlab.processing.core.arrays import Bytes, Floats
+from polarlab.processing.core.compiled import kernel
+
+MAX_ELEMENT_ERROR = 0.015
+"""A matrix is marked where the data show that an element may be further off than this, as a share of M00."""
+
+_NOISE_DEVIATIONS = 2.5
+
+
+class MuellerMark(IntFlag):
+    """The first four have the bits that they have in an image. Only a decomposition sets the last three."""
+
+    CLIPPED = 1
+    DARK = 2
+    UNPHYSICAL = 4
+    DEFECTIVE = 8
+    MISFIT = 32
+    """No matrix explains the frames: the sample moved, the light drifted, or a plate was not where it is said to be."""
+    MIXED = 64
+    """Interpolated from samples on both sides of an edge."""
+    POLARIZING = 256
+    """Behind a polarizer, retardance and depolarization are not defined."""
+    DEPOLARIZED = 512
+    """Too little polarization is left to give a retardance."""
+    NO_AXIS = 1024
+    """The retardance has no linear part, or is half a wave, whose fast axis cannot be told from its slow one."""
+
+
+MARK_WORDS = {
+    MuellerMark.CLIPPED: "clipped",
+    MuellerMark.DARK: "too dark",
+    MuellerMark.UNPHYSICAL: "unphysical",
+    MuellerMark.DEFECTIVE: "defective pixel",
+    MuellerMark.MISFIT: "frames disagree",
+    MuellerMark.MIXED: "mixed at an edge",
+}
+"""For the bits of a validity mask."""
+
+
+def marked_shares(validity: Bytes) -> dict[str, float]:
+    counts = {words: int(np.count_nonzero(validity & np.uint8(bit))) for bit, words in MARK_WORDS.items()}
+    return {words: count / validity.size for words, count in counts.items() if count}
+
+
+def allowance(noise: Floats) -> Floats:
+    """How far off a normalized matrix may be without a mark."""
+    return np.asarray(np.float32(MAX_ELEMENT_ERROR) + np.float32(_NOISE_DEVIATIONS) * noise)
+
+
+def unphysical(matrices: Floats, noise: Floats) -> Bytes:
+    """The mark for (..., 4, 4) matrices that no sample can have, even allowing for their (...) noise."""
+    found = np.empty(noise.shape, np.uint8)
+    _test_coherency(np.ascontiguousarray(matrices).reshape(-1, 16), allowance(noise).ravel(), found.reshape(-1))
+    return found * np.uint8(MuellerMark.UNPHYSICAL)
+
+
+@kernel
+def _test_coherency(matrices: Floats, allowed: Floats, found: Bytes) -> None:
+    """Cloude's test: the coherency matrix, whose trace is 1, has no eigenvalue below the negative allowance.
+
+    That holds just when elimination meets only positive pivots once the allowance is added to the diagonal.
+    """
+    for i in range(len(matrices)):
+        m, lift = matrices[i], matrices[i, 0] * (1 + 4 * allowed[i])
+        a, b = lift + m[5] + m[10] + m[15], lift + m[5] - m[10] - m[15]
+        c, d = lift - m[5] + m[10] - m[15], lift - m[5] - m[10] + m[15]
+        ab, cd = complex(m[1] + m[4], m[14] - m[11]), complex(m[11] + m[14], m[1] - m[4])
+        ac, bd = complex(m[2] + m[8], m[7] - m[13]), complex(m[7] + m[13], m[8] - m[2])
+        ad, bc = complex(m[3] + m[12], m[9] - m[6]), complex(m[6] + m[9], m[3] - m[12])
+        to_b, to_c = ab.conjugate() * (1 / a), ac.conjugate() * (1 / a)
+        b, c, d = b - (to_b * ab).real, c - (to_c * ac).real, d - (ad.conjugate() * ad).real / a
+        bc, bd, cd = bc - to_b * ac, bd - to_b * ad, cd - to_c * ad
+        to_c = bc.conjugate() * (1 / b)
+        c, d, cd = c - (to_c * bc).real, d - (bd.conjugate() * bd).real / b, cd - to_c * bd
+        found[i] = not (a > 0 and b > 0 and c > 0 and c * d > (cd.conjugate() * cd).real)

@@ -1,0 +1,176 @@
+"""Least squares on each pixel's own series, and what the residuals say of noise and misfit.
+
+Noise differs from one pixel to the next, and a misfit hardly does. So the noise is measured on the differences between
+neighbours' residuals. A misfit is then sought in each pixel, which finds motion, and in the means of blocks, which finds
+drift that is too faint to show in one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+from scipy.special import chdtri
+
+from polarlab.processing.core.arrays import Array, Bytes, Floats
+from polarlab.processing.core.compiled import kernel
+from polarlab.processing.core.progress import Progress, raise_if_cancelled
+from polarlab.processing.images.validity import DARK_CELL_SUM
+from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark
+from polarlab.processing.polarimetry.mueller.sweep import Place, PlateSweep
+
+WHOLE_AREA_PX = 16
+"""Pixels whose four angles are whole may have been interpolated, and then about this many share their noise."""
+
+_BLOCK = 16
+_FALSE_MARKS = 1e-6
+_NOISE_DOUBT = 1.3
+_MAX_NOISE = 0.25
+_SAMPLED_ROWS, _MAX_SAMPLED_PAIRS, _MIN_PAIRS, _MIN_FREEDOM = 16, 4096, 32, 4
+_MEDIAN_SQUARE = 0.455
+
+
+@dataclass(eq=False)
+class SeriesSolution:
+    """Arrays begin with (H, W, planes), as `Place.where` addresses them."""
+
+    values: Floats
+    """The unknowns, of which the first is the light's S0."""
+    variances: Floats
+    """Of one sample of the series."""
+    marks: Bytes
+    misfit: float
+    """How far the disagreement in a typical block may move an element, as a share of M00."""
+    frame_misfits: Array
+    """The residual of each frame beyond its noise, as a share of the mean sample."""
+
+
+class _Fit:
+    """Of one place."""
+
+    def __init__(self, sweep: PlateSweep, place: Place, design: Array, harm: float | None) -> None:
+        self.sweep, self.place, self.design = sweep, place, design.astype(np.float32)
+        inverse = np.linalg.pinv(design)
+        self.inverse, self.mean_row = np.ascontiguousarray(inverse.T, np.float32), self.design.mean(0)
+        self.freedom = len(design) - design.shape[1]
+        self.gain = float(np.linalg.norm(inverse, axis=1).max())
+        # Unlike noise, a misfit does not average away. About half of it is taken to act on one element.
+        self.harm = harm or self.gain * len(design) ** 0.5 / 2
+        self.chance = _NOISE_DOUBT * chdtri(max(self.freedom, 1), _FALSE_MARKS) / max(self.freedom, 1)
+        self.area = WHOLE_AREA_PX if len(place.analysers_deg) > 1 else 1
+        self.variance_at = self._noise_curve(design)
+        self.block_errors: list[Array] = []
+        self.frame_squares, self.level_squares = np.zeros(len(design)), 0.0
+
+    def solve(self, rows: slice, into: SeriesSolution) -> None:
+        samples, marks = self.sweep.series(self.place, rows)
+        flat = samples.reshape(len(samples), -1)
+        values = flat.T @ self.inverse
+        level, light = (values @ self.mean_row).reshape(marks.shape), values[:, 0].reshape(marks.shape).copy()
+        variance = self.variance_at(level)
+        marks |= (light < DARK_CELL_SUM / 2) * np.uint8(MuellerMark.DARK)
+        marks |= (variance * self.gain**2 > (_MAX_NOISE * light) ** 2) * np.uint8(MuellerMark.DARK)
+        if self.freedom:
+            fitted, counted = (self.design @ values.T).reshape(samples.shape), (marks == 0).astype(np.float32)
+            squares, sums = np.zeros_like(level), np.zeros((len(samples), marks.shape[1]), np.float32)
+            _add_residuals(samples, fitted, counted, squares, sums)
+            squares /= self.freedom
+            is_misfit = (squares - self.chance * variance) * self.harm**2 > (MAX_ELEMENT_ERROR * light) ** 2
+            is_misfit |= self._misfit_blocks(sums, counted, light, level, variance)
+            marks |= (is_misfit & (counted > 0)) * np.uint8(MuellerMark.MISFIT)
+            variance = np.maximum(variance, squares)
+        into.values[self.place.where][rows] = values.reshape(*marks.shape, -1)
+        into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
+
+    def _misfit_blocks(self, sums: Floats, counted: Floats, *planes: Array) -> Array:
+        """For each column of a strip, whether its block's mean residual is too large."""
+        starts = np.arange(0, sums.shape[1], _BLOCK)
+        count = np.add.reduceat(counted.sum(0), starts).astype(np.float64)
+        used, count = count > 0, np.maximum(count, 1)
+        light, level, variance = (np.add.reduceat((each * counted).sum(0), starts) / count for each in planes)
+        residuals = np.add.reduceat(sums, starts, axis=1) / count
+        of_chance = variance * np.minimum(self.area / count, 1) + self.sweep.rounding_variance
+        squares, to_error = (residuals**2).sum(0) / self.freedom, self.harm / np.where(used, light, 1)
+        self.block_errors.append((np.sqrt(np.maximum(squares - of_chance, 0)) * to_error)[used])
+        self.frame_squares += (residuals**2 - of_chance * self.freedom / len(sums)) @ (count * used)
+        self.level_squares += level**2 @ count
+        is_misfit = (squares - self.chance * of_chance) * to_error**2 > MAX_ELEMENT_ERROR**2
+        return np.asarray(is_misfit.repeat(_BLOCK)[: sums.shape[1]])
+
+    def _noise_curve(self, design: Array) -> Callable[[Array], Floats]:
+        """A sample's variance by the mean of its series, measured in each octave of light that the frames hold."""
+        samples, marks = sampled_series(self.sweep, self.place)
+        step = max(min(self.area // 2, samples.shape[2] - 1), 1)
+        sound = (marks[:, step:] | marks[:, :-step]) == 0
+        thinned = np.flatnonzero(sound)[:: sound.size // _MAX_SAMPLED_PAIRS + 1]
+        rows, columns = np.unravel_index(thinned, sound.shape)
+        left, right = samples[:, rows, columns].astype(np.float64), samples[:, rows, columns + step]
+        differences, levels = (left - right) / 2**0.5, np.maximum((left + right).mean(0) / 2, 1e-9)
+        if self.freedom >= _MIN_FREEDOM:
+            differences = np.linalg.qr(design, "complete")[0][:, design.shape[1] :].T @ differences
+        octaves = np.floor(np.log2(levels))
+        groups = [group for each in np.unique(octaves) if (group := octaves == each).sum() >= _MIN_PAIRS]
+        if not groups and len(levels):
+            groups = [levels > 0]
+        known = [(np.median(levels[group]), _white_variance(differences[:, group])) for group in groups] or [(1, 0)]
+        # Shot noise goes on growing past the brightest.
+        at, variances = np.array([*known, np.multiply(known[-1], 1e9)]).T
+        return lambda level: np.interp(level, at, variances).astype(np.float32)
+
+
+def sampled_series(sweep: PlateSweep, place: Place) -> tuple[Floats, Bytes]:
+    """`series` for a few rows from all over the frame."""
+    count = sweep.rows_at(place)
+    step = count // _SAMPLED_ROWS or 1
+    if len(place.analysers_deg) == 1 or step == 1:
+        return sweep.series(place, slice(step // 2, None, step))
+    samples, marks = zip(*(sweep.series(place, slice(y, y + 1)) for y in range(step // 2, count, step)), strict=True)
+    return np.concatenate(samples, axis=1), np.concatenate(marks)
+
+
+def solve_series(
+    sweep: PlateSweep,
+    places: Sequence[Place],
+    designs: Sequence[Array],
+    *,
+    harm: float | None = None,
+    progress: Progress | None = None,
+    cancel: Event | None = None,
+) -> SeriesSolution:
+    """Each place has its design. `harm` is how far a unit of residual moves an element, if that does not say."""
+    fits = [_Fit(sweep, place, design, harm) for place, design in zip(places, designs, strict=True)]
+    shape = *sweep.shape, places[-1].where[2] + 1
+    values = np.empty((*shape, designs[0].shape[1]), np.float32)
+    solution = SeriesSolution(values, np.empty(shape, np.float32), np.empty(shape, np.uint8), 0.0, np.empty(0))
+    height = sweep.rows_at(places[0])
+    for top in range(0, height, _BLOCK):
+        raise_if_cancelled(cancel)
+        for fit in fits:
+            if top < sweep.rows_at(fit.place):
+                fit.solve(slice(top, top + _BLOCK), solution)
+        if progress:
+            progress(min((top + _BLOCK) / height, 1))
+    errors = np.concatenate([np.empty(0), *(each for fit in fits for each in fit.block_errors)])
+    solution.misfit = float(np.median(errors)) if len(errors) else 0.0
+    squares = np.sum([fit.frame_squares.reshape(len(sweep.items), -1).mean(1) for fit in fits], axis=0)
+    solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / (sum(fit.level_squares for fit in fits) or 1))
+    return solution
+
+
+def _white_variance(differences: Array) -> float:
+    """Of (dimensions, pairs). Texture and motion fill only a few directions, and outliers only a few pairs."""
+    if differences.shape[1] >= 4 * len(differences):
+        differences = np.linalg.eigh(differences @ differences.T)[1].T @ differences
+        return float(np.median(np.median(differences**2, axis=1))) / _MEDIAN_SQUARE
+    return float(np.median(np.mean(differences**2, axis=0)))
+
+
+@kernel
+def _add_residuals(samples: Floats, fitted: Floats, counted: Floats, squares: Floats, sums: Floats) -> None:
+    """Their squares over the frames, and those that are counted over the rows."""
+    for frame in range(len(samples)):
+        for y in range(len(squares)):
+            for x in range(squares.shape[1]):
+                residual = samples[frame, y, x] - fitted[frame, y, x]
+                squares[y, x] += residual * residual
+                sums[frame, x] += residual * counted[y, x]
