@@ -13,6 +13,7 @@ _NAMES_BY_MODULE = {
     "app.workflows.meta.calibrate": ("calibrate_metasurface",),
     "app.workflows.meta.decode": ("decode_metasurface",),
     "app.workflows.polarimetry.stokes": ("measure_stokes",),
+    "app.workflows.polarimetry.mueller": ("measure_mueller",),
     "app.workflows.project.file": ("Project",),
     "devices": ("open_camera", "open_rotator", "open_wheel"),
     "drivers.discovery": ("Driver",),
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from polarlab.app.workflows.devices.search import find_devices as find_devices
     from polarlab.app.workflows.meta.calibrate import calibrate_metasurface as calibrate_metasurface
     from polarlab.app.workflows.meta.decode import decode_metasurface as decode_metasurface
+    from polarlab.app.workflows.polarimetry.mueller import measure_mueller as measure_mueller
     from polarlab.app.workflows.polarimetry.stokes import measure_stokes as measure_stokes
     from polarlab.app.workflows.project.file import Project as Project
     from polarlab.devices import open_camera as open_camera

@@ -17,6 +17,7 @@ from polarlab.app.cli.devices import devices
 from polarlab.app.cli.evaluate import evaluate
 from polarlab.app.cli.export_dataset import export_dataset
 from polarlab.app.cli.measure.birefringence import measure_bands, measure_birefringence
+from polarlab.app.cli.measure.mueller import measure_mueller
 from polarlab.app.cli.measure.regions import measure
 from polarlab.app.cli.measure.rotation import measure_reference, measure_rotation
 from polarlab.app.cli.measure.stokes import measure_stokes
@@ -46,6 +47,7 @@ _MEASURING = (
     measure_bands,
     measure_views,
     measure_stokes,
+    measure_mueller,
 )
 for _command in (view, convert, devices, record, capture, *_MEASURING, verify, train, evaluate, export_dataset):
     app.command(epilog=_EPILOGS.get(_command))(_command)

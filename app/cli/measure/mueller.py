@@ -65,12 +65,12 @@ def measure_mueller(
     from polarlab.processing.polarimetry import mueller
     from polarlab.processing.storage.writing import prepare_output
 
-    shapes, instrument = regions.read().shapes, _stated(retardance_deg, analyser_deg)
+    asked, instrument = regions.read(may_be_empty=True), _stated(retardance_deg, analyser_deg)
     outputs = [(output, "numbers", (".npz",)), (grid, "grid", _FIGURE_SUFFIXES), (maps, "maps", _FIGURE_SUFFIXES)]
     wanted = {path: view for path, view, _ in outputs if path}
     if len(wanted) < sum(bool(path) for path, _, _ in outputs):
         raise InputError("Two outputs have the same name. Give each its own.")
-    if not wanted and not shapes:
+    if not wanted and not asked.shapes:
         raise InputError("Nothing is asked for. Give -o FILE.npz, --grid, --maps or --roi.")
     for path, _, suffixes in outputs:
         if path and path.suffix.lower() not in suffixes:
@@ -92,9 +92,13 @@ def measure_mueller(
                 progress=progress,
                 cancel=cancel,
             )
+    if asked.stored:
+        asked.stored.require_size(image.width, image.height)
     colours = range(image.colours) if colour is None else [image.colour_index(colour)]
     measured = [
-        (name, mueller.measure_mueller_region(image, shape, each)) for name, shape in shapes.items() for each in colours
+        (name, mueller.measure_mueller_region(image, shape, each))
+        for name, shape in asked.shapes.items()
+        for each in colours
     ]
     for path, view in wanted.items():
         image.save(path, view=view, colour=colour, overwrite=overwrite)

@@ -36,7 +36,7 @@ def calibrate_on_air(
 ) -> Instrument:
     """From a sweep with no sample in place. Its angles need not be the sample's.
 
-    Air looks the same if the fast and slow axes of both plates are swapped, so each is taken to lie near its stated one.
+    Air looks the same if both plates' fast and slow axes are swapped, so each is taken to lie near its stated one.
     """
     pairs = angle_pairs(angle_pairs_deg)
     if len(pairs) < _MIN_FRAMES:

@@ -50,9 +50,13 @@ def blend(
             of_sums = _filtered(variances[around] * weights, taps**2)[inner]
             sources = own[rows], variances[rows], marks[rows], colour_at[rows], sums, totals, of_sums
             _choose(*sources, colour, limits, matrices[rows], blended_variances[rows], edges[rows])
+    # The blend is in doubt beside a plain edge, even where noise hides its error.
+    near_edges = grown(edges, reach)
+    y, x = np.nonzero(near_edges)
+    matrices[y, x, colour_at[y, x]], blended_variances[y, x, colour_at[y, x]] = own[y, x], variances[y, x]
     if layout.colours == 1:
         return matrices, blended_variances, marks[..., None]
-    mixed, planes = grown(edges, reach) * np.uint8(MuellerMark.MIXED), []
+    mixed, planes = near_edges * np.uint8(MuellerMark.MIXED), []
     for colour in range(layout.colours):
         is_own = colour_at == colour
         near = mixed | (matrices[:, :, colour, 0] <= 0) * np.uint8(MuellerMark.DARK)
@@ -95,7 +99,7 @@ def _choose(
                 to_own, excess = light / sums[y, x, 0], np.float32(0)
                 for i in range(1, 16):
                     excess = max(excess, abs(own[y, x, i] - to_own * sums[y, x, i]) - limits[i] * deviation)
-                keeps_own, edges[y, x] = excess > 0, excess > MAX_ELEMENT_ERROR / 2 * light
+                keeps_own, edges[y, x] = excess > 0, excess > MAX_ELEMENT_ERROR / 2 * light + deviation
                 if abs(light - factor * sums[y, x, 0]) > limits[0] * deviation:
                     factor = to_own
             blended_variances[y, x, colour] = variances[y, x] if keeps_own else of_sums[y, x] * factor * factor

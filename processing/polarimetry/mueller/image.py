@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +27,8 @@ class MuellerMethod(Record):
     calibration_misfit: float = Field(ge=0)
     misfit: float = Field(ge=0)
     frame_misfits: Sequence[float]
+    still_plate: Literal["light", "camera"] | None = None
+    """The plate on which no sample depends, although they depend on the other."""
     sharing_area_px: float = Field(ge=1)
     """About how many pixels share their noise."""
     simulated: bool
@@ -101,6 +104,8 @@ class MuellerImage:
 
     def describe(self) -> list[str]:
         lines = [self.basis, *optics_in_words(self.method.optics)]
+        if plate := self.method.still_plate:
+            lines.append(f"The frames do not change with the {plate}'s plate. Check that it is in place and turns.")
         if self.misfit > MAX_ELEMENT_ERROR:
             light, camera = self.method.angle_pairs_deg[int(np.argmax(self.frame_misfits))]
             lines.append(
@@ -132,6 +137,7 @@ def join_colours(images: Sequence[MuellerImage]) -> MuellerImage:
         "optics": [each.optics[0] for each in methods],
         "is_calibrated": all(each.is_calibrated for each in methods),
         "calibration_misfit": max(each.calibration_misfit for each in methods),
+        "still_plate": next((each.still_plate for each in methods if each.still_plate), None),
         "simulated": any(each.simulated for each in methods),
     }
     arrays = (np.concatenate([getattr(each, name) for each in images], 2) for name in ("mueller", "validity", "noise"))

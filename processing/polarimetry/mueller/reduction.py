@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from threading import Event
+from typing import Literal
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from polarlab.processing.polarimetry.mueller.angles import Pairs, angle_pairs, e
 from polarlab.processing.polarimetry.mueller.blending import blend, sharing_area_px
 from polarlab.processing.polarimetry.mueller.image import MuellerImage, MuellerMethod
 from polarlab.processing.polarimetry.mueller.instrument import AirLight, Instrument, PlateOptics
-from polarlab.processing.polarimetry.mueller.marks import MuellerMark, unphysical
+from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark, unphysical
 from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX, solve_series
 from polarlab.processing.polarimetry.mueller.sweep import Frames, PlateSweep, light_ratio
 
 # A quarter of the samples have twice the noise at best.
 _MAX_SINGLE_NOISE = 5.0
 _MAX_NOISE = 10.0
+_SAMPLED_SIDE = 64
 _MIN_LIGHT = 1e-12
 
 
@@ -54,6 +56,8 @@ def reduce_mueller(
     gains = np.array([element_gains(design) for design in designs])
     for place, gain in zip(places, gains.max(1), strict=True):
         variances[place.where] *= np.float32(gain**2)
+    if still_plate := _still_plate([(matrices[place.where], marks[place.where]) for place in places]):
+        marks |= np.uint8(MuellerMark.MISFIT)
     if air is not None:
         levels, air_marks = _air_light(air, sweep, is_whole)
         matrices /= levels[..., None]
@@ -80,6 +84,7 @@ def reduce_mueller(
         calibration_misfit=instrument.misfit,
         misfit=solved.misfit,
         frame_misfits=solved.frame_misfits.tolist(),
+        still_plate=still_plate,
         sharing_area_px=area,
         simulated=any(item.simulated for item in sweep.items),
     )
@@ -105,6 +110,20 @@ def _suits_single_analysers(pairs: Array, optics: PlateOptics) -> bool:
     """Whether each sample of a mosaic determines a matrix by itself, so that nothing need be demosaiced first."""
     worst = max(element_gains(optics.design(pairs, (angle,))).max() for angle in ANGLES_DEG)
     return bool(worst <= _MAX_SINGLE_NOISE * element_gains(optics.design(pairs, ANGLES_DEG)).max())
+
+
+def _still_plate(parts: Sequence[tuple[Floats, Bytes]]) -> Literal["light", "camera"] | None:
+    """A plate that did not turn leaves no residual: it looks like a perfect depolarizer on its side of a polarizer."""
+    means = []
+    for matrices, marks in parts:
+        thinned = (slice(None, None, max(min(marks.shape) // _SAMPLED_SIDE, 1)),) * 2
+        if len(lit := matrices[thinned][marks[thinned] == 0]):
+            means.append(np.abs(lit.sum(0, np.float64) / lit[:, 0].sum(dtype=np.float64)).reshape(4, 4))
+    most = np.max(means or [np.zeros((4, 4))], axis=0)
+    if most[1:, 1:].max() > 2 * MAX_ELEMENT_ERROR:
+        return None
+    polarizes, selects = (each.max() > 4 * MAX_ELEMENT_ERROR for each in (most[1:, 0], most[0, 1:]))
+    return None if polarizes == selects else "light" if polarizes else "camera"
 
 
 def _air_light(air: AirLight, sweep: PlateSweep, is_whole: bool) -> tuple[Floats, Bytes]:

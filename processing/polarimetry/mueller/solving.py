@@ -1,8 +1,8 @@
 """Least squares on each pixel's own series, and what the residuals say of noise and misfit.
 
 Noise differs from one pixel to the next, and a misfit hardly does. So the noise is measured on the differences between
-neighbours' residuals. A misfit is then sought in each pixel, which finds motion, and in the means of blocks, which finds
-drift that is too faint to show in one.
+neighbours' residuals. A misfit is then sought in each pixel, which finds motion, and in the means of blocks, which
+finds drift that is too faint to show in one.
 """
 
 from collections.abc import Callable, Sequence
@@ -76,8 +76,12 @@ class _Fit:
             _add_residuals(samples, fitted, counted, squares, sums)
             squares /= self.freedom
             is_misfit = (squares - self.chance * variance) * self.harm**2 > (MAX_ELEMENT_ERROR * light) ** 2
-            is_misfit |= self._misfit_blocks(sums, counted, light, level, variance)
-            marks |= (is_misfit & (counted > 0)) * np.uint8(MuellerMark.MISFIT)
+            is_misfit &= marks == 0
+            if (lone := is_misfit & _are_few(is_misfit, counted)).any():
+                sums -= np.einsum("kyx,yx->kx", samples - fitted, lone.astype(np.float32))
+                counted[lone] = 0
+            is_misfit |= self._misfit_blocks(sums, counted, light, level, variance) & (marks == 0)
+            marks |= is_misfit * np.uint8(MuellerMark.MISFIT)
             variance = np.maximum(variance, squares)
         into.values[self.place.where][rows] = values.reshape(*marks.shape, -1)
         into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
@@ -155,6 +159,13 @@ def solve_series(
     squares = np.sum([fit.frame_squares.reshape(len(sweep.items), -1).mean(1) for fit in fits], axis=0)
     solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / (sum(fit.level_squares for fit in fits) or 1))
     return solution
+
+
+def _are_few(found: Array, counted: Floats) -> Array:
+    """For each column, whether under half of its block was found. An edge then says nothing of the pixels beside it."""
+    starts = np.arange(0, found.shape[1], _BLOCK)
+    are_few = 2 * np.add.reduceat(found.sum(0), starts) < np.add.reduceat(counted.sum(0), starts)
+    return np.asarray(are_few.repeat(_BLOCK)[: found.shape[1]])
 
 
 def _white_variance(differences: Array) -> float:

@@ -38,7 +38,7 @@ class _Remembered(Remembered):
     shown: InstrumentState = InstrumentState()
 
 
-class Instrument(QWidget):
+class InstrumentControls(QWidget):
     """The table is wider than the rest, so its owner places it."""
 
     def __init__(self, services: Services, courses: CourseSwitch) -> None:

@@ -19,7 +19,7 @@ from polarlab.app.gui.widgets.folding import flanked
 from polarlab.app.gui.widgets.layouts import SidePanel, stack
 from polarlab.app.gui.workspaces.measure.birefringence import BirefringenceControls
 from polarlab.app.gui.workspaces.measure.course_switch import CourseSwitch
-from polarlab.app.gui.workspaces.measure.instrument import Instrument
+from polarlab.app.gui.workspaces.measure.instrument import InstrumentControls
 from polarlab.app.gui.workspaces.measure.log_switch import LogSwitch
 from polarlab.app.gui.workspaces.measure.overlay import NO_REGIONS, RegionOverlay
 from polarlab.app.gui.workspaces.measure.reference import ReferenceControls
@@ -77,7 +77,7 @@ class MeasureWorkspace(Workspace):
         self.regions = RegionControls(services, self.overlay, self)
         self.rotation, self.birefringence = RotationControls(services), BirefringenceControls(services)
         self.log, self.courses = LogSwitch(services, self._worker, self), CourseSwitch(services, self)
-        self.instrument = Instrument(services, self.courses)
+        self.instrument = InstrumentControls(services, self.courses)
         self.table, self.plots = self.instrument.table, self.instrument.plots
         self._lay_out()
         self._fill_menus()
