@@ -24,6 +24,7 @@ _NAMES_BY_MODULE = {
     "processing.figures": ("FigureSettings",),
     "processing.figures.compared": ("compare",),
     "processing.figures.single": ("picture", "product"),
+    "processing.hdr": ("merge",),
     "processing.images.formats": ("Format",),
     "processing.measuring": (
         "Ellipse",
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from polarlab.processing.figures.compared import compare as compare
     from polarlab.processing.figures.single import picture as picture
     from polarlab.processing.figures.single import product as product
+    from polarlab.processing.hdr import merge as merge
     from polarlab.processing.images.formats import Format as Format
     from polarlab.processing.measuring import Ellipse as Ellipse
     from polarlab.processing.measuring import Line as Line

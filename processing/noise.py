@@ -1,6 +1,7 @@
 """How noisy a frame's samples are."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,6 +42,11 @@ class NoiseLevel:
         share = exposures**-0.5
         return NoiseLevel(share * self.shot, share * self.dark)
 
+    def of_bracket(self, ratios: Sequence[float], index: int) -> "NoiseLevel":
+        """Of a merged sample that the exposures up to `index` hold, on the scale of that one."""
+        shares = np.array(ratios[: index + 1]) / ratios[index]
+        return NoiseLevel(self.shot / math.sqrt(shares.sum()), self.dark / math.sqrt(shares @ shares))
+
     def added_to(self, samples: Floats, rng: Generator) -> Floats:
         return np.asarray(samples + np.sqrt(self.variance(samples)) * rng.standard_normal(samples.shape, np.float32))
 
@@ -68,8 +74,11 @@ def noise_of(frame: RawFrame) -> NoiseLevel | None:
 
     Too high a level would blur real detail, so whatever is in doubt gives None: a gain that is missing or beyond
     these sensors, another sensor, and a mean of an unknown number of exposures.
-    Of a steadied frame, it is the noise of each frame that went in.
+    Of a steadied frame, it is the noise of each frame that went in. Of a merged frame, it is that of each exposure,
+    which the bracket itself tells where the gain does not.
     """
+    if frame.merged:
+        return NoiseLevel(*frame.merged.noise).of_mean(frame.averaged_frames) if frame.merged.noise else None
     gain_db = frame.gain_db
     if gain_db is None or single_exposure_noise(frame) is None:
         return None
@@ -87,6 +96,8 @@ def noise_of(frame: RawFrame) -> NoiseLevel | None:
 
 def single_exposure_noise(frame: RawFrame) -> NoiseLevel | None:
     """Before rounding and averaging, if the frame is from one of Sony's polarization sensors and says its gain."""
+    if frame.merged and frame.merged.noise:
+        return NoiseLevel(*frame.merged.noise)
     gain_db = frame.gain_db
     if gain_db is None or not _is_possible(gain_db) or not frame.layout.is_polarized:
         return None

@@ -17,6 +17,7 @@ _ADVICE = {
     Invalid.IMPOSSIBLE: "DoLP in {} is over 1, which no light has. Check the black level and the calibration.",
     Invalid.DEFECTIVE: "Hot or dead pixels spoil {}. Calibrate the camera, or move the region.",
     Invalid.CUT_OFF: "Samples of {} are cut off at zero. Raise the black level, or lower the gain.",
+    Invalid.MOVED: "The scene moved between exposures in {}. Hold it still, and take them again.",
 }
 _MIN_IMBALANCE = 0.01
 _IMBALANCE = "The four angles disagree in {}, which widens the intervals. Check for gamma, a wrong layout or flicker."

@@ -153,7 +153,11 @@ class Calibration(CalibrationMaps):
             return f"The frame's layout is {frame.layout}, but the calibration's is {layout} there. Check the layout."
         if min(frame.pixels.shape) < _MIN_SIDE:
             return f"The frame is too small to correct. Use at least {_MIN_SIDE}×{_MIN_SIDE} pixels."
-        return None if self.dark is None or frame.dark_subtracted else self._other_settings(frame)
+        return None if not self._subtracts_dark(frame) else self._other_settings(frame)
+
+    def _subtracts_dark(self, frame: RawFrame) -> bool:
+        """A merged frame's shadows hold only a small share of any one exposure's dark."""
+        return self.dark is not None and not frame.dark_subtracted and frame.merged is None
 
     def _other_camera(self, frame: RawFrame, same_camera: bool) -> str | None:
         made = self.info.frame
@@ -191,7 +195,7 @@ class Calibration(CalibrationMaps):
 
     def dark_for(self, frame: RawFrame) -> Floats:
         """The whole dark map at a frame's exposure. The last one is kept, since a stream asks for it again."""
-        is_plain = self.dark is None or frame.dark_subtracted
+        is_plain = not self._subtracts_dark(frame)
         key = is_plain, frame.black_level if is_plain else frame.exposure_s or 0.0
         dark = self._darks.get(key)
         if dark is None:

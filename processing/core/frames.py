@@ -14,6 +14,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.core.showable import Showable
 
 MAX_PIXELS = 256_000_000
+MAX_MERGED_FRAMES = 32
 
 # Sensors saturate a little short of their top code: 4094 of 4095, or 65504 of 65535.
 CLIPPED_FRACTION = 0.999
@@ -68,6 +69,29 @@ class Steadied:
         return replace(self, newest=change(self.newest), block_rows=rows, block_columns=columns)
 
 
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """What merging a bracket leaves on the frame that it made. A sample's value tells which exposures hold it."""
+
+    exposures_s: tuple[float, ...]
+    """As they were stated, shortest first."""
+    ratios: tuple[float, ...]
+    """Each exposure over the shortest, as the samples refined it."""
+    noise: tuple[float, float] | None = None
+    """The shot and dark noise of one exposure, as in a `NoiseLevel`, where the gain or the bracket told."""
+    step: float = 0.0
+    """Between two codes of one exposure, as a share of white, or 0."""
+    black_error: float = 0.0
+    """How far above the stated black level the bracket showed black to lie. It has been taken off."""
+    moved: Array | None = None
+    """Booleans shaped like the samples: where the exposures disagreed. None if they did nowhere."""
+
+    @property
+    def stated(self) -> dict[str, list[float]]:
+        """As an export records it."""
+        return {"exposures_s": list(self.exposures_s), "ratios": list(self.ratios)}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RawFrame(Showable):
     """One immutable mosaic. Levels are in the units of `pixels`; what is not known is None."""
@@ -99,6 +123,8 @@ class RawFrame(Showable):
     """Set where the samples are averaged with those of earlier frames, as far as the scene was still."""
     insisted: bool = False
     """Whether its file was read as the user stated, whatever the samples showed. Exports record this."""
+    merged: Merged | None = None
+    """Set where the samples are a bracket's, on the scale of its shortest exposure."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype.kind not in "uif":
@@ -110,6 +136,8 @@ class RawFrame(Showable):
             raise InputError(f"The white level ({self.white_level}) must lie above the black ({self.black_level}).")
         if not self.averaged_frames >= 1:
             raise InputError(f"A frame is the mean of 1 exposure or more, not of {self.averaged_frames}.")
+        if self.merged and self.merged.moved is not None and self.merged.moved.shape != self.pixels.shape:
+            raise InputError("A merged frame's marks must be shaped like its samples. Take a part with `cropped`.")
         read_only = self.pixels.view()
         read_only.flags.writeable = False
         object.__setattr__(self, "pixels", read_only)
@@ -117,6 +145,7 @@ class RawFrame(Showable):
     def __repr__(self) -> str:
         levels = f"{self.pixels.dtype} {self.black_level:g}..{self.white_level:g}"
         marks = ", simulated" * self.simulated + ", steadied" * (self.steadied is not None)
+        marks += ", merged" * (self.merged is not None)
         return f"<RawFrame {self.width}×{self.height} {self.layout}, {levels}{marks}>"
 
     @staticmethod
@@ -150,6 +179,27 @@ class RawFrame(Showable):
         if self.correction:
             return self.correction.clip_level
         return self.black_level + CLIPPED_FRACTION * (self.white_level - self.black_level)
+
+    @property
+    def exposure_range(self) -> float:
+        """Its longest exposure over its shortest: how many times dimmer a light it holds than one exposure does."""
+        return max(self.merged.ratios) if self.merged else 1.0
+
+    def moved_in(self, region: Region) -> Array | None:
+        """(h, w) booleans: where a bracket's exposures disagreed. None if they did nowhere in the region."""
+        if self.merged is None or self.merged.moved is None:
+            return None
+        moved = self.merged.moved[region.slices]
+        return moved if moved.any() else None
+
+    def as_longest_exposure(self) -> "RawFrame":
+        """A merged frame as that one alone would show it, uncalibrated. Any other frame is returned as it is."""
+        if self.merged is None:
+            return self
+        sensed, black = self.correction.original if self.correction else self, np.float32(self.black_level)
+        pixels = np.minimum((sensed.pixels - black) * np.float32(self.exposure_range) + black, self.white_level)
+        merged = replace(self.merged, exposures_s=self.merged.exposures_s[-1:], ratios=(1.0,), moved=None)
+        return replace(sensed, pixels=pixels, exposure_s=merged.exposures_s[0], merged=merged)
 
     @property
     def conditions(self) -> tuple[object, ...]:
@@ -188,6 +238,8 @@ class RawFrame(Showable):
         if correction and correction.original.bounds == self.bounds:
             defects = None if correction.defects is None else correction.defects[part]
             correction = replace(correction, original=change(correction.original), defects=defects)
+        if self.merged and self.merged.moved is not None:
+            facts["merged"] = replace(self.merged, moved=self.merged.moved[part])
         return replace(self, pixels=self.pixels[part], correction=correction, steadied=steadied, **facts)
 
     def normalized(self, region: Region | None = None) -> Floats:
@@ -206,6 +258,13 @@ class RawFrame(Showable):
             layout=self.layout.cropped(region.x, region.y),
             sensor_offset=(self.sensor_offset[0] + region.x, self.sensor_offset[1] + region.y),
         )
+
+    def transposed(self) -> "RawFrame":
+        """Swap the rows and columns of a frame as its file gave it."""
+        merged = self.merged
+        if merged and merged.moved is not None:
+            merged = replace(merged, moved=merged.moved.T)
+        return replace(self, pixels=self.pixels.T, layout=self.layout.transposed(), reflected=True, merged=merged)
 
     def mirrored(self) -> "RawFrame":
         """Flip left to right."""

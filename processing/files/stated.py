@@ -20,9 +20,9 @@ def black_level_over(recorded: float, preset: ImportPreset) -> float:
 
 
 def with_stated_black(frame: RawFrame, preset: ImportPreset) -> RawFrame:
-    """A dark frame or a calibration has already dealt with black."""
+    """A dark frame, a calibration or a merge has already dealt with black."""
     black_level = black_level_over(frame.black_level, preset)
-    is_settled = black_level == frame.black_level or frame.dark_subtracted or frame.correction
+    is_settled = black_level == frame.black_level or frame.dark_subtracted or frame.correction or frame.merged
     return frame if is_settled else replace(frame, black_level=black_level)
 
 

@@ -63,8 +63,7 @@ def upright_frame(frame: RawFrame, orientation: int) -> RawFrame:
     if orientation not in _STEPS_UPRIGHT:
         return frame
     swaps, mirrors, flips = _STEPS_UPRIGHT[orientation]
-    if swaps:
-        frame = replace(frame, pixels=frame.pixels.T, layout=frame.layout.transposed(), reflected=True)
+    frame = frame.transposed() if swaps else frame
     frame = frame.mirrored() if mirrors else frame
     frame = frame.flipped() if flips else frame
     source = f"{frame.source}, turned upright from orientation {orientation}"

@@ -31,7 +31,7 @@ class RawHeader(MosaicRecord):
 
 def header_of(frame: RawFrame) -> RawHeader:
     # A dataset's record counts the frames of its planes, so their number alone needs no newer version.
-    history = History.of(frame) if frame.dark_subtracted or frame.steadied else None
+    history = History.of(frame) if frame.dark_subtracted or frame.steadied or frame.merged else None
     return RawHeader(
         version=history.version if history else 1,
         history=history,
