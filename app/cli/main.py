@@ -22,6 +22,7 @@ from polarlab.app.cli.measure.regions import measure
 from polarlab.app.cli.measure.rotation import measure_reference, measure_rotation
 from polarlab.app.cli.measure.stokes import measure_stokes
 from polarlab.app.cli.measure.views import measure_views
+from polarlab.app.cli.merge import merge
 from polarlab.app.cli.meta.group import meta
 from polarlab.app.cli.record import record
 from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings, typed_arguments
@@ -49,7 +50,7 @@ _MEASURING = (
     measure_stokes,
     measure_mueller,
 )
-for _command in (view, convert, devices, record, capture, *_MEASURING, verify, train, evaluate, export_dataset):
+for _command in (view, convert, merge, devices, record, capture, *_MEASURING, verify, train, evaluate, export_dataset):
     app.command(epilog=_EPILOGS.get(_command))(_command)
 app.add_typer(calibrate, name="calibrate")
 app.add_typer(meta, name="meta")

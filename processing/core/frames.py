@@ -91,6 +91,11 @@ class Merged:
         """As an export records it."""
         return {"exposures_s": list(self.exposures_s), "ratios": list(self.ratios)}
 
+    def ratios_holding(self, levels: Array) -> Floats:
+        """For levels with white at 1, the ratio of the longest exposure in which each stays below white."""
+        ratios = np.sort(self.ratios).astype(np.float32)
+        return ratios[np.maximum(np.searchsorted(ratios, 1 / np.maximum(levels, 1e-12)) - 1, 0)]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RawFrame(Showable):

@@ -17,12 +17,12 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.method import BEST_METHOD, METHODS, MethodSetup
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.demosaic.solvers import cpu_solver
-from polarlab.processing.demosaic.steadied import MakeSolver, solver_for_noise
+from polarlab.processing.demosaic.uneven import MakeSolver, solver_for_noise
 from polarlab.processing.demosaic.tiles import Mosaic, solve_in_tiles
 from polarlab.processing.demosaic.tuned.admm import PRESETS, AdmmSettings
 from polarlab.processing.gpu import Device, GpuError, parse_device
 from polarlab.processing.gpu.choice import CPU, default_device, run_on
-from polarlab.processing.images.image import NO_METHOD, PolarImage
+from polarlab.processing.images.image import HDR, NO_METHOD, PolarImage
 from polarlab.processing.images.slimming.pending import PendingImage
 from polarlab.processing.images.validity import Spread
 from polarlab.processing.noise import NoiseLevel, noise_of
@@ -62,7 +62,7 @@ def demosaic(
     A `calibration`, or its file, corrects the samples first; one that does not fit the frame is refused.
     `neural-large` is `neural` with a larger network: more accurate, and slower.
     These two and `admm` remove the `noise` that is stated, or that follows from a frame's gain; None keeps it.
-    For a steadied frame, that is the noise of one exposure, and less is removed where more were averaged.
+    For a steadied or merged frame, that is the noise of one exposure, and less is removed where more went in.
     With `keep_faint` false they smooth more, and shrink small patches of faint polarization.
     They run on the `device`: "cpu", "gpu", or by default "auto". `settings["device"]` says what ran.
     Hot and dead samples are replaced and marked; with `mend_defects` false they are only marked.
@@ -112,13 +112,15 @@ def demosaic(
         settings["mend_defects"] = False
     if frame.steadied:
         settings["steady"] = frame.steadied.stated
+    if frame.merged:
+        settings[HDR] = frame.merged.stated
     setup = MethodSetup(chosen.name, mosaic.layout, learned, tuning, keep_faint)
+    spread = Spread(setup.reach_px, max(Spread.px_per_stop, setup.reach_px / chosen.fade_stops), mend_defects)
 
     def solve(make: MakeSolver) -> _Arrays:
-        return solve_in_tiles(solver_for_noise(frame, mosaic.noise, make), mosaic, region, threads, progress)
+        return solve_in_tiles(solver_for_noise(frame, mosaic.noise, make, spread), mosaic, region, threads, progress)
 
     arrays, used = _solve_on(device, setup, mosaic, solve)
-    spread = Spread(setup.reach_px, max(Spread.px_per_stop, setup.reach_px / chosen.fade_stops), mend_defects)
     return PolarImage(*arrays, chosen.name, settings | {"device": used}, frame, region, spread=spread)
 
 

@@ -24,6 +24,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.core.stokes import fill_dolp_and_aop
 from polarlab.processing.demosaic.bands import ALONE, RowBands
 from polarlab.processing.images.defects import defects_in
+from polarlab.processing.images.exposure_map import MAX_SCALED_SAMPLE
 from polarlab.processing.noise import NoiseLevel
 
 BLOCK = 4
@@ -44,6 +45,8 @@ class Mosaic:
         self._surveyed, self._defects = Region(0, 0, 0, 0), (np.empty(0), np.empty(0), np.empty(0))
         self.noise = noise
         """What a method that can should remove. Without it, the samples are taken as exact."""
+        self.scale: float | None = None
+        """Brings a merged frame's samples to the scale of one of its longer exposures."""
         self.cancel = cancel
         self.bands = ALONE
         """How a solver may share a tile's work."""
@@ -96,6 +99,8 @@ class Mosaic:
         if self._mends:
             y, x, stand_ins = self._defects_in(source)
             known[y, x] = stand_ins
+        if self.scale:
+            np.minimum(known * np.float32(self.scale), MAX_SCALED_SAMPLE, out=known)
         if source == region:
             return known
         inside, samples = region.intersection(frame.bounds), np.empty((region.height, region.width), np.float32)

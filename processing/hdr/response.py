@@ -112,6 +112,6 @@ def _ratio(pair: Pair, short_s: float, long_s: float, black_error: float) -> flo
         shown = f"{1 / seen:.3g}" if seen > 3 * error else "far more"
         raise InputError(
             f"{which} should differ by a factor of {1 / stated:.3g}, but their samples differ by {shown}. "
-            "Check the exposures and their order, and that the light was steady and gamma off."
+            "Check the exposures, their order and the black level, and that the light was steady and gamma off."
         )
     return 1 / seen

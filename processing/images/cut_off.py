@@ -42,6 +42,10 @@ def cut_off_bias(frame: RawFrame, region: Region) -> Floats | None:
         return None
     around = region.grown((_REACH + 2) * period).intersection(frame.bounds)
     around = around.union(Region(around.x - around.x % period, around.y - around.y % period, 0, 0))
+    if frame.exposure_range > 1:
+        # A merged frame's darkest samples are those of its longest exposure.
+        of_longest = cut_off_bias(frame.cropped(around).as_longest_exposure(), region.relative_to(around))
+        return None if of_longest is None else of_longest / np.float32(frame.exposure_range)
     noise = single_exposure_noise(frame)
     # Without a gain, zeros are counted, and a steadied frame has averaged them away.
     pixels = (sensed if noise else sensed.unsteadied()).pixels[around.slices]

@@ -23,7 +23,7 @@ MIN_TOUCHING_SHARE = 0.75
 
 
 @kernel
-def dead_line_samples(samples: Floats, period: int, left: int, top: int, width: int, height: int) -> Array:
+def dead_line_samples(samples: Floats, period: int, min_light: float, left: int, top: int, width: int, height: int) -> Array:
     """A row of `Defects` for each sample of a dead line in a part of the samples. The mean of its sides stands in."""
     found, (rows, columns) = [], samples.shape
     for y in range(top, top + height):
@@ -38,9 +38,9 @@ def dead_line_samples(samples: Floats, period: int, left: int, top: int, width: 
             if not suspects and period <= x < columns - period:
                 continue
             before, after = sides(x, period, columns)
-            if _is_dip(level[before], level[x], level[after]) and _is_dead(samples, period, y, x):
+            if _is_dip(level[before], level[x], level[after]) and _is_dead(samples, period, min_light, y, x):
                 stand_in, doubt = _stand_in(samples, period, y, x)
-            elif _is_dip(above[x], level[x], below[x]) and _is_dead(samples.T, period, x, y):
+            elif _is_dip(above[x], level[x], below[x]) and _is_dead(samples.T, period, min_light, x, y):
                 stand_in, doubt = _stand_in(samples.T, period, x, y)
             else:
                 continue
@@ -65,16 +65,16 @@ def _is_dip(before: np.float32, own: np.float32, after: np.float32) -> bool:
 
 
 @kernel
-def _is_dead(samples: Floats, period: int, y: int, x: int) -> bool:
+def _is_dead(samples: Floats, period: int, min_light: float, y: int, x: int) -> bool:
     """Whether column `x` is, around row `y`."""
     run, columns = samples[max(y - RUN_REACH, 0) : y + RUN_REACH + 1], samples.shape[1]
     before, after = sides(x, period, columns)
     light = min(run[:, before].mean(), run[:, after].mean())
-    if not (light > MIN_LIGHT and run[:, x].max() < MAX_DEAD_SHARE * light):
+    if not (light > min_light and run[:, x].max() < MAX_DEAD_SHARE * light):
         return False
     # One hot pixel or glint on black is no lit side.
     for side in before, after:
-        if run[:, side].sum() - run[:, side].max() <= MIN_LIGHT * (len(run) - 1):
+        if run[:, side].sum() - run[:, side].max() <= min_light * (len(run) - 1):
             return False
     for step in -1, 1:
         further = x + step * (1 + period)

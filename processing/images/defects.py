@@ -23,7 +23,7 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.compiled import inline_kernel, inner_kernel, kernel
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.images.dead_lines import dead_line_samples, sides
+from polarlab.processing.images.dead_lines import MIN_LIGHT, dead_line_samples, sides
 
 WINDOW_REACH = 4
 """A sample's excess is compared with those up to this many pixels away."""
@@ -70,7 +70,8 @@ def defects_in(frame: RawFrame, region: Region) -> Defects:
             around = strip.grown(WINDOW_REACH + 1 + period).intersection(frame.bounds)
             is_float = frame.pixels.dtype.kind == "f"
             samples, part = frame.normalized(around), strip.relative_to(around)
-            tables.append(_merged(dead_line_samples(samples, period, *part), _search(samples, period, *part, is_float)))
+            lines = dead_line_samples(samples, period, MIN_LIGHT / frame.exposure_range, *part)
+            tables.append(_merged(lines, _search(samples, period, *part, is_float)))
             tables[-1][:, 0] += top
     found = np.concatenate(tables)
     places, values = found[:, :2].astype(np.intp), found[:, 2:].astype(_F)

@@ -30,6 +30,8 @@ BAYER_PLANES = "bayer_planes"
 """In the settings of whole angle images whose colours were interpolated: their Bayer order."""
 FROM_STOKES = "from_stokes"
 """In the settings of another program's Stokes values, whose channels were never measured."""
+HDR = "hdr"
+"""In the settings of what was made from a merged frame: its exposures and their ratios."""
 MISFIT = "misfit"
 """In the settings of Stokes values that were fitted: how far their misfit may put S1 and S2 off, as a share of S0."""
 FROM_SWEEP = "sweep"
@@ -141,6 +143,13 @@ class PolarImage(Showable):
     @property
     def denoised(self) -> bool:
         return bool(self.settings.get("noise"))
+
+    @property
+    def exposure_range(self) -> float:
+        """As `RawFrame.exposure_range`, of the frame that it was made from."""
+        merged = self.settings.get(HDR)
+        ratios = merged.get("ratios") if isinstance(merged, dict) else None
+        return max([1.0, *(each for each in ratios if isinstance(each, float))]) if isinstance(ratios, list) else 1.0
 
     @cached_property
     def s1(self) -> Floats:

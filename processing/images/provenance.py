@@ -19,7 +19,7 @@ from pydantic import (
 from polarlab.processing.core.conventions import CONVENTIONS, S3_CONVENTION
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.images.image import INSISTED, NO_METHOD, PolarImage
+from polarlab.processing.images.image import HDR, INSISTED, NO_METHOD, PolarImage
 from polarlab.processing.images.products import CORRECTED, EXPORT_PRODUCTS, array_names, axes_of, planes_in
 from polarlab.processing.storage.metadata import FrameMetadata, History, MosaicRecord, Record, version_needed
 
@@ -47,7 +47,7 @@ class SourceFile(Record):
 class Provenance(MosaicRecord):
     format: Literal["polarlab-products"] = "polarlab-products"
     version: Literal[1, 2, 3] = 1
-    """Version 3 adds checksums, half precision, S3 and steadied frames."""
+    """Version 3 adds checksums, half precision, S3, and steadied and merged frames."""
     source: SourceFile | None
     source_frame: NonNegativeInt | None = None
     """The frame's place in a source that holds several, counted from 0."""
@@ -120,6 +120,8 @@ class Provenance(MosaicRecord):
             method, settings = NO_METHOD, {}
             if image.steadied:
                 settings["steady"] = image.steadied.stated
+            if image.merged:
+                settings[HDR] = image.merged.stated
         else:
             frame, region, colours, remembered = image.frame, image.region, image.colours, image.frame_metadata
             method, settings = image.method, dict(image.settings)

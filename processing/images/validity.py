@@ -11,12 +11,14 @@ import numpy as np
 from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import inline_kernel, kernel
+from polarlab.processing.core.filters import grown
 from polarlab.processing.core.frames import CLIPPED_FRACTION, RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.cut_off import cut_off_bias
 from polarlab.processing.images.dead_lines import MAX_DEAD_SHARE
 from polarlab.processing.images.defects import Defects, defects_in
+from polarlab.processing.images.exposure_map import exposure_indices
 from polarlab.processing.noise import IMX250, single_exposure_noise
 
 
@@ -102,12 +104,17 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
     Without the method's `spread`, clipping is marked only as far as every method carries it.
     """
     mask, near = _impossible_channels(np.ascontiguousarray(channels, np.float32)), clipping_reach(frame.layout)
-    mask |= np.asarray(cv2.merge(dark_planes(frame, region)), np.uint8).reshape(mask.shape) * np.uint8(Invalid.DARK)
-    if (bias := cut_off_bias(frame, region)) is not None:
-        mask |= is_cut_off(bias, s0) * np.uint8(Invalid.CUT_OFF)
-
     mends = spread is None or spread.mends_defects
     levels = spread.spoiled_levels(frame.layout) if spread else np.full(near + 1, np.inf, np.float32)
+    scales = np.array(frame.merged.ratios, np.float32)[exposure_indices(frame, region, levels)] if frame.merged else None
+    dark = cv2.merge(dark_planes(frame, region, scales))
+    mask |= np.asarray(dark, np.uint8).reshape(mask.shape) * np.uint8(Invalid.DARK)
+    if (bias := cut_off_bias(frame, region)) is not None:
+        mask |= is_cut_off(bias, s0, frame.exposure_range) * np.uint8(Invalid.CUT_OFF)
+    reached = region.grown(near).intersection(frame.bounds)
+    if (moved := frame.moved_in(reached)) is not None:
+        mask |= grown(moved, near)[region.relative_to(reached).slices][..., None] * np.uint8(Invalid.MOVED)
+
     around = region.grown(max(len(levels) - 1, near + 1)).intersection(frame.bounds)
     inner, defects = region.relative_to(around), defects_in(frame, around)
     clipped = np.ascontiguousarray(frame.pixels[around.slices] >= frame.clip_level).view(np.uint8)
@@ -127,13 +134,15 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
 
     rows, columns, errors = _doubtful_samples(frame, around, defects, mends)
     reach, fading = (near + 1, _FADING) if mends else (len(levels) - 1, _UNMENDED_FADING)
+    if frame.merged:
+        errors, s0 = errors * np.float32(frame.exposure_range), s0 * np.float32(frame.exposure_range)
     _mark_defects(rows - inner.y, columns - inner.x, errors, reach, fading, np.ascontiguousarray(s0), mask)
     return mask
 
 
-def is_cut_off(bias: Array, s0: Array) -> Array:
+def is_cut_off(bias: Array, s0: Array, exposure_range: float = 1) -> Array:
     """The darkest channel's bias takes all of itself from S1 or S2, and adds half of itself to S0."""
-    return np.asarray(1.5 * bias > MAX_CUT_OFF_DOLP * np.maximum(s0, DARK_CELL_SUM / 2))
+    return np.asarray(1.5 * bias > MAX_CUT_OFF_DOLP * np.maximum(s0, DARK_CELL_SUM / 2 / exposure_range))
 
 
 def validity_of_channels(channels: Array, s0: Array, s1: Array, s2: Array, *, can_clip: bool = True) -> Bytes:
@@ -201,7 +210,8 @@ def _doubtful_samples(frame: RawFrame, region: Region, defects: Defects, mends: 
     errors = np.abs(excesses)
     if mends:
         noise = single_exposure_noise(frame) or IMX250.noise_at(0)
-        of_noise = _DOUBT_DEVIATIONS * np.sqrt(noise.variance(stand_ins))
+        scales = frame.merged.ratios_holding(stand_ins) if frame.merged else 1
+        of_noise = _DOUBT_DEVIATIONS * np.sqrt(noise.variance(stand_ins * scales)) / scales
         is_dead = stand_ins + excesses < MAX_DEAD_SHARE * stand_ins
         errors = np.where(errors > _SURE_PROMINENCE * doubts, doubts, np.minimum(doubts, of_noise))
         # A dead sample is no peak of the texture. Its stand-in differs from it by the noise of both.
@@ -240,15 +250,15 @@ def _ranges(frame: RawFrame, rows: Array, columns: Array) -> Array:
     return np.asarray(np.ptp(nearest, axis=(1, 2)) / (2 * (frame.white_level - frame.black_level)))
 
 
-def dark_planes(frame: RawFrame, region: Region) -> list[Bytes]:
-    """An (H, W) plane of 0 and 1 for each colour."""
+def dark_planes(frame: RawFrame, region: Region, scales: Floats | None = None) -> list[Bytes]:
+    """An (H, W) plane of 0 and 1 for each colour. `scales` says by which exposure of a merged frame a pixel goes."""
     surroundings = region.grown(2 * frame.layout.period).intersection(frame.bounds)
-    return _dark(
-        frame.cropped(surroundings), region.relative_to(surroundings), (surroundings.x % 2, surroundings.y % 2)
-    )
+    limits = DARK_CELL_SUM / (frame.exposure_range if scales is None else scales)
+    first_mono_cell = surroundings.x % 2, surroundings.y % 2
+    return _dark(frame.cropped(surroundings), region.relative_to(surroundings), first_mono_cell, limits)
 
 
-def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> list[Bytes]:
+def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int], limits: Array | float) -> list[Bytes]:
     """Whether the nearest whole cell of each colour is too dark. Green has two, which are averaged."""
     layout = frame.layout
     samples = frame.normalized()
@@ -266,18 +276,18 @@ def _dark(frame: RawFrame, region: Region, first_mono_cell: tuple[int, int]) -> 
         rows = (np.arange(region.y, region.y + region.height) - top + period // 2 - 1) // period
         columns = (np.arange(region.x, region.x + region.width) - left + period // 2 - 1) // period
         parts[colour].append((cell_sums, rows, columns))
-    return [_dark_plane(of_colour) for of_colour in parts]
+    return [_dark_plane(of_colour, limits) for of_colour in parts]
 
 
-def _dark_plane(parts: list[tuple[Array, Array, Array]]) -> Bytes:
+def _dark_plane(parts: list[tuple[Array, Array, Array]], limits: Array | float) -> Bytes:
     """From the weighted sums of each kind of cell, with the nearest one's row and column for each pixel."""
 
     def spread(cells: Array, rows: Array, columns: Array) -> Array:
         return cells.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
 
     sums, rows, columns = parts[0]
-    if sum(each.min() for each, _, _ in parts) >= DARK_CELL_SUM * 1.001:
+    if sum(each.min() for each, _, _ in parts) >= np.max(limits) * 1.001:
         return np.zeros((len(rows), len(columns)), np.uint8)
-    if len(parts) == 1:
-        return spread(sums < DARK_CELL_SUM, rows, columns).view(np.uint8)
-    return (spread(*parts[0]) + spread(*parts[1]) < DARK_CELL_SUM).view(np.uint8)
+    if len(parts) == 1 and isinstance(limits, float):
+        return spread(sums < limits, rows, columns).view(np.uint8)
+    return np.asarray(reduce(np.add, (spread(*each) for each in parts)) < limits).view(np.uint8)

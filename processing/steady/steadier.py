@@ -31,7 +31,7 @@ _NOISE_INTERVAL = 4
 
 def can_steady(item: object) -> bool:
     """Whether these are a sensor's own samples."""
-    return isinstance(item, RawFrame) and not (item.correction or item.unsteadied().steadied)
+    return isinstance(item, RawFrame) and not (item.correction or item.merged or item.unsteadied().steadied)
 
 
 def steady(frames: Iterable[RawFrame]) -> Iterator[RawFrame]:
@@ -61,7 +61,7 @@ class Steadier:
         """A float32 frame with the same levels, whose `steadied` says what was done. Clipped samples stay clipped."""
         if not can_steady(frame):
             raise InputError(
-                "Steady takes raw frames, not whole images or frames that are calibrated or were saved steadied. "
+                "Steady takes raw frames, not whole images or frames that are calibrated, merged or were saved steadied. "
                 "Steady the recording itself, and calibrate afterwards."
             )
         frame, last = frame.unsteadied(), self._last
