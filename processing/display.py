@@ -13,7 +13,13 @@ Row = tuple[float, float, float]
 
 FADED_RGB = (96, 96, 96)
 """Where the polarization is too weak to have an angle."""
-TONE_RANGES = {"black_point": (0.0, 0.9), "midtones": (-3.0, 4.0), "contrast": (0.0, 1.0), "saturation": (0.0, 3.0)}
+TONE_RANGES = {
+    "black_point": (0.0, 0.9),
+    "midtones": (-3.0, 4.0),
+    "contrast": (0.0, 1.0),
+    "saturation": (0.0, 3.0),
+    "tone_map": (0.0, 20.0),
+}
 MAP_TOP_FIELDS = {
     "retardance": "retardance_top",
     "stress": "stress_top_mpa",
@@ -57,6 +63,7 @@ class Tone(NamedTuple):
     black_point: float = 0.0
     midtones: float = 0.0
     contrast: float = 0.0
+    tone_map: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,10 @@ class Legend:
             return "dark" if fraction == 0 else "light" if fraction == 1 else ""
         unit = self.unit if fraction in (0, 1) else ""
         at_least = "≥" * (self.is_open_ended and fraction == 1)
-        return f"{at_least}{self.low + fraction * (self.high - self.low):.4g}{unit}".replace("-", "−")
+        digits, gain = 4, 2**self.tone.tone_map - 1
+        if gain:
+            digits, fraction = 2, math.expm1(fraction * math.log1p(gain)) / gain
+        return f"{at_least}{self.low + fraction * (self.high - self.low):.{digits}g}{unit}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -166,6 +176,8 @@ class DisplaySettings:
     """From balanced colours to linear sRGB."""
     auto_look: bool = True
     """Fitting also sets the white balance, the tone and the saturation."""
+    tone_map: float = 0.0
+    """Makes the scale of intensity logarithmic over this many stops below its top, for a merged frame's shadows."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "white_balance", tuple(self.white_balance))
@@ -189,7 +201,7 @@ class DisplaySettings:
 
     @property
     def tone(self) -> Tone:
-        return Tone(self.black_point, self.midtones, self.contrast)
+        return Tone(self.black_point, self.midtones, self.contrast, self.tone_map)
 
     @property
     def changes_colours(self) -> bool:

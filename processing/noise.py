@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from polarlab.processing.core.arrays import Floats
+from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 
@@ -37,6 +37,11 @@ class NoiseLevel:
 
     def variance(self, samples: Floats) -> Floats:
         return np.asarray(self.shot**2 * np.maximum(samples, 0) + self.dark**2, np.float32)
+
+    def merged_variance(self, samples: Array, ratios: Sequence[float]) -> Floats:
+        """At most that of a merged frame's samples, since shorter exposures add a little to the one that counts."""
+        scales = ratios_holding(ratios, samples)
+        return np.asarray(self.variance(samples * scales) / scales**2)
 
     def of_mean(self, exposures: float) -> "NoiseLevel":
         share = exposures**-0.5
@@ -102,6 +107,12 @@ def single_exposure_noise(frame: RawFrame) -> NoiseLevel | None:
     if gain_db is None or not _is_possible(gain_db) or not frame.layout.is_polarized:
         return None
     return IMX250.noise_at(gain_db)
+
+
+def ratios_holding(ratios: Sequence[float], levels: Array) -> Floats:
+    """For each level of a merged frame, with white at 1, the ratio of the longest exposure that it does not clip."""
+    rising = np.sort(ratios).astype(np.float32)
+    return rising[np.maximum(np.searchsorted(rising, 1 / np.maximum(levels, 1e-12)) - 1, 0)]
 
 
 def noise_at_gain(gain_db: float) -> NoiseLevel:

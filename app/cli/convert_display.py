@@ -35,6 +35,7 @@ class DisplayOptions:
     white_balance: Annotated[str | None, _option("R,G,B", "The gains of colour pictures.")] = None
     black_point: Annotated[float | None, _option("SHARE", "The share of white that is shown as black.")] = None
     midtones: Annotated[float | None, _option("STOPS", "Brighten or darken the shadows, and keep white.")] = None
+    tone_map: Annotated[float | None, _option("STOPS", "A logarithmic scale, for a merged frame's shadows.")] = None
     contrast: Annotated[float | None, _option("0..1", "From a straight tone curve to a strong S.")] = None
     saturation: Annotated[float | None, _option("0..3", "Of colour pictures. The default is 1.")] = None
     dolp_top: Annotated[float | None, _option("DOLP", "The top of DoLP's scale.")] = None

@@ -91,11 +91,6 @@ class Merged:
         """As an export records it."""
         return {"exposures_s": list(self.exposures_s), "ratios": list(self.ratios)}
 
-    def ratios_holding(self, levels: Array) -> Floats:
-        """For levels with white at 1, the ratio of the longest exposure in which each stays below white."""
-        ratios = np.sort(self.ratios).astype(np.float32)
-        return ratios[np.maximum(np.searchsorted(ratios, 1 / np.maximum(levels, 1e-12)) - 1, 0)]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RawFrame(Showable):
@@ -186,9 +181,14 @@ class RawFrame(Showable):
         return self.black_level + CLIPPED_FRACTION * (self.white_level - self.black_level)
 
     @property
+    def exposure_ratios(self) -> tuple[float, ...]:
+        """Each of its exposures over the shortest. Only a merged frame has several."""
+        return self.merged.ratios if self.merged else (1.0,)
+
+    @property
     def exposure_range(self) -> float:
         """Its longest exposure over its shortest: how many times dimmer a light it holds than one exposure does."""
-        return max(self.merged.ratios) if self.merged else 1.0
+        return max(self.exposure_ratios)
 
     def moved_in(self, region: Region) -> Array | None:
         """(h, w) booleans: where a bracket's exposures disagreed. None if they did nowhere in the region."""

@@ -17,9 +17,9 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.method import BEST_METHOD, METHODS, MethodSetup
 from polarlab.processing.demosaic.model import Model, load_model
 from polarlab.processing.demosaic.solvers import cpu_solver
-from polarlab.processing.demosaic.uneven import MakeSolver, solver_for_noise
 from polarlab.processing.demosaic.tiles import Mosaic, solve_in_tiles
 from polarlab.processing.demosaic.tuned.admm import PRESETS, AdmmSettings
+from polarlab.processing.demosaic.uneven import MakeSolver, solver_for_noise
 from polarlab.processing.gpu import Device, GpuError, parse_device
 from polarlab.processing.gpu.choice import CPU, default_device, run_on
 from polarlab.processing.images.image import HDR, NO_METHOD, PolarImage

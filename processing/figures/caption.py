@@ -96,6 +96,7 @@ def _making(record: Provenance) -> list[str]:
     return [
         "not demosaiced" if record.method == NO_METHOD else record.method,
         "steadied" if record.settings.get("steady") else "",
+        "merged exposures" if record.settings.get("hdr") else "",
         "denoised" if record.settings.get("noise") else "",
         "smoothed" if record.settings.get("keep_faint") is False else "",
         "calibrated" if record.calibration else "",

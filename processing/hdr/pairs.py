@@ -58,7 +58,8 @@ class Pair:
         """From the same samples of both, and the nearest ones of their channels in the longer."""
         # Grouped by their own values, the samples of an even patch would be sorted by their noise.
         is_even = np.abs(long - beside) < _EVEN_SHARE * np.abs(beside) + _EVEN_LEVEL
-        weights, places, rows = usable_share(long, ceiling), np.digitize(np.where(is_even, beside, long), _EDGES), []
+        levels, rows = np.where(is_even, beside, long), []
+        weights, places = usable_share(levels, ceiling) * (long < FADE_END * ceiling), np.digitize(levels, _EDGES)
         places[weights == 0] = 0
         for place in np.flatnonzero(np.bincount(places)[1:] >= _MIN_GROUP) + 1:
             chosen = np.flatnonzero(places == place)
@@ -100,12 +101,14 @@ class Pair:
             return Measured(0, math.inf)
         return Measured(offset / (1 - slope), math.sqrt(covariance[1, 1]) / (1 - slope))
 
-    def inverse_ratio(self, black_error: float) -> Measured:
-        """Short over long."""
-        long, short = self.long - black_error, self.short - black_error
-        weights = np.maximum(long, 0) / self.errors**2
-        total = float(weights @ long)
-        return Measured(float(weights @ short) / total, total**-0.5) if total > 0 else Measured(0, math.inf)
+    def inverse_ratio(self, black_error: Measured) -> Measured:
+        """Short over long. Groups near black say little, since they all share the doubt about where that is."""
+        long, short = self.long - black_error.value, self.short - black_error.value
+        weights = long * (long > _CLEAR_DEVIATIONS * self.scatter) / (self.errors**2 + black_error.error**2)
+        if not (total := float(weights @ long)) > 0:
+            return Measured(0, math.inf)
+        error = math.hypot(np.linalg.norm(weights * self.errors), weights.sum() * black_error.error)
+        return Measured(float(weights @ short) / total, error / total)
 
 
 def _group(short: Floats, long: Floats, weights: Floats, step: float) -> tuple[float, ...]:
@@ -120,7 +123,7 @@ def _group(short: Floats, long: Floats, weights: Floats, step: float) -> tuple[f
     weights = weights[kept].astype(np.float64)
     level, scatter = np.average(short[kept], weights=weights), float(misses[kept].std())
     # Without noise to hide it, every sample may be rounded the same way.
-    rounding = step**2 / 12 * math.exp(-min(scatter / step / 0.4, 3) ** 6) if step else 0
+    rounding = step**2 / 12 * math.exp(-(min(scatter / step / 0.4, 3) ** 6)) if step else 0
     error = math.sqrt(scatter**2 / weights.sum() + rounding + (1e-5 * level) ** 2 + 1e-18)
     return np.average(long[kept], weights=weights), level, scatter, weights.sum(), error
 

@@ -18,6 +18,8 @@ MAX_RATIO_ERROR = 0.15
 
 # Sensors gather light for up to this much longer than they are told to.
 _MAX_EXTRA_S = 30e-6
+# Half a code of 12 bits.
+_USUAL_BLACK_ERROR = 1.2e-4
 _MAX_SAMPLES = 150_000
 _MIN_AGREEING_SHARE = 0.5
 _MIN_CEILING, _MIN_PILE = 0.5, 16
@@ -57,14 +59,16 @@ def response_of(frames: Sequence[RawFrame], exposures_s: Sequence[float]) -> Res
     # Some cameras and programs cut off at the black level.
     lowest = min(float(each.min()) for each in codes)
     floor = (lowest - first.black_level) / span if lowest in (0, first.black_level) else -math.inf
-    pairs = [Pair.of(*both, near, floor, ceiling, step) for both, near in zip(pairwise(samples), beside[1:], strict=True)]
+    pairs = [
+        Pair.of(*both, near, floor, ceiling, step) for both, near in zip(pairwise(samples), beside[1:], strict=True)
+    ]
     black_error = _black_error([pair.black_error(ratio) for pair, ratio in zip(pairs, stated, strict=True)])
     steps = [_ratio(pair, *times_s, black_error) for pair, times_s in zip(pairs, pairwise(exposures_s), strict=True)]
-    known, seen = noise_of(first), noise_in(pairs, steps, black_error, step / math.sqrt(first.averaged_frames))
+    known, seen = noise_of(first), noise_in(pairs, steps, black_error.value, step / math.sqrt(first.averaged_frames))
     told = [each for each in (known, seen) if each] or [IMX250.noise_at(0)]
     max_noise = NoiseLevel(max(each.shot for each in told), max(step, *(each.dark for each in told)))
     ratios = tuple(np.cumprod([1.0, *steps]).tolist())
-    return Response(ratios, black_error, ceiling, step, known or seen, max_noise)
+    return Response(ratios, black_error.value, ceiling, step, known or seen, max_noise)
 
 
 def _step(frame: RawFrame, codes: Floats) -> float:
@@ -90,14 +94,16 @@ def _ceiling(short: Floats, long: Floats, ratio: float) -> float:
     return min(level, 1.0) if is_pile else 1.0
 
 
-def _black_error(found: list[Measured]) -> float:
+def _black_error(found: list[Measured]) -> Measured:
     """0 unless the samples leave no doubt of it."""
     best = min(found, key=lambda each: each.error)
     agree = all(abs(each.value - best.value) <= 4 * each.error + abs(best.value) / 4 for each in found)
-    return float(best.value) if agree and abs(best.value) > 4 * best.error else 0.0
+    if agree and abs(best.value) > 4 * best.error:
+        return Measured(float(best.value), best.error)
+    return Measured(0.0, min(math.hypot(*best), _USUAL_BLACK_ERROR))
 
 
-def _ratio(pair: Pair, short_s: float, long_s: float, black_error: float) -> float:
+def _ratio(pair: Pair, short_s: float, long_s: float, black_error: Measured) -> float:
     which = f"The frames of {short_s * 1e3:.4g} and {long_s * 1e3:.4g} ms"
     if pair.agreeing_share < _MIN_AGREEING_SHARE:
         raise InputError(

@@ -23,7 +23,9 @@ MIN_TOUCHING_SHARE = 0.75
 
 
 @kernel
-def dead_line_samples(samples: Floats, period: int, min_light: float, left: int, top: int, width: int, height: int) -> Array:
+def dead_line_samples(
+    samples: Floats, period: int, min_light: float, left: int, top: int, width: int, height: int
+) -> Array:
     """A row of `Defects` for each sample of a dead line in a part of the samples. The mean of its sides stands in."""
     found, (rows, columns) = [], samples.shape
     for y in range(top, top + height):

@@ -22,6 +22,8 @@ from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.images.slimming.pending import PendingImage
 
 MISMATCH = "Its arrays do not match its own description, so it was changed or damaged. Export it again."
+# Beyond this range of exposures, the finest step of a 16-bit float is coarser than a code of the longest.
+_MAX_HALVED_RANGE = 5000
 MAX_DESCRIPTION_BYTES = 2**22
 
 
@@ -134,6 +136,8 @@ def _arrays_of(item: PolarImage | RawFrame, provenance: Provenance) -> dict[str,
     """Only what is asked for is derived."""
     frame, region = (item, item.bounds) if isinstance(item, RawFrame) else (item.frame, item.region)
     mosaics = {"raw": frame.uncorrected(), CORRECTED: frame} if frame and "raw" in provenance.products else {}
+    if provenance.precision == "half" and item.exposure_range > _MAX_HALVED_RANGE:
+        raise InputError("Half precision would lose this merged frame's shadows. Export it in full precision.")
     arrays = {}
     for name in provenance.arrays:
         values = mosaics[name].pixels[region.slices] if name in mosaics else getattr(item, name)

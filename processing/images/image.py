@@ -145,11 +145,16 @@ class PolarImage(Showable):
         return bool(self.settings.get("noise"))
 
     @property
-    def exposure_range(self) -> float:
-        """As `RawFrame.exposure_range`, of the frame that it was made from."""
+    def exposure_ratios(self) -> tuple[float, ...]:
+        """Those of the frame that it was made from."""
         merged = self.settings.get(HDR)
         ratios = merged.get("ratios") if isinstance(merged, dict) else None
-        return max([1.0, *(each for each in ratios if isinstance(each, float))]) if isinstance(ratios, list) else 1.0
+        is_sound = isinstance(ratios, list) and all(isinstance(each, float) and each > 0 for each in ratios)
+        return tuple(ratios) if ratios and is_sound else (1.0,)
+
+    @property
+    def exposure_range(self) -> float:
+        return max(self.exposure_ratios)
 
     @cached_property
     def s1(self) -> Floats:

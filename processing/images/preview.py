@@ -38,8 +38,11 @@ DARK_BITS = (2, 4, 8)
 """One for each colour: too dark, or biased by samples cut off at zero. More light is the cure for both."""
 FAULTY_BITS = (16, 32, 64)
 """One for each colour: at a defective pixel, or more than fully polarized."""
+MOVED_BIT = 128
+"""Set with every colour's faulty bit, where that is because the scene moved between frames."""
 
 _CLIPPED, _DEFECTIVE, _IMPOSSIBLE = int(Invalid.CLIPPED), int(Invalid.DEFECTIVE), int(Invalid.IMPOSSIBLE)
+_MOVED = int(Invalid.MOVED)
 _DIM = int(Invalid.DARK | Invalid.CUT_OFF)
 
 
@@ -75,9 +78,13 @@ def quick_planes(
     channels, marks = job.channels.reshape(-1, layout.colours, height, width), job.clipped.view(np.uint8)
     if amend:
         amend(channels)
-    _mark_light(frame, channels, marks)
+    judged, gains = channels, job.gains
+    if frame.merged:
+        judged, gains = (each * np.float32(frame.exposure_range) for each in (channels, gains))
+        _mark_moved(frame, region, marks)
+    _mark_light(frame, judged, marks)
     if len(job.doubts):
-        _mark_doubts(job.doubts, job.rows, job.columns, job.channel_of, job.gains, channels, marks)
+        _mark_doubts(job.doubts, job.rows, job.columns, job.channel_of, gains, judged, marks)
     return Planes(channels, marks)
 
 
@@ -116,6 +123,7 @@ def flags_of(marks: int, channels: Floats) -> Bytes:
     flags = np.full(channels.shape[1], _CLIPPED * bool(marks & CLIPPED_BIT), np.uint8)
     for colour, (i0, i45, i90, i135) in enumerate(channels.T):
         fault = _IMPOSSIBLE if is_impossible(((i0 + i90) + (i45 + i135)) / 2, i0 - i90, i45 - i135) else _DEFECTIVE
+        fault = _MOVED if marks & MOVED_BIT else fault
         flags[colour] |= int(Invalid.DARK) * bool(marks & DARK_BITS[colour]) | fault * bool(marks & FAULTY_BITS[colour])
     return flags
 
@@ -127,6 +135,14 @@ def _marks_by_flags(colour: int) -> Bytes:
     validity[0, :, colour] = np.arange(256)
     _reduce_validity(validity, reduction_taps(0, 1, 1, 1, 1), reduction_taps(0, 256, 256, 256, 1), marks)
     return marks
+
+
+def _mark_moved(frame: RawFrame, region: Region, marks: Bytes) -> None:
+    left, top = math.floor(region.x), math.floor(region.y)
+    whole = Region(left, top, math.ceil(region.x + region.width) - left, math.ceil(region.y + region.height) - top)
+    if (moved := frame.moved_in(whole)) is not None:
+        shares = cv2.resize(moved.astype(np.float32), marks.shape[::-1], interpolation=cv2.INTER_AREA)
+        marks |= (shares > 0) * np.uint8(MOVED_BIT | sum(FAULTY_BITS[: frame.layout.colours]))
 
 
 def _mark_light(frame: RawFrame, channels: Floats, marks: Bytes) -> None:
@@ -200,8 +216,8 @@ def _reduce_validity(validity: Bytes, rows: Taps, columns: Taps, marks: Bytes) -
                         impossible += bits & _IMPOSSIBLE != 0
                 if anywhere:
                     area = len(band) * (stop - first)
-                    is_faulty = anywhere & _DEFECTIVE != 0 or 2 * impossible > area
-                    marks[i, j] |= CLIPPED_BIT * (anywhere & _CLIPPED != 0)
+                    is_faulty = anywhere & (_DEFECTIVE | _MOVED) != 0 or 2 * impossible > area
+                    marks[i, j] |= CLIPPED_BIT * (anywhere & _CLIPPED != 0) | MOVED_BIT * (anywhere & _MOVED != 0)
                     marks[i, j] |= DARK_BITS[colour] * (2 * dim > area) | FAULTY_BITS[colour] * is_faulty
 
 

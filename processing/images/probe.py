@@ -67,7 +67,7 @@ def probe_channels(x: int, y: int, channels: Floats, flags: Bytes, method: str) 
     colours = tuple(_reading(channels[:, colour], int(flag)) for colour, flag in enumerate(flags))
     # A colour without light adds nothing to the sum, which is too dark only if every colour is.
     shared = int(np.bitwise_and.reduce(flags)) & ~Invalid.IMPOSSIBLE
-    shared |= int(np.bitwise_or.reduce(flags)) & (Invalid.CLIPPED | Invalid.DEFECTIVE)
+    shared |= int(np.bitwise_or.reduce(flags)) & (Invalid.CLIPPED | Invalid.DEFECTIVE | Invalid.MOVED)
     shared |= int(np.bitwise_or.reduce(flags * (flags & np.uint8(Invalid.DARK) == 0))) & Invalid.CUT_OFF
     summed = channels.sum(axis=1, keepdims=True)
     s0, s1, s2 = stokes(summed)

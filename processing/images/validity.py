@@ -106,7 +106,9 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
     mask, near = _impossible_channels(np.ascontiguousarray(channels, np.float32)), clipping_reach(frame.layout)
     mends = spread is None or spread.mends_defects
     levels = spread.spoiled_levels(frame.layout) if spread else np.full(near + 1, np.inf, np.float32)
-    scales = np.array(frame.merged.ratios, np.float32)[exposure_indices(frame, region, levels)] if frame.merged else None
+    scales = (
+        np.array(frame.merged.ratios, np.float32)[exposure_indices(frame, region, levels)] if frame.merged else None
+    )
     dark = cv2.merge(dark_planes(frame, region, scales))
     mask |= np.asarray(dark, np.uint8).reshape(mask.shape) * np.uint8(Invalid.DARK)
     if (bias := cut_off_bias(frame, region)) is not None:
@@ -210,8 +212,7 @@ def _doubtful_samples(frame: RawFrame, region: Region, defects: Defects, mends: 
     errors = np.abs(excesses)
     if mends:
         noise = single_exposure_noise(frame) or IMX250.noise_at(0)
-        scales = frame.merged.ratios_holding(stand_ins) if frame.merged else 1
-        of_noise = _DOUBT_DEVIATIONS * np.sqrt(noise.variance(stand_ins * scales)) / scales
+        of_noise = _DOUBT_DEVIATIONS * np.sqrt(noise.merged_variance(stand_ins, frame.exposure_ratios))
         is_dead = stand_ins + excesses < MAX_DEAD_SHARE * stand_ins
         errors = np.where(errors > _SURE_PROMINENCE * doubts, doubts, np.minimum(doubts, of_noise))
         # A dead sample is no peak of the texture. Its stand-in differs from it by the noise of both.

@@ -38,7 +38,11 @@ class FrameAverager:
     def continues_with(self, frame: RawFrame) -> bool:
         """Whether a frame has the settings of those in the mean."""
         last = self._last
-        return last is not None and not (last.steadied or last.merged or frame.merged) and frame.conditions == last.conditions
+        return (
+            last is not None
+            and not (last.steadied or last.merged or frame.merged)
+            and frame.conditions == last.conditions
+        )
 
     def push(self, frame: RawFrame) -> None:
         # Steadied frames share their noise, so their mean would count exposures that it does not hold.

@@ -27,10 +27,11 @@ from polarlab.processing.measuring.estimate import (
 from polarlab.processing.measuring.levels import with_errors_of_levels
 from polarlab.processing.measuring.mosaic import margin_px, measure_mosaic
 from polarlab.processing.measuring.patches import Patches
-from polarlab.processing.measuring.samples import Samples, samples_of, step_of
+from polarlab.processing.measuring.samples import Samples, padded_to, samples_of, step_of
 from polarlab.processing.measuring.weights import normalized
+from polarlab.processing.noise import NoiseLevel
 
-_MAX_MARKED_SHARE = 0.05
+_MAX_MARKED_SHARE, _MAX_LEAKED_SHARE = 0.05, 0.01
 # Smoothing takes up to this factor from the variance of the decoys, and none from that of the mean.
 _SMOOTHING_LOSS = 1.5
 _TO_EXCESS = TO_EXCESS.astype(np.float32)
@@ -48,6 +49,27 @@ def measure_image(image: PolarImage, patches: Patches) -> Estimate:
     # An export's rounding gives computed channels an excess, which says nothing of their noise.
     from_stokes |= MISFIT in image.settings or FROM_STOKES in image.settings
     found = _of_pixels(image, channels, patches, within, from_stokes)
+    found = _by_its_making(image, patches, found, from_stokes)
+    return found._replace(marks=found.marks | _marks_of_merging(image, patches, within))
+
+
+def _marks_of_merging(image: PolarImage, patches: Patches, within: Region) -> Array:
+    """(N, C). Beside something far brighter, a merged frame's dark pixels hold a leak that may outweigh the rest."""
+    validity, cover = np.moveaxis(image.validity[within.slices], 2, 0), patches.shares(within)[:, None]
+
+    def total(values: Array) -> Array:
+        return np.asarray((cover * patches.cut_from(padded_to(values, within, patches.bounds))).sum(PLANE))
+
+    marks = np.zeros((len(cover), image.colours), np.uint8)
+    if (moved := validity & np.uint8(Invalid.MOVED) > 0).any():
+        marks |= (total(moved) > 0) * np.uint8(Invalid.MOVED)
+    if image.exposure_range > 1 and (dark := validity & np.uint8(Invalid.DARK) > 0).any():
+        light = np.moveaxis(np.abs(image.channels[within.slices]).sum(2), 2, 0)
+        marks |= (total(light * dark) > _MAX_LEAKED_SHARE * total(light)) * np.uint8(Invalid.DARK)
+    return marks
+
+
+def _by_its_making(image: PolarImage, patches: Patches, found: Estimate, from_stokes: bool) -> Estimate:
     if image.method == NO_METHOD:
         return found
 
@@ -79,7 +101,9 @@ def _with_removed_noise(image: PolarImage, found: Estimate, cells: Array) -> Est
     noise = image.settings.get("noise")
     if isinstance(noise, dict):
         angles = np.maximum(found.stokes @ np.linalg.pinv(TO_STOKES).T, 0)
-        variances = noise.get("shot", 0) ** 2 * angles + noise.get("dark", 0) ** 2
+        variances = NoiseLevel(noise.get("shot", 0), noise.get("dark", 0)).merged_variance(
+            angles, image.exposure_ratios
+        )
         covariance = covariance + covariance_of_angles(ratio(variances, cells[..., None]))
     return found._replace(covariance=covariance)
 

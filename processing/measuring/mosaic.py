@@ -109,6 +109,8 @@ def measure_mosaic(samples: Samples, cover: Array, layout: Layout) -> Estimate:
     cells = np.floor(all_cells - clipped_cells + 1e-3).astype(int) * ((totals == 0) @ of_colour == 0)
     is_defective = (cover * samples.defective).sum(PLANE) > _MAX_DEFECTIVE_SHARE * cover.sum(PLANE)
     marks = is_clipped * Invalid.CLIPPED | is_defective * Invalid.DEFECTIVE
+    if samples.moved is not None:
+        marks |= (samples.moved & (cover > 0)).any(PLANE) * Invalid.MOVED
     found = Estimate(
         np.where(cells[..., None] > 0, stokes, np.nan),
         np.where(((cells > 0) & (freedom[:, None] > 0))[..., None, None], covariance, np.nan),

@@ -60,7 +60,7 @@ def measure_region(source: RawFrame | PolarImage, shape: Shape | Region) -> Regi
     Raises `InputError` for a shape that leaves the frame, and for a sensor without polarizers.
     """
     shape, (x, y, width, height) = _placed(source, shape)
-    return _only(_measured(source, Patches(np.array([x]), np.array([y]), width, height, shape.contains)))
+    return _only(source, _measured(source, Patches(np.array([x]), np.array([y]), width, height, shape.contains)))
 
 
 def measure_with_spread(source: RawFrame | PolarImage, shape: Shape | Region) -> tuple[RegionStatistics, Spread]:
@@ -68,10 +68,10 @@ def measure_with_spread(source: RawFrame | PolarImage, shape: Shape | Region) ->
     shape, bounds = _placed(source, shape)
     patches = Patches(np.array([bounds.x]), np.array([bounds.y]), bounds.width, bounds.height, shape.contains)
     if isinstance(source, PolarImage) and source.frame is None:
-        return _only(measure_image(source, patches)), spread_of_image(source, bounds, patches.shares(bounds)[0])
+        return _only(source, measure_image(source, patches)), spread_of_image(source, bounds, patches.shares(bounds)[0])
     samples, cover, layout = _cut(source, patches)
     spread = spread_of_mosaic(samples.each(lambda array: array[0]), cover[0], layout)
-    return _only(measure_mosaic(samples, cover, layout)), spread
+    return _only(source, measure_mosaic(samples, cover, layout)), spread
 
 
 def image_pixel_size_um(source: RawFrame | PolarImage, pixel_size_um: float | None) -> float | None:
@@ -103,7 +103,8 @@ def measure_parts(source: RawFrame | PolarImage, shape: Shape | Region, across: 
         return np.asarray(shape.contains(x, y) & ((x > left) & (x < right)) & ((y > top) & (y < bottom)))
 
     width, height = int((right - left).max()), int((bottom - top).max())
-    return RegionStatistics.of(*_measured(source, Patches(left.ravel(), top.ravel(), width, height, cover)))
+    found = _measured(source, Patches(left.ravel(), top.ravel(), width, height, cover))
+    return RegionStatistics.of(*found, exposure_range=source.exposure_range)
 
 
 def line_profile(source: RawFrame | PolarImage, line: Line, pixel_size_um: float | None = None) -> Profile:
@@ -116,7 +117,9 @@ def line_profile(source: RawFrame | PolarImage, line: Line, pixel_size_um: float
     points = min(_STRETCH_PX / step_px, _STRETCH_SAMPLES / (line.width + 32) ** 2)
     stretches = np.array_split(distance_px, math.ceil(distance_px.size / points))
     found = [_measured(source, _along(line, each, _PROFILE_STEPS * step_px)) for each in stretches]
-    statistics = RegionStatistics.of(*map(np.concatenate, zip(*found, strict=True)))
+    statistics = RegionStatistics.of(
+        *map(np.concatenate, zip(*found, strict=True)), exposure_range=source.exposure_range
+    )
     size_um = image_pixel_size_um(source, pixel_size_um)
     return Profile(distance_px, statistics, distance_px * size_um / 1000 if size_um else None)
 
@@ -150,8 +153,8 @@ def _step_px(source: RawFrame | PolarImage) -> int:
     return 1 if source.method == NO_METHOD and source.frame is None else SONY_LAYOUTS[source.colours].period
 
 
-def _only(found: Estimate) -> RegionStatistics:
-    return RegionStatistics.of(*(values[0] for values in found))
+def _only(source: RawFrame | PolarImage, found: Estimate) -> RegionStatistics:
+    return RegionStatistics.of(*(values[0] for values in found), exposure_range=source.exposure_range)
 
 
 def _measured(source: RawFrame | PolarImage, patches: Patches) -> Estimate:

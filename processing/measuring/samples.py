@@ -10,7 +10,7 @@ from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.cut_off import lift_by_cutting
 from polarlab.processing.images.defects import defects_in
-from polarlab.processing.noise import noise_at_gain, single_exposure_noise
+from polarlab.processing.noise import ratios_holding, single_exposure_noise
 
 _BYTE_STEPS = 255
 _STEPS_IN_16_BITS = (257, 256, 64, 16)
@@ -32,16 +32,24 @@ class Samples:
     step: float
     """Between two codes of one exposure, or 0."""
     exposures: int
+    moved: Array | None = None
+    exposure_range: float = 1.0
+    """See `RawFrame.exposure_range`."""
 
     def each(self, change: Callable[[Array], Array]) -> "Samples":
         values, present, clipped, defective = map(change, (self.values, self.present, self.clipped, self.defective))
-        lift = None if self.lift is None else change(self.lift)
-        return Samples(values, present, clipped, defective, lift, self.step, self.exposures)
+        lift, moved = (None if each is None else change(each) for each in (self.lift, self.moved))
+        return Samples(values, present, clipped, defective, lift, self.step, self.exposures, moved, self.exposure_range)
 
     def padded(self, own: Region, area: Region) -> "Samples":
-        top, left = own.y - area.y, own.x - area.x
-        border = (top, area.height - own.height - top), (left, area.width - own.width - left)
-        return self if own == area else self.each(lambda array: np.pad(array, [(0, 0)] * (array.ndim - 2) + [*border]))
+        return self if own == area else self.each(lambda array: padded_to(array, own, area))
+
+
+def padded_to(array: Array, own: Region, area: Region) -> Array:
+    """With zeros, along the last two axes."""
+    top, left = own.y - area.y, own.x - area.x
+    border = (top, area.height - own.height - top), (left, area.width - own.width - left)
+    return np.pad(array, [(0, 0)] * (array.ndim - 2) + [*border])
 
 
 def samples_of(frame: RawFrame, area: Region, known_clipped: Array | None = None) -> Samples:
@@ -61,6 +69,8 @@ def samples_of(frame: RawFrame, area: Region, known_clipped: Array | None = None
         sensed = correction.original
         if correction.defects is not None:
             defective |= correction.defects & ~clipped
+    if part.merged:
+        return _of_merged(part, values, present, clipped & present, defective).padded(within, area)
     # Steady averages unevenly, so what one exposure loses at zero and in rounding is read from its last frame.
     sensed = sensed.unsteadied()
     exposures = max(frame.averaged_frames, _exposures_shown(sensed))
@@ -68,6 +78,16 @@ def samples_of(frame: RawFrame, area: Region, known_clipped: Array | None = None
         exposures = round(frame.averaged_frames * sensed.steadied.exposures)
     lift = _lift(sensed, defective | ~present, exposures)
     return Samples(values, present, clipped & present, defective, lift, _step(sensed), exposures).padded(within, area)
+
+
+def _of_merged(frame: RawFrame, values: Array, present: Array, clipped: Array, defective: Array) -> Samples:
+    """Only the longest exposure's samples come near zero. Rounding is that of the exposure that holds the most."""
+    assert frame.merged is not None
+    exposures, reach = frame.averaged_frames, frame.exposure_range
+    lift = _lift(frame.as_longest_exposure(), defective | ~present, exposures)
+    step = frame.merged.step / float(ratios_holding(frame.merged.ratios, np.median(_some(values), keepdims=True))[0])
+    lift = None if lift is None else lift / np.float32(reach)
+    return Samples(values, present, clipped, defective, lift, step, exposures, frame.moved_in(frame.bounds), reach)
 
 
 def step_of(values: Array) -> float:
@@ -116,7 +136,7 @@ def _lift(frame: RawFrame, ignored: Array, exposures: int) -> Array | None:
     period = frame.layout.period
     sites = [np.s_[y::period, x::period] for y, x in np.ndindex(period, period)]
     # A mean that was rounded again shows nothing of its exposures' noise, but its gain tells that.
-    read_noise = noise_at_gain(frame.gain_db or 0).dark if single_exposure_noise(frame) else 0
+    read_noise = noise.dark if (noise := single_exposure_noise(frame)) else 0
     lifts = lift_by_cutting([heights[site] for site in sites], exposures, read_noise)
     if lifts is None:
         return None

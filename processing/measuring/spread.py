@@ -61,6 +61,7 @@ class _Points(NamedTuple):
     """(4, rows, columns)"""
     used: Array
     shows_noise: bool = True
+    exposure_range: float = 1.0
 
 
 def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> Spread:
@@ -93,7 +94,14 @@ def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> Spread:
         is_sound = plane(used, 2 * y, 2 * x) & np.isfinite(angles).all(0)
         cells[own[0] % layout.colours].append(_Points(np.where(is_sound, angles, np.float32(0)), is_sound))
     # The two greens lie side by side.
-    return _spread([_Points(np.dstack([e.angles for e in each]), np.hstack([e.used for e in each])) for each in cells])
+    return _spread(
+        [
+            _Points(
+                np.dstack([e.angles for e in each]), np.hstack([e.used for e in each]), True, samples.exposure_range
+            )
+            for each in cells
+        ]
+    )
 
 
 def spread_of_image(image: PolarImage, within: Region, cover: Array) -> Spread:
@@ -106,7 +114,9 @@ def spread_of_image(image: PolarImage, within: Region, cover: Array) -> Spread:
     is_derived = image.method != NO_METHOD or image.denoised or {MISFIT, FROM_STOKES} & set(image.settings)
     has_excess = np.abs(np.tensordot(_TO_EXCESS, angles, (0, 1))).max() > 1e-6 * np.abs(angles).max()
     shows_noise = bool(has_excess and not is_derived and not image.settings.get(BAYER_PLANES))
-    return _spread([_Points(each, used[..., colour], shows_noise) for colour, each in enumerate(angles)])
+    return _spread(
+        [_Points(each, used[..., colour], shows_noise, image.exposure_range) for colour, each in enumerate(angles)]
+    )
 
 
 def _stride(points: float) -> int:
@@ -125,7 +135,7 @@ def _spread(colours: list[_Points]) -> Spread:
         if stokes.shape[1] < _MIN_POINTS:
             continue
         by_chance = _by_chance(points) if points.shows_noise else {}
-        for key, values in _quantities(stokes).items():
+        for key, values in _quantities(stokes, points.exposure_range).items():
             if (values := values[np.isfinite(values)]).size < _MIN_POINTS:
                 continue
             if key == "aop_deg":
@@ -140,10 +150,10 @@ def _spread(colours: list[_Points]) -> Spread:
     return Spread(deviations, noise, {key: tuple(each) for key, each in histograms.items()}, counts)
 
 
-def _quantities(stokes: Array) -> dict[str, Array]:
+def _quantities(stokes: Array, exposure_range: float) -> dict[str, Array]:
     """A point that is too dark has no DoLP and no AoP, and neither has one without any polarization an angle."""
     s0, s1, s2 = stokes
-    dolp = np.hypot(s1, s2) / np.where(s0 >= DARK_CELL_SUM / 2, s0, np.nan)
+    dolp = np.hypot(s1, s2) / np.where(s0 >= DARK_CELL_SUM / 2 / exposure_range, s0, np.nan)
     return {"s0": s0, "dolp": dolp, "aop_deg": np.where(dolp > 1e-6, np.degrees(np.arctan2(s2, s1)) / 2, np.nan)}
 
 
@@ -175,7 +185,7 @@ def _by_chance(points: _Points) -> dict[str, float]:
     # The noise that smoothing leaves would pass for a faint polarization.
     stokes[1:] *= np.sqrt(np.maximum(1 - ratio(kept * total, stokes[1] ** 2 + stokes[2] ** 2), 0))
     draws = stokes[:, again] + _TO_STOKES @ (deviations[:, again] * _normals()[..., : again.size])
-    first, second = map(_quantities, draws)
+    first, second = (_quantities(each, points.exposure_range) for each in draws)
     found = {}
     for key in first:
         gaps = first[key] - second[key]

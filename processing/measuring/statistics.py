@@ -105,6 +105,8 @@ class RegionStatistics(Showable):
         marks: Array | int = 0,
         allowance: Array | float = 0,
         imbalance: Array | float = 0,
+        *,
+        exposure_range: float = 1,
     ) -> "RegionStatistics":
         """The covariance is `scatter`, which biases DoLP, plus an `allowance` for errors that may be absent."""
         covariance = scatter + allowance
@@ -129,7 +131,7 @@ class RegionStatistics(Showable):
             aop_interval = interval_around(aop, np.degrees(np.arcsin(sine)) / 2)
         s0_uncertainty = np.sqrt(np.maximum(covariance[..., 0, 0], 0))
         s0_interval = interval_around(s0, coverage_factor * s0_uncertainty)
-        is_dark = (s0 < DARK_CELL_SUM / 2) | (s0_interval[..., 0] <= 0)
+        is_dark = (s0 < DARK_CELL_SUM / 2 / exposure_range) | (s0_interval[..., 0] <= 0)
         is_impossible = plain > np.fmin(_MAX_CALIBRATED_DOLP + 2 * coverage_factor * radial, IMPOSSIBLE_DOLP)
         # Chance carries fully polarized light a little past 1. Its interval then ends at 1, but keeps a width.
         highest = np.stack([np.maximum(1 - np.maximum(radial, plain - 1), 0), np.ones_like(radial)], -1)

@@ -1,5 +1,7 @@
 """From values to colours: one plain definition, which gives 16 bits, and the kernels that give 8 bits quickly."""
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,6 +52,7 @@ def levels_of(values: Floats, legend: Legend, mix: Floats | None = None, wheel: 
         values = values if mix is None or len(values) == 1 else mix @ np.nan_to_num(values, posinf=1e30, neginf=0)
         shares = np.clip(np.nan_to_num((values - legend.low) / (legend.high - legend.low)), 0, 1)
     if legend.colours is ColourMap.GREY:
+        shares = _tone_mapped(shares, legend.tone.tone_map)
         return np.broadcast_to(grey_level(shares, legend.gamma, legend.tone).T, (shares.shape[1], 3))
     table = colour_levels(legend.colours, legend.gamma)
     table = np.vstack([table, table[:1]]) if legend.is_wheel else table
@@ -76,6 +79,12 @@ def coloured(
     table = _packed_table(legend.colours, legend.gamma, legend.tone)
     steps, past_end = (len(table), table[0]) if legend.is_wheel else (len(table) - 1, table[-1])
     gain = _F(steps / (legend.high - legend.low))
+    if legend.tone.tone_map and legend.colours is ColourMap.GREY:
+        # The table is too coarse for such shadows, so the curve comes first.
+        with np.errstate(all="ignore"):
+            mixed = values if mix is None or len(values) == 1 else mix @ values
+            values = _tone_mapped((mixed - _F(legend.low)) * _F(1 / (legend.high - legend.low)), legend.tone.tone_map)
+        legend, mix, gain = replace(legend, low=0, high=1), None, _F(steps)
     if len(values) == 3:
         _paint_colour(values, (np.eye(3, dtype=_F) if mix is None else mix) * gain, table, out)
         return out
@@ -83,6 +92,13 @@ def coloured(
     if wheel is not None:
         _fade(wheel.strength, np.uint32(int.from_bytes(bytes(wheel.ground), "little")), out)
     return out
+
+
+def _tone_mapped(shares: Array, stops: float) -> Array:
+    """From shares of a scale's top to places on it. `Legend.label_at` goes the other way."""
+    if not (gain := 2**stops - 1):
+        return shares
+    return np.asarray(np.log1p(np.maximum(shares, 0) * gain) / math.log1p(gain))
 
 
 def packed(rgb: Array, bits: int = 8) -> Array:

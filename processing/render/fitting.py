@@ -9,7 +9,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import DisplaySettings, Row
+from polarlab.processing.display import TONE_RANGES, DisplaySettings, Row
 from polarlab.processing.images.histogram import clipped_from, sampled_blocks
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, preview_planes
@@ -36,6 +36,8 @@ _CONTRAST, _SATURATION = 0.4, 1.3
 _MAX_BLACK_POINT, _MIN_MIDTONES, _MAX_MIDTONES = 0.04, -1.0, 2.5
 _MIN_RANGE = 4
 """A scene whose lights are not this many times its shadows is a target rather than a subject, and is not toned."""
+_MAX_MAPPED_SHADOW, _MAPPED_SHADOW, _MAPPED_MIDTONES = 0.01, 1.0, -1.0
+"""A merged frame with darker shadows than the first is tone-mapped, so that they lie where the curve turns straight."""
 _FADE_DEVIATIONS = 3
 _MAX_FADE_DOLP = 0.2
 
@@ -49,7 +51,7 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
     if not is_valid.any():
         return display
     layout, channels = layout_of(item), planes.channels[:, :, is_valid]
-    display = _with_look(display, planes, is_valid, keeps_white=False)
+    display = _with_look(display, planes, is_valid, item.exposure_range, keeps_white=False)
     if not layout.is_polarized:
         return display
     light = Light(np.ascontiguousarray(channels[:, :, None]), is_summed=True)
@@ -67,7 +69,7 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
 def fitted_look(item: Item, display: DisplaySettings) -> DisplaySettings:
     """With the item's white balance and tone curve. Black, white and every scale stay, so a brighter frame fits too."""
     planes, is_valid = _sampled(item, None)
-    return _with_look(display, planes, is_valid, keeps_white=True) if is_valid.any() else display
+    return _with_look(display, planes, is_valid, item.exposure_range, keeps_white=True) if is_valid.any() else display
 
 
 def balanced(item: Item, display: DisplaySettings) -> DisplaySettings:
@@ -126,14 +128,25 @@ def _grey_gains(colours: Array) -> Row | None:
     return red, green, blue
 
 
-def _with_look(display: DisplaySettings, planes: Planes, is_valid: Array, *, keeps_white: bool) -> DisplaySettings:
+def _with_look(
+    display: DisplaySettings, planes: Planes, is_valid: Array, exposure_range: float, *, keeps_white: bool
+) -> DisplaySettings:
     intensities = planes.channels.mean(axis=0)
     is_colour = len(intensities) == 3
     if display.auto_look and is_colour:
         grey = _grey_gains(intensities[:, is_valid]) or display.white_balance
         display = replace(display, white_balance=grey if max(grey) <= _MAX_CAST * min(grey) else (1.0, 1.0, 1.0))
     gains = np.array(display.white_balance if is_colour else [1])
-    return _with_tone(display, intensities[:, np.isfinite(intensities).all(axis=0)] * gains[:, None], keeps_white)
+    balanced = intensities[:, np.isfinite(intensities).all(axis=0)] * gains[:, None]
+    display = _with_tone(display, balanced, keeps_white)
+    if not display.auto_look:
+        return display
+    # Shadows that no exposure lit are only noise.
+    shadow = max(float(np.percentile(balanced.mean(axis=0), 2)), DARK_CELL_SUM / exposure_range) * display.brightness
+    if exposure_range == 1 or shadow > _MAX_MAPPED_SHADOW:
+        return replace(display, tone_map=0.0)
+    stops = round(min(math.log2(_MAPPED_SHADOW / shadow), TONE_RANGES["tone_map"][1]), 1)
+    return replace(display, tone_map=stops, black_point=0.0, midtones=_MAPPED_MIDTONES, contrast=_CONTRAST)
 
 
 def _with_tone(display: DisplaySettings, balanced: Array, keeps_white: bool) -> DisplaySettings:

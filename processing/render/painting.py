@@ -18,6 +18,8 @@ from polarlab.processing.render.marks import Hatching
 from polarlab.processing.render.sheet import Panel
 
 _F = np.float32
+# A fitted tone map lifts the shadows this much further than their exposure did.
+_SHADOW_GAIN = 4
 
 
 class Painter:
@@ -42,9 +44,11 @@ class Painter:
             out = self._photograph(values.reshape(3, -1), legend, display, bits)
         elif legend.rim_dolp or legend.fade_dolp:
             light, summed = self._light(choice), self._layout.colours if self._colour(choice) is None else 1
-            out = coloured(
-                values.reshape(1, -1), legend, None, wheel_of(legend, light.dolp, light.s0, 2 * summed), bits
-            )
+            s0 = light.s0
+            if display.tone_map:
+                # A merged frame's shadows were exposed for longer, and are no noisier than its middle tones.
+                s0 = np.maximum(s0, np.minimum(s0 * _F(2**display.tone_map / _SHADOW_GAIN), _F(summed / 2)))
+            out = coloured(values.reshape(1, -1), legend, None, wheel_of(legend, light.dolp, s0, 2 * summed), bits)
         else:
             out = coloured(values.reshape(1, -1), legend, bits=bits)
         if display.mark_invalid:

@@ -24,7 +24,7 @@ STROKE_RGB = (255, 255, 255)
 """Edged in black. Any hue would pass for a value of the map beneath."""
 
 _MIN_DOLP = 0.05
-_SPOILED = Invalid.CLIPPED | Invalid.DEFECTIVE
+_SPOILED = Invalid.CLIPPED | Invalid.DEFECTIVE | Invalid.MOVED
 _SUBPIXEL_BITS = 4
 _PX_PER_THICKNESS = 600
 

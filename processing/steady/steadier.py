@@ -61,7 +61,7 @@ class Steadier:
         """A float32 frame with the same levels, whose `steadied` says what was done. Clipped samples stay clipped."""
         if not can_steady(frame):
             raise InputError(
-                "Steady takes raw frames, not whole images or frames that are calibrated, merged or were saved steadied. "
+                "Steady takes raw frames, not whole images or frames that are calibrated, merged or saved steadied. "
                 "Steady the recording itself, and calibrate afterwards."
             )
         frame, last = frame.unsteadied(), self._last

@@ -91,10 +91,10 @@ class Inputs:
     def shrink(self, method: str) -> int:
         """By how much the GPU may reduce the main view before it is fetched.
 
-        A held frame, the two sides of a difference, and the uneven noise of a steadied frame need every pixel.
+        A held frame, the two sides of a difference, and a steadied or merged frame's uneven noise need every pixel.
         """
         frame, gpu = polarized_mosaic(self.frame), METHODS[method].gpu if method != QUICK else None
-        if gpu is None or frame is None or frame.steadied or self.held or self.view.compare:
+        if gpu is None or frame is None or frame.steadied or frame.merged or self.held or self.view.compare:
             return 1
         return shrink_for(self.step_px) if is_gpu_in_use(default_device(), gpu.trial) else 1
 

@@ -13,7 +13,7 @@ from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.inputs import ImportPreset, input_suffixes, open_input
 from polarlab.processing.files.reading import find_frames
 from polarlab.processing.hdr import merge
-from polarlab.processing.storage.writing import OutputExistsError
+from polarlab.processing.storage.writing import require_free_name
 
 _NAMED_EXPOSURE = re.compile(r"(?<![\d.,])(\d+(?:[.,]\d+)?) ?(us|µs|ms|s)(?![a-z])", re.IGNORECASE)
 _UNITS_S = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -63,8 +63,7 @@ def require_merge_output(path: Path, sources: Sequence[Path], *, overwrite: bool
         raise InputError(f"A merged frame is a TIFF file, but {path.name} is not named so. End its name in .tif.")
     if path.resolve() in {each.resolve() for each in sources}:
         raise InputError(f"{path} is one of the bracket's frames. Choose another name for the result.")
-    if path.exists() and not overwrite:
-        raise OutputExistsError(path)
+    require_free_name(path, overwrite=overwrite)
 
 
 def save_merged(path: Path, frame: RawFrame, *, overwrite: bool = False) -> None:

@@ -20,6 +20,7 @@ from polarlab.processing.images.cut_off import cut_off_bias
 from polarlab.processing.images.defects import defects_in
 from polarlab.processing.images.image import NO_METHOD, PolarImage
 from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid, is_cut_off
+from polarlab.processing.noise import ratios_holding
 
 MAX_NOISE = 0.025
 """Noise in DoLP above which cells are averaged with their neighbours."""
@@ -57,8 +58,10 @@ def cell_light_of(source: RawFrame | PolarImage) -> CellLight:
     channels, marks, cell_px = _mosaic_cells(source) if isinstance(source, RawFrame) else _image_cells(source)
     s0, linear, excess = _ratios(channels)
     excess = excess if isinstance(source, RawFrame) else _detail(linear)
-    shot = _shot_variance(excess, s0, marks)
-    lit = _sampled(s0)[:, _sampled(marks).max(0) == 0]
+    # In a merged frame, noise goes with the light that the longest unclipped exposure gathered.
+    scales = ratios_holding(source.exposure_ratios, channels.max(0)) if source.exposure_range > 1 else np.float32(1)
+    shot = _shot_variance(excess, s0 * scales, marks)
+    lit = _sampled(s0 * scales)[:, _sampled(marks).max(0) == 0]
     noise = math.sqrt(np.median(shot[:, 0] / lit)) if lit.size else 0.0
     width = 0.0
     if noise > MAX_NOISE:
@@ -66,13 +69,13 @@ def cell_light_of(source: RawFrame | PolarImage) -> CellLight:
         width = min(max(0.42 * noise / MAX_NOISE, 0.55), _MAX_SMOOTHING_CELLS)
         s0, linear, _ = _ratios(np.array([_smoothed(planes, width) for planes in channels]))
         excess = _smoothed(excess, width)
-        shot = _shot_variance(excess, s0, marks)
+        shot = _shot_variance(excess, s0 * scales, marks)
         marks |= np.array([grown(plane & np.uint8(Invalid.CLIPPED), math.ceil(2 * width)) for plane in marks])
     is_noisy = noise > _MIN_CUT_OFF_NOISE
     if is_noisy and isinstance(source, RawFrame) and (bias := cut_off_bias(source, source.bounds)) is not None:
         marks |= is_cut_off(np.moveaxis(bias[::cell_px, ::cell_px], -1, 0), s0) * np.uint8(Invalid.CUT_OFF)
     marks |= (s0 < DARK_CELL_SUM / 2) * np.uint8(Invalid.DARK)
-    variance = shot / np.maximum(s0, np.float32(DARK_CELL_SUM / 20))
+    variance = shot / np.maximum(s0 * scales, np.float32(DARK_CELL_SUM / 20))
     # At the border the polynomials reach outwards, which is noisier.
     variance[:, (0, -1)] *= 2
     variance[:, :, (0, -1)] *= 2
@@ -145,6 +148,8 @@ def _mosaic_cells(frame: RawFrame) -> tuple[Floats, Bytes, int]:
         channels[channel] += moved[_REACH:-_REACH, _REACH:-_REACH]
     marks = np.array([grown(plane) for plane in clipped]) * np.uint8(Invalid.CLIPPED)
     marks[:, rows // period, columns // period] |= np.uint8(Invalid.DEFECTIVE)
+    if (moved := frame.moved_in(frame.bounds)) is not None:
+        marks |= grown(moved, 2 * period)[::period, ::period] * np.uint8(Invalid.MOVED)
     return channels.reshape(4, -1, *shape), marks, period
 
 

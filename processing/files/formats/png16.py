@@ -24,6 +24,7 @@ from polarlab.processing.images.export_frame import (
     from_planes,
     require_match,
 )
+from polarlab.processing.images.image import HDR
 from polarlab.processing.images.products import EXPORT_PRODUCTS, array_names, planes_in
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.storage.metadata import Record
@@ -70,6 +71,8 @@ def is_cut_off(sidecar: Path) -> bool:
 def write(path: Path, frame: ExportFrame, overwrite: bool) -> None:
     if path.suffix.lower() != ".json":
         raise InputError(f"{path}: A PNG export is named by its sidecar. End the name in .png16.json.")
+    if HDR in frame.provenance.settings and set(frame.provenance.products) - {"dolp", "aop", "validity"}:
+        raise InputError("16-bit PNGs would lose a merged frame's shadows. Use another format, or only dolp and aop.")
     folder, planes = folder_of(path), {}
     had_folder = folder.exists()
     try:

@@ -22,7 +22,7 @@ def whole_dead_lines(frame: RawFrame, region: Region) -> Array:
     for line in (each.intersection(region) for each in lines):
         if line.area and not (frame.correction and _is_mended(frame.correction.defects, line)):
             around = line.grown(RUN_REACH + period).intersection(frame.bounds)
-            dead = dead_line_samples(sensed.normalized(around), period, *line.relative_to(around))
+            dead = dead_line_samples(sensed.normalized(around), period, MIN_LIGHT, *line.relative_to(around))
             found.append(dead[:, :2].astype(np.int64) + np.array([line.y, line.x]))
     return np.concatenate(found)
 

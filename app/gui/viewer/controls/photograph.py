@@ -30,6 +30,11 @@ from polarlab.processing.render.fitting import balanced, balanced_at
 _Pick = Callable[[str, Callable[[int, int], None]], object]
 
 _SLIDERS = {
+    "tone_map": (
+        "Tone map",
+        "Show this many stops below white on a logarithmic scale, for a merged frame's shadows",
+        1,
+    ),
     "black_point": ("Black", "The share of white that is shown as black. Raise it to cut through haze.", 3),
     "midtones": ("Midtones", "Brighten or darken the shadows by this many stops, while white stays white", 1),
     "contrast": ("Contrast", "From a straight tone curve at 0 to a strong S at 1", 2),

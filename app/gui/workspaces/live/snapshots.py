@@ -62,6 +62,19 @@ class Snapshots:
     def folder(self) -> Path:
         return self._remembered.folder or default_output_folder()
 
+    def save_bracket(self, model: ChosenModel | None = None, noise: Noise = "auto", method: str | None = None) -> None:
+        """Borrow the camera for an automatic bracket, and save its merge as a snapshot."""
+
+        def take(job: Job) -> RawFrame:
+            from polarlab.app.workflows.live.saving.bracketing import take_bracket
+            from polarlab.processing.hdr import merge
+
+            with self._services.session.borrow_camera("an HDR snapshot") as camera:
+                frames = take_bracket(camera, job.cancel)
+            return merge(frames)
+
+        self._services.jobs.start("Taking a bracket", take, lambda frame: self.save(frame, model, noise, method))
+
     def save(
         self, frame: RawFrame, model: ChosenModel | None = None, noise: Noise = "auto", method: str | None = None
     ) -> None:
@@ -83,8 +96,13 @@ class Snapshots:
             except CancelledError as error:
                 return str(error)
             words = f"Saved {raw_path.name} ({decimal(snapshot_bytes(frame, products))}) in {folder}"
+            words += f", with the model {model.name}" if products and model else ""
+            if frame.merged:
+                from polarlab.processing.hdr import merge_in_words
+
+                return " ".join([f"{words}.", *merge_in_words(frame)])
             if products:
-                return words + (f", with the model {model.name}" if model else "")
+                return words
             return words + ". It is the last exposure alone, not the steadied frame." * bool(frame.steadied)
 
         self._jobs.append(jobs.start("Saving a snapshot", write, self._services.announce, must_finish=True))

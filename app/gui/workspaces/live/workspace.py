@@ -136,6 +136,9 @@ class LiveWorkspace(Workspace):
         tip = "Save the raw frame on screen. The arrow adds products, and shows their size."
         self.snapshot_action = action(self, "&Snapshot", "Ctrl+S", tip, self._save_snapshot, icon="snapshot")
         self.snapshot_action.setAutoRepeat(False)
+        tip = "Take as many exposures as the glints and shadows need, and save them merged. Hold the scene still."
+        self.bracket_action = action(self, "H&DR snapshot", "Ctrl+Shift+H", tip, self._save_bracket)
+        self.bracket_action.setAutoRepeat(False)
         tip = "Export this frame, a range or all, as numbers or pictures"
         self.export_action = action(self, "&Export…", "Ctrl+E", tip, self._export, icon="export")
         bar.insertActions(bar.middle, [self.snapshot_action, self.export_action])
@@ -161,7 +164,7 @@ class LiveWorkspace(Workspace):
             "&File": [
                 *(bar.open_action, bar.folder_action, self.reopen_action, self.review_action, None),
                 *(self.export_action, self.viewer.figure_action, self.compare_bar.save_action),
-                *(self.snapshot_action, snapshots.menu.menuAction()),
+                *(self.snapshot_action, self.bracket_action, snapshots.menu.menuAction()),
                 action(self, "Save snapshots &in…", "", "Choose a folder", lambda: snapshots.choose_folder(self)),
                 action(self, "Show s&napshots", "", "Open their folder", snapshots.show_folder),
             ],
@@ -202,6 +205,7 @@ class LiveWorkspace(Workspace):
         disable_because(self.snapshot_action, no_mosaic if frame else NO_FRAME)
         no_choice = "Nothing is open whose layout or depth you chose."
         busy = str(RecordingUnderWayError()) if self.record_bar.recorder else None
+        disable_because(self.bracket_action, busy if state.camera else "It needs a camera. Choose one as the source.")
         disable_because(self.reopen_action, busy if self.sources.has_stated_layout else no_choice)
         disable_because(self.review_action, busy if self.record_bar.last_path else "Nothing has been recorded yet.")
         for control in (self.sources, self.source_bar.open_action, self.source_bar.folder_action):
@@ -223,6 +227,10 @@ class LiveWorkspace(Workspace):
         if raw := self.state.raw:
             method = self.view.method if self.view.method in METHODS else None
             self.snapshots.save(raw, self.model_box.chosen, self.noise_box.noise, method)
+
+    def _save_bracket(self) -> None:
+        method = self.view.method if self.view.method in METHODS else None
+        self.snapshots.save_bracket(self.model_box.chosen, self.noise_box.noise, method)
 
 
 def _situation(state: LiveState) -> object:
