@@ -104,7 +104,8 @@ class Pair:
     def inverse_ratio(self, black_error: Measured) -> Measured:
         """Short over long. Groups near black say little, since they all share the doubt about where that is."""
         long, short = self.long - black_error.value, self.short - black_error.value
-        weights = long * (long > _CLEAR_DEVIATIONS * self.scatter) / (self.errors**2 + black_error.error**2)
+        variances = self.errors**2 + black_error.error**2
+        weights = long * (long > _CLEAR_DEVIATIONS * np.sqrt(variances)) / variances
         if not (total := float(weights @ long)) > 0:
             return Measured(0, math.inf)
         error = math.hypot(np.linalg.norm(weights * self.errors), weights.sum() * black_error.error)

@@ -6,7 +6,7 @@ import tifffile
 
 import polarlab
 from polarlab.app.cli.main import main
-from tests.support.brackets import bracket, mosaic_of, ramp
+from support.brackets import bracket, mosaic_of, ramp
 
 FRAMES = bracket(mosaic_of(ramp(), 0.4, 100))
 READ_AS = ["--layout", "imx250myr", "--bits", "12"]

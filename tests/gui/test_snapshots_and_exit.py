@@ -207,3 +207,16 @@ def test_a_screenshot_raises_rather_than_asks(qapp, tmp_path):
     with pytest.raises(InputError, match="Cannot open"):
         run(tmp_path / "missing.png", preset=ImportPreset(layout="imx250myr"), screenshot=tmp_path / "shot.png")
     assert not (tmp_path / "shot.png").exists()
+
+
+def test_an_hdr_snapshot_merges_a_bracket_and_leaves_the_camera_as_it_was(operator):
+    operator.wait(lambda: operator.state.camera and operator.state.frame)
+    exposure_s = operator.state.camera.settings.exposure_s
+    operator.live.bracket_action.trigger()
+    operator.wait(lambda: "Merged exposures" in operator.window.statusBar().currentMessage())
+    (raw_path,) = default_output_folder().glob("*.tif")
+    assert read_frame(raw_path).exposure_range > 3
+    operator.wait(lambda: operator.state.borrower is None and operator.state.frame.exposure_s == exposure_s)
+    operator.drop(raw_path)
+    operator.wait(lambda: operator.state.phase is Phase.STILL and operator.state.frame)
+    assert not operator.live.bracket_action.isEnabled()

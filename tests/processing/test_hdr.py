@@ -16,7 +16,7 @@ from polarlab.processing.noise import noise_of
 from polarlab.processing.products import intensity_legend
 from polarlab.processing.render.fitting import fitted_display
 from polarlab.processing.render.painting import painted
-from tests.support.brackets import EXPOSURES_S, bracket, exposed, mosaic_of, ramp
+from support.brackets import EXPOSURES_S, bracket, exposed, mosaic_of, ramp
 
 LIGHT = mosaic_of(ramp(), 0.5, 30)
 BRIGHTEST, DARKEST = (4, 4, 48, 40), (428, 4, 48, 40)
