@@ -165,3 +165,16 @@ def test_a_warning_from_reading_a_file_reaches_the_window(operator, tmp_path):
     assert "Read with the layout that it records" in warnings.message.text()
     operator.choose(operator.live.sources, "Simulated mono camera")
     assert not warnings.isVisible()
+
+
+def test_the_trigger_and_the_strobe_are_chosen_in_the_camera_section(idle):
+    idle.window.services.session.open(Source("lines", "Lines", lambda: SimulatedCamera("mono", 96, 64)))
+    idle.wait_until_filled()
+    camera = idle.live.panels.camera
+    idle.choose(camera.trigger_box, "Line0, falling")
+    idle.choose(camera.strobe_box, "Line1")
+    idle.wait(lambda: idle.state.camera.settings.lines == {"Trigger": "Line0:falling", "Strobe": "Line1"})
+    assert "pulses set the pace" in camera.rate_box.toolTip()
+    idle.choose(camera.strobe_box, "Off")
+    idle.choose(camera.trigger_box, "Off")
+    idle.wait(lambda: not idle.state.camera.settings.lines and camera.rate_box.isEnabled())

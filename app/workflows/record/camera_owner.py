@@ -28,6 +28,8 @@ class CameraOwner(DeviceOwner[Camera]):
                 recorder.count_incomplete(max(self.incomplete - counted, 0))
         if recorder and frame is not None:
             recorder.offer(frame)
+        elif recorder:
+            recorder.note_silence()
         return frame
 
     def on_loss(self, error: DeviceLostError) -> None:

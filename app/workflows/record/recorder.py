@@ -158,6 +158,14 @@ class Recorder:
             if self.accepting:
                 self._selector.count_incomplete(frames)
 
+    def note_silence(self) -> None:
+        """The camera answered, but had no frame. Pulses may cease, and then no frame shows that the time is up."""
+        with self._changed:
+            now_s = self._selector.time_s + self._selector.silence_s()
+            if self._trigger and self.accepting and now_s > self._end_s() + self._exposure_s + _DELIVERY_S:
+                self.stop()
+                self._completed = True
+
     def lose_camera(self) -> None:
         """The camera is away. If it comes back, the recording goes on in the same file."""
         with self._changed:
@@ -218,11 +226,6 @@ class Recorder:
 
     def _end_s(self) -> float:
         return math.inf if self._start_s is None else self._start_s + (self.plan.duration_s or math.inf)
-
-    def _is_over_without_a_frame(self) -> bool:
-        """Pulses may cease, and then no frame comes to show that the time is up."""
-        now_s = self._selector.time_s + self._selector.silence_s()
-        return self.accepting and now_s > self._end_s() + self._exposure_s + _DELIVERY_S
 
     def _unsettled_losses(self) -> Counter[str]:
         return self._selector.lost_since_last(self._end_s()) if self.accepting and not self._armed else Counter()
@@ -291,9 +294,6 @@ class Recorder:
                 selector = self._selector
                 if selector.is_away and selector.time_s + selector.silence_s() > self._end_s():
                     self.abort("The camera was lost, and did not come back in time. Check its cable and power.")
-                elif self._trigger and self._is_over_without_a_frame():
-                    self.stop()
-                    self._completed = True
             if not self._queue:
                 return False
             frame = self._queue[0]

@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
@@ -24,7 +24,7 @@ ERRORS = {kind.__name__: kind for kind in (DeviceLostError, DeviceError, Cancell
 _CANCEL_BYTES, _HEAD_BYTES = 8, 64
 _MAX_SAMPLE_BYTES = 2
 _Record = TypeVar("_Record")
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def send(pipe: IO[bytes], **message: Any) -> None:
