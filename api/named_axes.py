@@ -8,7 +8,7 @@ import numpy as np
 import xarray
 
 from polarlab.processing import InputError, PolarImage, RawFrame
-from polarlab.processing.core.conventions import ANGLES_DEG, COLOUR_NAMES, CONVENTIONS
+from polarlab.processing.core.conventions import ANGLES_DEG, CIRCULAR_CONVENTIONS, COLOUR_NAMES, CONVENTIONS
 from polarlab.processing.files.inputs import Input
 from polarlab.processing.images.products import axes_of
 from polarlab.processing.measuring import Profile, RegionStatistics
@@ -34,7 +34,7 @@ def dataset_of(result: RawFrame | PolarImage | RegionStatistics | Profile | Inpu
         coords |= {name: np.float64(getattr(result, name)) for name in _OF_FRAME}
         coords |= {"layout": result.layout.name, "calibration": result.calibration or ""}
     else:
-        names = ("channels", "s0", "s1", "s2", "s3", "dolp", "aop", "validity")
+        names = ("channels", "s0", "s1", "s2", "s3", "dolp", "dop", "aop", "ellipticity", "handedness", "validity")
         arrays, area = {name: each for name in names if (each := getattr(result, name)) is not None}, result.region
         origin = result.frame or result.frame_metadata
         coords |= {"angle": list(ANGLES_DEG), "colour": list(COLOUR_NAMES[result.colours])}
@@ -45,16 +45,22 @@ def dataset_of(result: RawFrame | PolarImage | RegionStatistics | Profile | Inpu
 
 
 def _about(name: str) -> dict[str, str]:
-    defined = {"definition": CONVENTIONS[name]} if name in CONVENTIONS else {}
-    return defined | ({"units": "degree"} if name.startswith("aop") else {})
+    definition = CONVENTIONS.get(name) or CIRCULAR_CONVENTIONS.get(name)
+    defined = {"definition": definition} if definition else {}
+    return defined | ({"units": "degree"} if name.startswith(("aop", "ellipticity")) else {})
 
 
 def _of_statistics(found: RegionStatistics, first_axis: str) -> xarray.Dataset:
     axes = (first_axis, "colour")[-found.s0.ndim :]
     variables = {}
-    for name in (field.name for field in fields(found)):
+    parts = [each for each in (found, found.circular) if each]
+    for part, name in ((each, field.name) for each in parts for field in fields(each) if field.name != "circular"):
         last = ("bound",) if name.endswith("_interval") else _LAST_AXES.get(name, ())
-        variables[name] = (*axes, *last), getattr(found, name), _about(name) if name.startswith("aop") else {}
+        variables[name] = (
+            (*axes, *last),
+            getattr(part, name),
+            _about(name) if name.startswith(("aop", "ellipticity")) else {},
+        )
     coords = {"parameter": _STOKES, "other_parameter": _STOKES, "bound": ["low", "high"]}
     return xarray.Dataset(variables, coords | {"colour": list(found.colour_names)})
 

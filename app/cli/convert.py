@@ -31,7 +31,7 @@ _PRODUCTS = (
     "The validity mask goes with all but raw."
 )
 _VIEWS = (
-    f"What pictures show: one of {', '.join(view_titles())}, or several with commas. "
+    f"What pictures show: one of {', '.join(view_titles(has_s3=True))}, or several with commas. "
     "By default, channels; in plain pictures, s0; with --compare, overview. As in dolp@green, polarizer@45 and "
     "s0@strokes, a panel may have a colour, an angle or strokes. "
     "With --reference, there are also retardance, fast-axis, stress, fringe-order and retardance-uncertainty."

@@ -18,6 +18,7 @@ _ADVICE = {
     Invalid.DEFECTIVE: "Hot or dead pixels spoil {}. Calibrate the camera, or move the region.",
     Invalid.CUT_OFF: "Samples of {} are cut off at zero. Raise the black level, or lower the gain.",
     Invalid.MOVED: "The scene moved between exposures in {}. Hold it still, and take them again.",
+    Invalid.UNDETERMINED: "The sweep leaves {} open. Take more angles, or fit the plate on a reference.",
 }
 _MIN_IMBALANCE = 0.01
 _IMBALANCE = "The four angles disagree in {}, which widens the intervals. Check for gamma, a wrong layout or flicker."

@@ -12,6 +12,16 @@ S3_CONVENTION = (
     "2·Im(Ex·conj(Ey)), with time going as exp(−iωt)"
 )
 
+CIRCULAR_CONVENTIONS = MappingProxyType(
+    {
+        "s3": S3_CONVENTION,
+        "dop": "sqrt(S1^2 + S2^2 + S3^2) / S0, within 0..1; 0 where S0 <= 0",
+        "ellipticity": "atan2(S3, sqrt(S1^2 + S2^2)) / 2, in degrees, within -45..45",
+        "handedness": "+1 right, -1 left; 0 where |S3| < 0.05 S0",
+    }
+)
+"""These join the others in files that hold S3."""
+
 CONVENTIONS = MappingProxyType(
     {
         "channels": "(H, W, 4, C); angles 0, 45, 90, 135 degrees; colours R, G, B or grey; linear; black 0, white 1",

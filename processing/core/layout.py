@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Layout:
 
     angles_deg: tuple[int, ...] | None
     colour_phase: tuple[int, int] | None = None
+    has_s3: ClassVar[bool] = False
+    """No mosaic measures it. See `layout_of`."""
 
     def __post_init__(self) -> None:
         if self.angles_deg is not None and sorted(self.angles_deg) != list(ANGLES_DEG):

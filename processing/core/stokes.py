@@ -10,6 +10,9 @@ from polarlab.processing.core.simd import multiply_add
 
 _F = np.float32
 
+MIN_HANDED_SHARE = 0.05
+"""Of S3 in S0. Below it, the sign at one pixel would be that of its noise."""
+
 # Half the arctangent in degrees on 0..1, as an odd polynomial with the highest power first; good to 1e-5°.
 HALF_ARCTAN_DEG = tuple(
     _F(90 / math.pi * term)
@@ -44,6 +47,20 @@ def exact_dolp_and_aop(s0: Array, s1: Array, s2: Array) -> tuple[Array, Array]:
     """The plain definition of `dolp_and_aop`, in the values' own precision. This DoLP is not limited to 0..1."""
     dolp = np.hypot(s1, s2) / np.where(s0 == 0, np.inf, s0)
     return dolp, np.degrees(np.arctan2(s2, s1)) / 2 % 180
+
+
+def dop_of(s0: Array, s1: Array, s2: Array, s3: Array) -> Floats:
+    """Within 0..1, and 0 where S0 is not positive."""
+    return np.asarray(np.minimum(np.hypot(np.hypot(s1, s2), s3) / np.where(s0 > 0, s0, np.inf), 1), _F)
+
+
+def ellipticity_deg_of(s1: Array, s2: Array, s3: Array) -> Floats:
+    return np.asarray(np.degrees(np.arctan2(s3, np.hypot(s1, s2))) / 2, _F)
+
+
+def handedness_of(s0: Array, s3: Array) -> Floats:
+    """+1 for right, −1 for left, and 0 for neither."""
+    return np.asarray(np.where((np.abs(s3) >= MIN_HANDED_SHARE * s0) & (s0 > 0), np.sign(s3), 0), _F)
 
 
 def intensity_behind_polarizer(s0: Array, s1: Array, s2: Array, angle_deg: Array | float) -> Array:

@@ -16,7 +16,7 @@ from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments.result import Column, Findings, RegionResult, metadata_of
 from polarlab.processing.experiments.steadiness import unsteadiness
-from polarlab.processing.images.image import PolarImage
+from polarlab.processing.images.image import FROM_SWEEP, PolarImage
 from polarlab.processing.measuring import (
     Line,
     RegionSet,
@@ -26,6 +26,7 @@ from polarlab.processing.measuring import (
     measure_region,
     measure_with_spread,
 )
+from polarlab.processing.measuring.circular import CircularStatistics
 from polarlab.processing.measuring.regions import image_pixel_size_um
 from polarlab.processing.products.maps import ReferenceMaps
 
@@ -37,6 +38,14 @@ S0 = Column("s0", "S0", "s0_uncertainty", has_interval=True)
 DOLP = Column("dolp", "DoLP", "dolp_uncertainty", has_interval=True)
 AOP = Column("aop_deg", "AoP (°)", "aop_deg_uncertainty", has_interval=True, wraps=True)
 _PLAIN = ("s1", "s2", "dolp_uncorrected", "cells", "clipped_cells", "imbalance")
+CIRCULAR = (
+    Column("s3", "S3", "s3_uncertainty", has_interval=True, is_signed=True),
+    Column("dop", "DoP", "dop_uncertainty", has_interval=True),
+    Column("ellipticity_deg", "Ellipticity (°)", "ellipticity_deg_uncertainty", has_interval=True, is_signed=True),
+    Column("handedness"),
+)
+"""Every experiment gives these for an image that has S3."""
+CIRCULAR_KEYS = tuple(key for column in CIRCULAR for key in column.keys)
 SPREADS = {
     "s0": ("s0_spread", "s0_spread_noise"),
     "dolp": ("dolp_spread", "dolp_spread_noise"),
@@ -101,7 +110,7 @@ class Experiment:
             pixel_size_um = shapes.pixel_size_um if pixel_size_um is None else pixel_size_um
             shapes = shapes.shapes
         size_um = image_pixel_size_um(source, pixel_size_um)
-        shared, fits, solution = _doubts_of_export(source), True, None
+        shared, fits, solution = _doubts_of_export(source) + _doubts_of_sweep(source), True, None
         try:
             shared += self.check(source)
             solution = self.solve(source)
@@ -226,7 +235,26 @@ def values_of(statistics: RegionStatistics) -> dict[str, Array]:
         **DOLP.of(statistics.dolp, statistics.dolp_uncertainty, statistics.dolp_interval),
         **AOP.of(statistics.aop, statistics.aop_uncertainty, statistics.aop_interval),
         **{key: getattr(statistics, key) for key in _PLAIN},
+        **(_circular_values(statistics.circular) if statistics.circular else {}),
     }
+
+
+def _circular_values(found: CircularStatistics) -> dict[str, Array]:
+    s3, dop, ellipticity, handedness = CIRCULAR
+    return {
+        **s3.of(found.s3, found.s3_uncertainty, found.s3_interval),
+        **dop.of(found.dop, found.dop_uncertainty, found.dop_interval),
+        **ellipticity.of(found.ellipticity, found.ellipticity_uncertainty, found.ellipticity_interval),
+        **handedness.of(found.handedness),
+    }
+
+
+def _doubts_of_sweep(source: RawFrame | PolarImage) -> tuple[Doubt, ...]:
+    sweep = None if isinstance(source, RawFrame) else source.settings.get(FROM_SWEEP)
+    plate = sweep.get("plate") if isinstance(sweep, dict) else None
+    if not (isinstance(plate, dict) and plate.get("is_axis_assumed")):
+        return ()
+    return (Doubt("axis assumed", "The light could not confirm the plate's axis. Reduce the sweep with a reference."),)
 
 
 def _extent(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.experiments.experiment import EXTENT_KEYS, Result
+from polarlab.processing.experiments.experiment import CIRCULAR_KEYS, EXTENT_KEYS, Result
 from polarlab.processing.experiments.result import RegionResult
 from polarlab.processing.experiments.table import Origin, numbers
+from polarlab.processing.measuring.statistics import plus_minus
 from polarlab.processing.storage.archive import write_archive
 
 REPORT_VERSION = 1
@@ -30,6 +31,7 @@ def region_as_json(result: Result, name: str, origin: Origin, provenance: Mappin
         "colours": list(region.colours),
         **{key: numbers(getattr(region.statistics, key, np.zeros(0))) for key in _STATISTICS},
         **{key: numbers(region.value(key)) for key in EXTENT_KEYS},
+        **{key: numbers(region.values[key]) for key in CIRCULAR_KEYS if key in region.values},
         "histograms": {
             key: [{"edges": numbers(each.edges), "shares": numbers(each.shares)} for each in histograms]
             for key, histograms in (region.spread.histograms if region.spread else {}).items()
@@ -61,6 +63,17 @@ def statistics_in_words(region: RegionResult, colour: int) -> str:
     dolp = f"DoLP {dolp}" if np.isfinite(statistics.dolp[colour]) else dolp
     aop = f"AoP {aop}" if statistics.has_angle[colour] else aop
     text = f"S0 {s0}  {dolp}  {aop}" if cells else "nothing to measure"
+    if cells and (circular := statistics.circular):
+        parts = {
+            "S3": plus_minus(circular.s3[colour], circular.s3_uncertainty[colour], "z.6g"),
+            "DoP": plus_minus(circular.dop[colour], circular.dop_uncertainty[colour], ".5f"),
+            "ellipticity": plus_minus(
+                circular.ellipticity[colour], circular.ellipticity_uncertainty[colour], "z.3f", "°"
+            ),
+        }
+        text = "  ".join(
+            [text, *(f"{name} {each}" for name, each in parts.items() if each), circular.hand_in_words(colour)]
+        )
     return f"{text}  ({cells} cells, {statistics.clipped_cells[colour]} clipped)"
 
 

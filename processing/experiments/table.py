@@ -13,6 +13,7 @@ import numpy as np
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.experiments.experiment import (
+    CIRCULAR_KEYS,
     EXTENT_KEYS,
     Experiment,
     Input,
@@ -74,7 +75,7 @@ class Origin:
 
 def columns_of(experiment: Experiment) -> tuple[str, ...]:
     measured = (key for column in experiment.columns for key in column.keys)
-    return (*_FIRST, *measured, "marks", "warnings", *experiment.inputs(), *_LAST, *EXTENT_KEYS)
+    return (*_FIRST, *measured, "marks", "warnings", *experiment.inputs(), *_LAST, *EXTENT_KEYS, *CIRCULAR_KEYS)
 
 
 def rows_of(result: Result, origin: Origin | None = None) -> list[Row]:

@@ -40,6 +40,7 @@ _GROUPS = {
     "angles": ("The four angles", _ANGLES),
     "stokes": ("S0, S1 and S2", ("s0", "s1", "s2")),
 }
+_WITH_S3 = {"overview": ("dop", "ellipticity", "handedness"), "stokes": ("s3",)}
 _COLOURS = ("red", "green", "blue")
 _ALWAYS_STATED = ("gamma", "white_balance", "brightness", "dolp_top", "stokes_top", "aop_map", "mark_invalid")
 _ANGLE = re.compile(r"-?\d{1,3}(\.\d+)?", re.ASCII)
@@ -54,18 +55,18 @@ class Side(StrEnum):
     """The first minus the second."""
 
 
-def panel_titles() -> dict[str, str]:
+def panel_titles(*, has_s3: bool = False) -> dict[str, str]:
     """By name, the products that are a view by themselves."""
     return {
         name: product.title
         for name, product in PRODUCTS.items()
-        if not (product.takes_angle or product.needs_reference)
+        if not (product.takes_angle or product.needs_reference) and (has_s3 or not product.needs_s3)
     }
 
 
-def view_titles() -> dict[str, str]:
+def view_titles(*, has_s3: bool = False) -> dict[str, str]:
     """By name. Names joined by commas, as in "s0,dolp", are a view too."""
-    return {name: title for name, (title, _) in _GROUPS.items()} | panel_titles()
+    return {name: title for name, (title, _) in _GROUPS.items()} | panel_titles(has_s3=has_s3)
 
 
 def channel_choices(layout: "Layout") -> tuple[ProductChoice, ...]:
@@ -198,8 +199,10 @@ def grid_of(view: str, colour: int | None, layout: "Layout") -> Grid:
     if view in ("channels", "overview") and not layout.is_polarized:
         view = "s0"
     choices = tuple(dict.fromkeys(each for name in view.split(",") for each in _choices(name, colour, layout)))
-    if not all(choice.exists_for(layout) for choice in choices):
+    if not layout.is_polarized and not all(choice.exists_for(layout) for choice in choices):
         raise InputError(f"A plain sensor has no polarization for the view {view}. Choose s0 or raw.")
+    for choice in choices:
+        choice.require_on(layout)
     if view == "channels" and layout.colours == 3:
         return tuple((*choices[4 * row : 4 * row + 4], choices[12 + row]) for row in range(3))
     columns = 4 if view == "channels" else len(choices) if len(choices) <= 3 else math.ceil(math.sqrt(len(choices)))
@@ -245,9 +248,9 @@ def _with_options(choice: ProductChoice, options: Iterable[str]) -> ProductChoic
 
 def _choices(view: str, colour: int | None, layout: "Layout") -> list[ProductChoice]:
     view, *options = view.split("@")
+    names = (*_GROUPS[view][1], *_WITH_S3.get(view, ()) * layout.has_s3) if view in _GROUPS else (view,)
     choices = [
-        _with_options(ProductChoice(name, None if PRODUCTS[name].from_mosaic else colour), options)
-        for name in (_GROUPS[view][1] if view in _GROUPS else (view,))
+        _with_options(ProductChoice(name, None if PRODUCTS[name].from_mosaic else colour), options) for name in names
     ]
     return [*(channel_choices(layout) if view == "channels" else ())] + [
         choice if layout.colours == 3 else replace(choice, colour=None) for choice in choices

@@ -15,7 +15,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.core.showable import Showable
-from polarlab.processing.core.stokes import dolp_and_aop, stokes
+from polarlab.processing.core.stokes import dolp_and_aop, dop_of, ellipticity_deg_of, handedness_of, stokes
 from polarlab.processing.images.products import DEFAULT_PRODUCTS
 from polarlab.processing.images.validity import Spread, validity_mask, validity_of_channels
 
@@ -170,6 +170,20 @@ class PolarImage(Showable):
     def s3(self) -> Floats | None:
         """None where it was not measured, as behind linear analysers."""
         return self.polarization.s3 if isinstance(self.polarization, StatedStokes) else None
+
+    @property
+    def dop(self) -> Floats | None:
+        """The degree of polarization. Like the next two, it is None without S3, and is worked out at each reading."""
+        return None if self.s3 is None else dop_of(self.s0, self.s1, self.s2, self.s3)
+
+    @property
+    def ellipticity(self) -> Floats | None:
+        """In degrees, from −45 for left-handed circular light to +45 for right-handed."""
+        return None if self.s3 is None else ellipticity_deg_of(self.s1, self.s2, self.s3)
+
+    @property
+    def handedness(self) -> Floats | None:
+        return None if self.s3 is None else handedness_of(self.s0, self.s3)
 
     @cached_property
     def channels(self) -> Floats:

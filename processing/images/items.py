@@ -20,11 +20,16 @@ STORED = "stored"
 _SAMPLED_SIDE = 128
 
 
+class _FullStokesLayout(Layout):
+    has_s3 = True
+
+
 def layout_of(item: _Item) -> Layout:
-    """What says which products there are. An image has those of a sensor with its colours."""
+    """What says which products there are. An image has those of a sensor with its colours, and those of its S3."""
     if isinstance(item, RawFrame):
         return item.layout
-    return SONY_LAYOUTS[item.colours]
+    layout = SONY_LAYOUTS[item.colours]
+    return layout if item.s3 is None else _FullStokesLayout(layout.angles_deg, layout.colour_phase)
 
 
 def polarized_mosaic(item: _Item | None) -> RawFrame | None:
@@ -45,7 +50,7 @@ def preview_planes(item: _Item, region: Region, width: int, height: int) -> Plan
     """A region at the given size, without demosaicing."""
     if isinstance(item, RawFrame):
         return quick_planes(item, region, width, height)
-    return demosaiced_planes(item.channels, item.validity, region, width, height)
+    return demosaiced_planes(item.channels, item.validity, region, width, height, item.s3)
 
 
 def histogram_of(item: _Item) -> Histogram:

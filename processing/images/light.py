@@ -6,14 +6,18 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.compiled import kernel
-from polarlab.processing.core.stokes import fill_dolp_and_aop
+from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.stokes import dop_of, ellipticity_deg_of, fill_dolp_and_aop, handedness_of
 
 
 class Light:
     """Each value is (C, h, w), and is worked out when first read. Products share the arrays, and never change them."""
 
-    def __init__(self, channels: Floats, *, is_summed: bool, polarizer_deg: float = 0.0) -> None:
-        """`channels` is (4, C, h, w). Summing the colours leaves C at 1."""
+    def __init__(
+        self, channels: Floats, *, is_summed: bool, polarizer_deg: float = 0.0, s3: Floats | None = None
+    ) -> None:
+        """`channels` is (4, C, h, w), and `s3` (C, h, w). Summing the colours leaves C at 1."""
+        self._s3 = s3
         self._channels, self._is_summed, self.polarizer_deg = channels, is_summed, polarizer_deg
 
     @cached_property
@@ -45,6 +49,24 @@ class Light:
     @property
     def aop(self) -> Floats:
         return np.asarray(self._dolp_and_aop[1])
+
+    @cached_property
+    def s3(self) -> Floats:
+        if self._s3 is None:
+            raise InputError("This light has no S3. Set needs_s3 in the product that reads it.")
+        return self._s3.sum(axis=0, keepdims=True) if self._is_summed else self._s3
+
+    @property
+    def dop(self) -> Floats:
+        return dop_of(self.s0, self.s1, self.s2, self.s3)
+
+    @property
+    def ellipticity(self) -> Floats:
+        return ellipticity_deg_of(self.s1, self.s2, self.s3)
+
+    @property
+    def handedness(self) -> Floats:
+        return handedness_of(self.s0, self.s3)
 
     @cached_property
     def _stokes(self) -> Floats:

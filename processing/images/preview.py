@@ -44,6 +44,7 @@ MOVED_BIT = 128
 _CLIPPED, _DEFECTIVE, _IMPOSSIBLE = int(Invalid.CLIPPED), int(Invalid.DEFECTIVE), int(Invalid.IMPOSSIBLE)
 _MOVED = int(Invalid.MOVED)
 _DIM = int(Invalid.DARK | Invalid.CUT_OFF)
+_UNBELIEVABLE = int(Invalid.IMPOSSIBLE | Invalid.UNDETERMINED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Planes:
     """(4, C, h, w). A plain sensor has (1, 1, h, w)."""
     marks: Bytes
     """(h, w) of `CLIPPED_BIT`, `DARK_BITS` and `FAULTY_BITS`."""
+    s3: Floats | None = None
+    """(C, h, w), where it was measured."""
 
 
 def quick_planes(
@@ -88,7 +91,9 @@ def quick_planes(
     return Planes(channels, marks)
 
 
-def demosaiced_planes(channels: Floats, validity: Bytes, region: Region, width: int, height: int) -> Planes:
+def demosaiced_planes(
+    channels: Floats, validity: Bytes, region: Region, width: int, height: int, s3: Floats | None = None
+) -> Planes:
     """Reduce a region of (H, W, 4, C) channels and their mask to `width` × `height`.
 
     A screen pixel is the mean of its area. It is clipped or defective if any of that is, and otherwise as most of it.
@@ -102,12 +107,22 @@ def demosaiced_planes(channels: Floats, validity: Bytes, region: Region, width: 
         _split_channels(interleaved, left, top, planes.reshape(-1, height, width))
         for colour, flags in enumerate(cv2.split(validity[top : top + height, left : left + width])):
             marks |= np.asarray(cv2.LUT(flags, _marks_by_flags(colour)), np.uint8)
-        return Planes(planes, marks)
+        part = np.s_[top : top + height, left : left + width]
+        return Planes(planes, marks, None if s3 is None else np.ascontiguousarray(np.moveaxis(s3[part], 2, 0)))
     rows = reduction_taps(region.y, region.height, height, len(channels), 1)
     columns = reduction_taps(region.x, region.width, width, channels.shape[1], 1)
     _reduce_channels(interleaved, rows, columns, planes.reshape(-1, height, width))
     _reduce_validity(np.ascontiguousarray(validity, np.uint8), rows, columns, marks)
-    return Planes(planes, marks)
+    return Planes(planes, marks, None if s3 is None else _reduced(s3, rows, columns, width, height))
+
+
+def _reduced(values: Floats, rows: Taps, columns: Taps, width: int, height: int) -> Floats:
+    """From (H, W, C) to (C, height, width). The kernel takes its planes four at a time."""
+    padded, out = np.zeros((*values.shape[:2], 4), np.float32), np.empty((4, height, width), np.float32)
+    read = np.s_[rows.first[0] : rows.stop[-1], columns.first[0] : columns.stop[-1]]
+    padded[*read, : values.shape[2]] = values[read]
+    _reduce_channels(padded.reshape(len(padded), -1), rows, columns, out)
+    return out[: values.shape[2]]
 
 
 def raw_planes(frame: RawFrame, region: Region) -> Planes:
@@ -213,7 +228,7 @@ def _reduce_validity(validity: Bytes, rows: Taps, columns: Taps, marks: Bytes) -
                         bits = band[y, np.uintp(x), colour]
                         anywhere |= bits
                         dim += bits & _DIM != 0
-                        impossible += bits & _IMPOSSIBLE != 0
+                        impossible += bits & _UNBELIEVABLE != 0
                 if anywhere:
                     area = len(band) * (stop - first)
                     is_faulty = anywhere & (_DEFECTIVE | _MOVED) != 0 or 2 * impossible > area

@@ -8,7 +8,7 @@ from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.core.stokes import dolp_and_aop, stokes
+from polarlab.processing.core.stokes import dolp_and_aop, dop_of, ellipticity_deg_of, handedness_of, stokes
 from polarlab.processing.images.validity import IMPOSSIBLE_DOLP, Invalid, validity_mask
 
 
@@ -24,6 +24,11 @@ class ProbeReading:
     dolp: float
     aop_deg: float
     validity: Invalid
+    s3: float | None = None
+    """None where it was not measured, and so are the next three."""
+    dop: float | None = None
+    ellipticity_deg: float | None = None
+    handedness: int | None = None
 
 
 @dataclass(frozen=True)
@@ -62,21 +67,32 @@ def probe_pixel(
     return replace(probe, frame_id=frame.frame_id, raw_value=raw_value, raw_angle_deg=angle_deg, raw_colour=colour)
 
 
-def probe_channels(x: int, y: int, channels: Floats, flags: Bytes, method: str) -> Probe:
-    """From a pixel's (4, C) channels and each colour's `Invalid` bits alone."""
-    colours = tuple(_reading(channels[:, colour], int(flag)) for colour, flag in enumerate(flags))
+def probe_channels(x: int, y: int, channels: Floats, flags: Bytes, method: str, s3: Floats | None = None) -> Probe:
+    """From a pixel's (4, C) channels, and each colour's `Invalid` bits and S3, alone."""
+    colours = tuple(
+        _reading(channels[:, c], int(flag), None if s3 is None else s3[c : c + 1]) for c, flag in enumerate(flags)
+    )
     # A colour without light adds nothing to the sum, which is too dark only if every colour is.
     shared = int(np.bitwise_and.reduce(flags)) & ~Invalid.IMPOSSIBLE
     shared |= int(np.bitwise_or.reduce(flags)) & (Invalid.CLIPPED | Invalid.DEFECTIVE | Invalid.MOVED)
-    shared |= int(np.bitwise_or.reduce(flags * (flags & np.uint8(Invalid.DARK) == 0))) & Invalid.CUT_OFF
+    of_lit = int(np.bitwise_or.reduce(flags * (flags & np.uint8(Invalid.DARK) == 0)))
+    shared |= of_lit & (Invalid.CUT_OFF | Invalid.UNDETERMINED)
     summed = channels.sum(axis=1, keepdims=True)
     s0, s1, s2 = stokes(summed)
-    is_impossible = (np.hypot(s1, s2) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)).item()
-    total = _reading(summed[:, 0], shared | (Invalid.IMPOSSIBLE if is_impossible else 0))
+    summed_s3 = None if s3 is None else s3.sum(keepdims=True)
+    is_impossible = (
+        np.hypot(s1, s2 if summed_s3 is None else np.hypot(s2, summed_s3)) > IMPOSSIBLE_DOLP * np.maximum(s0, 0)
+    ).item()
+    total = _reading(summed[:, 0], shared | (Invalid.IMPOSSIBLE if is_impossible else 0), summed_s3)
     return Probe(x, y, 0, method, None, None, None, colours, total, total.validity)
 
 
-def _reading(intensities: Floats, flags: int) -> ProbeReading:
+def _reading(intensities: Floats, flags: int, s3: Floats | None) -> ProbeReading:
     values = stokes(intensities[:, None])
     s0, s1, s2, dolp, aop_deg = (float(value[0]) for value in (*values, *dolp_and_aop(*values)))
-    return ProbeReading(tuple(intensities.tolist()), s0, s1, s2, dolp, aop_deg, Invalid(flags))
+    reading = ProbeReading(tuple(intensities.tolist()), s0, s1, s2, dolp, aop_deg, Invalid(flags))
+    if s3 is None:
+        return reading
+    dop, ellipticity_deg = dop_of(*values, s3).item(), ellipticity_deg_of(values[1], values[2], s3).item()
+    handedness = int(handedness_of(values[0], s3).item())
+    return replace(reading, s3=s3.item(), dop=dop, ellipticity_deg=ellipticity_deg, handedness=handedness)

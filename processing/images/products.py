@@ -15,7 +15,9 @@ CORRECTED = "corrected"
 """The calibrated mosaic, which goes with `raw` so that a reopened export is measured as its source was."""
 MOSAICS = ("raw", CORRECTED)
 
-_LABELS = {"s0": "S0", "s1": "S1", "s2": "S2", "s3": "S3", "dolp": "DoLP", "aop": "AoP"}
+_LABELS = {"s0": "S0", "s1": "S1", "s2": "S2", "s3": "S3", "dolp": "DoLP", "aop": "AoP", "dop": "DoP"}
+_ARRAYS = {"stokes": STOKES}
+_ARRAYS_WITH_S3 = {"stokes": (*STOKES, "s3"), "dolp": ("dolp", "dop"), "aop": ("aop", "ellipticity", "handedness")}
 
 
 class Plane(NamedTuple):
@@ -49,8 +51,10 @@ def with_mask(products: Iterable[str]) -> tuple[str, ...]:
 
 
 def array_names(products: Iterable[str], *, corrected: bool = False, has_s3: bool = False) -> tuple[str, ...]:
-    stokes = (*STOKES, "s3") if has_s3 else STOKES
-    names = tuple(name for product in products for name in (stokes if product == "stokes" else (product,)))
+    """S3 brings what follows from it, as far as its linear counterparts are asked for."""
+    products = tuple(products)
+    arrays = _ARRAYS_WITH_S3 if has_s3 and "stokes" in products else _ARRAYS
+    names = tuple(name for product in products for name in arrays.get(product, (product,)))
     return (*names, CORRECTED) if corrected else names
 
 

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from polarlab.processing.core.conventions import CONVENTIONS, S3_CONVENTION
+from polarlab.processing.core.conventions import CIRCULAR_CONVENTIONS, CONVENTIONS
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import HDR, INSISTED, NO_METHOD, PolarImage
@@ -134,7 +134,7 @@ class Provenance(MosaicRecord):
         calibration = next((each.calibration for each in (metadata, remembered) if each and each.calibration), None)
         return cls(
             version=3 if has_s3 or precision == "half" else history.version if history else 1,
-            conventions=dict(CONVENTIONS) | ({"s3": S3_CONVENTION} if has_s3 else {}),
+            conventions=dict(CONVENTIONS) | (dict(CIRCULAR_CONVENTIONS) if has_s3 else {}),
             history=history,
             source=source,
             source_frame=source_frame,

@@ -26,6 +26,8 @@ class Estimate(NamedTuple):
     """More covariance, for errors that the data suggest and that may well be absent."""
     imbalance: Array
     """The excess as a share of S0 where the allowance counts it, and else 0."""
+    circular: Array | None = None
+    """(N, C, 3), where S3 was measured: its mean, its variance by chance, and its allowance."""
 
 
 def outer(vectors: Array) -> Array:

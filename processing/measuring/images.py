@@ -24,6 +24,7 @@ from polarlab.processing.measuring.estimate import (
     ratio,
     unexplained,
 )
+from polarlab.processing.measuring.full_stokes import with_s3
 from polarlab.processing.measuring.levels import with_errors_of_levels
 from polarlab.processing.measuring.mosaic import margin_px, measure_mosaic
 from polarlab.processing.measuring.patches import Patches
@@ -43,6 +44,11 @@ _NEIGHBOURS = ((np.s_[..., 1:], np.s_[..., :-1]), (np.s_[..., 1:, :], np.s_[...,
 
 
 def measure_image(image: PolarImage, patches: Patches) -> Estimate:
+    found = _linear_estimate(image, patches)
+    return found if image.s3 is None else with_s3(found, image, patches)
+
+
+def _linear_estimate(image: PolarImage, patches: Patches) -> Estimate:
     within = patches.bounds.intersection(image.bounds)
     channels = np.ascontiguousarray(np.moveaxis(image.channels[within.slices], (3, 2), (0, 1)))
     from_stokes = np.abs(np.einsum("a,cayx", _TO_EXCESS, channels)).max() <= _ROUNDING * np.abs(channels).max()

@@ -118,7 +118,8 @@ def line_profile(source: RawFrame | PolarImage, line: Line, pixel_size_um: float
     stretches = np.array_split(distance_px, math.ceil(distance_px.size / points))
     found = [_measured(source, _along(line, each, _PROFILE_STEPS * step_px)) for each in stretches]
     statistics = RegionStatistics.of(
-        *map(np.concatenate, zip(*found, strict=True)), exposure_range=source.exposure_range
+        *(np.concatenate(each) for each in zip(*found, strict=True) if each[0] is not None),
+        exposure_range=source.exposure_range,
     )
     size_um = image_pixel_size_um(source, pixel_size_um)
     return Profile(distance_px, statistics, distance_px * size_um / 1000 if size_um else None)
@@ -154,7 +155,9 @@ def _step_px(source: RawFrame | PolarImage) -> int:
 
 
 def _only(source: RawFrame | PolarImage, found: Estimate) -> RegionStatistics:
-    return RegionStatistics.of(*(values[0] for values in found), exposure_range=source.exposure_range)
+    return RegionStatistics.of(
+        *(values[0] for values in found if values is not None), exposure_range=source.exposure_range
+    )
 
 
 def _measured(source: RawFrame | PolarImage, patches: Patches) -> Estimate:

@@ -1,6 +1,6 @@
 """DoLP and AoP, with their uncertainties, from mean Stokes values and their covariance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist
 
@@ -12,6 +12,7 @@ from polarlab.processing.core.conventions import COLOUR_NAMES
 from polarlab.processing.core.showable import Showable
 from polarlab.processing.core.stokes import intensity_behind_polarizer
 from polarlab.processing.images.validity import DARK_CELL_SUM, IMPOSSIBLE_DOLP, Invalid, in_words
+from polarlab.processing.measuring.circular import CircularStatistics
 
 NORMAL_95 = NormalDist().inv_cdf(0.975)
 _ROUNDING_DOLP = 1e-6
@@ -57,6 +58,8 @@ class RegionStatistics(Showable):
 
     It is 0 elsewhere. Gamma, a wrong layout and light that flickered between four exposures all cause it.
     """
+    circular: CircularStatistics | None = None
+    """S3, DoP, ellipticity and handedness, for an image that has S3."""
 
     @property
     def s1(self) -> Array:
@@ -105,6 +108,7 @@ class RegionStatistics(Showable):
         marks: Array | int = 0,
         allowance: Array | float = 0,
         imbalance: Array | float = 0,
+        s3: Array | None = None,
         *,
         exposure_range: float = 1,
     ) -> "RegionStatistics":
@@ -133,6 +137,14 @@ class RegionStatistics(Showable):
         s0_interval = interval_around(s0, coverage_factor * s0_uncertainty)
         is_dark = (s0 < DARK_CELL_SUM / 2 / exposure_range) | (s0_interval[..., 0] <= 0)
         is_impossible = plain > np.fmin(_MAX_CALIBRATED_DOLP + 2 * coverage_factor * radial, IMPOSSIBLE_DOLP)
+        circular = None
+        if s3 is not None:
+            circular = CircularStatistics.of(stokes, scatter, np.asarray(allowance), s3, coverage_factor)
+            slack = 2 * coverage_factor * circular.dop_uncertainty
+            is_impossible |= circular.dop > np.fmin(_MAX_CALIBRATED_DOLP + slack, IMPOSSIBLE_DOLP)
+            top = np.where(is_impossible, np.inf, 1)
+            ends = np.minimum(circular.dop_interval, np.stack([top - circular.dop_uncertainty, top], -1).clip(0))
+            circular = replace(circular, dop=np.minimum(circular.dop, top), dop_interval=ends)
         # Chance carries fully polarized light a little past 1. Its interval then ends at 1, but keeps a width.
         highest = np.stack([np.maximum(1 - np.maximum(radial, plain - 1), 0), np.ones_like(radial)], -1)
         return RegionStatistics(
@@ -153,6 +165,7 @@ class RegionStatistics(Showable):
             aop_interval=aop_interval,
             marks=np.asarray(marks | is_dark * Invalid.DARK | is_impossible * Invalid.IMPOSSIBLE, np.uint8),
             imbalance=imbalance + np.zeros_like(s0),
+            circular=circular,
         )
 
 

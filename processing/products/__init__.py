@@ -48,6 +48,8 @@ class Product(Entry):
     """Its picture always carries AoP as strokes."""
     needs_reference: bool = False
     """An experiment reads it from the mosaic against a reference, and settles its scale and unit."""
+    needs_s3: bool = False
+    """It exists only for an image whose S3 was measured."""
     is_listed: bool = True
     """Otherwise only its experiment asks for it."""
 
@@ -66,7 +68,7 @@ def offered_products(layout: "Layout", experiment: "MapSource | None" = None) ->
     products = (
         each for each in PRODUCTS.values() if each.is_listed and (not each.needs_reference or each.name in added)
     )
-    return [each for each in products if layout.is_polarized or each.plain_title]
+    return [each for each in products if ProductChoice(each.name).exists_for(layout)]
 
 
 def missing_reference(title: str) -> str:
@@ -111,7 +113,18 @@ class ProductChoice:
         return self.title if layout.is_polarized or self.label else self.record.plain_title or self.title
 
     def exists_for(self, layout: "Layout") -> bool:
+        if self.record.needs_s3:
+            return layout.has_s3
         return layout.is_polarized or self.record.plain_title is not None
+
+    def require_on(self, layout: "Layout") -> None:
+        if self.exists_for(layout):
+            return
+        if self.record.needs_s3:
+            raise InputError(
+                f"The view {self.name} needs S3, which linear analysers miss. See `polarlab measure-stokes`."
+            )
+        raise InputError(f"A plain sensor has no polarization for the view {self.name}. Choose s0 or raw.")
 
     def legend(self, display: DisplaySettings, layout: "Layout") -> Legend:
         summed = layout.colours if self.colour is None and not self.record.in_colour else 1

@@ -58,6 +58,8 @@ def fitted_display(item: Item, display: DisplaySettings, region: Region | None =
     # The noise of the dimmest pixels would pass for polarization.
     is_lit = light.s0 >= 0.1 * np.median(light.s0)
     stokes = np.maximum(np.abs(light.s1), np.abs(light.s2)) / layout.colours
+    if planes.s3 is not None:
+        stokes = np.maximum(stokes, np.abs(planes.s3[:, is_valid].mean(0)))
     return replace(
         display,
         dolp_top=min(_rounded_up(max(float(np.percentile(light.dolp[is_lit], 99)), 5 * MIN_TOP)), 1.0),

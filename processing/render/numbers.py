@@ -19,8 +19,7 @@ _WORDS = {int(bit): in_words(bit)[0] for bit in Invalid}
 def product_map(item: RawFrame | PolarImage, choice: ProductChoice, experiment: MapSource | None = None) -> ProductMap:
     """No display setting has a say. A value of all colours together has the marks of each."""
     product, layout = choice.record, layout_of(item)
-    if not choice.exists_for(layout):
-        raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
+    choice.require_on(layout)
     if product.needs_reference:
         return maps_for(choice, item, experiment).numbers(choice)
     if product.from_mosaic or not layout.is_polarized:
@@ -34,9 +33,10 @@ def product_map(item: RawFrame | PolarImage, choice: ProductChoice, experiment: 
     else:
         chosen = slice(None) if choice.colour is None or item.colours == 1 else slice(choice.colour, choice.colour + 1)
         channels = np.ascontiguousarray(item.channels[..., chosen].transpose(2, 3, 0, 1))
+        s3 = None if item.s3 is None else np.moveaxis(item.s3[..., chosen], 2, 0)
         with np.errstate(all="ignore"):
             values = product.derive(
-                Light(channels, is_summed=not product.in_colour, polarizer_deg=choice.polarizer_deg)
+                Light(channels, is_summed=not product.in_colour, polarizer_deg=choice.polarizer_deg, s3=s3)
             )
         marks = item.validity[..., chosen]
         if len(values) == 1:

@@ -94,8 +94,9 @@ class Painter:
     def _light(self, choice: ProductChoice) -> Light:
         colour, channels = self._colour(choice), self._planes.channels
         if (key := (colour, not choice.record.in_colour, choice.polarizer_deg)) not in self._lights:
-            chosen = channels if colour is None else channels[:, colour : colour + 1]
-            self._lights[key] = Light(chosen, is_summed=key[1], polarizer_deg=key[2])
+            chosen = slice(None) if colour is None else slice(colour, colour + 1)
+            s3 = None if self._planes.s3 is None else self._planes.s3[chosen]
+            self._lights[key] = Light(channels[:, chosen], is_summed=key[1], polarizer_deg=key[2], s3=s3)
         return self._lights[key]
 
     def _values(self, choice: ProductChoice) -> Floats:

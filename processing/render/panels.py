@@ -41,8 +41,7 @@ class PanelMaker:
     def panel(self, choice: ProductChoice, display: DisplaySettings, *, bits: int = 8) -> Panel:
         if bits not in (8, 16):
             raise InputError(f"A picture has 8 or 16 bits, not {bits}. Choose one of the two.")
-        if not choice.exists_for(self.layout):
-            raise InputError(f"A plain sensor has no polarization for the view {choice.name}. Choose s0 or raw.")
+        choice.require_on(self.layout)
         if choice.record.needs_reference:
             maps = self._maps_for(choice)
             pixels = maps.paint(choice, display, self.region, *self.size)

@@ -22,7 +22,7 @@ from support.real_data import DATA, needs_real_data, real_scene
 
 PLAIN = DisplaySettings(mark_invalid=False)
 S0, AOP, DOLP = map(ProductChoice, ("s0", "aop", "dolp"))
-PAINTED = [ProductChoice(name) for name, each in PRODUCTS.items() if not each.needs_reference]
+PAINTED = [ProductChoice(name) for name, each in PRODUCTS.items() if not (each.needs_reference or each.needs_s3)]
 
 
 def light(intensity, dolp=0.0, aop_deg=30.0):

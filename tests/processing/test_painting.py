@@ -15,7 +15,9 @@ from polarlab.processing.render.colour_maps import colour_table
 from polarlab.processing.render.painting import Painter
 
 LINEAR = DisplaySettings(gamma=1.0, aop_map=AopMap.HSV)
-EVERY_PRODUCT = [ProductChoice(name) for name in PRODUCTS.where(lambda each: not each.needs_reference)]
+EVERY_PRODUCT = [
+    ProductChoice(name) for name in PRODUCTS.where(lambda each: not (each.needs_reference or each.needs_s3))
+]
 
 
 def paint(light, product, display=LINEAR, marks=0):

@@ -77,7 +77,8 @@ class TileRenderer:
         if not frame.bounds.contains(pixel):
             return None
         if isinstance(frame, PolarImage):
-            probe = probe_channels(x, y, frame.channels[y, x], frame.validity[y, x], STORED)
+            s3 = None if frame.s3 is None else frame.s3[y, x]
+            probe = probe_channels(x, y, frame.channels[y, x], frame.validity[y, x], STORED, s3)
             return replace(probe, denoised=frame.denoised)
         if not frame.layout.is_polarized:
             return probe_pixel(frame, x, y, None, RAW)

@@ -28,6 +28,7 @@ _MAX_CHUNK_SIDE = 1280
 _BLOSC_HEAD_BYTES = 16
 _AXES = {"t": "time", "c": "channel", "y": "space", "x": "space"}
 _RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0), "s3": (-1.0, 1.0), "aop": (0.0, 180.0)}
+_RANGES |= {"ellipticity": (-45.0, 45.0), "handedness": (-1.0, 1.0)}
 _COLOURS = {"R": "FF0000", "G": "00FF00", "B": "0000FF"}
 
 

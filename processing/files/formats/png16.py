@@ -37,6 +37,7 @@ _FORMAT = "polarlab-png16"
 _VERSIONS = (1, 2)
 _TOP_CODE = 65535
 _USUAL_RANGES = {"s0": (0.0, 2.0), "s1": (-1.0, 1.0), "s2": (-1.0, 1.0), "s3": (-1.0, 1.0)}
+_USUAL_RANGES |= {"ellipticity": (-45.0, 45.0), "handedness": (-1.0, 1.0)}
 
 
 class StoredPlane(Record):

@@ -27,6 +27,8 @@ from polarlab.processing.images.probe import Probe, ProbeReading
 from polarlab.processing.images.validity import Invalid, in_words
 
 _ROWS = (*(f"{angle}°" for angle in ANGLES_DEG), "S0", "S1", "S2", "DoLP", "AoP")
+_S3_ROWS = ("S3", "DoP", "Ellipt.", "Hand")
+_HANDS = {1: "right", -1: "left", 0: "–"}
 _ROW_PX = 14
 _NO_PIXEL = "No pixel to read yet"
 _CURVE_DEG = np.linspace(0, 180, 46)
@@ -36,7 +38,21 @@ def _cells(reading: ProbeReading) -> list[str]:
     numbers = (*reading.channels, reading.s0, reading.s1, reading.s2, reading.dolp)
     # Light without polarization has no angle, and 179.96° must not read as 180.0°.
     angle = f"{round(reading.aop_deg, 1) % 180:.1f}°" if reading.dolp >= 0.0005 else "–"
-    return [*(f"{number:z.3f}" if abs(number) < 100 else f"{number:.2g}" for number in numbers), angle]
+    cells = [*map(_short, numbers), angle]
+    if reading.s3 is None or reading.dop is None or reading.handedness is None:
+        return cells
+    ellipticity = f"{reading.ellipticity_deg:z.1f}°" if reading.dop >= 0.0005 else "–"
+    return [*cells, _short(reading.s3), _short(reading.dop), ellipticity, _HANDS[reading.handedness]]
+
+
+def _short(number: float) -> str:
+    return f"{number:z.3f}" if abs(number) < 100 else f"{number:.2g}"
+
+
+def _numbers_of(reading: ProbeReading) -> list[float]:
+    circular = (reading.s3, reading.dop, reading.ellipticity_deg, reading.handedness)
+    linear = (*reading.channels, reading.s0, reading.s1, reading.s2, reading.dolp, reading.aop_deg)
+    return [*linear, *(number for number in circular if number is not None)]
 
 
 def _readings(probe: Probe | None) -> dict[str, ProbeReading]:
@@ -56,6 +72,14 @@ class _Table(QWidget):
         self.setFixedHeight(_ROW_PX * (len(_ROWS) + 1))
         explain(self, "Linear values, with the sensor's white at 1. Amber ones cannot be trusted. Ctrl+C copies them.")
 
+    @property
+    def has_s3(self) -> bool:
+        return any(reading.s3 is not None for reading in self.readings.values())
+
+    @property
+    def rows(self) -> list[str]:
+        return [*_ROWS, *_S3_ROWS * self.has_s3]
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setFont(theme.font(11))
@@ -67,7 +91,7 @@ class _Table(QWidget):
                     painter.drawText(area.translated(0, index * _ROW_PX), align | Qt.AlignmentFlag.AlignVCenter, cell)
 
             painter.fillRect(QRectF(0, 8 * _ROW_PX, self.width(), 2 * _ROW_PX), QColor(theme.CONTROL))
-            column(QRectF(2, 0, 36, _ROW_PX), Qt.AlignmentFlag.AlignLeft, theme.MUTED, list(_ROWS), 1)
+            column(QRectF(2, 0, 36, _ROW_PX), Qt.AlignmentFlag.AlignLeft, theme.MUTED, self.rows, 1)
             for index, (name, reading) in enumerate(self.readings.items()):
                 area, right = QRectF(34 + index * width, 0, width, _ROW_PX), Qt.AlignmentFlag.AlignRight
                 column(area, right, theme.CHANNEL_COLOURS.get(name, theme.MUTED), [name], 0)
@@ -139,9 +163,9 @@ class ProbeSection(Section):
         """As tab-separated text, which a spreadsheet takes."""
         if self._shown is None:
             return
-        lines = [[self.place_label.text(), self.raw_label.text()], ["", *_ROWS, "Validity"]]
+        lines = [[self.place_label.text(), self.raw_label.text()], ["", *self.table.rows, "Validity"]]
         for name, reading in self.table.readings.items():
-            numbers = (*reading.channels, reading.s0, reading.s1, reading.s2, reading.dolp, reading.aop_deg)
+            numbers = _numbers_of(reading)
             lines.append([name, *(f"{number:.6g}" for number in numbers), _faults(reading.validity) or "valid"])
         QApplication.clipboard().setText("\n".join("\t".join(line) for line in lines))
 
@@ -149,11 +173,10 @@ class ProbeSection(Section):
         return f"probe-x{self._shown.x}-y{self._shown.y}" if self._shown else "probe"
 
     def _numbers(self) -> NumberTable:
-        rows = [
-            [name, *each.channels, each.s0, each.s1, each.s2, each.dolp, each.aop_deg, _faults(each.validity)]
-            for name, each in self.table.readings.items()
-        ]
-        return NumberTable(["Colour", *(f"I{angle}" for angle in ANGLES_DEG), *_ROWS[4:-1], "AoP (°)", "Marks"], rows)
+        rows = [[name, *_numbers_of(each), _faults(each.validity)] for name, each in self.table.readings.items()]
+        linear = (*(f"I{angle}" for angle in ANGLES_DEG), *_ROWS[4:-1], "AoP (°)")
+        circular = ("S3", "DoP", "Ellipticity (°)", "Handedness") * self.table.has_s3
+        return NumberTable(["Colour", *linear, *circular, "Marks"], rows)
 
     def _malus_plot(self) -> LinePlot:
         curves = []
@@ -170,6 +193,7 @@ class ProbeSection(Section):
             return
         self._shown = probe = state.probe
         self.table.readings = readings = _readings(probe)
+        self.table.setFixedHeight(_ROW_PX * (len(self.table.rows) + 1))
         self.table.update()
         for widget in (self.table, self._plot):
             widget.setVisible(not state.is_plain)

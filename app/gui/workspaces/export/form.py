@@ -45,7 +45,7 @@ _NO_NUMBERS = "Choose a format for numbers first."
 class _Remembered(Remembered):
     products: tuple[str, ...] = DEFAULT_PRODUCTS
     formats: tuple[str, ...] = ("npz",)
-    view: Annotated[str, AfterValidator(one_of(view_titles()))] = "overview"
+    view: Annotated[str, AfterValidator(one_of(view_titles(has_s3=True)))] = "overview"
     fps: Annotated[float, Field(ge=0, le=240)] = 0
     method: Annotated[str, AfterValidator(one_of((_BEST, *METHODS)))] = _BEST
     noise: RememberedNoise = "auto"
@@ -73,6 +73,7 @@ class Screen:
     display: DisplaySettings | None = None
     experiment: MapSource | None = None
     pixel_size_um: float | None = None
+    has_s3: bool = False
 
 
 class ExportForm(QWidget):
@@ -259,7 +260,7 @@ class ExportForm(QWidget):
     def _change(self, field: str, value: object) -> None:
         if getattr(self._chosen, field) != value:
             self._from_screen.pop(field, None)
-            if field == "view" and value not in view_titles():
+            if field == "view" and value not in view_titles(has_s3=True):
                 self._from_screen[field] = value
             else:
                 setattr(self._remembered, field, value)
@@ -311,7 +312,9 @@ class ExportForm(QWidget):
     def _fill_pictures(self, formats: Sequence[Format]) -> None:
         chosen, screen = self._chosen, self._screen
         maps = screen.experiment.products if screen.experiment else ()
-        views = view_titles() | {name: PRODUCTS[name].title for name in maps if PRODUCTS[name].is_listed}
+        views = view_titles(has_s3=screen.has_s3) | {
+            name: PRODUCTS[name].title for name in maps if PRODUCTS[name].is_listed
+        }
         if screen.view and screen.view not in views:
             views = {screen.view: "As on screen"} | views
         self.view_box.clear()

@@ -59,7 +59,7 @@ def _screen_of(state: LiveState, view: View) -> Screen:
     name = _view_name(products, colour, state.layout) if products and state.layout else None
     screen = Screen(name, colour, None, "auto", display=view.display, experiment=view.experiment)
     if state.raw is None:
-        return screen
+        return replace(screen, has_s3=bool(state.layout and state.layout.has_s3))
     return replace(
         screen,
         method=view.method if view.method in METHODS else None,
@@ -71,7 +71,7 @@ def _screen_of(state: LiveState, view: View) -> Screen:
 def _view_name(products: list[ProductChoice], colour: int | None, layout: Layout) -> str:
     """One of the list's names if that shows just these products, in whatever order the tiles lie."""
     products = [each for each in products if each.exists_for(layout)] or [ProductChoice("s0")]
-    for name in sorted(view_titles(), key=lambda name: name != products[0].name):
+    for name in sorted(view_titles(has_s3=layout.has_s3), key=lambda name: name != products[0].name):
         with suppress(InputError):
             if {choice for row in grid_of(name, colour, layout) for choice in row} == set(products):
                 return name

@@ -16,7 +16,7 @@ from polarlab.app.gui.workspaces.measure.overlay import colour_of
 from polarlab.app.workflows.measuring.charts import Pick, spread_in_words
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.experiments import Column, Experiment, RegionResult, Result
-from polarlab.processing.experiments.experiment import AOP, DOLP, S0, SPREADS
+from polarlab.processing.experiments.experiment import AOP, CIRCULAR, DOLP, S0, SPREADS
 from polarlab.processing.measuring.regions import image_pixel_size_um
 from polarlab.processing.measuring.shapes import size_in_words
 
@@ -150,7 +150,9 @@ def shown_columns(result: Result | None) -> list[Column]:
     """Those of the log that have a heading, less what the experiment has not been set up to give."""
     given = {key for region in result.regions.values() for key in region.values} if result else set()
     columns = result.experiment.columns if result else Experiment.columns
-    return [each for each in columns if each.heading and (each.key in given or each in Experiment.columns)]
+    return [
+        each for each in (*columns, *CIRCULAR) if each.heading and (each.key in given or each in Experiment.columns)
+    ]
 
 
 def size_of(reading: RegionResult, result: Result) -> str:
