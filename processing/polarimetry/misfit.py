@@ -42,8 +42,7 @@ def residuals_of(sweep: Sweep, plate: WavePlate | None) -> Residuals:
         total[plane.at] -= np.einsum("kyx,kyx->yx", fitted, fitted)
         shared[plane.at] -= np.einsum("kyx,kyx->yx", fitted[:, lag:, lag:], fitted[:, :-lag, :-lag])
     scale = np.float32(1 / freedom if freedom else 0)
-    margins = [(LAG_PX // 2, LAG_PX // 2)] * 2 + [(0, 0)] * (total.ndim - 2)
-    total, shared = np.maximum(total, 0) * scale, np.pad(shared * scale, margins, "symmetric")
+    total, shared = np.maximum(total, 0) * scale, _centred(shared * scale)
     return Residuals(total, shared, _noise(sweep, total, shared, freedom) if freedom else total, freedom)
 
 
@@ -52,7 +51,8 @@ def changed_samples(sweep: Sweep, residuals: Residuals, s0: Floats) -> Array:
     total, shared, noise, freedom = residuals
     if not freedom:
         return np.zeros(total.shape, np.bool_)
-    total, shared = total * (sweep.marks == 0), shared * (sweep.marks == 0)
+    judged = (sweep.marks == 0) & (s0 > sweep.dark_s0)
+    total, shared = total * judged, shared * _of_pairs(judged.astype(np.float32))
     borne = (MAX_MISFIT * s0) ** 2 + np.float32(sweep.step**2 / 6) + _TINY
     changed = np.zeros(total.shape, np.bool_)
     for side in (1, 3):
@@ -60,33 +60,37 @@ def changed_samples(sweep: Sweep, residuals: Residuals, s0: Floats) -> Array:
         # The noise itself is known only roughly.
         changed |= _mean(total, side) > _mean(1.3 * chance * noise + borne, side)
     # Limited, so that a few wild samples do not mark all around them.
+    noise, borne = _of_pairs(noise + _TINY), _of_pairs(borne)
     excess = np.clip(shared / (noise + borne), -4, 4) - borne / (noise + borne)
     for side in _WIDE_WINDOWS_PX:
         changed |= _mean(excess, side) > 6 * _mean(noise / (noise + borne), side) / (side * np.sqrt(freedom))
     return changed
 
 
-def frame_misfits(sweep: Sweep, residuals: Residuals, plate: WavePlate | None) -> Array:
-    """Each frame's misfit over the whole field, as a share of S0, less what noise explains."""
-    s0, used = _block_light(sweep)
+def frame_misfits(sweep: Sweep, residuals: Residuals, plate: WavePlate | None, field: float = 0.9) -> Array:
+    """Each frame's misfit as a share of S0, less what noise explains, over the calmest share of the `field`."""
+    s0, used = block_light(sweep)
     powers = np.zeros((sweep.count, *used.shape))
     for index, plane in enumerate(sweep.planes):
         span = _span(sweep.basis @ (plate.response(plane.colour, plane.analyser_deg) if plate else np.eye(5)))
         left = np.tensordot(np.eye(sweep.count) - span @ span.T, sweep.blocks[:, index], 1)
         powers[:, index] = left**2
-    noise = sweep.block_means(residuals.noise) / sweep.block_samples * residuals.freedom / sweep.count
+    # Without noise, an even block is rounded as one.
+    noise = sweep.block_means(residuals.noise)
+    rounding = np.where(noise < sweep.step**2 / 8, sweep.step**2 / 12, 0)
+    noise = (noise / sweep.block_samples + rounding) * residuals.freedom / sweep.count
     powers, weights = (powers - noise)[:, used], s0[used] ** 2
     if not weights.size:
         return np.zeros(sweep.count)
     # What moved in a corner is marked there, and says nothing of the rest.
     shares = powers.sum(0) / weights
-    kept = shares <= np.percentile(shares, 90)
+    kept = shares <= np.quantile(shares, field)
     return np.asarray(np.sqrt(np.maximum(powers[:, kept].sum(1) / weights[kept].sum(), 0)))
 
 
 def require_sense(sweep: Sweep, residuals: Residuals) -> None:
     """Each analyser alone fits a mirrored bench just as well. Only the four together tell."""
-    s0, used = _block_light(sweep)
+    s0, used = block_light(sweep)
     noise = sweep.block_means(residuals.noise) / sweep.block_samples
     turns = np.exp(2j * np.outer(np.radians(sweep.axes_deg), [0, 1, 2]))
     for colour in range(sweep.colours if sweep.is_polarized else 0):
@@ -99,6 +103,10 @@ def require_sense(sweep: Sweep, residuals: Residuals) -> None:
         own, mirrored = (np.mean(np.abs(z - turns @ np.linalg.pinv(turns) @ z) ** 2) for z in (linear, linear.conj()))
         excess = np.mean(np.abs(phases**2 @ (waves - waves.mean(0))) ** 2)
         chance = 8 * np.mean((noise[planes] / s0[planes] ** 2)[:, lit]) + 0.003**2
+        if np.mean(np.abs(linear) ** 2) < chance and np.median(np.abs(phases @ waves.mean(0))) > 0.15 + 4 * np.sqrt(
+            chance
+        ):
+            raise InputError("The light is polarized, yet the frames are all alike. Check that the plate turned.")
         if own > 4 * mirrored + chance:
             raise InputError(
                 "The plate turns against its named angles, as this layout sees it. Count them counter-clockwise as "
@@ -108,12 +116,22 @@ def require_sense(sweep: Sweep, residuals: Residuals) -> None:
             raise InputError("The four analysers disagree throughout the sweep. Check the layout, and undo any gamma.")
 
 
-def _block_light(sweep: Sweep) -> tuple[Array, Array]:
+def block_light(sweep: Sweep) -> tuple[Array, Array]:
     """Each block's S0, and whether it is unclipped and among the well lit."""
     means = sweep.blocks.mean(0)
     s0 = np.array([2 * means[sweep.of_colour(plane.colour)].mean(0) for plane in sweep.planes])
     used = sweep.unclipped_blocks() & (s0 > 0)
     return np.where(used, s0, 1), used & (s0 > np.percentile(s0[used], 90) / 10) if used.any() else used
+
+
+def _centred(of_pairs: Array) -> Floats:
+    """Values of pairs of samples, each placed halfway between its two."""
+    return np.pad(of_pairs, [(LAG_PX // 2, LAG_PX // 2)] * 2 + [(0, 0)] * (of_pairs.ndim - 2), "symmetric")
+
+
+def _of_pairs(variances: Array) -> Floats:
+    deviations = np.sqrt(variances)
+    return _centred(deviations[LAG_PX:, LAG_PX:] * deviations[:-LAG_PX, :-LAG_PX])
 
 
 def _span(design: Array) -> Array:

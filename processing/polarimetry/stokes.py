@@ -3,7 +3,7 @@
 The plate stands before a polarization camera, or before a fixed polarizer at 0° and a plain camera.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.defects import defects_in
-from polarlab.processing.images.image import FROM_SWEEP, MISFIT, PolarImage
+from polarlab.processing.images.image import FROM_SWEEP, HDR, MISFIT, PolarImage
 from polarlab.processing.images.validity import IMPOSSIBLE_DOLP, Invalid, is_cut_off
 from polarlab.processing.noise import IMX250
+from polarlab.processing.polarimetry.angles import refined_axes_deg
 from polarlab.processing.polarimetry.misfit import (
     MAX_MISFIT,
     Residuals,
@@ -33,6 +34,9 @@ from polarlab.processing.polarimetry.sweep import Sweep, harmonics
 
 MAX_PLATE_ERROR = 0.01
 """A pixel is marked where twice the plate's uncertainty would move its normalized Stokes values by more."""
+_MIN_REFINED_MISFIT = 0.0005
+# One analyser cannot see the lamp. A misfit all over the field is then the trace of an error some six times as large.
+_MAX_HIDDEN_DRIFT = 0.0016
 _MIN_NOTED_DRIFT = 0.01
 _MIN_NOTED_SHARE = 0.01
 
@@ -70,6 +74,7 @@ def reduce_stokes(
 ) -> FullStokes:
     """`axes_deg` are the plate's fast axis in each frame. The frames are read one at a time.
 
+    Angles that the frames contradict are refined and the frames read again, which a generator does not allow.
     The retardance, one or one for each colour, and the axis offset are fitted unless they are given, and checked
     against the sweep if they are. A `plate` from `calibrate_plate` is used as it is.
     """
@@ -77,11 +82,11 @@ def reduce_stokes(
         raise InputError("A plate already has its retardance and axis offset. Give either the plate or those.")
     stated = None if retardance_deg is None else WavePlate(tuple(np.ravel(retardance_deg)), axis_offset_deg or 0)
     sweep = _read(frames, axes_deg, plate or stated, needs_retardance=True)
-    notes: list[str] = []
-    misfit = _checked_misfit(sweep)
+    sweep, misfit, notes = _at_true_angles(sweep, frames)
     if plate is None:
         given = stated and _in_colours(stated, sweep.colours).retardance_deg
-        plate, notes = settle_plate(sweep, misfit, given, axis_offset_deg)
+        plate, of_plate = settle_plate(sweep, misfit, given, axis_offset_deg)
+        notes += of_plate
     plate = _in_colours(plate, sweep.colours)
     require_determined(sweep.gram, plate, ANGLES_DEG if sweep.is_polarized else (0,))
     require_turning_plate(sweep, plate)
@@ -91,7 +96,7 @@ def reduce_stokes(
     validity = _validity(sweep, plate, solved, residuals)
     misfits = frame_misfits(sweep, residuals, plate)
     notes += _notes(sweep, residuals, misfits, validity)
-    settings = {
+    settings: dict[str, object] = {
         FROM_SWEEP: {
             "axes_deg": sweep.axes_deg.tolist(),
             "plate": plate.stated(),
@@ -103,6 +108,8 @@ def reduce_stokes(
         },
         MISFIT: 4 * _root_mean_square(misfits),
     }
+    if isinstance(sweep.first, RawFrame) and sweep.first.merged:
+        settings[HDR] = sweep.first.merged.stated
     s0, s1, s2, s3 = (np.stack([each.stokes[index] for each in solved], -1) for index in range(4))
     image = PolarImage.from_stokes(
         s0, s1, s2, s3, settings=settings, validity=validity, simulated=sweep.first.simulated
@@ -114,8 +121,7 @@ def calibrate_plate(
     frames: Iterable[RawFrame | PolarImage], axes_deg: Sequence[float] | Array, aop_deg: float = 0.0
 ) -> WavePlate:
     """From a sweep of fully linear light. Only behind a fixed polarizer does its AoP have to be known."""
-    sweep = _read(frames, axes_deg, None, needs_retardance=False)
-    misfit = _checked_misfit(sweep)
+    sweep, misfit, _ = _at_true_angles(_read(frames, axes_deg, None, needs_retardance=False), frames)
     if sweep.is_polarized:
         return settle_plate(sweep, misfit, None, None)[0]
     return plate_from_linear_light(sweep, aop_deg, misfit)
@@ -151,6 +157,20 @@ def _read(
     return Sweep(checked(), axes)
 
 
+def _at_true_angles(sweep: Sweep, frames: Iterable[RawFrame | PolarImage]) -> tuple[Sweep, float, list[str]]:
+    """The sweep, read again if it shows that the plate stood elsewhere; its misfit; and a note."""
+    misfit = _checked_misfit(sweep)
+    if misfit < _MIN_REFINED_MISFIT or isinstance(frames, Iterator) or (axes_deg := refined_axes_deg(sweep)) is None:
+        return sweep, misfit, []
+    off_deg = np.abs(axes_deg - sweep.axes_deg)
+    note = (
+        f"The plate stood up to {off_deg.max():.1f}° from its named angles, most at {sweep.axes_deg[off_deg.argmax()]:g}°. "
+        "The angles that the frames show have been used."
+    )
+    sweep = Sweep(frames, axes_deg)
+    return sweep, _checked_misfit(sweep), [note]
+
+
 def _checked_misfit(sweep: Sweep) -> float:
     residuals = residuals_of(sweep, None)
     require_sense(sweep, residuals)
@@ -174,6 +194,8 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
     for plane in sweep.planes:
         s0[plane.at] = solved[plane.colour].stokes[0][plane.at[:2]]
     marks = sweep.marks | (changed_samples(sweep, residuals, s0) & (sweep.marks == 0)) * np.uint8(Invalid.MOVED)
+    if not sweep.is_polarized and _root_mean_square(frame_misfits(sweep, residuals, plate, 0.6)) > _MAX_HIDDEN_DRIFT:
+        marks |= np.uint8(Invalid.MOVED)
     if sweep.layout and sweep.layout.is_polarized:
         mean = RawFrame(sweep.mean(), sweep.layout, 1.0)
         defects = defects_in(mean, mean.bounds)
@@ -189,7 +211,7 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
         for bit in Invalid:
             if (marked := own & np.uint8(bit)).any():
                 flags |= np.asarray(cv2.dilate(marked, reach), np.uint8)
-        flags |= (sweep.dark[colour] | (stokes[0] <= 0)) * np.uint8(Invalid.DARK)
+        flags |= (sweep.dark[colour] | (stokes[0] < sweep.dark_s0)) * np.uint8(Invalid.DARK)
         # Noise alone carries fully polarized light past 1, and here by more than in a snapshot.
         chance = 3 * np.sqrt(cv2.dilate(noise, reach) * np.float32(gains.max()))
         polarized = np.sqrt(np.einsum("kyx,kyx->yx", stokes[1:], stokes[1:]))
@@ -197,7 +219,9 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
         flags |= (polarized > np.maximum(allowed, 0)) * np.uint8(Invalid.IMPOSSIBLE)
         flags |= (undetermined | _rests_on_doubt(stokes, *plate.errors(colour))) * np.uint8(Invalid.UNDETERMINED)
         if sweep.cut_off is not None:
-            flags |= is_cut_off(2 * sweep.cut_off[..., colour], stokes[0]) * np.uint8(Invalid.CUT_OFF)
+            flags |= is_cut_off(2 * sweep.cut_off[..., colour], stokes[0], sweep.first.exposure_range) * np.uint8(
+                Invalid.CUT_OFF
+            )
     return validity
 
 
@@ -222,6 +246,12 @@ def _notes(sweep: Sweep, residuals: Residuals, misfits: Array, validity: Bytes) 
     notes = []
     if not residuals.freedom:
         notes.append("With so few angles nothing is left over to show motion or a wrong angle. Take 8 or more.")
+    if (
+        not sweep.is_polarized
+        and residuals.freedom
+        and sweep.squares.sum() <= 3 * sweep.count * residuals.noise.sum() + 1e-9
+    ):
+        notes.append("The frames are all alike. Either the light is unpolarized, or the plate did not turn.")
     if sweep.drift > _MIN_NOTED_DRIFT:
         notes.append(f"The light changed by {sweep.drift:.1%} during the sweep, which has been divided out.")
     if misfits.max() > MAX_MISFIT:

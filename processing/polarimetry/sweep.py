@@ -109,6 +109,7 @@ class Sweep:
         self.marks = np.zeros(self.origin.shape, np.uint8)
         self.dark = np.ones((self.colours, self.height, self.width), np.bool_)
         self.cut_off: Floats | None = None
+        self.dark_s0 = DARK_CELL_SUM / 2 / frame.exposure_range
         self.step = 0.0
         """From one code to the next, where the samples were rounded."""
         if isinstance(frame, RawFrame) and frame.uncorrected().pixels.dtype.kind != "f":
@@ -143,6 +144,8 @@ class Sweep:
             self.dark &= np.moveaxis(frame.validity & np.uint8(Invalid.DARK) > 0, 2, 0)
             return
         self.marks |= (frame.pixels >= frame.clip_level) * np.uint8(Invalid.CLIPPED)
+        if (moved := frame.moved_in(frame.bounds)) is not None:
+            self.marks |= moved * np.uint8(Invalid.MOVED)
         if self.dark.any():
             self.dark &= np.array(dark_planes(frame, frame.bounds), np.bool_)
         if (bias := cut_off_bias(frame, frame.bounds)) is not None:
@@ -157,7 +160,7 @@ class Sweep:
         for colour in range(self.colours):
             planes = self.of_colour(colour)
             now, first = blocks[planes].mean(0), self._blocks[0][planes].mean(0)
-            used = sound[planes].all(0) & (first > DARK_CELL_SUM / 40)
+            used = sound[planes].all(0) & (first > self.dark_s0 / 20)
             if used.any():
                 used &= first >= np.median(first[used])
                 ratios = now[used] / first[used]

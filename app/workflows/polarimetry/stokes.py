@@ -1,7 +1,8 @@
 """Full Stokes values from a folder of frames, for the window, the command line and Python."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -41,16 +42,28 @@ def measure_stokes(
         if retardance_deg is not None or axis_offset_deg is not None:
             raise InputError("A reference gives the plate's retardance and axis. Leave it out, or do not state those.")
         known = open_sweep(reference, 1, preset)
-        plate = calibrate_plate(_corrected(known.frames(None, cancel), calibration), [a for (a,) in known.angles_deg])
+        of_known = _Calibrated(partial(known.frames, None, cancel), calibration)
+        plate = calibrate_plate(of_known, [axis for (axis,) in known.angles_deg])
+    source: Iterable[Item]
     if isinstance(frames, Path | str):
         sweep = open_sweep(frames, 1, preset)
-        frames, axes_deg, notes = sweep.frames(progress, cancel), [a for (a,) in sweep.angles_deg], sweep.notes
+        axes_deg, notes = [axis for (axis,) in sweep.angles_deg], sweep.notes
+        source = _Calibrated(partial(sweep.frames, progress, cancel), calibration)
+    else:
+        source = _Calibrated(frames.__iter__, calibration)
+        source = iter(source) if isinstance(frames, Iterator) else source
     assert axes_deg is not None
-    frames = _corrected(frames, calibration)
-    result = reduce_stokes(frames, axes_deg, retardance_deg, plate=plate, axis_offset_deg=axis_offset_deg)
+    result = reduce_stokes(source, axes_deg, retardance_deg, plate=plate, axis_offset_deg=axis_offset_deg)
     return replace(result, notes=(*notes, *result.notes))
 
 
-def _corrected(frames: Iterable[Item], calibration: Choice) -> Iterator[Item]:
-    for frame in frames:
-        yield calibrated(frame, calibration)[0] if isinstance(frame, RawFrame) else frame
+@dataclass(frozen=True)
+class _Calibrated:
+    """Frames that can be read more than once."""
+
+    read: Callable[[], Iterable[Item]]
+    calibration: Choice
+
+    def __iter__(self) -> Iterator[Item]:
+        for frame in self.read():
+            yield calibrated(frame, self.calibration)[0] if isinstance(frame, RawFrame) else frame

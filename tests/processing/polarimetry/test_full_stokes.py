@@ -130,3 +130,26 @@ def test_a_reference_gives_the_plate_behind_a_fixed_polarizer():
     frames = sweep_of(truth, PLAIN, 100, 2, rng=rng)
     assert patch_errors(reduce_stokes(frames, AXES_DEG, plate=plate).image, truth).max() < 0.01
     assert reduce_stokes(frames, AXES_DEG, 100).plate.is_axis_assumed
+
+
+@pytest.mark.parametrize("layout", [MONO, PLAIN])
+def test_angles_set_by_hand_are_found_where_the_frames_can_be_read_again(layout):
+    rng = np.random.default_rng(6)
+    truth, slips_deg = patches(rng, texture=0.3), rng.normal(0, 1, 12) + 8 * (AXES_DEG == 45)
+    frames = sweep_of(truth, layout, 80, 2, AXES_DEG + slips_deg, rng)
+    found = reduce_stokes(frames, AXES_DEG, 80)
+    assert patch_errors(found.image, truth).max() < 0.01
+    assert np.mean(found.image.validity > 0) < 0.02
+    assert "most at 45°" in found.notes[0]
+    assert reduce_stokes(iter(frames), AXES_DEG, 80).image.validity.all()
+
+
+def test_dark_bars_beside_bright_light_have_not_moved():
+    rng, truth = np.random.default_rng(7), even((0.5, -0.3, 0.6), side=96)
+    truth[:, :, np.arange(96) // 6 % 3 == 0] *= 0.03
+    assert reduce_stokes(sweep_of(truth, MONO, 80, rng=rng), AXES_DEG).moved_share < 0.005
+
+
+def test_a_plain_camera_says_that_its_frames_are_alike():
+    frames = sweep_of(even((0.5, 0, 0.5)), PLAIN, axes_deg=0 * AXES_DEG, rng=np.random.default_rng(8))
+    assert any("all alike" in note for note in reduce_stokes(frames, AXES_DEG, 90).notes)
