@@ -1,12 +1,14 @@
 """Kill `polarlab capture --simulate` at random moments, resume it, and check every scene that it had reported.
 
-    python benchmarks/capture_kills.py [--kills 100]
+    python benchmarks/capture_kills.py [--kills 100] [--kinds hdr stokes mueller]
 
-Every fourth run is a retake. Runs are forked from this process once it is warm, so Linux is needed.
+The kills are shared evenly among the kinds. Every fourth run is a retake.
+Runs are forked from this process once it is warm, so Linux is needed.
 """
 
 import argparse
 import io
+import math
 import multiprocessing
 import os
 import random
@@ -21,6 +23,7 @@ import cv2
 
 from polarlab.app.cli.main import main as polarlab
 from polarlab.processing.files.dataset.reader import Dataset, is_dataset
+from polarlab.processing.files.plan import Plan
 
 SCENES = 6
 
@@ -31,10 +34,14 @@ def capture(arguments: list[str], results: Path, started: Connection) -> None:
         sys.exit(polarlab(arguments))
 
 
+def capture_arguments(folder: Path) -> list[str]:
+    return ["capture", str(folder.parent / "plan.toml"), "--simulate", "--size", "96x72", "-o", str(folder)]
+
+
 def run(folder: Path, options: list[str], kill_after_s: float | None) -> tuple[bool, list[str], float]:
     """Whether it was killed, the scenes that it reported, and the time that it ran."""
     context, results = multiprocessing.get_context("fork"), folder.with_suffix(".txt")
-    arguments = ["capture", "--simulate", "--size", "96x72", "--scenes", str(SCENES), "-o", str(folder), *options]
+    arguments = [*capture_arguments(folder), *options]
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=capture, args=(arguments, results, sender))
     process.start()
@@ -49,41 +56,50 @@ def run(folder: Path, options: list[str], kill_after_s: float | None) -> tuple[b
 
 
 def whole_scenes(folder: Path) -> dict[str, object]:
-    scenes = list(Dataset(folder)) if is_dataset(folder) else []
+    """With the calibration's reference, if the kind has one."""
+    scenes = list(map((dataset := Dataset(folder)).scene, dataset.stored_names)) if is_dataset(folder) else []
     assert not (problems := [problem for scene in scenes for problem in scene.problems()]), problems
     return {scene.name: scene.record for scene in scenes}
+
+
+def kill_runs(kind: str, wanted: int, scratch: Path, rng: random.Random) -> None:
+    plan = Plan.of({"kind": kind, "scenes": SCENES})
+    plan.save(scratch / "plan.toml")
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        assert not polarlab([*capture_arguments(scratch / "warm"), "--scenes", "1"])
+    longest_s, whole = run(scratch / "timing", [], None)[2], len(plan.stored_names)
+    kills = while_writing = datasets = 0
+    while kills < wanted:
+        datasets += 1
+        folder, known = scratch / f"set-{datasets}", {}
+        while kills < wanted and len(known) < whole:
+            retaken = rng.choice(sorted(known)) if known and rng.random() < 0.25 else None
+            options = ["--resume", *(["--retake", retaken] if retaken else [])]
+            killed, reported, _ = run(folder, options, rng.uniform(0.001, 0.5 * longest_s))
+            kills += killed
+            while_writing += any(folder.glob(".staged-*"))
+            now = whole_scenes(folder)
+            assert {*known, *reported} <= set(now), "An accepted scene was lost."
+            assert all(now[name] == record for name, record in known.items() if name != retaken), "One changed."
+            known = now
+        run(folder, ["--resume"], None)
+        now = whole_scenes(folder)
+        assert len(now) == whole
+        assert known.items() <= now.items()
+        assert not any(folder.glob(".staged-*"))
+    print(f"{kind}: {kills} kills in {datasets} datasets, {while_writing} during a save: no scene lost or damaged.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    wanted, rng = parser.parse_args().kills, random.Random(0)
+    parser.add_argument("--kinds", nargs="+", default=["rig"], choices=["rig", "mosaic", "hdr", "stokes", "mueller"])
+    arguments, rng = parser.parse_args(), random.Random(0)
     cv2.setNumThreads(0)  # Its threads would not survive a fork.
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["POLARLAB_HOME"] = scratch
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            assert not polarlab(["capture", "--simulate", "--size", "96x72", "--scenes", "1", "-o", f"{scratch}/warm"])
-        longest_s = run(Path(scratch) / "timing", [], None)[2]
-        kills = while_writing = datasets = 0
-        while kills < wanted:
-            datasets += 1
-            folder, known = Path(scratch) / f"set-{datasets}", {}
-            while kills < wanted and len(known) < SCENES:
-                retaken = rng.choice(sorted(known)) if known and rng.random() < 0.25 else None
-                options = ["--resume", *(["--retake", retaken] if retaken else [])]
-                killed, reported, _ = run(folder, options, rng.uniform(0.001, 0.5 * longest_s))
-                kills += killed
-                while_writing += any(folder.glob(".staged-*"))
-                now = whole_scenes(folder)
-                assert {*known, *reported} <= set(now), "An accepted scene was lost."
-                assert all(now[name] == record for name, record in known.items() if name != retaken), "One changed."
-                known = now
-            run(folder, ["--resume"], None)
-            now = whole_scenes(folder)
-            assert len(now) == SCENES
-            assert known.items() <= now.items()
-            assert not any(folder.glob(".staged-*"))
-    print(f"{kills} kills in {datasets} datasets, {while_writing} of them during a save: no scene lost or damaged.")
+    for kind in arguments.kinds:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["POLARLAB_HOME"] = scratch
+            kill_runs(kind, math.ceil(arguments.kills / len(arguments.kinds)), Path(scratch), rng)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -25,7 +25,9 @@ from polarlab.processing.core.errors import CancelledError, PolarlabError
 if TYPE_CHECKING:
     from polarlab.app.workflows.capture.run import CaptureRun
     from polarlab.app.workflows.capture.state import CaptureState
+    from polarlab.drivers.camera import Camera
     from polarlab.drivers.discovery import Kind
+    from polarlab.drivers.motors import Rotator
     from polarlab.processing.checks import Verdict
     from polarlab.processing.files.plan import Plan
 
@@ -63,7 +65,15 @@ def capture(
         Path | None, typer.Option(metavar="FILE", readable=False, help="Only write the plan, as a start for your own.")
     ] = None,
     camera_id: Annotated[str | None, _device_option("--camera")] = None,
-    rotator_id: Annotated[str | None, _device_option("--rotator")] = None,
+    rotator_ids: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--rotator",
+            metavar="[ROLE=]ID",
+            help="A rotator's id in `polarlab devices`, or `hand` to turn it yourself. A Mueller plan needs the roles "
+            f"light-plate and camera-plate. By default, the role's remembered one, or the only one. {REPEAT_HELP}",
+        ),
+    ] = None,
     wheel_id: Annotated[str | None, _device_option("--wheel")] = None,
     producers: ProducersOption = None,
     ports: PortsOption = None,
@@ -73,15 +83,16 @@ def capture(
         str | None, typer.Option(metavar="WxH", help="The frame size for --simulate, or for --dry-run with no camera.")
     ] = None,
 ) -> None:
-    """Capture a ground-truth dataset, and check each scene while it is still on the table."""
-    from polarlab.app.workflows.acquire.kinds import KINDS
+    """Capture a dataset (ground truth, HDR, full Stokes or Mueller), and check each scene as it is taken."""
+    from polarlab.app.workflows.acquire.hand import HAND
+    from polarlab.app.workflows.acquire.kinds import kind_for
     from polarlab.app.workflows.acquire.rig import Rig
     from polarlab.app.workflows.capture.estimate import forecast
     from polarlab.app.workflows.capture.run import CaptureRun, scenes_to_take
     from polarlab.app.workflows.capture.simulation import SIMULATED_SIZE, bench_before, simulated_rig
     from polarlab.app.workflows.capture.state import CapturePhase
 
-    if simulate and (camera_id or rotator_id or wheel_id or producers or ports):
+    if simulate and (camera_id or rotator_ids or wheel_id or producers or ports):
         raise typer.BadParameter("It brings its own devices. Leave it out, or name none.", param_hint="--simulate")
     if size is not None and not (simulate or dry_run):
         raise typer.BadParameter("A real camera has its own. Use it with --simulate or --dry-run.", param_hint="--size")
@@ -111,8 +122,11 @@ def capture(
         if simulate:
             rig = stack.enter_context(simulated_rig(plan, frame_size or SIMULATED_SIZE))
         else:
-            camera, kind = open_device("camera", camera_id, " To try without one, add --simulate."), KINDS[plan.kind]
-            rotators = {role: open_device("rotator", rotator_id) for role in kind.rotators}
+            camera, kind = open_device("camera", camera_id, " To try without one, add --simulate."), kind_for(plan)
+            rotators = {
+                role: _hand(stack, role, camera) if device_id == HAND else open_device("rotator", device_id)
+                for role, device_id in _ids_by_role(rotator_ids or [], kind.rotators).items()
+            }
             wheels = {
                 role: open_device("wheel", wheel_id) for role in kind.wheels if wheel_id or kind.needs_wheel(plan)
             }
@@ -149,6 +163,51 @@ def _chosen_plan(path: Path | None, resumed: Path | None, scenes: int | None) ->
     else:
         plan = Dataset(resumed).plan if resumed is not None and is_dataset(resumed) else Plan()
     return plan if scenes is None else plan.with_scene_count(scenes)
+
+
+def _ids_by_role(given: list[str], roles: tuple[str, ...]) -> dict[str, str | None]:
+    """None stands for the only rotator that is found."""
+    from polarlab.app.workflows.acquire.hand import HAND
+    from polarlab.app.workflows.devices.settings import load_settings
+    from polarlab.drivers.motors import ROTATOR_ROLES
+
+    def refuse(words: str) -> NoReturn:
+        raise typer.BadParameter(words, param_hint="--rotator")
+
+    example = " ".join(f"--rotator {role}=ID" for role in roles)
+    ids: dict[str, str | None] = {}
+    for text in given:
+        role, is_named, device_id = (part.strip() for part in text.partition("="))
+        if not roles:
+            refuse("This plan turns nothing. Leave it out.")
+        if is_named and (role := role.lower()) not in roles:
+            refuse(f"This plan has no role {role!r}. Give {example}.")
+        if not is_named and len(roles) > 1 and role.lower() != HAND:
+            refuse(f"This plan turns two plates, so each needs its role. Give {example}.")
+        device_id = device_id if is_named else role
+        for each in [role] if is_named else roles:
+            if each in ids:
+                refuse(f"The {ROTATOR_ROLES[each]} has two rotators. Name one.")
+            ids[each] = HAND if device_id.lower() == HAND else device_id
+    remembered = load_settings().connected
+    for role in (role for role in roles if role not in ids):
+        # The window also remembers simulated motors, which turn nothing before a real camera.
+        is_real = role != "rotator" and not remembered.get(role, "sim").startswith("sim")
+        if not is_real and len(roles) > 1:
+            refuse(f"No rotator is known for the {ROTATOR_ROLES[role]}. Give {example}, where ID may be {HAND}.")
+        ids[role] = remembered[role] if is_real else None
+    motors = [each for each in ids.values() if each != HAND]
+    if len(set(motors)) < len(motors):
+        refuse(f"{motors[0]} cannot turn both plates. Name another, or {HAND}, for one of them.")
+    return {role: ids[role] for role in roles}
+
+
+def _hand(stack: ExitStack, role: str, camera: "Camera") -> "Rotator":
+    from polarlab.app.workflows.acquire.hand import HandRotator
+    from polarlab.app.workflows.capture.simulation import stand_in_before
+
+    stand_in = stand_in_before(camera, role)
+    return HandRotator(role, stand_in and stack.enter_context(closing(stand_in)))
 
 
 def _width_and_height(text: str) -> tuple[int, int]:
@@ -200,18 +259,20 @@ class _Operator:
         if state.phase is CapturePhase.WAITING:
             self._ask(f"{state.activity}.", {"c": "capture", "s": "skip"}, "c")
         elif state.phase is CapturePhase.REVIEWING and state.review is not None:
-            self._review(state.scene, state.review.verdict)
+            self._review(state.scene, state.review.verdict, refused=state.review.refused)
         elif state.phase is CapturePhase.HOMING:
             print_message(f"{state.activity}.")
         elif state.phase is CapturePhase.CAPTURING:
             self._progress = self._progress or self._bar.enter_context(show_progress("Capturing"))
             self._progress(state.fraction)
 
-    def _review(self, scene: str, verdict: "Verdict") -> None:
+    def _review(self, scene: str, verdict: "Verdict", *, refused: bool) -> None:
         self.close()
         for finding in verdict.findings:
             print_message(f"{finding.severity.capitalize()}: {finding.sentence}")
         choices = {"a": "accept", "r": "retake"} | ({"c": "correct"} if verdict.shifts else {}) | {"s": "skip"}
+        if refused:
+            del choices["a"]
         self._ask(f"{scene}: {verdict.summary}.", choices, "a" if verdict.passed else "r")
 
     def _ask(self, question: str, choices: dict[str, str], default: str) -> None:

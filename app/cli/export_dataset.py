@@ -18,7 +18,10 @@ def export_dataset(
     export_format: Annotated[
         str,
         typer.Option(
-            "--format", metavar="NAME", help="tokyo or kaust (those benchmarks' MAT files), or mosaics (TIFF)."
+            "--format",
+            metavar="NAME",
+            help="tokyo or kaust (those benchmarks' MAT files), mosaics (TIFF), or results (each HDR, full Stokes or "
+            "Mueller scene's own file).",
         ),
     ],
     layout: options.SensorOption = None,
@@ -26,7 +29,7 @@ def export_dataset(
     *,
     selection: options.SceneOptions,
 ) -> None:
-    """Write a dataset in a public benchmark's MAT layout, or as simulated mosaics."""
+    """Write a dataset in a public benchmark's MAT layout, as simulated mosaics, or as its results alone."""
     with loading_for_one_job():
         from polarlab.app.workflows.datasets import export as workflow
         from polarlab.processing import Layout

@@ -57,13 +57,15 @@ def judge_mosaic(frame: RawFrame, *, readings: Sequence[FrameReading] = ()) -> V
     """Judge a mosaic taken with no motors. If it is an average, `readings` holds `read_frame` of each raw frame."""
     samples, layout = frame.normalized(), frame.layout
     _check_finite(samples)
-    share = max(reading.clipped_share for reading in readings or [read_frame(frame)])
+    # A bracket's longer exposures clip by right.
+    share = max(each.clipped_share for each in readings) if readings and not frame.merged else frame.clipped_share()
     findings = light.check_clipping(share, "the mosaic")
     # One exposure serves all colours, so only the brightest can be asked to fill the range.
     cells = np.ndindex(min(layout.period, frame.height), min(layout.period, frame.width))
     level = max(light.bright_level(samples[y :: layout.period, x :: layout.period]) for y, x in cells)
-    findings += light.check_exposure(level, "The mosaic")
+    findings += light.check_exposure(level * frame.exposure_range, "The mosaic")
     findings += light.check_flicker(light.frame_flicker(readings), "the mosaic")
+    findings += light.check_motion(light.moved_share(frame))
     return Verdict(findings=tuple(findings))
 
 

@@ -1,4 +1,4 @@
-"""Clipping, underexposure, and a lamp that drifts or flickers."""
+"""Clipping, underexposure, motion, and a lamp that drifts or flickers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ CLIPPED_LIMIT = 0.001
 DIM_LIMIT = 0.15
 DRIFT_LIMIT = 0.01
 FLICKER_LIMIT = 0.005
+MOVED_LIMIT = 0.01
+"""The share of the picture that may have moved. It is marked however small it is."""
 _DARK_LEVEL = 0.01
 """Below this mean level, a wandering black level would pass for a change in the light."""
 
@@ -92,6 +94,22 @@ def check_flicker(spread: float, where: str, planes: Planes = ()) -> list[Findin
         "a whole number of mains half-periods (10 ms at 50 Hz, 8.33 ms at 60 Hz), and retake."
     )
     return [Finding(kind="flicker", severity="fault", sentence=sentence, numbers={"spread": spread}, planes=planes)]
+
+
+def moved_share(frame: RawFrame) -> float:
+    """Of a merged frame's samples, those in which its exposures disagreed."""
+    moved = frame.moved_in(frame.bounds)
+    return 0.0 if moved is None else float(moved.mean())
+
+
+def check_motion(share: float) -> list[Finding]:
+    if share <= MOVED_LIMIT:
+        return []
+    sentence = (
+        f"{share:.1%} of the picture changed between frames, and is marked. Keep the scene and the camera still, "
+        "and retake."
+    )
+    return [Finding(kind="motion", severity="fault", sentence=sentence, numbers={"moved_share": share})]
 
 
 def worst_first(values: Mapping[tuple[int, int], float], limit: float) -> tuple[float, Planes]:

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from polarlab.processing.storage.metadata import Record
 
-FindingKind = Literal["clipping", "underexposure", "drift", "flicker", "duplicate", "shift", "focus", "inconsistent"]
+FindingKind = Literal[
+    "clipping", "underexposure", "drift", "flicker", "duplicate", "shift", "focus", "inconsistent", "motion"
+]
 Severity = Literal["note", "fault"]
 
 

@@ -24,7 +24,7 @@ MAX_PLAN_BYTES = 1_000_000
 MANIFEST_NAME = "dataset.json"
 MAX_BRACKET = 12
 MIN_PLATE_ANGLES = {"polarization": 4, "mono": 6}
-MIN_POSITIONS = {"polarization": 12, "mono": 20}
+MIN_POSITIONS = {"polarization": 16, "mono": 20}
 """By camera. They leave a residual by which a scene can be judged."""
 PLATE_ANGLES_DEG = tuple(22.5 * step for step in range(8))
 
@@ -247,6 +247,8 @@ class Plan(Record):
             raise InputError('hdr: A plan of kind "hdr" always brackets. For one exposure, use the kind "mosaic".')
         if self.hdr and any(self.exposure_of(item) for item in self.filters):
             raise InputError("exposure_s: A bracket has several exposures. Give them as bracket_s, or remove this key.")
+        if self.hdr and self.darks and self.kind != "hdr" and not (self.has_filters and self.dark_slot):
+            raise InputError("darks: Brackets behind a plate take theirs from a wheel's dark_slot. Set darks = false.")
         if self.kind == "stokes":
             self._check_plate()
         if self.kind == "mueller":

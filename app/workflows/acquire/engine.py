@@ -58,9 +58,20 @@ class Engine:
 
     Each motor moves on a thread of its own, so that the others, and the camera, can get ready meanwhile. It is read
     on the calling thread only while it has no move in hand.
+    `ask_to_turn` gets the angles, by role, that are to be set by hand, and returns once they are.
     """
 
-    def __init__(self, rig: Rig, cancel: Event | None = None, settle_s: float | None = None) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        cancel: Event | None = None,
+        settle_s: float | None = None,
+        ask_to_turn: Callable[[Mapping[str, float]], None] | None = None,
+    ) -> None:
+        if rig.by_hand and ask_to_turn is None:
+            raise InputError(f"The {rig.by_hand[0]} is turned by hand, but nobody can be asked to. Connect a motor.")
+        self._ask_to_turn = ask_to_turn
+        self._set_by_hand: dict[str, float] = {}
         if settle_s is None:  # A simulated stage does not ring.
             settle_s = 0.0 if all(each.info.simulated for each in rig.rotators.values()) else DEFAULT_SETTLE_S
         self.rig, self._camera = rig, rig.camera
@@ -132,7 +143,7 @@ class Engine:
             self._finish(role)
         self._targets = {role: rotator.status().angle_deg for role, rotator in self.rig.rotators.items()}
         self._targets |= {role: wheel.slot() for role, wheel in self.rig.wheels.items()}
-        self._unsettled = set(self._targets)
+        self._unsettled, self._set_by_hand = set(self._targets), {}
         return dict(self._targets)
 
     def start_moves(self, positions: Mapping[str, float]) -> float:
@@ -207,6 +218,11 @@ class Engine:
         """Returns the time at which these motors had come to rest."""
         for role in sorted(roles, key=lambda role: role in self.rig.rotators):
             self._finish(role)
+        wanted = {role: self._targets[role] % 360 for role in self.rig.by_hand if role in roles}
+        turns = {role: angle_deg for role, angle_deg in wanted.items() if self._set_by_hand.get(role) != angle_deg}
+        if turns and self._ask_to_turn:
+            self._ask_to_turn(turns)
+            self._set_by_hand |= turns
         if roles & self._unsettled and self._cancel.wait(self._settle_s):
             raise CancelledError
         self._unsettled -= roles

@@ -1,23 +1,29 @@
 """What every kind of capture has. Each is one module in `kinds`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from polarlab.app.workflows.acquire.averaging import Average
 from polarlab.app.workflows.acquire.darks import gathers_light, shows_light
 from polarlab.app.workflows.acquire.engine import Engine, Step
 from polarlab.app.workflows.acquire.rig import WHEEL, Rig
-from polarlab.drivers.motors import require_slot
-from polarlab.processing.checks import Verdict
+from polarlab.drivers.motors import ROTATOR_ROLES, require_slot
+from polarlab.processing.checks import Finding, Verdict
 from polarlab.processing.core.arrays import Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.files.dataset.format import PlaneDetails
+from polarlab.processing.files.dataset.reader import StoredScene
 from polarlab.processing.files.dataset.scene import CapturedPlane
 from polarlab.processing.files.plan import Plan
+from polarlab.processing.images.image import PolarImage
+
+if TYPE_CHECKING:
+    from polarlab.processing.polarimetry.mueller import MuellerImage
 
 ASSUMED_EXPOSURE_S = 0.02
 """Stands in for an exposure that is yet to be found."""
@@ -39,13 +45,28 @@ class Take:
     """One for each colour."""
     mosaic: RawFrame | None
     """The average less any dark, if that is stored in place of images."""
+    image: PolarImage | None = None
+    """Full Stokes, with its marks. `planes` then serve only for display."""
+    mueller: "MuellerImage | None" = None
+    """`planes` then show what the sample makes of unpolarized light."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What else decided the numbers, as JSON values."""
+    refused: bool = False
+    """Whether the frames gave no result, so that there is nothing to keep. The verdict says why."""
+
+    def save_result(self, path: Path) -> None:
+        if self.image:
+            self.image.save(path, products=("stokes",))
+        elif self.mueller:
+            self.mueller.save(path)
 
 
 class CaptureKind(ABC):
     """The class says what a kind needs. An instance takes the scenes of one run."""
 
     name: ClassVar[str]
-    """As a plan's `kind` gives it."""
+    plan_values: ClassVar[Mapping[str, str]]
+    """What a plan says to ask for it."""
     forms: ClassVar[tuple[tuple[str, int], ...]]
     """The plan editor's choices, each with its number of filters."""
     camera: ClassVar[str]
@@ -62,6 +83,13 @@ class CaptureKind(ABC):
 
     @abstractmethod
     def take(self) -> Take: ...
+
+    def take_reference(self) -> Take:
+        """The scene of `Plan.reference_name`, for a kind that has one."""
+        return self.take()
+
+    def calibrate(self, reference: StoredScene) -> None:  # noqa: B027
+        """Reduce the scenes from now on with what that scene shows."""
 
     @classmethod
     @abstractmethod
@@ -95,7 +123,10 @@ class CaptureKind(ABC):
         if not cls.suits(info.layout):
             raise InputError(cls.wrong_camera.format(info.name))
         if missing := [role for role in cls.rotators if role not in rig.rotators]:
-            raise InputError(f"The plan turns a polarizer, but there is no {missing[0]}. Connect one.")
+            raise InputError(
+                f"The plan turns a {ROTATOR_ROLES[missing[0]]}, but there is no rotator for it. "
+                "Connect one, or turn it by hand."
+            )
         wheels = {role: rig.wheels[role] for role in cls.wheels if role in rig.wheels}
         for wheel in wheels.values():
             for slot in cls.slots(plan):
@@ -137,8 +168,13 @@ class CaptureKind(ABC):
         return InputError("Light reached the camera during the darks. Cover the lens fully when asked to.")
 
 
+def refusal(error: InputError) -> Finding:
+    """Why a take's frames gave no result."""
+    return Finding(kind="inconsistent", severity="fault", sentence=str(error))
+
+
 def raw_plane(average: Average, **details: Any) -> CapturedPlane:
-    details |= {"exposure_s": average.frame.exposure_s, "frames": len(average.readings)}
+    details |= {"exposure_s": average.frame.exposure_s, "frames": average.frame.averaged_frames}
     return CapturedPlane(
         average.frame, PlaneDetails(started_s=average.started_s, finished_s=average.finished_s, **details)
     )

@@ -4,14 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
+from polarlab.app.workflows.acquire.hand import HandRotator
 from polarlab.drivers.camera import Camera
-from polarlab.drivers.motors import FilterWheel, Rotator
+from polarlab.drivers.motors import CAMERA_PLATE, LIGHT_PLATE, ROTATOR, FilterWheel, Rotator
 from polarlab.processing.files.dataset.format import DeviceIdentity
 
-ROTATOR, WHEEL = "rotator", "wheel"
-"""The roles of the polarizer's stage and of the colour filters' wheel, as datasets store them."""
-LIGHT_PLATE, CAMERA_PLATE = "light-plate", "camera-plate"
-"""The roles of the wave plates before and behind a sample. Full Stokes needs only the camera's."""
+__all__ = ["CAMERA_PLATE", "LIGHT_PLATE", "ROTATOR", "WHEEL", "Rig", "SimulatedTable"]
+
+WHEEL = "wheel"
+"""The role of the colour filters' wheel, as datasets store it."""
 
 
 class SimulatedTable(Protocol):
@@ -41,6 +42,11 @@ class Rig:
     @property
     def speed_up(self) -> float:
         return 1.0 if self.bench is None else self.bench.speed_up
+
+    @property
+    def by_hand(self) -> list[str]:
+        """The roles that the operator turns."""
+        return [role for role, rotator in self.rotators.items() if isinstance(rotator, HandRotator)]
 
     def identities(self) -> tuple[DeviceIdentity, ...]:
         state = {**self.camera.info.state, **self.camera.settings().lines}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, permutations, product
+from itertools import combinations, pairwise, permutations, product
 
 from polarlab.drivers.motors import turn_time_s
 
@@ -53,6 +53,22 @@ def quickest_route(
 
 def path_time_s(path_deg: Sequence[float]) -> float:
     return sum(turn_time_s(end - start) for start, end in pairwise(path_deg))
+
+
+def quickest_order(positions_deg: Sequence[Sequence[float]]) -> list[int]:
+    """A short round trip from the first position, for plates that turn at the same time."""
+    times_s = [
+        [max(turn_time_s(to - start) for start, to in zip(one, other, strict=True)) for other in positions_deg]
+        for one in positions_deg
+    ]
+    trip, improved = [*range(len(positions_deg)), 0], True
+    while improved:
+        improved = False
+        for start, end in combinations(range(1, len(trip) - 1), 2):
+            before, first, last, after = trip[start - 1], trip[start], trip[end], trip[end + 1]
+            if times_s[before][last] + times_s[first][after] < times_s[before][first] + times_s[last][after] - 1e-6:
+                trip[start : end + 1], improved = trip[start : end + 1][::-1], True
+    return trip[:-1]
 
 
 def colour_order(slots: Sequence[int], from_slot: int, move_time_s: Callable[[int, int], float]) -> tuple[int, ...]:

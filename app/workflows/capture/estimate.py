@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from polarlab.app.workflows.acquire.kinds import KINDS
+from polarlab.app.workflows.acquire.kinds import kind_for
 from polarlab.app.workflows.runtime.places import free_bytes
 from polarlab.processing.core.errors import PolarlabError
 from polarlab.processing.core.words import counted
@@ -22,14 +22,16 @@ class Forecast:
     """At most."""
     free_bytes: int | None
     """None if there is no folder to ask about."""
+    calibrates: bool = False
+    """Whether a reference, which costs as much as a scene, is still to be taken."""
 
     @property
     def duration_s(self) -> float:
-        return self.scene_count * self.scene_s
+        return (self.scene_count + self.calibrates) * self.scene_s
 
     @property
     def disk_bytes(self) -> int:
-        return self.scene_count * self.scene_bytes
+        return (self.scene_count + self.calibrates) * self.scene_bytes
 
     @property
     def fits(self) -> bool:
@@ -38,7 +40,8 @@ class Forecast:
     def in_words(self) -> str:
         free = "" if self.free_bytes is None else f" ({decimal(self.free_bytes)} free)"
         return (
-            f"{counted(self.scene_count, 'scene')}: about {time_in_words(self.duration_s)} of motion and exposure, "
+            f"{counted(self.scene_count, 'scene')}{' and the calibration' * self.calibrates}: "
+            f"about {time_in_words(self.duration_s)} of motion and exposure, "
             f"and up to {decimal(self.disk_bytes)} on the disk{free}."
         )
 
@@ -55,8 +58,9 @@ def forecast(
 ) -> Forecast:
     """For frames of this size, and for all of the plan's scenes unless `scene_count` says how many are left."""
     count = len(plan.scenes) if scene_count is None else scene_count
+    calibrates = bool(plan.reference_name) and not (folder and (Path(folder) / str(plan.reference_name)).exists())
     free = None if folder is None else free_bytes(Path(folder))
-    return Forecast(count, KINDS[plan.kind].scene_time_s(plan), scene_size_bytes(plan, width, height), free)
+    return Forecast(count, kind_for(plan).scene_time_s(plan), scene_size_bytes(plan, width, height), free, calibrates)
 
 
 def time_in_words(duration_s: float) -> str:

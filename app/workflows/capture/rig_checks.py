@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from polarlab.app.workflows.acquire.rig import Rig
+from polarlab.app.workflows.acquire.rig import ROTATOR, Rig
 from polarlab.app.workflows.devices.settings import load_settings
-from polarlab.drivers.motors import Mounting
+from polarlab.drivers.motors import ROTATOR_ROLES, Mounting
 from polarlab.processing.checks import Finding
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.dataset.format import DamagedError, SceneRecord
@@ -27,15 +27,25 @@ def require_same_camera(dataset: Dataset, size: tuple[int, int], *, simulated: b
 
 def rig_faults(rig: Rig) -> list[Finding]:
     """What flags every scene that is stored, and no retake can cure."""
-    unset = [each.info for each in rig.rotators.values() if not each.info.simulated and each.mounting == Mounting()]
+    motors = {role: each for role, each in rig.rotators.items() if not (each.info.simulated or role in rig.by_hand)}
     # A polarizer may have been aligned with the stage's home, which the operator says by storing that zero.
-    if all(load_settings().rotators.get(info.id) == Mounting() for info in unset):
-        return []
-    sentence = (
-        "The polarizer's zero and direction have not been set, so every AoP may be turned or mirrored, and scenes are "
-        "flagged. Find the zero first: in Capture, or with `polarlab calibrate zero`."
+    return [
+        Finding(kind="inconsistent", severity="fault", sentence=_unset_zero(role))
+        for role, each in motors.items()
+        if each.mounting == Mounting() and load_settings().rotators.get(each.info.id) != Mounting()
+    ]
+
+
+def _unset_zero(role: str) -> str:
+    if role == ROTATOR:
+        return (
+            "The polarizer's zero and direction have not been set, so every AoP may be turned or mirrored, and scenes "
+            "are flagged. Find the zero first: in Capture, or with `polarlab calibrate zero`."
+        )
+    return (
+        f"The zero and direction of the {ROTATOR_ROLES[role]} have not been set, so its fast and slow axes may be "
+        "swapped, which reverses S3, and scenes are flagged. Turn its fast axis to 0°, and press Here in Devices."
     )
-    return [Finding(kind="inconsistent", severity="fault", sentence=sentence)]
 
 
 def rig_changes(dataset: Dataset, rig: Rig) -> list[str]:
@@ -54,13 +64,13 @@ def rig_changes(dataset: Dataset, rig: Rig) -> list[str]:
             )
         if now.role in rig.rotators and old.settings != now.settings:
             changes.append(
-                f"The polarizer's zero or direction has changed since {latest.name}. Unless it was remounted, angles "
-                "differ between scenes: find the zero again, and retake those that had the wrong one."
+                f"The {ROTATOR_ROLES[now.role]}'s zero or direction has changed since {latest.name}. Unless it was "
+                "remounted, angles differ between scenes: find the zero again, and retake those that had the wrong one."
             )
     return changes
 
 
 def _readable_records(dataset: Dataset) -> Iterator[SceneRecord]:
-    for name in dataset.names:
+    for name in dataset.stored_names:
         with suppress(DamagedError):
             yield dataset.scene(name).record

@@ -2,9 +2,10 @@
 
 import itertools
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -13,16 +14,18 @@ from typing import Any
 
 from polarlab.app.workflows.acquire.engine import Engine
 from polarlab.app.workflows.acquire.kind import CaptureKind, Take
-from polarlab.app.workflows.acquire.kinds import KINDS
+from polarlab.app.workflows.acquire.kinds import kind_for
 from polarlab.app.workflows.acquire.rig import Rig
 from polarlab.app.workflows.capture.estimate import forecast
+from polarlab.app.workflows.capture.reference import needs_reference, reference_faults, reference_prompt
 from polarlab.app.workflows.capture.rig_checks import require_same_camera, rig_changes, rig_faults
 from polarlab.app.workflows.capture.state import CapturePhase, CaptureState, Decision, Review, SceneOutcome
 from polarlab.app.workflows.runtime.faults import operator_message
+from polarlab.drivers.motors import ROTATOR_ROLES
 from polarlab.processing.checks import correct_shifts
 from polarlab.processing.core.errors import CancelledError, InputError
 from polarlab.processing.core.progress import raise_if_cancelled
-from polarlab.processing.core.words import counted
+from polarlab.processing.core.words import counted, in_words
 from polarlab.processing.files.dataset.format import DamagedError, SceneDetails
 from polarlab.processing.files.dataset.reader import Dataset, is_dataset
 from polarlab.processing.files.dataset.scene import CapturedScene
@@ -46,7 +49,7 @@ def scenes_to_take(plan: Plan, folder: Path, *, retake: Sequence[str] = ()) -> t
     """Those to retake or, if there are none, those that the folder still lacks."""
     held = Dataset(folder).names if is_dataset(folder) else ()
     for name in retake:
-        if name not in plan.scene_names:
+        if name not in plan.stored_names:
             raise InputError(f"The plan has no scene {name!r} to retake. Give a name such as {plan.scene_names[0]}.")
     return tuple(dict.fromkeys(retake)) or tuple(name for name in plan.scene_names if name not in held)
 
@@ -75,6 +78,8 @@ class CaptureRun:
         self._paused = self._lens_covered = False
         self._saving: Future[SceneOutcome] | None = None
         self._kept_old: list[str] = []
+        self._refusals: dict[str, str] = {}
+        self._facts: dict[str, Any] = {}
 
     @property
     def state(self) -> CaptureState:
@@ -113,11 +118,13 @@ class CaptureRun:
         return self._end(CapturePhase.FINISHED, "")
 
     def _run(self, rig: Rig, cleanup: ExitStack) -> None:
-        plan, kind = self.plan, KINDS[self.plan.kind]
+        plan, kind = self.plan, kind_for(self.plan)
         self._publish(activity="Preparing")
         rig = self._rig = kind.devices_for(plan, rig)
         if plan.darks and not kind.dark_slot(plan) and self._unattended and rig.bench is None:
             raise InputError("The plan's darks need someone to cover the lens. Attend the run, or set darks = false.")
+        if rig.by_hand and self._unattended and not all(rig.rotators[role].info.simulated for role in rig.by_hand):
+            raise InputError(f"Someone must turn the {ROTATOR_ROLES[rig.by_hand[0]]} by hand. Attend the run.")
         if self._retake and not is_dataset(self.folder):
             raise InputError(f"{self.folder} holds no dataset, so nothing can be retaken. Check the folder's name.")
         region = rig.camera.settings().region
@@ -130,7 +137,7 @@ class CaptureRun:
         count = len(names) if self._retake else len(plan.scenes)
         expected = forecast(plan, *self._size, self.folder, scene_count=1 if self._retake else len(names))
         self._publish(scene_count=count, scenes_done=count - len(names))
-        if not names:
+        if not names and not self._writer.dataset.missing:
             return
         require_same_camera(self._writer.dataset, self._size, simulated=rig.camera.info.simulated)
         self._rig_faults = rig_faults(rig)
@@ -140,12 +147,15 @@ class CaptureRun:
         expected.require_room(self.folder)
         self._saver = cleanup.enter_context(ThreadPoolExecutor(1, "capture-save"))
         cleanup.callback(self._collect, wait=True)
-        engine = cleanup.enter_context(Engine(rig, self._cancel, plan.settle_s))
+        engine = cleanup.enter_context(Engine(rig, self._cancel, plan.settle_s, self._ask_to_turn))
         engine.use_lines(plan.trigger, plan.strobe)
         engine.use_full_depth()
         self._devices = rig.identities()
         engine.home(lambda activity: self._publish(phase=CapturePhase.HOMING, activity=activity))
         taker = kind(plan, engine, self._report, self._cover_lens)
+        if plan.reference_name:
+            self._calibrate(plan.reference_name, taker, len(names) * expected.scene_s / rig.speed_up)
+            names = tuple(name for name in names if name != plan.reference_name)
 
         for number, name in enumerate(names):
             remaining_s = (len(names) - number) * expected.scene_s / rig.speed_up
@@ -157,12 +167,30 @@ class CaptureRun:
             with suppress(_SkippedError):
                 self._scene(name, taker)
 
+    def _calibrate(self, name: str, taker: CaptureKind, remaining_s: float) -> None:
+        """From the stored reference, so that a resumed run reduces its scenes as the first one did."""
+        if name in self._retake or needs_reference(self._writer.dataset, self._devices):
+            if self._unattended and self._rig.bench is None and name not in self._retake and self._writer.dataset.names:
+                raise InputError(
+                    f"The calibration is out of date or damaged, and a sample may be in the beam. Retake {name} first."
+                )
+            self._publish(scene=name, remaining_s=remaining_s)
+            with suppress(_SkippedError):
+                self._scene(name, taker)
+            self._collect(wait=True)
+            if not self._state.stored and needs_reference(self._writer.dataset, self._devices):
+                raise InputError(self._refusals.pop(name, f"The scenes need the calibration, {name}. Take it first."))
+        reference = self._writer.dataset.scene(name)
+        taker.calibrate(reference)
+        self._rig_faults = [*self._rig_faults, *reference_faults(reference, self._rig_faults)]
+        self._facts = {"reference_started_s": reference.record.details.started_s}
+
     def _scene(self, name: str, taker: CaptureKind) -> None:
         best = None
         for attempt in itertools.count(1):
             self._arrange(name, attempt)
             started_s = time.time()
-            take = taker.take()
+            take = taker.take_reference() if name == self.plan.reference_name else taker.take()
             take.planes.flags.writeable = False
             review = Review(**vars(take), scene=name, attempt=attempt)
             if self._unattended:
@@ -172,12 +200,17 @@ class CaptureRun:
                 if self._fault_count(take) and attempt <= self.plan.retries:
                     continue
                 take, started_s = best
-                if (self._fault_count(take) or self._rig_faults) and self._holds_sound(name):
+                if take.refused:
+                    self._refusals[name] = " ".join(finding.sentence for finding in take.verdict.faults)
+                    return
+                if name in self._retake and (self._fault_count(take) or self._rig_faults) and self._holds_sound(name):
                     self._kept_old.append(name)
                     return
                 decision = Decision.ACCEPT
             else:
                 decision = self._ask(CapturePhase.REVIEWING, take.verdict.summary, review=review)
+                while take.refused and decision is not Decision.RETAKE:
+                    decision = self._ask(CapturePhase.REVIEWING, "This take gave no result. Retake it, or skip it")
             if decision is Decision.RETAKE:
                 continue
             self._collect(wait=True)
@@ -189,12 +222,13 @@ class CaptureRun:
             return
 
     def _arrange(self, name: str, attempt: int) -> None:
-        bench, covered = self._rig.bench, self._lens_covered
+        bench, covered, reference = self._rig.bench, self._lens_covered, self.plan.reference_name
         if bench is not None and (attempt == 1 or covered):
-            number, tags = self.plan.scene_names.index(name) + 1, self.plan.tags_of(name)
-            bench.set_out(number, (name, *tags))
+            number = 0 if name == reference else self.plan.scene_names.index(name) + 1
+            bench.set_out(number, (name, *self.plan.tags_of(name)))
         if not self._unattended and (attempt == 1 or covered):
-            self._ask(CapturePhase.WAITING, f"Uncover the lens, and arrange {name}" if covered else f"Arrange {name}")
+            task = reference_prompt(self.plan) if name == reference else f"arrange {name}"
+            self._ask(CapturePhase.WAITING, f"Uncover the lens, and {task}" if covered else task[0].upper() + task[1:])
         self._lens_covered = False
         self._publish(phase=CapturePhase.CAPTURING, attempt=attempt, review=None, scene_fraction=0.0)
 
@@ -205,13 +239,22 @@ class CaptureRun:
         if (bench := self._rig.bench) is not None:
             bench.cover_lens()
 
-    def _fault_count(self, take: Take) -> int:
+    def _ask_to_turn(self, turns: Mapping[str, float]) -> None:
+        if not self._unattended:
+            words = [f"the {ROTATOR_ROLES[role]} to {angle_deg:g}°" for role, angle_deg in turns.items()]
+            before = self._state.activity
+            self._ask(CapturePhase.WAITING, f"Turn {in_words(words, 'and')}", turns=dict(turns))
+            self._publish(activity=before)
+
+    def _fault_count(self, take: Take) -> float:
+        if take.refused:
+            return math.inf
         return 0 if self.plan.correct_shifts and take.verdict.correctable else len(take.verdict.kinds)
 
     def _holds_sound(self, name: str) -> bool:
         """Nobody has chosen a faulty retake over a good scene."""
         dataset = self._writer.dataset
-        if name in dataset.names:
+        if name in dataset.stored_names:
             with suppress(DamagedError):
                 scene = dataset.scene(name)
                 return not scene.record.details.flagged and not any(scene.problems())
@@ -223,7 +266,7 @@ class CaptureRun:
         if correct and verdict.shifts and images is not None:
             images, originals = correct_shifts(images, verdict.shifts), images
         flagged = not (verdict.passed or (originals is not None and verdict.correctable))
-        exposures_s = take.exposures_s if take.mosaic is None else take.exposures_s[:1]
+        exposures_s = take.exposures_s if self.plan.has_filters else take.exposures_s[:1]
         details = SceneDetails(
             simulated=any(device.simulated for device in self._devices),
             started_s=started_s,
@@ -234,9 +277,11 @@ class CaptureRun:
             verdict=verdict,
             flagged=flagged,
             attempts=attempts,
-            extra={"reference_exposure_s": min(exposures_s), "scale": _SCALE},
+            extra={"reference_exposure_s": min(exposures_s), "scale": _SCALE, **self._facts, **take.facts},
         )
-        self._writer.add(name, CapturedScene(details, take.raw_planes, images, originals), retake=name in self._retake)
+        result = take.save_result if take.image or take.mueller else None
+        scene = CapturedScene(details, take.raw_planes, images, originals, result)
+        self._writer.add(name, scene, retake=name in (*self._retake, self.plan.reference_name))
         return SceneOutcome(name, verdict, attempts, flagged)
 
     def _collect(self, *, wait: bool) -> None:
@@ -245,7 +290,8 @@ class CaptureRun:
             saving, self._saving = self._saving, None
             state, outcome = self._state, saving.result()
             fraction = 0.0 if outcome.scene == state.scene else state.scene_fraction
-            self._publish(stored=(*state.stored, outcome), scenes_done=state.scenes_done + 1, scene_fraction=fraction)
+            done = state.scenes_done + (outcome.scene != self.plan.reference_name or outcome.scene in self._retake)
+            self._publish(stored=(*state.stored, outcome), scenes_done=done, scene_fraction=fraction)
 
     def _report(self, activity: str, fraction: float) -> None:
         self._collect(wait=self._paused)
@@ -265,7 +311,7 @@ class CaptureRun:
                 raise_if_cancelled(self._cancel)
                 self._changed.wait(_POLL_S)
             decision, self._decision = self._decision, None
-            self._state = replace(self._state, phase=CapturePhase.CAPTURING)
+            self._state = replace(self._state, phase=CapturePhase.CAPTURING, turns={})
         if decision is Decision.SKIP:
             raise _SkippedError
         return decision
@@ -280,12 +326,14 @@ class CaptureRun:
                 parts.append(f"This run flagged {flagged}.")
             if self._kept_old:
                 parts.append(f"The retake of {', '.join(self._kept_old)} was faulty, so the earlier one stays.")
+            if self._refusals:
+                parts.append(f"No result came of {', '.join(self._refusals)}. {next(iter(self._refusals.values()))}")
             if state.scenes_done < state.scene_count and not self._retake:
                 parts.append(f"{self._resume_words} to take the rest.")
         if state.stored:
             parts += state.warnings
         activity = " ".join(filter(None, parts))
-        self._publish(phase=phase, activity=activity, scene_fraction=0.0, remaining_s=0.0)
+        self._publish(phase=phase, activity=activity, scene_fraction=0.0, remaining_s=0.0, turns={})
         return self._state
 
     def _publish(self, **changes: Any) -> None:

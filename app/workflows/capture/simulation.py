@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, ROTATOR, WHEEL, Rig, SimulatedTable
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.catalogue import simulated
+from polarlab.drivers.motors import Rotator
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.plates.bench import PlateBench
@@ -77,3 +78,11 @@ def bench_before(camera: Camera) -> SimulatedTable | None:
     if camera.info.id == simulated.PLATES.name:
         return simulated.shared_plates()
     return simulated.shared_bench() if camera.info.id == simulated.RIG.name else None
+
+
+def stand_in_before(camera: Camera, role: str) -> Rotator | None:
+    """The simulated motor that does the operator's part, where this camera's bench is turned by hand. Close it."""
+    bench = bench_before(camera)
+    if isinstance(bench, PlateBench) and role != ROTATOR:
+        return bench.open_light_plate() if role == LIGHT_PLATE else bench.open_camera_plate()
+    return bench.open_rotator() if isinstance(bench, Bench) and role == ROTATOR else None

@@ -1,6 +1,7 @@
 """What a capture run tells of itself. Every value is immutable, so any thread may keep it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 
 from polarlab.app.workflows.acquire.kind import Take
@@ -12,7 +13,7 @@ class CapturePhase(Enum):
     """Opening the dataset, and reading the devices."""
     HOMING = "homing"
     WAITING = "waiting"
-    """For the operator to arrange the scene. Answer `Decision.CAPTURE` or `Decision.SKIP`."""
+    """For the operator to arrange the scene, or to turn a mount. Answer `Decision.CAPTURE` or `Decision.SKIP`."""
     CAPTURING = "capturing"
     PAUSED = "paused"
     REVIEWING = "reviewing"
@@ -38,7 +39,7 @@ class Decision(StrEnum):
     """Leave this scene for a later run."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Review(Take):
     """A take that is not yet stored."""
 
@@ -73,6 +74,8 @@ class CaptureState:
     """The scenes that this run has put safely on the disk."""
     warnings: tuple[str, ...] = ()
     """Doubts about the rig, known before the first scene."""
+    turns: Mapping[str, float] = field(default_factory=dict)
+    """By role, the angles in degrees that the operator is being asked to set by hand."""
 
     @property
     def fraction(self) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from polarlab.app.workflows.acquire.kinds.mueller import under_unpolarized_light
 from polarlab.processing.checks import Verdict
 from polarlab.processing.checks.malus import determines_stokes
 from polarlab.processing.core.arrays import Array, Floats
@@ -16,11 +17,13 @@ from polarlab.processing.core.conventions import ANGLES_DEG, COLOURS
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.words import counted
 from polarlab.processing.demosaic import demosaic
+from polarlab.processing.files.dataset.format import MUELLER
 from polarlab.processing.files.dataset.writer import DatasetWriter
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.scenes.finding import SceneSource, damaged_scene, find_scenes
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.validity import Invalid
+from polarlab.processing.polarimetry.mueller import MuellerImage, read_mueller
 from polarlab.processing.render.contact_sheet import scene_panels
 
 _MISSING = "Its folder is missing. Restore it, or resume the capture."
@@ -81,7 +84,9 @@ def list_dataset(path: Path, preset: ImportPreset | None = None, cancel: Event |
     if (dataset := found.dataset) is None:
         return Listing(path, found.scenes, False, preset, has_truth=not found.holds_mosaics, notes=found.notes)
     entries = (*found.scenes, *(damaged_scene(name, _MISSING) for name in dataset.missing))
-    has_truth = not found.holds_mosaics and determines_stokes(dataset.plan.angles_deg)
+    has_truth = dataset.plan.kind == "stokes" or (
+        dataset.plan.kind == "rig" and determines_stokes(dataset.plan.angles_deg)
+    )
     return Listing(path, entries, True, ImportPreset(), len(dataset.remaining) - len(dataset.missing), has_truth)
 
 
@@ -110,8 +115,16 @@ def facts_of(scene: SceneSource) -> list[str]:
         facts.append(f"Taken {details.attempts} times")
     if record.shifts_corrected:
         facts.append("Shifts were corrected; the originals are kept")
-    if not record.angles_deg:
+    if merged_s := next((plane.merged_s for plane in record.planes.values() if plane.merged_s), None):
+        facts.append(f"Merged from {len(merged_s)} exposures, up to {1000 * merged_s[-1]:.4g} ms")
+    if scene.stored.result == MUELLER:
+        facts.append("Mueller matrices, calibrated on air")
+    elif scene.stored.result:
+        facts.append("Full Stokes, through a turning wave plate")
+    elif not record.angles_deg:
         facts.append("A mosaic, shown through Wiener with the shipped model")
+    if isinstance(optics := details.extra.get("optics"), list):
+        facts += map(str, optics)
     for mounting in (device.settings for device in details.devices if device.role == "rotator"):
         if isinstance(zero_deg := mounting.get("zero_deg"), float) and mounting.get("direction") in (1, -1):
             facts.append(f"Polarizer zero {zero_deg:z.2f}°, direction {mounting['direction']:+}")
@@ -125,11 +138,17 @@ def thumbnail_of(scene: SceneSource) -> Array:
     return scene_panels(scene.name, planes_of(scene).planes)[0].pixels
 
 
+def mueller_of(scene: SceneSource) -> MuellerImage | None:
+    stored = scene.stored
+    return read_mueller(stored.checked(MUELLER)) if stored and stored.result == MUELLER else None
+
+
 def planes_of(scene: SceneSource, cancel: Event | None = None) -> ScenePlanes:
+    """Of a Mueller scene, what the sample makes of unpolarized light."""
     if (stored := scene.stored) and (angles_deg := stored.record.angles_deg):
         planes = np.where(stored.clipped(angles_deg), np.float32(1), stored.images())
         return ScenePlanes(planes, angles_deg, stored.record.colours)
-    item = scene.read()
+    item = under_unpolarized_light(mueller) if (mueller := mueller_of(scene)) else scene.read()
     image = demosaic(item, method="wiener", cancel=cancel) if isinstance(item, RawFrame) else item
     planes = np.where(image.validity[:, :, None] & np.uint8(Invalid.CLIPPED), np.float32(1), image.channels)
     return ScenePlanes(planes, ANGLES_DEG, COLOURS if image.colours == 3 else ("Grey",), image is item, image)

@@ -1,22 +1,26 @@
-"""Exporting ground truth in the public benchmarks' layouts, or as the mosaics that a camera would give."""
+"""Exporting ground truth in the public benchmarks' layouts or as a camera's mosaics, and any capture's results."""
 
 import math
+import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
+from polarlab.app.workflows.datasets.browse import planes_of
 from polarlab.app.workflows.datasets.selection import SceneSelection
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
+from polarlab.processing.files.dataset.format import MOSAIC, MUELLER
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
+from polarlab.processing.files.reading import read_frame
 from polarlab.processing.files.scenes.export_manifest import MANIFEST_NAME, ExportedScene, ExportManifest
 from polarlab.processing.files.scenes.finding import SceneSet, SceneSource
 from polarlab.processing.files.scenes.mat import write_kaust, write_tokyo
@@ -41,7 +45,7 @@ from polarlab.processing.storage.writing import (
 SCENES_PER_SHEET = 72
 
 # The MAT folders are those that the authors' code looks in.
-_FOLDERS = {"tokyo": "mat", "kaust": "data", "mosaics": "mosaics"}
+_FOLDERS = {"tokyo": "mat", "kaust": "data", "mosaics": "mosaics", "results": "results"}
 _CONTENTS = {
     "tokyo": "RGB_0, RGB_45, RGB_90 and RGB_135: the linear angle images, as doubles in 0..1. "
     "polarlab_validity marks the pixels that cannot be trusted.",
@@ -50,6 +54,8 @@ _CONTENTS = {
     "polarlab_validity marks the pixels that cannot be trusted.",
     "mosaics": "The angle images sampled by the layout, with no added noise or blur, as linear 16-bit TIFF. "
     "Pixels where any angle clipped are white.",
+    "results": "Each scene's own result, with its marks: full Stokes values or Mueller matrices as NPZ, or the "
+    "merged mosaic as TIFF.",
 }
 _WHITE = 65535
 
@@ -59,7 +65,7 @@ class DatasetExportSettings(SceneSelection):
     dataset: Path
     output: Path
     format: str
-    """tokyo, kaust or mosaics."""
+    """tokyo, kaust or mosaics; or results, for HDR, full Stokes and Mueller datasets."""
     layout: Layout | None = None
     """For mosaics. By default Sony's colour sensor, or its mono one for grey scenes and with `mono`."""
     mono: bool = False
@@ -85,7 +91,14 @@ def export_dataset(
         raise InputError(f"Unknown format {settings.format!r}. Choose one of {', '.join(_FOLDERS)}.")
     if settings.format != "mosaics" and (settings.layout or settings.mono):
         raise InputError("Only mosaics have a layout. Choose the format mosaics, or leave the sensor out.")
-    truth = settings.scenes_of(settings.dataset)
+    truth = settings.scenes_of(settings.dataset, with_mosaics=settings.format == "results")
+    if settings.format == "results":
+        for scene in truth.scenes:
+            _result_of(scene)
+    elif any(scene.stored and scene.stored.result == MUELLER for scene in truth.scenes):
+        raise InputError(f"{truth.path} holds Mueller matrices, which no angle images hold. Choose the format results.")
+    elif truth.holds_sweeps:
+        truth = replace(truth, notes=(*truth.notes, "This format has no place for S3. The format results keeps it."))
     output, sheets = settings.output, _sheet_names(len(truth.scenes))
     entries = _FOLDERS[settings.format], *sheets, MANIFEST_NAME
     if output.resolve().is_relative_to(truth.path.resolve()):
@@ -140,7 +153,14 @@ def _write(
             raise_if_cancelled(cancel)
             suffix = "tif" if settings.format == "mosaics" else "mat"
             file = f"{_FOLDERS[settings.format]}/{stems[scene.name]}.{suffix}"
-            if settings.format == "mosaics":
+            if settings.format == "results":
+                result = _result_of(scene)
+                file = file.removesuffix(".mat") + result.suffix
+                sources = beside.submit(describe, number, scene, planes_of(scene).planes)
+                make_folder((folder / file).parent)
+                shutil.copyfile(result, folder / file)
+                layout = read_frame(result).layout if truth.holds_mosaics else None
+            elif settings.format == "mosaics":
                 channels, find_clipped = _channels_of(scene)
                 layout = layout or sensor_for(channels, settings.layout, settings.mono)
                 channels = seen_by(layout, channels, scene.name)
@@ -167,6 +187,7 @@ def _write(
             if progress:
                 progress(number / count)
     manifest = ExportManifest(
+        version=3 if settings.format == "results" else 2,
         export_format=settings.format,
         contents=_CONTENTS[settings.format],
         dataset=truth.name,
@@ -179,6 +200,14 @@ def _write(
     )
     save_bytes(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
     return manifest
+
+
+def _result_of(scene: SceneSource) -> Path:
+    """Reading the scene compares it with its checksum."""
+    stored = scene.stored
+    if stored is None or not (stored.result or any(plane.merged_s for plane in stored.record.planes.values())):
+        raise InputError(f"{scene.name} is no HDR, full Stokes or Mueller capture. Choose another format.")
+    return stored.folder / (stored.result or MOSAIC)
 
 
 def _sources_of(scene: SceneSource) -> tuple[SourceFile, ...]:

@@ -23,6 +23,6 @@ class SceneSelection:
     gamma: str | None = None
     insist: bool = False
 
-    def scenes_of(self, dataset: Path, split: Split | None = None) -> SceneSet:
+    def scenes_of(self, dataset: Path, split: Split | None = None, *, with_mosaics: bool = False) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}
-        return open_ground_truth(dataset, split=split, **stated)
+        return open_ground_truth(dataset, split=split, with_mosaics=with_mosaics, **stated)

@@ -218,7 +218,8 @@ def _check_dataset(folder: Path, progress: Progress | None, cancel: Event | None
         _, problems = _check_scenes([partial(_loose_scene, path) for path in loose], progress, cancel)
         return Verification("a dataset without a readable list of scenes", problems=(str(error), *problems))
 
-    records, problems = _check_scenes([partial(dataset.scene, name) for name in dataset.names], progress, cancel)
+    scenes = [partial(dataset.scene, name) for name in dataset.stored_names]
+    records, problems = _check_scenes(scenes, progress, cancel)
     gone = [
         f"The accepted scene {name} is missing. Restore its folder, or resume to capture it again."
         for name in dataset.missing
@@ -228,7 +229,7 @@ def _check_dataset(folder: Path, progress: Progress | None, cancel: Event | None
         notes.append(f"It is unfinished. `polarlab capture --resume` goes on from {dataset.remaining[0]}.")
     if flagged := [record.name for record in records if record.details.flagged]:
         notes.append(f"Flagged by the checks at capture: {_listed(flagged)}.")
-    if others := sorted({path.name for path in folder.iterdir() if path.is_dir()} - set(dataset.names)):
+    if others := sorted({path.name for path in folder.iterdir() if path.is_dir()} - set(dataset.stored_names)):
         notes.append(
             f"Other programs may mistake these folders for scenes: {_listed(others)}. "
             "Resuming clears those of an interrupted capture."

@@ -93,7 +93,9 @@ def read_scene(path: Path, axes: str | None = None, preset: ImportPreset | None 
         if isinstance(question := open_or_ask([path], preset), ImportQuestion):
             return question
         raise
-    return FileScene(calibrated(item)[0] if isinstance(item, RawFrame) else item, knows_s3=False)
+    if isinstance(item, RawFrame):
+        return FileScene(calibrated(item)[0], knows_s3=False)
+    return FileScene(item, knows_s3=item.s3 is not None)
 
 
 def is_design_file(path: Path) -> bool:

@@ -162,7 +162,8 @@ def _read(path: Path, settings: SimulateSettings) -> tuple[Item | Array, SourceF
     try:
         with open_input(path, importing) as opened:
             _require_index(path, settings.index, len(opened))
-            item, notes = opened[settings.index], [*opened.notes, S3_UNKNOWN]
+            item = opened[settings.index]
+            notes = [*opened.notes, *[S3_UNKNOWN] * (isinstance(item, RawFrame) or item.s3 is None)]
             if isinstance(item, RawFrame):
                 item, found = calibrated(item)
                 notes += [found.message] * bool(found.path)

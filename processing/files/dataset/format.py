@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints, model_serializer
 
 from polarlab.processing.checks.verdict import Verdict
 from polarlab.processing.core.errors import InputError
@@ -16,6 +17,8 @@ from polarlab.processing.storage.writing import patiently, save_bytes
 SCENE_RECORD = "scene.json"
 THUMBNAIL = "thumbnail.jpg"
 MOSAIC = "mosaic.tif"
+STOKES, MUELLER = "stokes.npz", "mueller.npz"
+"""What a sweep of wave plates was reduced to."""
 ORIGINALS = "originals"
 LOCK = ".polarlab-lock"
 STAGED_PREFIX = ".staged-"
@@ -25,6 +28,8 @@ REPLACED_PREFIX = ".replaced-"
 MAX_NOTE_CHARACTERS = 20_000
 
 _PATH_INSIDE = r"^((raw|darks|originals)/)?[^./\\:][^/\\:]*$"
+_NEWEST_VERSION = 2
+"""A dataset has the version of its plan."""
 _ENCODING = (
     "<angle>.png: 16 bits, linear, RGB or grey; sample / 65535 = "
     "colour scale * (raw - dark) / (white level - black level), held within 0..1"
@@ -41,7 +46,7 @@ class UnreadableError(DamagedError):
 
 class DeviceIdentity(Record):
     role: str
-    """`camera`, `rotator` or `wheel`."""
+    """`camera`, `rotator`, `light-plate`, `camera-plate` or `wheel`."""
     id: str
     name: str
     serial_number: str = ""
@@ -54,8 +59,8 @@ class DeviceIdentity(Record):
 class PlaneDetails(Record):
     """How one averaged plane was taken. What does not apply is None."""
 
-    role: Literal["plane", "repeat", "dark", "mosaic"] = "plane"
-    """A repeat is the first plane, taken again last."""
+    role: Literal["plane", "repeat", "dark", "mosaic", "bracket"] = "plane"
+    """A repeat is the first plane, taken again last. A bracket's frames are merged into the mosaic."""
     colour: Name | None = None
     angle_deg: float | None = None
     read_angle_deg: float | None = None
@@ -67,6 +72,18 @@ class PlaneDetails(Record):
     """When motion and settling had ended. Like all times, in seconds since 1970 UTC."""
     started_s: float | None = None
     finished_s: float | None = None
+    axes_deg: tuple[float, ...] | None = None
+    """The planned fast axes of the wave plates, in the order that the light meets them."""
+    read_axes_deg: tuple[float, ...] | None = None
+    bracket_index: int | None = None
+    """Of a bracket's frame and its dark, from 0 for the shortest."""
+    merged_s: tuple[float, ...] | None = None
+    """The exposures that it was merged from, each less its dark if darks were taken."""
+
+    @model_serializer(mode="wrap")
+    def _as_oldest_version(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        newer = ("axes_deg", "read_axes_deg", "bracket_index", "merged_s")
+        return {key: value for key, value in dump(self).items() if value is not None or key not in newer}
 
 
 class SceneDetails(Record):
@@ -94,14 +111,14 @@ class StoredFile(Record):
 
 class SceneRecord(FileRecord):
     format: Literal["polarlab-scene"] = "polarlab-scene"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     name: Name
     dataset_id: str
     encoding: str = _ENCODING
     width: int
     height: int
     angles_deg: tuple[float, ...]
-    """Empty for a mosaic, as are the colours."""
+    """Of the stored images, which only a rig has. A polarization camera has no colours either."""
     colours: tuple[str, ...]
     shifts_corrected: bool
     tags: Tags = ()
@@ -114,7 +131,7 @@ class SceneRecord(FileRecord):
 
 class Manifest(FileRecord):
     format: Literal["polarlab-dataset"] = "polarlab-dataset"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     id: str
     created_s: float
     plan: Plan
@@ -136,7 +153,7 @@ def read_record(path: Path, kind: type[_Stored]) -> _Stored:
         values = json.loads(patiently(path.read_bytes))
         if "polarlab_version" not in values and "sha256" not in values:
             raise InputError(f"{path} was not written by Polarlab. Choose another folder.")
-        if values["version"] <= 1:
+        if values["version"] <= _NEWEST_VERSION:
             if values.pop("sha256") != _digest_of_values(values):
                 raise ValueError("wrong checksum")
             return kind.model_validate(values)

@@ -17,9 +17,11 @@ from polarlab.processing.core.filters import grown
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.dataset.format import (
     MOSAIC,
+    MUELLER,
     ORIGINALS,
     REPLACED_PREFIX,
     SCENE_RECORD,
+    STOKES,
     THUMBNAIL,
     DamagedError,
     Manifest,
@@ -29,6 +31,7 @@ from polarlab.processing.files.dataset.format import (
     read_record,
     unreadable,
 )
+from polarlab.processing.files.export_reading import open_export
 from polarlab.processing.files.plan import MANIFEST_NAME, angle_name
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.images.image import PolarImage
@@ -51,6 +54,14 @@ def without_dark(frame: RawFrame, dark: RawFrame) -> RawFrame:
     return replace(frame, pixels=pixels, dark_subtracted=True)
 
 
+def read_swept(path: Path) -> PolarImage:
+    """The Stokes values that a sweep was reduced to."""
+    with open_export(path) as file:
+        if not isinstance(image := file.read(prefer_raw=False), PolarImage):
+            raise InputError(f"{path} holds a mosaic, and no Stokes values. Export it with the product stokes.")
+        return image
+
+
 def is_dataset(folder: Path | str) -> bool:
     """Also true of one that has lost its manifest."""
     return (Path(folder) / MANIFEST_NAME).is_file() or any(Path(folder).glob(f"*/{SCENE_RECORD}"))
@@ -69,10 +80,19 @@ class StoredScene:
 
     @property
     def darks(self) -> list[str]:
-        return [file for file, plane in self.record.planes.items() if plane.role == "dark"]
+        """Those that are still to be subtracted, as a bracket's are not."""
+        planes = self.record.planes.items()
+        return [file for file, plane in planes if plane.role == "dark" and plane.bracket_index is None]
+
+    @property
+    def result(self) -> str | None:
+        """The file that a sweep of wave plates was reduced to."""
+        return next((file for file in (STOKES, MUELLER) if file in self.record.files), None)
 
     def images(self, *, originals: bool = False) -> Floats:
         """(H, W, A, C) in the order of `record.angles_deg`; `originals` are from before shifts were corrected."""
+        if self.result:
+            raise InputError(f"{self.folder} was taken through wave plates, not at angles. Open its {self.result}.")
         if not self.record.angles_deg:
             raise InputError(f"{self.folder} holds a mosaic, which has no ground truth. Use a dataset from the rig.")
         return self._stacked(self.record.angles_deg, originals and self.record.shifts_corrected)
@@ -85,6 +105,8 @@ class StoredScene:
 
     def fitted_channels(self) -> Floats:
         """Like `channels`, but fitted where other angles were captured."""
+        if self.result:
+            return self.image().channels
         if self._has_usual_angles:
             return self.channels()
         images, angles_deg = self.images(), self.record.angles_deg
@@ -94,7 +116,11 @@ class StoredScene:
         return np.asarray(fit.astype(np.float32) @ images)
 
     def image(self) -> PolarImage:
-        """The channels, marked wherever the sensor clipped or the images' lowest code lifts them."""
+        """The channels, marked wherever the sensor clipped or the images' lowest code lifts them. Or full Stokes."""
+        if self.result == MUELLER:
+            raise InputError(f"{self.folder} holds Mueller matrices, which are no image of light. Open its {MUELLER}.")
+        if self.result:
+            return read_swept(self.checked(STOKES))
         image = PolarImage.from_channels(self.fitted_channels(), simulated=self.record.details.simulated)
         clipped = self.clipped_in(image.channels)
         marks = clipped * np.uint8(Invalid.CLIPPED) | self._cut_off(image) * np.uint8(Invalid.CUT_OFF)
@@ -102,6 +128,8 @@ class StoredScene:
 
     def clipped_in(self, channels: Floats) -> Array:
         """(H, W, C) booleans: where any angle behind its `fitted_channels` clipped."""
+        if self.result:
+            return np.asarray(self.image().validity & np.uint8(Invalid.CLIPPED) > 0)
         angles_deg = ANGLES_DEG if self._has_usual_angles else self.record.angles_deg
         return np.asarray(is_white(channels) | self.clipped(angles_deg).any(axis=2))
 
@@ -124,6 +152,14 @@ class StoredScene:
     def mosaic(self) -> RawFrame:
         """The frame of a mosaic plan, less its dark if it has one."""
         return without_dark(self.raw(), self.raw(self.darks[0])) if self.darks else self.raw()
+
+    def sweep(self, colour: str | None = None) -> tuple[list[tuple[float, ...]], Iterator[RawFrame]]:
+        """Through one filter: the wave plates' axes as they were read, and the frames less their dark."""
+        planes = {file: plane for file, plane in self.record.planes.items() if plane.colour == colour}
+        dark = next((self.raw(file) for file in self.darks if file in planes), None)
+        axes_deg = {file: each.read_axes_deg for file, each in planes.items() if each.role == "plane"}
+        frames = (without_dark(frame, dark) if dark else frame for frame in map(self.raw, axes_deg))
+        return [each or () for each in axes_deg.values()], frames
 
     def raw(self, file: str = MOSAIC) -> RawFrame:
         """One of `record.planes`, as it was averaged."""
@@ -206,20 +242,28 @@ class Dataset:
         listed = set(self.manifest.accepted)
         present = {
             name
-            for name in self.plan.scene_names
+            for name in self.plan.stored_names
             if (self._folder_of(name) / ("" if name in listed else SCENE_RECORD)).exists()
         }
         self.names = tuple(name for name in self.plan.scene_names if name in present)
         """The accepted scenes that are there."""
+        self.stored_names = tuple(name for name in self.plan.stored_names if name in present)
+        """The same, after the calibration's reference if that is there."""
         self.remaining = tuple(name for name in self.plan.scene_names if name not in present)
         """The scenes still to capture, which include the missing ones."""
-        self.missing = tuple(name for name in self.remaining if name in listed)
+        self.missing = tuple(name for name in self.plan.stored_names if name in listed - present)
         """Accepted once, but gone."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Sentences for an operator who is about to use it."""
         return (f"Accepted scenes are missing: {listed(self.missing)}. Run `polarlab verify`.",) if self.missing else ()
+
+    @property
+    def reference(self) -> StoredScene | None:
+        """The scene that calibrates the wave plates, once it has been taken."""
+        name = self.plan.reference_name
+        return self.scene(name) if name and name in self.stored_names else None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -229,7 +273,7 @@ class Dataset:
 
     def scene(self, name: str) -> StoredScene:
         """Raises `DamagedError` if its record is missing or damaged."""
-        if name not in self.names:
+        if name not in self.stored_names:
             raise InputError(f"{self.folder} has no accepted scene {name!r}. Check the name, or capture it first.")
         folder = self._folder_of(name)
         record = read_record(folder / SCENE_RECORD, SceneRecord)

@@ -110,7 +110,7 @@ class DatasetWriter(Closing):
     def stage(self, name: str, scene: CapturedScene) -> StagedScene:
         """Write a scene's files. This is the slow part, and may run beside the next capture."""
         self._require_open()
-        if name not in self.plan.scene_names:
+        if name not in self.plan.stored_names:
             raise InputError(f"The plan has no scene {name!r}. Add it to the plan, and resume.")
         folder = self._scratch_folder()
         try:
@@ -190,13 +190,14 @@ class DatasetWriter(Closing):
             stored = dataset.manifest
             if plan is not None:
                 self._require_same_plan(stored.plan, plan, resume)
-            accepted = tuple(dict.fromkeys((*stored.accepted, *dataset.names)))
+            accepted = tuple(dict.fromkeys((*stored.accepted, *dataset.stored_names)))
             manifest = stored.model_copy(update={"plan": plan or stored.plan, "accepted": accepted})
-            for name in set(manifest.plan.scene_names) - set(accepted):
+            for name in set(manifest.plan.stored_names) - set(accepted):
                 if (self.folder / name).exists():
                     raise self._in_the_way(name)
         else:
-            manifest = Manifest(id=secrets.token_hex(8), created_s=time.time(), plan=self._require_room(plan))
+            plan = self._require_room(plan)
+            manifest = Manifest(version=plan.version, id=secrets.token_hex(8), created_s=time.time(), plan=plan)
             sync_folder(self.folder.absolute().parent)
         # Tidying comes first, since it frees space on a full disk.
         self._tidy()
@@ -218,7 +219,7 @@ class DatasetWriter(Closing):
 
     def _prepare_retake(self, staged: StagedScene, retake: bool) -> None:
         name, dataset = staged.record.name, self.dataset
-        if name not in dataset.names:
+        if name not in dataset.stored_names:
             raise self._in_the_way(name)
         if not retake:
             raise InputError(f"The scene {name} is already accepted. Ask for a retake to replace it.")

@@ -31,8 +31,8 @@ class ExportedScene(Record):
 
 class ExportManifest(FileRecord):
     format: Literal["polarlab-dataset-export"] = "polarlab-dataset-export"
-    version: Literal[1, 2] = 2
-    """From version 2, the scenes keep their clipping marks."""
+    version: Literal[1, 2, 3] = 2
+    """From version 2, the scenes keep their clipping marks. Only the format results needs version 3."""
     export_format: str
     contents: str
     dataset: str

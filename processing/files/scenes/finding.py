@@ -18,7 +18,7 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.files.dataset.format import MOSAIC, SCENE_RECORD, SceneRecord, read_record
-from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset
+from polarlab.processing.files.dataset.reader import Dataset, StoredScene, is_dataset, read_swept
 from polarlab.processing.files.export_reading import is_export
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.files.formats.records.raw import PNG
@@ -95,6 +95,12 @@ class SceneSet:
     def name(self) -> str:
         return self.path.resolve().name
 
+    @property
+    def holds_sweeps(self) -> bool:
+        """Whether its scenes were reduced from turning wave plates, as full Stokes values or Mueller matrices."""
+        is_npz = (scene.files and scene.files[0].suffix == ".npz" for scene in self.scenes)
+        return is_own_folder(self.path) and all(is_npz)
+
 
 def is_own_folder(folder: Path) -> bool:
     return (folder / MANIFEST_NAME).is_file() or (folder / SCENE_RECORD).is_file() or is_dataset(folder)
@@ -167,13 +173,16 @@ def _exported(folder: Path) -> SceneSet:
 
 def _read_exported(folder: Path, scene: ExportedScene, *, is_mosaic: bool) -> Item:
     file = scene.checked(folder)
+    if file.suffix == ".npz":
+        return read_swept(file)
     return read_frame(file) if is_mosaic else read_mat(file, simulated=scene.simulated)
 
 
 def _of_stored(stored: StoredScene) -> SceneSource:
     record, details = stored.record, stored.record.details
-    names = [f"{angle_name(angle)}.png" for angle in record.angles_deg] or [MOSAIC, *stored.darks]
-    read: Callable[[], Item] = stored.image if record.angles_deg else stored.mosaic
+    images = [stored.result] if stored.result else [f"{angle_name(angle)}.png" for angle in record.angles_deg]
+    names = images or [MOSAIC, *stored.darks]
+    read: Callable[[], Item] = stored.image if images else stored.mosaic
     files = tuple(stored.folder / name for name in names)
     return SceneSource(stored.name, read, files, record.tags, record.notes, details.flagged, details.simulated, stored)
 
@@ -183,7 +192,8 @@ def _captured(folder: Path, scenes: Sequence[SceneSource], dataset: Dataset | No
     notes = dataset.warnings if dataset is not None else ()
     if any(each and not set(ANGLES_DEG) <= set(each) for each in angles):
         notes += ("The images at 0°, 45°, 90° and 135° are fitted to the other angles that were captured.",)
-    holds_mosaics = not all(angles) if dataset is None else dataset.plan.holds_mosaics
+    is_mosaic = (MOSAIC in scene.stored.record.files for scene in scenes if scene.stored)
+    holds_mosaics = any(is_mosaic) if dataset is None else dataset.plan.holds_mosaics
     return SceneSet(folder, tuple(scenes), notes, holds_mosaics, dataset)
 
 

@@ -32,11 +32,13 @@ def open_ground_truth(
     row_order: str | None = None,
     bayer: str | None = None,
     insist: bool = False,
+    with_mosaics: bool = False,
 ) -> SceneSet:
     """The scenes that have all `tags`. With a `split`, those tagged so or, if none is, those not tagged the other way.
 
     `tags` that name a split overrule `split`. The other keywords describe files from other programs, as those of an
     import preset do. `bayer` is the order, such as RGGB, of angle images that still hold their Bayer pattern.
+    Mosaics are no ground truth, and are refused unless they are asked for `with_mosaics`.
     """
     require_valid_bits(bits)
     if bayer is not None and bayer.upper() not in BAYER_ORDERS:
@@ -45,7 +47,7 @@ def open_ground_truth(
     layout = IMX250MYR.with_bayer_order(bayer.upper()) if bayer else None
     others = {"layout": layout, "gamma": gamma, "row_order": row_order, "insist": insist}
     found = find_scenes(path := Path(path), ImportPreset.of(described | others))
-    if found.holds_mosaics:
+    if found.holds_mosaics and not with_mosaics:
         raise InputError(
             f"{path} holds mosaics, which measure one channel a pixel and so are no ground truth. "
             "Use a dataset that was captured through a turning polarizer."

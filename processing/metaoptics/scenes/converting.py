@@ -17,12 +17,14 @@ S3_UNKNOWN = "Linear analysers do not measure S3, so it is taken as 0."
 def scene_of(source: RawFrame | PolarImage | Array, side: int, colours: int) -> Floats:
     """The middle square of a source, resized. A frame is demosaiced as its export would be.
 
-    An array is (1 or 3, 4, H, W) Stokes values from blue to red. Frames and images have an S3 of 0.
+    An array is (1 or 3, 4, H, W) Stokes values from blue to red. Frames, and images without S3, have an S3 of 0.
     """
     if isinstance(source, RawFrame):
         if not source.layout.is_polarized:
             raise InputError("A plain mono sensor measures no polarization. Use a polarization camera's frames.")
         source = demosaic(source, region=_middle_square(source.width, source.height))
+    if isinstance(source, PolarImage) and source.s3 is not None:
+        source = stokes_of_image(source)
     if isinstance(source, PolarImage):
         channels = source.channels[_middle_square(source.width, source.height).slices]
         flat = _resized(channels.reshape(*channels.shape[:2], -1), side)
@@ -37,6 +39,12 @@ def stokes_of_channels(channels: Array) -> Floats:
     """From (H, W, 4, C) in red, green, blue. They are halved, so that unpolarized white has an S0 of 1."""
     s0, s1, s2 = stokes(channels)
     return np.asarray(np.stack([s0, s1, s2, np.zeros_like(s0)]).transpose(3, 0, 1, 2)[::-1] / 2, np.float32)
+
+
+def stokes_of_image(image: PolarImage) -> Floats:
+    """As `stokes_of_channels`, with the image's own S3."""
+    s3 = np.zeros_like(image.s0) if image.s3 is None else image.s3
+    return np.asarray(np.stack([image.s0, image.s1, image.s2, s3]).transpose(3, 0, 1, 2)[::-1] / 2, np.float32)
 
 
 def physical(values: Array, colours: int) -> Floats:

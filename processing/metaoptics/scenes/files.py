@@ -11,10 +11,13 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.files.dataset.reader import read_swept
+from polarlab.processing.files.export_reading import is_export
 from polarlab.processing.files.reading import find_frames
 from polarlab.processing.files.scenes.finding import SceneSource
 from polarlab.processing.files.scenes.ground_truth import open_ground_truth
-from polarlab.processing.metaoptics.scenes.converting import S3_UNKNOWN, stokes_of_channels
+from polarlab.processing.images.image import PolarImage
+from polarlab.processing.metaoptics.scenes.converting import S3_UNKNOWN, stokes_of_channels, stokes_of_image
 from polarlab.processing.storage.decoding import decoding, require_within_limit
 
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -59,16 +62,23 @@ def holds_stokes_array(path: Path) -> bool:
 
 
 def open_sources(path: Path, axes: str | None = None) -> Sources:
-    """One array's file, the arrays directly in a folder or, if there are none, its four-angle scenes."""
+    """One array's file, the arrays directly in a folder or, if there are none, its captured or four-angle scenes."""
     is_array = path.suffix.lower() in ARRAY_SUFFIXES and not path.is_dir()
     files = [path] if is_array else find_frames(path, ARRAY_SUFFIXES) if path.is_dir() else []
     if not files:
         truth = open_ground_truth(path)
+        if truth.holds_sweeps:
+            images = [SourceImage(scene.name, partial(_of_image, scene.image)) for scene in truth.scenes]
+            return Sources(tuple(images), truth.notes, knows_s3=True)
         scenes = tuple(SourceImage(scene.name, partial(_of_angles, scene)) for scene in truth.scenes)
         return Sources(scenes, (*truth.notes, S3_UNKNOWN), knows_s3=False)
     read = lru_cache(1)(partial(_read, axes=axes and checked_axes(axes)))
     images, knows_s3 = [], True
     for file in files:
+        if not axes and is_export(file):
+            images.append(SourceImage(file.name, partial(_of_image, partial(read_swept, file))))
+            knows_s3 &= read_swept(file).s3 is not None
+            continue
         count, _, components = read(file).shape[:3]
         names = [file.name] if count == 1 else [f"{file.name}[{index}]" for index in range(count)]
         images += [SourceImage(name, partial(_of_array, read, file, index)) for index, name in enumerate(names)]
@@ -78,6 +88,10 @@ def open_sources(path: Path, axes: str | None = None) -> Sources:
 
 def _of_angles(scene: SceneSource) -> Floats:
     return stokes_of_channels(scene.load())
+
+
+def _of_image(read: Callable[[], PolarImage]) -> Floats:
+    return stokes_of_image(read())
 
 
 def _read(path: Path, axes: str | None) -> Array:

@@ -1,18 +1,24 @@
 """A polarization camera on its own: one averaged mosaic for each scene."""
 
+from types import MappingProxyType
+from typing import ClassVar
+
 from polarlab.app.workflows.acquire.engine import Step
 from polarlab.app.workflows.acquire.kind import ASSUMED_EXPOSURE_S, CaptureKind, Take, raw_plane
 from polarlab.app.workflows.devices.metering import UNCLIPPED
 from polarlab.processing import demosaic
-from polarlab.processing.checks import judge_mosaic
+from polarlab.processing.checks import Verdict, judge_mosaic
 from polarlab.processing.core.conventions import ANGLES_DEG, COLOUR_NAMES
+from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.dataset.reader import without_dark
+from polarlab.processing.files.dataset.scene import CapturedPlane
 from polarlab.processing.files.plan import Plan
 
 
 class MosaicCapture(CaptureKind):
     name = "mosaic"
-    forms = (("Polarization camera", 0),)
+    plan_values = MappingProxyType({"kind": name})
+    forms: ClassVar[tuple[tuple[str, int], ...]] = (("Polarization camera", 0),)
     camera = "a polarization camera"
     wrong_camera = '{} is not a polarization camera. Choose one, or a plan of kind "rig".'
     has_polarization_camera = True
@@ -32,7 +38,13 @@ class MosaicCapture(CaptureKind):
             planes.append(raw_plane(dark, role="dark"))
             mosaic = without_dark(mosaic, dark.frame)
         self._report("Checking the scene", 0.95)
-        verdict = judge_mosaic(mosaic, readings=lit.readings)
-        shown = demosaic(mosaic, method="bilinear").channels
-        angles_deg, colours = tuple(map(float, ANGLES_DEG)), COLOUR_NAMES[shown.shape[3]]
-        return Take(verdict, tuple(planes), shown, angles_deg, colours, (exposure_s,) * len(colours), mosaic)
+        return take_of_mosaic(judge_mosaic(mosaic, readings=lit.readings), planes, mosaic, exposure_s)
+
+
+def take_of_mosaic(
+    verdict: Verdict, planes: list[CapturedPlane], mosaic: RawFrame, exposure_s: float, *, refused: bool = False
+) -> Take:
+    shown = demosaic(mosaic, method="bilinear").channels
+    angles_deg, colours = tuple(map(float, ANGLES_DEG)), COLOUR_NAMES[shown.shape[3]]
+    exposures_s = (exposure_s,) * len(colours)
+    return Take(verdict, tuple(planes), shown, angles_deg, colours, exposures_s, mosaic, refused=refused)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from types import MappingProxyType
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _MAX_PEAK = 0.95
 
 class RigCapture(CaptureKind):
     name = "rig"
+    plan_values = MappingProxyType({"kind": name})
     forms = (("Rig, R G B", 3), ("Rig, one filter", 1))
     camera = "a plain mono camera"
     wrong_camera = 'The rig needs a plain mono camera, which {} is not. Choose one, or a plan of kind "mosaic".'
