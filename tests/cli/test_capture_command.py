@@ -108,3 +108,31 @@ def test_a_size_that_cannot_be_simulated_is_refused_before_any_scene_is_drawn(tm
     assert main(["capture", str(path), "--simulate", "--size", size, "-o", str(tmp_path / "set")]) == 1
     assert "Use sides of 8 to 4096" in capsys.readouterr().err
     assert not (tmp_path / "set").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "ids", "message"),
+    [
+        ("mueller", ["sim-light-plate"], "each needs its role"),
+        ("mueller", ["light-plate=hand"], "No rotator is known for the camera's plate"),
+        ("mueller", ["light-plate=sim-rotator", "camera-plate=sim-rotator"], "cannot turn both"),
+        ("stokes", ["light-plate=hand"], "no role 'light-plate'"),
+        ("stokes", ["hand", "camera-plate=sim-rotator"], "two rotators"),
+        ("hdr", ["hand"], "turns nothing"),
+    ],
+)
+def test_each_role_needs_one_rotator(tmp_path, capsys, kind, ids, message):
+    (plan := tmp_path / "plan.toml").write_text(f'kind = "{kind}"')
+    options = [f"--rotator={each}" for each in ids]
+    assert main(["capture", str(plan), "--camera", "sim-plates", *options, "-o", str(tmp_path / "set")]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_polarizer_is_turned_by_hand(tmp_path, monkeypatch, capsys):
+    bench = Bench(96, 72, speed_up=5000)
+    monkeypatch.setattr(simulated, "_bench", lambda: bench)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\n" * 20))
+    devices = [each.replace("sim-rotator", "Hand") for each in DEVICES]
+    assert main(["capture", *devices, "--scenes", "1", "-o", str(tmp_path)]) == 0
+    assert "Turn the polarizer to 90°" in capsys.readouterr().err
+    assert not Dataset(tmp_path).scene("scene-001").record.details.flagged
