@@ -16,7 +16,7 @@ from polarlab.processing.core.frames import RawFrame
 _UNDETERMINED_LIMIT = 0.1
 _BLOCK = 8
 _MIN_LEVEL = 0.01
-_MIN_RESPONSE = 0.004
+_MIN_RESPONSE, _MAX_SHARED_NOISE = 0.004, 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +100,14 @@ def is_unmodulated(total: Array, parts: Iterable[Array]) -> bool:
         return False
     levels = [_block_rms(total[..., colour]) for colour in range(total.shape[2])]
     return max(levels) > 0 and all(
-        _block_rms(part[..., colour]) <= _MIN_RESPONSE * level + 2 * _block_noise(part[..., colour])
-        for part in parts
-        for colour, level in enumerate(levels)
+        _is_noise(part[..., colour], level) for part in parts for colour, level in enumerate(levels)
     )
+
+
+def _is_noise(plane: Array, level: float) -> bool:
+    # Pixels that were blended from a mosaic share their noise, which then shows only between blocks.
+    shared = min(_noise(block_means(np.ascontiguousarray(plane), _BLOCK)), _MAX_SHARED_NOISE * level)
+    return _block_rms(plane) <= _MIN_RESPONSE * level + 2 * max(_noise(plane) / _BLOCK, shared)
 
 
 def _block_rms(plane: Array) -> float:
@@ -121,7 +125,9 @@ def _are_alike(first: RawFrame, second: RawFrame) -> bool:
     return bool(one.mean() * first.exposure_range > _MIN_LEVEL and is_unmodulated(cells(one), [cells(one - other)]))
 
 
-def _block_noise(plane: Array) -> float:
-    """Of a block's mean. The finest chequer holds little but noise, and its median passes over edges."""
+def _noise(plane: Array) -> float:
+    """The finest chequer holds little but noise, and its median passes over edges."""
+    if min(plane.shape) < 2:
+        return 0.0
     chequer = plane[:-1:2, :-1:2] - plane[1::2, :-1:2] - plane[:-1:2, 1::2] + plane[1::2, 1::2]
-    return 1.48 * float(np.median(np.abs(chequer))) / 2 / _BLOCK
+    return 1.48 * float(np.median(np.abs(chequer))) / 2

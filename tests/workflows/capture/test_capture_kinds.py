@@ -81,10 +81,8 @@ def test_each_plan_has_one_kind():
 
 
 def test_plates_take_the_short_way_round():
-    assert quickest_order([(0, 0), (90, 90), (0, 90), (90, 0), (45, 0), (0, 45)]) in (
-        [0, 4, 3, 1, 2, 5],
-        [0, 5, 2, 1, 3, 4],
-    )
+    corners = [(0, 0), (40, 170), (10, 100), (100, 10), (170, 40), (140, 140)]
+    assert quickest_order(corners) in ([0, 2, 1, 5, 4, 3], [0, 3, 4, 5, 1, 2])
 
 
 @pytest.mark.parametrize(
@@ -159,7 +157,7 @@ def faulty(**faults):
     ("plan", "spoil", "kinds"),
     [
         (MONO_STOKES, held("camera_plate", 20.0), {"duplicate"}),
-        (STOKES, held("camera_plate", 20.0), {"duplicate"}),
+        (STOKES, held("camera_plate", 20.0), {"inconsistent"}),
         (STOKES, faulty(slip_deg=22.5), {"duplicate"}),
         (MONO_STOKES, faulty(drift_per_minute=0.1), {"drift"}),
         (STOKES.changed(exposure_s=0.005), faulty(lamp=20), {"clipping"}),
