@@ -26,6 +26,7 @@ MAX_BRACKET = 12
 MIN_PLATE_ANGLES = {"polarization": 4, "mono": 6}
 MIN_POSITIONS = {"polarization": 16, "mono": 20}
 """By camera. They leave a residual by which a scene can be judged."""
+DEFAULT_POSITIONS = 36
 PLATE_ANGLES_DEG = tuple(22.5 * step for step in range(8))
 
 _REFERENCE_NAMES = {"stokes": "reference", "mueller": "air"}
@@ -129,7 +130,7 @@ class Plan(Record):
     angles_deg: tuple[Angle, ...] = Field(default=tuple(map(float, ANGLES_DEG)), max_length=MAX_ANGLES)
     """Of the polarizer, or of a Stokes plan's fast axis."""
     positions: int | None = Field(default=None, strict=True, ge=1, le=MAX_ANGLES)
-    """How many well-conditioned pairs of angles a Mueller plan takes. None is 24, or 36 with a mono camera."""
+    """How many well-conditioned pairs of angles a Mueller plan takes. None is 36."""
     angle_pairs_deg: tuple[tuple[Angle, Angle], ...] = Field(default=(), max_length=MAX_ANGLES)
     """The fast axes of the light's plate and the camera's, in place of `positions`."""
     retardance_deg: tuple[Retardance, ...] = ()
@@ -348,7 +349,7 @@ class Plan(Record):
     def position_count(self) -> int:
         """How often the polarizer or the plates stop in a scene, without the repeat."""
         if self.kind == "mueller":
-            return len(self.angle_pairs_deg) or self.positions or (36 if self.camera == "mono" else 24)
+            return len(self.angle_pairs_deg) or self.positions or DEFAULT_POSITIONS
         return 1 if self.holds_mosaics else len(self.angles_deg)
 
     @property

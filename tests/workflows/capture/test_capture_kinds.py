@@ -81,8 +81,11 @@ def test_each_plan_has_one_kind():
 
 
 def test_plates_take_the_short_way_round():
-    corners = [(0, 0), (40, 170), (10, 100), (100, 10), (170, 40), (140, 140)]
-    assert quickest_order(corners) in ([0, 2, 1, 5, 4, 3], [0, 3, 4, 5, 1, 2])
+    angles_deg = [0, 80, 20, 140, 60, 160, 40, 120, 100]
+    order = quickest_order([(each, each) for each in angles_deg])
+    trip_deg = [angles_deg[index] for index in (*order, 0)]
+    assert (order[0], sorted(order)) == (0, list(range(9)))
+    assert np.abs(np.diff(trip_deg)).sum() == 2 * 160
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, Rig
 from polarlab.processing.checks.light import check_motion
-from polarlab.processing.checks.sweep import check_misfit, is_unmodulated, stood_still
+from polarlab.processing.checks.sweep import check_misfit, stood_still
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.images.image import PolarImage
@@ -50,14 +50,10 @@ class MuellerCapture(SweepCapture[Instrument]):
         images = [reduce_mueller(sweep.raw, sweep.axes_deg, sweep.calibration) for sweep in sweeps]
         sweep, worst = max(zip(sweeps, images, strict=True), key=lambda pair: pair[1].misfit)
         image = join_colours(images)
-        findings = check_misfit(sweep.frames, worst.frame_misfits, worst.misfit, MAX_ELEMENT_ERROR)
+        still = {each.method.still_plate for each in images} - {None}
+        findings = [stood_still(f"the {plate}'s plate", "the sample depolarizes all light") for plate in still]
+        findings = findings or check_misfit(sweep.frames, worst.frame_misfits, worst.misfit, MAX_ELEMENT_ERROR)
         findings = findings or check_motion(float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0)))
-        matrix = image.mueller
-        # A plate that stands still leaves no misfit, but empties the elements that only its turning reveals.
-        if is_unmodulated(matrix[..., 0, 0], [matrix[..., row, column + 1] for row, column in np.ndindex(4, 3)]):
-            findings.append(stood_still("the light's plate", "the sample depolarizes all light"))
-        elif is_unmodulated(matrix[..., 0, 0], [matrix[..., row + 1, column] for row, column in np.ndindex(3, 4)]):
-            findings.append(stood_still("the camera's plate", "the sample depolarizes all light"))
         facts = {"optics": optics_in_words(image.method.optics)}
         return Reduction(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
 
