@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication
 from polarlab.app.gui.shell.projects import is_project
 from polarlab.app.gui.shell.window import MainWindow
 from polarlab.app.gui.viewer.canvas import Canvas
+from polarlab.app.gui.viewer.mueller.window import MuellerWindow
 from polarlab.app.gui.widgets.theme import apply_theme
 from polarlab.app.gui.workspaces.live.workspace import LiveWorkspace
 from polarlab.app.gui.workspaces.measure.workspace import MeasureWorkspace
@@ -137,7 +138,9 @@ def wait_until_filled(window: MainWindow) -> None:
 
 
 def _is_filled(window: MainWindow) -> bool:
-    """A project may have opened on another workspace than Live."""
+    """A project may have opened on another workspace than Live, and a Mueller file in a window of its own."""
+    if mueller := window.findChild(MuellerWindow):
+        return mueller.view.is_filled
     if (live := window.workspace(LiveWorkspace)).isVisible():
         return live.is_filled
     measure = window.workspace(MeasureWorkspace)
@@ -154,5 +157,5 @@ def save_screenshot(window: MainWindow, path: Path) -> None:
     window.workspace(LiveWorkspace).show_readings()
     QApplication.processEvents()
     encoded = QBuffer()
-    window.grab().save(encoded, "PNG")
+    (window.findChild(MuellerWindow) or window).grab().save(encoded, "PNG")
     save_bytes(path, bytes(encoded.data().data()), overwrite=True)

@@ -256,7 +256,7 @@ class ImportDialog(HeadedDialog):
             "",
             lambda _: try_preset(path, preset, earlier),
             show,
-            lambda error: show(ImportTrial(path, earlier.headerless_bytes, fault=str(error))),
+            lambda error: show(ImportTrial(path, earlier.headerless_bytes, fault=str(error), alone=earlier.alone)),
         )
 
     def _show_trial(self) -> None:

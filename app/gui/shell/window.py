@@ -193,6 +193,13 @@ class MainWindow(QMainWindow):
         self._show(LiveWorkspace)
         self.workspace(LiveWorkspace).sources.open_paths(paths)
 
+    def _combine(self) -> None:
+        from polarlab.app.gui.workspaces.combine.dialog import CombineDialog
+
+        dialog = CombineDialog(self.services, self)
+        dialog.opened.connect(self._play)
+        dialog.open()
+
     def find_devices(self) -> None:
         """Search, and then connect the motors that were left connected."""
         self.services.devices.search()
@@ -228,6 +235,14 @@ class MainWindow(QMainWindow):
         show, step = self._show, self._step_workspace
         return {
             "&File": [
+                action(
+                    self,
+                    "Merge or reduce frames…",
+                    "",
+                    "HDR, full Stokes or Mueller, from your own frames",
+                    self._combine,
+                ),
+                None,
                 *self.projects.actions,
                 action(self, "&Quit", "Ctrl+Q", "Close Polarlab", self._guard.ask_and_close),
             ],

@@ -1,12 +1,14 @@
 """A sheet on the screen, with its legends."""
 
 import math
+from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QPoint, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from polarlab.app.gui.base.keeping import offer_saving
+from polarlab.app.gui.base.saving_menu import SavingMenu
 from polarlab.app.gui.base.sheet_entries import add_sheet
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.legends import LegendStrip
@@ -46,13 +48,14 @@ class Gallery(QWidget):
         holder.setLayout(stack(self, self.legends, grows=self))
         return holder
 
-    def offer_saving(self, services: Services, name: str) -> None:
+    def offer_saving(self, services: Services, name: str | Callable[[], str]) -> SavingMenu:
         def panel_at(point: QPoint | None) -> Panel | None:
             under = (each for each, place in self.places().items() if point is not None and place.contains(point))
             return next(under, None)
 
         menu = offer_saving(self, services, name)
         menu.fillers.append(lambda point: add_sheet(menu, self.sheet, panel_at(point)))
+        return menu
 
     @property
     def sharp_side_px(self) -> int:

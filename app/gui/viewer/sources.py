@@ -1,9 +1,9 @@
 """The source picker: cameras, files and folders."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
@@ -14,6 +14,7 @@ from polarlab.app.gui.base.settings import Remembered
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.importing.dialog import ImportDialog
 from polarlab.app.gui.importing.layout_dialog import LayoutDialog
+from polarlab.app.gui.viewer.mueller.window import MuellerWindow
 from polarlab.app.gui.widgets.controls import explain, file_dialog, guard_wheel
 from polarlab.app.workflows.devices.settings import load_settings, remember_layout
 from polarlab.app.workflows.devices.state import DevicesState
@@ -23,6 +24,9 @@ from polarlab.app.workflows.live.sources import Source, available_sources, camer
 from polarlab.drivers.discovery import Found
 from polarlab.processing.core.errors import InputError, PolarlabError
 from polarlab.processing.files.inputs import ImportPreset, input_suffixes
+
+if TYPE_CHECKING:
+    from polarlab.processing.polarimetry.mueller import MuellerImage
 
 
 class _Remembered(Remembered):
@@ -170,15 +174,25 @@ class SourcePicker(QComboBox):
         self, paths: Sequence[Path], preset: ImportPreset | None = None, *, always_ask: bool = False
     ) -> None:
         """What is on screen stays until the first file has been read."""
-        if paths:
-            self._abandon_reading()
-            self._services.warnings.reset()
-            whole, stated = [path.absolute() for path in paths], preset or ImportPreset()
-            self._reading = self._services.jobs.start(
-                "Opening",
-                lambda job: open_or_ask(whole, stated, job.cancel, always_ask=always_ask),
-                partial(self._show_files, whole, stated),
-            )
+        if not paths:
+            return
+        self._abandon_reading()
+        self._services.warnings.reset()
+        whole, stated = [path.absolute() for path in paths], preset or ImportPreset()
+
+        def read(job: Job) -> Callable[[], None]:
+            if len(whole) == 1 and whole[0].suffix.lower() == ".npz":
+                from polarlab.processing.polarimetry.mueller import is_mueller_file, read_mueller
+
+                if is_mueller_file(whole[0]):
+                    return partial(self._show_mueller, whole[0], read_mueller(whole[0]))
+            found = open_or_ask(whole, stated, job.cancel, always_ask=always_ask)
+            return partial(self._show_files, whole, stated, found)
+
+        self._reading = self._services.jobs.start("Opening", read, lambda show: show())
+
+    def _show_mueller(self, path: Path, image: "MuellerImage") -> None:
+        MuellerWindow(path, image, self._services, self.window()).show()
 
     def _abandon_reading(self) -> None:
         self._awaited_id = None

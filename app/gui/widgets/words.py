@@ -80,3 +80,13 @@ def report_words(report: Report, *, is_compressed: bool = False) -> str:
     if report.cancelled:
         parts.append("cancelled")
     return " · ".join(parts) or "Nothing to export"
+
+
+def with_uncertainty(value: float, uncertainty: float, sign: str = "") -> str:
+    """To the uncertainty's second digit."""
+    if not math.isfinite(value):
+        return "–"
+    if not math.isfinite(uncertainty):
+        return f"{value:{sign}.4g}"
+    decimals = min(max(1 - math.floor(math.log10(uncertainty)), 0), 5) if uncertainty > 0 else 4
+    return f"{value:{sign}z.{decimals}f} ± {max(uncertainty, 1e-5 * (uncertainty > 0)):.{decimals}f}"

@@ -89,6 +89,8 @@ class ImportTrial:
     """As the whole preset has it, if that says enough."""
     fault: str = ""
     """Why the preset cannot be right."""
+    alone: bool = False
+    """The file is one frame of a sweep or a bracket, so a number in its name is no polarizer's angle."""
 
     @property
     def sample(self) -> RawFrame | None:
@@ -147,17 +149,23 @@ def open_or_ask(
         raise InputError(
             f"{paths[0]}: There are no PNG or TIFF files in this folder, nor other frames. Choose another."
         )
+    return question_about(inputs, preset, always_ask=always_ask) or Playlist.of_paths(inputs, preset, cancel)
+
+
+def question_about(
+    inputs: Sequence[Path], preset: ImportPreset, *, always_ask: bool = False, alone: bool = False
+) -> ImportQuestion | None:
+    """None where the first of them can be read as it is."""
+    unread, others = ImportTrial(inputs[0], alone=alone), len(inputs) - 1
     try:
-        with open_input(inputs[0], preset, quiet=True) as opened:
+        with open_input(inputs[0], preset, quiet=True, alone=alone) as opened:
             first_item(opened)
     except InputError as error:
-        trial = try_preset(inputs[0], preset)
+        trial = try_preset(inputs[0], preset, unread)
         if always_ask or isinstance(error, _UNSTATED) or trial.plain or (trial.needs_layout and trial.samples.planes):
-            return ImportQuestion(error, trial, len(inputs) - 1)
+            return ImportQuestion(error, trial, others)
         raise
-    if always_ask:
-        return ImportQuestion(None, try_preset(inputs[0], preset), len(inputs) - 1)
-    return Playlist.of_paths(inputs, preset, cancel)
+    return ImportQuestion(None, try_preset(inputs[0], preset, unread), others) if always_ask else None
 
 
 def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = None) -> ImportTrial:
@@ -166,12 +174,12 @@ def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = N
     if earlier and earlier.surveyed_with == formless:
         trial = replace(earlier, reading=None, fault="")
     else:
-        trial = _surveyed(path, formless)
+        trial = _surveyed(path, formless, alone=earlier is not None and earlier.alone)
     is_complete = trial.headerless_bytes is None or (preset.size and preset.pixel_format)
     if not is_complete or (preset == formless and trial.needs_layout):
         return trial
     try:
-        reading = trial.plain if preset == formless and trial.plain else read_first(path, preset)
+        reading = trial.plain if preset == formless and trial.plain else read_first(path, preset, alone=trial.alone)
     except InputError as error:
         return replace(trial, fault=cause(error, path))
     if not trial.samples.planes and preset.angles:  # Such axes are read only together with their angles.
@@ -179,12 +187,14 @@ def try_preset(path: Path, preset: ImportPreset, earlier: ImportTrial | None = N
     return replace(trial, reading=reading, fault=reading.depth_fault if preset.bits or preset.alignment else "")
 
 
-def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
+def _surveyed(path: Path, preset: ImportPreset, *, alone: bool) -> ImportTrial:
     arrays = array_shapes(path)
     shape = next(iter(arrays.values())) if len(arrays) == 1 else arrays.get(preset.array or "", ())
-    trial = ImportTrial(path, _headerless_bytes(path), preset, arrays=arrays, shape=shape or _npy_shape(path))
+    trial = ImportTrial(
+        path, _headerless_bytes(path), preset, arrays=arrays, shape=shape or _npy_shape(path), alone=alone
+    )
     with suppress(InputError, OSError):
-        series, named = series_around(path), named_around(path, preset)
+        series, named = (None, None) if alone else (series_around(path), named_around(path, preset))
         trial = replace(
             trial, series_count=len(series.files) if series else 0, named_angles=named.numbers if named else ()
         )
@@ -192,9 +202,9 @@ def _surveyed(path: Path, preset: ImportPreset) -> ImportTrial:
         return trial
     try:
         try:
-            trial = replace(trial, plain=read_first(path, preset), needs_layout=False)
+            trial = replace(trial, plain=read_first(path, preset, alone=alone), needs_layout=False)
         except LayoutNeededError:
-            trial = replace(trial, plain=read_first(path, preset.changed(layout=MONO)))
+            trial = replace(trial, plain=read_first(path, preset.changed(layout=MONO), alone=alone))
     except ArrayNeededError as error:
         offered = {name: arrays.get(name, ()) for name in error.names} | arrays
         return replace(trial, arrays=offered, needs_array=True, mosaic_fault=cause(error, path) * bool(preset.array))
@@ -216,11 +226,11 @@ def lacks_bayer_order(item: Item) -> bool:
     return not isinstance(item, RawFrame) and UNSTATED_BAYER in item.settings
 
 
-def read_first(path: Path, preset: ImportPreset) -> FirstReading:
+def read_first(path: Path, preset: ImportPreset, *, alone: bool = False) -> FirstReading:
     depth_fault = gamma_fault = ""
     while True:
         try:
-            with open_input(path, preset, quiet=True) as opened:
+            with open_input(path, preset, quiet=True, alone=alone) as opened:
                 return FirstReading(first_item(opened), len(opened), opened.files(), depth_fault, gamma_fault)
         except BitsNeededError as error:
             if depth_fault:

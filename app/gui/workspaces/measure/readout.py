@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLabel, QSizePolicy
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import choice_box, explain, paragraph, plain_label, say
 from polarlab.app.gui.widgets.layouts import row
+from polarlab.app.gui.widgets.words import with_uncertainty
 from polarlab.app.gui.workspaces.measure.overlay import colour_of
-from polarlab.app.gui.workspaces.measure.table import UNCERTAINTY_TIP, shown_columns, size_of, with_uncertainty
+from polarlab.app.gui.workspaces.measure.table import UNCERTAINTY_TIP, shown_columns, size_of
 from polarlab.processing.experiments import Column, Experiment, Result
 from polarlab.processing.experiments.experiment import AOP, DOLP, S0
 

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QTableWidget, QTableWidgetItem
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import explain, plain_tip
 from polarlab.app.gui.widgets.painting import draw_notice
+from polarlab.app.gui.widgets.words import with_uncertainty
 from polarlab.app.gui.widgets.zoom import ARROWS
 from polarlab.app.gui.workspaces.measure.overlay import colour_of
 from polarlab.app.workflows.measuring.charts import Pick, spread_in_words
@@ -26,16 +27,6 @@ _SPREAD_HEADINGS = {f"σ {each.heading}": each for each in (S0, DOLP, AOP)}
 _PADDING_PX = 14
 _ROW_PX = 20
 _MIN_ROWS, _MAX_ROWS = 3, 12
-
-
-def with_uncertainty(value: float, uncertainty: float, sign: str = "") -> str:
-    """To the uncertainty's second digit."""
-    if not math.isfinite(value):
-        return "–"
-    if not math.isfinite(uncertainty):
-        return f"{value:{sign}.4g}"
-    decimals = min(max(1 - math.floor(math.log10(uncertainty)), 0), 5) if uncertainty > 0 else 4
-    return f"{value:{sign}z.{decimals}f} ± {max(uncertainty, 1e-5 * (uncertainty > 0)):.{decimals}f}"
 
 
 class RegionTable(QTableWidget):

@@ -1,0 +1,1 @@
+"""Merging or reducing frames that were taken by other means."""
