@@ -160,7 +160,8 @@ def _noise(sweep: Sweep, total: Floats, shared: Floats, freedom: int) -> Floats:
         slopes = np.asarray(slope).flat[part]
         calm = part[slopes <= np.median(slopes)]
         variance = np.median(total.flat[calm]) / median_of_one
-        likeness = np.clip(shared.flat[calm].sum() / (total.flat[calm].sum() + _TINY), 0, 1)
+        # Limited, since a pair whose other sample is clipped or far brighter would outweigh the rest.
+        likeness = np.clip(np.mean(np.clip(shared.flat[calm] / (variance + _TINY), -2, 2)), 0, 1)
         levels.append(np.median(mean.flat[calm]))
         variances.append(variance * (1 - likeness if likeness**2 * len(calm) * freedom > 16 else 1))
     # Noise grows with the level, but more slowly. A bin that breaks either rule holds something that changed.

@@ -164,8 +164,8 @@ def _at_true_angles(sweep: Sweep, frames: Iterable[RawFrame | PolarImage]) -> tu
         return sweep, misfit, []
     off_deg = np.abs(axes_deg - sweep.axes_deg)
     note = (
-        f"The plate stood up to {off_deg.max():.1f}° from its named angles, most at {sweep.axes_deg[off_deg.argmax()]:g}°. "
-        "The angles that the frames show have been used."
+        f"The plate stood up to {off_deg.max():.1f}° from its named angles, "
+        f"most at {sweep.axes_deg[off_deg.argmax()]:g}°. The angles that the frames show have been used."
     )
     sweep = Sweep(frames, axes_deg)
     return sweep, _checked_misfit(sweep), [note]

@@ -12,6 +12,7 @@ FOLDER = Path(polarlab.manual.__file__).parent
 
 _ORDER = (
     *("install", "live-view", "steady", "hardware", "capture", "calibration", "measuring", "stress", "uncertainty"),
+    "full-stokes",
     *("files", "demosaicing", "gpu", "metasurface"),
     *("scripting", "formats", "conventions", "benchmarks", "architecture"),
 )
