@@ -18,7 +18,8 @@ from polarlab.processing.polarimetry.mueller.air import calibrate_on_air
 from polarlab.processing.polarimetry.mueller.angles import require_determined
 from polarlab.processing.polarimetry.mueller.image import MuellerImage
 from polarlab.processing.polarimetry.mueller.instrument import Instrument
-from polarlab.processing.polarimetry.mueller.reduction import part_of, reduce_mueller
+from polarlab.processing.polarimetry.mueller.reduction import reduce_mueller
+from polarlab.processing.polarimetry.mueller.strips import part_of
 
 _log = logging.getLogger(__name__)
 

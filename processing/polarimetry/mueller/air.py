@@ -12,12 +12,11 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.conventions import COLOUR_NAMES
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
-from polarlab.processing.images.validity import DARK_CELL_SUM
 from polarlab.processing.polarimetry.mueller.angles import Pairs, angle_pairs
 from polarlab.processing.polarimetry.mueller.instrument import AirLight, Instrument, PlateOptics
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR
-from polarlab.processing.polarimetry.mueller.reduction import part_of
 from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX, sampled_series, solve_series
+from polarlab.processing.polarimetry.mueller.strips import part_of
 from polarlab.processing.polarimetry.mueller.sweep import Frames, Place, PlateSweep
 
 _IDENTITY = np.eye(4).ravel()
@@ -27,6 +26,7 @@ _MIN_FRAMES = 8
 _MAX_AXIS_DEG = 30.0
 _MIN_CONTRAST, _MAX_CONTRAST = 0.8, 1.02
 _MIN_USABLE_SHARE = 0.02
+_MIN_UNEVENNESS, _MIN_OFFSET_PX = 0.05, 32
 _CHANCE_DEVIATIONS = 3.0
 _START_AXES_DEG = (0, 90, 45, -45)
 
@@ -103,7 +103,7 @@ class _AirFit:
         """(frames, analysers) with a mean of 1, and its variance. Dust and a holder's rim are left out."""
         samples, marks = sampled_series(sweep, place)
         levels = samples.mean(0)
-        usable = (marks == 0) & (levels > DARK_CELL_SUM / 4) & (levels > np.percentile(levels, 95) / 8)
+        usable = (marks == 0) & (levels > sweep.dark_s0 / 2) & (levels > np.percentile(levels, 95) / 8)
         if usable.mean() < _MIN_USABLE_SHARE:
             cause, remedy = ("clipped", "Shorten") if marks.mean() > 0.5 else ("too dark", "Lengthen")
             raise InputError(f"{self.name} are {cause}. {remedy} the exposure, and take them again.")
@@ -113,6 +113,11 @@ class _AirFit:
         series, levels = series[:, kept], levels[kept]
         mean = series.sum(1) / series.sum() * len(series)
         scatter = np.mean((series - mean[:, None] * levels) ** 2) / len(levels)
+        if abs(offset := _offset(series, mean, scatter * len(levels))) > MAX_ELEMENT_ERROR * levels.mean():
+            raise InputError(
+                f"{self.name} have their black {abs(offset):.1%} of white {'above' if offset > 0 else 'below'} the "
+                "stated level. State the camera's black level, and shut out stray light."
+            )
         variance = scatter * (WHOLE_AREA_PX if len(place.analysers_deg) > 1 else 1) + sweep.rounding_variance / 4
         return mean.reshape(len(self.pairs), -1), float(variance / levels.mean() ** 2)
 
@@ -141,6 +146,18 @@ class _AirFit:
         strengths = np.linalg.svd(fit.jac / to_error, compute_uv=False)
         # Frames without noise must still depend on every parameter.
         return float(max(self.variance**0.5, 1e-4) / max(strengths[-1], 1e-12))
+
+
+def _offset(series: Array, mean: Array, variance: float) -> float:
+    """What is added to every sample. In even light that looks like poor contrast, so only uneven light shows it."""
+    pattern = mean - mean.mean()
+    if (size := pattern @ pattern) < _MIN_UNEVENNESS**2 * len(mean):
+        return 0.0
+    swings = pattern @ series / size
+    spread = swings.std()
+    if len(swings) < _MIN_OFFSET_PX or spread < max(_MIN_UNEVENNESS * swings.mean(), 20 * (variance / size) ** 0.5):
+        return 0.0
+    return float(np.polyfit(swings, series.mean(0), 1)[1])
 
 
 def _nearest_stated(x: Array) -> Array:

@@ -14,8 +14,8 @@ from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.filters import grown
 from polarlab.processing.core.layout import Layout
-from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark
+from polarlab.processing.polarimetry.mueller.strips import in_strips
 
 _STRIP_ROWS = 32
 _DEVIATIONS = 4.0
@@ -40,16 +40,18 @@ def blend(
     colour_at, edges = layout.colour_indices(height, width).astype(np.uint8), np.zeros((height, width), np.uint8)
     # Normalizing adds the noise of M00 to the others'.
     limits = (_DEVIATIONS * np.r_[shares[0], np.hypot(shares[1:], shares[0])]).astype(np.float32)
-    for top in range(0, height, _STRIP_ROWS):
-        raise_if_cancelled(cancel)
-        rows, around = slice(top, top + _STRIP_ROWS), slice(max(top - reach, 0), top + _STRIP_ROWS + reach)
-        inner = slice(top - around.start, top - around.start + _STRIP_ROWS)
+
+    def blend_strip(rows: slice) -> None:
+        around = slice(max(rows.start - reach, 0), rows.stop + reach)
+        inner = slice(rows.start - around.start, rows.stop - around.start)
         for colour in range(layout.colours):
             weights = ((colour_at[around] == colour) & (marks[around] == 0)).astype(np.float32)
             sums, totals = _filtered(own[around] * weights[..., None], taps)[inner], _filtered(weights, taps)[inner]
             of_sums = _filtered(variances[around] * weights, taps**2)[inner]
             sources = own[rows], variances[rows], marks[rows], colour_at[rows], sums, totals, of_sums
             _choose(*sources, colour, limits, matrices[rows], blended_variances[rows], edges[rows])
+
+    in_strips(blend_strip, height, _STRIP_ROWS, cancel=cancel)
     # The blend is in doubt beside a plain edge, even where noise hides its error.
     near_edges = grown(edges, reach)
     y, x = np.nonzero(near_edges)

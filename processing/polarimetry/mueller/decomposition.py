@@ -11,6 +11,7 @@ from polarlab.processing.core.compiled import inline_kernel, kernel
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.polarimetry.mueller.image import MuellerImage
 from polarlab.processing.polarimetry.mueller.marks import MuellerMark, allowance, unphysical
+from polarlab.processing.polarimetry.mueller.strips import STRIP_PX, in_strips
 
 _POLARIZING, _DEPOLARIZED = int(MuellerMark.POLARIZING), int(MuellerMark.DEPOLARIZED)
 _NO_AXIS, _DARK = int(MuellerMark.NO_AXIS), int(MuellerMark.DARK)
@@ -67,9 +68,9 @@ def decompose(matrices: MuellerImage | Array, noise: Array | float = 0.0) -> Dec
     shape, flat = matrices.shape[:-2], matrices.reshape(-1, 4, 4)
     deviations = np.broadcast_to(np.asarray(noise, np.float32), shape).ravel()
     marks = (unphysical(flat, deviations) if validity is None else validity.ravel()).astype(np.uint16)
-    values = np.zeros((len(QUANTITIES), len(flat)), np.float32)
-    _decompose(flat, allowance(deviations), values, marks)
-    diattenuation, retardance, axis, depolarization = (each.reshape(shape) for each in values)
+    values = np.zeros((len(flat), len(QUANTITIES)), np.float32)
+    in_strips(lambda at: _decompose(flat[at], allowance(deviations[at]), values[at], marks[at]), len(flat), STRIP_PX)
+    diattenuation, retardance, axis, depolarization = (each.reshape(shape) for each in values.T)
     return Decomposition(diattenuation, retardance, axis, depolarization, marks.reshape(shape))
 
 
@@ -87,7 +88,7 @@ def _decompose(matrices: Floats, allowed: Floats, values: Floats, marks: Array) 
         scale = 1 / np.float64(m[0, 0])
         d = m[0, 1] * scale, m[0, 2] * scale, m[0, 3] * scale
         strength = math.sqrt(d[0] ** 2 + d[1] ** 2 + d[2] ** 2)
-        values[0, n] = min(strength, 1.0)
+        values[n, 0] = min(strength, 1.0)
         if strength > 1 - allowed[n]:
             marks[n] |= _POLARIZING
             continue
@@ -103,8 +104,8 @@ def _decompose(matrices: Floats, allowed: Floats, values: Floats, marks: Array) 
         for i in range(3):
             for j in range(3):
                 kept += rest[i, j] * turn[i, j]
-        values[3, n] = max(1 - abs(kept) / 3, 0.0)
-        values[1, n], values[2, n], linear_sine = _retarder(turn)
+        values[n, 3] = max(1 - abs(kept) / 3, 0.0)
+        values[n, 1], values[n, 2], linear_sine = _retarder(turn)
         doubt = allowed[n] / root
         if weakest < doubt:
             marks[n] |= _DEPOLARIZED

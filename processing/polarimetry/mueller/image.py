@@ -18,6 +18,8 @@ from polarlab.processing.polarimetry.mueller.instrument import PlateOptics, opti
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, marked_shares
 from polarlab.processing.storage.metadata import Record
 
+_LOW_CONTRAST = 0.97
+
 
 class MuellerMethod(Record):
     angle_pairs_deg: Sequence[Sequence[float]]
@@ -104,6 +106,8 @@ class MuellerImage:
 
     def describe(self) -> list[str]:
         lines = [self.basis, *optics_in_words(self.method.optics)]
+        if (contrast := min(each.contrast for each in self.method.optics)) < _LOW_CONTRAST:
+            lines.append(f"A contrast of {contrast:.2f} is low. Check the black level: a wrong one spoils dim parts.")
         if plate := self.method.still_plate:
             lines.append(f"The frames do not change with the {plate}'s plate. Check that it is in place and turns.")
         if self.misfit > MAX_ELEMENT_ERROR:

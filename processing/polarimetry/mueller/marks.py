@@ -6,6 +6,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Bytes, Floats
 from polarlab.processing.core.compiled import kernel
+from polarlab.processing.polarimetry.mueller.strips import STRIP_PX, in_strips
 
 MAX_ELEMENT_ERROR = 0.015
 """A matrix is marked where the data show that an element may be further off than this, as a share of M00."""
@@ -55,9 +56,10 @@ def allowance(noise: Floats) -> Floats:
 
 def unphysical(matrices: Floats, noise: Floats) -> Bytes:
     """The mark for (..., 4, 4) matrices that no sample can have, even allowing for their (...) noise."""
-    found = np.empty(noise.shape, np.uint8)
-    _test_coherency(np.ascontiguousarray(matrices).reshape(-1, 16), allowance(noise).ravel(), found.reshape(-1))
-    return found * np.uint8(MuellerMark.UNPHYSICAL)
+    flat, deviations = np.ascontiguousarray(matrices).reshape(-1, 16), noise.ravel()
+    found = np.empty(len(flat), np.uint8)
+    in_strips(lambda part: _test_coherency(flat[part], allowance(deviations[part]), found[part]), len(flat), STRIP_PX)
+    return found.reshape(noise.shape) * np.uint8(MuellerMark.UNPHYSICAL)
 
 
 @kernel

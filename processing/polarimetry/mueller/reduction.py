@@ -1,6 +1,7 @@
 """From a sweep of both plates to a Mueller matrix at each pixel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event
 from typing import Literal
 
@@ -11,6 +12,7 @@ from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.filters import grown
 from polarlab.processing.core.frames import RawFrame
+from polarlab.processing.core.layout import IMX250MZR
 from polarlab.processing.core.progress import Progress
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.images.defects import find_defects
@@ -20,6 +22,7 @@ from polarlab.processing.polarimetry.mueller.image import MuellerImage, MuellerM
 from polarlab.processing.polarimetry.mueller.instrument import AirLight, Instrument, PlateOptics
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark, unphysical
 from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX, solve_series
+from polarlab.processing.polarimetry.mueller.strips import part_of
 from polarlab.processing.polarimetry.mueller.sweep import Frames, PlateSweep, light_ratio
 
 # A quarter of the samples have twice the noise at best.
@@ -91,10 +94,6 @@ def reduce_mueller(
     return MuellerImage(mueller, marks, noise, method)
 
 
-def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
-    return None if progress is None else lambda fraction: progress(start + fraction * (end - start))
-
-
 def _optics_for(sweep: PlateSweep, instrument: Instrument) -> Sequence[PlateOptics]:
     if len(instrument.optics) not in (1, sweep.colours) or (
         instrument.light and instrument.light.sensor != sweep.sensor
@@ -146,6 +145,7 @@ def _defects(sweep: PlateSweep) -> Array:
     frames = [each for each in sweep.items if isinstance(each, RawFrame)]
     period = frames[0].layout.period
     dimmest = min(frames, key=lambda frame: float(frame.pixels[:: 8 * period + 1, :: 8 * period + 1].mean()))
-    found = find_defects(dimmest, dimmest.bounds)
+    # The search is written for mosaics, and a plain frame is one of unpolarized light.
+    found = find_defects(dimmest if sweep.is_polarized else replace(dimmest, layout=IMX250MZR), dimmest.bounds)
     replaced = dimmest.correction.defects if dimmest.correction else None
     return found if replaced is None or replaced.shape != found.shape else np.asarray(found | replaced)

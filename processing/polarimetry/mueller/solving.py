@@ -8,15 +8,16 @@ finds drift that is too faint to show in one.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
 from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import kernel
-from polarlab.processing.core.progress import Progress, raise_if_cancelled
-from polarlab.processing.images.validity import DARK_CELL_SUM
+from polarlab.processing.core.progress import Progress
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark
+from polarlab.processing.polarimetry.mueller.strips import MAX_THREADS, in_strips
 from polarlab.processing.polarimetry.mueller.sweep import Place, PlateSweep
 
 WHOLE_AREA_PX = 16
@@ -45,6 +46,16 @@ class SeriesSolution:
     """The residual of each frame beyond its noise, as a share of the mean sample."""
 
 
+class _Blocks(NamedTuple):
+    """Of one strip."""
+
+    is_misfit: Array
+    """For each column."""
+    errors: Array
+    frame_squares: Array
+    level_squares: float
+
+
 class _Fit:
     """Of one place."""
 
@@ -59,16 +70,14 @@ class _Fit:
         self.chance = _NOISE_DOUBT * chdtri(max(self.freedom, 1), _FALSE_MARKS) / max(self.freedom, 1)
         self.area = WHOLE_AREA_PX if len(place.analysers_deg) > 1 else 1
         self.variance_at = self._noise_curve(design)
-        self.block_errors: list[Array] = []
-        self.frame_squares, self.level_squares = np.zeros(len(design)), 0.0
 
-    def solve(self, rows: slice, into: SeriesSolution) -> None:
+    def solve(self, rows: slice, into: SeriesSolution) -> _Blocks | None:
         samples, marks = self.sweep.series(self.place, rows)
         flat = samples.reshape(len(samples), -1)
         values = flat.T @ self.inverse
         level, light = (values @ self.mean_row).reshape(marks.shape), values[:, 0].reshape(marks.shape).copy()
-        variance = self.variance_at(level)
-        marks |= (light < DARK_CELL_SUM / 2) * np.uint8(MuellerMark.DARK)
+        variance, blocks = self.variance_at(level), None
+        marks |= (light < self.sweep.dark_s0) * np.uint8(MuellerMark.DARK)
         marks |= (variance * self.gain**2 > (_MAX_NOISE * light) ** 2) * np.uint8(MuellerMark.DARK)
         if self.freedom:
             fitted, counted = (self.design @ values.T).reshape(samples.shape), (marks == 0).astype(np.float32)
@@ -80,14 +89,15 @@ class _Fit:
             if (lone := is_misfit & _are_few(is_misfit, counted)).any():
                 sums -= np.einsum("kyx,yx->kx", samples - fitted, lone.astype(np.float32))
                 counted[lone] = 0
-            is_misfit |= self._misfit_blocks(sums, counted, light, level, variance) & (marks == 0)
+            blocks = self._blocks(sums, counted, light, level, variance)
+            is_misfit |= blocks.is_misfit & (marks == 0)
             marks |= is_misfit * np.uint8(MuellerMark.MISFIT)
             variance = np.maximum(variance, squares)
         into.values[self.place.where][rows] = values.reshape(*marks.shape, -1)
         into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
+        return blocks
 
-    def _misfit_blocks(self, sums: Floats, counted: Floats, *planes: Array) -> Array:
-        """For each column of a strip, whether its block's mean residual is too large."""
+    def _blocks(self, sums: Floats, counted: Floats, *planes: Array) -> _Blocks:
         starts = np.arange(0, sums.shape[1], _BLOCK)
         count = np.add.reduceat(counted.sum(0), starts).astype(np.float64)
         used, count = count > 0, np.maximum(count, 1)
@@ -95,11 +105,11 @@ class _Fit:
         residuals = np.add.reduceat(sums, starts, axis=1) / count
         of_chance = variance * np.minimum(self.area / count, 1) + self.sweep.rounding_variance
         squares, to_error = (residuals**2).sum(0) / self.freedom, self.harm / np.where(used, light, 1)
-        self.block_errors.append((np.sqrt(np.maximum(squares - of_chance, 0)) * to_error)[used])
-        self.frame_squares += (residuals**2 - of_chance * self.freedom / len(sums)) @ (count * used)
-        self.level_squares += level**2 @ count
         is_misfit = (squares - self.chance * of_chance) * to_error**2 > MAX_ELEMENT_ERROR**2
-        return np.asarray(is_misfit.repeat(_BLOCK)[: sums.shape[1]])
+        errors = np.sqrt(np.maximum(squares - of_chance, 0)) * to_error
+        of_samples = (residuals**2 - of_chance * self.freedom / len(sums)) @ (count * used)
+        of_frames = of_samples.reshape(len(self.sweep.items), -1).mean(1)
+        return _Blocks(is_misfit.repeat(_BLOCK)[: sums.shape[1]], errors[used], of_frames, level**2 @ count)
 
     def _noise_curve(self, design: Array) -> Callable[[Array], Floats]:
         """A sample's variance by the mean of its series, measured in each octave of light that the frames hold."""
@@ -145,19 +155,20 @@ def solve_series(
     fits = [_Fit(sweep, place, design, harm) for place, design in zip(places, designs, strict=True)]
     shape = *sweep.shape, places[-1].where[2] + 1
     values = np.empty((*shape, designs[0].shape[1]), np.float32)
-    solution = SeriesSolution(values, np.empty(shape, np.float32), np.empty(shape, np.uint8), 0.0, np.empty(0))
-    height = sweep.rows_at(places[0])
-    for top in range(0, height, _BLOCK):
-        raise_if_cancelled(cancel)
-        for fit in fits:
-            if top < sweep.rows_at(fit.place):
-                fit.solve(slice(top, top + _BLOCK), solution)
-        if progress:
-            progress(min((top + _BLOCK) / height, 1))
-    errors = np.concatenate([np.empty(0), *(each for fit in fits for each in fit.block_errors)])
-    solution.misfit = float(np.median(errors)) if len(errors) else 0.0
-    squares = np.sum([fit.frame_squares.reshape(len(sweep.items), -1).mean(1) for fit in fits], axis=0)
-    solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / (sum(fit.level_squares for fit in fits) or 1))
+    solution = SeriesSolution(
+        values, np.empty(shape, np.float32), np.empty(shape, np.uint8), 0.0, np.zeros(len(sweep.items))
+    )
+
+    def solve(rows: slice) -> list[_Blocks | None]:
+        return [fit.solve(rows, solution) for fit in fits if rows.start < sweep.rows_at(fit.place)]
+
+    # The sweep keeps one strip of whole pixels at a time.
+    threads = MAX_THREADS if len(places[0].analysers_deg) == 1 else 1
+    strips = in_strips(solve, sweep.rows_at(places[0]), _BLOCK, progress, cancel, threads)
+    if blocks := [each for strip in strips for each in strip if each and len(each.errors)]:
+        solution.misfit = float(np.median(np.concatenate([each.errors for each in blocks])))
+        squares = np.sum([each.frame_squares for each in blocks], axis=0)
+        solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / sum(each.level_squares for each in blocks))
     return solution
 
 

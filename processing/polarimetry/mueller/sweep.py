@@ -17,7 +17,7 @@ from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import demosaic
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.images.validity import Invalid
+from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid
 from polarlab.processing.noise import counts_per_step
 
 Frames = Iterable[RawFrame | PolarImage | Array]
@@ -101,6 +101,11 @@ class PlateSweep:
         return _settings(self.items[0])
 
     @property
+    def dark_s0(self) -> float:
+        """Below this, a pixel is too dark. Merged brackets reach further down."""
+        return DARK_CELL_SUM / 2 / min(each.exposure_range for each in self.items)
+
+    @property
     def rounding_variance(self) -> float:
         """Without noise, rounding is alike in all pixels of an even field, so that no mean removes it."""
         if (first := self.mosaic) is None or first.pixels.dtype.kind == "f":
@@ -129,6 +134,9 @@ class PlateSweep:
         levels = np.array([(each.black_level, each.white_level, each.clip_level) for each in frames])
         black, factors, clip = levels[:, 0], self.scales / (levels[:, 1] - levels[:, 0]), levels[:, 2]
         _normalize(samples.reshape(len(parts), -1), np.array([black, factors, clip], np.float32), marks.reshape(-1))
+        for frame in frames:
+            if frame.merged and frame.merged.moved is not None:
+                marks |= frame.merged.moved[place.where[:2]][rows] * np.uint8(Invalid.MOVED)
         return samples, marks
 
     def _whole_series(self, colour: int, rows: slice) -> tuple[Floats, Bytes]:
@@ -140,7 +148,7 @@ class PlateSweep:
         samples = np.array([np.moveaxis(each.channels[..., colour], 2, 0) for each in parts])
         samples *= self.scales[:, None, None, None].astype(np.float32)
         marks = np.bitwise_or.reduce([each.validity[..., colour] for each in parts])
-        return samples.reshape(-1, *marks.shape), marks & np.uint8(Invalid.CLIPPED | Invalid.DEFECTIVE)
+        return samples.reshape(-1, *marks.shape), marks & np.uint8(Invalid.CLIPPED | Invalid.DEFECTIVE | Invalid.MOVED)
 
 
 def light_ratio(first: tuple[float | None, float | None], second: tuple[float | None, float | None]) -> float:

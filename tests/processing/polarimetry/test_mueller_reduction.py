@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import polanalyser as pa
 import pytest
 from katsu import mueller as katsu
 from katsu.polarimetry import full_mueller_polarimetry
 
-from polarlab import InputError, PolarImage, RawFrame
+from polarlab import InputError, PolarImage, RawFrame, merge
 from polarlab.processing.polarimetry.mueller import (
     Instrument,
     MuellerMark,
@@ -109,6 +111,7 @@ def test_whole_angle_images_reduce_too():
     [
         (lambda: sweep(field(plate(20, 30))), "do not fit two wave plates"),
         (lambda: sweep(field(np.diag([1, 0.5, 0.5, 0.5]))), "contrast of 0.50"),
+        (lambda: [each.pixels + 0.02 for each in sweep(AIR, light=UNEVEN)], "black 2.0% of white above"),
         (lambda: sweep(AIR, light=2), "clipped"),
         (lambda: sweep(AIR, light=0.001), "too dark"),
         (lambda: sweep(AIR, plates=IMPERFECT | {"axes_deg": (90, 0)}), "fast from slow"),
@@ -150,6 +153,26 @@ def test_a_plate_that_stood_still_is_told_from_a_depolarizer(layout):
         assert image.method.still_plate == name
         assert image.validity.all()
     assert reduce_mueller(sweep(field(np.diag([1, 0, 0, 0])), layout, seed=5), GEARED).method.still_plate is None
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_hot_pixel_is_marked_and_does_not_spread(layout):
+    hot = np.zeros((32, 32), np.float32)
+    hot[15, 15] = 0.2
+    image = reduce_mueller([replace(each, pixels=each.pixels + hot) for each in sweep(field(MIXED), layout)], GEARED)
+    assert np.count_nonzero(image.validity) == np.count_nonzero(image.validity[15, 15] & MuellerMark.DEFECTIVE) == 1
+    assert errors(image, MIXED)[image.validity == 0].max() < 1e-4
+
+
+def test_merged_brackets_reach_into_the_dark():
+    sample = field(MIXED, 144, 16)
+    sample[72:] *= 0.004
+    brackets = zip(*(sweep(sample, light=0.8 * 16**step, seed=step) for step in range(3)), strict=True)
+    image = reduce_mueller((merge(each, [0.001, 0.016, 0.256]) for each in brackets), GEARED)
+    for top in 0, 72:
+        region = measure_mueller_region(image, (0, top, 16, 72))
+        assert not region.marks
+        np.testing.assert_allclose(region.matrix, MIXED / MIXED[0, 0], atol=0.01)
 
 
 def test_stated_exposures_are_allowed_for():
