@@ -24,7 +24,8 @@ _IDENTITY = np.eye(4).ravel()
 _HARM = 6.0
 _MIN_FRAMES = 8
 _MAX_AXIS_DEG = 30.0
-_MIN_CONTRAST, _MAX_CONTRAST = 0.8, 1.02
+_MIN_CONTRAST, _MAX_CONTRAST = 0.9, 1.02
+_MAX_FROM_QUARTER_DEG = 65.0
 _MIN_USABLE_SHARE = 0.02
 _MIN_UNEVENNESS, _MIN_OFFSET_PX = 0.05, 32
 _CHANCE_DEVIATIONS = 3.0
@@ -81,12 +82,18 @@ class _AirFit:
                 f"{self.pairs[worst, 1]:g}°: elements could be {misfit:.3f} off. Take the sample out, let the light "
                 "settle, and check the black level and that the light's angle comes first in each name."
             )
+        optics = self._optics(_nearest_stated(fit.x))
+        for plate, retardance in {"light": optics.light_retardance_deg, "camera": optics.camera_retardance_deg}.items():
+            if abs(retardance - 90) > _MAX_FROM_QUARTER_DEG:
+                raise InputError(
+                    f"{self.name} show {retardance:.0f}° of retardance in the {plate}'s plate. Check that it turns, "
+                    "and that it is near a quarter wave for this light."
+                )
         if (doubt := self._doubt(fit)) > MAX_ELEMENT_ERROR / 2:
             raise InputError(
                 f"{self.name} do not determine the plates. Use more light, and 36 frames in which the light's plate "
                 "steps by 5° and the camera's by 25°."
             )
-        optics = self._optics(_nearest_stated(fit.x))
         if max(abs(optics.light_axis_deg), abs(optics.camera_axis_deg)) > _MAX_AXIS_DEG:
             raise InputError(
                 f"{self.name} show a plate's fast axis over {_MAX_AXIS_DEG:g}° from its stated angle, and air cannot "

@@ -57,7 +57,7 @@ def blend(
     y, x = np.nonzero(near_edges)
     matrices[y, x, colour_at[y, x]], blended_variances[y, x, colour_at[y, x]] = own[y, x], variances[y, x]
     if layout.colours == 1:
-        return matrices, blended_variances, marks[..., None]
+        return matrices, blended_variances, marks.reshape(shape)
     mixed, planes = near_edges * np.uint8(MuellerMark.MIXED), []
     for colour in range(layout.colours):
         is_own = colour_at == colour

@@ -61,7 +61,7 @@ def decompose(matrices: MuellerImage | Array, noise: Array | float = 0.0) -> Dec
     """Of an image, or of (..., 4, 4) matrices whose normalized elements have the given noise."""
     validity = None
     if isinstance(matrices, MuellerImage):
-        matrices, noise, validity = matrices.mueller, matrices.noise, matrices.validity
+        noise, validity, matrices = matrices.noise, matrices.validity, matrices.mueller
     matrices = np.ascontiguousarray(matrices, np.float32)
     if matrices.shape[-2:] != (4, 4):
         raise InputError(f"Mueller matrices are shaped (..., 4, 4), not {matrices.shape}.")

@@ -53,8 +53,8 @@ def read_mueller(path: Path | str) -> MuellerImage:
         mueller, validity, noise = read = [arrays[name] for name in _IMAGE_ARRAYS]
         is_whole = all(_checksum(each) == record.sha256[name] for name, each in zip(_IMAGE_ARRAYS, read, strict=True))
     shape = *mueller.shape[:2], len(record.method.optics)
-    kinds = [((*shape, 4, 4), np.float32), (shape, np.uint8), (shape, np.float32)]
-    if not is_whole or [(each.shape, each.dtype) for each in read] != kinds or shape[-1] not in (1, 3):
+    kinds = [((*shape, 4, 4), "float32"), (shape, "uint8"), (shape, "float32")]
+    if not is_whole or [(each.shape, each.dtype.name) for each in read] != kinds or shape[-1] not in (1, 3):
         raise InputError(f"{path} was changed or damaged after it was written. {_REMEDY}")
     return MuellerImage(mueller, validity, noise, record.method)
 

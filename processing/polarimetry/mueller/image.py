@@ -18,7 +18,7 @@ from polarlab.processing.polarimetry.mueller.instrument import PlateOptics, opti
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, marked_shares
 from polarlab.processing.storage.metadata import Record
 
-_LOW_CONTRAST = 0.97
+_LOW_CONTRAST = 0.98
 
 
 class MuellerMethod(Record):
@@ -29,6 +29,8 @@ class MuellerMethod(Record):
     calibration_misfit: float = Field(ge=0)
     misfit: float = Field(ge=0)
     frame_misfits: Sequence[float]
+    is_checked: bool = True
+    """Whether there were more samples than unknowns, without which no misfit can show."""
     still_plate: Literal["light", "camera"] | None = None
     """The plate on which no sample depends, although they depend on the other."""
     sharing_area_px: float = Field(ge=1)
@@ -108,6 +110,8 @@ class MuellerImage:
         lines = [self.basis, *optics_in_words(self.method.optics)]
         if (contrast := min(each.contrast for each in self.method.optics)) < _LOW_CONTRAST:
             lines.append(f"A contrast of {contrast:.2f} is low. Check the black level: a wrong one spoils dim parts.")
+        if not self.method.is_checked:
+            lines.append("With no frame to spare, drift and motion cannot show. Take 36 frames.")
         if plate := self.method.still_plate:
             lines.append(f"The frames do not change with the {plate}'s plate. Check that it is in place and turns.")
         if self.misfit > MAX_ELEMENT_ERROR:

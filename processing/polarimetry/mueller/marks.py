@@ -12,6 +12,7 @@ MAX_ELEMENT_ERROR = 0.015
 """A matrix is marked where the data show that an element may be further off than this, as a share of M00."""
 
 _NOISE_DEVIATIONS = 2.5
+_BLOCK_PX = 16
 
 
 class MuellerMark(IntFlag):
@@ -60,6 +61,37 @@ def unphysical(matrices: Floats, noise: Floats) -> Bytes:
     found = np.empty(len(flat), np.uint8)
     in_strips(lambda part: _test_coherency(flat[part], allowance(deviations[part]), found[part]), len(flat), STRIP_PX)
     return found.reshape(noise.shape) * np.uint8(MuellerMark.UNPHYSICAL)
+
+
+def mark_unphysical(matrices: Floats, noise: Floats, sharing_area_px: float, marks: Bytes) -> None:
+    """In place, for an image. The mean of physical matrices is physical, so blocks show what a pixel's noise hides."""
+
+    def mark(rows: slice) -> None:
+        part, flat = marks[rows], matrices[rows].reshape(*marks[rows].shape, 16)
+        part |= unphysical(matrices[rows], noise[rows]) * (part == 0)
+        sums = np.zeros((-(-part.shape[1] // _BLOCK_PX), part.shape[2], 18), np.float32)
+        _add_blocks(flat, noise[rows], part, sums)
+        deviations = np.sqrt(sums[..., 16] * np.minimum(sums[..., 17], np.float32(sharing_area_px)))
+        allowed = MAX_ELEMENT_ERROR / 2 + _NOISE_DEVIATIONS * deviations / np.maximum(sums[..., 0], np.float32(1e-12))
+        found = np.empty(allowed.shape, np.uint8)
+        _test_coherency(sums[..., :16].reshape(-1, 16).copy(), allowed.ravel(), found.reshape(-1))
+        part |= (found * np.uint8(MuellerMark.UNPHYSICAL)).repeat(_BLOCK_PX, 0)[: part.shape[1]] * (part == 0)
+
+    in_strips(mark, len(marks), _BLOCK_PX)
+
+
+@kernel
+def _add_blocks(matrices: Floats, noise: Floats, marks: Bytes, sums: Floats) -> None:
+    """Of a strip's valid pixels: the 16 elements, their variance, and their count."""
+    for y in range(marks.shape[0]):
+        for x in range(marks.shape[1]):
+            for colour in range(marks.shape[2]):
+                if marks[y, x, colour] == 0:
+                    block = x // _BLOCK_PX
+                    for i in range(16):
+                        sums[block, colour, i] += matrices[y, x, colour, i]
+                    sums[block, colour, 16] += (noise[y, x, colour] * matrices[y, x, colour, 0]) ** 2
+                    sums[block, colour, 17] += 1
 
 
 @kernel

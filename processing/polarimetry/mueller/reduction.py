@@ -20,7 +20,7 @@ from polarlab.processing.polarimetry.mueller.angles import Pairs, angle_pairs, e
 from polarlab.processing.polarimetry.mueller.blending import blend, sharing_area_px
 from polarlab.processing.polarimetry.mueller.image import MuellerImage, MuellerMethod
 from polarlab.processing.polarimetry.mueller.instrument import AirLight, Instrument, PlateOptics
-from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark, unphysical
+from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark, mark_unphysical
 from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX, solve_series
 from polarlab.processing.polarimetry.mueller.strips import part_of
 from polarlab.processing.polarimetry.mueller.sweep import Frames, PlateSweep, light_ratio
@@ -77,7 +77,7 @@ def reduce_mueller(
     noise /= np.maximum(matrices[..., 0], np.float32(_MIN_LIGHT))
     np.minimum(noise, _MAX_NOISE, out=noise)
     mueller = matrices.reshape(*marks.shape, 4, 4)
-    marks |= unphysical(mueller, noise) * (marks == 0)
+    mark_unphysical(mueller, noise, area, marks)
     if progress:
         progress(1)
     method = MuellerMethod(
@@ -87,6 +87,7 @@ def reduce_mueller(
         calibration_misfit=instrument.misfit,
         misfit=solved.misfit,
         frame_misfits=solved.frame_misfits.tolist(),
+        is_checked=len(designs[0]) > designs[0].shape[1],
         still_plate=still_plate,
         sharing_area_px=area,
         simulated=any(item.simulated for item in sweep.items),

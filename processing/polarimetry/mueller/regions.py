@@ -9,7 +9,7 @@ from polarlab.processing.core.conventions import COLOUR_NAMES
 from polarlab.processing.core.region import Region
 from polarlab.processing.measuring.shapes import Rectangle, Shape
 from polarlab.processing.polarimetry.mueller.decomposition import QUANTITIES, decompose
-from polarlab.processing.polarimetry.mueller.image import MuellerImage
+from polarlab.processing.polarimetry.mueller.image import MuellerImage, MuellerMethod
 from polarlab.processing.polarimetry.mueller.marks import MARK_WORDS, MuellerMark, marked_shares
 
 _MIN_USED_SHARE = 0.5
@@ -27,7 +27,7 @@ class MuellerRegion:
     marked_shares: dict[str, float]
     marks: MuellerMark
     """Why the numbers are not to be trusted: most pixels are marked, or the mean is unphysical."""
-    is_calibrated: bool
+    method: MuellerMethod
     m00: float
     matrix: Array
     """Divided by M00."""
@@ -38,7 +38,9 @@ class MuellerRegion:
     @property
     def notes(self) -> list[str]:
         found = [words for bit, words in MARK_WORDS.items() if self.marks & bit]
-        return found + ["not calibrated"] * (not self.is_calibrated)
+        return (
+            found + ["not calibrated"] * (not self.method.is_calibrated) + ["unchecked"] * (not self.method.is_checked)
+        )
 
     def lines(self) -> list[str]:
         head = f"{self.shape}, {self.colour}: M00 {self.m00:.4g}, elements ± {self.matrix_uncertainty.max():.4f}"
@@ -96,6 +98,4 @@ def measure_mueller_region(
         changes = (changes + period / 2) % period - period / 2 if period else changes
         values[name] = (value, float(np.mean(changes**2)) ** 0.5) if centre.is_valid(name) and not marks else None
     name, shares = COLOUR_NAMES[image.colours][index], marked_shares(validity[inside])
-    return MuellerRegion(
-        shape, name, count, shares, MuellerMark(marks), method.is_calibrated, m00, mean / m00, uncertainty, values
-    )
+    return MuellerRegion(shape, name, count, shares, MuellerMark(marks), method, m00, mean / m00, uncertainty, values)

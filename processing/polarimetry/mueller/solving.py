@@ -25,6 +25,7 @@ WHOLE_AREA_PX = 16
 
 _BLOCK = 16
 _FALSE_MARKS = 1e-6
+_MAX_MISFIT_SHARE = 0.4
 _NOISE_DOUBT = 1.3
 _MAX_NOISE = 0.25
 _SAMPLED_ROWS, _MAX_SAMPLED_PAIRS, _MIN_PAIRS, _MIN_FREEDOM = 16, 4096, 32, 4
@@ -52,6 +53,8 @@ class _Blocks(NamedTuple):
     is_misfit: Array
     """For each column."""
     errors: Array
+    """For each block that holds sound pixels."""
+    misfits: int
     frame_squares: Array
     level_squares: float
 
@@ -109,7 +112,8 @@ class _Fit:
         errors = np.sqrt(np.maximum(squares - of_chance, 0)) * to_error
         of_samples = (residuals**2 - of_chance * self.freedom / len(sums)) @ (count * used)
         of_frames = of_samples.reshape(len(self.sweep.items), -1).mean(1)
-        return _Blocks(is_misfit.repeat(_BLOCK)[: sums.shape[1]], errors[used], of_frames, level**2 @ count)
+        columns = is_misfit.repeat(_BLOCK)[: sums.shape[1]]
+        return _Blocks(columns, errors[used], int(is_misfit[used].sum()), of_frames, float(level**2 @ count))
 
     def _noise_curve(self, design: Array) -> Callable[[Array], Floats]:
         """A sample's variance by the mean of its series, measured in each octave of light that the frames hold."""
@@ -166,7 +170,12 @@ def solve_series(
     threads = MAX_THREADS if len(places[0].analysers_deg) == 1 else 1
     strips = in_strips(solve, sweep.rows_at(places[0]), _BLOCK, progress, cancel, threads)
     if blocks := [each for strip in strips for each in strip if each and len(each.errors)]:
-        solution.misfit = float(np.median(np.concatenate([each.errors for each in blocks])))
+        errors, misfits = np.concatenate([each.errors for each in blocks]), sum(each.misfits for each in blocks)
+        solution.misfit = float(np.median(errors))
+        if misfits >= _MAX_MISFIT_SHARE * len(errors):
+            # Then the instrument is at fault, and also spoils what hides it, such as a polarizer.
+            solution.marks |= np.uint8(MuellerMark.MISFIT)
+            solution.misfit = float(np.median(np.sort(errors)[-misfits:]))
         squares = np.sum([each.frame_squares for each in blocks], axis=0)
         solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / sum(each.level_squares for each in blocks))
     return solution

@@ -92,9 +92,9 @@ def test_air_finds_a_crossed_analyser_and_may_have_other_angles():
 
 @pytest.mark.parametrize("layout", LAYOUTS[1:])
 def test_a_sweep_that_needs_all_four_analysers_marks_its_edges(layout):
-    pairs, sample = mueller_angles(16), field(MIXED)
+    pairs, sample = mueller_angles(16), field(MIXED, 16)
     sample[:, 19:] = plate(120, 10)
-    instrument = calibrate_on_air(sweep(AIR, layout, pairs, plates=IMPERFECT), pairs)
+    instrument = calibrate_on_air(sweep(AIR[:16], layout, pairs, plates=IMPERFECT), pairs)
     image = reduce_mueller(sweep(sample, layout, pairs, plates=IMPERFECT), pairs, instrument)
     assert (image.validity == 0).mean() > 0.7
     assert errors(image, sample)[image.validity == 0].max() < 0.015
@@ -112,6 +112,7 @@ def test_whole_angle_images_reduce_too():
         (lambda: sweep(field(plate(20, 30))), "do not fit two wave plates"),
         (lambda: sweep(field(np.diag([1, 0.5, 0.5, 0.5]))), "contrast of 0.50"),
         (lambda: [each.pixels + 0.02 for each in sweep(AIR, light=UNEVEN)], "black 2.0% of white above"),
+        (lambda: sweep(AIR, plates=IMPERFECT | {"light_deg": (175,) * 3}), "175° of retardance in the light's"),
         (lambda: sweep(AIR, light=2), "clipped"),
         (lambda: sweep(AIR, light=0.001), "too dark"),
         (lambda: sweep(AIR, plates=IMPERFECT | {"axes_deg": (90, 0)}), "fast from slow"),
@@ -173,6 +174,17 @@ def test_merged_brackets_reach_into_the_dark():
         region = measure_mueller_region(image, (0, top, 16, 72))
         assert not region.marks
         np.testing.assert_allclose(region.matrix, MIXED / MIXED[0, 0], atol=0.01)
+
+
+def test_a_fault_of_the_instrument_marks_even_the_parts_that_hide_it():
+    sample = field(MIXED)
+    sample[16:] = pa.polarizer(0.5)
+    assert reduce_mueller(sweep(sample, pairs=np.add(GEARED, (2, 0)), seed=6), GEARED).validity.all()
+
+
+def test_blocks_show_unphysical_matrices_that_a_pixel_hides_in_its_noise():
+    image = reduce_mueller(sweep(AIR, plates=IMPERFECT | {"light_deg": (94,) * 3, "axes_deg": (0, 0)}, seed=7), GEARED)
+    assert np.all(image.validity == MuellerMark.UNPHYSICAL)
 
 
 def test_stated_exposures_are_allowed_for():
