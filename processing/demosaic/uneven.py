@@ -73,7 +73,7 @@ class _ByExposure:
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         inside = tile.intersection(self._frame.bounds)
-        indices = exposure_indices(self._frame, inside, self._levels)
+        indices = exposure_indices(self._frame, inside, self._levels, self._ratios)
         channels = np.empty((inside.height, inside.width, 4 * mosaic.layout.colours), np.float32)
         for index in np.flatnonzero(np.bincount(indices.ravel())):
             scaled = copy(mosaic)
