@@ -156,8 +156,13 @@ class Calibration(CalibrationMaps):
         return None if not self._subtracts_dark(frame) else self._other_settings(frame)
 
     def _subtracts_dark(self, frame: RawFrame) -> bool:
-        """A merged frame's shadows hold only a small share of any one exposure's dark."""
+        """A merged frame's shadows hold only a small share of any one exposure's offsets."""
         return self.dark is not None and not frame.dark_subtracted and frame.merged is None
+
+    def _knows_dark_current_of(self, merged: RawFrame) -> bool:
+        if merged.exposure_s is None or merged.dark_subtracted:
+            return False
+        return self._other_settings(replace(merged, exposure_s=merged.exposure_s * merged.exposure_range)) is None
 
     def _other_camera(self, frame: RawFrame, same_camera: bool) -> str | None:
         made = self.info.frame
@@ -195,6 +200,9 @@ class Calibration(CalibrationMaps):
 
     def dark_for(self, frame: RawFrame) -> Floats:
         """The whole dark map at a frame's exposure. The last one is kept, since a stream asks for it again."""
+        if frame.merged and self.dark_rate is not None and self._knows_dark_current_of(frame):
+            # Dark current grows with the exposure as light does, so it lies on the shortest one's scale too.
+            return np.asarray(self.dark_rate * np.float32(frame.exposure_s) + np.float32(frame.black_level))
         is_plain = not self._subtracts_dark(frame)
         key = is_plain, frame.black_level if is_plain else frame.exposure_s or 0.0
         dark = self._darks.get(key)

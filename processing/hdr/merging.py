@@ -1,15 +1,16 @@
 """Merging a bracket's raw samples, each weighted by the inverse of its variance."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
 
-from polarlab.processing.core.arrays import Floats
+from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.core.filters import grown
 from polarlab.processing.core.frames import CLIPPED_FRACTION, MAX_MERGED_FRAMES, Merged, RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.hdr.motion import MOTION_REACH_PX, has_moved
@@ -19,8 +20,10 @@ from polarlab.processing.noise import NoiseLevel
 
 _STRIP_ROWS = 128
 _MAX_THREADS = 4
+# Shares of the frame that moved.
+_MAX_HARMLESS_SHARE, _MAX_REFINED_SHARE = 0.02, 0.25
 _MAX_EXPOSURE_RATIO = 1e7
-_SHARED = {
+_SHARED: dict[str, Callable[[RawFrame], object]] = {
     "size": lambda frame: f"{frame.width}×{frame.height}",
     "layout": lambda frame: frame.layout,
     "white level": lambda frame: frame.white_level,
@@ -45,7 +48,31 @@ def merge(frames: Iterable[RawFrame], exposures_s: Sequence[float] | None = None
     stated_s = _exposures_of(given, exposures_s)
     order = np.argsort(stated_s, kind="stable")
     bracket, times_s = [given[i] for i in order], [stated_s[i] for i in order]
-    first, response = bracket[0], response_of(bracket, times_s)
+    first: RawFrame = bracket[0]
+    response = response_of(bracket, times_s)
+    pixels, moved = _combined(bracket, response)
+    if moved.mean() > _MAX_HARMLESS_SHARE:
+        # What moved has had a say in the ratios and the noise. Where much did, the rest has probably moved a little.
+        refines = moved.mean() < _MAX_REFINED_SHARE
+        response = response_of(bracket, times_s, ~grown(moved, MOTION_REACH_PX // 2), refines=bool(refines))
+        pixels, moved = _combined(bracket, response)
+    span = first.white_level - first.black_level
+    noise = response.noise and response.noise.of_mean(1 / first.averaged_frames)
+    merged = Merged(
+        exposures_s=tuple(times_s),
+        ratios=response.ratios,
+        noise=(noise.shot, noise.dark) if noise else None,
+        step=response.step,
+        black_error=response.black_error * span,
+        moved=moved if moved.any() else None,
+    )
+    simulated, insisted = any(each.simulated for each in given), any(each.insisted for each in given)
+    return replace(first, pixels=pixels, exposure_s=times_s[0], merged=merged, simulated=simulated, insisted=insisted)
+
+
+def _combined(bracket: list[RawFrame], response: Response) -> tuple[Floats, Array]:
+    """The merged samples, and where the scene moved."""
+    first = bracket[0]
     pixels, moved = np.empty(first.pixels.shape, _F), np.zeros(first.pixels.shape, np.bool_)
     span, ceiling = first.white_level - first.black_level, response.ceiling - response.black_error
 
@@ -62,17 +89,7 @@ def merge(frames: Iterable[RawFrame], exposures_s: Sequence[float] | None = None
 
     with ThreadPoolExecutor(_MAX_THREADS, "merge") as pool:
         list(pool.map(fill, range(0, first.height, _STRIP_ROWS)))
-    noise = response.noise and response.noise.of_mean(1 / first.averaged_frames)
-    merged = Merged(
-        exposures_s=tuple(times_s),
-        ratios=response.ratios,
-        noise=noise and (noise.shot, noise.dark),
-        step=response.step,
-        black_error=response.black_error * span,
-        moved=moved if moved.any() else None,
-    )
-    simulated, insisted = any(each.simulated for each in given), any(each.insisted for each in given)
-    return replace(first, pixels=pixels, exposure_s=times_s[0], merged=merged, simulated=simulated, insisted=insisted)
+    return pixels, moved
 
 
 def _weighted_mean(samples: list[Floats], response: Response, ceiling: float) -> Floats:
@@ -118,7 +135,7 @@ def _checked(frames: Iterable[RawFrame]) -> list[RawFrame]:
 
 
 def _exposures_of(frames: list[RawFrame], exposures_s: Sequence[float] | None) -> list[float]:
-    stated = [frame.exposure_s for frame in frames] if exposures_s is None else list(exposures_s)
+    stated: list[float | None] = [frame.exposure_s for frame in frames] if exposures_s is None else [*exposures_s]
     if len(stated) != len(frames):
         raise InputError(f"There are {len(frames)} frames but {len(stated)} exposures. State one for each frame.")
     if None in stated:

@@ -20,6 +20,7 @@ MAX_RATIO_ERROR = 0.15
 _MAX_EXTRA_S = 30e-6
 # Half a code of 12 bits.
 _USUAL_BLACK_ERROR = 1.2e-4
+_MAX_OVER_KNOWN = 1.5
 _MAX_SAMPLES = 150_000
 _MIN_AGREEING_SHARE = 0.5
 _MIN_CEILING, _MIN_PILE = 0.5, 16
@@ -42,13 +43,17 @@ class Response:
     """The more cautious of those two."""
 
 
-def response_of(frames: Sequence[RawFrame], exposures_s: Sequence[float]) -> Response:
-    """The frames are in order, shortest first."""
+def response_of(
+    frames: Sequence[RawFrame], exposures_s: Sequence[float], is_still: Array | None = None, *, refines: bool = True
+) -> Response:
+    """The frames are in order, shortest first. Only samples that are still count, where that is known."""
     first = frames[0]
     span = first.white_level - first.black_level
     # Random places meet every channel alike, whatever the frame's width.
     size = first.pixels.size
     places = np.sort(np.random.default_rng(0).choice(size, min(size, _MAX_SAMPLES), replace=False))
+    if is_still is not None and (kept := is_still.ravel()[places]).any():
+        places = places[kept]
     rows, columns = np.divmod(places, first.width)
     period = first.layout.period
     next_columns = np.where(columns >= period, columns - period, columns + period).clip(max=first.width - 1)
@@ -62,9 +67,16 @@ def response_of(frames: Sequence[RawFrame], exposures_s: Sequence[float]) -> Res
     pairs = [
         Pair.of(*both, near, floor, ceiling, step) for both, near in zip(pairwise(samples), beside[1:], strict=True)
     ]
-    black_error = _black_error([pair.black_error(ratio) for pair, ratio in zip(pairs, stated, strict=True)])
-    steps = [_ratio(pair, *times_s, black_error) for pair, times_s in zip(pairs, pairwise(exposures_s), strict=True)]
+    black_error, steps = Measured(0, 0), stated
+    if refines:
+        black_error = _black_error([pair.black_error(ratio) for pair, ratio in zip(pairs, stated, strict=True)])
+        steps = [
+            _ratio(pair, *times_s, black_error) for pair, times_s in zip(pairs, pairwise(exposures_s), strict=True)
+        ]
     known, seen = noise_of(first), noise_in(pairs, steps, black_error.value, step / math.sqrt(first.averaged_frames))
+    if known and seen and seen.shot > _MAX_OVER_KNOWN * known.shot:
+        # Slight motion everywhere looks like noise, and would then hide itself.
+        seen = NoiseLevel(_MAX_OVER_KNOWN * known.shot, seen.dark)
     told = [each for each in (known, seen) if each] or [IMX250.noise_at(0)]
     max_noise = NoiseLevel(max(each.shot for each in told), max(step, *(each.dark for each in told)))
     ratios = tuple(np.cumprod([1.0, *steps]).tolist())
@@ -80,7 +92,7 @@ def _step(frame: RawFrame, codes: Floats) -> float:
 
 def _whole(codes: Floats) -> Array:
     """Those below the top, which may have been set apart from the converter's steps."""
-    return np.rint(codes[codes < codes.max()]).astype(np.int64)
+    return np.asarray(np.rint(codes[codes < codes.max()]), np.int64)
 
 
 def _ceiling(short: Floats, long: Floats, ratio: float) -> float:
@@ -118,6 +130,6 @@ def _ratio(pair: Pair, short_s: float, long_s: float, black_error: Measured) -> 
         shown = f"{1 / seen:.3g}" if seen > 3 * error else "far more"
         raise InputError(
             f"{which} should differ by a factor of {1 / stated:.3g}, but their samples differ by {shown}. "
-            "Check the exposures, their order and the black level, and that the light was steady and gamma off."
+            "Check the exposures, their order and the black level, that nothing moved, and that gamma is off."
         )
     return 1 / seen

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 import polarlab
 from polarlab import InputError, Invalid, Region
+from polarlab.processing.calibration import fit_dark
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.files.formats.raw_tiff import write_raw_tiff
 from polarlab.processing.files.reading import read_frame
@@ -132,6 +134,24 @@ def test_motion_follows_crops_and_mirrors_and_shows_in_the_quick_view(with_motio
     planes = quick_planes(part, part.bounds, 24, 12)
     assert not (planes.marks[:, :12] & MOVED_BIT).any()
     assert (flags_of(planes.marks[6, 19], planes.channels[:, :, 6, 19]) == Invalid.MOVED).all()
+
+
+def test_a_scene_that_shifts_does_not_drag_the_ratios():
+    texture = cv2.GaussianBlur(np.random.default_rng(0).random((64, 160)), (0, 0), 3)
+    light, rng = mosaic_of(0.02 * np.exp(15 * (texture - 0.5)), 0.3, 0), np.random.default_rng(1)
+    frames = [exposed(np.roll(light, 4 * i, 1), 1e-4 * 4**i, rng, gain_db=0) for i in range(3)]
+    merged = polarlab.merge(frames).merged
+    assert (merged.ratios, merged.black_error) == (pytest.approx((1, 4, 16)), 0)
+    assert merged.moved.mean() > 0.9
+
+
+def test_a_calibration_takes_dark_current_from_the_shadows():
+    rng, current, light = np.random.default_rng(0), 1e-6, mosaic_of(HALVES, 0.5, 30)
+    darks = [exposed(np.full(light.shape, current), each, rng, black=64, gain_db=18) for each in [1e-4, 0.5] * 8]
+    frame = polarlab.merge(bracket(light + current, black=64, gain_db=18))
+    assert polarlab.measure(frame, (104, 4, 48, 40)).dolp.max() < 0.48
+    calibration = fit_dark(darks)
+    assert polarlab.measure(calibration.apply(frame), (104, 4, 48, 40)).dolp == pytest.approx(0.5, abs=0.01)
 
 
 def test_damaged_marks_are_refused(with_motion, tmp_path):

@@ -148,8 +148,8 @@ def _mosaic_cells(frame: RawFrame) -> tuple[Floats, Bytes, int]:
         channels[channel] += moved[_REACH:-_REACH, _REACH:-_REACH]
     marks = np.array([grown(plane) for plane in clipped]) * np.uint8(Invalid.CLIPPED)
     marks[:, rows // period, columns // period] |= np.uint8(Invalid.DEFECTIVE)
-    if (moved := frame.moved_in(frame.bounds)) is not None:
-        marks |= grown(moved, 2 * period)[::period, ::period] * np.uint8(Invalid.MOVED)
+    if (has_moved := frame.moved_in(frame.bounds)) is not None:
+        marks |= grown(has_moved, 2 * period)[::period, ::period] * np.uint8(Invalid.MOVED)
     return channels.reshape(4, -1, *shape), marks, period
 
 

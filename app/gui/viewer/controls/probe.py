@@ -26,6 +26,7 @@ from polarlab.processing.files.opened import Item
 from polarlab.processing.images.probe import Probe, ProbeReading
 from polarlab.processing.images.validity import Invalid, in_words
 
+_MIN_PLAIN_S0 = 0.01
 _ROWS = (*(f"{angle}°" for angle in ANGLES_DEG), "S0", "S1", "S2", "DoLP", "AoP")
 _S3_ROWS = ("S3", "DoP", "Ellipt.", "Hand")
 _HANDS = {1: "right", -1: "left", 0: "–"}
@@ -35,14 +36,20 @@ _CURVE_DEG = np.linspace(0, 180, 46)
 
 
 def _cells(reading: ProbeReading) -> list[str]:
-    numbers = (*reading.channels, reading.s0, reading.s1, reading.s2, reading.dolp)
+    numbers = (*reading.channels, reading.s0, reading.s1, reading.s2)
+    # A merged frame's shadows would all read 0.000.
+    light = _faint if 0 < reading.s0 < _MIN_PLAIN_S0 and not reading.validity & Invalid.DARK else _short
     # Light without polarization has no angle, and 179.96° must not read as 180.0°.
     angle = f"{round(reading.aop_deg, 1) % 180:.1f}°" if reading.dolp >= 0.0005 else "–"
-    cells = [*map(_short, numbers), angle]
+    cells = [*map(light, numbers), _short(reading.dolp), angle]
     if reading.s3 is None or reading.dop is None or reading.handedness is None:
         return cells
     ellipticity = f"{reading.ellipticity_deg:z.1f}°" if reading.dop >= 0.0005 else "–"
-    return [*cells, _short(reading.s3), _short(reading.dop), ellipticity, _HANDS[reading.handedness]]
+    return [*cells, light(reading.s3), _short(reading.dop), ellipticity, _HANDS[reading.handedness]]
+
+
+def _faint(number: float) -> str:
+    return f"{number:z.1e}".replace("e-0", "e-")
 
 
 def _short(number: float) -> str:
