@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.motors import emulated_bus, emulated_rotator, needs_terminal
 
 import polarlab
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE
@@ -22,6 +21,7 @@ from polarlab.drivers.simulated.plates.bench import PlateBench
 from polarlab.drivers.simulated.plates.samples import ELLIPSES, PARTS, patch_region
 from polarlab.processing.files.dataset.reader import Dataset
 from polarlab.processing.files.plan import Plan
+from support.motors import emulated_bus, emulated_rotator, needs_terminal
 
 SIZE = 192, 96
 ONCE = {"retries": 0, "frames": 1}
