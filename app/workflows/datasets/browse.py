@@ -84,7 +84,7 @@ def list_dataset(path: Path, preset: ImportPreset | None = None, cancel: Event |
     if (dataset := found.dataset) is None:
         return Listing(path, found.scenes, False, preset, has_truth=not found.holds_mosaics, notes=found.notes)
     entries = (*found.scenes, *(damaged_scene(name, _MISSING) for name in dataset.missing))
-    has_truth = dataset.plan.kind == "stokes" or (
+    has_truth = (dataset.plan.kind, dataset.plan.camera) == ("stokes", "mono") or (
         dataset.plan.kind == "rig" and determines_stokes(dataset.plan.angles_deg)
     )
     return Listing(path, entries, True, ImportPreset(), len(dataset.remaining) - len(dataset.missing), has_truth)

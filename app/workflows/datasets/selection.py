@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from polarlab.processing.core.errors import InputError
 from polarlab.processing.files.scenes.finding import SceneSet
 from polarlab.processing.files.scenes.ground_truth import Split, open_ground_truth
 
@@ -25,4 +26,11 @@ class SceneSelection:
 
     def scenes_of(self, dataset: Path, split: Split | None = None, *, with_mosaics: bool = False) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}
-        return open_ground_truth(dataset, split=split, with_mosaics=with_mosaics, **stated)
+        found = open_ground_truth(dataset, split=split, with_mosaics=with_mosaics, **stated)
+        records = (scene.stored.record for scene in found.scenes if scene.stored)
+        if not with_mosaics and found.holds_sweeps and not all(record.colours for record in records):
+            raise InputError(
+                f"{dataset} was taken with a polarization camera, whose pixels are interpolated and so are no ground "
+                'truth for demosaicing. Capture with camera = "mono", or export it in the format results.'
+            )
+        return found

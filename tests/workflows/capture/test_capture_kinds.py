@@ -209,6 +209,13 @@ def test_a_stokes_dataset_and_its_export_give_a_metasurface_their_s3(tmp_path):
         means = sources.images[0].load().mean((2, 3))
         assert sources.knows_s3
         assert np.abs(means / means[:, :1] - LIGHT).max() < 0.01
+    with pytest.raises(InputError, match="no ground truth for demosaicing"):
+        export_dataset(DatasetExportSettings(folder, tmp_path / "mat", "tokyo"))
+
+
+def test_a_mono_camera_s_stokes_values_are_ground_truth(tmp_path):
+    capture(MONO_STOKES, folder := tmp_path / "set", bench_for(MONO_STOKES))
+    assert list_dataset(folder).has_truth
     assert "no place for S3" in export_dataset(DatasetExportSettings(folder, tmp_path / "mat", "tokyo")).notes[-1]
 
 
