@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 ASSUMED_EXPOSURE_S = 0.02
 """Stands in for an exposure that is yet to be found."""
+Forms = tuple[tuple[str, int], ...]
 Report = Callable[[str, float], None]
 """Takes an activity and the scene's finished fraction. It blocks during a pause, and raises on a cancel."""
 
@@ -67,7 +68,7 @@ class CaptureKind(ABC):
     name: ClassVar[str]
     plan_values: ClassVar[Mapping[str, str]]
     """What a plan says to ask for it."""
-    forms: ClassVar[tuple[tuple[str, int], ...]]
+    forms: ClassVar[Forms]
     """The plan editor's choices, each with its number of filters."""
     camera: ClassVar[str]
     wrong_camera: ClassVar[str]

@@ -174,7 +174,7 @@ class CaptureRun:
                 raise InputError(
                     f"The calibration is out of date or damaged, and a sample may be in the beam. Retake {name} first."
                 )
-            self._publish(scene=name, remaining_s=remaining_s)
+            self._publish(phase=CapturePhase.PREPARING, scene=name, remaining_s=remaining_s)
             with suppress(_SkippedError):
                 self._scene(name, taker)
             self._collect(wait=True)

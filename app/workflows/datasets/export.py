@@ -91,7 +91,7 @@ def export_dataset(
         raise InputError(f"Unknown format {settings.format!r}. Choose one of {', '.join(_FOLDERS)}.")
     if settings.format != "mosaics" and (settings.layout or settings.mono):
         raise InputError("Only mosaics have a layout. Choose the format mosaics, or leave the sensor out.")
-    truth = settings.scenes_of(settings.dataset, with_mosaics=settings.format == "results")
+    truth = settings.scenes_of(settings.dataset, needs_truth=settings.format != "results")
     if settings.format == "results":
         for scene in truth.scenes:
             _result_of(scene)

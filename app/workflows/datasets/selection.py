@@ -24,11 +24,11 @@ class SceneSelection:
     gamma: str | None = None
     insist: bool = False
 
-    def scenes_of(self, dataset: Path, split: Split | None = None, *, with_mosaics: bool = False) -> SceneSet:
+    def scenes_of(self, dataset: Path, split: Split | None = None, *, needs_truth: bool = True) -> SceneSet:
         stated = {each.name: getattr(self, each.name) for each in fields(SceneSelection)}
-        found = open_ground_truth(dataset, split=split, with_mosaics=with_mosaics, **stated)
+        found = open_ground_truth(dataset, split=split, with_mosaics=not needs_truth, **stated)
         records = (scene.stored.record for scene in found.scenes if scene.stored)
-        if not with_mosaics and found.holds_sweeps and not all(record.colours for record in records):
+        if needs_truth and found.holds_sweeps and not all(record.colours for record in records):
             raise InputError(
                 f"{dataset} was taken with a polarization camera, whose pixels are interpolated and so are no ground "
                 'truth for demosaicing. Capture with camera = "mono", or export it in the format results.'

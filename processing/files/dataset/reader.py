@@ -31,7 +31,7 @@ from polarlab.processing.files.dataset.format import (
     read_record,
     unreadable,
 )
-from polarlab.processing.files.export_reading import open_export
+from polarlab.processing.files.export_reading import is_export, open_export
 from polarlab.processing.files.plan import MANIFEST_NAME, angle_name
 from polarlab.processing.files.reading import read_frame
 from polarlab.processing.images.image import PolarImage
@@ -56,6 +56,10 @@ def without_dark(frame: RawFrame, dark: RawFrame) -> RawFrame:
 
 def read_swept(path: Path) -> PolarImage:
     """The Stokes values that a sweep was reduced to."""
+    if not is_export(path):
+        raise InputError(
+            f"{path} holds no Stokes values. If it holds Mueller matrices, use `polarlab measure-mueller`."
+        )
     with open_export(path) as file:
         if not isinstance(image := file.read(prefer_raw=False), PolarImage):
             raise InputError(f"{path} holds a mosaic, and no Stokes values. Export it with the product stokes.")

@@ -33,7 +33,8 @@ from polarlab.processing.storage.writing import save_bytes
 _THUMBNAIL_SIDE = 256
 _RESULTS = {"stokes": (STOKES, 17), "mueller": (MUELLER, 72)}
 """By kind: the file, and its bytes for each pixel and colour."""
-_ASSUMED_BRACKET = 6
+_ASSUMED_BRACKET = 10
+"""Two stops apart, these span a camera's exposures up to 2 s."""
 _SWEEP_ENCODING = "raw/*.tif: the sensor's counts, named for the plates' fast axes; the NPZ file: their reduction"
 
 

@@ -1,7 +1,6 @@
 """A polarization camera on its own: one averaged mosaic for each scene."""
 
 from types import MappingProxyType
-from typing import ClassVar
 
 from polarlab.app.workflows.acquire.engine import Step
 from polarlab.app.workflows.acquire.kind import ASSUMED_EXPOSURE_S, CaptureKind, Take, raw_plane
@@ -18,7 +17,7 @@ from polarlab.processing.files.plan import Plan
 class MosaicCapture(CaptureKind):
     name = "mosaic"
     plan_values = MappingProxyType({"kind": name})
-    forms: ClassVar[tuple[tuple[str, int], ...]] = (("Polarization camera", 0),)
+    forms = (("Polarization camera", 0),)
     camera = "a polarization camera"
     wrong_camera = '{} is not a polarization camera. Choose one, or a plan of kind "rig".'
     has_polarization_camera = True

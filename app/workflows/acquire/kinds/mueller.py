@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
+from typing import ClassVar
 
 import numpy as np
 
+from polarlab.app.workflows.acquire.kind import Forms
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, Rig
 from polarlab.processing.checks.light import check_motion
@@ -30,7 +32,7 @@ from polarlab.processing.polarimetry.mueller.instrument import optics_in_words
 class MuellerCapture(SweepCapture[Instrument]):
     name = "mueller"
     plan_values = MappingProxyType({"kind": "mueller", "camera": "polarization"})
-    forms = (("Mueller", 0),)
+    forms: ClassVar[Forms] = (("Mueller", 0),)
     rotators = (LIGHT_PLATE, CAMERA_PLATE)
     keeps_reference_exposure = True
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
+from typing import ClassVar
 
 import numpy as np
 
+from polarlab.app.workflows.acquire.kind import Forms
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE
 from polarlab.processing.checks import Finding
@@ -24,7 +26,7 @@ MISFIT_LIMIT = 0.005
 class StokesCapture(SweepCapture[WavePlate]):
     name = "stokes"
     plan_values = MappingProxyType({"kind": "stokes", "camera": "polarization"})
-    forms = (("Full Stokes", 0),)
+    forms: ClassVar[Forms] = (("Full Stokes", 0),)
     rotators = (CAMERA_PLATE,)
 
     @classmethod

@@ -117,7 +117,7 @@ class SweepCapture(CaptureKind, Generic[Calibration]):
         return turns_s + len(route) * (stop_s + sum(each_s)) + plan.darks * sum(each_s) + each_s[0] + plan.settle_s
 
     def calibrate(self, reference: StoredScene) -> None:
-        sweeps = (reference.sweep(item and item.name) for item in self._filters)
+        sweeps = (reference.sweep(item.name if item else None) for item in self._filters)
         self._calibrations = [self._calibration(frames, axes_deg) for axes_deg, frames in sweeps]
         if self.keeps_reference_exposure and not self._plan.hdr:
             self._reference_s = [(exposure_s,) for exposure_s in reference.record.details.exposures_s]
@@ -143,7 +143,8 @@ class SweepCapture(CaptureKind, Generic[Calibration]):
         self._report("Checking the scene", 0.95)
         planes = [self._plane("plane", *key, shot) for key, shot in shots.items()]
         planes.append(self._plane("repeat", *first, repeat))
-        sweeps, swept = [], {}
+        sweeps: list[FilterSweep[Calibration]] = []
+        swept: dict[tuple[int, int], SweptFrame] = {}
         for colour, (item, dark) in enumerate(zip(self._filters, darks, strict=True)):
             own = {key: shot for key, shot in shots.items() if key[1] == colour}
             if dark:
