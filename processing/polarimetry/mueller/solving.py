@@ -7,11 +7,13 @@ finds drift that is too faint to show in one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
+from threadpoolctl import ThreadpoolController
 
 from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import kernel
@@ -25,7 +27,7 @@ WHOLE_AREA_PX = 16
 
 _BLOCK = 16
 _FALSE_MARKS = 1e-6
-_MAX_MISFIT_SHARE = 0.4
+_MAX_MISFIT_SHARE = {MuellerMark.MISFIT: 0.4, MuellerMark.MIXED: 0.8}
 _NOISE_DOUBT = 1.3
 _MAX_NOISE = 0.25
 _SAMPLED_ROWS, _MAX_SAMPLED_PAIRS, _MIN_PAIRS, _MIN_FREEDOM = 16, 4096, 32, 4
@@ -72,12 +74,16 @@ class _Fit:
         self.harm = harm or self.gain * len(design) ** 0.5 / 2
         self.chance = _NOISE_DOUBT * chdtri(max(self.freedom, 1), _FALSE_MARKS) / max(self.freedom, 1)
         self.area = WHOLE_AREA_PX if len(place.analysers_deg) > 1 else 1
+        # Where angles were interpolated, a local misfit is most likely an edge.
+        self.mark = MuellerMark.MIXED if self.area > 1 and sweep.mosaic else MuellerMark.MISFIT
         self.variance_at = self._noise_curve(design)
 
     def solve(self, rows: slice, into: SeriesSolution) -> _Blocks | None:
         samples, marks = self.sweep.series(self.place, rows)
         flat = samples.reshape(len(samples), -1)
-        values = flat.T @ self.inverse
+        result = into.values[self.place.where][rows]
+        in_place = result.flags.c_contiguous
+        values = np.matmul(flat.T, self.inverse, out=result.reshape(flat.shape[1], -1) if in_place else None)
         level, light = (values @ self.mean_row).reshape(marks.shape), values[:, 0].reshape(marks.shape).copy()
         variance, blocks = self.variance_at(level), None
         marks |= (light < self.sweep.dark_s0) * np.uint8(MuellerMark.DARK)
@@ -89,14 +95,15 @@ class _Fit:
             squares /= self.freedom
             is_misfit = (squares - self.chance * variance) * self.harm**2 > (MAX_ELEMENT_ERROR * light) ** 2
             is_misfit &= marks == 0
-            if (lone := is_misfit & _are_few(is_misfit, counted)).any():
+            if is_misfit.any() and (lone := is_misfit & _are_few(is_misfit, counted)).any():
                 sums -= np.einsum("kyx,yx->kx", samples - fitted, lone.astype(np.float32))
                 counted[lone] = 0
             blocks = self._blocks(sums, counted, light, level, variance)
             is_misfit |= blocks.is_misfit & (marks == 0)
-            marks |= is_misfit * np.uint8(MuellerMark.MISFIT)
+            marks |= is_misfit * np.uint8(self.mark)
             variance = np.maximum(variance, squares)
-        into.values[self.place.where][rows] = values.reshape(*marks.shape, -1)
+        if not in_place:
+            result[:] = values.reshape(result.shape)
         into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
         return blocks
 
@@ -168,17 +175,24 @@ def solve_series(
 
     # The sweep keeps one strip of whole pixels at a time.
     threads = MAX_THREADS if len(places[0].analysers_deg) == 1 else 1
-    strips = in_strips(solve, sweep.rows_at(places[0]), _BLOCK, progress, cancel, threads)
+    with _blas().limit(limits=1, user_api="blas"):
+        strips = in_strips(solve, sweep.rows_at(places[0]), _BLOCK, progress, cancel, threads)
     if blocks := [each for strip in strips for each in strip if each and len(each.errors)]:
         errors, misfits = np.concatenate([each.errors for each in blocks]), sum(each.misfits for each in blocks)
         solution.misfit = float(np.median(errors))
-        if misfits >= _MAX_MISFIT_SHARE * len(errors):
+        if misfits >= _MAX_MISFIT_SHARE[fits[0].mark] * len(errors):
             # Then the instrument is at fault, and also spoils what hides it, such as a polarizer.
             solution.marks |= np.uint8(MuellerMark.MISFIT)
             solution.misfit = float(np.median(np.sort(errors)[-misfits:]))
         squares = np.sum([each.frame_squares for each in blocks], axis=0)
         solution.frame_misfits = np.sqrt(np.maximum(squares, 0) / sum(each.level_squares for each in blocks))
     return solution
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """Finding the libraries takes as long as a small sweep."""
+    return ThreadpoolController()
 
 
 def _are_few(found: Array, counted: Floats) -> Array:

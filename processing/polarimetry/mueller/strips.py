@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 
 _Result = TypeVar("_Result")
@@ -33,7 +31,7 @@ def in_strips(
     tops, results = range(0, count, rows), []
     if len(tops) < MAX_THREADS:
         return [one(top) for top in tops]
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(threads, os.cpu_count() or 1), "mueller") as pool:
+    with ThreadPoolExecutor(min(threads, os.cpu_count() or 1), "mueller") as pool:
         for result in pool.map(one, tops):
             results.append(result)
             if progress:

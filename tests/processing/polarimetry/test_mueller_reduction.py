@@ -97,6 +97,7 @@ def test_a_sweep_that_needs_all_four_analysers_marks_its_edges(layout):
     instrument = calibrate_on_air(sweep(AIR[:16], layout, pairs, plates=IMPERFECT), pairs)
     image = reduce_mueller(sweep(sample, layout, pairs, plates=IMPERFECT), pairs, instrument)
     assert (image.validity == 0).mean() > 0.7
+    assert set(np.unique(image.validity)) == {0, MuellerMark.MIXED}
     assert errors(image, sample)[image.validity == 0].max() < 0.015
 
 
