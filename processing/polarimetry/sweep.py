@@ -108,7 +108,7 @@ class Sweep:
         """The sums of each sample times the one `LAG_PX` further along the diagonal."""
         self.marks = np.zeros(self.origin.shape, np.uint8)
         self.dark = np.ones((self.colours, self.height, self.width), np.bool_)
-        self.cut_off: Floats | None = None
+        self.cut_off: Array | None = None
         self.dark_s0 = DARK_CELL_SUM / 2 / frame.exposure_range
         self.step = 0.0
         """From one code to the next, where the samples were rounded."""

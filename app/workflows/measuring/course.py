@@ -21,6 +21,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.progress import Progress, raise_if_cancelled
 from polarlab.processing.core.words import counted
 from polarlab.processing.experiments import Experiment, Origin, RegionResult, columns_of
+from polarlab.processing.experiments.experiment import CIRCULAR
 from polarlab.processing.experiments.table import calibration_of, cells_of, rows_of
 from polarlab.processing.files.formats.import_preset import ImportPreset
 from polarlab.processing.measuring import Shape
@@ -45,7 +46,9 @@ class Point(NamedTuple):
 
 
 def _plotted_keys(experiment: Experiment) -> list[str]:
-    return [key for each in experiment.columns if each.heading for key in (each.key, each.uncertainty_key)]
+    return [
+        key for each in (*experiment.columns, *CIRCULAR) if each.heading for key in (each.key, each.uncertainty_key)
+    ]
 
 
 class RecentReadings:
