@@ -34,6 +34,7 @@ RESIDUAL_TOP = 0.02
 _FULL = 0.99
 """A clipped sample falls a little short of 1 once its dark is subtracted."""
 _MAX_COLUMNS = 8
+_FULL_STOKES = ("s1", "s2", "s3", "s0", "dolp", "aop", "dop", "ellipticity", "handedness")
 _GREY = ProductChoice("i0")
 _WORDS = {int(bit): in_words(bit)[0] for bit in (Invalid.CLIPPED, Invalid.DARK)}
 
@@ -84,6 +85,9 @@ class SceneChecks(Experiment):
     @cached_property
     def grid(self) -> Grid:
         """A row of angles for each colour, and a row of products where the angles give them."""
+        if self.image is not None and self.image.s3 is not None:
+            # Behind a plate no plane was measured as it stands.
+            return in_rows(map(ProductChoice, _FULL_STOKES), 3)
         rows = list(in_rows(self._places, len(self.angles_deg)))
         if determines_stokes(self.angles_deg):
             rows.append(tuple(map(ProductChoice, ("s0", "dolp", "aop"))))

@@ -53,6 +53,8 @@ class Listing:
     """It has the four angles at every pixel, which training, scoring and exporting need."""
     notes: tuple[str, ...] = ()
     """Such as which files were left out."""
+    has_results: bool = False
+    """Its scenes are merged frames, full Stokes values or Mueller matrices."""
 
     @property
     def name(self) -> str:
@@ -87,7 +89,8 @@ def list_dataset(path: Path, preset: ImportPreset | None = None, cancel: Event |
     has_truth = (dataset.plan.kind, dataset.plan.camera) == ("stokes", "mono") or (
         dataset.plan.kind == "rig" and determines_stokes(dataset.plan.angles_deg)
     )
-    return Listing(path, entries, True, ImportPreset(), len(dataset.remaining) - len(dataset.missing), has_truth)
+    remaining, has_results = len(dataset.remaining) - len(dataset.missing), dataset.plan.kind not in ("rig", "mosaic")
+    return Listing(path, entries, True, ImportPreset(), remaining, has_truth, has_results=has_results)
 
 
 def verdict_of(scene: SceneSource) -> Verdict | None:

@@ -70,7 +70,7 @@ class ProbedGallery(Gallery):
         super().paintEvent(event)
         with QPainter(self) as painter:
             painter.setFont(theme.font(11))
-            for place in self.places().values():
+            for index, place in enumerate(self.places().values()):
                 painter.setClipRect(place)
                 # White over black shows on every colour of the scales.
                 for colour, width_px in (("black", 3), ("white", 1)):
@@ -79,7 +79,8 @@ class ProbedGallery(Gallery):
                         painter.drawRect(self._on_screen(region, place))
                     if self.probe:
                         painter.drawEllipse(self._on_screen(self.probe, place).center(), 4, 4)
-                for name, region in self.regions.items():
+                # Names in every picture would hide much of each.
+                for name, region in () if index else self.regions.items():
                     tag = QRectF(self._on_screen(region, place).topLeft(), QSizeF(7 * len(name) + 6, 14))
                     painter.fillRect(tag, QColor(0, 0, 0, 170))
                     painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, name)

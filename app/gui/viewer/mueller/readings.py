@@ -73,7 +73,7 @@ class MuellerReadings(QWidget):
         if reading is None:
             self.heading.setText("Click a pixel, or drag a region.")
         else:
-            self.heading.setText(f"{self.chosen}, ± {reading.matrix_uncertainty.max():.4f}")
+            self.heading.setText(f"{self.chosen}, ± {max(reading.matrix_uncertainty.max(), 1e-4):.4f}")
         for index, label in enumerate(self.elements):
             label.setText(f"{reading.matrix.flat[index]:z.4f}" if reading else "")
             label.setStyleSheet(f"color: {theme.WARNING}" if reading and reading.marks else "")

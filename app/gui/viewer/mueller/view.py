@@ -69,7 +69,7 @@ class MuellerView(QWidget):
         picture.show_sheet(None, "Drawing…" if image else notice)
         self.readings.show_readings({})
         say(self.caution, "" if image is None or image.method.is_calibrated else image.basis)
-        self.simulated_badge.setVisible(image is not None and image.simulated)
+        self._colour_entry.setVisible(image is not None and image.colours > 1)
         disable_because(self.colour_box, None if image and image.colours > 1 else "This image has one colour.")
         if image:
             picture.set_frame_size(image.width, image.height)
@@ -85,12 +85,13 @@ class MuellerView(QWidget):
         self.colour_box.currentIndexChanged.connect(lambda: self._measure())
         for box in (self.view_box, self.colour_box):
             box.currentIndexChanged.connect(self._draw)
-            bar.addWidget(box)
+        bar.addWidget(self.view_box)
+        self._colour_entry = bar.addWidget(self.colour_box)
         tip = "Remove the region or the probe that is chosen in the table"
         self.remove_action = action(bar, "Remove", "", tip, self._remove, icon="close")
         bar.addWidget(spacer())
         self.simulated_badge = bar.add_simulated_badge("These matrices were computed, not measured.")
-        self.simulated_badge.setVisible(False)
+        self.simulated_badge.setVisible(False)  # A workspace has its own.
         bar.addWidget(spacer())
         for text, icon, on_trigger in (
             ("Zoom out", "zoom-out", partial(self.picture.zoom, -1)),

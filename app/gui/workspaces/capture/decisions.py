@@ -49,14 +49,15 @@ class Decisions(QWidget):
         column.addWidget(scroll, 1)
         self._show_verdict(None)
 
-    def show_review(self, phase: CapturePhase | None, review: Review | None) -> None:
-        """`phase` is None while no answer is wanted."""
+    def show_review(self, phase: CapturePhase | None, review: Review | None, *, is_turning: bool = False) -> None:
+        """`phase` is None while no answer is wanted. `is_turning` says that the run waits for a turn by hand."""
+        self.buttons[Decision.CAPTURE].setText("Turned (G)" if is_turning else "Capture (G)")
         no_scene = None if phase is CapturePhase.WAITING else "No scene is waiting to be captured."
         no_verdict = None if phase is CapturePhase.REVIEWING and review else "No scene is waiting to be judged."
         reasons = {
             Decision.CAPTURE: no_scene,
             Decision.SKIP: no_scene and no_verdict,
-            Decision.ACCEPT: no_verdict,
+            Decision.ACCEPT: no_verdict or ("This take gave no result." if review and review.refused else None),
             Decision.RETAKE: no_verdict,
             Decision.CORRECT: no_verdict or (None if review and review.verdict.shifts else "No shift was found."),
         }

@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.mueller.view import MuellerView
 from polarlab.app.gui.viewer.scene import SceneViewer
 from polarlab.app.gui.viewer.stage import SceneStage
 from polarlab.app.gui.viewer.verdicts import suspect_planes
@@ -21,14 +22,15 @@ class CapturePictures(QStackedWidget):
         self._given: Review | None = None
         self._seen: Review | None = None
         self.live, self.viewer = SceneStage(services, no_camera), SceneViewer(services, "capture_view", self)
-        self.addWidget(self.live)
-        self.addWidget(self.viewer)
+        self.mueller = MuellerView(services)
+        for page in (self.live, self.viewer, self.mueller):
+            self.addWidget(page)
         self.setFocusProxy(self.live)
 
     @property
     def review(self) -> Review | None:
         """The scene whose pictures have come on screen."""
-        if self.viewer.shows_scene:
+        if self.viewer.shows_scene or self.mueller.is_filled:
             self._seen = self._given
         return self._seen
 
@@ -37,15 +39,23 @@ class CapturePictures(QStackedWidget):
             return
         self.live.stop()
         self._asked = review
+        if review.mueller:
+            self._given = review
+            self.viewer.show_scene(None)
+            self._turn_to(self.mueller)
+            self.mueller.show_image(review.mueller, review.scene)
+            return
 
         def prepare(_: Job) -> SceneChecks:
             whites = [min(review.exposures_s) / exposure_s for exposure_s in review.exposures_s]
             planes = review.planes, review.angles_deg, review.colours, suspect_planes(review.verdict)
-            return SceneChecks(*planes, review.mosaic is None, whites, simulated=is_simulated).prepared()
+            is_measured = review.mosaic is None and review.image is None and not review.refused
+            return SceneChecks(*planes, is_measured, whites, review.image, is_simulated).prepared()
 
         def show(scene: SceneChecks | None, fault: str = "") -> None:
             if review is self._asked:
                 self._given, self._seen = review, self._seen if scene else review
+                self.mueller.show_image(None)
                 self._turn_to(self.viewer)
                 self.viewer.show_scene(scene, fault, name=review.scene)
 
@@ -55,6 +65,7 @@ class CapturePictures(QStackedWidget):
         if self._asked:
             self._asked = self._given = self._seen = None
             self.viewer.show_scene(None)
+            self.mueller.show_image(None)
             self.live.gallery.show_sheet(None)
             self._turn_to(self.live)
 

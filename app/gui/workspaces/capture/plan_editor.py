@@ -1,27 +1,28 @@
 """A form for every field of a plan."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.widgets import theme
+from polarlab.app.gui.widgets import theme, typed
 from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.widgets.questions import confirm
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_where_to_save
 from polarlab.app.workflows.acquire.kind import CaptureKind
-from polarlab.app.workflows.acquire.kinds import KINDS
+from polarlab.app.workflows.acquire.kinds import KINDS, kind_for
 from polarlab.app.workflows.runtime.places import default_output_folder
+from polarlab.processing.core.conventions import ANGLES_DEG
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.files.plan import Plan
+from polarlab.processing.files.plan import PLATE_ANGLES_DEG, Plan, unused_keys
 
 _FORMS = [(title, kind, filter_count) for kind in KINDS.values() for title, filter_count in kind.forms]
 _WRONG_STYLE = f"QLineEdit, QPlainTextEdit {{ border: 1px solid {theme.ERROR}; }}"
-_COMMA_IN_NUMBER = re.compile(r"\d,\d")
 
 
 class PlanEditor(QWidget):
@@ -38,9 +39,21 @@ class PlanEditor(QWidget):
         self.open_button = push_button("Open…", "Open a plan file", self._ask_which)
         self.save_button = push_button("Save…", "Save the plan, for this window or polarlab capture", self._ask_where)
         titles = [(title, title) for title, *_ in _FORMS]
-        self.kind_box = choice_box("A mono camera behind a polarizer and filters, or one with no motors", titles)
+        self.kind_box = choice_box("What is measured, and with which camera", titles)
+        self.kind_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.kind_box.view().setMinimumWidth(self.kind_box.view().sizeHintForColumn(0) + 24)
         self.kind_box.currentIndexChanged.connect(self._choose_kind)
-        self.angles = self._line("The polarizer's angles in degrees, with spaces between them")
+        self.angles = self._line("The angles of the polarizer, or of the plate's fast axis, with spaces between them")
+        self.positions = self._line(
+            "How many well-conditioned pairs of angles to take. Or the pairs, the light's plate first: 0_0 30_150",
+            "auto",
+        )
+        self.retardance = self._line("The plate's, if you know it: one value, or one each for R, G and B", "fitted")
+        self.calibrate_box = self._check(
+            "Calibrate on a polarizer first", "It measures the plate's retardance and axis"
+        )
+        self.hdr_box = self._check("HDR", "Merge each frame from a bracket of exposures")
+        self.bracket = self._line("The bracket's exposures in milliseconds. Empty finds them per scene.", "auto")
         self.filters = [
             (
                 self._line("The filter's name"),
@@ -56,6 +69,8 @@ class PlanEditor(QWidget):
         self.dark_slot = self._line("The wheel's opaque slot. If empty, you are asked to cover the lens.", "lens cap")
         self.retries = self._line("How often an unattended run retakes a faulty scene before it flags it")
         self.shifts_box = self._check("Always correct shifts", "Undo measured shifts, and keep the originals too")
+        self.trigger = self._line("The camera's input that begins each frame. Empty leaves it as it is set.", "as set")
+        self.strobe = self._line("The camera's output that is on while it exposes. Empty leaves it as set.", "as set")
         self.tags = self._line("Tags for every scene, with commas between them", "Such as train")
         self.scenes = QPlainTextEdit(tabChangesFocus=True)
         self.scenes.setFixedHeight(56)
@@ -69,6 +84,9 @@ class PlanEditor(QWidget):
         self._form.addRow("Scenes", self.scenes)
         self._form.addRow("Tags", self.tags)
         self._form.addRow("Angles, °", self.angles)
+        self._form.addRow("Positions", self.positions)
+        self._form.addRow("Retardance, °", self.retardance)
+        self._form.addRow(self.calibrate_box)
         self._filter_rows = []
         headings = [plain_label(text, "muted") for text in ("Name", "Slot", "Exposure, ms")]
         for name, slot, exposure in (headings, *self.filters):
@@ -76,10 +94,13 @@ class PlanEditor(QWidget):
             slot.setFixedWidth(32)
             self._filter_rows.append(row(name, slot, exposure))
             self._form.addRow("Filters" if name is headings[0] else "", self._filter_rows[-1])
+        self._form.addRow(self.hdr_box)
+        self._form.addRow("Bracket, ms", self.bracket)
         self._form.addRow("Exposure, ms", self.exposure)
         self._form.addRow("Frames", row(self.frames, plain_label("Retries"), self.retries))
         self._form.addRow("Settling, s", self.settle)
         self._form.addRow(row(self.darks_box, plain_label("from slot"), self.dark_slot))
+        self._form.addRow("Trigger", row(self.trigger, plain_label("Strobe"), self.strobe))
         self._form.addRow(self.shifts_box)
         self.show_plan(Plan())
 
@@ -91,21 +112,37 @@ class PlanEditor(QWidget):
     def _filter_count(self) -> int:
         return _FORMS[self.kind_box.currentIndex()][2]
 
+    @property
+    def _unused_keys(self) -> set[str]:
+        return unused_keys(**self.kind.plan_values)
+
+    @property
+    def _is_bracketed(self) -> bool:
+        return self.kind.name == "hdr" or ("hdr" not in self._unused_keys and self.hdr_box.isChecked())
+
     def show_plan(self, plan: Plan) -> None:
         self._is_filling = True
-        fits = [kind.name == plan.kind and count in (0, len(plan.filters)) for _, kind, count in _FORMS]
+        fits = [kind is kind_for(plan) and count in (0, len(plan.filters)) for _, kind, count in _FORMS]
         self.kind_box.setCurrentIndex(fits.index(True))
-        self.angles.setText(" ".join(map(_typed, plan.angles_deg)))
+        self.angles.setText(" ".join(map(typed.text_of, plan.angles_deg)))
+        pairs = " ".join("_".join(map(typed.text_of, pair)) for pair in plan.angle_pairs_deg)
+        self.positions.setText(pairs or typed.text_of(plan.positions))
+        self.retardance.setText(" ".join(map(typed.text_of, plan.retardance_deg)))
+        self.calibrate_box.setChecked(plan.calibrate)
+        self.hdr_box.setChecked(plan.hdr and plan.kind != "hdr")
+        self.bracket.setText(" ".join(typed.text_of(exposure_s, 1000) for exposure_s in plan.bracket_s))
         filters = (*plan.filters, *Plan().filters[len(plan.filters) :])
         for item, (name, slot, exposure) in zip(filters, self.filters, strict=True):
             name.setText(item.name)
             slot.setText(str(item.slot))
-            exposure.setText(_typed(item.exposure_s, 1000))
-        self.exposure.setText(_typed(plan.exposure_s, 1000))
+            exposure.setText(typed.text_of(item.exposure_s, 1000))
+        self.exposure.setText(typed.text_of(plan.exposure_s, 1000))
         self.frames.setText(str(plan.frames))
-        self.settle.setText(_typed(plan.settle_s))
+        self.settle.setText(typed.text_of(plan.settle_s))
         self.darks_box.setChecked(plan.darks)
-        self.dark_slot.setText(_typed(plan.dark_slot))
+        self.dark_slot.setText(typed.text_of(plan.dark_slot))
+        self.trigger.setText(plan.trigger or "")
+        self.strobe.setText(plan.strobe or "")
         self.retries.setText(str(plan.retries))
         self.shifts_box.setChecked(plan.correct_shifts)
         self.tags.setText(", ".join(plan.tags))
@@ -148,8 +185,7 @@ class PlanEditor(QWidget):
             self.kind_box.currentIndex(),
             self.scenes.toPlainText(),
             *(line.text() for line in self.findChildren(QLineEdit) if line.parent() is self),
-            self.darks_box.isChecked(),
-            self.shifts_box.isChecked(),
+            *(box.isChecked() for box in self.findChildren(QCheckBox)),
         )
 
     def _line(self, tip: str, placeholder: str = "") -> QLineEdit:
@@ -168,14 +204,34 @@ class PlanEditor(QWidget):
         if self._is_filling:
             return
         self.filters[0][0].setText("grey" if self._filter_count == 1 else "R")
-        self.darks_box.setChecked(Plan.of({"kind": self.kind.name}).darks)
+        default = Plan.of(self.kind.plan_values)
+        self.darks_box.setChecked(default.darks)
+        self.calibrate_box.setChecked(default.calibrate)
+        # Angles that were typed stay. A polarizer's usual ones would not do for a plate.
+        if self.angles.text() in (" ".join(map(typed.text_of, usual)) for usual in (ANGLES_DEG, PLATE_ANGLES_DEG)):
+            self.angles.setText(" ".join(map(typed.text_of, default.angles_deg)))
         self._read()
 
     def _read(self) -> None:
         if self._is_filling:
             return
-        for field in (self.angles, self.settle, self.shifts_box):
-            self._form.setRowVisible(field, bool(self.kind.rotators))
+        unused, is_bracketed = self._unused_keys, self._is_bracketed
+        for field, applies in (
+            (self.angles, "angles_deg" not in unused),
+            (self.positions, "positions" not in unused),
+            (self.retardance, "retardance_deg" not in unused),
+            (self.calibrate_box, "calibrate" not in unused),
+            (self.hdr_box, "hdr" not in unused and self.kind.name != "hdr"),
+            (self.bracket, is_bracketed),
+            (self.exposure, not is_bracketed),
+            (self.settle, "settle_s" not in unused),
+            (self.shifts_box, "correct_shifts" not in unused),
+        ):
+            self._form.setRowVisible(field, applies)
+        for *_, exposure in self.filters:
+            disable_because(exposure, "The bracket sets the exposures." if is_bracketed else None)
+        is_stated = bool(self.retardance.text().strip())
+        disable_because(self.calibrate_box, "The retardance is stated. Clear it to calibrate." if is_stated else None)
         for index, layout in enumerate(self._filter_rows):
             self._form.setRowVisible(layout, max(index, 1) <= self._filter_count)
         no_darks = None if self.darks_box.isChecked() else "Tick Darks first."
@@ -191,14 +247,22 @@ class PlanEditor(QWidget):
             ("scenes", "Scenes", self.scenes),
             ("tags", "Tags", self.tags),
             ("angles_deg", "Angles", self.angles),
+            ("positions", "Positions", self.positions),
+            ("angle_pairs_deg", "Positions", self.positions),
+            ("retardance_deg", "Retardance", self.retardance),
+            ("bracket_s", "Bracket", self.bracket),
             ("filters", "Filters", None),
             ("exposure_s", "Exposure", self.exposure),
+            ("trigger", "Trigger", self.trigger),
+            ("strobe", "Strobe", self.strobe),
             ("frames", "Frames", self.frames),
             ("retries", "Retries", self.retries),
             ("settle_s", "Settling", self.settle),
             ("dark_slot", "Dark slot", self.dark_slot),
         ]
-        words += " Its limits are in seconds." * ("exposure_s" in words)
+        words += " Its limits are in seconds." * bool(re.match(r"(.*exposure_s|bracket_s[\[,])", words))
+        if words.startswith("calibrate:"):
+            words = "Retardance: A scene behind a fixed polarizer cannot tell it. Type it, or tick Calibrate."
         for key, label, _ in fields:
             words = re.sub(rf"^{key}\b", label, words)
         by_label = {label: field for _, label, field in fields}
@@ -219,34 +283,44 @@ class PlanEditor(QWidget):
         text = self.scenes.toPlainText().strip()
         lines = [line.partition(":") for line in text.splitlines() if line.strip()]
         named = [{"name": name.strip(), "tags": tags.split(",")} for name, _, tags in lines]
-        values = {
-            "kind": self.kind.name,
-            "scenes": int(text) if text.isdecimal() and len(text) < 10 else named,
-            "tags": self.tags.text().split(","),
-            "exposure_s": _exposure_s(self.exposure.text(), "Exposure"),
-            "frames": _whole(self.frames.text(), "Frames"),
-            "retries": _whole(self.retries.text(), "Retries"),
-            "darks": self.darks_box.isChecked(),
-        }
-        if not self.kind.rotators:
-            return values
-        angles = self.angles.text().replace("°", " ").strip()
-        if _COMMA_IN_NUMBER.search(angles) and re.search(r"[\s;]", angles):
-            raise InputError("Angles: A comma inside a number is ambiguous. Write decimals with a point, as in 22.5.")
-        return values | {
-            "angles_deg": [_number(word, "Angles") for word in re.findall(r"[^\s,;]+", angles)],
-            "filters": [
+        is_bracketed = self._is_bracketed
+
+        def exposure_s(field: QLineEdit, label: str) -> float | None:
+            return None if is_bracketed else typed.exposure_s(field.text(), label)
+
+        # Only those that apply are read, so that a mistake in a hidden row stops nothing.
+        readers: dict[str, Callable[[], object]] = {
+            "scenes": lambda: int(text) if text.isdecimal() and len(text) < 10 else named,
+            "tags": lambda: self.tags.text().split(","),
+            "exposure_s": lambda: exposure_s(self.exposure, "Exposure"),
+            "frames": lambda: typed.whole(self.frames.text(), "Frames"),
+            "retries": lambda: typed.whole(self.retries.text(), "Retries"),
+            "trigger": lambda: self.trigger.text().strip() or None,
+            "strobe": lambda: self.strobe.text().strip() or None,
+            "darks": self.darks_box.isChecked,
+            "angles_deg": lambda: typed.numbers(self.angles.text(), "Angles"),
+            "positions": lambda: typed.positions(self.positions.text()),
+            "angle_pairs_deg": lambda: typed.pairs(self.positions.text()),
+            "retardance_deg": lambda: typed.numbers(self.retardance.text(), "Retardance"),
+            "calibrate": lambda: self.calibrate_box.isChecked() and not self.retardance.text().strip(),
+            "hdr": lambda: is_bracketed,
+            "bracket_s": lambda: (
+                list(map(typed.seconds, typed.numbers(self.bracket.text(), "Bracket"))) if is_bracketed else []
+            ),
+            "filters": lambda: [
                 {
                     "name": name.text().strip(),
-                    "slot": _whole(slot.text(), f"Slot of {name.text()}"),
-                    "exposure_s": _exposure_s(exposure.text(), f"Exposure of {name.text()}"),
+                    "slot": typed.whole(slot.text(), f"Slot of {name.text()}"),
+                    "exposure_s": exposure_s(exposure, f"Exposure of {name.text()}"),
                 }
                 for name, slot, exposure in self.filters[: self._filter_count]
             ],
-            "settle_s": _number(self.settle.text(), "Settling"),
-            "dark_slot": _whole(self.dark_slot.text(), "Dark slot") if self.dark_slot.text().strip() else None,
-            "correct_shifts": self.shifts_box.isChecked(),
+            "settle_s": lambda: typed.number(self.settle.text(), "Settling"),
+            "dark_slot": lambda: typed.whole(slot, "Dark slot") if (slot := self.dark_slot.text().strip()) else None,
+            "correct_shifts": self.shifts_box.isChecked,
         }
+        unused = self._unused_keys
+        return {key: read() for key, read in readers.items() if key not in unused} | dict(self.kind.plan_values)
 
     def _ask_which(self) -> None:
         ask_for_file(self, "Open a plan", self._folder, self.open_path, "Plans (*.toml)", "All files (*)")
@@ -265,25 +339,3 @@ class PlanEditor(QWidget):
 
         # The dialog has asked before replacing a file.
         self._services.jobs.start("Saving the plan", lambda _: plan.save(path, overwrite=True), saved, must_finish=True)
-
-
-def _typed(number: float | None, factor: float = 1) -> str:
-    return "" if number is None else f"{number * factor:.12g}"
-
-
-def _number(text: str, label: str) -> float:
-    try:
-        return float(text.replace("−", "-"))
-    except ValueError:
-        raise InputError(f"{label}: {text!r:.30} is not a number. Write decimals with a point, and no unit.") from None
-
-
-def _whole(text: str, label: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise InputError(f"{label}: {text!r:.30} is not a whole number. Type one.") from None
-
-
-def _exposure_s(text_ms: str, label: str) -> float | None:
-    return None if text_ms.strip().lower() in ("", "auto") else float(f"{_number(text_ms, label) / 1000:.12g}")

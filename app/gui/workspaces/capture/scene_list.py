@@ -46,7 +46,7 @@ def survey(folder: Path) -> Survey:
     if not is_dataset(folder):
         return Survey(folder, None, {})
     dataset, stored = Dataset(folder), {}
-    for name in dataset.names:
+    for name in dataset.stored_names:
         try:
             details = dataset.scene(name).record.details
             stored[name] = standing_of(details.verdict, details.flagged)

@@ -22,6 +22,7 @@ from polarlab.app.gui.workspaces.capture.plan_editor import PlanEditor
 from polarlab.app.gui.workspaces.capture.rig_section import RigSection
 from polarlab.app.gui.workspaces.capture.scene_list import CapturedSceneList, Standing, standing_of
 from polarlab.app.gui.workspaces.capture.zero_dialog import ZeroDialog
+from polarlab.app.workflows.acquire.rig import ROTATOR
 from polarlab.app.workflows.capture.run import CaptureRun
 from polarlab.app.workflows.capture.state import CapturePhase, CaptureState, Decision, Review
 from polarlab.app.workflows.live.state import Phase
@@ -171,7 +172,7 @@ class CaptureWorkspace(Workspace):
                 _SIMULATED_PICTURE_S if self.rig.simulates else 0.0,
                 has_camera=self.rig.frame_size is not None,
             )
-        self.decisions.show_review(self._asking, self.stage.review)
+        self.decisions.show_review(self._asking, self.stage.review, is_turning=bool(state and state.turns))
 
     def _show_controls(self) -> None:
         plan, found, state = self.editor.plan, self.dataset.survey, self.state
@@ -181,10 +182,10 @@ class CaptureWorkspace(Workspace):
         if running and state:
             self._stored.update((each.scene, standing_of(each.verdict, each.flagged)) for each in state.stored)
         if plan:
-            self.scenes.show_scenes(plan.scene_names, self._stored, state.scene if running and state else "")
+            self.scenes.show_scenes(plan.stored_names, self._stored, state.scene if running and state else "")
         lack = self.rig.missing(self.editor.kind, with_wheel=plan is None or self.editor.kind.needs_wheel(plan))
         obstacle = running or self.editor.problem or self.dataset.problem or lack
-        is_whole = plan is not None and not self._retakes and all(name in self._stored for name in plan.scene_names)
+        is_whole = plan is not None and not self._retakes and all(name in self._stored for name in plan.stored_names)
         done = _ALL_CAPTURED if is_whole else None
         self.start_action.setText("Resume" if found and found.plan else "Start")
         disable_because(self.start_action, obstacle or done)
@@ -192,9 +193,15 @@ class CaptureWorkspace(Workspace):
         for control in (self.pause_action, self.cancel_action):
             disable_because(control, None if running else _NOT_RUNNING)
         disable_because(self.save_action, running or self.editor.problem)
-        for part in (self.open_action, self.editor, self.dataset, self.rig.simulate_box, self.unattended_box):
+        for part in (self.open_action, self.editor, self.dataset, self.rig.simulate_box, *self.rig.hand_boxes.values()):
             disable_because(part, running)
-        no_motors = None if self.editor.kind.rotators else "This plan uses no rotator."
+        by_hand = self.rig.by_hand(self.editor.kind)
+        needs_hands = "Someone must be there to turn it by hand." if by_hand else None
+        self.unattended_box.setChecked(self.unattended_box.isChecked() and not by_hand)
+        disable_because(self.unattended_box, running or needs_hands)
+        has_polarizer = ROTATOR in self.editor.kind.rotators
+        self.zero_button.setVisible(has_polarizer or not self.editor.kind.rotators)
+        no_motors = None if has_polarizer and not by_hand else "This plan drives no rotator."
         disable_because(self.zero_button, running or no_motors or self.editor.problem or lack)
         chosen = any(name in self._stored for name in self.scenes.selected)
         disable_because(self.retake_button, obstacle or (None if chosen else "Select accepted scenes in the list."))
@@ -216,12 +223,19 @@ class CaptureWorkspace(Workspace):
             self.message.setStyleSheet(style)
         self.scene_bar.setValue(round(1000 * state.scene_fraction) if state and self.run else 0)
         left = f", about {max(round(state.remaining_s / 60), 1)} min of rig time left" if state and self.run else ""
-        self.tally.setText(f"{len(self._stored)} of {len(plan.scenes)} scenes{left}" if plan else "")
+        count = len(self._stored.keys() - {plan.reference_name}) if plan else 0
+        self.tally.setText(f"{count} of {len(plan.scenes)} scenes{left}" if plan else "")
+        # It is read from the bench, with a hand on the mount.
+        font = theme.font(22, bold=True) if state and self.run and state.turns else theme.font(13)
+        if font != self.message.font():
+            self.message.setFont(font)
 
     def _activity(self, state: CaptureState) -> str:
         """With what the operator is to do next."""
         if self._asking is CapturePhase.WAITING:
             return f"{state.activity}, and then press G."
+        if self._asking is CapturePhase.REVIEWING and state.review and state.review.refused:
+            return f"This take of {state.scene} gave no result. Retake it, or skip it."
         if self._asking is CapturePhase.REVIEWING:
             return f"Accept or retake {state.scene} before you touch it."
         if state.phase is CapturePhase.PAUSED:
@@ -296,6 +310,9 @@ class CaptureWorkspace(Workspace):
         if decision is Decision.SKIP and self._asking is CapturePhase.REVIEWING and self.state:
             words = f"{self.state.scene} is taken, but not stored. Discard it, and go on to the next scene?"
             confirm(self, "Skip the scene", words, yes="Discard", no="Keep", on_yes=lambda: self._answer(decision))
+        elif decision is Decision.SKIP and self.state and self.state.turns:
+            words = f"{self.state.scene} is partly taken. Discard its frames, and go on to the next scene?"
+            confirm(self, "Skip the scene", words, yes="Discard", no="Keep", on_yes=lambda: self._answer(decision))
         else:
             self._answer(decision)
 
@@ -312,7 +329,8 @@ class CaptureWorkspace(Workspace):
             (self.run.pause if self._wants_pause else self.run.resume)()
 
     def _ask_to_cancel(self) -> None:
-        if self.run and self.run.state.phase in (CapturePhase.CAPTURING, CapturePhase.PAUSED, CapturePhase.REVIEWING):
+        begun = CapturePhase.CAPTURING, CapturePhase.PAUSED, CapturePhase.REVIEWING
+        if self.run and (self.run.state.phase in begun or self.run.state.turns):
             words = "The scene on the table is not stored yet. Accepted scenes are kept, and you can resume later."
             confirm(self, "Cancel the capture", words, yes="End the run", no="Keep capturing", on_yes=self._cancel)
         else:

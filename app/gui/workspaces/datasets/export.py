@@ -14,12 +14,14 @@ from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.datasets.export import DatasetExportResult, DatasetExportSettings, export_dataset
 from polarlab.processing.core.words import counted
 
+_RESULTS = "HDR, Stokes or Mueller results"
 # Each with its format, and whether the sensor is without colour.
 _KINDS = {
     "Tokyo Tech MAT": ("tokyo", False),
     "KAUST MAT": ("kaust", False),
     "Simulated mosaics": ("mosaics", False),
     "Simulated mono mosaics": ("mosaics", True),
+    _RESULTS: ("results", False),
 }
 
 
@@ -36,8 +38,8 @@ class ExportPage(DatasetPage):
         super().__init__(services, annotations, self.picture)
         self.result: DatasetExportResult | None = None
         self.scenes = SceneChoice()
-        tip = "A public benchmark's layout, or the raw frames that a polarization camera would give"
-        self.format_box = choice_box(tip, [(kind, kind) for kind in _KINDS])
+        tip = "A capture's own results, a public benchmark's layout, or the raw frames that a camera would give"
+        self.format_box = choice_box(tip, [(kind, kind) for kind in _KINDS if kind != _RESULTS])
         self.destination = Destination()
         self.show_button = FolderButton()
         options = labelled({"Format": self.format_box, "Save in": self.destination})
@@ -45,6 +47,19 @@ class ExportPage(DatasetPage):
         panel.add_section("Scenes", self.scenes)
         panel.add_section("Files", column(options, self.controls, self.show_button))
         self.refresh()
+
+    def obstacle(self) -> str | None:
+        return None if self.listing and self.listing.entries and self.listing.has_results else super().obstacle()
+
+    def set_listing(self, listing: Listing) -> None:
+        """Only the formats that its scenes fit are offered, and first the one that loses nothing."""
+        offered = [_RESULTS] * listing.has_results
+        if listing.has_truth or not offered:
+            offered += [kind for kind in _KINDS if kind != _RESULTS]
+        if offered != [self.format_box.itemText(index) for index in range(self.format_box.count())]:
+            self.format_box.clear()
+            self.format_box.addItems(offered)
+        super().set_listing(listing)
 
     def begin(self, listing: Listing) -> None:
         kind, mono = _KINDS[self.format_box.currentText()]

@@ -3,11 +3,13 @@
 import threading
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.viewer.mueller.view import MuellerView
 from polarlab.app.gui.viewer.scene import SceneViewer
 from polarlab.app.gui.viewer.verdicts import reasons_for, suspect_planes
 from polarlab.app.gui.widgets import theme
@@ -16,11 +18,14 @@ from polarlab.app.gui.widgets.layouts import column
 from polarlab.app.gui.widgets.results import lay_out_page
 from polarlab.app.gui.workspaces.datasets.annotations import Annotations, split_tags
 from polarlab.app.gui.workspaces.datasets.browser import standing_colour
-from polarlab.app.workflows.datasets.browse import facts_of, planes_of, standing_of, verdict_of
+from polarlab.app.workflows.datasets.browse import facts_of, mueller_of, planes_of, standing_of, verdict_of
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.processing.core.progress import raise_if_cancelled
 from polarlab.processing.experiments.scene import SceneChecks
 from polarlab.processing.files.scenes.finding import SceneSource
+
+if TYPE_CHECKING:
+    from polarlab.processing.polarimetry.mueller import MuellerImage
 
 _NOT_OURS = "Only a readable scene that Polarlab captured can keep tags and notes."
 
@@ -43,7 +48,9 @@ class ScenePage(QWidget):
         explain(self.notes_box, "Saved with the scene as you type")
         self.saving = paragraph("muted")
         self.retry_button = push_button("Save again", "Try again to save the tags and notes", annotations.save)
-        panel = self._panel = lay_out_page(self, self.viewer)
+        self.mueller = MuellerView(services)
+        self.mueller.hide()
+        panel = self._panel = lay_out_page(self, self.viewer, self.mueller)
         panel.add_section("Verdict", column(self.standing, self.reasons))
         panel.add_section("Tags and notes", column(self.tags_box, self.notes_box, self.saving, self.retry_button))
         self.viewer.add_section(panel, self.viewer.probe)
@@ -70,18 +77,30 @@ class ScenePage(QWidget):
         self.facts.setText("\n".join(facts_of(entry)) if entry else "")
         self._capture_section.setVisible(bool(self.facts.text()))
         self.viewer.show_scene(None, f"Reading {entry.name}…" if entry else notice)
+        self.mueller.show_image(None, notice=f"Reading {entry.name}…" if entry else notice)
         if entry:
             self._reading = self._jobs.start(
                 "",
                 partial(self._read, entry),
-                partial(self.viewer.show_scene, name=entry.name, path=folder),
-                lambda error: self.viewer.show_scene(None, operator_message(error)),
+                partial(self._show, entry.name),
+                lambda error: self._show(entry.name, None, operator_message(error)),
             )
 
-    def _read(self, entry: SceneSource, job: Job) -> SceneChecks:
+    def _show(self, name: str, scene: "SceneChecks | MuellerImage | None", fault: str = "") -> None:
+        is_mueller = not (scene is None or isinstance(scene, SceneChecks))
+        self.viewer.setVisible(not is_mueller)
+        self.mueller.setVisible(is_mueller)
+        if scene is None or isinstance(scene, SceneChecks):
+            self.viewer.show_scene(scene, fault, name=name, path=self._folder)
+        else:
+            self.mueller.show_image(scene, name)
+
+    def _read(self, entry: SceneSource, job: Job) -> "SceneChecks | MuellerImage":
         # Holding an arrow key must not have every scene in memory at once.
         with self._turn:
             raise_if_cancelled(job.cancel)
+            if mueller := mueller_of(entry):
+                return mueller
             scene = planes_of(entry, job.cancel)
             raise_if_cancelled(job.cancel)
             suspects = suspect_planes(verdict) if (verdict := verdict_of(entry)) else set()
