@@ -88,7 +88,10 @@ class Environment:
         if subprocess.call(command, cwd=self.root, stdout=sys.stderr):
             raise SetupError("Installing failed, as shown above. Check the network and free space, then try again.")
         self._unfinished.unlink()
-        # pip compiles what it copies, but an editable install is not copied.
+        self.compile_sources()
+
+    def compile_sources(self) -> None:
+        """pip compiles what it copies, but an editable install is not copied."""
         for source in self.root.glob("*/__init__.py"):
             compileall.compile_dir(source.parent, quiet=2)
 
@@ -108,6 +111,8 @@ def launch(arguments: list[str]) -> int:
     if first == "--test":
         environment.prepare({"test"})
         environment.prepare_simulator()
+        # Where Python may not write bytecode, each process of the tests would compile every changed module anew.
+        environment.compile_sources()
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         return _run([str(environment.python), "-m", "pytest", "-n", "auto", "--maxprocesses", "8", *rest], ROOT)
     environment.prepare(set())

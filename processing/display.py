@@ -32,6 +32,12 @@ _RED, _WHITE, _BLUE, _INK = (240, 72, 48), (255, 255, 255), (44, 84, 176), (28, 
 _GREY, _CLAY, _GREEN, _CYAN = (120, 120, 120), (190, 150, 150), (0, 168, 96), (64, 220, 255)
 
 
+def rounded_up(value: float, steps: tuple[float, ...], slack: float = 1e-6) -> float:
+    """The least of `steps`, which end in 10, times a power of ten that reaches the value, or all but `slack` of it."""
+    power = math.floor(math.log10(value))
+    return next(top for step in steps if (top := float(f"{step}e{power}")) >= value * (1 - slack))
+
+
 class ColourMap(StrEnum):
     GREY = "grey"
     VIRIDIS = "viridis"
@@ -89,7 +95,7 @@ class Legend:
     """If set, a wheel's colours fade to `FADED_RGB` below this DoLP at the sensor's white, or more in dimmer light."""
 
     is_open_ended: bool = False
-    """Values can pass `high`, and then have its colour."""
+    """Values can pass `high`, or a `low` under zero, and then have its colour."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.colours, ColourMap | AopMap) or self.low == self.high:
@@ -131,11 +137,12 @@ class Legend:
         if not self.is_to_scale:
             return "dark" if fraction == 0 else "light" if fraction == 1 else ""
         unit = self.unit if fraction in (0, 1) else ""
-        at_least = "≥" * (self.is_open_ended and fraction == 1)
+        ends: dict[float, str] = {0: "≤" if self.low < 0 else "", 1: "≥"}
+        bound = ends.get(fraction, "") if self.is_open_ended else ""
         digits, gain = 4, 2**self.tone.tone_map - 1
         if gain:
             digits, fraction = 2, math.expm1(fraction * math.log1p(gain)) / gain
-        return f"{at_least}{self.low + fraction * (self.high - self.low):.{digits}g}{unit}".replace("-", "−")
+        return f"{bound}{self.low + fraction * (self.high - self.low):.{digits}g}{unit}".replace("-", "−")
 
 
 @dataclass(frozen=True)

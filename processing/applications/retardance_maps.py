@@ -1,6 +1,5 @@
 """Retardance as products: the pictures and numbers of one frame, for the window and for files alike."""
 
-import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -16,7 +15,7 @@ from polarlab.processing.applications.specimen import Specimen
 from polarlab.processing.core.arrays import Array, Bytes
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import MAP_TOP_FIELDS, ColourMap, DisplaySettings, Legend, Rgb
+from polarlab.processing.display import MAP_TOP_FIELDS, ColourMap, DisplaySettings, Legend, Rgb, rounded_up
 from polarlab.processing.images.validity import Invalid
 from polarlab.processing.products import ProductChoice
 from polarlab.processing.products.birefringence import FAST_AXIS, FRINGE_ORDER, STRESS, UNCERTAINTY
@@ -69,7 +68,8 @@ class RetardanceMaps:
         unit, values, _ = self._values(choice, sample)
         if (top := getattr(display, MAP_TOP_FIELDS[choice.name])) is None:
             valid = values[sample.valid[..., self._colour(choice)]]
-            top = _rounded_up(float(np.quantile(valid, 0.999)) if valid.size else 0.0)
+            highest = float(np.quantile(valid, 0.999)) if valid.size else 0.0
+            top = rounded_up(highest, _TOPS) if highest > 1e-6 else 1.0
         spaced = f" {unit}" if unit.isalpha() else unit
         return MapLegend(title, ColourMap.VIRIDIS, 0, top, spaced, finds_order=found.finds_order)
 
@@ -156,8 +156,3 @@ def key_of(found: Birefringence, *, has_axis: bool) -> dict[str, Rgb]:
     else:
         key["Folded: near or past a quarter wave"] = _PINK
     return key | ({"No axis: too little retardance for one": _BLACK} if has_axis else {})
-
-
-def _rounded_up(value: float) -> float:
-    power = 10.0 ** math.floor(math.log10(value)) if value > 1e-6 else 1.0
-    return float(f"{next(top for top in _TOPS if top * power >= value * (1 - 1e-9)) * power:.3g}")

@@ -171,9 +171,7 @@ class FigurePage(Page):
             for placing, inset, panel in zip(placings, insets, self._painted(image).magnified, strict=True):
                 parts += inset_parts(placing, inset, self.tile(panel, inset.place[2:]), self.em)
         if self.settings.scale_bar:
-            size_um = self.settings.pixel_size_um
-            if size_um and isinstance(image, PolarImage):
-                size_um *= binning_of(image)
+            size_um = self.settings.pixel_size_um and self.settings.pixel_size_um * binning_of(image)
             parts += scale_bar_parts(placings[0], insets[0] if insets else None, size_um, self.em)
         return parts + self.caption_parts(self.caption(image, record, timing))
 

@@ -166,6 +166,10 @@ class FigureSettings:
         """Otherwise a `RawFrame` will do, as it always does from a plain sensor."""
         return not all(name in PRODUCTS and PRODUCTS[name].from_mosaic for name in self.view.split(","))
 
+    def needs_solving(self, layout: "Layout") -> bool:
+        """The raw view and the maps against a reference read the mosaic itself."""
+        return any(each.record.is_demosaiced or each.has_strokes for row in self.grid(layout) for each in row)
+
     def stated(self, *, is_compared: bool) -> dict[str, Any]:
         """As a picture records them: without what has no say in it, so that a batch still knows its finished work."""
         unchanged = [each.name for each in fields(self) if each.kw_only and getattr(self, each.name) == each.default]

@@ -37,8 +37,8 @@ def polarized_mosaic(item: _Item | None) -> RawFrame | None:
     return item if isinstance(item, RawFrame) and item.layout.is_polarized else None
 
 
-def binning_of(image: PolarImage) -> int:
-    binning = image.settings.get("binning")
+def binning_of(item: _Item | None) -> int:
+    binning = item.settings.get("binning") if isinstance(item, PolarImage) else 1
     return max(binning, 1) if isinstance(binning, int) else 1
 
 

@@ -78,7 +78,7 @@ def image_pixel_size_um(source: RawFrame | PolarImage, pixel_size_um: float | No
     """The size on the sample of one of the source's own pixels, from that of a sensor pixel: binning widens it."""
     if pixel_size_um is None:
         return None
-    return checked_pixel_size_um(pixel_size_um) * (binning_of(source) if isinstance(source, PolarImage) else 1)
+    return checked_pixel_size_um(pixel_size_um) * binning_of(source)
 
 
 def measure_parts(source: RawFrame | PolarImage, shape: Shape | Region, across: int = 4) -> RegionStatistics:

@@ -1,13 +1,12 @@
 """Pictures of one simulated exposure, on scales that suit it. The window and the saved figure share them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from polarlab.processing.core.arrays import Array, Bytes
-from polarlab.processing.display import ColourMap, Legend
+from polarlab.processing.display import ColourMap, Legend, rounded_up
 from polarlab.processing.metaoptics.scoring import Exposure
 from polarlab.processing.render.page import draw_sheet
 from polarlab.processing.render.painting import panel_of_values
@@ -111,5 +110,4 @@ def _top(values: Array) -> float:
 
 
 def _round_up(value: float) -> float:
-    power = math.floor(math.log10(value))
-    return next(top for digit in (1, 1.5, 2, 3, 5, 7, 10) if (top := float(f"{digit}e{power}")) >= 0.99 * value)
+    return rounded_up(value, (1, 1.5, 2, 3, 5, 7, 10), slack=0.01)

@@ -5,7 +5,8 @@ from polarlab.processing.products import Product
 
 
 def _signed(display: DisplaySettings, colours: int) -> Legend:
-    return Legend("S1, S2", ColourMap.SIGNED, -display.stokes_top * colours, display.stokes_top * colours)
+    top = display.stokes_top * colours
+    return Legend("S1, S2", ColourMap.SIGNED, -top, top, is_open_ended=display.stokes_top < 1)
 
 
 S1 = Product(name="s1", title="S1", help="0° minus 90°", rank=20, derive=lambda light: light.s1, legend=_signed)

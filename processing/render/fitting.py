@@ -9,7 +9,7 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import TONE_RANGES, DisplaySettings, Row
+from polarlab.processing.display import TONE_RANGES, DisplaySettings, Row, rounded_up
 from polarlab.processing.images.histogram import clipped_from, sampled_blocks
 from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import layout_of, preview_planes
@@ -200,5 +200,4 @@ def _fade_dolp(item: Item) -> float:
 
 
 def _rounded_up(value: float) -> float:
-    decade = 10.0 ** math.floor(math.log10(value))
-    return next(round(number * decade, 12) for number in _ROUND_NUMBERS if number * decade >= value * (1 - 1e-6))
+    return rounded_up(value, _ROUND_NUMBERS)

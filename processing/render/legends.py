@@ -63,7 +63,7 @@ def _labels(legend: Legend, x: int, baseline: float, width: int, em: float) -> d
             each: Lettering(x + each * width, baseline, words(each), SMALL * em, 0.5 if each % 1 else each)
             for each in fractions
         }
-        digits = max(sum(map(str.isdigit, label.text.lstrip("≥−0."))) for label in labels.values())
+        digits = max(sum(map(str.isdigit, label.text.lstrip("≤≥−0."))) for label in labels.values())
         is_round = len(fractions) <= 3 or digits <= _MAX_LABEL_DIGITS
         if is_round and all(right.span[0] - left.span[1] > 0.5 * em for left, right in pairwise(labels.values())):
             return labels

@@ -21,7 +21,7 @@ _INSTALLED = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Droid Sans Fallback", "Noto Sans Devanagari", "Noto Sans Thai"),
     *("Hiragino Sans", "Apple SD Gothic Neo", "Arial Unicode MS"),
 )
-_SURELY_BUNDLED = frozenset(map(chr, range(32, 127))) | frozenset("°±·µ×−…–δσ²")
+_SURELY_BUNDLED = frozenset(map(chr, range(32, 127))) | frozenset("°±·µ×−…–δσ²≤≥")
 
 
 @cache

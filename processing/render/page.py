@@ -18,6 +18,7 @@ from polarlab.processing.render.legends import LINE_EM, SMALL, bar_parts, key_pa
 from polarlab.processing.render.lettering import fitted, line_width, wrapped
 from polarlab.processing.render.painting import letterboxed
 from polarlab.processing.render.sheet import Panel, Sheet
+from polarlab.processing.render.strokes import draw_strokes
 from polarlab.processing.storage.writing import atomic_write
 
 GAP_EM = 0.7
@@ -26,7 +27,6 @@ _CELL_EM, _CELL_WITH_BAR_EM, _MIN_BAR_EM = 4.5, 11, 7
 _MAX_TITLE_LINES = 4
 _CAPTION_RGB = (64, 64, 64)
 _SHEET_EM_PX, _MIN_SHEET_WIDTH_EM = 14, 64
-_SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
@@ -161,10 +161,7 @@ class Page:
         tile = letterboxed(panel.pixels, *size, ground=255, may_blend=not self._sheet.shows_cells)
         if panel.strokes is not None:
             own, shown = np.array(panel.pixels.shape[1::-1]), np.array(size)
-            ends = (panel.strokes - own / 2) * min(shown / own) + shown / 2 - 0.5
-            lines, thin = list(np.rint(ends * 2**_SUBPIXEL_BITS).astype(np.int32)), max(round(self.em / 25), 1)
-            for rgb, thickness in (((0, 0, 0), 2 * thin + 1), ((255, 220, 60), thin)):
-                cv2.polylines(tile, lines, False, rgb, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+            draw_strokes(tile, (panel.strokes - own / 2) * min(shown / own) + shown / 2, max(round(self.em / 25), 1))
         return tile
 
     def placed(self, tiles: Iterable[Bytes]) -> list[Part]:

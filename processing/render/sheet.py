@@ -19,9 +19,9 @@ class Panel:
     strokes: Array | None = None
     """(N, 2, 2): both ends of each line as (x, y), in the panel's pixels."""
     is_suspect: bool = False
+    """A scene's checks found fault with this plane."""
     values: Array | None = None
     """What `pixels` were painted from, with NaN where they are marked."""
-    """A scene's checks found fault with this plane."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,12 +63,18 @@ def with_strokes_drawn(panel: Panel) -> Array:
     """Its pixels, in 8 or 16 bits, for a file that holds nothing else."""
     if panel.strokes is None:
         return panel.pixels
-    pixels, scale = np.array(panel.pixels, order="C"), np.iinfo(panel.pixels.dtype).max // 255
-    lines = list(np.rint((panel.strokes - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32))
-    thickness = max(round(max(pixels.shape[:2]) / _PX_PER_THICKNESS), 1)
-    for rgb, width in (((0, 0, 0), 2 * thickness + 1), (STROKE_RGB, thickness)):
-        cv2.polylines(pixels, lines, False, [scale * each for each in (*rgb, 255)], width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    pixels = np.array(panel.pixels, order="C")
+    draw_strokes(pixels, panel.strokes, max(round(max(pixels.shape[:2]) / _PX_PER_THICKNESS), 1))
     return pixels
+
+
+def draw_strokes(pixels: Array, strokes: Array, thickness_px: int) -> None:
+    lines, scale = (
+        list(np.rint((strokes - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)),
+        np.iinfo(pixels.dtype).max // 255,
+    )
+    for rgb, width in (((0, 0, 0), 2 * thickness_px + 1), (STROKE_RGB, thickness_px)):
+        cv2.polylines(pixels, lines, False, [scale * each for each in (*rgb, 255)], width, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def _strokes(

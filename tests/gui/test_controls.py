@@ -76,3 +76,5 @@ def test_a_file_shows_the_settings_that_it_states(operator, tmp_path):
     size, _, exposure, gain = operator.live.status.frame.text().split(" · ")
     assert (size, gain) == ("384×320", "0 dB")
     assert float(exposure.removesuffix(" ms")) == pytest.approx(2.5, rel=0.01)
+    operator.show("Library")
+    assert not operator.live.status.frame.isVisible()

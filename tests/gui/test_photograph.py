@@ -26,7 +26,7 @@ def test_a_photograph_is_made_by_clicking(idle, qtbot, tmp_path):
 
     idle.click(display.reset_button)
     idle.click(display.fit_button)
-    assert display.settings.contrast > 0
+    idle.wait(lambda: display.settings.contrast > 0)
     assert display.settings.dolp_top < 1
     idle.click(controls.grey_button)
     click(24, 56)

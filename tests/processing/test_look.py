@@ -102,6 +102,8 @@ def test_a_legend_is_true_to_its_toned_picture_or_gives_no_numbers(seed):
     assert legend.label_at(0) == ProductChoice("s0", 1).legend(display, IMX250MYR).label_at(0) == "0"
     tops = [ProductChoice("dolp").legend(DisplaySettings(dolp_top=top), IMX250MYR).label_at(1) for top in (0.3, 1)]
     assert tops == ["≥0.3", "1"]
+    signed = ProductChoice("s1").legend(DisplaySettings(stokes_top=0.2), IMX250MZR)
+    assert [signed.label_at(at) for at in (0, 0.5, 1)] == ["≤−0.2", "0", "≥0.2"]
     assert [S0.legend(display, IMX250MYR).label_at(at) for at in (0, 0.5, 1)] == ["dark", "", "light"]
 
 

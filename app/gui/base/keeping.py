@@ -18,6 +18,8 @@ from polarlab.app.workflows.live.saving.tables import LinePlot, NumberTable
 from polarlab.app.workflows.live.view import TileRequest
 from polarlab.processing.storage.writing import save_bytes
 
+FIGURE_TIP = "Panels with colour bars and a scale bar, for a paper"
+
 _PLOT_KINDS = {"PNG picture": ".png", "SVG drawing": ".svg", "PDF drawing": ".pdf"}
 _TABLE_KINDS = {"CSV table": ".csv"}
 
@@ -80,9 +82,7 @@ def _below(item: QTreeWidgetItem) -> Iterator[QTreeWidgetItem]:
 
 def _add_figure(menu: SavingMenu, shown: Shown | None, figure: Callable[[Shown], object]) -> None:
     if shown:
-        add_entry(
-            menu, "Make a figure…", "Panels with colour bars and a scale bar, for a paper", partial(figure, shown)
-        )
+        add_entry(menu, "Make a figure…", FIGURE_TIP, partial(figure, shown))
 
 
 def _add_plot(menu: SavingMenu, plot: LinePlot | None, *, has_numbers: bool) -> None:

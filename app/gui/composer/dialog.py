@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeySequence
@@ -14,25 +13,20 @@ from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer.controls import Controls
+from polarlab.app.gui.composer.drawing import FigureDrawer
 from polarlab.app.gui.composer.preview import Drawn, Preview
 from polarlab.app.gui.composer.remembered import PAGE_MM, begin_from, composer_state
 from polarlab.app.gui.widgets import theme
-from polarlab.app.gui.widgets.controls import disable_because, explain, image_over, paragraph, plain_label, push_button
+from polarlab.app.gui.widgets.controls import disable_because, explain, paragraph, plain_label, push_button
 from polarlab.app.gui.widgets.layouts import row, stack
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_how_to_save, ask_where_to_save, unused_path
 from polarlab.app.workflows.live.saving.shown import Shown
 from polarlab.app.workflows.runtime.faults import operator_message
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import PolarlabError
-from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
-from polarlab.processing.demosaic import METHODS
-from polarlab.processing.figures.compared import compare
-from polarlab.processing.figures.contents import FigurePage
+from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import MM_PER_INCH, FigureSettings
-from polarlab.processing.files.figure import write_figure
-from polarlab.processing.images.image import PolarImage
-from polarlab.processing.images.provenance import Provenance, SourceFile
 from polarlab.processing.render.fitting import fitted_display
 from polarlab.processing.storage.names import portable_stem
 
@@ -40,16 +34,12 @@ _KINDS = {"PDF figure": ".pdf", "SVG figure": ".svg", "PNG figure": ".png"}
 _SIZE_PX = (1280, 680)
 
 
-class _Solved(NamedTuple):
-    image: PolarImage | RawFrame
-    source: SourceFile | None
-
-
 class Composer(QDialog):
     def __init__(self, services: Services, shown: Shown, parent: QWidget) -> None:
         super().__init__(parent)
         self._services, self._shown, self._state = services, shown, composer_state(services)
-        self._solved: _Solved | None = None
+        self._drawer = FigureDrawer(shown)
+        self._job: Job | None = None
         self.setWindowTitle(f"Figure of {shown.name}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
@@ -65,9 +55,8 @@ class Composer(QDialog):
         self.setLayout(stack(body, self._buttons(), grows=body))
         room = parent.screen().availableSize()
         self.resize(min(_SIZE_PX[0], room.width() - 20), min(_SIZE_PX[1], room.height() - 50))
-        self.preview.show_drawn(None, "Demosaicing the frame at full quality…")
-        self._job: Job | None = services.jobs.start("", partial(_solve, shown), self._begin, self._fail)
-        self._refresh()
+        self.preview.show_drawn(None, "Drawing the figure…")
+        self._draw()
 
     @property
     def settings(self) -> FigureSettings:
@@ -81,7 +70,7 @@ class Composer(QDialog):
     def done(self, result: int) -> None:
         if self._job:
             self._job.cancel.set()
-        self._solved = None
+        self._drawer = FigureDrawer(self._shown)  # Frees the image at once.
         super().done(result)
 
     def _tools(self) -> QWidget:
@@ -152,24 +141,29 @@ class Composer(QDialog):
         self.controls.change(**{"crop" if self.crop_button.isChecked() else "inset": part})
 
     def _fit(self) -> None:
-        if self._solved:
-            self.controls.change(display=fitted_display(self._shown.item, self.settings.display, self.settings.crop))
+        shown, settings = self._shown, self.settings
 
-    def _begin(self, solved: _Solved) -> None:
-        self._solved, self._job = solved, None
-        self._draw()
+        def take(fitted: DisplaySettings) -> None:
+            if isValid(self) and self.settings.display == settings.display:
+                self.controls.change(display=fitted)
+
+        self._services.jobs.start(
+            "", lambda _: fitted_display(shown.calibrated(), settings.display, settings.crop), take
+        )
 
     def _draw(self) -> None:
         """One drawing at a time. The newest settings are drawn when it ends."""
-        if self._solved and not self._job:
-            work, end = partial(_drawn, self._solved, self._shown, self.settings), partial(self._end, self.settings)
-            self._job = self._services.jobs.start("", lambda _: work(), end, end)
+        if not self._job:
+            drawer, settings, end = self._drawer, self.settings, partial(self._end, self.settings)
+            if drawer.must_solve(settings):
+                self.preview.show_drawn(None, "Demosaicing the frame at full quality…")
+            self._job = self._services.jobs.start("", lambda job: drawer.draw(settings, job.cancel), end, end)
         self._refresh()
 
     def _end(self, settings: FigureSettings, outcome: Drawn | BaseException) -> None:
         self._job = None
         if not isinstance(outcome, Drawn):
-            self._fail(outcome)
+            self.preview.show_drawn(None, operator_message(outcome))
         else:
             self.preview.show_drawn(outcome)
             width, height, mm = outcome.image.width(), outcome.image.height(), MM_PER_INCH / outcome.dpi
@@ -180,20 +174,14 @@ class Composer(QDialog):
             self._draw()
         self._refresh()
 
-    def _fail(self, error: BaseException) -> None:
-        self._job = None
-        self.preview.show_drawn(None, operator_message(error))
-        self._refresh()
-
     def _copy(self) -> None:
-        if self._solved:
-            work = partial(_drawn, self._solved, self._shown, self.settings)
+        drawer, settings = self._drawer, self.settings
 
-            def copy(drawn: Drawn) -> None:
-                QApplication.clipboard().setImage(drawn.image)
-                self._say("Copied the figure.")
+        def copy(drawn: Drawn) -> None:
+            QApplication.clipboard().setImage(drawn.image)
+            self._say("Copied the figure.")
 
-            self._services.jobs.start("Copying the figure", lambda _: work(), copy)
+        self._services.jobs.start("Copying the figure", lambda job: drawer.draw(settings, job.cancel), copy)
 
     def _suggestion(self, stem: str, suffix: str) -> Path:
         return unused_path(Path(self._state.folder or default_output_folder()), portable_stem(stem, "figure"), suffix)
@@ -205,12 +193,10 @@ class Composer(QDialog):
         ask_how_to_save(self, "Save the figure", suggestion, _KINDS, lambda path, _: self.save(path))
 
     def save(self, path: Path) -> None:
-        if (solved := self._solved) is None:
-            return
-        settings, shown, services, self._state.folder = self.settings, self._shown, self._services, str(path.parent)
+        settings, drawer, services, self._state.folder = self.settings, self._drawer, self._services, str(path.parent)
 
-        def write(_: Job) -> None:
-            write_figure(path, *solved, settings, experiment=shown.experiment, source_frame=shown.index, overwrite=True)
+        def write(job: Job) -> None:
+            drawer.save(path, settings, job.cancel)
 
         def announce(_: None) -> None:
             services.announce(f"Saved {path}")
@@ -250,21 +236,3 @@ class Composer(QDialog):
             return
         self.controls.show_settings(settings)
         self._take(settings)
-
-
-def _solve(shown: Shown, job: Job) -> _Solved:
-    image = shown.image(cancel=job.cancel)
-    if shown.compare is not None and isinstance(image, PolarImage) and isinstance(shown.item, RawFrame):
-        second = replace(shown, method=shown.compare if shown.compare in METHODS else None).image(cancel=job.cancel)
-        image = compare(image, second) if isinstance(second, PolarImage) else image
-    return _Solved(image, shown.source())
-
-
-def _drawn(solved: _Solved, shown: Shown, settings: FigureSettings) -> Drawn:
-    record = Provenance.of(*solved, source_frame=shown.index)
-    page = FigurePage(solved.image, settings, record, shown.experiment)
-    pixels = page.pixels(page.contents(solved.image, record))
-    image, dots_per_m = image_over(pixels).copy(), round(1000 * page.dpi / MM_PER_INCH)
-    image.setDotsPerMeterX(dots_per_m)
-    image.setDotsPerMeterY(dots_per_m)
-    return Drawn(settings, image, page.placings(solved.image), page.dpi)

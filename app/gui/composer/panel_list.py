@@ -9,7 +9,15 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu, QWidget
 
 from polarlab.app.gui.base.saving_menu import add_entry
-from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box, push_button
+from polarlab.app.gui.widgets.controls import (
+    COLOUR_CHOICES,
+    check_box,
+    choice_box,
+    disable_because,
+    explain,
+    number_box,
+    push_button,
+)
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.processing.core.layout import Layout
 from polarlab.processing.products import Product, ProductChoice
@@ -36,8 +44,7 @@ class PanelList(QWidget):
         self.remove_button = push_button("Remove", "Remove the selected panel", self._remove)
         self.up_button = push_button("↑", "Move the selected panel earlier", partial(self._move, -1))
         self.down_button = push_button("↓", "Move the selected panel later", partial(self._move, 1))
-        colours = [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)]
-        self.colour_box = choice_box("The selected panel's colour", colours)
+        self.colour_box = choice_box("The selected panel's colour", COLOUR_CHOICES)
         self.angle_box = number_box("The polarizer's angle, counter-clockwise from right", "°", 1, 5)
         self.angle_box.setRange(0, 180)
         self.strokes_box = check_box("AoP as strokes", "Draw the direction of polarization over the selected panel")

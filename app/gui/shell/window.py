@@ -52,6 +52,7 @@ _PURPOSES: dict[type[Workspace], str] = {
 }
 WORKSPACES = tuple(_PURPOSES)
 """In the order of a day's work."""
+_SHOWING_THE_SOURCE = (LiveWorkspace, CalibrateWorkspace, MeasureWorkspace, CaptureWorkspace)
 
 _ROOMY = QSize(1600, 940)
 _CROWDED_WIDTH_PX = 800
@@ -173,6 +174,7 @@ class MainWindow(QMainWindow):
         self.whole_screen.leave()
         self._pages.setCurrentWidget(workspace := self.workspace(WORKSPACES[index]))
         self._menu_bar.fill(self._menus, workspace.menus)
+        self.workspace(LiveWorkspace).note_source_shown(isinstance(workspace, _SHOWING_THE_SOURCE))
         workspace.setFocus()
 
     def _change_camera(self, camera_id: str | None = None) -> None:

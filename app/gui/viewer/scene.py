@@ -32,6 +32,7 @@ class SceneViewer(Viewer):
 
     def __init__(self, services: Services, name: str, owner: QObject) -> None:
         super().__init__(services, name, feed=Feed(owner))
+        self.sections.needs_frame = True
         self.scene: SceneChecks | None = None
         self.enlarged: ProductChoice | None = None
         self.canvas.tile_activated.disconnect(self.view_bar.enlarge_or_return)
@@ -66,10 +67,6 @@ class SceneViewer(Viewer):
 
     def shut_down(self) -> None:
         self._feed.close()
-
-    def _suit_sections(self) -> None:
-        for section, frame in self._sections.items():
-            frame.setVisible(self.live_state.frame is not None and section.applies_to(self.live_state))
 
     def _activate(self, choice: ProductChoice) -> None:
         if self.view_bar.mode is Mode.CHANNELS:

@@ -13,7 +13,7 @@ from polarlab.app.gui.base.settings import Remembered, Settings
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.state import ViewChoice
 from polarlab.app.gui.viewer.views import NO_POLARIZATION, Mode, grid_for
-from polarlab.app.gui.widgets.controls import action, choice_box, disable_because, number_box, plain_tip
+from polarlab.app.gui.widgets.controls import COLOUR_CHOICES, action, choice_box, disable_because, number_box, plain_tip
 from polarlab.app.gui.widgets.layouts import ToolBar, spacer
 from polarlab.app.gui.widgets.zoom import ZoomControls
 from polarlab.processing.core.layout import IMX250MYR, Layout
@@ -89,10 +89,7 @@ class ViewBar(ToolBar):
         self.angle_box.setWrapping(True)
         self.angle_box.setFixedWidth(76)
         self.angle_box.valueChanged.connect(lambda angle_deg: self.choose(polarizer_deg=angle_deg))
-        self.colour_box = choice_box(
-            "The colour behind the products and the angle pictures",
-            [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)],
-        )
+        self.colour_box = choice_box("The colour behind the products and the angle pictures", COLOUR_CHOICES)
         self.colour_box.setMinimumContentsLength(9)
         self.colour_box.activated.connect(lambda: self.choose(colour=self.colour_box.currentData()))
         for box in (self.product_box, self.colour_box):

@@ -4,15 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, QTimer, Signal
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QEvent, QSize, Signal
 from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.base.feed import Feed
-from polarlab.app.gui.base.keeping import offer_saving
-from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.composer import open_composer
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.cells import Cell
 from polarlab.app.gui.viewer.compare_bar import CompareBar
@@ -21,7 +17,8 @@ from polarlab.app.gui.viewer.controls.display import DisplaySection
 from polarlab.app.gui.viewer.controls.loupe import LoupeSection
 from polarlab.app.gui.viewer.controls.method import MethodBoxes, obstacle_to_solving
 from polarlab.app.gui.viewer.controls.probe import ProbeSection
-from polarlab.app.gui.viewer.controls.section import Section
+from polarlab.app.gui.viewer.controls.saving import figure_action_of, saving_menu_of
+from polarlab.app.gui.viewer.controls.section import Section, Sections
 from polarlab.app.gui.viewer.legends import LegendedCanvas, LegendStrip
 from polarlab.app.gui.viewer.maps import HeldScales, MapReading, reads_maps
 from polarlab.app.gui.viewer.overlay import Overlay
@@ -38,13 +35,11 @@ from polarlab.app.workflows.live.state import LiveState, Phase
 from polarlab.app.workflows.live.view import View
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.figures.views import Side
-from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import binning_of, layout_of
 
 if TYPE_CHECKING:
     from polarlab.processing.experiments import Experiment
 
-_READINGS_INTERVAL_MS = 100
 _SHOWCASE_LOUPE, _SHOWCASE_PROBE = (0.66, 0.20), (0.56, 0.88)
 """The middle of the simulated scene is bare wall, so there the markers start on the exhibits."""
 _STEADY_TIP = "Average frames where the scene is still, to calm the noise. Products and exports of this frame follow."
@@ -75,13 +70,13 @@ class Viewer(QWidget):
         self.services, self.session = services, self._feed.session
         self.live_state, self.view = LiveState(), View()
         self.experiment: Experiment | None = None
-        self._has_probe, self._has_tools = has_probe, has_tools
+        self._has_probe = has_probe
         self._scales, self.map_reading = HeldScales(), MapReading()
         self._mean: RawFrame | None = None
-        self._is_asking, self._awaits_fit, self._ticks = False, False, 0
+        self._is_asking = self._awaits_fit = False
         self.pixel_size_um: float | None = None
         self._awaited: ViewerState | None = None
-        self._sections: dict[Section, QWidget] = {}
+        self.sections = Sections(self)
         self.canvas, self.legends = Canvas(), LegendStrip()
         self.methods, self.compare_bar = MethodBoxes(services, self), CompareBar(services)
         self.playback_bar = PlaybackBar(self.session)
@@ -92,30 +87,16 @@ class Viewer(QWidget):
         """Another viewer may change the shared settings, as Live's does when it fits them to a file."""
         self.steady_action = action(self, "S&teady", "S", _STEADY_TIP, self._request_view, checkable=True)
         self.removeAction(self.steady_action)
-        tip = "Panels with colour bars and a scale bar, for a paper"
-        self.figure_action = action(self, "Make a fi&gure…", "", tip, self._make_figure)
-        disable_because(self.figure_action, NO_FRAME)
         self._picker = Picker(self.canvas)
         self.add_overlay(self._picker)
         above = self.view_bar, self.compare_bar, self._picker.bar
         self.stage = LegendedCanvas(self.canvas, self.legends)
         self.setLayout(stack(*above, self.stage, self.map_reading, self.playback_bar, grows=self.stage))
-        self.saving_menu = offer_saving(
-            self.canvas,
-            services,
-            lambda: played.name if (played := self.live_state.shown) else "frame",
-            picture=self.screenshot,
-            shown=self.shown,
-            tile_at=self.canvas.request_at,
-            figure=lambda shown: open_composer(services, shown, self),
-        )
-        self.saving_menu.fillers.append(self._offer_loupe)
-        offer_saving(self.loupe.pane, services, "loupe", shown=self._shown_in_loupe)
+        self.saving_menu, self.figure_action = saving_menu_of(self), figure_action_of(self)
+        disable_because(self.figure_action, NO_FRAME)
         self.view_bar.addWidget(self.saving_menu.button())
         self.setFocusProxy(self.canvas)
         self._connect()
-        self._readings_timer = QTimer(self, interval=_READINGS_INTERVAL_MS)
-        self._readings_timer.timeout.connect(self._show_some_readings)
         self._show_state(self._feed.state, LiveState())
 
     def _connect(self) -> None:
@@ -130,7 +111,7 @@ class Viewer(QWidget):
         if self._has_probe:
             canvas.clicked.connect(probe.pin)
             canvas.tile_activated.connect(probe.undo_pin)
-        if self._has_tools:
+        if self.tools:
             canvas.loupe_moved.connect(self.loupe.move_to)
             self.loupe.open_action.toggled.connect(self._switch_loupe)
             self.loupe.pane.clicked.connect(lambda x, y: probe.pin(x, y, in_loupe=True))
@@ -141,11 +122,9 @@ class Viewer(QWidget):
 
     def add_section(self, panel: SidePanel, section: Section) -> None:
         """Put a section in a panel, keep it up to date, and hide it while it cannot apply."""
-        self._sections[section] = panel.add_section(section.title, section)
+        self.sections.add(panel, section)
         if isinstance(section, CameraSection):
             section.crop_requested.connect(self._crop_to_view)
-        section.show_state(self.live_state, LiveState())
-        self._suit_sections()
 
     def add_overlay(self, overlay: Overlay) -> None:
         self.canvas.add_overlay(overlay)
@@ -178,9 +157,6 @@ class Viewer(QWidget):
         """All that is needed to save what is on screen."""
         return Shown.of(self.live_state, self.view, self.view_bar.grid, pixel_size_um=self.pixel_size_um)
 
-    def screenshot(self) -> QImage | None:
-        return self.stage.grab().toImage() if self.canvas.tiles else None
-
     def state(self) -> ViewerState:
         viewport, choice = self._awaited or self.canvas.viewport, self.view_bar.choice.model_dump()
         return ViewerState(**choice, zoom=viewport.zoom, centre=viewport.centre, method=self.methods.method)
@@ -206,20 +182,16 @@ class Viewer(QWidget):
         self.canvas.show_notice(notice)
         self.view_bar.zoom.show_zoom()
 
-    def show_readings(self) -> None:
-        for section in self._sections:
-            section.show_readings(self.live_state)
-
     def save_comparison(self, folder: Path) -> None:
         self.compare_bar.save(self.live_state, self.view, folder)
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Show:
             self.methods.catch_up()
-            self._readings_timer.start()
+            self.sections.timer.start()
         elif event.type() == QEvent.Type.Hide:
             self._picker.cancel()
-            self._readings_timer.stop()
+            self.sections.timer.stop()
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.DevicePixelRatioChange):
             self._request_view()
         return super().event(event)
@@ -305,7 +277,7 @@ class Viewer(QWidget):
 
     def _show_scale_bar(self) -> None:
         frame, size_um = self.live_state.frame, self.pixel_size_um
-        size_um = size_um and size_um * (binning_of(frame) if isinstance(frame, PolarImage) else 1)
+        size_um = size_um and size_um * binning_of(frame)
         if size_um != self.canvas.pixel_size_um:
             self.canvas.pixel_size_um = size_um
             self.canvas.update()
@@ -313,7 +285,7 @@ class Viewer(QWidget):
     def _show_state(self, state: LiveState, previous: LiveState) -> None:
         self.live_state = state
         was_blank = not self.canvas.tiles
-        if files_or_camera(state) != files_or_camera(previous):
+        if _files_or_camera(state) != _files_or_camera(previous):
             self._scales.forget()
         if state.tiles is not previous.tiles:
             self._show_tiles()
@@ -321,12 +293,9 @@ class Viewer(QWidget):
                 self._request_view()
         if self.experiment:
             self.map_reading.show_state(state)
-        for section in self._sections:
-            section.show_state(state, previous)
+        self.sections.show_state(state, previous)
         self.playback_bar.show_state(state)
         self._show_scale_bar()
-        if (state.phase, state.source, not state.playback) != (previous.phase, previous.source, not previous.playback):
-            self._suit_sections()
         if geometry_of(state) != geometry_of(previous):
             self._suit_frame()
             self._request_view()
@@ -353,37 +322,12 @@ class Viewer(QWidget):
         disable_because(self.loupe.open_action, "A plain sensor needs no demosaicing." if state.is_plain else None)
         disable_because(self.steady_action, NO_MOSAIC if frame and not state.raw else None)
         self.view_bar.offer(state.layout, self.experiment)
-        self._suit_sections()
-
-    def _suit_sections(self) -> None:
-        for section, frame in self._sections.items():
-            frame.setVisible(section.applies_to(self.live_state))
-
-    def _make_figure(self) -> None:
-        if shown := self.shown():
-            open_composer(self.services, shown, self)
-
-    def _shown_in_loupe(self) -> Shown | None:
-        shown, tile = self.shown(), self.live_state.loupe
-        return shown.narrowed_to(tile) if shown and tile else None
-
-    def _offer_loupe(self, point: QPoint | None) -> None:
-        has_loupe = self._has_tools and self.loupe.open_action.isEnabled()
-        if has_loupe and point is not None and (pixel := self.canvas.pixel_under(QPointF(point))):
-            tip = "Show this part at its actual size"
-            add_entry(self.saving_menu, "Open the loupe here", tip, lambda: self.loupe.move_to(*pixel))
+        self.sections.suit()
 
     def _switch_loupe(self, is_open: bool) -> None:
-        self._suit_sections()
+        self.sections.suit()
         if is_open:
             unfold(self.loupe)
-
-    def _show_some_readings(self) -> None:
-        """The sections take turns, so that no tick holds up a frame for long."""
-        self._ticks += 1
-        for section in list(self._sections)[self._ticks % 2 :: 2]:
-            if section.isVisible():
-                section.show_readings(self.live_state)
 
     def _crop_to_view(self) -> None:
         if frame := self.live_state.raw:
@@ -391,7 +335,7 @@ class Viewer(QWidget):
             self.session.change_camera(region=visible._replace(x=visible.x + left, y=visible.y + top))
 
 
-def files_or_camera(state: LiveState) -> object:
+def _files_or_camera(state: LiveState) -> object:
     return state.source, state.playback and state.playback.paths
 
 

@@ -28,6 +28,8 @@ _IMAGE_FORMATS = {
     4: QImage.Format.Format_RGBX8888,
 }
 
+COLOUR_CHOICES = (("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2))
+
 
 def image_over(pixels: Bytes) -> QImage:
     """Wrap C-contiguous grey, RGB or RGBX pixels without copying them. Keep the array while the image is in use."""

@@ -56,7 +56,7 @@ class OutputKind:
         """A map against a reference needs the calibration, but reads the mosaic itself."""
         if self.figure is None or self.experiment is None:
             return self.needs_image
-        return any(each.record.is_demosaiced or each.has_strokes for row in self.figure.grid(IMX250MYR) for each in row)
+        return self.figure.needs_solving(IMX250MYR)
 
     def frame_bytes(self, sample: Item, *, calibrated: bool) -> int:
         """What one such frame takes on the disk, before any compression. Refuses what it cannot give."""

@@ -1,6 +1,6 @@
 """Controls that change pictures, and never numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +52,7 @@ class _Remembered(Remembered):
     unfitted: DisplaySettings | None = None
     """While the scales are a file's, those to go back to with a camera."""
     _fitting: Job | None = PrivateAttr(None)
+    _is_awaited: bool = PrivateAttr(default=False)
 
 
 class DisplaySection(Section):
@@ -71,7 +72,9 @@ class DisplaySection(Section):
         self._choices: frozenset[ProductChoice] = frozenset()
         self.region: Region | None = None
         """What is in view, which `fit` then fits."""
-        self.photograph = PhotographControls(services, lambda: self.settings, self._item, self.pick_wanted.emit)
+        self.photograph = PhotographControls(
+            services, lambda: self.settings, lambda: _as_shown(self._state), self.pick_wanted.emit
+        )
         self.photograph.changed.connect(self._change_to)
         self.photograph.auto_box.clicked.connect(lambda checked: self.fit() if checked else None)
         self.balance_button = self.photograph.balance_button
@@ -107,8 +110,8 @@ class DisplaySection(Section):
 
     @property
     def is_fitting(self) -> bool:
-        job = self._remembered._fitting
-        return job is not None and job in self._jobs.running
+        """Whether a file that was just opened still waits for its scales."""
+        return self._remembered._is_awaited and self._remembered._fitting in self._jobs.running
 
     def restore(self, settings: DisplaySettings) -> None:
         """A fit that is under way is dropped."""
@@ -118,22 +121,19 @@ class DisplaySection(Section):
 
     def fit(self) -> None:
         """To what is in view. Maps against a reference go back to their own fit."""
-        if item := self._item():
-            fitted = fitted_display(item, self.settings, self.region)
-            self.fitted.emit()
-            self._show(replace(fitted, **dict.fromkeys(MAP_TOP_FIELDS.values())))  # type: ignore[arg-type]
+        state, before, region = self._state, self.settings, self.region
+
+        def work(_: Job) -> DisplaySettings:
+            item, tops = _as_shown(state), dict.fromkeys(MAP_TOP_FIELDS.values())
+            return replace(fitted_display(item, before, region) if item else before, **tops)  # type: ignore[arg-type]
+
+        self._start_fitting(work, is_awaited=False)
 
     def fit_file(self, item: Item) -> None:
-        """To a file that was just opened, until `leave_file`. It is a job, since its first run may compile."""
-        self._stop_fitting()
+        """To a file that was just opened, until `leave_file`."""
         before = self.settings
         self._remembered.unfitted = self._remembered.unfitted or before
-
-        def take(fitted: DisplaySettings) -> None:
-            self._show(replace(fitted, **_changes(before, self.settings)))
-
-        self._remembered._fitting = self._jobs.start("", lambda job: fitted_display(item, before), take)
-        self._jobs.changed.emit()  # Viewers ask `is_fitting`, which was not yet true as the job began.
+        self._start_fitting(lambda _: fitted_display(item, before), is_awaited=True)
 
     def leave_file(self) -> None:
         """A camera gets back the scales that it had, with whatever the operator has set since."""
@@ -154,6 +154,18 @@ class DisplaySection(Section):
     def showEvent(self, event: QShowEvent) -> None:
         self._show_settings()
 
+    def _start_fitting(self, work: Callable[[Job], DisplaySettings], *, is_awaited: bool) -> None:
+        """What the operator sets meanwhile stays."""
+        self._stop_fitting()
+        before = self.settings
+
+        def take(fitted: DisplaySettings) -> None:
+            self.fitted.emit()
+            self._show(replace(fitted, **_changes(before, self.settings)))
+
+        self._remembered._fitting, self._remembered._is_awaited = self._jobs.start("", work, take), is_awaited
+        self._jobs.changed.emit()  # Viewers ask `is_fitting`, which was not yet true as the job began.
+
     def _stop_fitting(self) -> None:
         if job := self._remembered._fitting:
             job.cancel.set()
@@ -168,16 +180,8 @@ class DisplaySection(Section):
         box.valueChanged.connect(lambda value: self._change(**{name: (value or None) if name in _OPTIONAL else value}))
         return box
 
-    def _item(self) -> Item | None:
-        """The frame as the views show it."""
-        state = self._state
-        return state.calibration.apply(state.raw) if state.calibration and state.raw else state.frame
-
     def _suit(self) -> None:
-        state, names = (
-            self._state,
-            {choice.name for choice in self._choices or map(ProductChoice, ("s0", "dolp", "aop"))},
-        )
+        state, names = self._state, {choice.name for choice in self._choices} or {"s0", "dolp", "aop"}
         greys = [each for each in self._choices if each.record.in_colour] if self._choices else [ProductChoice("s0")]
         names = names - {"dolp", "aop"} if state.is_plain else names
         rows: dict[QWidget, object] = {
@@ -219,6 +223,10 @@ class DisplaySection(Section):
         self.map_box.setCurrentIndex(list(AopMap).index(settings.aop_map))
         self.marks_box.setChecked(settings.mark_invalid)
         self.photograph.show_settings()
+
+
+def _as_shown(state: LiveState) -> Item | None:
+    return state.calibration.apply(state.raw) if state.calibration and state.raw else state.frame
 
 
 def _changes(before: DisplaySettings, after: DisplaySettings) -> dict[str, Any]:

@@ -14,6 +14,8 @@ class LiveStatus(QWidget):
         self.progress, self.frame, self.camera, self.display, self.skipped = (plain_label() for _ in range(5))
         self.connection = plain_label()
         self.connection.setStyleSheet(f"color: {theme.WARNING}; font-weight: bold")
+        self.is_source_shown = True
+        """Otherwise what is said of the frame would pass for that of another picture."""
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for label, tip in (
@@ -51,4 +53,4 @@ class LiveStatus(QWidget):
             (self.display, display if is_live else ""),
             (self.skipped, f"Skipped {rates.skipped_frames}{lost}" if is_live or is_away else ""),
         ):
-            say(label, text)
+            say(label, text if self.is_source_shown or label in (self.connection, self.camera) else "")

@@ -97,13 +97,17 @@ class LiveWorkspace(Workspace):
     def view(self) -> View:
         return self.viewer.view
 
+    def note_source_shown(self, is_shown: bool) -> None:
+        self.status.is_source_shown = is_shown
+        self.status.show_readings(self.state)
+
     def show_project(self, name: str) -> None:
         self._project_name = name
         self._show_phase()
 
     def show_readings(self) -> None:
         self.status.show_readings(self.state)
-        self.viewer.show_readings()
+        self.viewer.sections.show_readings()
 
     def open_paths(self, paths: Sequence[Path]) -> bool:
         if len(paths) == 1 and (paths[0].name == MANIFEST_NAME or is_dataset(paths[0])):

@@ -24,7 +24,6 @@ from polarlab.app.gui.workspaces.measure.pixel_size import PixelSizeControls
 from polarlab.app.workflows.live.state import LiveState
 from polarlab.app.workflows.runtime.places import default_output_folder
 from polarlab.processing.core.errors import InputError, PolarlabError
-from polarlab.processing.images.image import PolarImage
 from polarlab.processing.images.items import binning_of
 from polarlab.processing.lengths import length_in_words
 from polarlab.processing.measuring import RegionSet, Shape
@@ -167,7 +166,7 @@ class RegionControls(QWidget):
 
     def _follow_binning(self, state: LiveState, previous: LiveState | None = None) -> None:
         if state.frame:
-            self._overlay.binning = binning_of(state.frame) if isinstance(state.frame, PolarImage) else 1
+            self._overlay.binning = binning_of(state.frame)
 
     @property
     def _kind(self) -> Tool:

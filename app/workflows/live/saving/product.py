@@ -71,7 +71,6 @@ class ShownProduct:
             second = replace(self, shown=replace(shown, method=self.minus))
             other = second._solved(lambda done: progress(share * (1 + done)), cancel)
             numbers, subtracted = self._difference(numbers, self._numbers(other)), Provenance.of(other, None)
-        binning = binning_of(item) if isinstance(item, PolarImage) else 1
         record = MapRecord(
             product=self.choice.name,
             title=self.title,
@@ -79,7 +78,7 @@ class ShownProduct:
             region=shown.region or shown.item.bounds,
             mark_bits={str(bit): words for bit, words in numbers.mark_words.items()},
             notes=numbers.notes,
-            pixel_size_um=shown.pixel_size_um and shown.pixel_size_um * binning,
+            pixel_size_um=shown.pixel_size_um and shown.pixel_size_um * binning_of(item),
             inputs=dict(shown.experiment.inputs()) if shown.experiment and self.choice.record.needs_reference else None,
             provenance=Provenance.of(item, shown.source(), source_frame=shown.index),
             subtracted=subtracted,
@@ -104,9 +103,7 @@ class ShownProduct:
         shown = self.shown
         if self._is_solved:
             return shown.image(progress, cancel, region=shown.region)
-        if shown.calibration and isinstance(shown.item, RawFrame) and not self.choice.record.from_mosaic:
-            return shown.calibration.apply(shown.item)
-        return shown.item
+        return shown.item if self.choice.record.from_mosaic else shown.calibrated()
 
     def _with_settings(
         self, bits: int, marks: bool | None, progress: Progress, cancel: Event

@@ -91,6 +91,9 @@ class Shown:
     def products(self) -> tuple[ProductChoice, ...]:
         return tuple(choice for row in self.grid for choice in row if choice.exists_for(self.layout))
 
+    def calibrated(self) -> Item:
+        return self.calibration.apply(self.item) if self.calibration and isinstance(self.item, RawFrame) else self.item
+
     def image(
         self, progress: Progress | None = None, cancel: Event | None = None, *, region: Region | None = None
     ) -> PolarImage | RawFrame:
