@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QByteArray, QMargins, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from polarlab.app.gui.base.feed import DeviceFeed, Feed
 from polarlab.app.gui.base.jobs import Jobs
@@ -21,6 +21,7 @@ from polarlab.app.gui.shell.menu_bar import MenuBar, Menus
 from polarlab.app.gui.shell.project_parts import ProjectParts
 from polarlab.app.gui.shell.projects import Projects, is_project
 from polarlab.app.gui.shell.room import SidePanels, WholeScreen
+from polarlab.app.gui.shell.room_actions import RoomActions
 from polarlab.app.gui.widgets.banner import Banner, WarningBanner
 from polarlab.app.gui.widgets.controls import action
 from polarlab.app.gui.widgets.keyboard import TypingGuard, step_focus
@@ -115,9 +116,8 @@ class MainWindow(QMainWindow):
         self._guard = CloseGuard(self, self._workspaces, self.services.jobs, self.job_status, self.projects)
         self._side_panels = SidePanels(self.services.settings)
         self.whole_screen = WholeScreen(self, (self.banner, self.warnings))
-        tip = "Give the picture the whole screen. Esc returns."
-        self._picture_action = action(self, "Picture on the w&hole screen", "F11", tip, self._lift, icon="screen")
-        self._menu_bar = MenuBar(_PURPOSES, self._picture_action)
+        self._room = RoomActions(self, self._side_panels, self.whole_screen, lambda: self._current)
+        self._menu_bar = MenuBar(_PURPOSES, self._room.picture_action)
         self.setMenuBar(self._menu_bar)
         self.tab_bar = self._menu_bar.tabs
         self._pages = QStackedWidget()
@@ -257,9 +257,7 @@ class MainWindow(QMainWindow):
                 action(self, "&Next workspace", "Ctrl+Tab", "Show the one to the right", lambda: step(1)),
                 action(self, "&Previous workspace", "Ctrl+Shift+Tab", "Show the one to the left", lambda: step(-1)),
                 None,
-                action(self, "Fold or unfold the &side panels", "F9", "Give the picture their room", self._fold),
-                self._picture_action,
-                action(self, "F&ull screen", "Shift+F11", "Fill it with the window, or go back", self._fill_screen),
+                *self._room.actions,
                 None,
                 action(
                     self, "&Jobs", "Ctrl+J", "List all that is running, with its time left", self.job_status.open_list
@@ -278,21 +276,12 @@ class MainWindow(QMainWindow):
         self.tab_bar.setCurrentIndex((self.tab_bar.currentIndex() + step) % self.tab_bar.count())
 
     def _escape(self) -> None:
-        focus = self.focusWidget()
         if self.banner.isVisible() or self.warnings.isVisible() or self.load_faults.isVisible():
             self.load_faults.hide()
             self.banner.hide()
             self.warnings.dismiss()
-        elif self.whole_screen.is_on:
-            self.whole_screen.leave()
-            self._current.setFocus()
-        elif self.isFullScreen() and not isinstance(focus, QLineEdit | QDoubleSpinBox):
-            self._fill_screen()
-        elif not isinstance(focus, QLineEdit):
-            if isinstance(focus, QDoubleSpinBox):
-                # Leaving the box would apply what is half typed.
-                focus.setValue(focus.value())
-            self._current.setFocus()
+        else:
+            self._room.step_back()
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         # Qt also calls this when the focused control is disabled or hidden. Space must not then press another.
@@ -301,23 +290,6 @@ class MainWindow(QMainWindow):
         else:
             step_focus(self.whole_screen if self.whole_screen.is_on else self, forwards=forwards)
         return True
-
-    def _fold(self) -> None:
-        if not self.whole_screen.is_on:
-            self._side_panels.toggle(self._current)
-
-    def _lift(self) -> None:
-        if self.whole_screen.is_on:
-            self.whole_screen.leave()
-            self._current.setFocus()
-        elif not self.whole_screen.enter(self._current):
-            self._fill_screen()
-
-    def _fill_screen(self) -> None:
-        if self.whole_screen.is_on:
-            self._lift()
-        else:
-            self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event.mimeData()):

@@ -76,13 +76,16 @@ def test_an_export_is_made_smaller_and_its_size_is_shown(idle, frames, tmp_path)
     fill(idle, form, tmp_path / "out")
     # 5120 pixels of nine numbers and a mark, and 10 kB of description.
     assert shown_kb() == pytest.approx(5.12 * 37 + 10, abs=0.1)
-    idle.click(form.half_box)
-    idle.choose(form.binning_box, "2×2: size ÷ 4")
+    idle.click(form.smaller.half_box)
+    idle.choose(form.smaller.binning_box, "2×2: size ÷ 4")
     assert shown_kb() == pytest.approx(1.28 * 19 + 10, abs=0.1)
-    idle.click(form.compress_box)
+    idle.click(form.smaller.compress_box)
     idle.wait(lambda: "before compression" in dialog.size_label.text())
 
-    for box, unfit in ((form.format_boxes["mat"], form.half_box), (form.product_boxes["raw"], form.binning_box)):
+    for box, unfit in (
+        (form.format_boxes["mat"], form.smaller.half_box),
+        (form.product_boxes["raw"], form.smaller.binning_box),
+    ):
         idle.click(box)
         assert not unfit.isEnabled()
         assert form.settings()().size.stated.keys() < {"compress", "half", "binning"}

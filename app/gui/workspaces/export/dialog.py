@@ -16,7 +16,8 @@ from polarlab.app.gui.widgets.controls import disable_because, explain, number_b
 from polarlab.app.gui.widgets.dialog import HeadedDialog
 from polarlab.app.gui.widgets.layouts import row
 from polarlab.app.gui.widgets.words import cause_words, report_words, warning_words
-from polarlab.app.gui.workspaces.export.form import ExportForm, Screen
+from polarlab.app.gui.workspaces.export.choices import Screen
+from polarlab.app.gui.workspaces.export.form import ExportForm
 from polarlab.app.workflows.batch import ExportSettings, Report, run_batch
 from polarlab.app.workflows.batch.selection import Selection
 from polarlab.app.workflows.runtime.faults import operator_message
@@ -149,7 +150,7 @@ class ExportDialog(HeadedDialog):
 
     def _show_size(self, warnings: list[str], found: tuple[Report, int]) -> None:
         report, free_bytes = found
-        is_compressed = self.form.compress_box.isChecked()
+        is_compressed = self.form.smaller.compress_box.isChecked()
         words = f"{report_words(report, is_compressed=is_compressed)} · {decimal(free_bytes)} free"
         fault = cause_words(report.failures[0].message) if report.failures else warning_words(warnings)
         if sum(outcome.size_bytes for outcome in report.outcomes) > free_bytes:

@@ -1,25 +1,32 @@
 """What to export, how and where: one form, shared by the dialog and the queue."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, Field, model_validator
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QWidget
 
-from polarlab.app.gui.base.settings import Remembered, one_of
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.viewer.controls.display import DisplaySection
 from polarlab.app.gui.viewer.controls.model_box import MODEL_FILTER, ModelBox
-from polarlab.app.gui.viewer.controls.noise_box import NoiseBox, RememberedNoise
-from polarlab.app.gui.widgets.controls import check_box, choice_box, disable_because, explain, number_box
+from polarlab.app.gui.viewer.controls.noise_box import NoiseBox
+from polarlab.app.gui.widgets.controls import (
+    COLOUR_CHOICES,
+    check_box,
+    choice_box,
+    disable_because,
+    explain,
+    number_box,
+)
 from polarlab.app.gui.widgets.layouts import form, row
 from polarlab.app.gui.widgets.saving import Destination, ask_for_file
+from polarlab.app.gui.workspaces.export.choices import AS_LIVE, BEST, RememberedExport, Screen
 from polarlab.app.gui.workspaces.export.preset_box import PresetBox
+from polarlab.app.gui.workspaces.export.size_boxes import NO_NUMBERS, SizeBoxes
 from polarlab.app.workflows.batch import ExportSettings
 from polarlab.app.workflows.calibration.store import Choice
 from polarlab.processing.core.errors import InputError
@@ -28,52 +35,13 @@ from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import FigureSettings, view_titles
 from polarlab.processing.images.formats import FORMATS, Format, numeric_formats, picture_formats
 from polarlab.processing.images.products import DEFAULT_PRODUCTS, PRODUCT_TITLES
-from polarlab.processing.images.slimming.options import SizeOptions
 from polarlab.processing.products import PRODUCTS
-from polarlab.processing.products.maps import MapSource
 
-_AS_LIVE, _SHIPPED, _BROWSE = "as in Live", "shipped", "browse"
-_BEST = "best"
+_SHIPPED, _BROWSE = "shipped", "browse"
 _METHOD_TIP = (
     "How mosaics are demosaiced, whatever the views use. The best is Neural, or ADMM with a model that has no network."
 )
 _STEADY_TIP = "Average each frame with those before it, wherever the scene is still. Never remembered."
-_BINNINGS = (2, 3, 4, 8)
-_NO_NUMBERS = "Choose a format for numbers first."
-
-
-class _Remembered(Remembered):
-    products: tuple[str, ...] = DEFAULT_PRODUCTS
-    formats: tuple[str, ...] = ("npz",)
-    view: Annotated[str, AfterValidator(one_of(view_titles(has_s3=True)))] = "overview"
-    fps: Annotated[float, Field(ge=0, le=240)] = 0
-    method: Annotated[str, AfterValidator(one_of((_BEST, *METHODS)))] = _BEST
-    noise: RememberedNoise = "auto"
-    model: str = _AS_LIVE
-    folder: str = ""
-    compress: bool = False
-    sixteen_bits: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _follow_the_default(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Version 0.1.0, which had no noise, stored its default of ADMM as if it had been chosen."""
-        return stored | {"method": _BEST} if "noise" not in stored and stored.get("method") == "admm" else stored
-
-
-@dataclass(frozen=True)
-class Screen:
-    """What Live shows. None stands for what it does not decide."""
-
-    view: str | None
-    colour: int | None
-    method: str | None
-    noise: str
-    steady: bool = False
-    display: DisplaySettings | None = None
-    experiment: MapSource | None = None
-    pixel_size_um: float | None = None
-    has_s3: bool = False
 
 
 class ExportForm(QWidget):
@@ -83,7 +51,7 @@ class ExportForm(QWidget):
         super().__init__()
         self._session = services.session
         self._window = services.status_bar.window()
-        self._remembered = services.settings.section("export", _Remembered)
+        self._remembered = services.settings.section("export", RememberedExport)
         self._absent: dict[str, str] = {}
         self._screen = Screen(None, None, None, "auto")
         self._from_screen: dict[str, object] = {}
@@ -99,24 +67,17 @@ class ExportForm(QWidget):
         self.bits_box = check_box("16 bits", "For a picture that will be edited further")
         self.marks_box = check_box("Marks on photographs", "Mark clipped, dark and faulty pixels there too, as in maps")
         self.preset_box = PresetBox(services)
-        self.compress_box = check_box("Compress", "Without loss. It is slower, and noise leaves little to gain.")
-        tip = "16-bit floats: about half the size, with three digits, and AoP to 0.06°. Never remembered."
-        self.half_box = check_box("Half precision", tip)
-        self.binning_box = choice_box(
-            "Average the channels over blocks of pixels, then derive the rest. Never remembered.",
-            [("No binning", 1), *((f"{side}×{side}: size ÷ {side**2}", side) for side in _BINNINGS)],
-        )
-        self.binning_box.setMinimumWidth(60)
-        self._is_half, self._binning = False, 1
+        self.smaller = SizeBoxes(self._remembered, self)
         self.view_box = choice_box("What pictures, figures and videos show")
-        colours = [("All colours", None), ("Red", 0), ("Green", 1), ("Blue", 2)]
-        self.colour_box = choice_box("The colour behind the pictures. Numbers always hold every colour.", colours)
+        self.colour_box = choice_box(
+            "The colour behind the pictures. Numbers always hold every colour.", COLOUR_CHOICES
+        )
         self._has_colour = False
         self.fps_box = number_box("The video's frames a second", " frames a second", 1)
         self.fps_box.setRange(0, 240)
         self.fps_box.setSpecialValueText("As recorded")
         methods = [(method.title, name) for name, method in METHODS.items()][::-1]
-        self.method_box = choice_box(_METHOD_TIP, [("The best", _BEST), *methods])
+        self.method_box = choice_box(_METHOD_TIP, [("The best", BEST), *methods])
         self.noise_box = NoiseBox(services)
         self.smooth_box = check_box("Smooth more", "It shrinks small patches of faint polarization. Never remembered.")
         self.steady_box = check_box("Steady", _STEADY_TIP)
@@ -130,7 +91,7 @@ class ExportForm(QWidget):
         self.rows.addRow("Numbers", _grid(numbers.values()))
         self._number_rows = {
             "Holding": _grid(self.product_boxes.values()),
-            "Smaller": _grid((self.compress_box, self.half_box, self.binning_box)),
+            "Smaller": _grid(self.smaller.boxes),
         }
         for label, boxes in self._number_rows.items():
             self.rows.addRow(label, boxes)
@@ -153,9 +114,7 @@ class ExportForm(QWidget):
             box.clicked.connect(lambda on, name=name: self._tick("products", name, on))
         for name, box in self.format_boxes.items():
             box.clicked.connect(lambda on, name=name: self._tick("formats", name, on))
-        self.compress_box.clicked.connect(lambda on: self._change("compress", on))
-        self.half_box.clicked.connect(lambda on: self._shrink(on, self._binning))
-        self.binning_box.activated.connect(lambda: self._shrink(self._is_half, self.binning_box.currentData()))
+        self.smaller.changed.connect(self.changed)
         self.view_box.activated.connect(lambda: self._change("view", self.view_box.currentData()))
         self.method_box.activated.connect(lambda: self._change("method", self.method_box.currentData()))
         self.noise_box.changed.connect(lambda text: self._change("noise", text))
@@ -171,7 +130,7 @@ class ExportForm(QWidget):
     def follow(self, screen: Screen, *, has_colour: bool) -> None:
         """Begin from what is on screen, in place of what an earlier export chose."""
         self._screen, self._has_colour = screen, has_colour
-        self._from_screen = {"method": screen.method or _BEST, "noise": screen.noise, "model": _AS_LIVE}
+        self._from_screen = {"method": screen.method or BEST, "noise": screen.noise, "model": AS_LIVE}
         if screen.view:
             self._from_screen["view"] = screen.view
         self.steady_box.setChecked(screen.steady)
@@ -203,14 +162,14 @@ class ExportForm(QWidget):
             marks=(is_plain and self.marks_box.isChecked()) or None,
             experiment=self._screen.experiment,
             fps=(self.fps_box.value() or None) if any(FORMATS[name].is_video for name in formats) else None,
-            method="" if method == _BEST else method,
-            noise=self.noise_box.noise if method in (_BEST, *DENOISING_METHODS) else "auto",
-            model=self._model() if method in (_BEST, *LEARNED_METHODS) else None,
+            method="" if method == BEST else method,
+            noise=self.noise_box.noise if method in (BEST, *DENOISING_METHODS) else "auto",
+            model=self._model() if method in (BEST, *LEARNED_METHODS) else None,
             smooth=self.smooth_box.isChecked() and self.smooth_box.isEnabled(),
             steady=self.steady_box.isChecked(),
-            compress=self.compress_box.isChecked(),
-            half=self.half_box.isChecked(),
-            binning=self.binning_box.currentData(),
+            compress=self.smaller.compress_box.isChecked(),
+            half=self.smaller.half_box.isChecked(),
+            binning=self.smaller.binning_box.currentData(),
             calibration=calibration or self._session.calibration_choice,
             overwrite=self.overwrite_box.isChecked(),
             **more,
@@ -238,7 +197,7 @@ class ExportForm(QWidget):
 
     def _model(self) -> Path | None:
         choice = self.model_box.currentData()
-        return self._live_model() if choice == _AS_LIVE else None if choice == _SHIPPED else Path(choice)
+        return self._live_model() if choice == AS_LIVE else None if choice == _SHIPPED else Path(choice)
 
     def _choose_model(self) -> None:
         if (choice := self.model_box.currentData()) != _BROWSE:
@@ -253,10 +212,6 @@ class ExportForm(QWidget):
         others = tuple(each for each in getattr(self._remembered, field) if each != name)
         self._change(field, (*others, name) if is_on else others)
 
-    def _shrink(self, is_half: bool, binning: int) -> None:
-        self._is_half, self._binning = is_half, binning
-        self.changed.emit()
-
     def _change(self, field: str, value: object) -> None:
         if getattr(self._chosen, field) != value:
             self._from_screen.pop(field, None)
@@ -267,7 +222,7 @@ class ExportForm(QWidget):
             self._refresh()
 
     @property
-    def _chosen(self) -> _Remembered:
+    def _chosen(self) -> RememberedExport:
         return self._remembered.model_copy(update=self._from_screen)
 
     def _fill(self) -> None:
@@ -276,7 +231,7 @@ class ExportForm(QWidget):
             box.setChecked(name in chosen.formats)
         # A remembered format may have gone with its package.
         formats = [FORMATS[name] for name in chosen.formats if name in self.format_boxes]
-        no_numbers = None if any(each.is_numeric for each in formats) else _NO_NUMBERS
+        no_numbers = None if any(each.is_numeric for each in formats) else NO_NUMBERS
         possible = [name for name in self.product_boxes if name not in self._absent]
         for name, box in self.product_boxes.items():
             box.setChecked(name in possible and (name in chosen.products or len(possible) == 1))
@@ -284,11 +239,12 @@ class ExportForm(QWidget):
         if any(self.product_boxes[name].isChecked() for name in DEFAULT_PRODUCTS if name != "validity"):
             self.product_boxes["validity"].setChecked(True)
             disable_because(self.product_boxes["validity"], no_numbers or "It goes with all computed numbers.")
-        self._fill_size([each for each in formats if each.is_numeric])
+        products = [name for name, box in self.product_boxes.items() if box.isChecked()]
+        self.smaller.suit([each for each in formats if each.is_numeric], products)
         self.model_box.clear()
-        self.model_box.addItem(f"As in Live: {live_model.stem if live_model else 'shipped'}", _AS_LIVE)
+        self.model_box.addItem(f"As in Live: {live_model.stem if live_model else 'shipped'}", AS_LIVE)
         self.model_box.addItem("Shipped", _SHIPPED)
-        if chosen.model not in (_AS_LIVE, _SHIPPED, _BROWSE):
+        if chosen.model not in (AS_LIVE, _SHIPPED, _BROWSE):
             self.model_box.addItem(Path(chosen.model).stem, chosen.model)
         self.model_box.addItem("From a file…", _BROWSE)
         self._fill_pictures([each for each in formats if each.is_picture])
@@ -300,7 +256,7 @@ class ExportForm(QWidget):
         if self.destination.box.text() != chosen.folder:
             self.destination.box.setText(chosen.folder)
         self.noise_box.show_choice(chosen.noise)
-        has_model, denoises = (chosen.method in (_BEST, *methods) for methods in (LEARNED_METHODS, DENOISING_METHODS))
+        has_model, denoises = (chosen.method in (BEST, *methods) for methods in (LEARNED_METHODS, DENOISING_METHODS))
         disable_because(self.model_box, None if has_model else "This method uses no model.")
         disable_because(self.noise_box, None if denoises else "This method removes no noise.")
         disable_because(self.smooth_box, None if denoises else "This method does not smooth.")
@@ -312,9 +268,8 @@ class ExportForm(QWidget):
     def _fill_pictures(self, formats: Sequence[Format]) -> None:
         chosen, screen = self._chosen, self._screen
         maps = screen.experiment.products if screen.experiment else ()
-        views = view_titles(has_s3=screen.has_s3) | {
-            name: PRODUCTS[name].title for name in maps if PRODUCTS[name].is_listed
-        }
+        views = view_titles(has_s3=screen.has_s3)
+        views = views | {name: PRODUCTS[name].title for name in maps if PRODUCTS[name].is_listed}
         if screen.view and screen.view not in views:
             views = {screen.view: "As on screen"} | views
         self.view_box.clear()
@@ -328,25 +283,6 @@ class ExportForm(QWidget):
         self.colour_box.setVisible(has_view and self._has_colour)
         self.rows.setRowVisible(self._plain_row, any(each.name == "picture" for each in formats))
         self.rows.setRowVisible(self._fps_row, any(each.is_video for each in formats))
-
-    def _fill_size(self, formats: Sequence[Format]) -> None:
-        """A choice that does not fit is shown off, and comes back when it fits again."""
-        products = [name for name, box in self.product_boxes.items() if box.isChecked()]
-
-        def fits(control: QWidget, size: SizeOptions) -> bool:
-            reason = None if formats else _NO_NUMBERS
-            try:
-                for each in formats:
-                    each.require_fit(size, products)
-            except InputError as error:
-                reason = str(error)
-            disable_because(control, reason)
-            return reason is None
-
-        self.compress_box.setChecked(fits(self.compress_box, SizeOptions(compress=True)) and self._remembered.compress)
-        self.half_box.setChecked(fits(self.half_box, SizeOptions(half=True)) and self._is_half)
-        binning = self._binning if fits(self.binning_box, SizeOptions(binning=2)) else 1
-        self.binning_box.setCurrentIndex(self.binning_box.findData(binning))
 
 
 def _side_by_side(main: QWidget, other: QWidget) -> QHBoxLayout:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.base.workspace import Services
+from polarlab.app.gui.workspaces.export.choices import Screen
 from polarlab.app.gui.workspaces.export.dialog import ExportDialog, ExportSubject
-from polarlab.app.gui.workspaces.export.form import Screen
 from polarlab.app.workflows.batch.selection import Selection
 from polarlab.app.workflows.datasets.browse import Listing
 from polarlab.app.workflows.live.playlist import Playlist

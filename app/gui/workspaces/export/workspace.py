@@ -139,7 +139,7 @@ class BatchWorkspace(Workspace):
         self.queue.show_report(self.report)
         statuses = {each.status for each in self.report.outcomes}
         self._is_unfinished = self.queue.paths != paths or not statuses <= {"written", "skipped"}
-        is_compressed = self.form.compress_box.isChecked()
+        is_compressed = self.form.smaller.compress_box.isChecked()
         words = f"{report_words(self.report, is_compressed=is_compressed)} · {decimal(free_bytes)} free"
         is_tight = sum(each.size_bytes for each in self.report.outcomes if each.status == "planned") > free_bytes
         colour = theme.WARNING if self.report.failures or is_tight else theme.TEXT
