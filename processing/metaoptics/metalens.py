@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarlab.processing.metaoptics.optics.backend import Tensor, as_complex64, constant, namespace
+from polarlab.processing.metaoptics.optics.backend import Tensor, as_complex64, constant, namespace, phasors
 from polarlab.processing.metaoptics.optics.propagation import lens_phase_rad, radii_squared_um2
 
 CORRECTION_TERMS = 3
@@ -43,7 +43,7 @@ class Metalens:
         xp = namespace(self.t_a)
         levels = xp.stack([self.t_a, self.t_b], 1)
         focusing = (levels * constant(levels, _first_order, levels.shape[-1])).mean(-1)
-        wave = as_complex64(xp.exp(1j * self.phase_rad(constant(levels, radii_squared_um2, grid_px, pitch_um))))
+        wave = phasors(self.phase_rad(constant(levels, radii_squared_um2, grid_px, pitch_um)))
         return levels.mean(-1)[..., None, None] + focusing[..., None, None] * wave
 
 

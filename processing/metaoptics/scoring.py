@@ -23,7 +23,7 @@ _MIN_POWER = 1e-12
 _BATCH_SENSOR_PIXELS = 32_768
 _TYPICAL_INTENSITY = 0.05
 _NOISE_BLOCK = 65_536
-_TIMED_FRAMES = 15
+_MIN_TIMED_FRAMES, _MAX_TIMED_FRAMES, _TIMED_S = 3, 15, 0.25
 
 
 @dataclass(frozen=True)
@@ -178,8 +178,10 @@ def baseline_scores(truth: Array, polarization: Array | None = None) -> DesignSc
 
 def decoder_fps(design: Design, coded: Array) -> float:
     """Frames a second, one at a time, from the median. The simulated optics are not timed: real ones take no time."""
-    durations_s = []
-    for index in range(_TIMED_FRAMES):
+    durations_s: list[float] = []
+    for index in range(_MAX_TIMED_FRAMES):
+        if index >= _MIN_TIMED_FRAMES and sum(durations_s) > _TIMED_S:
+            break
         started_s = time.perf_counter()
         design.denoised(design.decode(coded[index % len(coded)][None]))
         durations_s.append(time.perf_counter() - started_s)

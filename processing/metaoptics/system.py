@@ -15,6 +15,7 @@ from polarlab.processing.metaoptics.optics.backend import (
     fft_for,
     like,
     namespace,
+    phasors,
 )
 from polarlab.processing.metaoptics.optics.jones import Gauge, apply_jones, field_of, intensity_of, stokes_responses
 from polarlab.processing.metaoptics.optics.propagation import (
@@ -163,7 +164,7 @@ class System:
         xp = namespace(self.distances_um)
         radii = constant(self.distances_um, radii_squared_um2, grid_px, pitch_um)
         phases = xp.stack([lens_phase_rad(radii, each, self.distances_um[0]) for each in self.wavelengths_um])
-        return [as_complex64(xp.exp(1j * phases))[:, None]] * 2
+        return [phasors(phases)[:, None]] * 2
 
     @cached_property
     def _mask_by_pixel(self) -> Tensor:

@@ -76,12 +76,6 @@ def test_cancelling_while_writing_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_report_for_another_size_says_that_the_decoder_was_not_trained_for_it(tmp_path):
-    result = export_design(FabricationSettings("stage1-mono-trained", tmp_path, size_px=32, rescore="table", scenes=1))
-    assert "trained at 256 pixels, and may do far worse at 32" in result.summary
-    assert "On 1 held-out scene in" in result.summary
-
-
 def test_a_report_says_that_colour_metalenses_measure_only_blue(tmp_path):
     design = load_design("stage2-rgb-none")
     # Narrow lenses keep their layouts small.
@@ -108,11 +102,13 @@ def test_pillars_that_touch_when_wider_fail_whatever_they_score():
     assert "the wider pillars of mask touch within the cell at row 0" in survival.words
 
 
-def test_the_verdict_comes_before_anything_is_written(tmp_path):
+def test_the_verdict_comes_before_anything_is_written_and_the_report_names_another_size(tmp_path):
     heard, settings = [], FabricationSettings(DESIGN, tmp_path / "out", size_px=32, rescore="table", scenes=1)
     result = export_design(settings, on_verdict=lambda survival: heard.append((survival, list(tmp_path.iterdir()))))
     assert heard == [(result.survival, [])]
     assert (tmp_path / "out/report.txt").read_text("utf-8").startswith(result.survival.words)
+    assert "trained at 256 pixels, and may do far worse at 32" in result.summary
+    assert "On 1 held-out scene in" in result.summary
 
 
 def test_without_a_folder_the_command_only_checks(tmp_path, monkeypatch):

@@ -124,7 +124,7 @@ def write_export(
         writers[f"{name}.csv"] = partial(tables.write_table, layout=layout)
         writers[f"{name}.png"] = partial(_write_picture, name=name, layout=layout)
     writers["psf.npz"] = partial(tables.write_point_spread, system=checked.system)
-    writers["psf.png"] = partial(tables.point_spread_figure(checked.system).savefig, format="png", dpi=110)
+    writers["psf.png"] = lambda file: tables.point_spread_figure(checked.system).savefig(file, format="png", dpi=110)
     writers["report.json"] = lambda file: file.write(json.dumps(checked.report, indent=2).encode())
     writers["report.txt"] = lambda file: file.write(f"{checked.summary}\n".encode())
     make_folder(folder)

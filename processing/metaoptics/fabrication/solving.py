@@ -70,7 +70,9 @@ def with_solver_values(
     sides_um = np.concatenate([np.stack([part.a_um.ravel(), part.b_um.ravel()], 1) for part in parts]).astype(float)
     sides_um = np.clip(sides_um + width_error_nm / 1000, 0, library.materials.period_um).round(7)
     # The pillar (b, a) is (a, b) turned.
-    distinct, which = np.unique(np.sort(sides_um, 1), axis=0, return_inverse=True)
+    # As complex numbers, pairs are sorted many times faster than as rows.
+    pairs, which = np.unique(np.sort(sides_um, 1).view(complex), return_inverse=True)
+    distinct = pairs.view(float).reshape(-1, 2)
     weights = np.concatenate([np.full(part.a_um.size, 1 / part.a_um.size / len(parts)) for part in parts])
     shares = np.bincount(which.ravel(), weights)
     bands = [library.materials.band(each) for each in design.recipe.wavelengths_um]

@@ -10,7 +10,7 @@ import scipy
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.metaoptics.grating.geometry import Pair
 from polarlab.processing.metaoptics.grating.part import Grating, line_samples
-from polarlab.processing.metaoptics.optics.backend import centred
+from polarlab.processing.metaoptics.optics.backend import centred, phasors
 from polarlab.processing.metaoptics.optics.jones import Gauge, polarized_part
 from polarlab.processing.metaoptics.system import Coherence, surround_px
 
@@ -113,11 +113,20 @@ class GratingSystem:
             # The smear runs along the deflection, so its transfer is a function of one variable.
             turns_per_nm = (down * shift_px[0] + across * shift_px[1]) / wavelength_nm
             grid = np.linspace(turns_per_nm.min(), turns_per_nm.max(), _SMEAR_SAMPLES)
-            smears = np.exp(-2j * np.pi * grid[:, None] * offsets_nm) @ row
-            smear = np.stack([np.interp(turns_per_nm, grid, each) for each in smears.T])
-            transfer = (smear * (blur * shift_transfer(corner_px - whole_px, side))).astype(np.complex64)
+            smears = (phasors(-2 * np.pi * grid[:, None] * offsets_nm) @ row).T.astype(np.complex64, order="C")
+            transfer = _interpolated(smears, (turns_per_nm - grid[0]) / (grid[1] - grid[0] or 1))
+            transfer *= (blur * shift_transfer(corner_px - whole_px, side)).astype(np.complex64)
             images.append(_OrderImage(transfer, *overlap(whole_px, side, self.sensor_shape)))
         return side, images
+
+
+def _interpolated(tables: Array, places: Array) -> Array:
+    """Each row at fractional indices. `np.interp` would search anew for every row."""
+    below = np.minimum(places.astype(np.intp), tables.shape[1] - 2)
+    values: Array = np.diff(tables).take(below, 1)
+    values *= (places - below).astype(np.float32)
+    values += tables.take(below, 1)
+    return values
 
 
 def frequencies_per_px(side: int) -> tuple[Array, Array]:

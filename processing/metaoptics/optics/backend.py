@@ -45,6 +45,16 @@ def as_complex64(values: Tensor) -> Tensor:
     return xp.astype(values, xp.complex64, copy=False)
 
 
+def phasors(phase_rad: Tensor) -> Tensor:
+    """exp(i·phase) in complex64. Without the whole turns, NumPy's far quicker single-precision sine is enough."""
+    if is_torch_array(phase_rad):
+        return as_complex64(namespace(phase_rad).exp(1j * phase_rad))
+    rest_rad = (phase_rad - 2 * np.pi * np.rint(phase_rad / (2 * np.pi))).astype(np.float32)
+    values = np.empty(rest_rad.shape, np.complex64)
+    values.real, values.imag = np.cos(rest_rad), np.sin(rest_rad)
+    return values
+
+
 def centred(values: Tensor, side: int) -> Tensor:
     """The last two axes cropped, or padded with zeros, about their middle."""
     have = values.shape[-1]

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from polarlab.processing.core.arrays import Array
-from polarlab.processing.metaoptics.optics.backend import Tensor, as_complex64, constant, fft_for, like, namespace
+from polarlab.processing.metaoptics.optics.backend import (
+    Tensor,
+    constant,
+    fft_for,
+    like,
+    phasors,
+)
 
 
 def transfer_function(grid_px: int, pitch_um: float, wavelengths_um: Sequence[float], distance_um: Tensor) -> Tensor:
     """(wavelengths, 1, grid, grid), in the FFT's order, without the phase that all plane waves share."""
-    xp = namespace(distance_um)
     rad_per_um, reach_um = constant(distance_um, _plane_waves, grid_px, pitch_um, tuple(wavelengths_um))
-    return as_complex64(xp.exp(1j * (rad_per_um * distance_um))) * (abs(distance_um) <= reach_um)
+    return phasors(rad_per_um * distance_um) * (abs(distance_um) <= reach_um)
 
 
 def _plane_waves(grid_px: int, pitch_um: float, wavelengths_um: tuple[float, ...]) -> Array:

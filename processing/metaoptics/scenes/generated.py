@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import scipy
 from numpy.random import Generator
 
 from polarlab.processing.core.arrays import Array, Floats
@@ -46,12 +47,8 @@ def _brightness(rng: Generator, side: int, uniform: bool) -> Array:
 def _polarization(rng: Generator, side: int, uniform: bool) -> Array:
     """(side, side, 3 colours, 3): (S1, S2, S3) / S0, in regions whose states lie anywhere on the Poincaré sphere."""
     count = 1 if uniform else max(round((side / rng.uniform(26, 45)) ** 2), 2)
-    y, x = np.indices((side, side)) + 3 * np.stack([random_field(rng, side, 20) for _ in range(2)])
-    nearest_px, region = np.full((side, side), np.inf), np.zeros((side, side), int)
-    for index, (row, column) in enumerate(rng.uniform(0, side, (count, 2))):
-        distance_px = np.hypot(y - row, x - column)
-        region[distance_px < nearest_px] = index
-        nearest_px = np.minimum(nearest_px, distance_px)
+    places = np.indices((side, side)) + 3 * np.stack([random_field(rng, side, 20) for _ in range(2)])
+    _, region = scipy.spatial.KDTree(rng.uniform(0, side, (count, 2))).query(np.moveaxis(places, 0, 2))
     states = rng.normal(size=(count, 1, 3))
     states /= np.linalg.norm(states, axis=2, keepdims=True)
     # Retardance changes with wavelength, so the colours' states drift apart.
