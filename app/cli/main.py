@@ -5,8 +5,9 @@ Commands import the numerical code and Qt inside their functions, so that `--hel
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -70,6 +71,12 @@ def start(
         view()
 
 
+@cache
+def _parser() -> Any:
+    """A script may run many commands."""
+    return typer.main.get_command(app)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its status. Whatever goes wrong ends in one line."""
     tolerate_narrow_encodings()
@@ -78,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = typed_arguments()
     try:
-        status = typer.main.get_command(app).main(arguments, prog_name="polarlab", standalone_mode=False)
+        status = _parser().main(arguments, prog_name="polarlab", standalone_mode=False)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "polarlab")
         print_message(f"Error: {error.format_message()} (See `{command} --help`.)")
