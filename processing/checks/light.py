@@ -105,10 +105,7 @@ def moved_share(frame: RawFrame) -> float:
 def check_motion(share: float) -> list[Finding]:
     if share <= MOVED_LIMIT:
         return []
-    sentence = (
-        f"{share:.1%} of the picture changed between frames, and is marked. Keep the scene and the camera still, "
-        "and retake."
-    )
+    sentence = f"{share:.1%} of the picture changed between frames. Keep the scene and the camera still, and retake."
     return [Finding(kind="motion", severity="fault", sentence=sentence, numbers={"moved_share": share})]
 
 

@@ -15,7 +15,7 @@ from polarlab.processing.core.frames import RawFrame
 
 _UNDETERMINED_LIMIT = 0.1
 _BLOCK = 8
-_MIN_LEVEL = 0.01
+_MIN_LEVEL, _MIN_CHANGE = 0.01, 0.02
 _MIN_RESPONSE, _MAX_SHARED_NOISE = 0.004, 0.015
 
 
@@ -41,6 +41,7 @@ def check_sweep(sweeps: Mapping[str, Sequence[SweptFrame]], first: SweptFrame, r
     before, after = first.frame.normalized(), repeat.normalized()
     gain = np.float32(np.clip(0.3 / max(float(np.median(before[::7, ::7])), 1e-9), 1, repeat.exposure_range))
     findings += light.check_drift(gain * before, gain * after, first.name)
+    findings += light.check_motion(_changed_share(gain * before, gain * after))
     for one, other in (pair for sweep in sweeps.values() for pair in pairwise(sweep)):
         if np.array_equal(one.frame.pixels[::16], other.frame.pixels[::16]) and np.ptp(one.frame.pixels[::16]):
             sentence = (
@@ -102,6 +103,21 @@ def is_unmodulated(total: Array, parts: Iterable[Array]) -> bool:
     return max(levels) > 0 and all(
         _is_noise(part[..., colour], level) for part in parts for colour, level in enumerate(levels)
     )
+
+
+def _changed_share(before: Array, after: Array) -> float:
+    """Of the blocks of one position, those that its repeat shows otherwise, beyond noise and the lamp's drift."""
+    if min(before.shape) < 2 * _BLOCK:
+        return 0.0
+    one, other = block_means(before, _BLOCK), block_means(after, _BLOCK)
+    if not (lit := one + other > 2 * _MIN_LEVEL).any():
+        return 0.0
+    is_sound = block_means((np.maximum(before, after) > 0.97).astype(np.float32), _BLOCK) == 0
+    level = np.maximum(one + other, 0) / 2 + _MIN_LEVEL
+    gaps = np.abs(other - one * np.median(other[lit] / np.maximum(one[lit], 1e-6)))
+    # Shot noise goes with the root of the level. The quietest quarter tells it even if most of the picture moved.
+    noise = np.quantile((gaps / np.sqrt(level))[lit], 0.25) / 0.32 * np.sqrt(level)
+    return float(np.mean(is_sound & (gaps > _MIN_CHANGE * level + 5 * noise)))
 
 
 def _is_noise(plane: Array, level: float) -> bool:

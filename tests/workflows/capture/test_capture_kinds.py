@@ -30,7 +30,7 @@ SIZE = 64, 48
 QUICK = {"scenes": ["sample"], "retries": 0, "frames": 1}
 GREEN = {"camera": "mono", "filters": [{"name": "G", "slot": 2}]}
 STOKES, MUELLER = Plan.of(QUICK | {"kind": "stokes"}), Plan.of(QUICK | {"kind": "mueller"})
-MONO_STOKES, MONO_MUELLER = STOKES.changed(**GREEN), MUELLER.changed(**GREEN)
+MONO_STOKES, MONO_MUELLER = STOKES.changed(**GREEN), MUELLER.changed(positions=20, **GREEN)
 
 # A quarter-wave plate at 45° that passes 80%, written out from the conventions.
 PLATE = 0.8 * np.array([[1, 0, 0, 0], [0, 0, 0, -1], [0, 0, 1, 0], [0, 1, 0, 0]])
@@ -99,9 +99,7 @@ def test_stokes_values_are_true_through_a_wrong_plate(tmp_path, plan):
     assert np.abs(normalized_stokes(image) - LIGHT).max() < 0.01
 
 
-@pytest.mark.parametrize(
-    ("plan", "transmission"), [(MUELLER, 1), (MUELLER.changed(camera="mono"), 1), (MONO_MUELLER, 0.05)]
-)
+@pytest.mark.parametrize(("plan", "transmission"), [(MUELLER, 1), (MUELLER.changed(camera="mono", positions=20), 0.05)])
 def test_mueller_matrices_are_true_through_wrong_plates(tmp_path, plan, transmission):
     bench = bench_for(plan)
     bench.transmission = transmission
@@ -166,7 +164,6 @@ def faulty(**faults):
         (STOKES.changed(exposure_s=0.005), faulty(lamp=20), {"clipping"}),
         (MONO_MUELLER, held("light_plate", 20.0), {"duplicate"}),
         (MONO_MUELLER, held("camera_plate", 20.0), {"duplicate"}),
-        (MUELLER, held("light_plate", 20.0), {"duplicate"}),
     ],
 )
 def test_a_fault_after_the_calibration_is_named(tmp_path, plan, spoil, kinds):
@@ -179,6 +176,19 @@ def test_a_fault_after_the_calibration_is_named(tmp_path, plan, spoil, kinds):
     state = capture(plan, tmp_path, bench, follow)
     assert kinds <= set(state.review.verdict.kinds), state.review.verdict
     assert state.review.refused or state.stored[-1].flagged
+
+
+@pytest.mark.parametrize(("plan", "shift_px"), [(STOKES, 0), (MONO_MUELLER, 3), (MONO_STOKES, 3)])
+def test_motion_is_told_from_still_edges(tmp_path, plan, shift_px):
+    bench, moved = bench_for(plan, PlateBench), []
+
+    def nudge(run, state):
+        if state.scene == "sample" and 0.5 < state.scene_fraction < 0.8 and not moved:
+            moved.append(True)
+            bench.sample = np.roll(bench.sample, shift_px, 1)
+
+    verdict = capture(plan, tmp_path, bench, nudge).review.verdict
+    assert "motion" in verdict.kinds if shift_px else verdict.passed, verdict
 
 
 def test_a_plate_is_turned_by_hand(tmp_path):

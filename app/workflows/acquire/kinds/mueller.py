@@ -9,7 +9,8 @@ import numpy as np
 from polarlab.app.workflows.acquire.kind import Forms
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, Rig
-from polarlab.processing.checks.light import check_motion
+from polarlab.processing.checks import Finding
+from polarlab.processing.checks.light import MOVED_LIMIT, check_motion
 from polarlab.processing.checks.sweep import check_misfit, stood_still
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.plan import Plan
@@ -27,6 +28,7 @@ from polarlab.processing.polarimetry.mueller import (
     require_determined,
 )
 from polarlab.processing.polarimetry.mueller.instrument import optics_in_words
+from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX
 
 
 class MuellerCapture(SweepCapture[Instrument]):
@@ -55,7 +57,7 @@ class MuellerCapture(SweepCapture[Instrument]):
         still = {each.method.still_plate for each in images} - {None}
         findings = [stood_still(f"the {plate}'s plate", "the sample depolarizes all light") for plate in still]
         findings = findings or check_misfit(sweep.frames, worst.frame_misfits, worst.misfit, MAX_ELEMENT_ERROR)
-        findings = findings or check_motion(float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0)))
+        findings = findings or _check_marks(image)
         facts = {"optics": optics_in_words(image.method.optics)}
         return Reduction(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
 
@@ -64,6 +66,17 @@ class MonoMuellerCapture(BehindPolarizer, MuellerCapture):
     name = "mueller-mono"
     plan_values = MappingProxyType({"kind": "mueller", "camera": "mono"})
     forms = (("Mueller, mono camera, R G B", 3), ("Mueller, mono camera, one filter", 1))
+
+
+def _check_marks(image: MuellerImage) -> list[Finding]:
+    share = float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0))
+    if image.method.sharing_area_px != WHOLE_AREA_PX or share <= MOVED_LIMIT:
+        return check_motion(share)
+    sentence = (
+        f"{share:.1%} of the picture is marked where the frames disagree. With these positions each frame is "
+        "demosaiced first, which does that at still edges too. The usual 36 positions keep more."
+    )
+    return [Finding(kind="motion", severity="note", sentence=sentence, numbers={"moved_share": share})]
 
 
 def under_unpolarized_light(image: MuellerImage) -> PolarImage:

@@ -166,6 +166,8 @@ class SweepCapture(CaptureKind, Generic[Calibration]):
         except InputError as error:
             shown = np.repeat(swept[first].frame.normalized()[:, :, None, None], len(ANGLES_DEG), 2)
             reduction = Reduction(shown, [refusal(error)], {"refused": True})
+        told = {(each.kind, each.severity) for each in reduction.findings}
+        findings = [each for each in findings if (each.kind, each.severity) not in told]
         findings = sorted(findings + reduction.findings, key=lambda each: each.severity != "fault")
         colours = tuple(names) if plan.has_filters else COLOUR_NAMES[reduction.planes.shape[3]]
         return Take(
