@@ -37,11 +37,12 @@ def check_sweep(sweeps: Mapping[str, Sequence[SweptFrame]], first: SweptFrame, r
         findings += light.check_exposure(max(peak_level(each.frame) for each in sweep), words)
     unsteady = max(frames, key=lambda each: light.frame_flicker(each.readings))
     findings += light.check_flicker(light.frame_flicker(unsteady.readings), unsteady.name)
+    merged = [light.moved_share(each.frame) for each in frames]
     # Most of a merged frame may lie far below the white of its shortest exposure.
     before, after = first.frame.normalized(), repeat.normalized()
     gain = np.float32(np.clip(0.3 / max(float(np.median(before[::7, ::7])), 1e-9), 1, repeat.exposure_range))
     findings += light.check_drift(gain * before, gain * after, first.name)
-    findings += light.check_motion(_changed_share(gain * before, gain * after))
+    findings += light.check_motion(max(_changed_share(gain * before, gain * after), *merged))
     for one, other in (pair for sweep in sweeps.values() for pair in pairwise(sweep)):
         if np.array_equal(one.frame.pixels[::16], other.frame.pixels[::16]) and np.ptp(one.frame.pixels[::16]):
             sentence = (
@@ -75,6 +76,17 @@ def check_misfit(sweep: Sequence[SweptFrame], misfits: Sequence[float], misfit: 
         "turns, its zero and direction, and that the light and the scene are steady, and retake."
     )
     return [Finding(kind="inconsistent", severity="fault", sentence=sentence, numbers=numbers)]
+
+
+def check_disagreement(share: float, *, is_motion: bool) -> list[Finding]:
+    """Of the values that a reduction marked. Where a still scene does that too, no retake would help."""
+    if is_motion or share <= light.MOVED_LIMIT:
+        return light.check_motion(share)
+    sentence = (
+        f"{share:.1%} of the values are marked because their frames disagree. With brackets or few positions, noise "
+        "and still edges do that too."
+    )
+    return [Finding(kind="motion", severity="note", sentence=sentence, numbers={"moved_share": share})]
 
 
 def check_undetermined(share: float) -> list[Finding]:

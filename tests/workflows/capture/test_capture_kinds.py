@@ -178,7 +178,9 @@ def test_a_fault_after_the_calibration_is_named(tmp_path, plan, spoil, kinds):
     assert state.review.refused or state.stored[-1].flagged
 
 
-@pytest.mark.parametrize(("plan", "shift_px"), [(STOKES, 0), (MONO_MUELLER, 3), (MONO_STOKES, 3)])
+@pytest.mark.parametrize(
+    ("plan", "shift_px"), [(MONO_STOKES, 0), (MONO_MUELLER.changed(hdr=True), 0), (MONO_MUELLER, 3), (MONO_STOKES, 3)]
+)
 def test_motion_is_told_from_still_edges(tmp_path, plan, shift_px):
     bench, moved = bench_for(plan, PlateBench), []
 

@@ -9,9 +9,7 @@ import numpy as np
 from polarlab.app.workflows.acquire.kind import Forms
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, Rig
-from polarlab.processing.checks import Finding
-from polarlab.processing.checks.light import MOVED_LIMIT, check_motion
-from polarlab.processing.checks.sweep import check_misfit, stood_still
+from polarlab.processing.checks.sweep import check_disagreement, check_misfit, stood_still
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.images.image import PolarImage
@@ -57,7 +55,10 @@ class MuellerCapture(SweepCapture[Instrument]):
         still = {each.method.still_plate for each in images} - {None}
         findings = [stood_still(f"the {plate}'s plate", "the sample depolarizes all light") for plate in still]
         findings = findings or check_misfit(sweep.frames, worst.frame_misfits, worst.misfit, MAX_ELEMENT_ERROR)
-        findings = findings or _check_marks(image)
+        share = float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0))
+        # With few positions each mosaic is demosaiced first, which makes still edges disagree too.
+        is_motion = not self._plan.hdr and image.method.sharing_area_px != WHOLE_AREA_PX
+        findings = findings or check_disagreement(share, is_motion=is_motion)
         facts = {"optics": optics_in_words(image.method.optics)}
         return Reduction(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
 
@@ -66,17 +67,6 @@ class MonoMuellerCapture(BehindPolarizer, MuellerCapture):
     name = "mueller-mono"
     plan_values = MappingProxyType({"kind": "mueller", "camera": "mono"})
     forms = (("Mueller, mono camera, R G B", 3), ("Mueller, mono camera, one filter", 1))
-
-
-def _check_marks(image: MuellerImage) -> list[Finding]:
-    share = float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0))
-    if image.method.sharing_area_px != WHOLE_AREA_PX or share <= MOVED_LIMIT:
-        return check_motion(share)
-    sentence = (
-        f"{share:.1%} of the picture is marked where the frames disagree. With these positions each frame is "
-        "demosaiced first, which does that at still edges too. The usual 36 positions keep more."
-    )
-    return [Finding(kind="motion", severity="note", sentence=sentence, numbers={"moved_share": share})]
 
 
 def under_unpolarized_light(image: MuellerImage) -> PolarImage:

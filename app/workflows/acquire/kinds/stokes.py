@@ -10,8 +10,13 @@ from polarlab.app.workflows.acquire.kind import Forms
 from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE
 from polarlab.processing.checks import Finding
-from polarlab.processing.checks.light import check_motion
-from polarlab.processing.checks.sweep import check_misfit, check_undetermined, is_unmodulated, stood_still
+from polarlab.processing.checks.sweep import (
+    check_disagreement,
+    check_misfit,
+    check_undetermined,
+    is_unmodulated,
+    stood_still,
+)
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.files.plan import Plan
 from polarlab.processing.images.validity import Invalid
@@ -45,7 +50,8 @@ class StokesCapture(SweepCapture[WavePlate]):
         assert image.s3 is not None
         sweep, worst = max(zip(sweeps, results, strict=True), key=lambda pair: max(pair[1].misfits))
         findings: list[Finding] = check_misfit(sweep.frames, worst.misfits, max(worst.misfits), MISFIT_LIMIT)
-        findings = findings or check_motion(max(each.moved_share for each in results))
+        moved_share = max(each.moved_share for each in results)
+        findings = findings or check_disagreement(moved_share, is_motion=not self._plan.hdr)
         findings += check_undetermined(float(np.mean(image.validity & np.uint8(Invalid.UNDETERMINED) > 0)))
         # A polarization camera sees the polarization that a still plate leaves, as a misfit.
         if not self.has_polarization_camera and is_unmodulated(image.s0, (image.s1, image.s2, image.s3)):
