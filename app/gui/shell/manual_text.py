@@ -11,9 +11,8 @@ import polarlab.manual
 FOLDER = Path(polarlab.manual.__file__).parent
 
 _ORDER = (
-    *("install", "live-view", "steady", "hardware", "capture", "calibration", "measuring", "stress", "uncertainty"),
-    "full-stokes",
-    *("files", "demosaicing", "gpu", "metasurface"),
+    *("install", "live-view", "steady", "hardware", "capture", "polarimetry", "hdr", "full-stokes", "mueller"),
+    *("calibration", "measuring", "stress", "uncertainty", "files", "figures", "demosaicing", "gpu", "metasurface"),
     *("scripting", "formats", "conventions", "benchmarks", "architecture"),
 )
 # Fenced code is matched only to be passed over, since its comments look like headings.
