@@ -86,10 +86,9 @@ def capture(
     """Capture a dataset (ground truth, HDR, full Stokes or Mueller), and check each scene as it is taken."""
     from polarlab.app.workflows.acquire.hand import HAND
     from polarlab.app.workflows.acquire.kinds import kind_for
-    from polarlab.app.workflows.acquire.rig import Rig
     from polarlab.app.workflows.capture.estimate import forecast
     from polarlab.app.workflows.capture.run import CaptureRun, scenes_to_take
-    from polarlab.app.workflows.capture.simulation import SIMULATED_SIZE, bench_before, simulated_rig
+    from polarlab.app.workflows.capture.simulation import SIMULATED_SIZE, rig_of, simulated_rig
     from polarlab.app.workflows.capture.state import CapturePhase
 
     if simulate and (camera_id or rotator_ids or wheel_id or producers or ports):
@@ -130,7 +129,7 @@ def capture(
             wheels = {
                 role: open_device("wheel", wheel_id) for role in kind.wheels if wheel_id or kind.needs_wheel(plan)
             }
-            rig = Rig(camera, rotators, wheels, bench_before(camera))
+            rig = rig_of(camera, rotators, wheels)
             region = camera.settings().region
             print_message(forecast(plan, region.width, region.height, output, scene_count=count).in_words())
         cancel = stack.enter_context(cancel_on_interrupt())

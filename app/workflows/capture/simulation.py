@@ -1,12 +1,12 @@
 """Simulated devices for any plan, sped up."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, ROTATOR, WHEEL, Rig, SimulatedTable
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.catalogue import simulated
-from polarlab.drivers.motors import Rotator
+from polarlab.drivers.motors import FilterWheel, Rotator
 from polarlab.drivers.simulated.bench import Bench
 from polarlab.drivers.simulated.camera import SimulatedCamera, require_sensor_size
 from polarlab.drivers.simulated.plates.bench import PlateBench
@@ -78,6 +78,14 @@ def bench_before(camera: Camera) -> SimulatedTable | None:
     if camera.info.id == simulated.PLATES.name:
         return simulated.shared_plates()
     return simulated.shared_bench() if camera.info.id == simulated.RIG.name else None
+
+
+def rig_of(camera: Camera, rotators: Mapping[str, Rotator], wheels: Mapping[str, FilterWheel]) -> Rig:
+    """Connected devices. On a simulated bench, the light's plate stands in the beam only for a run that turns it."""
+    bench = bench_before(camera)
+    if isinstance(bench, PlateBench):
+        bench.generator = LIGHT_PLATE in rotators
+    return Rig(camera, rotators, wheels, bench)
 
 
 def stand_in_before(camera: Camera, role: str) -> Rotator | None:

@@ -12,9 +12,10 @@ import pytest
 import polarlab
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE
 from polarlab.app.workflows.capture.run import CaptureRun
-from polarlab.app.workflows.capture.simulation import plate_rig, simulated_rig
+from polarlab.app.workflows.capture.simulation import plate_rig, rig_of, simulated_rig
 from polarlab.app.workflows.capture.state import CapturePhase
 from polarlab.app.workflows.datasets.browse import list_dataset, mueller_of
+from polarlab.drivers.catalogue import simulated
 from polarlab.drivers.motors import Mounting
 from polarlab.drivers.simulated import sunlit
 from polarlab.drivers.simulated.plates.bench import PlateBench
@@ -112,3 +113,12 @@ def test_a_bracket_holds_90_db_without_a_seam(tmp_path):
     by_strip = found.reshape(30, -1, 16, 3, 3).mean((0, 2, 4))
     assert by_strip[:, 0] / by_strip[:, 0].mean() == pytest.approx(1, abs=0.01)
     assert np.hypot(*by_strip.T[1:]) / by_strip[:, 0] == pytest.approx(sunlit.RAMP_DOLP, abs=0.01)
+
+
+def test_a_connected_light_plate_leaves_the_beam_for_a_stokes_run(monkeypatch):
+    bench = PlateBench(16, 16)
+    monkeypatch.setattr(simulated, "shared_plates", lambda: bench)
+    bench.open_light_plate()
+    rig_of(bench.open_camera(), {CAMERA_PLATE: bench.open_camera_plate()}, {}).bench.set_out(0)
+    reference = bench.true_stokes()[8, 8, 1]
+    assert reference / reference[0] == pytest.approx([1, 1, 0, 0])

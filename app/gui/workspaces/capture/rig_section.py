@@ -17,9 +17,9 @@ from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, ROTATO
 from polarlab.app.workflows.capture.simulation import (
     SIMULATED_SIZE,
     TableCamera,
-    bench_before,
     bench_rig,
     plate_rig,
+    rig_of,
     stand_in_before,
 )
 from polarlab.app.workflows.devices.state import Activity, MotorState
@@ -206,7 +206,7 @@ class RigSection(QWidget):
                     rotators[role] = loans.enter_context(devices.borrow_rotator(borrower, role=role))
             has_wheel = devices.state.wheel.device_id is not None
             wheels = {role: loans.enter_context(devices.borrow_wheel(borrower)) for role in kind.wheels if has_wheel}
-            yield Rig(camera, rotators, wheels, bench_before(camera))
+            yield rig_of(camera, rotators, wheels)
 
 
 def _one_frame(open_camera: Callable[[], Camera], cancel: Event) -> RawFrame:
