@@ -17,7 +17,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.layout import MONO
 from polarlab.processing.core.region import Region
-from polarlab.processing.display import ColourMap, DisplaySettings, Legend
+from polarlab.processing.display import TONE_RANGES, ColourMap, DisplaySettings, Legend
 from polarlab.processing.experiments.experiment import Experiment
 from polarlab.processing.figures.views import Grid
 from polarlab.processing.images.image import PolarImage
@@ -111,14 +111,14 @@ class SceneChecks(Experiment):
 
     def legend(self, choice: ProductChoice, display: DisplaySettings) -> Legend:
         if choice.name == "plane":
-            return _GREY.legend(_marking(display), MONO)
+            return _GREY.legend(self._of_planes(display), MONO)
         title = "I0 + I90 − I45 − I135" if sorted(self.angles_deg) == list(ANGLES_DEG) else "Misfit to Malus's law"
         return Legend(title, ColourMap.SIGNED, -RESIDUAL_TOP, RESIDUAL_TOP, has_marks=True)
 
     def paint(self, choice: ProductChoice, display: DisplaySettings, region: Region, width: int, height: int) -> Bytes:
         (values, marks), legend = self._reduced(choice, region, (width, height)), self.legend(choice, display)
         if choice.name == "plane":
-            pixels = Painter(Planes(values[None, None], marks), MONO).paint(_GREY, _marking(display))
+            pixels = Painter(Planes(values[None, None], marks), MONO).paint(_GREY, self._of_planes(display))
         else:
             rgb = painted(values, legend)
             draw_marks(rgb, legend, clipped=marks & CLIPPED_BIT > 0, dark=marks & DARK_BITS[0] > 0)
@@ -137,6 +137,11 @@ class SceneChecks(Experiment):
         if region:
             values, marks = values[region.slices], marks[region.slices]
         return ProductMap(values, "", marks, _WORDS, marks == 0)
+
+    def _of_planes(self, display: DisplaySettings) -> DisplaySettings:
+        """A plane is judged by its marks, so they are always shown. So are a bracket's shadows."""
+        stops = min(math.log2(self.item.exposure_range), TONE_RANGES["tone_map"][1])
+        return replace(display, mark_invalid=True, tone_map=display.tone_map or stops)
 
     def _place(self, choice: ProductChoice) -> tuple[int, int]:
         if (place := self._places.get(replace(choice, strokes=False))) is None:
@@ -158,7 +163,7 @@ class SceneChecks(Experiment):
 
     @cached_property
     def _dark(self) -> Array:
-        return np.asarray(4 * self.planes.mean(axis=2) < DARK_CELL_SUM)
+        return np.asarray(4 * self.planes.mean(axis=2) < DARK_CELL_SUM / self.item.exposure_range)
 
     @cached_property
     def _extremes(self) -> tuple[Array, Array, Array, Array]:
@@ -189,11 +194,6 @@ class SceneChecks(Experiment):
             values = np.where(high > -low, high, low)
         marks = (_mean(clipped, size) > 0) * np.uint8(CLIPPED_BIT) | (_mean(dark, size) > 0.5) * np.uint8(DARK_BITS[0])
         return values, marks
-
-
-def _marking(display: DisplaySettings) -> DisplaySettings:
-    """A plane is judged by its marks, so they are always shown."""
-    return replace(display, mark_invalid=True)
 
 
 def _mean(plane: Array, size: tuple[int, int]) -> Floats:

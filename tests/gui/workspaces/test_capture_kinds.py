@@ -1,11 +1,13 @@
 """HDR, full Stokes and Mueller plans in the Capture workspace."""
 
+import numpy as np
 import pytest
 
 from polarlab.app.gui.workspaces.capture import rig_section
 from polarlab.app.workflows.capture.state import Decision
 from polarlab.processing.files.dataset.reader import Dataset
 from polarlab.processing.files.plan import Plan
+from polarlab.processing.images.validity import Invalid
 from polarlab.processing.polarimetry.mueller import mueller_angles
 from support.desk import Desk
 
@@ -62,6 +64,19 @@ def test_a_plate_is_turned_by_hand_and_the_review_shows_s3(desk):
     desk.answer(Decision.ACCEPT)
     desk.finish()
     assert len(Dataset(desk.folder)) == 1
+
+
+def test_a_brackets_shadows_are_not_called_dark_in_review(desk):
+    desk.page.editor.show_plan(Plan.of({"kind": "hdr"}))
+    desk.simulate(1)
+    desk.click("Start")
+    desk.shoot()
+    scene = desk.page.stage.viewer.scene
+    plane = scene.numbers(scene.grid[0][0])
+    assert np.mean(plane.values < 1e-3) > 0.2
+    assert np.mean(plane.marks != 0) < 0.1
+    assert np.mean(scene.item.validity & np.uint8(Invalid.DARK) != 0) < 0.1
+    assert "A bracket of" in desk.page.decisions.reasons.text()
 
 
 def test_a_mueller_run_begins_on_air_and_is_browsed_as_a_grid(desk, monkeypatch):

@@ -80,6 +80,8 @@ class Decisions(QWidget):
             return
         exposures = zip(review.colours, review.exposures_s, strict=True)
         times = ", ".join(f"{colour} {1000 * exposure_s:.4g} ms" for colour, exposure_s in exposures)
+        if merged := review.mosaic and review.mosaic.merged:
+            times = f"A bracket of {', '.join(f'{1000 * exposure_s:.4g}' for exposure_s in merged.exposures_s)} ms"
         self.reasons.setText(f"{reasons_for(review.verdict)}\n\n{review.scene}, attempt {review.attempt}\n{times}")
 
 

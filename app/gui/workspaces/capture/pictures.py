@@ -10,6 +10,7 @@ from polarlab.app.gui.viewer.stage import SceneStage
 from polarlab.app.gui.viewer.verdicts import suspect_planes
 from polarlab.app.workflows.capture.state import Review
 from polarlab.app.workflows.runtime.faults import operator_message
+from polarlab.processing.demosaic import demosaic
 from polarlab.processing.experiments.scene import SceneChecks
 
 
@@ -50,7 +51,9 @@ class CapturePictures(QStackedWidget):
             whites = [min(review.exposures_s) / exposure_s for exposure_s in review.exposures_s]
             planes = review.planes, review.angles_deg, review.colours, suspect_planes(review.verdict)
             is_measured = review.mosaic is None and review.image is None and not review.refused
-            return SceneChecks(*planes, is_measured, whites, review.image, is_simulated).prepared()
+            # Only the merged frame knows which of its shadows had light enough.
+            image = demosaic(mosaic, method="bilinear") if (mosaic := review.mosaic) and mosaic.merged else review.image
+            return SceneChecks(*planes, is_measured, whites, image, is_simulated).prepared()
 
         def show(scene: SceneChecks | None, fault: str = "") -> None:
             if review is self._asked:

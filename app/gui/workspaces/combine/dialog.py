@@ -11,7 +11,14 @@ from polarlab.app.gui.base.task import TaskControls, main_button
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.importing.dialog import ImportDialog
 from polarlab.app.gui.widgets import typed
-from polarlab.app.gui.widgets.controls import choice_box, disable_because, explain, file_dialog, paragraph, push_button
+from polarlab.app.gui.widgets.controls import (
+    choice_box,
+    disable_because,
+    explain,
+    file_dialog,
+    plain_label,
+    push_button,
+)
 from polarlab.app.gui.widgets.dialog import HeadedDialog
 from polarlab.app.gui.widgets.layouts import form, side_by_side
 from polarlab.app.gui.widgets.saving import Destination, ask_for_folder, unused_path
@@ -54,14 +61,12 @@ class CombineDialog(HeadedDialog):
         self._files: list[Path] = []
         """Those that were picked one by one, for as long as the box of the frames is not typed in."""
         self.kind_box = choice_box("What to make of the frames", [(each.title, None) for each in COMBINATIONS])
-        self.hint = paragraph("muted")
+        self.hint = plain_label(role="muted", wrap=True)
         self.frames_edit, self.destination = QLineEdit(), Destination()
         explain(self.frames_edit, "The folder that holds the frames. A bracket may also be one stack.")
         self.files_button = push_button("Files…", "Choose the bracket's frames one by one", self._ask_for_files)
         self.edits = {label: QLineEdit(placeholderText=empty) for label, (empty, _) in _FIELDS.items()}
         self._form = form(fields := QWidget())
-        self._form.addRow("Make", self.kind_box)
-        self._form.addRow("", self.hint)
         self._form.addRow("Frames", side_by_side(self.frames_edit, self._browser(self.frames_edit), self.files_button))
         self._rows: dict[str, QWidget] = {}
         for label, edit in self.edits.items():
@@ -75,8 +80,8 @@ class CombineDialog(HeadedDialog):
         self.controls = TaskControls(services, self.start_button, self.options_button)
         self.cancel_button.setText("Close")
         self._fields = fields
-        self.column.addWidget(fields)
-        self.column.addWidget(self.controls)
+        for part in (self.kind_box, self.hint, fields, self.controls):
+            self.column.addWidget(part)
         self.column.addStretch(1)
         self.column.addWidget(self.buttons)
         self.kind_box.currentIndexChanged.connect(self._refresh)
@@ -92,6 +97,7 @@ class CombineDialog(HeadedDialog):
     def done(self, result: int) -> None:
         if job := self.controls.job:
             job.cancel.set()
+            self.controls.job = None  # Its end must not reach widgets that are gone.
         super().done(result)
 
     def _browser(self, edit: QLineEdit) -> QWidget:
@@ -127,7 +133,8 @@ class CombineDialog(HeadedDialog):
         self.edits[RETARDANCE].setPlaceholderText("from the air, or else 90" if AIR in kind.fields else "fitted")
         for label, field in self._rows.items():
             self._form.setRowVisible(field, label in kind.fields)
-        disable_because(self._fields, busy)
+        for part in (self.kind_box, self._fields):
+            disable_because(part, busy)
         for button in (self.start_button, self.options_button):
             disable_because(button, busy or (None if self.frames_edit.text().strip() else "Choose the frames first."))
         disable_because(self.accept_button, busy or (None if self.output else "Nothing has been made yet."))
