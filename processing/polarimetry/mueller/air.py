@@ -6,7 +6,7 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.conventions import COLOUR_NAMES
@@ -139,7 +139,7 @@ class _AirFit:
         return np.asarray(self.series - model * brightness).ravel()
 
     def _refined(self, start: Array) -> Any:
-        return least_squares(self._residuals, start, x_scale=(60, 60, 30, 30, 30, 1), max_nfev=60)
+        return scipy.optimize.least_squares(self._residuals, start, x_scale=(60, 60, 30, 30, 30, 1), max_nfev=60)
 
     def _misfit(self, fit: Any) -> float:
         """As an error of an element. The mean sample is about half of S0."""

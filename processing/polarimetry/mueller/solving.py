@@ -12,7 +12,7 @@ from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 from threadpoolctl import ThreadpoolController
 
 from polarlab.processing.core.arrays import Array, Bytes, Floats
@@ -72,7 +72,7 @@ class _Fit:
         self.gain = float(np.linalg.norm(inverse, axis=1).max())
         # Unlike noise, a misfit does not average away. About half of it is taken to act on one element.
         self.harm = harm or self.gain * len(design) ** 0.5 / 2
-        self.chance = _NOISE_DOUBT * chdtri(max(self.freedom, 1), _FALSE_MARKS) / max(self.freedom, 1)
+        self.chance = _NOISE_DOUBT * scipy.special.chdtri(max(self.freedom, 1), _FALSE_MARKS) / max(self.freedom, 1)
         self.area = WHOLE_AREA_PX if len(place.analysers_deg) > 1 else 1
         # Where angles were interpolated, a local misfit is most likely an edge.
         self.mark = MuellerMark.MIXED if self.area > 1 and sweep.mosaic else MuellerMark.MISFIT

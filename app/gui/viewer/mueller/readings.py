@@ -22,7 +22,9 @@ class MuellerReadings(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.readings: dict[str, MuellerRegion] = {}
-        self.rows = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, headerHidden=True)
+        self.rows = QTreeWidget()
+        self.rows.setRootIsDecorated(False)
+        self.rows.setHeaderHidden(True)
         self.rows.setFont(theme.font(11))
         self.rows.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.rows.currentItemChanged.connect(self._show_matrix)

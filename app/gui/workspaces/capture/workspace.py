@@ -193,7 +193,8 @@ class CaptureWorkspace(Workspace):
         for control in (self.pause_action, self.cancel_action):
             disable_because(control, None if running else _NOT_RUNNING)
         disable_because(self.save_action, running or self.editor.problem)
-        for part in (self.open_action, self.editor, self.dataset, self.rig.simulate_box, *self.rig.hand_boxes.values()):
+        disable_because(self.open_action, running)
+        for part in (self.editor, self.dataset, self.rig.simulate_box, *self.rig.hand_boxes.values()):
             disable_because(part, running)
         by_hand = self.rig.by_hand(self.editor.kind)
         needs_hands = "Someone must be there to turn it by hand." if by_hand else None
