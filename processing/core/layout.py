@@ -158,3 +158,16 @@ SONY_LAYOUTS = {3: IMX250MYR, 1: IMX250MZR}
 """By the number of colours."""
 MONO = Layout(None)
 _NAMED = {"imx250myr": IMX250MYR, "imx250mzr": IMX250MZR, "mono": MONO}
+
+
+class _FullStokesLayout(Layout):
+    has_s3 = True
+
+
+def with_s3(layout: Layout) -> Layout:
+    """Stands for an image that has this sensor's products, and those of S3."""
+    return _FullStokesLayout(layout.angles_deg, layout.colour_phase)
+
+
+EVERY_PRODUCT = with_s3(IMX250MYR)
+"""For questions about a view that come before any frame."""

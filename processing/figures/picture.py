@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.layout import IMX250MYR, Layout
+from polarlab.processing.core.layout import EVERY_PRODUCT, Layout
 from polarlab.processing.display import DisplaySettings
 from polarlab.processing.figures.views import FigureSettings, grid_of, view_of
 from polarlab.processing.products import ProductChoice
@@ -42,7 +42,7 @@ class PictureSettings(FigureSettings):
 
     @property
     def is_photograph(self) -> bool:
-        return all(choice.record.is_photograph for row in self.grid(IMX250MYR) for choice in row)
+        return all(choice.record.is_photograph for row in self.grid(EVERY_PRODUCT) for choice in row)
 
     def suited_to(self, item: Item) -> "PictureSettings":
         """A photograph gets the item's look, and a map keeps its scale."""
@@ -57,7 +57,7 @@ def single_views(view: str) -> list[str]:
     """A view for each of a view's panels. A name that is one panel already stays as it was written."""
 
     def panels(name: str) -> list[str]:
-        choices = [choice for row in grid_of(name, None, IMX250MYR) for choice in row]
+        choices = [choice for row in grid_of(name, None, EVERY_PRODUCT) for choice in row]
         return [name] if len(choices) == 1 else [view_of([choice]) for choice in choices]
 
     return [each for name in view.split(",") for each in panels(name)]

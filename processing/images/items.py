@@ -4,7 +4,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.core.layout import SONY_LAYOUTS, Layout
+from polarlab.processing.core.layout import SONY_LAYOUTS, Layout, with_s3
 from polarlab.processing.core.region import Region
 from polarlab.processing.images.focus import FOCUS_SIDE, focus_measure
 from polarlab.processing.images.histogram import BINS, Histogram, raw_histogram
@@ -20,16 +20,12 @@ STORED = "stored"
 _SAMPLED_SIDE = 128
 
 
-class _FullStokesLayout(Layout):
-    has_s3 = True
-
-
 def layout_of(item: _Item) -> Layout:
     """What says which products there are. An image has those of a sensor with its colours, and those of its S3."""
     if isinstance(item, RawFrame):
         return item.layout
     layout = SONY_LAYOUTS[item.colours]
-    return layout if item.s3 is None else _FullStokesLayout(layout.angles_deg, layout.colour_phase)
+    return layout if item.s3 is None else with_s3(layout)
 
 
 def polarized_mosaic(item: _Item | None) -> RawFrame | None:

@@ -105,3 +105,15 @@ def test_a_plain_camera_needs_the_retardance_and_says_what_it_assumed(tmp_path, 
     assert run(*words, "--bits", 12, "--retardance-deg", 90) == 0
     assert run("measure", tmp_path / "out.npz", "--roi", "4,4,20,20") == 0
     assert "[axis assumed]" in capsys.readouterr().out
+
+
+def test_convert_draws_the_views_of_s3_only_where_there_is_one(tmp_path, capsys):
+    ones = np.ones((16, 16, 1), np.float32)
+    polarlab.PolarImage.from_stokes(ones, 0 * ones, 0 * ones, 0.5 * ones).save(tmp_path / "full.npz")
+    polarlab.PolarImage.from_stokes(ones, 0 * ones, 0 * ones).save(tmp_path / "linear.npz")
+    for form, view in ("picture", "ellipticity"), ("figure", "s3,dop"):
+        options = ["-o", str(tmp_path / form), "--format", form, "--view", view]
+        assert main(["convert", str(tmp_path / "full.npz"), *options]) == 0
+        assert len(list((tmp_path / form).glob("full.*.png"))) == 1
+        assert main(["convert", str(tmp_path / "linear.npz"), *options]) == 1
+        assert "needs S3" in capsys.readouterr().err

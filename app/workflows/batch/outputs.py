@@ -8,7 +8,7 @@ from typing import Any
 from polarlab.app.workflows.batch.settings import ExportSettings, reference_title
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.core.frames import RawFrame
-from polarlab.processing.core.layout import IMX250MYR
+from polarlab.processing.core.layout import EVERY_PRODUCT
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic import DENOISING_METHODS
 from polarlab.processing.demosaic.model import Model
@@ -19,6 +19,7 @@ from polarlab.processing.files.export_reading import read_provenance
 from polarlab.processing.files.figure import read_picture_record
 from polarlab.processing.files.opened import Item
 from polarlab.processing.images.formats import FORMATS, Format, output_for
+from polarlab.processing.images.items import layout_of
 from polarlab.processing.images.products import CORRECTED, DEFAULT_PRODUCTS, array_names, with_mask
 from polarlab.processing.images.provenance import Provenance
 from polarlab.processing.images.slimming.binning import whole_blocks
@@ -56,7 +57,7 @@ class OutputKind:
         """A map against a reference needs the calibration, but reads the mosaic itself."""
         if self.figure is None or self.experiment is None:
             return self.needs_image
-        return self.figure.needs_solving(IMX250MYR)
+        return self.figure.needs_solving(EVERY_PRODUCT)
 
     def frame_bytes(self, sample: Item, *, calibrated: bool) -> int:
         """What one such frame takes on the disk, before any compression. Refuses what it cannot give."""
@@ -64,8 +65,7 @@ class OutputKind:
         if frame is None and ("raw" in self.products or (self.figure and "raw" in self.figure.view.split(","))):
             raise InputError("It has whole channels and no raw mosaic. Leave raw out.")
         if self.figure is not None:
-            if frame is not None:
-                self.figure.grid(frame.layout)
+            self.figure.grid(layout_of(sample) if frame is None else frame.layout)
             if self.is_compared:
                 if frame is None or not frame.layout.is_polarized:
                     raise InputError("It has no polarized mosaic for two methods to demosaic. Leave --compare out.")

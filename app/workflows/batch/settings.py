@@ -9,7 +9,7 @@ from typing import Self
 from polarlab.app.workflows.calibration.store import Choice, load_calibration
 from polarlab.app.workflows.methods import require_denoiser, require_runnable
 from polarlab.processing.core.errors import InputError
-from polarlab.processing.core.layout import IMX250MYR
+from polarlab.processing.core.layout import EVERY_PRODUCT
 from polarlab.processing.core.words import in_words
 from polarlab.processing.demosaic import DENOISING_METHODS, LEARNED_METHODS, METHODS, admm_preset, best_method
 from polarlab.processing.demosaic.model import Model, load_model
@@ -59,7 +59,7 @@ class FrameRange:
 
 def reference_title(view: str) -> str | None:
     """Of the first product in a view that needs a reference."""
-    products = (choice.record for row in FigureSettings(view).grid(IMX250MYR) for choice in row)
+    products = (choice.record for row in FigureSettings(view).grid(EVERY_PRODUCT) for choice in row)
     return next((product.title for product in products if product.needs_reference), None)
 
 
