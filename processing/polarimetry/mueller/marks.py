@@ -1,18 +1,24 @@
 """Which matrices, and which of the numbers derived from them, cannot be trusted."""
 
 from enum import IntFlag
+from typing import Any
 
 import numpy as np
 
+from polarlab.processing.core import simd
 from polarlab.processing.core.arrays import Bytes, Floats
-from polarlab.processing.core.compiled import kernel
+from polarlab.processing.core.compiled import bare_kernel, kernel
 from polarlab.processing.polarimetry.mueller.strips import STRIP_PX, in_strips
 
 MAX_ELEMENT_ERROR = 0.015
 """A matrix is marked where the data show that an element may be further off than this, as a share of M00."""
 
+MIN_LIGHT = 1e-12
+
+_MAX_NOISE = 10.0
 _NOISE_DEVIATIONS = 2.5
 _BLOCK_PX = 16
+_RUN_PX = 64
 
 
 class MuellerMark(IntFlag):
@@ -63,11 +69,17 @@ def unphysical(matrices: Floats, noise: Floats) -> Bytes:
     return found.reshape(noise.shape) * np.uint8(MuellerMark.UNPHYSICAL)
 
 
-def mark_unphysical(matrices: Floats, noise: Floats, sharing_area_px: float, marks: Bytes) -> None:
-    """In place, for an image. The mean of physical matrices is physical, so blocks show what a pixel's noise hides."""
+def finish_noise_and_marks(matrices: Floats, variances: Floats, sharing_area_px: float, marks: Bytes) -> Floats:
+    """Turns an image's variances into deviations as a share of M00, and marks what is unphysical, both in place.
+
+    The mean of physical matrices is physical, so blocks show what a pixel's noise hides.
+    """
+    noise = variances
 
     def mark(rows: slice) -> None:
-        part, flat = marks[rows], matrices[rows].reshape(*marks[rows].shape, 16)
+        shares = np.sqrt(variances[rows]) / np.maximum(matrices[rows, ..., 0, 0].copy(), np.float32(MIN_LIGHT))
+        np.minimum(shares, _MAX_NOISE, out=noise[rows])
+        part, flat = marks[rows], np.ascontiguousarray(matrices[rows]).reshape(*marks[rows].shape, 16)
         part |= unphysical(matrices[rows], noise[rows]) * (part == 0)
         sums = np.zeros((-(-part.shape[1] // _BLOCK_PX), part.shape[2], 18), np.float32)
         _add_blocks(flat, noise[rows], part, sums)
@@ -78,38 +90,66 @@ def mark_unphysical(matrices: Floats, noise: Floats, sharing_area_px: float, mar
         part |= (found * np.uint8(MuellerMark.UNPHYSICAL)).repeat(_BLOCK_PX, 0)[: part.shape[1]] * (part == 0)
 
     in_strips(mark, len(marks), _BLOCK_PX)
+    return noise
 
 
 @kernel
 def _add_blocks(matrices: Floats, noise: Floats, marks: Bytes, sums: Floats) -> None:
     """Of a strip's valid pixels: the 16 elements, their variance, and their count."""
-    for y in range(marks.shape[0]):
-        for x in range(marks.shape[1]):
-            for colour in range(marks.shape[2]):
-                if marks[y, x, colour] == 0:
-                    block = x // _BLOCK_PX
-                    for i in range(16):
-                        sums[block, colour, i] += matrices[y, x, colour, i]
-                    sums[block, colour, 16] += (noise[y, x, colour] * matrices[y, x, colour, 0]) ** 2
-                    sums[block, colour, 17] += 1
+    height, width, colours = marks.shape
+    for y in range(height):
+        for colour in range(colours):
+            for block in range(len(sums)):
+                total, variance, count = simd.repeated(np.float32(0)), np.float32(0), 0
+                for x in range(block * _BLOCK_PX, min((block + 1) * _BLOCK_PX, width)):
+                    if marks[y, x, colour] == 0:
+                        total = simd.add(total, simd.load(matrices, 16 * ((y * width + x) * colours + colour)))
+                        variance += (noise[y, x, colour] * matrices[y, x, colour, 0]) ** 2
+                        count += 1
+                at = (block * colours + colour) * sums.shape[2]
+                simd.store(sums, at, simd.add(total, simd.load(sums, at)))
+                sums[block, colour, 16] += variance
+                sums[block, colour, 17] += count
 
 
 @kernel
 def _test_coherency(matrices: Floats, allowed: Floats, found: Bytes) -> None:
+    """Of (count, 16) matrices. Each run is first sorted by element, so that many matrices are tested at once."""
+    elements = np.empty(16 * _RUN_PX, np.float32)
+    for start in range(0, len(matrices), _RUN_PX):
+        count = min(_RUN_PX, len(matrices) - start)
+        whole = count - count % simd.WIDTH
+        for i in range(0, whole, simd.WIDTH):
+            simd.transpose(matrices[start + i :], elements, i, _RUN_PX)
+        for i in range(whole, count):
+            for element in range(16):
+                elements[element * _RUN_PX + i] = matrices[start + i, element]
+        allowances, results = allowed[start:], found[start:]
+        for i in range(count):
+            results[i] = not _is_physical(elements, i, np.float32(allowances[i]))
+
+
+@bare_kernel
+def _is_physical(elements: Floats, i: int, allowed: np.float32) -> bool:
     """Cloude's test: the coherency matrix, whose trace is 1, has no eigenvalue below the negative allowance.
 
     That holds just when elimination meets only positive pivots once the allowance is added to the diagonal.
     """
-    for i in range(len(matrices)):
-        m, lift = matrices[i], matrices[i, 0] * (1 + 4 * allowed[i])
-        a, b = lift + m[5] + m[10] + m[15], lift + m[5] - m[10] - m[15]
-        c, d = lift - m[5] + m[10] - m[15], lift - m[5] - m[10] + m[15]
-        ab, cd = complex(m[1] + m[4], m[14] - m[11]), complex(m[11] + m[14], m[1] - m[4])
-        ac, bd = complex(m[2] + m[8], m[7] - m[13]), complex(m[7] + m[13], m[8] - m[2])
-        ad, bc = complex(m[3] + m[12], m[9] - m[6]), complex(m[6] + m[9], m[3] - m[12])
-        to_b, to_c = ab.conjugate() * (1 / a), ac.conjugate() * (1 / a)
-        b, c, d = b - (to_b * ab).real, c - (to_c * ac).real, d - (ad.conjugate() * ad).real / a
-        bc, bd, cd = bc - to_b * ac, bd - to_b * ad, cd - to_c * ad
-        to_c = bc.conjugate() * (1 / b)
-        c, d, cd = c - (to_c * bc).real, d - (bd.conjugate() * bd).real / b, cd - to_c * bd
-        found[i] = not (a > 0 and b > 0 and c > 0 and c * d > (cd.conjugate() * cd).real)
+
+    def m(element: int) -> Any:
+        return elements[element * _RUN_PX + i]
+
+    one = np.float32(1)
+    lift = m(0) * (one + np.float32(4) * allowed)
+    a, b = lift + m(5) + m(10) + m(15), lift + m(5) - m(10) - m(15)
+    c, d = lift - m(5) + m(10) - m(15), lift - m(5) - m(10) + m(15)
+    ab, cd = complex(m(1) + m(4), m(14) - m(11)), complex(m(11) + m(14), m(1) - m(4))
+    ac, bd = complex(m(2) + m(8), m(7) - m(13)), complex(m(7) + m(13), m(8) - m(2))
+    ad, bc = complex(m(3) + m(12), m(9) - m(6)), complex(m(6) + m(9), m(3) - m(12))
+    to_b, to_c, to_d = ab.conjugate() * (one / a), ac.conjugate() * (one / a), ad.conjugate() * (one / a)
+    b, c, d = b - (to_b * ab).real, c - (to_c * ac).real, d - (to_d * ad).real
+    bc, bd, cd = bc - to_b * ac, bd - to_b * ad, cd - to_c * ad
+    to_c, to_d = bc.conjugate() * (one / b), bd.conjugate() * (one / b)
+    c, d, cd = c - (to_c * bc).real, d - (to_d * bd).real, cd - to_c * bd
+    # No `and`: a branch would keep the caller's loop from being vectorized.
+    return bool((a > 0) & (b > 0) & (c > 0) & (d > (cd.conjugate() * (one / c) * cd).real))

@@ -20,16 +20,19 @@ from polarlab.processing.polarimetry.mueller.angles import Pairs, angle_pairs, e
 from polarlab.processing.polarimetry.mueller.blending import blend, sharing_area_px
 from polarlab.processing.polarimetry.mueller.image import MuellerImage, MuellerMethod
 from polarlab.processing.polarimetry.mueller.instrument import AirLight, Instrument, PlateOptics
-from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark, mark_unphysical
+from polarlab.processing.polarimetry.mueller.marks import (
+    MAX_ELEMENT_ERROR,
+    MIN_LIGHT,
+    MuellerMark,
+    finish_noise_and_marks,
+)
 from polarlab.processing.polarimetry.mueller.solving import WHOLE_AREA_PX, solve_series
 from polarlab.processing.polarimetry.mueller.strips import part_of
 from polarlab.processing.polarimetry.mueller.sweep import Frames, PlateSweep, light_ratio
 
 # A quarter of the samples have twice the noise at best.
 _MAX_SINGLE_NOISE = 5.0
-_MAX_NOISE = 10.0
 _SAMPLED_SIDE = 64
-_MIN_LIGHT = 1e-12
 
 
 def reduce_mueller(
@@ -73,11 +76,8 @@ def reduce_mueller(
             layout, shares = sweep.mosaic.layout, (gains / gains.max(1, keepdims=True)).max(0)
             own = matrices[:, :, 0], variances[..., 0], marks[..., 0]
             (matrices, variances, marks), area = blend(*own, layout, shares, cancel), sharing_area_px(layout)
-    noise = np.sqrt(variances, out=variances)
-    noise /= np.maximum(matrices[..., 0], np.float32(_MIN_LIGHT))
-    np.minimum(noise, _MAX_NOISE, out=noise)
     mueller = matrices.reshape(*marks.shape, 4, 4)
-    mark_unphysical(mueller, noise, area, marks)
+    noise = finish_noise_and_marks(mueller, variances, area, marks)
     if progress:
         progress(1)
     method = MuellerMethod(
@@ -138,7 +138,7 @@ def _air_light(air: AirLight, sweep: PlateSweep, is_whole: bool) -> tuple[Floats
         for bit in MuellerMark.CLIPPED, MuellerMark.DARK, MuellerMark.MISFIT:
             marks |= grown(air.marks[..., 0] & np.uint8(bit), layout.period - 1)[..., None]
     ratio = np.float32(light_ratio(sweep.settings, (air.exposure_s, air.gain_db)))
-    return np.where((levels > _MIN_LIGHT) & (marks & np.uint8(MuellerMark.DARK) == 0), levels, 1) * ratio, marks
+    return np.where((levels > MIN_LIGHT) & (marks & np.uint8(MuellerMark.DARK) == 0), levels, 1) * ratio, marks
 
 
 def _defects(sweep: PlateSweep) -> Array:

@@ -32,6 +32,7 @@ _NOISE_DOUBT = 1.3
 _MAX_NOISE = 0.25
 _SAMPLED_ROWS, _MAX_SAMPLED_PAIRS, _MIN_PAIRS, _MIN_FREEDOM = 16, 4096, 32, 4
 _MEDIAN_SQUARE = 0.455
+_CACHED_SAMPLES = 2**16
 
 
 @dataclass(eq=False)
@@ -80,32 +81,46 @@ class _Fit:
 
     def solve(self, rows: slice, into: SeriesSolution) -> _Blocks | None:
         samples, marks = self.sweep.series(self.place, rows)
-        flat = samples.reshape(len(samples), -1)
         result = into.values[self.place.where][rows]
         in_place = result.flags.c_contiguous
-        values = np.matmul(flat.T, self.inverse, out=result.reshape(flat.shape[1], -1) if in_place else None)
-        level, light = (values @ self.mean_row).reshape(marks.shape), values[:, 0].reshape(marks.shape).copy()
+        values = result if in_place else np.empty(result.shape, np.float32)
+        light, level, squares = self._least_squares(samples, values).reshape(3, *marks.shape)
         variance, blocks = self.variance_at(level), None
         marks |= (light < self.sweep.dark_s0) * np.uint8(MuellerMark.DARK)
         marks |= (variance * self.gain**2 > (_MAX_NOISE * light) ** 2) * np.uint8(MuellerMark.DARK)
         if self.freedom:
-            fitted, counted = (self.design @ values.T).reshape(samples.shape), (marks == 0).astype(np.float32)
-            squares, sums = np.zeros_like(level), np.zeros((len(samples), marks.shape[1]), np.float32)
-            _add_residuals(samples, fitted, counted, squares, sums)
+            counted = (marks == 0).astype(np.float32)
             squares /= self.freedom
             is_misfit = (squares - self.chance * variance) * self.harm**2 > (MAX_ELEMENT_ERROR * light) ** 2
             is_misfit &= marks == 0
             if is_misfit.any() and (lone := is_misfit & _are_few(is_misfit, counted)).any():
-                sums -= np.einsum("kyx,yx->kx", samples - fitted, lone.astype(np.float32))
                 counted[lone] = 0
+            sums = np.zeros((len(samples), marks.shape[1]), np.float32)
+            _add_rows(samples, counted, sums)
             blocks = self._blocks(sums, counted, light, level, variance)
             is_misfit |= blocks.is_misfit & (marks == 0)
             marks |= is_misfit * np.uint8(self.mark)
             variance = np.maximum(variance, squares)
         if not in_place:
-            result[:] = values.reshape(result.shape)
+            result[:] = values
         into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
         return blocks
+
+    def _least_squares(self, samples: Floats, values: Floats) -> Floats:
+        """Fills `values`, and leaves the residuals in `samples`. Gives each pixel's S0, mean sample and sum of squares.
+
+        It goes in runs that stay in the processor's cache, where the products take half the time.
+        """
+        flat, unknowns = samples.reshape(len(samples), -1), values.reshape(-1, values.shape[-1])
+        planes = np.zeros((3, len(unknowns)), np.float32)
+        step = max(_CACHED_SAMPLES // len(flat), _BLOCK**2)
+        for start in range(0, len(unknowns), step):
+            run = slice(start, start + step)
+            found = np.matmul(flat[:, run].T, self.inverse, out=unknowns[run])
+            planes[0, run], planes[1, run] = found[:, 0], found @ self.mean_row
+            if self.freedom:
+                _subtract_fitted(flat, start, np.dot(self.design, found.T), planes[2, run])
+        return planes
 
     def _blocks(self, sums: Floats, counted: Floats, *planes: Array) -> _Blocks:
         starts = np.arange(0, sums.shape[1], _BLOCK)
@@ -211,11 +226,19 @@ def _white_variance(differences: Array) -> float:
 
 
 @kernel
-def _add_residuals(samples: Floats, fitted: Floats, counted: Floats, squares: Floats, sums: Floats) -> None:
-    """Their squares over the frames, and those that are counted over the rows."""
+def _subtract_fitted(samples: Floats, start: int, fitted: Floats, squares: Floats) -> None:
+    """From the pixel `start` on. The residuals' squares are added up over the frames."""
     for frame in range(len(samples)):
-        for y in range(len(squares)):
-            for x in range(squares.shape[1]):
-                residual = samples[frame, y, x] - fitted[frame, y, x]
-                squares[y, x] += residual * residual
-                sums[frame, x] += residual * counted[y, x]
+        run = samples[frame, start:]
+        for i in range(len(squares)):
+            residual = run[i] - fitted[frame, i]
+            run[i] = residual
+            squares[i] += residual * residual
+
+
+@kernel
+def _add_rows(residuals: Floats, counted: Floats, sums: Floats) -> None:
+    for frame in range(len(residuals)):
+        for y in range(len(counted)):
+            for x in range(counted.shape[1]):
+                sums[frame, x] += residuals[frame, y, x] * counted[y, x]

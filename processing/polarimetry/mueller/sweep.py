@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ class PlateSweep:
         """The first frame's exposure and gain."""
         return _settings(self.items[0])
 
-    @property
+    @cached_property
     def dark_s0(self) -> float:
         """Below this, a pixel is too dark. Merged brackets reach further down."""
         return DARK_CELL_SUM / 2 / min(each.exposure_range for each in self.items)
@@ -129,15 +130,23 @@ class PlateSweep:
         if len(place.analysers_deg) > 1:
             return self._whole_series(place.colour, rows)
         frames = [each for each in self.items if isinstance(each, RawFrame)]
-        parts = [each.pixels[place.where[:2]][rows] for each in frames]
-        samples, marks = np.array(parts, np.float32), np.zeros(parts[0].shape, np.uint8)
-        levels = np.array([(each.black_level, each.white_level, each.clip_level) for each in frames])
-        black, factors, clip = levels[:, 0], self.scales / (levels[:, 1] - levels[:, 0]), levels[:, 2]
-        _normalize(samples.reshape(len(parts), -1), np.array([black, factors, clip], np.float32), marks.reshape(-1))
-        for frame in frames:
+        where = place.where[:2]
+        shape = frames[0].pixels[where][rows].shape
+        samples, marks = np.empty((len(frames), *shape), np.float32), np.zeros(shape, np.uint8)
+        for frame, levels, into in zip(frames, self._levels, samples, strict=True):
+            part = frame.pixels[where][rows]
+            counts = np.ascontiguousarray(part, np.uint16 if part.dtype == np.uint16 else np.float32)
+            _normalize(counts.reshape(-1), levels, into.reshape(-1), marks.reshape(-1))
             if frame.merged and frame.merged.moved is not None:
-                marks |= frame.merged.moved[place.where[:2]][rows] * np.uint8(Invalid.MOVED)
+                marks |= frame.merged.moved[where][rows] * np.uint8(Invalid.MOVED)
         return samples, marks
+
+    @cached_property
+    def _levels(self) -> Floats:
+        """Each raw frame's black level, the factor that normalizes it, and its clip level."""
+        frames = [each for each in self.items if isinstance(each, RawFrame)]
+        black, white, clip = np.array([(each.black_level, each.white_level, each.clip_level) for each in frames]).T
+        return np.column_stack([black, self.scales / (white - black), clip]).astype(np.float32)
 
     def _whole_series(self, colour: int, rows: slice) -> tuple[Floats, Bytes]:
         top, bottom, _ = rows.indices(self.shape[0])
@@ -182,9 +191,9 @@ def _require_room(first: RawFrame | PolarImage, count: int) -> None:
 
 
 @kernel
-def _normalize(samples: Floats, levels: Floats, clipped: Bytes) -> None:
-    for frame in range(len(samples)):
-        row, black, factor, clip = samples[frame], levels[0, frame], levels[1, frame], levels[2, frame]
-        for i in range(len(row)):
-            clipped[i] |= row[i] >= clip
-            row[i] = (row[i] - black) * factor
+def _normalize(counts: Array, levels: Floats, samples: Floats, clipped: Bytes) -> None:
+    black, factor, clip = levels[0], levels[1], levels[2]
+    for i in range(len(counts)):
+        count = np.float32(counts[i])
+        clipped[i] |= count >= clip
+        samples[i] = (count - black) * factor
