@@ -92,7 +92,7 @@ class Viewer(QWidget):
         above = self.view_bar, self.compare_bar, self._picker.bar
         self.stage = LegendedCanvas(self.canvas, self.legends)
         self.setLayout(stack(*above, self.stage, self.map_reading, self.playback_bar, grows=self.stage))
-        self.saving_menu, self.figure_action = saving_menu_of(self), figure_action_of(self)
+        self.saving_menu, self.figure_action = saving_menu_of(self), figure_action_of(self, self)
         disable_because(self.figure_action, NO_FRAME)
         self.view_bar.addWidget(self.saving_menu.button())
         self.setFocusProxy(self.canvas)

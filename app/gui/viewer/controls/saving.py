@@ -1,21 +1,37 @@
 """The ways to save what a viewer shows."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
 
 from polarlab.app.gui.base.keeping import FIGURE_TIP, offer_saving
 from polarlab.app.gui.base.saving_menu import SavingMenu, add_entry
+from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.composer import open_composer
+from polarlab.app.gui.viewer.canvas import Canvas
+from polarlab.app.gui.viewer.controls.loupe import LoupeSection
+from polarlab.app.gui.viewer.legends import LegendedCanvas
 from polarlab.app.gui.widgets.controls import action
 from polarlab.app.workflows.live.saving.shown import Shown
-
-if TYPE_CHECKING:
-    from polarlab.app.gui.viewer.viewer import Viewer
+from polarlab.app.workflows.live.state import LiveState
 
 
-def saving_menu_of(viewer: "Viewer") -> SavingMenu:
+class Showing(Protocol):
+    """What saving needs of a viewer."""
+
+    services: Services
+    live_state: LiveState
+    canvas: Canvas
+    stage: LegendedCanvas
+    loupe: LoupeSection
+    tools: list[QAction]
+
+    def shown(self) -> Shown | None: ...
+
+
+def saving_menu_of(viewer: Showing) -> SavingMenu:
     """That of its canvas. The loupe gets one too."""
     canvas, loupe, services = viewer.canvas, viewer.loupe, viewer.services
 
@@ -36,15 +52,15 @@ def saving_menu_of(viewer: "Viewer") -> SavingMenu:
         picture=lambda: viewer.stage.grab().toImage() if canvas.tiles else None,
         shown=viewer.shown,
         tile_at=canvas.request_at,
-        figure=lambda shown: open_composer(services, shown, viewer),
+        figure=lambda shown: open_composer(services, shown, viewer.stage),
     )
     menu.fillers.append(offer_loupe)
     return menu
 
 
-def figure_action_of(viewer: "Viewer") -> QAction:
+def figure_action_of(viewer: Showing, parent: QWidget) -> QAction:
     def compose() -> None:
         if shown := viewer.shown():
-            open_composer(viewer.services, shown, viewer)
+            open_composer(viewer.services, shown, viewer.stage)
 
-    return action(viewer, "Make a fi&gure…", "", FIGURE_TIP, compose)
+    return action(parent, "Make a fi&gure…", "", FIGURE_TIP, compose)
