@@ -79,10 +79,9 @@ def test_a_brackets_shadows_are_not_called_dark_in_review(desk):
     assert "A bracket of" in desk.page.decisions.reasons.text()
 
 
-def test_a_mueller_run_begins_on_air_and_is_browsed_as_a_grid(desk, monkeypatch):
-    monkeypatch.setattr(rig_section, "SIMULATED_SIZE", (64, 48))
+def test_a_mueller_run_begins_on_air_and_is_browsed_as_a_grid(desk):
     page = desk.page
-    page.editor.show_plan(Plan.of({"kind": "mueller", "positions": 16}))
+    page.editor.show_plan(Plan.of({"kind": "mueller", "positions": 16, "tags": ["stress"]}))
     desk.simulate(1)
     desk.click("Start")
     desk.wait(lambda: "out of the beam" in page.message.text())
@@ -92,7 +91,7 @@ def test_a_mueller_run_begins_on_air_and_is_browsed_as_a_grid(desk, monkeypatch)
         desk.answer(Decision.ACCEPT)
     desk.finish()
     assert [page.scenes.topLevelItem(row).text(0) for row in range(2)] == ["air", "scene-001"]
-    assert ("to do" in desk.states(), page.tally.text()) == (False, "1 of 1 scenes")
+    assert (desk.states(), page.tally.text()) == (["accepted"] * 2, "1 of 1 scenes")
     desk.click("Open in Datasets")
     view = desk.operator.show("Datasets").scene.mueller
     desk.wait(lambda: view.is_filled and view.isVisible())
@@ -100,7 +99,6 @@ def test_a_mueller_run_begins_on_air_and_is_browsed_as_a_grid(desk, monkeypatch)
     assert (desk.window.width(), desk.window.height()) == (1366, 700)
     export = desk.operator.show("Datasets").export
     export.destination.box.setText(str(desk.folder.parent))
-    export.scenes.flagged_box.setChecked(True)
     assert export.obstacle() is None
     export.start()
     desk.wait(lambda: export.result or desk.window.banner.isVisible())
