@@ -152,7 +152,9 @@ class _Fit:
         groups = [group for each in np.unique(octaves) if (group := octaves == each).sum() >= _MIN_PAIRS]
         if not groups and len(levels):
             groups = [levels > 0]
-        known = [(np.median(levels[group]), _white_variance(differences[:, group])) for group in groups] or [(1, 0)]
+        is_merged = any(each.exposure_range > 1 for each in self.sweep.items)
+        variance_of = _uneven_variance if is_merged else _white_variance
+        known = [(np.median(levels[group]), variance_of(differences[:, group])) for group in groups] or [(1, 0)]
         # Shot noise goes on growing past the brightest.
         at, variances = np.array([*known, np.multiply(known[-1], 1e9)]).T
         return lambda level: np.interp(level, at, variances).astype(np.float32)
@@ -222,6 +224,11 @@ def _white_variance(differences: Array) -> float:
     if differences.shape[1] >= 4 * len(differences):
         differences = np.linalg.eigh(differences @ differences.T)[1].T @ differences
         return float(np.median(np.median(differences**2, axis=1))) / _MEDIAN_SQUARE
+    return _uneven_variance(differences)
+
+
+def _uneven_variance(differences: Array) -> float:
+    """Over all directions. In a bracket, the few samples that only a short exposure holds carry most of the noise."""
     return float(np.median(np.mean(differences**2, axis=0)))
 
 

@@ -122,3 +122,10 @@ def test_a_connected_light_plate_leaves_the_beam_for_a_stokes_run(monkeypatch):
     rig_of(bench.open_camera(), {CAMERA_PLATE: bench.open_camera_plate()}, {}).bench.set_out(0)
     reference = bench.true_stokes()[8, 8, 1]
     assert reference / reference[0] == pytest.approx([1, 1, 0, 0])
+
+
+def test_the_uneven_noise_of_brackets_is_not_taken_for_a_misfit(tmp_path):
+    plan = Plan.of(ONCE | {"kind": "mueller", "hdr": True, "scenes": ["empty"], "tags": ["air"]})
+    with simulated_rig(plan, (96, 72), speed_up=5000) as rig:
+        capture(plan, tmp_path, rig)
+    assert (mueller_of(list_dataset(tmp_path).entries[0]).validity > 0).mean() < 0.01

@@ -57,7 +57,7 @@ class MuellerCapture(SweepCapture[Instrument]):
         findings = findings or check_misfit(sweep.frames, worst.frame_misfits, worst.misfit, MAX_ELEMENT_ERROR)
         share = float(np.mean(image.validity & np.uint8(MuellerMark.MISFIT) > 0))
         # With few positions each mosaic is demosaiced first, which makes still edges disagree too.
-        is_motion = not self._plan.hdr and image.method.sharing_area_px != WHOLE_AREA_PX
+        is_motion = image.method.sharing_area_px != WHOLE_AREA_PX
         findings = findings or check_disagreement(share, is_motion=is_motion)
         facts = {"optics": optics_in_words(image.method.optics)}
         return Reduction(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
