@@ -42,6 +42,17 @@ def refined_axes_deg(sweep: Sweep) -> Array | None:
     corrections = axes_deg - sweep.axes_deg
     corrections -= np.median(corrections)
     is_sure = np.degrees(noise * np.sqrt(np.diag(covariance).max())) <= MAX_ANGLE_SD_DEG
-    if is_sure and misfits[0] > _MIN_GAIN * misfits[-1] and np.abs(corrections).max() <= MAX_CORRECTION_DEG:
+    explains = min(misfits[0] / _MIN_GAIN, _misfit_under_flicker(curves, sweep.axes_deg, weights)) > misfits[-1]
+    if is_sure and explains and np.abs(corrections).max() <= MAX_CORRECTION_DEG:
         return np.asarray(sweep.axes_deg + corrections)
     return None
+
+
+def _misfit_under_flicker(curves: Array, axes_deg: Array, weights: Array) -> float:
+    """What is left at the named angles, if each frame may have its own brightness instead."""
+    basis = harmonics(axes_deg)
+    beside = np.eye(len(basis)) - basis @ np.linalg.pinv(basis, 1e-6)
+    normal = beside * ((curves * weights) @ curves.T)
+    gains = np.linalg.solve(normal + 1e-9 * np.eye(len(basis)), np.ones(len(basis)))
+    left = beside @ (curves * (gains / gains.mean())[:, None])
+    return float(np.sqrt(weights @ np.mean(left**2, 0) / weights.sum()))

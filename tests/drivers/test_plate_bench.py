@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from polarlab.drivers.simulated import sunlit
+from polarlab.drivers.simulated.faults import BenchFaults
 from polarlab.drivers.simulated.plates import jones, samples
 from polarlab.drivers.simulated.plates.bench import PlateBench
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.polarimetry.stokes import reduce_stokes
 
 
 def test_a_retarder_follows_the_convention():
@@ -65,3 +67,14 @@ def test_the_sunlit_scene_spans_90_db():
     first, last = (stokes[sunlit.step_region(index, 96, 32).slices].mean((0, 1, 3)) for index in (0, 5))
     assert 20 * np.log10(first[0] / last[0]) == pytest.approx(90, abs=0.01)
     assert np.hypot(*last[1:]) / last[0] == pytest.approx(0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flickering_lamp_is_not_taken_for_wrong_angles(seed):
+    bench, frames, axes_deg = PlateBench(160, 96, layout="mono"), [], np.arange(0, 180, 22.5)
+    bench.show("stress")
+    camera = bench.open_camera()
+    for axis_deg, lamp in zip(axes_deg, 1 + 0.02 * np.random.default_rng(seed).standard_normal(8), strict=True):
+        bench.camera_plate.held_deg, bench.faults = axis_deg + 2, BenchFaults(lamp=lamp)
+        frames.append(camera.capture())
+    assert reduce_stokes(frames, axes_deg, 80.0).image.validity.all()
