@@ -8,6 +8,7 @@ It would need over 30 GB for 144 whole colour images, so it gets mosaics in stri
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -59,10 +60,10 @@ def theirs(frames: list[np.ndarray], layout: Layout) -> np.ndarray:
 
 
 def timed(work: Callable[[], object]) -> np.ndarray:
-    """Seconds on the clock, and of all cores together."""
-    start = time.perf_counter(), time.process_time()
+    """Seconds on the clock, of all cores together, and of those in the system, which go mostly on fresh memory."""
+    start = time.perf_counter(), time.process_time(), os.times().system
     work()
-    return np.subtract((time.perf_counter(), time.process_time()), start)
+    return np.subtract((time.perf_counter(), time.process_time(), os.times().system), start)
 
 
 def speed(layout: Layout, width: int, height: int, repeats: int) -> None:
@@ -76,7 +77,8 @@ def speed(layout: Layout, width: int, height: int, repeats: int) -> None:
     ours, peers = np.min(runs, axis=0)
     image = reduce_mueller(raw, PAIRS)
     print(
-        f"{layout}: Polarlab {ours[0]:.2f} s ({ours[1]:.2f} s of CPU), polanalyser {peers[0]:.2f} s ({peers[1]:.2f}): "
+        f"{layout}: Polarlab {ours[0]:.2f} s ({ours[1]:.2f} s of CPU, {ours[2]:.2f} in the system), "
+        f"polanalyser {peers[0]:.2f} s ({peers[1]:.2f}, {peers[2]:.2f}): "
         f"{peers[0] / ours[0]:.1f} times as fast ({peers[1] / ours[1]:.1f}). Means differ by "
         f"{np.abs(mean / mean[0, 0] - peer / peer[0, 0]).max():.4f}. "
         f"Decomposition {timed(lambda: decompose(image))[1]:.2f} s of CPU."
