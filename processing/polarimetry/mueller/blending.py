@@ -19,6 +19,8 @@ from polarlab.processing.polarimetry.mueller.strips import in_strips
 
 _STRIP_ROWS = 32
 _DEVIATIONS = 4.0
+# Counts only where no sound sample is near, so that the colours under the mark are not black.
+_MISFIT_WEIGHT = np.float32(1e-6)
 _SPREADING = MuellerMark.CLIPPED, MuellerMark.DARK, MuellerMark.MISFIT
 
 
@@ -44,10 +46,11 @@ def blend(
     def blend_strip(rows: slice) -> None:
         around = slice(max(rows.start - reach, 0), rows.stop + reach)
         inner = slice(rows.start - around.start, rows.stop - around.start)
+        trust = (marks[around] == 0) + (marks[around] == MuellerMark.MISFIT) * _MISFIT_WEIGHT
         for colour in range(layout.colours):
-            weights = ((colour_at[around] == colour) & (marks[around] == 0)).astype(np.float32)
+            weights = (colour_at[around] == colour) * trust
             sums, totals = _filtered(own[around] * weights[..., None], taps)[inner], _filtered(weights, taps)[inner]
-            of_sums = _filtered(variances[around] * weights, taps**2)[inner]
+            of_sums = _filtered(variances[around] * weights**2, taps**2)[inner]
             sources = own[rows], variances[rows], marks[rows], colour_at[rows], sums, totals, of_sums
             _choose(*sources, colour, limits, matrices[rows], blended_variances[rows], edges[rows])
 

@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 from polarlab.processing.core.arrays import Array, Bytes, Floats
 from polarlab.processing.core.compiled import kernel
 from polarlab.processing.core.progress import Progress
+from polarlab.processing.polarimetry.mueller.fitting import fit_series
 from polarlab.processing.polarimetry.mueller.marks import MAX_ELEMENT_ERROR, MuellerMark
 from polarlab.processing.polarimetry.mueller.strips import MAX_THREADS, in_strips
 from polarlab.processing.polarimetry.mueller.sweep import Place, PlateSweep
@@ -32,7 +33,6 @@ _NOISE_DOUBT = 1.3
 _MAX_NOISE = 0.25
 _SAMPLED_ROWS, _MAX_SAMPLED_PAIRS, _MIN_PAIRS, _MIN_FREEDOM = 16, 4096, 32, 4
 _MEDIAN_SQUARE = 0.455
-_CACHED_SAMPLES = 2**16
 
 
 @dataclass(eq=False)
@@ -66,9 +66,9 @@ class _Fit:
     """Of one place."""
 
     def __init__(self, sweep: PlateSweep, place: Place, design: Array, harm: float | None) -> None:
-        self.sweep, self.place, self.design = sweep, place, design.astype(np.float32)
+        self.sweep, self.place, self.design = sweep, place, np.ascontiguousarray(design, np.float32)
         inverse = np.linalg.pinv(design)
-        self.inverse, self.mean_row = np.ascontiguousarray(inverse.T, np.float32), self.design.mean(0)
+        self.inverse = np.ascontiguousarray(inverse, np.float32)
         self.freedom = len(design) - design.shape[1]
         self.gain = float(np.linalg.norm(inverse, axis=1).max())
         # Unlike noise, a misfit does not average away. About half of it is taken to act on one element.
@@ -84,7 +84,9 @@ class _Fit:
         result = into.values[self.place.where][rows]
         in_place = result.flags.c_contiguous
         values = result if in_place else np.empty(result.shape, np.float32)
-        light, level, squares = self._least_squares(samples, values).reshape(3, *marks.shape)
+        residuals = np.ascontiguousarray(samples, np.float32).reshape(len(samples), -1)
+        planes = fit_series(residuals, self.design, self.inverse, values.reshape(marks.size, -1))
+        light, level, squares = planes.reshape(3, *marks.shape)
         variance, blocks = self.variance_at(level), None
         marks |= (light < self.sweep.dark_s0) * np.uint8(MuellerMark.DARK)
         marks |= (variance * self.gain**2 > (_MAX_NOISE * light) ** 2) * np.uint8(MuellerMark.DARK)
@@ -96,7 +98,7 @@ class _Fit:
             if is_misfit.any() and (lone := is_misfit & _are_few(is_misfit, counted)).any():
                 counted[lone] = 0
             sums = np.zeros((len(samples), marks.shape[1]), np.float32)
-            _add_rows(samples, counted, sums)
+            _add_rows(residuals.reshape(samples.shape), counted, sums)
             blocks = self._blocks(sums, counted, light, level, variance)
             is_misfit |= blocks.is_misfit & (marks == 0)
             marks |= is_misfit * np.uint8(self.mark)
@@ -105,22 +107,6 @@ class _Fit:
             result[:] = values
         into.variances[self.place.where][rows], into.marks[self.place.where][rows] = variance, marks
         return blocks
-
-    def _least_squares(self, samples: Floats, values: Floats) -> Floats:
-        """Fills `values`, and leaves the residuals in `samples`. Gives each pixel's S0, mean sample and sum of squares.
-
-        It goes in runs that stay in the processor's cache, where the products take half the time.
-        """
-        flat, unknowns = samples.reshape(len(samples), -1), values.reshape(-1, values.shape[-1])
-        planes = np.zeros((3, len(unknowns)), np.float32)
-        step = max(_CACHED_SAMPLES // len(flat), _BLOCK**2)
-        for start in range(0, len(unknowns), step):
-            run = slice(start, start + step)
-            found = np.matmul(flat[:, run].T, self.inverse, out=unknowns[run])
-            planes[0, run], planes[1, run] = found[:, 0], found @ self.mean_row
-            if self.freedom:
-                _subtract_fitted(flat, start, np.dot(self.design, found.T), planes[2, run])
-        return planes
 
     def _blocks(self, sums: Floats, counted: Floats, *planes: Array) -> _Blocks:
         starts = np.arange(0, sums.shape[1], _BLOCK)
@@ -230,17 +216,6 @@ def _white_variance(differences: Array) -> float:
 def _uneven_variance(differences: Array) -> float:
     """Over all directions. In a bracket, the few samples that only a short exposure holds carry most of the noise."""
     return float(np.median(np.mean(differences**2, axis=0)))
-
-
-@kernel
-def _subtract_fitted(samples: Floats, start: int, fitted: Floats, squares: Floats) -> None:
-    """From the pixel `start` on. The residuals' squares are added up over the frames."""
-    for frame in range(len(samples)):
-        run = samples[frame, start:]
-        for i in range(len(squares)):
-            residual = run[i] - fitted[frame, i]
-            run[i] = residual
-            squares[i] += residual * residual
 
 
 @kernel

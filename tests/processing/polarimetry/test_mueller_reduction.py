@@ -17,6 +17,7 @@ from polarlab.processing.polarimetry.mueller import (
     reduce_mueller,
     require_determined,
 )
+from polarlab.processing.polarimetry.mueller.fitting import fit_series
 from support.mueller_frames import GEARED, IMPERFECT, MIXED, errors, field, plate, sweep
 
 AIR = field(np.eye(4))
@@ -47,6 +48,18 @@ def test_it_agrees_with_polanalyser_on_noisy_frames():
     analysers = [pa.polarizer(0) @ plate(90, second) for _, second in GEARED]
     theirs = pa.calcMueller([each.normalized() for each in frames], generators, analysers)
     np.testing.assert_allclose(reduce_mueller(frames, GEARED).mueller[:, :, 0], theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize(("length", "unknowns", "pixels"), [(36, 16, 301), (17, 16, 5), (16, 16, 128), (9, 1, 150)])
+def test_the_tuned_fit_is_least_squares(length, unknowns, pixels):
+    rng = np.random.default_rng(0)
+    design, samples = rng.standard_normal((length, unknowns), np.float32), rng.random((length, pixels), np.float32)
+    expected = np.linalg.lstsq(design.astype(float), samples)[0]
+    fitted, residuals, values = design @ expected, samples.copy(), np.empty((pixels, unknowns), np.float32)
+    planes = fit_series(residuals, design, np.ascontiguousarray(np.linalg.pinv(design)), values)
+    np.testing.assert_allclose(values, expected.T, atol=1e-4)
+    np.testing.assert_allclose(residuals, samples - fitted, atol=1e-4)
+    np.testing.assert_allclose(planes, [expected[0], fitted.mean(0), ((samples - fitted) ** 2).sum(0)], atol=1e-4)
 
 
 def test_it_agrees_with_katsu_on_frames_of_its_matrices():
@@ -175,6 +188,22 @@ def test_merged_brackets_reach_into_the_dark():
         region = measure_mueller_region(image, (0, top, 16, 72))
         assert not region.marks
         np.testing.assert_allclose(region.matrix, MIXED / MIXED[0, 0], atol=0.01)
+
+
+def test_the_uneven_noise_of_merged_brackets_is_no_misfit_but_a_drift_is():
+    def reduced(sample):
+        brackets = zip(*(sweep(sample, light=0.07 * 16**step, seed=step) for step in range(2)), strict=True)
+        return reduce_mueller((merge(each, [0.001, 0.016]) for each in brackets), GEARED)
+
+    assert (reduced(field(np.eye(4), 32, 64)).validity & MuellerMark.MISFIT > 0).mean() < 0.003
+    assert reduced(lambda number: parts() * (1 + 0.08 * (number % 5 == 0))).validity.all()
+
+
+def test_colours_whose_frames_disagree_are_not_called_dark():
+    image = reduce_mueller(sweep(lambda number: field(MIXED) * (1 + 0.1 * (number == 11)), LAYOUTS[2]), GEARED)
+    assert np.all(image.validity & MuellerMark.MISFIT)
+    assert not np.any(image.validity & MuellerMark.DARK)
+    np.testing.assert_allclose(image.mueller[..., 0, 0], 0.8 * MIXED[0, 0], rtol=0.1)
 
 
 def test_a_fault_of_the_instrument_marks_even_the_parts_that_hide_it():
