@@ -4,8 +4,10 @@ A steadied frame's is low where the scene is still, and whole where it has moved
 exposures that hold each part.
 """
 
+from bisect import bisect
 from collections.abc import Callable
 from copy import copy
+from functools import cache
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.region import Region
 from polarlab.processing.demosaic.tiles import Mosaic, Solver
-from polarlab.processing.images.exposure_map import exposure_indices
+from polarlab.processing.images.exposure_map import exposure_scales
 from polarlab.processing.images.validity import Spread
 from polarlab.processing.noise import NoiseLevel
 
@@ -67,19 +69,26 @@ class _ByExposure:
     def __init__(self, frame: RawFrame, noise: NoiseLevel | None, make: MakeSolver, spread: Spread) -> None:
         assert frame.merged is not None
         self._frame, self._ratios, self._levels = frame, frame.merged.ratios, spread.spoiled_levels(frame.layout)
-        self._noises = [noise and noise.of_bracket(self._ratios, index) for index in range(len(self._ratios))]
-        self._solvers = [make(each) for each in self._noises]
-        self.tile_size = self._solvers[0].tile_size
+        self._noise, self._make = noise, cache(make)
+        self.tile_size = self._make(self._noise_at(1)).tile_size
+
+    def _noise_at(self, scale: float) -> NoiseLevel | None:
+        if self._noise is None:
+            return None
+        # Scales come as float32.
+        index = bisect(self._ratios, scale * 1.001) - 1
+        own, stop = self._noise.of_bracket(self._ratios, index), round(scale / self._ratios[index])
+        return NoiseLevel(own.shot * stop**0.5, own.dark * stop)
 
     def solve(self, mosaic: Mosaic, tile: Region) -> tuple[Floats, Region]:
         inside = tile.intersection(self._frame.bounds)
-        indices = exposure_indices(self._frame, inside, self._levels, self._ratios)
+        scales = exposure_scales(self._frame, inside, self._levels).solving
         channels = np.empty((inside.height, inside.width, 4 * mosaic.layout.colours), np.float32)
-        for index in np.flatnonzero(np.bincount(indices.ravel())):
+        for scale in np.unique(scales).tolist():
             scaled = copy(mosaic)
-            scaled.noise, scaled.scale = self._noises[index], self._ratios[index] if index else None
-            _solve_marked(self._solvers[index], scaled, indices == index, inside, channels)
-        channels /= np.array(self._ratios, np.float32)[indices][..., None]
+            scaled.noise, scaled.scale = self._noise_at(scale), scale if scale > 1 else None
+            _solve_marked(self._make(scaled.noise), scaled, scales == scale, inside, channels)
+        channels /= scales[..., None]
         return channels, inside
 
 

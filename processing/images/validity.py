@@ -18,7 +18,7 @@ from polarlab.processing.core.region import Region
 from polarlab.processing.images.cut_off import cut_off_bias
 from polarlab.processing.images.dead_lines import MAX_DEAD_SHARE
 from polarlab.processing.images.defects import Defects, defects_in
-from polarlab.processing.images.exposure_map import judging_scales
+from polarlab.processing.images.exposure_map import exposure_scales
 from polarlab.processing.noise import IMX250, single_exposure_noise
 
 
@@ -106,7 +106,7 @@ def validity_mask(frame: RawFrame, region: Region, channels: Floats, s0: Floats,
     mask, near = _impossible_channels(np.ascontiguousarray(channels, np.float32)), clipping_reach(frame.layout)
     mends = spread is None or spread.mends_defects
     levels = spread.spoiled_levels(frame.layout) if spread else np.full(near + 1, np.inf, np.float32)
-    scales = judging_scales(frame, region, levels) if frame.merged else None
+    scales = exposure_scales(frame, region, levels).judging if frame.merged else None
     dark = cv2.merge(dark_planes(frame, region, scales))
     mask |= np.asarray(dark, np.uint8).reshape(mask.shape) * np.uint8(Invalid.DARK)
     if (bias := cut_off_bias(frame, region)) is not None:

@@ -61,6 +61,15 @@ def test_both_ends_of_90_db_are_measured_and_demosaiced(merged):
     assert np.abs(image.dolp.reshape(48, -1, 8, 3).mean((0, 2, 3)) - 0.5).max() < 0.01
 
 
+def test_a_shadow_between_two_exposures_is_right_or_marked_beside_bright_light():
+    light = mosaic_of(np.where(np.arange(96) < 32, 1.0, 1e-3) * np.ones((48, 1)), 0.5, 30)
+    rng = np.random.default_rng(3)
+    image = polarlab.demosaic(polarlab.merge([exposed(light, EXPOSURES_S[0] * 16**i, rng) for i in range(4)]))
+    errors = np.abs(image.dolp - 0.5)[:, 36:][image.validity[:, 36:] == 0]
+    assert errors.size > 48 * 40 * 3
+    assert np.percentile(errors, 99) < 0.05
+
+
 @pytest.mark.parametrize(
     "sensor", [{}, {"black": 200}, {"white": 255}, {"full": 3600}, {"seed": None}, {"layout": "mono"}], ids=str
 )
