@@ -89,11 +89,17 @@ def require_turning_plate(sweep: Sweep, plate: WavePlate) -> None:
     if not (sweep.is_polarized and _is_separable(sweep)):
         return
     for colour in range(sweep.colours):
-        (a, _, b), (excess, _, _) = _terms(sweep, _windows(sweep, colour, _WINDOWS_ACROSS[-1]))
-        turned = np.exp(4j * np.radians(plate.axis_offset_deg)) * b.conj()
-        left = np.abs(a - turned / np.tan(np.radians(plate.retardance_deg[colour]) / 2) ** 2)
-        is_still = (left > 0.05 + 4 * np.abs(excess)) & (left > np.abs(a) / 2)
-        if a.size and is_still.mean() > 0.3:
+        windows = _windows(sweep, colour, _WINDOWS_ACROSS[-1])
+        is_still = np.ones(len(windows), np.bool_)
+        # An edge that cuts through cells also leaves such polarization, but none once texture is taken out.
+        is_full = np.linalg.cond(sweep.gram) < _MAX_CONDITION
+        excess = _terms(sweep, windows)[1][0]
+        for each in (windows, _without_texture(sweep, windows)) if is_full else (windows,):
+            a, _, b = _terms(sweep, each)[0]
+            turned = np.exp(4j * np.radians(plate.axis_offset_deg)) * b.conj()
+            left = np.abs(a - turned / np.tan(np.radians(plate.retardance_deg[colour]) / 2) ** 2)
+            is_still &= (left > 0.05 + 4 * np.abs(excess)) & (left > np.abs(a) / 2)
+        if is_still.size and is_still.mean() > 0.3:
             raise InputError(
                 "The polarization does not change as this plate would change it. Check that the plate turned, "
                 "that the names give its angles in degrees, and the sensor's layout."

@@ -12,6 +12,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
+from polarlab.processing.noise import IMX250
 from polarlab.processing.polarimetry.misfit import Residuals
 from polarlab.processing.polarimetry.plate import WavePlate
 from polarlab.processing.polarimetry.sweep import SamplePlane, Sweep
@@ -66,6 +67,8 @@ def solve_colour(sweep: Sweep, plate: WavePlate, colour: int, residuals: Residua
         disagreement[plane.at], noise[plane.at] = np.mean(misses**2, 0), residuals.noise[plane.at]
         gains, is_whole = np.maximum(gains, np.sum(whitening**2, 1)), is_whole and bool(known.all())
     disagreement, noise = (_spread(each, sweep.period) / len(planes) for each in (disagreement, noise))
+    if not residuals.freedom:
+        noise = _usual_noise(disagreement, pooled[0])
     gains = gains * sweep.period**2 / len(planes)
     trust = np.clip(1 - 1.5 * noise / (disagreement + np.float32(1e-30)), 0, 1)
     for values, sharp in zip(pooled, own, strict=True):
@@ -74,6 +77,12 @@ def solve_colour(sweep: Sweep, plate: WavePlate, colour: int, residuals: Residua
         return SolvedColour(pooled, nowhere, gains)
     borne = sweep.count * (_MAX_BORROWED_ERROR / 6 * pooled[0]) ** 2
     return SolvedColour(pooled, disagreement > 4 * noise + borne, gains)
+
+
+def _usual_noise(disagreement: Floats, s0: Floats) -> Floats:
+    """For a sweep too short to show its noise: the sensor's at its lowest gain, or less where most pixels have less."""
+    usual = np.asarray(IMX250.noise_at(0).variance(np.maximum(s0, 0) / 2), np.float32)
+    return usual * np.float32(min(1.5 * np.median(disagreement / usual), 1))
 
 
 def _times(matrix: Array, planes: Floats) -> Floats:

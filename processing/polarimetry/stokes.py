@@ -35,8 +35,8 @@ from polarlab.processing.polarimetry.sweep import Sweep, harmonics
 MAX_PLATE_ERROR = 0.01
 """A pixel is marked where twice the plate's uncertainty would move its normalized Stokes values by more."""
 _MIN_REFINED_MISFIT = 0.0005
-# One analyser cannot see the lamp. A misfit all over the field is then the trace of an error some six times as large.
-_MAX_HIDDEN_DRIFT = 0.0016
+# One analyser cannot see the lamp. A misfit all over the field is then the trace of an error some eight times as large.
+_MAX_HIDDEN_DRIFT = 0.0012
 _MIN_NOTED_DRIFT = 0.01
 _MIN_NOTED_SHARE = 0.01
 
@@ -196,6 +196,8 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
     marks = sweep.marks | (changed_samples(sweep, residuals, s0) & (sweep.marks == 0)) * np.uint8(Invalid.MOVED)
     if not sweep.is_polarized and _root_mean_square(frame_misfits(sweep, residuals, plate, 0.6)) > _MAX_HIDDEN_DRIFT:
         marks |= np.uint8(Invalid.MOVED)
+    if _may_have_stood_still(sweep, residuals):
+        marks |= np.uint8(Invalid.UNDETERMINED)
     if sweep.layout and sweep.layout.is_polarized:
         mean = RawFrame(sweep.mean(), sweep.layout, 1.0)
         defects = defects_in(mean, mean.bounds)
@@ -225,6 +227,14 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
     return validity
 
 
+def _may_have_stood_still(sweep: Sweep, residuals: Residuals) -> bool:
+    """Behind one analyser, any light through a still plate looks unpolarized."""
+    if sweep.is_polarized:
+        return False
+    noise = residuals.noise if residuals.freedom else IMX250.noise_at(0).variance(sweep.mean())
+    return bool(sweep.squares.sum() <= 3 * sweep.count * noise.sum() + 1e-9)
+
+
 def _rests_on_doubt(stokes: Floats, linear: float, circular: float) -> Array:
     if 2 * max(linear, circular) <= MAX_PLATE_ERROR:
         return np.zeros(stokes.shape[1:], np.bool_)
@@ -246,11 +256,7 @@ def _notes(sweep: Sweep, residuals: Residuals, misfits: Array, validity: Bytes) 
     notes = []
     if not residuals.freedom:
         notes.append("With so few angles nothing is left over to show motion or a wrong angle. Take 8 or more.")
-    if (
-        not sweep.is_polarized
-        and residuals.freedom
-        and sweep.squares.sum() <= 3 * sweep.count * residuals.noise.sum() + 1e-9
-    ):
+    if _may_have_stood_still(sweep, residuals):
         notes.append("The frames are all alike. Either the light is unpolarized, or the plate did not turn.")
     if sweep.drift > _MIN_NOTED_DRIFT:
         notes.append(f"The light changed by {sweep.drift:.1%} during the sweep, which has been divided out.")

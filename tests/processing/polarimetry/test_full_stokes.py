@@ -3,6 +3,7 @@ import pytest
 
 from polarlab import InputError, Invalid, PolarImage, RawFrame
 from polarlab.processing.polarimetry.elements import polarizer, retarder
+from polarlab.processing.polarimetry.plate import WavePlate
 from polarlab.processing.polarimetry.stokes import calibrate_plate, reduce_stokes
 from support.plate_sweeps import AXES_DEG, even, frame_of, patch_errors, patches, stokes_of, sweep_of
 
@@ -150,6 +151,35 @@ def test_dark_bars_beside_bright_light_have_not_moved():
     assert reduce_stokes(sweep_of(truth, MONO, 80, rng=rng), AXES_DEG).moved_share < 0.005
 
 
-def test_a_plain_camera_says_that_its_frames_are_alike():
-    frames = sweep_of(even((0.5, 0, 0.5)), PLAIN, axes_deg=0 * AXES_DEG, rng=np.random.default_rng(8))
-    assert any("all alike" in note for note in reduce_stokes(frames, AXES_DEG, 90).notes)
+@pytest.mark.parametrize("axes_deg", [AXES_DEG, np.array([0, 30, 60, 135])])
+def test_a_plain_camera_marks_frames_that_are_all_alike(axes_deg):
+    frames = sweep_of(even((0.5, 0, 0.5)), PLAIN, axes_deg=0 * axes_deg, rng=np.random.default_rng(8))
+    found = reduce_stokes(frames, axes_deg, 90)
+    assert any("all alike" in note for note in found.notes)
+    assert (found.image.validity & Invalid.UNDETERMINED).all()
+
+
+@pytest.mark.parametrize("layout", [MONO, COLOUR])
+def test_a_short_sweep_pools_its_noise_and_does_not_mark_it(layout):
+    axes_deg, truth = [0, 60, 120], even((0.4, -0.5, -0.6), 3 if layout == COLOUR else 1, s0=0.4)
+    image = reduce_stokes(sweep_of(truth, layout, 80, 0, axes_deg, np.random.default_rng(9)), axes_deg, 80).image
+    assert not image.validity.any()
+    assert np.std(image.s3 / image.s0) < 0.02
+
+
+def test_flicker_behind_one_analyser_is_not_taken_for_wrong_angles():
+    rng, axes_deg = np.random.default_rng(7), np.arange(8) * 22.5
+    truth = patches(rng, side=48)
+    frames = [frame_of(truth * rng.normal(1, 0.01), PLAIN, 80, axis_deg, rng) for axis_deg in axes_deg]
+    found = reduce_stokes(frames, axes_deg, 80)
+    assert found.image.validity.all()
+    assert not any("stood" in note for note in found.notes)
+
+
+def test_edges_through_the_cells_are_no_still_plate():
+    truth, plate = even((0.1, 0.1, 0.6), 3, side=64), WavePlate((80.0,))
+    truth[:, :, (np.arange(64) + 1) // 4 % 2 == 0] *= 0.2
+    frames = sweep_of(truth, COLOUR, 80, rng=np.random.default_rng(10))
+    assert patch_errors(reduce_stokes(frames, AXES_DEG, plate=plate).image, truth, 1).max() < 0.01
+    with pytest.raises(InputError, match="plate turned"):
+        reduce_stokes(sweep_of(even((0.5, 0, 0.5)), MONO, 80, 45), AXES_DEG, plate=plate)

@@ -52,10 +52,11 @@ class StokesCapture(SweepCapture[WavePlate]):
         findings: list[Finding] = check_misfit(sweep.frames, worst.misfits, max(worst.misfits), MISFIT_LIMIT)
         moved_share = max(each.moved_share for each in results)
         findings = findings or check_disagreement(moved_share, is_motion=not self._plan.hdr)
-        findings += check_undetermined(float(np.mean(image.validity & np.uint8(Invalid.UNDETERMINED) > 0)))
         # A polarization camera sees the polarization that a still plate leaves, as a misfit.
         if not self.has_polarization_camera and is_unmodulated(image.s0, (image.s1, image.s2, image.s3)):
             findings.append(stood_still("the plate", "the light is wholly unpolarized"))
+        else:
+            findings += check_undetermined(float(np.mean(image.validity & np.uint8(Invalid.UNDETERMINED) > 0)))
         facts = {"optics": [f"Plate: {each.plate.in_words()}" for each in results]}
         return Reduction(image.channels, findings, {"image": image, "facts": facts})
 
