@@ -47,7 +47,8 @@ def exposure_scales(frame: RawFrame, region: Region, spoiled_levels: Floats) -> 
         distances = np.asarray(cv2.distanceTransform(is_held, cv2.DIST_C, 3, dstType=cv2.CV_32F))[inner]
         return np.asarray(s0 * np.float32(scale) >= levels[np.minimum(distances, len(levels) - 1).astype(np.intp)])
 
-    judging, solving, suits_low = np.ones_like(s0), np.ones_like(s0), np.ones(s0.shape, np.bool_)
+    judging, solving = np.ones(s0.shape, np.float32), np.ones(s0.shape, np.float32)
+    suits_low = np.ones(s0.shape, np.bool_)
     for low, high in pairwise(ratios):
         for scale in (low * step for step in _STEPS_BETWEEN if low * step < 0.8 * high):
             suits = unspoiled(scale)

@@ -183,7 +183,7 @@ def _fit_colour(sweep: Sweep, colour: int, misfit: float) -> tuple[Fitted, list[
         versions = (windows, _without_texture(sweep, windows)) if is_full else (windows,)
         if is_full:
             # Evening the depths takes the texture out of the excess, and half of its noise.
-            excess = math.sqrt(2) * _terms(sweep, versions[1])[1][2]
+            excess = math.sqrt(2) * _terms(sweep, versions[-1])[1][2]
         for each in versions:
             (a, _, b), (aliased, _, _) = _terms(sweep, each)
             retardance, axis = _fit_linear(a, b, aliased, excess, _SENSOR_ERROR + per_frame)
@@ -224,7 +224,7 @@ def _windows(sweep: Sweep, colour: int, across: int) -> Array:
 def _triangles(side: int, half: int) -> Array:
     """(windows, side) weights that add up to 1, each wholly inside."""
     centres = np.arange(half - 1, side - half + 1, half)
-    return (np.maximum(half - np.abs(np.arange(side) - centres[:, None]), 0) / half**2).astype(np.float32)
+    return np.asarray(np.maximum(half - np.abs(np.arange(side) - centres[:, None]), 0) / half**2, np.float32)
 
 
 def _terms(sweep: Sweep, windows: Array) -> tuple[Array, Array]:

@@ -79,9 +79,9 @@ def solve_colour(sweep: Sweep, plate: WavePlate, colour: int, residuals: Residua
     return SolvedColour(pooled, disagreement > 4 * noise + borne, gains)
 
 
-def _usual_noise(disagreement: Floats, s0: Floats) -> Floats:
+def _usual_noise(disagreement: Array, s0: Floats) -> Floats:
     """For a sweep too short to show its noise: the sensor's at its lowest gain, or less where most pixels have less."""
-    usual = np.asarray(IMX250.noise_at(0).variance(np.maximum(s0, 0) / 2), np.float32)
+    usual = np.asarray(IMX250.noise_at(0).variance(np.asarray(s0 / 2, np.float32)), np.float32)
     return usual * np.float32(min(1.5 * np.median(disagreement / usual), 1))
 
 

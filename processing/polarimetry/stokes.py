@@ -84,7 +84,7 @@ def reduce_stokes(
     sweep = _read(frames, axes_deg, plate or stated, needs_retardance=True)
     sweep, misfit, notes = _at_true_angles(sweep, frames)
     if plate is None:
-        given = stated and _in_colours(stated, sweep.colours).retardance_deg
+        given = _in_colours(stated, sweep.colours).retardance_deg if stated else None
         plate, of_plate = settle_plate(sweep, misfit, given, axis_offset_deg)
         notes += of_plate
     plate = _in_colours(plate, sweep.colours)
