@@ -4,11 +4,12 @@ import time
 from dataclasses import replace
 
 from polarlab.drivers.genicam.hosting import child
+from polarlab.drivers.genicam.stream import buffers_for
 from polarlab.drivers.pacing import FrameClock
 from polarlab.drivers.simulated.camera import SimulatedCamera
 
 WIDTH, HEIGHT, RATE_HZ = 2448, 2048, 75.0
-CAMERA_BUFFERS = 16
+CAMERA_BUFFERS = buffers_for(WIDTH * HEIGHT)
 
 
 class PreparedCamera(SimulatedCamera):

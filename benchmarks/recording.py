@@ -1,7 +1,7 @@
 """Recording 2448×2048 8-bit frames at 75 a second, with the real window's preview on, beside the disk's own speed.
 
 The camera is in a process of its own, as a real one is. It hands out fresh copies of prepared frames, and loses those
-not fetched before its 16 buffers overflow.
+not fetched before as many buffers as the driver asks for overflow.
 Run it on a quiet machine, on a desktop or with: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/recording.py
 """
 
@@ -22,14 +22,14 @@ from polarlab.app.workflows.live.sources import Source
 from polarlab.drivers.camera import CameraInfo
 from polarlab.drivers.genicam.hosting import process
 from polarlab.drivers.genicam.hosting.camera import HostedCamera
-from polarlab.drivers.genicam.sighting import Identity
+from polarlab.drivers.genicam.sighting import CameraIdentity
 from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.files.recording.reader import Recording
 
 
 def open_prepared():
     process.CHILD_ARGUMENTS = (prepared_camera.__file__,)
-    return HostedCamera(Path("prepared"), Identity("Prepared", ""), CameraInfo("", "Prepared", IMX250MYR, 0, 0))
+    return HostedCamera(Path("prepared"), CameraIdentity("Prepared", ""), CameraInfo("", "Prepared", IMX250MYR, 0, 0))
 
 
 def disk_bytes_per_s(folder, frames):

@@ -163,7 +163,7 @@ class GenICamCamera:
                 self._features.write(before, typed)
             return self._features.described(name)
 
-    def _run(self) -> None:
+    def _run(self, *, is_continuous: bool = True) -> None:
         trigger = self.settings().trigger
         if self._mode == ("pulsed" if trigger else "free"):
             return
@@ -174,13 +174,13 @@ class GenICamCamera:
             if self._nodes.read("TriggerMode") != "On":
                 raise DeviceError(f"{self._info.name} cannot wait for pulses on {trigger}. Turn the trigger off.")
             self._clear_at_s, self._skip_one = max(self._clear_at_s, time.monotonic() + TRANSFER_S), True
-        self._begin("pulsed" if trigger else "free")
+        self._begin("pulsed" if trigger else "free", is_continuous=is_continuous)
 
-    def _begin(self, mode: _Mode) -> None:
+    def _begin(self, mode: _Mode, *, is_continuous: bool = False) -> None:
         self._mode = mode
         self._reset_patience()
         try:
-            self._stream.start()
+            self._stream.start(is_continuous=is_continuous)
         except FAULTS:
             self._halt()
             raise
@@ -270,7 +270,7 @@ class GenICamCamera:
         """Without a software trigger, a fresh frame is one from a stream that began after the call."""
         self._halt()
         self._expect_stragglers()
-        self._run()
+        self._run(is_continuous=self._running)
         trigger, deadline_s = self.settings().trigger, self._clear_at_s + MAX_TRIGGER_WAIT_S
         while (arrival := self._poll(POLL_S)) is None:
             raise_if_cancelled(cancel)

@@ -13,7 +13,7 @@ from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam.hosting.camera import HostedCamera, sight_hosted
 from polarlab.drivers.genicam.models import model_named
 from polarlab.drivers.genicam.producers import producer_files
-from polarlab.drivers.genicam.sighting import REACH_IT, Identity, Sighting, Sightings, connect, sight
+from polarlab.drivers.genicam.sighting import REACH_IT, CameraIdentity, Sighting, Sightings, connect, sight
 from polarlab.processing.core.layout import Layout
 
 _INSTALL = (
@@ -36,7 +36,7 @@ _MAKERS = (
     r"daheng|\bgx(gv|u3v)tl",
     r"hik(robot|vision)|mvproducer",
 )
-_HOSTED: WeakValueDictionary[tuple[Identity, Path], HostedCamera] = WeakValueDictionary()
+_HOSTED: WeakValueDictionary[tuple[CameraIdentity, Path], HostedCamera] = WeakValueDictionary()
 
 
 def find_cameras(extra_producers: Sequence[Path] = (), *, hosted: bool = False) -> Search[Camera]:
@@ -67,12 +67,12 @@ def find_cameras(extra_producers: Sequence[Path] = (), *, hosted: bool = False) 
     return Search(tuple(found), tuple(problems))
 
 
-def _routes(files: Sequence[Path], hosted: bool, problems: list[Problem]) -> dict[Identity, list[Path]]:
+def _routes(files: Sequence[Path], hosted: bool, problems: list[Problem]) -> dict[CameraIdentity, list[Path]]:
     """For each camera, the producers that may open it, its maker's own first."""
     with ThreadPoolExecutor() as pool:
         searches = list((pool.map if hosted else map)(partial(_search, hosted=hosted), files))
     problems += [problem for search in searches for problem in search.problems]
-    sightings: dict[Identity, list[tuple[Path, str, Sighting]]] = {}
+    sightings: dict[CameraIdentity, list[tuple[Path, str, Sighting]]] = {}
     for file, search in zip(files, searches, strict=True):
         for camera in search.cameras:
             sightings.setdefault(camera.identity, []).append((file, f"{search.producer_vendor} {file.name}", camera))
@@ -107,7 +107,7 @@ def _search(file: Path, hosted: bool) -> Sightings:
 
 
 def _open(
-    identity: Identity, camera_id: str, files: Sequence[Path], hosted: bool, layout: str | Layout | None = None
+    identity: CameraIdentity, camera_id: str, files: Sequence[Path], hosted: bool, layout: str | Layout | None = None
 ) -> Camera:
     model = model_named(identity.model)
     layout = layout or model.layout

@@ -25,13 +25,15 @@ _PRODUCER_FAULTS = (*FAULTS, OSError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True)
-class Identity:
+class CameraIdentity:
     model: str
     serial_number: str
 
     @staticmethod
-    def of(device: Any) -> "Identity":
-        return Identity(_text(device, "model") or "Camera", _text(device, "serial_number") or _text(device, "id_"))
+    def of(device: Any) -> "CameraIdentity":
+        return CameraIdentity(
+            _text(device, "model") or "Camera", _text(device, "serial_number") or _text(device, "id_")
+        )
 
     @property
     def name(self) -> str:
@@ -44,7 +46,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Sighting:
-    identity: Identity
+    identity: CameraIdentity
     vendor: str
     obstacle: Problem | None
 
@@ -66,11 +68,13 @@ def sight(file: Path) -> Sightings:
         Problem("camera", f"{file.name} could not search one of its interfaces: {cause}.", REACH_IT)
         for cause in dict.fromkeys(map(cause_of, faults))
     )
-    cameras = tuple(Sighting(Identity.of(device), _text(device, "vendor"), _obstacle(device)) for device in devices)
+    cameras = tuple(
+        Sighting(CameraIdentity.of(device), _text(device, "vendor"), _obstacle(device)) for device in devices
+    )
     return Sightings(vendor_of(file), cameras, problems)
 
 
-def connect(file: Path, identity: Identity, info: CameraInfo) -> "GenICamCamera":
+def connect(file: Path, identity: CameraIdentity, info: CameraInfo) -> "GenICamCamera":
     # A search does without these, and without numba behind them.
     from polarlab.drivers.genicam.camera import GenICamCamera
     from polarlab.drivers.genicam.models import model_named
@@ -82,7 +86,7 @@ def connect(file: Path, identity: Identity, info: CameraInfo) -> "GenICamCamera"
     except _PRODUCER_FAULTS as error:
         raise DeviceError(f"The GenTL producer {file} failed: {cause_of(error)}. Reinstall its SDK.") from error
     for device in devices:
-        if Identity.of(device) == identity:
+        if CameraIdentity.of(device) == identity:
             try:
                 connection = Connection(device)
             except _PRODUCER_FAULTS as error:
@@ -100,7 +104,7 @@ def _text(device: Any, fact: str) -> str:
 
 
 def _obstacle(device: Any) -> Problem | None:
-    name, status = Identity.of(device).name, device.property_dict["access_status"]
+    name, status = CameraIdentity.of(device).name, device.property_dict["access_status"]
     if status in _TAKEN:
         return Problem("camera", f"{name} is in use.", _FREE_IT)
     if status == _STATUS.DEVICE_ACCESS_STATUS_NOACCESS:

@@ -15,7 +15,9 @@ from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.pixel_formats import PixelFormat, is_raw_format
 from polarlab.processing.core.region import Region
 
-_BUFFERS = 16
+_MIN_BUFFERS, _MAX_BUFFERS = 16, 64
+_QUEUE_BYTES = 256_000_000
+"""Two thirds of a second at 5 megapixels and 75 frames a second. Linux limits the memory of USB transfers."""
 _SHORTEST_WAIT_S = 0.002
 _LAST_GIGE_ID = 65535
 _LONGEST_QUEUE_S = 10.0
@@ -50,9 +52,14 @@ class _Tally(Callback):  # type: ignore[misc]
         self.count += 1
 
 
+def buffers_for(frame_bytes: int) -> int:
+    """A stream's frames wait in these while the computer is busy with something else."""
+    return min(max(_QUEUE_BYTES // frame_bytes, _MIN_BUFFERS), _MAX_BUFFERS)
+
+
 class Stream:
     def __init__(self, acquirer: Any, nodes: Nodes, name: str) -> None:
-        self._acquirer, self._name = acquirer, name
+        self._acquirer, self._nodes, self._name = acquirer, nodes, name
         self._formats = _VENDOR_CODES | {
             entry.value & 0xFFFFFFFF: entry.symbolic for entry in nodes.find("PixelFormat").entries
         }
@@ -61,7 +68,6 @@ class Stream:
         self._last_id: int | None = None
         self._last_times_s: tuple[float, float] | None = None
         acquirer.add_callback(acquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
-        acquirer.num_buffers = max(_BUFFERS, acquirer.min_num_buffers)
         self.negotiates_packets = False
         if (node_map := acquirer.data_streams[0].node_map) is not None:
             for feature, value in _TRANSPORT.items():
@@ -85,7 +91,11 @@ class Stream:
         self._incomplete.count = self._missing = self._next_id = self._incomplete_before = 0
         return arrival is not None
 
-    def start(self) -> None:
+    def start(self, *, is_continuous: bool = False) -> None:
+        """Single frames get few buffers, since each start makes them anew."""
+        frame_bytes = self._nodes.read("PayloadSize") if is_continuous else None
+        buffers = buffers_for(frame_bytes) if frame_bytes else _MIN_BUFFERS
+        self._acquirer.num_buffers = max(buffers, self._acquirer.min_num_buffers)
         self._last_id = self._last_times_s = None
         self._acquirer.start()
 

@@ -20,9 +20,9 @@ from polarlab.processing.images.image import FROM_SWEEP, PolarImage
 from polarlab.processing.measuring import (
     Line,
     RegionSet,
+    RegionSpread,
     RegionStatistics,
     Shape,
-    Spread,
     measure_region,
     measure_with_spread,
 )
@@ -258,7 +258,7 @@ def _doubts_of_sweep(source: RawFrame | PolarImage) -> tuple[Doubt, ...]:
 
 
 def _extent(
-    shape: Shape, spread: Spread, sensor_pixel_um: float | None, own_pixel_um: float | None
+    shape: Shape, spread: RegionSpread, sensor_pixel_um: float | None, own_pixel_um: float | None
 ) -> dict[str, Array]:
     """A line has a length, and every other shape an area."""
     area_px, length_px = (np.nan, shape.length_px) if isinstance(shape, Line) else (shape.area_px, np.nan)

@@ -9,7 +9,7 @@ from polarlab.processing.applications.marks import Doubt, marks_of, warnings_of
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.images.image import PolarImage
-from polarlab.processing.measuring import RegionStatistics, Shape, Spread
+from polarlab.processing.measuring import RegionSpread, RegionStatistics, Shape
 from polarlab.processing.storage.metadata import FrameMetadata
 
 
@@ -59,7 +59,7 @@ class RegionResult:
     """(C,) arrays by the keys of the experiment's columns. NaN where there is no answer."""
     doubts: tuple[Doubt, ...] = ()
     detail: object = None
-    spread: Spread | None = None
+    spread: RegionSpread | None = None
     """With the histograms. None where `statistics` is."""
 
     @property

@@ -11,21 +11,21 @@ from polarlab.processing.measuring.regions import (
     measure_with_spread,
 )
 from polarlab.processing.measuring.shapes import Ellipse, Line, Polygon, Rectangle, Shape
-from polarlab.processing.measuring.spread import Histogram, Spread
+from polarlab.processing.measuring.spread import RegionHistogram, RegionSpread
 from polarlab.processing.measuring.statistics import RegionStatistics, marks_in_words
 
 __all__ = [
     "Ellipse",
     "FrameAverager",
-    "Histogram",
     "Line",
     "Polygon",
     "Profile",
     "Rectangle",
+    "RegionHistogram",
     "RegionSet",
+    "RegionSpread",
     "RegionStatistics",
     "Shape",
-    "Spread",
     "line_profile",
     "marks_in_words",
     "measure",

@@ -21,7 +21,7 @@ from polarlab.processing.measuring.mosaic import margin_px, measure_mosaic
 from polarlab.processing.measuring.patches import Patches
 from polarlab.processing.measuring.samples import Samples, samples_of
 from polarlab.processing.measuring.shapes import Line, Rectangle, Shape
-from polarlab.processing.measuring.spread import Spread, spread_of_image, spread_of_mosaic
+from polarlab.processing.measuring.spread import RegionSpread, spread_of_image, spread_of_mosaic
 from polarlab.processing.measuring.statistics import RegionStatistics
 
 _PROFILE_STEPS = 3
@@ -63,7 +63,7 @@ def measure_region(source: RawFrame | PolarImage, shape: Shape | Region) -> Regi
     return _only(source, _measured(source, Patches(np.array([x]), np.array([y]), width, height, shape.contains)))
 
 
-def measure_with_spread(source: RawFrame | PolarImage, shape: Shape | Region) -> tuple[RegionStatistics, Spread]:
+def measure_with_spread(source: RawFrame | PolarImage, shape: Shape | Region) -> tuple[RegionStatistics, RegionSpread]:
     """What `measure_region` gives, and how S0, DoLP and AoP vary within the shape, from one reading of its samples."""
     shape, bounds = _placed(source, shape)
     patches = Patches(np.array([bounds.x]), np.array([bounds.y]), bounds.width, bounds.height, shape.contains)

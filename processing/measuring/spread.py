@@ -34,7 +34,7 @@ _MIN_SPANS = {"s0": 1e-4, "dolp": 1e-3, "aop_deg": 0.1}
 _TO_STOKES, _TO_EXCESS = TO_STOKES.astype(np.float32), TO_EXCESS.astype(np.float32)
 
 
-class Histogram(NamedTuple):
+class RegionHistogram(NamedTuple):
     edges: Array
     """(bins + 1,). Those of AoP lie around its mean without wrapping, so they may pass 0 or 180."""
     shares: Array
@@ -42,14 +42,14 @@ class Histogram(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class RegionSpread:
     """Each mapping has the keys `s0`, `dolp` and `aop_deg`, and one entry a colour. What cannot be told is NaN."""
 
     deviations: Mapping[str, Array]
     """Standard deviations among the points. AoP's is the angular deviation, which is 40.5° where all angles occur."""
     noise: Mapping[str, Array]
     """What noise, and detail too fine for the mosaic, would give alone. It is at most the deviation itself."""
-    histograms: Mapping[str, tuple[Histogram, ...]]
+    histograms: Mapping[str, tuple[RegionHistogram, ...]]
     """With no bins where there are too few points."""
     points: Array
 
@@ -64,7 +64,7 @@ class _Points(NamedTuple):
     exposure_range: float = 1.0
 
 
-def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> Spread:
+def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> RegionSpread:
     """From (height, width) of whole periods that begin with a whole cell, and reach a period beyond the area."""
     period = layout.period
     values = np.where(samples.present & ~(samples.clipped & ~samples.defective), samples.values, np.float32(np.nan))
@@ -104,7 +104,7 @@ def spread_of_mosaic(samples: Samples, cover: Array, layout: Layout) -> Spread:
     )
 
 
-def spread_of_image(image: PolarImage, within: Region, cover: Array) -> Spread:
+def spread_of_image(image: PolarImage, within: Region, cover: Array) -> RegionSpread:
     """Each pixel is a point. Only four angles that were measured, each at every pixel, reveal their noise."""
     step = _stride(int(np.count_nonzero(cover)))
     channels, validity = image.channels[within.slices][::step, ::step], image.validity[within.slices][::step, ::step]
@@ -127,9 +127,9 @@ def _eroded(mask: Array, side: int, anchor: int) -> Array:
     return cv2.erode(mask.view(np.uint8), np.ones((side, side), np.uint8), anchor=(anchor, anchor)).view(np.bool_)
 
 
-def _spread(colours: list[_Points]) -> Spread:
+def _spread(colours: list[_Points]) -> RegionSpread:
     deviations, noise = ({key: np.full(len(colours), np.nan) for key in _MIN_SPANS} for _ in range(2))
-    histograms = {key: [Histogram(np.zeros(1), np.zeros(0))] * len(colours) for key in _MIN_SPANS}
+    histograms = {key: [RegionHistogram(np.zeros(1), np.zeros(0))] * len(colours) for key in _MIN_SPANS}
     for colour, points in enumerate(colours):
         stokes = _TO_STOKES @ points.angles[:, points.used]
         if stokes.shape[1] < _MIN_POINTS:
@@ -147,7 +147,7 @@ def _spread(colours: list[_Points]) -> Spread:
             deviations[key][colour], noise[key][colour] = deviation, np.minimum(by_chance.get(key, np.nan), deviation)
             histograms[key][colour] = _histogram(values, _MIN_SPANS[key])
     counts = np.array([np.count_nonzero(each.used) for each in colours])
-    return Spread(deviations, noise, {key: tuple(each) for key, each in histograms.items()}, counts)
+    return RegionSpread(deviations, noise, {key: tuple(each) for key, each in histograms.items()}, counts)
 
 
 def _quantities(stokes: Array, exposure_range: float) -> dict[str, Array]:
@@ -216,10 +216,10 @@ def _angular_deviation(resultant: float) -> float:
     return math.degrees(math.sqrt(max(2 * (1 - resultant), 0))) / 2
 
 
-def _histogram(values: Array, min_span: float) -> Histogram:
+def _histogram(values: Array, min_span: float) -> RegionHistogram:
     values, tail = np.sort(values).astype(np.float64), int(_TAIL * values.size)
     low, high = values[tail], values[-1 - tail]
     lack = max(min_span * max(abs(high) / 100, 1) - (high - low), 0) / 2
     edges = np.linspace(low - lack, high + lack, BINS + 1)
     below = np.concatenate([[0], np.searchsorted(values, edges[1:-1]), [values.size]])
-    return Histogram(edges, np.diff(below) / values.size)
+    return RegionHistogram(edges, np.diff(below) / values.size)

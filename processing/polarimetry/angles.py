@@ -8,7 +8,7 @@ import numpy as np
 
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.polarimetry.misfit import block_light
-from polarlab.processing.polarimetry.sweep import Sweep, harmonics
+from polarlab.processing.polarimetry.sweep import PlateSweep, harmonics
 
 MAX_ANGLE_SD_DEG = 0.1
 MAX_CORRECTION_DEG = 20.0
@@ -19,7 +19,7 @@ _BLOCK_ERROR = 3e-4
 _DERIVATIVE = np.array([[0, 0, 0, 0, 0], [0, 0, 2, 0, 0], [0, -2, 0, 0, 0], [0, 0, 0, 0, 4], [0, 0, 0, -4, 0]])
 
 
-def refined_axes_deg(sweep: Sweep) -> Array | None:
+def refined_axes_deg(sweep: PlateSweep) -> Array | None:
     """None unless the light fixes every angle, and other angles explain most of the misfit."""
     s0, used = block_light(sweep)
     if sweep.count < _MIN_FRAMES or not used.any():

@@ -9,7 +9,7 @@ import scipy
 from polarlab.processing.core.arrays import Array, Floats
 from polarlab.processing.core.errors import InputError
 from polarlab.processing.polarimetry.plate import WavePlate
-from polarlab.processing.polarimetry.sweep import LAG_PX, Sweep
+from polarlab.processing.polarimetry.sweep import LAG_PX, PlateSweep
 
 MAX_MISFIT = 0.003
 """As a share of S0. The fit swallows most of a slow change, so this much left over goes with errors near 0.01."""
@@ -31,7 +31,7 @@ class Residuals(NamedTuple):
     freedom: int
 
 
-def residuals_of(sweep: Sweep, plate: WavePlate | None) -> Residuals:
+def residuals_of(sweep: PlateSweep, plate: WavePlate | None) -> Residuals:
     """Without a plate, what no plate at all could explain."""
     total, shared, freedom = sweep.squares.copy(), sweep.lagged.copy(), 0
     for plane in sweep.planes:
@@ -46,7 +46,7 @@ def residuals_of(sweep: Sweep, plate: WavePlate | None) -> Residuals:
     return Residuals(total, shared, _noise(sweep, total, shared, freedom) if freedom else total, freedom)
 
 
-def changed_samples(sweep: Sweep, residuals: Residuals, s0: Floats) -> Array:
+def changed_samples(sweep: PlateSweep, residuals: Residuals, s0: Floats) -> Array:
     """Where the misfit is both too large for noise and large enough to matter. `s0` is that of each sample."""
     total, shared, noise, freedom = residuals
     if not freedom:
@@ -67,7 +67,7 @@ def changed_samples(sweep: Sweep, residuals: Residuals, s0: Floats) -> Array:
     return changed
 
 
-def frame_misfits(sweep: Sweep, residuals: Residuals, plate: WavePlate | None, field: float = 0.9) -> Array:
+def frame_misfits(sweep: PlateSweep, residuals: Residuals, plate: WavePlate | None, field: float = 0.9) -> Array:
     """Each frame's misfit as a share of S0, less what noise explains, over the calmest share of the `field`."""
     s0, used = block_light(sweep)
     powers = np.zeros((sweep.count, *used.shape))
@@ -88,7 +88,7 @@ def frame_misfits(sweep: Sweep, residuals: Residuals, plate: WavePlate | None, f
     return np.asarray(np.sqrt(np.maximum(powers[:, kept].sum(1) / weights[kept].sum(), 0)))
 
 
-def require_sense(sweep: Sweep, residuals: Residuals) -> None:
+def require_sense(sweep: PlateSweep, residuals: Residuals) -> None:
     """Each analyser alone fits a mirrored bench just as well. Only the four together tell."""
     s0, used = block_light(sweep)
     noise = sweep.block_means(residuals.noise) / sweep.block_samples
@@ -116,7 +116,7 @@ def require_sense(sweep: Sweep, residuals: Residuals) -> None:
             raise InputError("The four analysers disagree throughout the sweep. Check the layout, and undo any gamma.")
 
 
-def block_light(sweep: Sweep) -> tuple[Array, Array]:
+def block_light(sweep: PlateSweep) -> tuple[Array, Array]:
     """Each block's S0, and whether it is unclipped and among the well lit."""
     means = sweep.blocks.mean(0)
     s0 = np.array([2 * means[sweep.of_colour(plane.colour)].mean(0) for plane in sweep.planes])
@@ -144,7 +144,7 @@ def _mean(values: Array, side: int) -> Array:
     return np.asarray(cv2.blur(flat, (side, side))).reshape(values.shape)
 
 
-def _noise(sweep: Sweep, total: Floats, shared: Floats, freedom: int) -> Floats:
+def _noise(sweep: PlateSweep, total: Floats, shared: Floats, freedom: int) -> Floats:
     """It is read from the sweep itself, since frames may come from any sensor, averaged or merged."""
     mean = sweep.mean()
     # Motion shows in proportion to the slope, which the mean of the sweep tells.

@@ -19,7 +19,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.images.validity import DARK_CELL_SUM, Invalid
 from polarlab.processing.polarimetry.misfit import MAX_MISFIT
 from polarlab.processing.polarimetry.plate import WavePlate
-from polarlab.processing.polarimetry.sweep import Sweep
+from polarlab.processing.polarimetry.sweep import PlateSweep
 
 MAX_RETARDANCE_SD_DEG, MAX_AXIS_SD_DEG = 2.0, 1.0
 """A value that is less sure than this counts as not found."""
@@ -47,7 +47,7 @@ class Fitted(NamedTuple):
 
 
 def settle_plate(
-    sweep: Sweep, misfit: float, stated_deg: Sequence[float] | None, axis_offset_deg: float | None
+    sweep: PlateSweep, misfit: float, stated_deg: Sequence[float] | None, axis_offset_deg: float | None
 ) -> tuple[WavePlate, list[str]]:
     """What is stated, checked against the sweep, and the rest fitted. The notes say what could not be checked.
 
@@ -84,7 +84,7 @@ def settle_plate(
     return WavePlate(values, axis.value_deg, deviations, min(axis.sd_deg, 45.0), is_assumed), notes
 
 
-def require_turning_plate(sweep: Sweep, plate: WavePlate) -> None:
+def require_turning_plate(sweep: PlateSweep, plate: WavePlate) -> None:
     """Polarization that stays while the plate turns would be read as unpolarized light with a pattern."""
     if not (sweep.is_polarized and _is_separable(sweep)):
         return
@@ -106,7 +106,7 @@ def require_turning_plate(sweep: Sweep, plate: WavePlate) -> None:
             )
 
 
-def plate_from_linear_light(sweep: Sweep, aop_deg: float, misfit: float) -> WavePlate:
+def plate_from_linear_light(sweep: PlateSweep, aop_deg: float, misfit: float) -> WavePlate:
     """Behind a fixed polarizer at 0°, the depth of the 4θ wave gives δ once the light is known to be fully linear."""
     cos = math.cos(2 * math.radians(aop_deg))
     if cos < -0.5 or np.linalg.cond(sweep.gram) > _MAX_CONDITION:
@@ -163,7 +163,7 @@ def _weighted(fits: Sequence[Fitted]) -> Fitted:
     return Fitted(float(weights @ [fit.value_deg for fit in fits] / weights.sum()), float(weights.sum() ** -0.5))
 
 
-def _fit_colour(sweep: Sweep, colour: int, misfit: float) -> tuple[Fitted, list[Fitted]]:
+def _fit_colour(sweep: PlateSweep, colour: int, misfit: float) -> tuple[Fitted, list[Fitted]]:
     """The retardance, and the axis from linear and from circular light, each by the surest way of averaging."""
     retardances, by_linear, by_circular = [Fitted()], [Fitted()], [Fitted()]
     per_frame = misfit * 4 / math.sqrt(sweep.count)
@@ -193,11 +193,11 @@ def _fit_colour(sweep: Sweep, colour: int, misfit: float) -> tuple[Fitted, list[
     return retardance, axes
 
 
-def _is_separable(sweep: Sweep) -> bool:
+def _is_separable(sweep: PlateSweep) -> bool:
     return bool(np.linalg.cond(_TO_TURNS @ sweep.gram @ _TO_TURNS.conj().T) < _MAX_CONDITION)
 
 
-def _windows(sweep: Sweep, colour: int, across: int) -> Array:
+def _windows(sweep: PlateSweep, colour: int, across: int) -> Array:
     """(windows, analysers, 5): the moments over the mean S0, in the lit windows that hold next to nothing marked.
 
     A triangle has the same centre for every channel, so a gradient makes no false polarization.
@@ -227,13 +227,13 @@ def _triangles(side: int, half: int) -> Array:
     return np.asarray(np.maximum(half - np.abs(np.arange(side) - centres[:, None]), 0) / half**2, np.float32)
 
 
-def _terms(sweep: Sweep, windows: Array) -> tuple[Array, Array]:
+def _terms(sweep: PlateSweep, windows: Array) -> tuple[Array, Array]:
     """A, C and B of each window, and the same of the excess, which holds only noise and aliased texture."""
     solve = np.linalg.solve(_TO_TURNS @ sweep.gram @ _TO_TURNS.conj().T, _TO_TURNS)
     return solve @ (_TO_LINEAR @ windows).T, solve @ (_TO_EXCESS @ windows).T
 
 
-def _without_texture(sweep: Sweep, windows: Array) -> Array:
+def _without_texture(sweep: PlateSweep, windows: Array) -> Array:
     """The 4θ wave is equally deep behind every analyser, so its depths tell how unequally texture lit them."""
     waves = windows @ np.linalg.inv(sweep.gram)
     depths = np.hypot(waves[..., 3], waves[..., 4]) + 1e-12

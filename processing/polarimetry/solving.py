@@ -15,7 +15,7 @@ from polarlab.processing.core.errors import InputError
 from polarlab.processing.noise import IMX250
 from polarlab.processing.polarimetry.misfit import Residuals
 from polarlab.processing.polarimetry.plate import WavePlate
-from polarlab.processing.polarimetry.sweep import SamplePlane, Sweep
+from polarlab.processing.polarimetry.sweep import PlateSweep, SamplePlane
 
 MAX_NOISE_GAIN = 25.0
 """From a sample's noise to a Stokes value's, for each frame. Evenly spread angles behind a quarter wave give 6.5."""
@@ -42,7 +42,7 @@ def require_determined(gram: Array, plate: WavePlate, analysers_deg: tuple[int, 
             )
 
 
-def solve_colour(sweep: Sweep, plate: WavePlate, colour: int, residuals: Residuals) -> SolvedColour:
+def solve_colour(sweep: PlateSweep, plate: WavePlate, colour: int, residuals: Residuals) -> SolvedColour:
     planes = [sweep.planes[index] for index in sweep.of_colour(colour)]
     responses = [plate.response(colour, plane.analyser_deg) for plane in planes]
     normals = [each.T @ sweep.gram @ each for each in responses]
@@ -97,7 +97,7 @@ def _spread(mosaic: Floats, period: int) -> Floats:
     return np.asarray(cv2.sepFilter2D(padded, -1, taps, taps)[period:-period, period:-period], np.float32)
 
 
-def _filled(values: Floats, sweep: Sweep, planes: list[SamplePlane]) -> Floats:
+def _filled(values: Floats, sweep: PlateSweep, planes: list[SamplePlane]) -> Floats:
     """One colour at the pixels of the others. Positive weights, alike for S0 to S3, invent no polarization."""
     if sweep.layout is None or sweep.layout.colour_phase is None:
         return values

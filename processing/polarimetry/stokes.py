@@ -30,7 +30,7 @@ from polarlab.processing.polarimetry.misfit import (
 from polarlab.processing.polarimetry.plate import WavePlate
 from polarlab.processing.polarimetry.plate_fit import plate_from_linear_light, require_turning_plate, settle_plate
 from polarlab.processing.polarimetry.solving import SolvedColour, require_determined, solve_colour
-from polarlab.processing.polarimetry.sweep import Sweep, harmonics
+from polarlab.processing.polarimetry.sweep import PlateSweep, harmonics
 
 MAX_PLATE_ERROR = 0.01
 """A pixel is marked where twice the plate's uncertainty would move its normalized Stokes values by more."""
@@ -133,7 +133,7 @@ def _read(
     known: WavePlate | None,
     *,
     needs_retardance: bool,
-) -> Sweep:
+) -> PlateSweep:
     """Whatever the first frame shows to be hopeless is refused before the others are read."""
     axes = np.asarray(axes_deg, np.float64)
     if axes.ndim != 1 or not axes.size or not np.isfinite(axes).all():
@@ -154,10 +154,10 @@ def _read(
                 require_determined(gram, known or WavePlate((90.0,)), (0,) if is_plain else ANGLES_DEG)
             yield frame
 
-    return Sweep(checked(), axes)
+    return PlateSweep(checked(), axes)
 
 
-def _at_true_angles(sweep: Sweep, frames: Iterable[RawFrame | PolarImage]) -> tuple[Sweep, float, list[str]]:
+def _at_true_angles(sweep: PlateSweep, frames: Iterable[RawFrame | PolarImage]) -> tuple[PlateSweep, float, list[str]]:
     """The sweep, read again if it shows that the plate stood elsewhere; its misfit; and a note."""
     misfit = _checked_misfit(sweep)
     if misfit < _MIN_REFINED_MISFIT or isinstance(frames, Iterator) or (axes_deg := refined_axes_deg(sweep)) is None:
@@ -167,11 +167,11 @@ def _at_true_angles(sweep: Sweep, frames: Iterable[RawFrame | PolarImage]) -> tu
         f"The plate stood up to {off_deg.max():.1f}° from its named angles, "
         f"most at {sweep.axes_deg[off_deg.argmax()]:g}°. The angles that the frames show have been used."
     )
-    sweep = Sweep(frames, axes_deg)
+    sweep = PlateSweep(frames, axes_deg)
     return sweep, _checked_misfit(sweep), [note]
 
 
-def _checked_misfit(sweep: Sweep) -> float:
+def _checked_misfit(sweep: PlateSweep) -> float:
     residuals = residuals_of(sweep, None)
     require_sense(sweep, residuals)
     return _root_mean_square(frame_misfits(sweep, residuals, None))
@@ -189,7 +189,7 @@ def _in_colours(plate: WavePlate, colours: int) -> WavePlate:
     )
 
 
-def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], residuals: Residuals) -> Bytes:
+def _validity(sweep: PlateSweep, plate: WavePlate, solved: Sequence[SolvedColour], residuals: Residuals) -> Bytes:
     s0 = np.empty_like(sweep.origin)
     for plane in sweep.planes:
         s0[plane.at] = solved[plane.colour].stokes[0][plane.at[:2]]
@@ -227,7 +227,7 @@ def _validity(sweep: Sweep, plate: WavePlate, solved: Sequence[SolvedColour], re
     return validity
 
 
-def _may_have_stood_still(sweep: Sweep, residuals: Residuals) -> bool:
+def _may_have_stood_still(sweep: PlateSweep, residuals: Residuals) -> bool:
     """Behind one analyser, any light through a still plate looks unpolarized."""
     if sweep.is_polarized:
         return False
@@ -242,7 +242,7 @@ def _rests_on_doubt(stokes: Floats, linear: float, circular: float) -> Array:
     return np.asarray(2 * np.maximum(linear * np.hypot(s1, s2), circular * np.abs(s3)) > MAX_PLATE_ERROR * s0)
 
 
-def _noise_curve(sweep: Sweep, residuals: Residuals) -> list[list[float]]:
+def _noise_curve(sweep: PlateSweep, residuals: Residuals) -> list[list[float]]:
     """Rising levels, and a sample's variance at each."""
     levels = sweep.mean().ravel()[:: sweep.origin.size // 20_000 | 1]
     order = np.argsort(levels)[np.linspace(0, len(levels) - 1, 16).astype(int)]
@@ -252,7 +252,7 @@ def _noise_curve(sweep: Sweep, residuals: Residuals) -> list[list[float]]:
     return [levels[order].tolist(), variances.tolist()]
 
 
-def _notes(sweep: Sweep, residuals: Residuals, misfits: Array, validity: Bytes) -> list[str]:
+def _notes(sweep: PlateSweep, residuals: Residuals, misfits: Array, validity: Bytes) -> list[str]:
     notes = []
     if not residuals.freedom:
         notes.append("With so few angles nothing is left over to show motion or a wrong angle. Take 8 or more.")

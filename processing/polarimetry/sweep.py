@@ -41,7 +41,7 @@ def harmonics(axes_deg: Array) -> Array:
     return np.stack([np.ones_like(doubled), *(wave(k * doubled) for k in (1, 2) for wave in (np.cos, np.sin))], -1)
 
 
-class Sweep:
+class PlateSweep:
     """Samples are (H, W) from a sensor, or (H, W, 4, C) from whole images. They are on the first frame's scale."""
 
     def __init__(self, frames: Iterable[RawFrame | PolarImage], axes_deg: Array) -> None:

@@ -21,6 +21,7 @@ from polarlab.drivers.genicam import producers
 from polarlab.drivers.genicam.discovery import find_cameras
 from polarlab.drivers.genicam.models import model_named
 from polarlab.drivers.genicam.producers import producer_files
+from polarlab.drivers.genicam.stream import buffers_for
 from polarlab.processing.core.errors import CancelledError
 from polarlab.processing.core.layout import IMX250MYR, IMX250MZR, MONO
 from polarlab.processing.core.region import Region
@@ -62,6 +63,16 @@ def change(camera, **settings):
 
 def values_of(camera):
     return {feature.name: feature.value for feature in camera.features()}
+
+
+def test_a_stream_gets_more_buffers_than_a_single_frame(connect, monkeypatch):
+    camera, counts, start = connect(), [], ImageAcquirer.start
+    monkeypatch.setattr(ImageAcquirer, "start", lambda self: (counts.append(self.num_buffers), start(self)))
+    camera.capture()
+    camera.start()
+    assert camera.next_frame(PATIENCE_S) is not None
+    assert (counts[0], counts[-1]) == (16, 64)
+    assert [buffers_for(size) for size in (2448 * 2048, 4096 * 3000 * 2)] == [51, 16]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from polarlab.drivers.camera import CameraInfo, FeatureCamera
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.genicam.hosting import process
 from polarlab.drivers.genicam.hosting.camera import HostedCamera
-from polarlab.drivers.genicam.sighting import Identity
+from polarlab.drivers.genicam.sighting import CameraIdentity
 from polarlab.processing.core.errors import CancelledError
 from polarlab.processing.core.layout import IMX250MYR
 from polarlab.processing.core.region import Region
@@ -59,7 +59,7 @@ def patch_children(monkeypatch, tmp_path):
 
 def open_hosted():
     info = CameraInfo(TLSIMU_ID, "TLSimu", IMX250MYR, 0, 0, simulated=True)
-    return HostedCamera(TLSIMU.resolve(), Identity("TLSimuMono", TLSIMU_ID), info)
+    return HostedCamera(TLSIMU.resolve(), CameraIdentity("TLSimuMono", TLSIMU_ID), info)
 
 
 def test_a_search_survives_a_producer_that_crashes_and_its_camera_keeps_the_contract(patch_children):

@@ -13,7 +13,7 @@ from polarlab.drivers.errors import DeviceError
 from polarlab.drivers.genicam import camera as adapter
 from polarlab.drivers.genicam import discovery, packets
 from polarlab.drivers.genicam.nodes import Nodes
-from polarlab.drivers.genicam.sighting import Identity, Sighting, Sightings
+from polarlab.drivers.genicam.sighting import CameraIdentity, Sighting, Sightings
 from polarlab.drivers.genicam.stream import Stream
 from support.disguise import LUCID, choice, disguise, formula, number
 from support.gentl import TLSIMU, TLSIMU_ID, open_camera
@@ -208,7 +208,7 @@ def test_an_untidy_address_of_the_description_is_read(connect, monkeypatch, unti
 def test_the_makers_own_producer_comes_first_and_balluffs_serves_only_its_own(monkeypatch, tmp_path):
     def seen(*serials):
         vendors = {"1001": "Point Grey Research", "1002": "Acme", "1003": "MATRIX VISION GmbH"}
-        return tuple(Sighting(Identity("Cam", serial), vendors[serial], None) for serial in serials)
+        return tuple(Sighting(CameraIdentity("Cam", serial), vendors[serial], None) for serial in serials)
 
     producers = {
         "mvGenTLProducer.cti": Sightings("", seen("1001", "1002", "1003")),

@@ -9,7 +9,7 @@ import pytest
 
 from polarlab.app.cli.main import main
 from polarlab.app.workflows.measuring.charts import Pick, course_chart
-from polarlab.app.workflows.measuring.course import Course, CoursePlan
+from polarlab.app.workflows.measuring.course import CoursePlan, TimeCourse
 from polarlab.app.workflows.measuring.live import FieldOfView, MeasureRequest
 from polarlab.app.workflows.measuring.series import means_of
 from polarlab.processing.core.errors import CancelledError, InputError
@@ -28,7 +28,7 @@ def course_of(folder, frames, averaged_frames=1):
     for path, frame in zip(paths, frames, strict=True):
         write_raw_tiff(path, frame)
     request, field = MeasureRequest(SHAPES), FieldOfView.of(frames[0])
-    return Course(CoursePlan(paths, (1,) * len(paths), None, field, SHAPES, averaged_frames, "none", (), request))
+    return TimeCourse(CoursePlan(paths, (1,) * len(paths), None, field, SHAPES, averaged_frames, "none", (), request))
 
 
 def chart_of(course, frame, column):
@@ -69,7 +69,7 @@ def test_a_course_that_is_cancelled_or_meets_damage_says_how_far_it_came(tmp_pat
     assert (course.extent_in_words, len(course.table().rows)) == ("1 of 4 frames", 1)
     (tmp_path / "2.tif").write_bytes(b"II*\0")
     with pytest.raises(InputError, match=r"2\.tif"):
-        (course := Course(course.plan)).run()
+        (course := TimeCourse(course.plan)).run()
     assert course.extent_in_words == "2 of 4 frames"
 
 

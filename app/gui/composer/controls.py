@@ -31,7 +31,7 @@ _SHOWN_WITH = {
 }
 
 
-class Controls(QObject):
+class ComposerControls(QObject):
     changed = Signal(object)
     """New `FigureSettings`."""
     refused = Signal(str)

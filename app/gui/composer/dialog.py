@@ -12,7 +12,7 @@ from shiboken6 import isValid
 from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.saving_menu import add_entry
 from polarlab.app.gui.base.workspace import Services
-from polarlab.app.gui.composer.controls import Controls
+from polarlab.app.gui.composer.controls import ComposerControls
 from polarlab.app.gui.composer.drawing import FigureDrawer
 from polarlab.app.gui.composer.preview import Drawn, Preview
 from polarlab.app.gui.composer.remembered import PAGE_MM, begin_from, composer_state
@@ -43,7 +43,7 @@ class Composer(QDialog):
         self.setWindowTitle(f"Figure of {shown.name}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
-        self.controls, self.preview = Controls(shown, begin_from(self._state, shown), self), Preview()
+        self.controls, self.preview = ComposerControls(shown, begin_from(self._state, shown), self), Preview()
         self.controls.changed.connect(self._take)
         self.controls.refused.connect(partial(self._say, colour=theme.ERROR))
         self.controls.fit_wanted.connect(self._fit)

@@ -12,7 +12,7 @@ from polarlab.app.gui.shell.project_bar import ProjectBar, Ways
 from polarlab.app.gui.shell.project_parts import ProjectParts
 from polarlab.app.gui.widgets.saving import ask_for_file, ask_for_folder
 from polarlab.app.workflows.live.state import LiveState
-from polarlab.app.workflows.project.file import Finding, Obstacle, Project
+from polarlab.app.workflows.project.file import Obstacle, Project, SourceFinding
 from polarlab.app.workflows.project.record import ROLES, Role
 
 _CAMERA = (
@@ -89,7 +89,7 @@ class ProjectSource(QObject):
             partial(self._show_finding, project, role),
         )
 
-    def _show_finding(self, project: Project, role: Role, found: Finding) -> None:
+    def _show_finding(self, project: Project, role: Role, found: SourceFinding) -> None:
         if found.obstacle is None:
             self._use(project, role, found.paths)
             return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polarlab.app.workflows.live.saving import tables
-from polarlab.app.workflows.measuring.course import Course, Point, RecentReadings
+from polarlab.app.workflows.measuring.course import Point, RecentReadings, TimeCourse
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.core.arrays import Array
 from polarlab.processing.core.conventions import COLOUR_NAMES
@@ -20,7 +20,7 @@ NO_REGIONS = "Drag on the picture to draw a region."
 _ONE_READING = "One reading so far. The plot grows as frames arrive."
 
 
-class Curve(NamedTuple):
+class RegionCurve(NamedTuple):
     region: str
     colour: str
     x: Array
@@ -37,7 +37,7 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    curves: Sequence[Curve] = ()
+    curves: Sequence[RegionCurve] = ()
     x_label: str = ""
     y_label: str = ""
     note: str = ""
@@ -62,7 +62,7 @@ class Chart:
         parts = self.note, "Band: ± one standard uncertainty" * has_band, f"×: {marks}" * bool(marks)
         return ". ".join(filter(None, parts))
 
-    def drawn(self) -> list[Curve]:
+    def drawn(self) -> list[RegionCurve]:
         """Angles share the 180° around their mean direction, so that one which wavers about 0° does not leap."""
         if not self.wraps:
             return list(self.curves)
@@ -129,7 +129,7 @@ def angle_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
             if statistics := reading.statistics:
                 own = marks_in_words(statistics.marks[colour])
                 marks = [own * (angle % 15 == 0) for angle in x.tolist()]
-                curves.append(Curve(reading.name, name, x, statistics.curve(x)[:, colour], x * np.nan, marks))
+                curves.append(RegionCurve(reading.name, name, x, statistics.curve(x)[:, colour], x * np.nan, marks))
     return _chart(answer, curves, x_label="Polarizer angle (°)", y_label="Intensity", x_tick=45)
 
 
@@ -145,7 +145,7 @@ def profile_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
     for colour, name in pick.colours_of(reading):
         marks = [marks_in_words(bits) if bits else "" for bits in profile.statistics.marks[:, colour].tolist()]
         y, uncertainty = (values[key][:, colour] for key in (column.key, column.uncertainty_key))
-        curves.append(Curve(reading.name, name, x, y, uncertainty, marks))
+        curves.append(RegionCurve(reading.name, name, x, y, uncertainty, marks))
     chart = _chart(answer, curves, column, x_label=f"Distance along the line ({unit})")
     return replace(chart, note=reading.name) if chart.curves else chart
 
@@ -162,7 +162,7 @@ def histogram_chart(answer: MeasureAnswer, pick: Pick) -> Chart:
             x, percent = (found.edges[:-1] + found.edges[1:]) / 2, 100 * found.shares
             marks = [reading.marks[colour]] * len(percent)
             if percent.any():
-                curves.append(Curve(reading.name, name, x, percent, x * np.nan, marks))
+                curves.append(RegionCurve(reading.name, name, x, percent, x * np.nan, marks))
                 edges.append(found.edges)
                 notes.append(f"{name}: " * (len(reading.colours) > 1) + spread_in_words(reading, column, colour))
     if not curves:
@@ -180,7 +180,7 @@ def recent_chart(answer: MeasureAnswer, pick: Pick, recent: RecentReadings) -> C
     return _chart(answer, curves, pick.column, x_label="Seconds before the last frame")
 
 
-def course_chart(course: Course, readings: Sequence[RegionResult], pick: Pick) -> Chart:
+def course_chart(course: TimeCourse, readings: Sequence[RegionResult], pick: Pick) -> Chart:
     """Against time where every frame has one and they are in order, and otherwise against the frames' numbers."""
     count = min(map(len, course.points.values()), default=0)
     if not count:
@@ -197,7 +197,7 @@ def course_chart(course: Course, readings: Sequence[RegionResult], pick: Pick) -
     return Chart(curves, label, pick.column.heading, course.extent_in_words, pick.column.wraps, positions=positions)
 
 
-def _over_time(reading: RegionResult, pick: Pick, x: Array, points: Sequence[Point]) -> list[Curve]:
+def _over_time(reading: RegionResult, pick: Pick, x: Array, points: Sequence[Point]) -> list[RegionCurve]:
     """A frame in which the region was refused, or that has other colours, leaves a gap."""
 
     def numbers(key: str, colour: int) -> Array:
@@ -205,7 +205,7 @@ def _over_time(reading: RegionResult, pick: Pick, x: Array, points: Sequence[Poi
 
     alike = [each if len(each.marks) == len(reading.colours) else None for each in points]
     return [
-        Curve(
+        RegionCurve(
             reading.name,
             name,
             x,
@@ -219,7 +219,7 @@ def _over_time(reading: RegionResult, pick: Pick, x: Array, points: Sequence[Poi
 
 def _chart(
     answer: MeasureAnswer,
-    curves: Sequence[Curve],
+    curves: Sequence[RegionCurve],
     column: Column | None = None,
     *,
     x_label: str = "",

@@ -108,7 +108,7 @@ class CoursePlan:
         return sum(self.counts)
 
 
-class Course:
+class TimeCourse:
     """Every frame once and in order, as `polarlab measure` takes them. Other threads may look while `run` adds."""
 
     def __init__(self, plan: CoursePlan) -> None:

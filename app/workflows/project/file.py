@@ -29,7 +29,7 @@ class Obstacle(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class SourceFinding:
     paths: list[Path]
     """Empty unless all are there."""
     obstacle: Obstacle | None = None
@@ -68,7 +68,7 @@ class Project:
     def changed(self, **settings: object) -> "Project":
         return replace(self, settings=self.settings.model_copy(update=settings))
 
-    def find(self, role: Role = "source", *, at: Sequence[Path] = (), on_network: bool = False) -> Finding:
+    def find(self, role: Role = "source", *, at: Sequence[Path] = (), on_network: bool = False) -> SourceFinding:
         """Where the files are now, and whether they are as they were. `at` are places that the operator chose."""
         files = self.settings.files[role]
         paths = []
@@ -76,13 +76,15 @@ class Project:
             if found := link.find(self.folder, on_network=on_network or bool(at)):
                 paths.append(found)
             elif link.is_on_network and not (on_network or at):
-                return Finding([], Obstacle.ON_NETWORK, f"The project's {role} is on the network, at {link.absolute}.")
+                return SourceFinding(
+                    [], Obstacle.ON_NETWORK, f"The project's {role} is on the network, at {link.absolute}."
+                )
             else:
-                return Finding([], Obstacle.MISSING, f"The project's {role} is missing. It was {link.absolute}.")
+                return SourceFinding([], Obstacle.MISSING, f"The project's {role} is missing. It was {link.absolute}.")
         if files.fingerprint and files.fingerprint != self._fingerprint(role, paths):
             words = f"{LinkedFiles.to(paths).name} is not the {role} as the project saved it, so numbers may differ."
-            return Finding(paths, Obstacle.CHANGED, words)
-        return Finding(paths)
+            return SourceFinding(paths, Obstacle.CHANGED, words)
+        return SourceFinding(paths)
 
     def paths(self, role: Role = "source", *, on_network: bool = False) -> list[Path]:
         """Of the source, the calibration or the model. Files that are missing or have changed are refused."""

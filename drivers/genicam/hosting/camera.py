@@ -12,7 +12,7 @@ from polarlab.drivers.discovery import Problem
 from polarlab.drivers.errors import DeviceError, DeviceLostError
 from polarlab.drivers.genicam.hosting import process
 from polarlab.drivers.genicam.hosting.messages import ERRORS, SharedFrame, decoded, new_memory_key
-from polarlab.drivers.genicam.sighting import Identity, Sightings
+from polarlab.drivers.genicam.sighting import CameraIdentity, Sightings
 from polarlab.processing.core.frames import RawFrame
 from polarlab.processing.core.progress import raise_if_cancelled
 
@@ -35,7 +35,7 @@ def sight_hosted(file: Path) -> Sightings:
 class HostedCamera:
     """A `GenICamCamera` in another process. If that hangs or crashes, the camera is lost, as with a pulled cable."""
 
-    def __init__(self, file: Path, identity: Identity, info: CameraInfo) -> None:
+    def __init__(self, file: Path, identity: CameraIdentity, info: CameraInfo) -> None:
         self._info, self._is_lost, self._is_closed = info, False, False
         key = new_memory_key()
         inherited = [key] if isinstance(key, int) else []

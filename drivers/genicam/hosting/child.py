@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from polarlab.drivers.camera import CameraInfo, CameraSettings
 from polarlab.drivers.genicam.hosting.messages import ERRORS, SharedFrame, decoded, send
-from polarlab.drivers.genicam.sighting import Identity, connect, sight
+from polarlab.drivers.genicam.sighting import CameraIdentity, connect, sight
 from polarlab.processing.core.frames import RawFrame
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class _Host:
             return sight(Path(arguments[0]))
         if call == "connect":
             file, identity, info, key = arguments
-            self.camera = opened = connect(Path(file), decoded(Identity, identity), decoded(CameraInfo, info))
+            self.camera = opened = connect(Path(file), decoded(CameraIdentity, identity), decoded(CameraInfo, info))
             self._shared = SharedFrame(key, opened.info.sensor_width * opened.info.sensor_height)
             return None
         if call == "apply":

@@ -34,7 +34,7 @@ _FALL_OFF = 0.25
 
 
 @dataclass(eq=False)
-class Plate:
+class SimulatedPlate:
     stage: StageMechanism
     retardance_deg: tuple[float, float, float]
     """In R, G and B."""
@@ -75,8 +75,8 @@ class PlateBench:
         require_speed_up(speed_up)
         self.width, self.height, self.speed_up, self.seed = width, height, speed_up, seed
         self.layout, self.generator = Layout.parse(layout), generator
-        self.light_plate = Plate(StageMechanism(speed_up), (87.7, 100.0, 115.1), 2.0)
-        self.camera_plate = Plate(StageMechanism(speed_up, 71.0), (70.2, 80.0, 92.0), -2.0)
+        self.light_plate = SimulatedPlate(StageMechanism(speed_up), (87.7, 100.0, 115.1), 2.0)
+        self.camera_plate = SimulatedPlate(StageMechanism(speed_up, 71.0), (70.2, 80.0, 92.0), -2.0)
         self.polarizer_deg = self.analyser_deg = 0.0
         """The true axes of the light's polarizer and of the one before a plain camera."""
         self.leak = 0.0

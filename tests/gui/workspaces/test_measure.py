@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.workspaces.measure.outline import Outline
-from polarlab.app.gui.workspaces.measure.plots import Page
+from polarlab.app.gui.workspaces.measure.plots import PlotPage
 from polarlab.app.workflows.runtime.places import settings_folder
 from polarlab.drivers.simulated.optics import WAVELENGTHS_NM
 from polarlab.processing.files.formats.import_preset import ImportPreset
@@ -69,7 +69,7 @@ def test_sugar_turns_the_light_clockwise_and_gives_its_concentration(idle):
     idle.choose(measure.rotation.way_box, "Series")
     idle.type_into(measure.rotation.known_box, "0.5")
     idle.click(measure.rotation.add_button)
-    measure.plots.page = Page.TIME
+    measure.plots.page = PlotPage.TIME
     idle.wait(lambda: measure.is_filled)
     assert shown(measure, "Conc. (g/mL)", 1) == pytest.approx(0.5, abs=0.02)
     assert measure.plots.quantity_box.currentText() == "Rotation (°)"
@@ -186,7 +186,7 @@ def reopened(launch):
 def test_remembered_regions_ask_to_be_checked(idle, measure, launch):
     [histogram] = measure.plots.view.chart.curves
     assert (histogram.y.sum(), histogram.x[histogram.y.argmax()]) == pytest.approx((100, 0.5), abs=1e-3)
-    measure.plots.page = Page.ANGLE
+    measure.plots.page = PlotPage.ANGLE
     idle.window.shut_down()
     page = reopened(launch)
     assert page.plots.view.chart.x_label == "Polarizer angle (°)"
@@ -277,7 +277,7 @@ def test_nothing_of_the_last_file_is_shown_for_the_next(idle, tmp_path):
     open_frames(idle, page, tmp_path, sensor.ideal(1.5, 0.5, 0))
     draw(idle, page, 10, 10, 40, 30)
     assert shown(page, "Clipped") > 0
-    page.plots.page = Page.TIME
+    page.plots.page = PlotPage.TIME
     for dolp in (0.2, 0.4):
         open_frames(idle, page, tmp_path, sensor.ideal(0.5, dolp, 0))
         assert page.table.rowCount() == 0

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QStackedLayout, QWidget
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import plain_label
 from polarlab.app.gui.widgets.plots import small_plot
-from polarlab.app.workflows.measuring.charts import Chart, Curve
+from polarlab.app.workflows.measuring.charts import Chart, RegionCurve
 from polarlab.processing.core.arrays import Array
 
 _MAX_DOTTED_POINTS = 50
@@ -86,7 +86,7 @@ class ChartView(QWidget):
             return True
         return False
 
-    def _add_line(self, curve: Curve, ink: str, *, wraps: bool) -> None:
+    def _add_line(self, curve: RegionCurve, ink: str, *, wraps: bool) -> None:
         x, y, is_known = curve.x, curve.y, np.isfinite(curve.y)
         # No stroke spans a gap, or joins the two sides of an angle's wrap.
         is_joined = np.append(np.abs(np.diff(y)) < (90 if wraps else np.inf), False)

@@ -7,7 +7,7 @@ from polarlab.app.gui.base.jobs import Job
 from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets import theme
 from polarlab.app.gui.widgets.controls import action, disable_because
-from polarlab.app.workflows.measuring.course import Course, CoursePlan
+from polarlab.app.workflows.measuring.course import CoursePlan, TimeCourse
 
 _START, _STOP = "Measure &all frames", "Stop me&asuring"
 _REDRAW_MS = 300
@@ -22,7 +22,7 @@ class CourseSwitch(QObject):
         super().__init__(page)
         self._services = services
         self.plan: CoursePlan | None = None
-        self._course: Course | None = None
+        self._course: TimeCourse | None = None
         self._job: Job | None = None
         self._calibration: str | None = None
         tip = "Measure the regions in every frame, and plot them against time; or stop"
@@ -37,7 +37,7 @@ class CourseSwitch(QObject):
         return self._job is not None
 
     @property
-    def course(self) -> Course | None:
+    def course(self) -> TimeCourse | None:
         """Only while it is of what is on screen. It comes back when a change is undone."""
         if (course := self._course) is None or course.plan != self.plan:
             return None
@@ -60,7 +60,7 @@ class CourseSwitch(QObject):
         if self._job:
             self._job.cancel.set()
         elif self.plan:
-            course = self._course = Course(self.plan)
+            course = self._course = TimeCourse(self.plan)
             title = f"Measuring {self.plan.count} frames"
             self._job = self._services.jobs.start(
                 title,

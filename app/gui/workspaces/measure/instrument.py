@@ -12,7 +12,7 @@ from polarlab.app.gui.base.workspace import Services
 from polarlab.app.gui.widgets.controls import paragraph, say
 from polarlab.app.gui.widgets.layouts import column, stack
 from polarlab.app.gui.workspaces.measure.course_switch import CourseSwitch
-from polarlab.app.gui.workspaces.measure.plots import Page, Plots
+from polarlab.app.gui.workspaces.measure.plots import PlotPage, Plots
 from polarlab.app.gui.workspaces.measure.readout import Readout
 from polarlab.app.gui.workspaces.measure.table import RegionTable, stem_of
 from polarlab.app.workflows.live.saving.tables import NumberTable
@@ -30,7 +30,7 @@ _MAX_NOTES_PX = 84
 class InstrumentState(Record):
     colour: Literal[0, 1, 2] | None = 1
     """None stands for all."""
-    page: Page = Page.HISTOGRAM
+    page: PlotPage = PlotPage.HISTOGRAM
     quantity: str = DOLP.key
 
 

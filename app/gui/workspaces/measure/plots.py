@@ -17,13 +17,13 @@ from polarlab.app.gui.workspaces.measure.table import shown_columns, stem_of
 from polarlab.app.workflows.live.saving.tables import LinePlot, NumberTable
 from polarlab.app.workflows.measuring import charts
 from polarlab.app.workflows.measuring.charts import Chart, Pick
-from polarlab.app.workflows.measuring.course import Course, RecentReadings
+from polarlab.app.workflows.measuring.course import RecentReadings, TimeCourse
 from polarlab.app.workflows.measuring.live import MeasureAnswer
 from polarlab.processing.experiments import Column
 from polarlab.processing.experiments.experiment import DOLP
 
 
-class Page(StrEnum):
+class PlotPage(StrEnum):
     TIME = "Time"
     HISTOGRAM = "Histogram"
     PROFILE = "Profile"
@@ -31,18 +31,18 @@ class Page(StrEnum):
 
 
 _TIPS = {
-    Page.TIME: "A camera's latest readings, or every frame of a recording. Drag on that to go to a frame.",
-    Page.HISTOGRAM: "How the values spread within the selected region",
-    Page.PROFILE: "Along the selected line",
-    Page.ANGLE: "The intensity behind a polarizer at every angle",
+    PlotPage.TIME: "A camera's latest readings, or every frame of a recording. Drag on that to go to a frame.",
+    PlotPage.HISTOGRAM: "How the values spread within the selected region",
+    PlotPage.PROFILE: "Along the selected line",
+    PlotPage.ANGLE: "The intensity behind a polarizer at every angle",
 }
 # A long history barely changes with one frame, and drawing it for each would slow the picture.
 _MAX_POINTS_EVERY_FRAME = 2000
 _LONG_HISTORY_REDRAW_MS = 400
 _STILL_CHARTS = {
-    Page.HISTOGRAM: charts.histogram_chart,
-    Page.PROFILE: charts.profile_chart,
-    Page.ANGLE: charts.angle_chart,
+    PlotPage.HISTOGRAM: charts.histogram_chart,
+    PlotPage.PROFILE: charts.profile_chart,
+    PlotPage.ANGLE: charts.angle_chart,
 }
 
 
@@ -60,9 +60,9 @@ class Plots(QWidget):
         """The quantity that was last chosen. It is plotted whenever the experiment gives it."""
         self.pages = QTabBar(drawBase=False, usesScrollButtons=False, expanding=False)
         self.pages.setStyleSheet("QTabBar::tab { padding: 7px 8px; }")
-        for page in Page:
+        for page in PlotPage:
             self.pages.setTabToolTip(self.pages.addTab(page.value), _TIPS[page])
-        self.page = Page.HISTOGRAM
+        self.page = PlotPage.HISTOGRAM
         self.quantity_box = choice_box("What is plotted")
         self.quantity_box.setMinimumWidth(70)
         self.quantity_box.setSizeAdjustPolicy(self.quantity_box.SizeAdjustPolicy.AdjustToContents)
@@ -80,30 +80,30 @@ class Plots(QWidget):
         self._later.timeout.connect(self._draw)
         self.pages.currentChanged.connect(self._draw)
         self.quantity_box.activated.connect(self._choose)
-        courses.started.connect(lambda: setattr(self, "page", Page.TIME))
+        courses.started.connect(lambda: setattr(self, "page", PlotPage.TIME))
         courses.changed.connect(self._draw)
 
     @property
-    def page(self) -> Page:
-        return list(Page)[self.pages.currentIndex()]
+    def page(self) -> PlotPage:
+        return list(PlotPage)[self.pages.currentIndex()]
 
     @page.setter
-    def page(self, page: Page) -> None:
-        self.pages.setCurrentIndex(list(Page).index(page))
+    def page(self, page: PlotPage) -> None:
+        self.pages.setCurrentIndex(list(PlotPage).index(page))
 
     @property
     def _is_history(self) -> bool:
-        return self.page is Page.TIME and self._courses.plan is None
+        return self.page is PlotPage.TIME and self._courses.plan is None
 
     @property
-    def course(self) -> Course | None:
+    def course(self) -> TimeCourse | None:
         """The one that is plotted."""
-        return self._courses.course if self.page is Page.TIME else None
+        return self._courses.course if self.page is PlotPage.TIME else None
 
     def choose_quantity(self, column: Column) -> None:
         """An experiment's own has no histogram or profile, so it is plotted against time, where there is any."""
-        if self.page is not Page.PROFILE and (self._feed.state.source or self._courses.plan):
-            self.page = Page.TIME
+        if self.page is not PlotPage.PROFILE and (self._feed.state.source or self._courses.plan):
+            self.page = PlotPage.TIME
             self.want(column.key)
 
     def want(self, key: str) -> None:
@@ -126,7 +126,9 @@ class Plots(QWidget):
             self._draw()
 
     def _name(self) -> str:
-        quantity = self._columns[self.quantity_box.currentIndex()].key if self.page is not Page.ANGLE else "intensity"
+        quantity = (
+            self._columns[self.quantity_box.currentIndex()].key if self.page is not PlotPage.ANGLE else "intensity"
+        )
         return f"{stem_of(self._answer)}.{quantity}-{self.page.lower()}"
 
     def _for_paper(self) -> LinePlot | None:
@@ -150,7 +152,7 @@ class Plots(QWidget):
 
     def _draw(self) -> None:
         pick = Pick(self._columns[self.quantity_box.currentIndex()], self._colour, self._selected)
-        self.quantity_box.setVisible(self.page is not Page.ANGLE)
+        self.quantity_box.setVisible(self.page is not PlotPage.ANGLE)
         readings, course = self._answer.readings if self._answer else [], self.course
         # While a recording plays, only the cursor moves.
         drawn = course and (course, course.measured_frames, pick, [(each.name, each.colours) for each in readings])
@@ -168,7 +170,7 @@ class Plots(QWidget):
         answer, courses = self._answer, self._courses
         if answer is None:
             return Chart()
-        if self.page is not Page.TIME:
+        if self.page is not PlotPage.TIME:
             return _STILL_CHARTS[self.page](answer, pick)
         if courses.plan is None or not answer.readings:
             return charts.recent_chart(answer, pick, self._recent)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from polarlab.app.workflows.acquire.kind import Forms
-from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
+from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, ReducedSweep, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE, LIGHT_PLATE, Rig
 from polarlab.processing.checks.sweep import check_disagreement, check_misfit, stood_still
 from polarlab.processing.core.frames import RawFrame
@@ -48,7 +48,7 @@ class MuellerCapture(SweepCapture[Instrument]):
     def _calibration(self, frames: Iterable[RawFrame], axes_deg: Sequence[Axes]) -> Instrument:
         return calibrate_on_air(frames, axes_deg)
 
-    def _reduce(self, sweeps: Sequence[FilterSweep[Instrument]]) -> Reduction:
+    def _reduce(self, sweeps: Sequence[FilterSweep[Instrument]]) -> ReducedSweep:
         images = [reduce_mueller(sweep.raw, sweep.axes_deg, sweep.calibration) for sweep in sweeps]
         sweep, worst = max(zip(sweeps, images, strict=True), key=lambda pair: pair[1].misfit)
         image = join_colours(images)
@@ -60,7 +60,7 @@ class MuellerCapture(SweepCapture[Instrument]):
         is_motion = image.method.sharing_area_px != WHOLE_AREA_PX
         findings = findings or check_disagreement(share, is_motion=is_motion)
         facts = {"optics": optics_in_words(image.method.optics)}
-        return Reduction(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
+        return ReducedSweep(under_unpolarized_light(image).channels, findings, {"mueller": image, "facts": facts})
 
 
 class MonoMuellerCapture(BehindPolarizer, MuellerCapture):

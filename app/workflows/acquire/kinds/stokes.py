@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from polarlab.app.workflows.acquire.kind import Forms
-from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, Reduction, SweepCapture
+from polarlab.app.workflows.acquire.kinds.sweep import Axes, BehindPolarizer, FilterSweep, ReducedSweep, SweepCapture
 from polarlab.app.workflows.acquire.rig import CAMERA_PLATE
 from polarlab.processing.checks import Finding
 from polarlab.processing.checks.sweep import (
@@ -41,7 +41,7 @@ class StokesCapture(SweepCapture[WavePlate]):
     def _calibration(self, frames: Iterable[RawFrame], axes_deg: Sequence[Axes]) -> WavePlate:
         return calibrate_plate(frames, np.ravel(axes_deg))
 
-    def _reduce(self, sweeps: Sequence[FilterSweep[WavePlate]]) -> Reduction:
+    def _reduce(self, sweeps: Sequence[FilterSweep[WavePlate]]) -> ReducedSweep:
         stated_deg, results = self._plan.retardance_deg, []
         for colour, sweep in enumerate(sweeps):
             own_deg = stated_deg[colour : colour + 1] if len(stated_deg) == len(sweeps) else stated_deg
@@ -58,7 +58,7 @@ class StokesCapture(SweepCapture[WavePlate]):
         else:
             findings += check_undetermined(float(np.mean(image.validity & np.uint8(Invalid.UNDETERMINED) > 0)))
         facts = {"optics": [f"Plate: {each.plate.in_words()}" for each in results]}
-        return Reduction(image.channels, findings, {"image": image, "facts": facts})
+        return ReducedSweep(image.channels, findings, {"image": image, "facts": facts})
 
 
 class MonoStokesCapture(BehindPolarizer, StokesCapture):

@@ -51,7 +51,7 @@ class FilterSweep(Generic[Calibration]):
 
 
 @dataclass(frozen=True, eq=False)
-class Reduction:
+class ReducedSweep:
     planes: Floats
     findings: list[Finding] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
@@ -95,7 +95,7 @@ class SweepCapture(CaptureKind, Generic[Calibration]):
         """From one filter's sweep of the reference. It raises `InputError` if that shows something else."""
 
     @abstractmethod
-    def _reduce(self, sweeps: Sequence[FilterSweep[Calibration]]) -> Reduction: ...
+    def _reduce(self, sweeps: Sequence[FilterSweep[Calibration]]) -> ReducedSweep: ...
 
     @classmethod
     def route_of(cls, plan: Plan) -> list[Axes]:
@@ -165,7 +165,7 @@ class SweepCapture(CaptureKind, Generic[Calibration]):
             reduction = self._reduce(sweeps)
         except InputError as error:
             shown = np.repeat(swept[first].frame.normalized()[:, :, None, None], len(ANGLES_DEG), 2)
-            reduction = Reduction(shown, [refusal(error)], {"refused": True})
+            reduction = ReducedSweep(shown, [refusal(error)], {"refused": True})
         told = {(each.kind, each.severity) for each in reduction.findings}
         findings = [each for each in findings if (each.kind, each.severity) not in told]
         findings = sorted(findings + reduction.findings, key=lambda each: each.severity != "fault")
