@@ -177,8 +177,8 @@ def test_a_plain_sensor_shows_its_samples():
 
 
 def test_what_cannot_be_shown_is_refused_and_leaves_no_file(tmp_path):
-    with pytest.raises(InputError, match="no view called 'dop'"):
-        FigureSettings("s0,dop")
+    with pytest.raises(InputError, match="no view called 'dolpp'"):
+        FigureSettings("s0,dolpp")
     with pytest.raises(InputError, match="no raw mosaic"):
         write_figure(tmp_path / "a.png", PolarImage.from_channels(light()), None, FigureSettings("raw"))
     with pytest.raises(InputError, match="not demosaiced"):
