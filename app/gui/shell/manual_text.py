@@ -11,9 +11,9 @@ import polarlab.manual
 FOLDER = Path(polarlab.manual.__file__).parent
 
 _ORDER = (
-    *("install", "live-view", "steady", "hardware", "capture", "polarimetry", "hdr", "full-stokes", "mueller"),
-    *("calibration", "measuring", "stress", "uncertainty", "files", "figures", "demosaicing", "gpu", "metasurface"),
-    *("scripting", "formats", "conventions", "benchmarks", "architecture"),
+    *("install", "tutorial", "live-view", "steady", "hardware", "capture", "polarimetry", "hdr", "full-stokes"),
+    *("mueller", "calibration", "measuring", "stress", "uncertainty", "files", "figures", "demosaicing", "gpu"),
+    *("metasurface", "scripting", "formats", "conventions", "glossary", "benchmarks", "architecture"),
 )
 # Fenced code is matched only to be passed over, since its comments look like headings.
 _HEADING = re.compile(r"^ *```.*?^ *```|^(#{1,6}) +([^\n]+)", re.MULTILINE | re.DOTALL)
