@@ -152,6 +152,14 @@ def test_outputs_get_names_that_windows_allows(name, stem):
     assert list(s0_by_name()) == [stem]
 
 
+def test_a_name_without_a_folder_does_not_clash_with_itself(tmp_path, monkeypatch):
+    """Windows puts `NUL` into no folder, wherever the program runs."""
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path.anchor)
+        plan = plan_frame(clip_frame(0), tmp_path / "out", "NUL", ExportSettings(method="bilinear"))
+    assert [target.path.name for job in plan.jobs for target in job.targets] == ["_NUL.npz"]
+
+
 @pytest.mark.parametrize("name", ["report-v1.json", "report-v1.csv"])
 def test_a_report_keeps_its_first_format(name):
     outcomes = (

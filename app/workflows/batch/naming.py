@@ -22,7 +22,8 @@ class Namer:
         self.inputs = set(map(origin_of, inputs))
         self._folder, self._kinds = folder, kinds
         self._origins = {source.origin for source in sources}
-        self._uses = Counter(disk_key(name) for source in sources for name in islice(_names(source), 2))
+        # An input with neither folder nor suffix, as Windows takes `NUL` to be, has one name twice.
+        self._uses = Counter(key for source in sources for key in set(map(disk_key, islice(_names(source), 2))))
         self._claimed: set[str] = set()
 
     def targets(self, source: BatchSource) -> list[Target]:
