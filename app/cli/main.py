@@ -26,7 +26,13 @@ from polarlab.app.cli.measure.views import measure_views
 from polarlab.app.cli.merge import merge
 from polarlab.app.cli.meta.group import meta
 from polarlab.app.cli.record import record
-from polarlab.app.cli.terminal import print_message, print_result, tolerate_narrow_encodings, typed_arguments
+from polarlab.app.cli.terminal import (
+    drop_closed_output,
+    print_message,
+    print_result,
+    tolerate_narrow_encodings,
+    typed_arguments,
+)
 from polarlab.app.cli.train import train
 from polarlab.app.cli.verify import verify
 from polarlab.app.cli.view import view
@@ -96,6 +102,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print_message(error)
         return _INTERRUPTED_STATUS
     except Exception as error:
+        if drop_closed_output(error):
+            return 1
         if isinstance(error, PolarlabError):
             _log.info("The command stopped: %s", error)
         else:

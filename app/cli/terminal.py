@@ -1,5 +1,6 @@
 """How commands talk: results on standard output; progress, notes and errors on standard error."""
 
+import errno
 import glob
 import io
 import logging
@@ -9,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Event
 from types import FrameType
 
@@ -43,6 +45,23 @@ def print_result(text: object) -> None:
 def print_message(text: object) -> None:
     """One line on standard error, whatever line breaks a file name or a library put into it."""
     print(" ".join(str(text).splitlines()), file=sys.stderr, flush=True)
+
+
+def drop_closed_output(error: BaseException) -> bool:
+    """Whether `error` says that the reader of the results has left, as `head` does. If so, the rest is dropped.
+
+    Typer handles EPIPE. Windows gives EINVAL, which has other causes too, so one more write must confirm it.
+    """
+    if not isinstance(error, OSError) or error.errno != errno.EINVAL or error.filename:
+        return False
+    try:
+        print_result("")
+    except OSError:
+        # Python flushes once more as it exits, and would report that fault.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        return True
+    return False
 
 
 @contextmanager

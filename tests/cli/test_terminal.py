@@ -1,11 +1,20 @@
+import errno
 import io
+import os
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from polarlab.app.cli.terminal import cancel_on_interrupt, expand_wildcards, print_result, tolerate_narrow_encodings
+from polarlab.app.cli.main import main
+from polarlab.app.cli.terminal import (
+    cancel_on_interrupt,
+    drop_closed_output,
+    expand_wildcards,
+    print_result,
+    tolerate_narrow_encodings,
+)
 
 
 def test_wildcards_are_expanded_and_brackets_are_not(tmp_path, monkeypatch):
@@ -38,3 +47,28 @@ def test_a_pipe_in_a_legacy_code_page_gets_whole_names(monkeypatch):
     tolerate_narrow_encodings()
     print_result("偏光.npz")
     assert pipe.getvalue().decode().strip() == "偏光.npz"
+
+
+class WindowsPipe(io.FileIO):
+    def write(self, data):
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            raise OSError(errno.EINVAL, "Invalid argument") from None
+
+
+@pytest.mark.parametrize("command", ["--version", "convert --help"])
+def test_a_closed_pipe_on_windows_is_no_crash(command, monkeypatch, capsys):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with (
+        io.TextIOWrapper(io.BufferedWriter(WindowsPipe(writing, "w")), "utf-8") as pipe,
+        monkeypatch.context() as patch,
+    ):
+        patch.setattr(sys, "stdout", pipe)
+        assert main(command.split()) == 1
+    assert not capsys.readouterr().err
+
+
+def test_the_same_error_from_elsewhere_is_still_a_fault():
+    assert not drop_closed_output(OSError(errno.EINVAL, "Invalid argument"))
