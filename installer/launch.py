@@ -1,4 +1,4 @@
-"""Set Polarlab up in .venv and run it. Needs only Python 3.11 or later.
+"""Set Polarlab up in .venv and run it. Needs only Python 3.11 to 3.14.
 
 python installer/launch.py [ARGUMENTS]         run `polarlab`; without arguments, open the window
 python installer/launch.py --test [ARGUMENTS]  run the tests; the arguments go to pytest
@@ -8,20 +8,41 @@ python installer/launch.py --prepare [EXTRAS]  only install, with extras such as
 import sys
 
 if sys.version_info < (3, 11):  # noqa: UP036 - an older Python must get this far
-    sys.exit("Polarlab needs Python 3.11 or later. Get it from python.org, and run this command with it.")
+    sys.exit("Polarlab needs Python 3.11 to 3.14. Get one from python.org, and run this command with it.")
 
 import compileall
 import hashlib
 import importlib.util
 import os
+import platform
 import signal
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import system_packages
 from system_packages import SetupError
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def require_wheels(python: tuple[int, int], system: str, machine: str) -> None:
+    """genicam comes only as wheels. `system` is sysconfig's name for what this Python was built for."""
+    if python > (3, 14):
+        raise SetupError(
+            f"Polarlab needs Python 3.11 to 3.14, not {python[0]}.{python[1]}. "
+            "Get one from python.org, and run this command with it."
+        )
+    if system in ("win32", "win-arm64"):
+        raise SetupError(
+            "On Windows, Polarlab needs a Python built for x64, even on an ARM computer. "
+            'Get the "Windows installer (64-bit)" from python.org, and run this command with that Python.'
+        )
+    if system.startswith("macosx") and machine == "x86_64":
+        raise SetupError(
+            "Polarlab's camera library, genicam, is not made for Intel Macs. "
+            "Use Windows or Linux, or on Apple silicon a Python built for it."
+        )
 
 
 class Environment:
@@ -69,6 +90,7 @@ class Environment:
             return False
 
     def _create(self) -> None:
+        require_wheels(sys.version_info[:2], sysconfig.get_platform(), platform.machine())
         if sys.platform == "linux" and importlib.util.find_spec("ensurepip") is None:
             system_packages.install([system_packages.VENV])
         print(f"Creating {self.folder}", file=sys.stderr)

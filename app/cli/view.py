@@ -10,6 +10,7 @@ import typer
 from polarlab.app.cli.device_option import DeviceOption
 from polarlab.app.cli.grouping import with_groups
 from polarlab.app.cli.options import ImportOptions
+from polarlab.app.workflows.runtime.faults import missing_runtime
 from polarlab.app.workflows.runtime.memory import frozen_from_gc
 
 
@@ -47,7 +48,8 @@ def view(
             from polarlab.app.gui.main import run
     except ImportError as error:
         raise PolarlabError(
-            f"The window's libraries did not load ({error}). "
+            missing_runtime(error)
+            or f"The window's libraries did not load ({error}). "
             "Install the system libraries that the manual's Install page lists."
         ) from error
     raise typer.Exit(run(path, preset=preset, screenshot=screenshot))

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from polarlab.app.gui.shell.projects import is_project
 from polarlab.app.gui.shell.window import MainWindow
+from polarlab.app.gui.shell.x11 import require_x11_libraries
 from polarlab.app.gui.viewer.canvas import Canvas
 from polarlab.app.gui.viewer.mueller.window import MuellerWindow
 from polarlab.app.gui.widgets.theme import apply_theme
@@ -87,6 +88,8 @@ class _FirstFrame(QObject):
 def start_application() -> QApplication:
     share_one_heap()
     existing = QApplication.instance()
+    if existing is None:
+        require_x11_libraries()
     application = existing if isinstance(existing, QApplication) else QApplication(sys.argv[:1])
     application.setApplicationName("Polarlab")
     # Wayland finds a window's icon by its desktop entry.

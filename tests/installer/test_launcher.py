@@ -80,3 +80,29 @@ def test_only_the_distributions_python_gets_its_shared_library(launch, commands,
     monkeypatch.setattr(sys, "base_prefix", prefix)
     system.install_libraries()
     assert any(command.endswith(f" libpython3.{sys.version_info.minor}") for command in commands) == installs
+
+
+@pytest.mark.parametrize(
+    ("python", "system", "machine", "remedy"),
+    [
+        ((3, 15), "win-amd64", "AMD64", "3.11 to 3.14, not 3.15"),
+        ((3, 13), "win-arm64", "ARM64", "built for x64"),
+        ((3, 13), "win32", "AMD64", "built for x64"),
+        ((3, 13), "macosx-10.13-universal2", "x86_64", "Use Windows or Linux"),
+    ],
+)
+def test_a_python_without_wheels_is_refused_in_one_line(launch, python, system, machine, remedy):
+    with pytest.raises(launch.SetupError, match=rf"\A.*{remedy}.*\Z"):
+        launch.require_wheels(python, system, machine)
+
+
+def test_the_python_is_judged_by_its_build_and_before_anything_is_made(launch, environment, commands, monkeypatch):
+    monkeypatch.setattr(launch.Environment, "_runs", lambda *_: False)
+    monkeypatch.setattr("platform.machine", lambda: "ARM64")
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-arm64")
+    with pytest.raises(launch.SetupError):
+        environment.prepare(set())
+    assert not commands
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-amd64")
+    environment.prepare(set())
+    assert "pip install" in commands[-1]

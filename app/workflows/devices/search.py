@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polarlab.app.workflows.devices.settings import DeviceSettings, load_settings
-from polarlab.app.workflows.runtime.faults import close_quietly, operator_message
+from polarlab.app.workflows.runtime.faults import close_quietly, missing_runtime, operator_message
 from polarlab.drivers.camera import Camera
 from polarlab.drivers.discovery import (
     DRIVERS,
@@ -130,7 +130,8 @@ def _search(driver: Driver, settings: DeviceSettings, producers: Sequence[Path],
     except ImportError as error:
         _log.exception("The driver %s did not load", driver.name)
         remedy = "Install the system libraries that it needs (the manual's Install page lists ours), and start again."
-        return Search((), (Problem(kind, f"The {kind} driver did not load for {driver.title} ({error}).", remedy),))
+        cause = f"The {kind} driver did not load for {driver.title} ({error})."
+        return Search((), (Problem(kind, cause, missing_runtime(error) or remedy),))
     except Exception as error:
         _log.exception("The search by the driver %s failed", driver.name)
         cause = operator_message(error, f"The search for {driver.title}")
