@@ -36,5 +36,6 @@ def test_a_glare_free_photograph_is_neutral_and_saved_as_it_is_shown(idle, tmp_p
     assert photograph.mean() < saved["S0"].mean() - 4
     screen = idle.canvas.grab().toImage()
     pixels = [(x, y) for x in range(10, 240, 20) for y in range(30, 160, 20)]
-    errors = [photograph[y, x] - screen.pixelColor(idle.point("Glare-free", x, y)).getRgb()[:3] for x, y in pixels]
+    points = [idle.point("Glare-free", x, y) * screen.devicePixelRatio() for x, y in pixels]
+    errors = [photograph[y, x] - screen.pixelColor(at).getRgb()[:3] for (x, y), at in zip(pixels, points, strict=True)]
     assert np.percentile(np.abs(errors), 90) <= 2
